@@ -1,0 +1,119 @@
+"""The files that indexes list for a package."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+from packaging.utils import (
+    InvalidSdistFilename,
+    InvalidWheelFilename,
+    canonicalize_name,
+    parse_sdist_filename,
+    parse_wheel_filename,
+)
+from packaging.version import InvalidVersion
+from pypi_simple import (
+    ACCEPT_JSON_PREFERRED,
+    DistributionPackage,
+    ProjectPage,
+    UnsupportedContentTypeError,
+    UnsupportedRepoVersionError,
+)
+
+from runners.builds.build import File
+from runners.builds.index_settings import IndexSettings, local_path, without_password
+from runners.builds.web import Web
+from runners.errors import UnreachableError
+from runners.hashing import content_hash
+from runners.progress import Progress
+from runners.stored import StoredValues
+
+
+class PackageIndex:
+    """The user's indexes and find-links pages, read as one."""
+
+    def __init__(self, settings: IndexSettings, web: Web, cache: Path, progress: Progress) -> None:
+        self.settings = settings
+        self._web = web
+        self._progress = progress
+        self._last_seen = StoredValues(cache / "listings", list[File])
+        self._listed: dict[str, list[File]] = {}
+
+    @property
+    def locations(self) -> list[str]:
+        return [
+            without_password(url) for url in (*self.settings.indexes, *self.settings.find_links)
+        ]
+
+    def files(self, package: str) -> list[File]:
+        """All that is listed, yanked or not. If an index is down, what it listed last time."""
+        if package not in self._listed:
+            key = content_hash(self.locations, package)
+            try:
+                self._listed[package] = self._last_seen.put(key, self._read(package))
+            except UnreachableError as error:
+                if not (last_seen := self._last_seen.get(key)):
+                    raise
+                self._progress.notice(f"{error}. Using the stored list of versions.")
+                self._listed[package] = last_seen
+        return self._listed[package]
+
+    def _read(self, package: str) -> list[File]:
+        files: list[File] = []
+        for index in self.settings.indexes:
+            files += read_page(self._web, f"{index.rstrip('/')}/{package}/", package)
+            if files and not self.settings.merge:
+                break
+        for page in self.settings.find_links:
+            files += read_page(self._web, page, package)
+        return files
+
+
+def read_page(web: Web, url: str, package: str) -> list[File]:
+    """The package's files on one page, or in one local folder. A missing page lists nothing."""
+    if path := local_path(url):
+        return _read_local(path, package)
+    response = web.get(url, headers={"Accept": ACCEPT_JSON_PREFERRED})
+    if not response.ok:  # an index on S3 says 403 for a missing page
+        return []
+    try:
+        return parse_files(ProjectPage.from_response(response, package).packages, package)
+    except (ValueError, UnsupportedContentTypeError, UnsupportedRepoVersionError) as error:
+        raise UnreachableError(f"{response.url} is no index page: {error}") from None
+
+
+def parse_files(links: Iterable[DistributionPackage], package: str) -> list[File]:
+    return [
+        File(
+            filename=link.filename,
+            url=without_password(link.url),
+            version=version,
+            sha256=link.digests.get("sha256"),
+            size=link.size,
+            requires_python=link.requires_python,
+            yanked=link.is_yanked,
+            uploaded=link.upload_time,
+        )
+        for link in links
+        if (version := _version_in(link.filename, package))
+    ]
+
+
+def _read_local(path: Path, package: str) -> list[File]:
+    page = path if path.is_file() else path / "index.html"
+    if page.is_file():
+        links = ProjectPage.from_html(package, page.read_bytes(), page.as_uri()).packages
+        return parse_files(links, package)
+    return [
+        File(file.name, file.as_uri(), version, size=file.stat().st_size)
+        for file in path.glob("*")
+        if (version := _version_in(file.name, package))
+    ]
+
+
+def _version_in(filename: str, package: str) -> str | None:
+    parse = parse_wheel_filename if filename.endswith(".whl") else parse_sdist_filename
+    try:
+        name, version, *_ = parse(filename)
+    except (InvalidWheelFilename, InvalidSdistFilename, InvalidVersion):
+        return None
+    return str(version) if name == canonicalize_name(package) else None

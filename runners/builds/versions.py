@@ -1,0 +1,106 @@
+"""The VERSIONS language: `2.7.1`, `2.7`, `2.6..2.9`, `latest`, `rc`, `all`."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from packaging.version import InvalidVersion, Version
+
+from runners.errors import BadInputError
+
+if TYPE_CHECKING:
+    from runners.builds.catalog import Catalog
+
+FORMS = "2.7.1, 2.7, 2.6..2.9, latest, nightly, nightly-2026-03-10, rc or all"
+
+
+def minor_of(version: Version) -> tuple[int, int]:
+    return version.major, version.minor
+
+
+def newest_patches(releases: Iterable[Version]) -> list[Version]:
+    return list({minor_of(release): release for release in sorted(releases)}.values())
+
+
+def select_versions(text: str, catalog: "Catalog") -> list[Version]:
+    """The versions that a comma-separated list names, oldest first."""
+    items = [item.strip() for item in text.split(",") if item.strip()]
+    if not items:
+        raise BadInputError(f"no version is given. Use {FORMS}.")
+    return sorted({version for item in items for version in _select(item, catalog)})
+
+
+def select_version(text: str, catalog: "Catalog") -> Version:
+    version, *others = select_versions(text, catalog)
+    if others:
+        raise BadInputError(f"{text!r} names {len(others) + 1} versions, where one is needed")
+    return version
+
+
+def _select(item: str, catalog: "Catalog") -> list[Version]:
+    word = item.lower()
+    if word == "all":
+        return catalog.releases()
+    if word == "latest":
+        return catalog.releases()[-1:]
+    if word == "rc":
+        return _some(catalog.candidates()[-1:], "no release candidate of torch is listed")
+    if word.startswith("nightly"):
+        return [_nightly(word, catalog.nightlies())]
+    if ".." in word:
+        return _span(word, catalog)
+    wanted = _parse(item)
+    if wanted.is_prerelease:
+        listed = catalog.nightlies() if wanted.is_devrelease else catalog.candidates()
+        return _some([v for v in listed if v == wanted], f"torch {item} is not listed")
+    releases = catalog.releases()
+    if len(wanted.release) == 2:
+        found = [v for v in newest_patches(releases) if minor_of(v) == minor_of(wanted)]
+    else:
+        found = [v for v in releases if v == wanted]
+    if not found and catalog.is_yanked(wanted):
+        raise BadInputError(f"torch {item} was yanked. {_offer(releases)}")
+    return _some(found, f"there is no torch {item}. {_offer(releases)}")
+
+
+def _span(item: str, catalog: "Catalog") -> list[Version]:
+    """An end with a patch number is exact, and one that is left out is open."""
+    low, _, high = (part.strip() for part in item.partition(".."))
+    releases = inside = catalog.releases()
+    if low:
+        inside = [v for v in inside if v >= _parse(low)]
+    if high not in ("", "latest"):
+        top = _parse(high)
+        whole_minor = len(top.release) == 2
+        inside = [v for v in inside if v <= top or (whole_minor and minor_of(v) == minor_of(top))]
+        if low and minor_of(_parse(low)) > minor_of(top):
+            raise BadInputError(f"{item} runs backwards: write {high}..{low}")
+    return _some(newest_patches(inside), f"no release of torch lies in {item}. {_offer(releases)}")
+
+
+def _nightly(item: str, nightlies: list[Version]) -> Version:
+    _some(nightlies, "no nightly of torch is listed")
+    if item == "nightly":
+        return nightlies[-1]
+    day = item.removeprefix("nightly-").replace("-", "")
+    found = [version for version in nightlies if str(version.dev) == day]
+    return _some(found, f"there is no {item}")[-1]
+
+
+def _parse(text: str) -> Version:
+    try:
+        version = Version(text)
+        if len(version.release) >= 2:
+            return version
+    except InvalidVersion:
+        pass
+    raise BadInputError(f"{text!r} is no version. Use {FORMS}.")
+
+
+def _some(versions: list[Version], otherwise: str) -> list[Version]:
+    if not versions:
+        raise BadInputError(otherwise)
+    return versions
+
+
+def _offer(releases: list[Version]) -> str:
+    return f"The newest releases are {', '.join(map(str, newest_patches(releases)[-8:]))}."

@@ -1,0 +1,99 @@
+"""HTTP for indexes and wheels: logins, retries, and a memory of hosts that do not answer."""
+
+import hashlib
+import os
+import re
+import shutil
+from importlib.metadata import version
+from typing import IO, Any
+from urllib.parse import unquote, urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3.util import Retry
+
+from runners.builds.build import File
+from runners.builds.index_settings import IndexSettings, local_path, without_password
+from runners.errors import SetupError, UnreachableError
+
+CONNECT_SECONDS, READ_SECONDS = 5, 60
+
+
+class Web(requests.Session):
+    """Raises UnreachableError for every failure to get an answer."""
+
+    def __init__(self, indexes: IndexSettings) -> None:
+        super().__init__()
+        # PyTorch's file host refuses Python's default User-Agent, in a way that looks like absence.
+        self.headers["User-Agent"] = f"torchbisect/{version('torchbisect')}"
+        retry = Retry(
+            total=4,
+            connect=1,
+            backoff_factor=0.25,
+            status_forcelist=(429, 500, 502, 503, 504),
+            raise_on_status=False,
+        )
+        for scheme in ("http://", "https://"):
+            self.mount(scheme, HTTPAdapter(max_retries=retry))
+        self._indexes = indexes
+        self._down: dict[str, str] = {}
+        self._logins = {
+            _host(url): (unquote(parts.username or ""), unquote(parts.password or ""))
+            for url in (*indexes.indexes, *indexes.find_links)
+            if "@" in (parts := urlsplit(url)).netloc
+        }
+
+    def request(self, method: Any, url: Any, *args: Any, **options: Any) -> requests.Response:
+        url = without_password(url)
+        host = _host(url)
+        if host not in self._down:
+            defaults: dict[str, Any] = {
+                "timeout": (CONNECT_SECONDS, READ_SECONDS),
+                "auth": self._logins.get(host),
+                "verify": self._verification(url),
+            }
+            try:
+                response = super().request(method, url, *args, **defaults | options)
+            except requests.RequestException as error:
+                self._down[host] = _root_cause(error)
+            else:
+                if response.status_code in (401, 429) or response.status_code >= 500:
+                    response.close()
+                    raise UnreachableError(
+                        f"{url} answers {response.status_code} {response.reason}"
+                    )
+                return response
+        raise UnreachableError(f"cannot reach {url}: {self._down[host]}")
+
+    def download(self, file: File, destination: IO[bytes]) -> None:
+        """Write the file to an open, seekable destination, and check it against its hash."""
+        if path := local_path(file.url):
+            with path.open("rb") as source:
+                shutil.copyfileobj(source, destination)
+            return
+        digest = hashlib.sha256()
+        try:
+            with self.get(file.url, stream=True) as response:
+                response.raise_for_status()
+                for chunk in response.iter_content(1 << 20):
+                    digest.update(chunk)
+                    destination.write(chunk)
+        except requests.RequestException as error:
+            raise SetupError(f"cannot download {file.filename}: {error}") from None
+        if file.sha256 and digest.hexdigest() != file.sha256:
+            raise SetupError(f"{file.filename} does not match the hash that its index gives")
+
+    def _verification(self, url: str) -> bool | str | None:
+        if {_host(url), urlsplit(url).hostname} & set(self._indexes.insecure_hosts):
+            return False
+        return self._indexes.certificate or os.environ.get("SSL_CERT_FILE") or None
+
+
+def _host(url: str) -> str:
+    return urlsplit(url).netloc.rpartition("@")[2]
+
+
+def _root_cause(error: BaseException) -> str:
+    while deeper := error.__cause__ or error.__context__:
+        error = deeper
+    return re.sub(r"^\[Errno -?\d+\] ", "", str(error)) or type(error).__name__

@@ -1,0 +1,162 @@
+"""Installed files, kept by what they contain and within a disk budget."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from pathlib import Path
+
+from pydantic import ByteSize
+
+from runners.environments.environment import Pin
+from runners.environments.uv_cache import sweep
+from runners.errors import SetupError
+from runners.locks import Locks
+from runners.progress import Progress
+from runners.settings import Settings
+from runners.stored import StoredValues
+
+UNPACKED_RATIO = 2  # torch 2.8.0 and its libraries: 3.9 GB of wheels, 6.8 GB installed
+SPARE_BYTES = 100 * 10**6
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The record of a finished folder. It is written last and removed first."""
+
+    label: str
+    wheels: list[str] = field(default_factory=list)  # the keys of its pins
+
+
+@dataclass(frozen=True)
+class Listed:
+    key: str
+    label: str
+    last_used: datetime
+    in_use: bool
+
+
+class Cache:
+    def __init__(self, settings: Settings, progress: Progress) -> None:
+        self.root = settings.cache
+        self.budget = int(settings.cache_budget)
+        self.uv_folder = self.root / "uv"
+        self.locks = Locks(self.root / "locks", progress)
+        self._folders = self.root / "environments"
+        self._entries = StoredValues(self._folders, Entry)
+        self._progress = progress
+
+    def using_uv(self) -> AbstractContextManager[None]:
+        """Keeps the sweep away from wheels that uv has unpacked and not linked yet."""
+        return self.locks.hold("uv", shared=True)
+
+    @contextmanager
+    def hold(
+        self, key: str, label: str, pins: Sequence[Pin], make: Callable[[Path], None]
+    ) -> Iterator[Path]:
+        """The folder for `key`, filled by `make` unless that is done, and safe from eviction."""
+        folder = self._folders / key
+        with self.locks.hold(f"use-{key}", shared=True):
+            with self.locks.hold(f"make-{key}"):
+                if not (self._entries.get(key) and folder.is_dir()):
+                    self._remove(key)
+                    self._make_room(label, pins)
+                    try:
+                        folder.mkdir(parents=True)
+                        make(folder)
+                        self._entries.put(key, Entry(label, [pin.key for pin in pins]))
+                    except BaseException:
+                        self._remove(key)
+                        raise
+                    self.trim(self.budget)
+            self._entries.path(key).touch()
+            yield folder
+
+    def entries(self) -> list[Listed]:
+        """The least recently used first."""
+        listed = []
+        for key in self._entries.stored_keys():
+            with self.locks.if_free(f"use-{key}") as free:
+                entry = self._entries.get(key)
+                try:
+                    used = datetime.fromtimestamp(self._entries.path(key).stat().st_mtime, UTC)
+                except FileNotFoundError:  # another process has just evicted it
+                    continue
+            listed.append(Listed(key, entry.label if entry else "damaged", used, not free))
+        return sorted(listed, key=lambda each: each.last_used)
+
+    def size(self, key: str | None = None) -> int:
+        """Bytes on disk, of one entry or of everything. A file with many links counts once."""
+        return _disk_usage(self._folders / key if key else self.root)
+
+    def trim(self, budget: int) -> None:
+        self._evict_until(lambda: self.size() <= budget)
+
+    def clear_leftovers(self) -> None:
+        """Remove what killed processes left half made, and wheels that nothing links to."""
+        for folder in self._folders.glob("*/"):
+            with self.locks.if_free(f"use-{folder.name}") as free:
+                if free and not self._entries.get(folder.name):
+                    self._remove(folder.name)
+        with self.locks.hold("uv"):
+            sweep(self.uv_folder)
+
+    def disk_full_message(self) -> str:
+        return (
+            f"the disk is full: {readable(self._free())} free in {self.root}. "
+            "Free some space, or set TORCHBISECT_CACHE to a folder on a larger disk."
+        )
+
+    def _make_room(self, label: str, pins: Sequence[Pin]) -> None:
+        def needed() -> int:
+            entries = filter(None, map(self._entries.get, self._entries.stored_keys()))
+            present = {wheel for entry in entries for wheel in entry.wheels}
+            return UNPACKED_RATIO * sum(p.wheel.size or 0 for p in pins if p.key not in present)
+
+        def fits() -> bool:
+            return self._free() >= needed() + SPARE_BYTES
+
+        if shutil.disk_usage(self.root).total >= needed():  # or evicting would be in vain
+            self._evict_until(lambda: fits() and self.size() + needed() <= self.budget)
+        if not fits():
+            need = readable(needed() + SPARE_BYTES)
+            raise SetupError(f"{label} needs about {need}, but {self.disk_full_message()}")
+
+    def _evict_until(self, enough: Callable[[], bool]) -> None:
+        if enough():
+            return
+        self.clear_leftovers()
+        for entry in self.entries():
+            if enough():
+                return
+            with self.locks.if_free(f"use-{entry.key}") as free:
+                if not free:
+                    continue
+                with self._progress.step(f"evict {entry.label}"):
+                    self._remove(entry.key)
+            self.clear_leftovers()
+
+    def _remove(self, key: str) -> None:
+        self._entries.path(key).unlink(missing_ok=True)
+        shutil.rmtree(self._folders / key, ignore_errors=True)
+
+    def _free(self) -> int:
+        return shutil.disk_usage(self.root).free
+
+
+def readable(size: int) -> str:
+    return ByteSize(size).human_readable(decimal=True, separator=" ")
+
+
+def _disk_usage(root: Path) -> int:
+    sizes = {}
+    for folder, _, names in os.walk(root):
+        for name in names:
+            try:
+                status = os.lstat(f"{folder}/{name}")
+            except FileNotFoundError:
+                continue
+            sizes[status.st_ino] = status.st_blocks * 512
+    return sum(sizes.values())

@@ -1,0 +1,53 @@
+"""An environment as a value: what it contains, wherever it may be installed."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+from runners.builds.build import Build, File
+from runners.builds.target import Target
+from runners.hashing import content_hash
+
+
+@dataclass(frozen=True)
+class Pin:
+    name: str
+    wheel: File
+
+    @property
+    def key(self) -> str:
+        return f"{self.name} {self.wheel.version} {self.wheel.content_hash}"
+
+
+@dataclass(frozen=True)
+class Environment:
+    """The build with what it needs (`base`), and over that what a repro adds (`layer`).
+
+    All repros share one install of the base. The layer comes first on the path, so it may hold
+    another version of a package in the base, but never of the build.
+    """
+
+    build: Build
+    target: Target
+    base: tuple[Pin, ...]
+    layer: tuple[Pin, ...] = ()
+    asked_for: tuple[str, ...] = ()  # the packages that were named, for messages
+
+    @cached_property
+    def id(self) -> str:
+        contents = [sorted(pin.key for pin in pins) for pins in (self.base, self.layer)]
+        return content_hash(self.target.python_version, *contents)
+
+    @property
+    def without_layer(self) -> "Environment":
+        return replace(self, layer=(), asked_for=())
+
+    @property
+    def packages(self) -> dict[str, str]:
+        return dict(sorted({p.name: p.wheel.version for p in self.base + self.layer}.items()))
+
+    def __str__(self) -> str:
+        where = f"{self.build} ({self.build.variant}, Python {self.target.python})"
+        names = [
+            f"{pin.name} {pin.wheel.version}" for pin in self.layer if pin.name in self.asked_for
+        ]
+        return f"{', '.join(names) or 'dependencies'} on {where}" if self.layer else where

@@ -1,0 +1,191 @@
+"""Pin a repro's requirements around a build. Only wheels count, and the build never moves."""
+
+import re
+import sys
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from packaging.requirements import Requirement
+
+from runners.builds.build import Build, File
+from runners.builds.index import PackageIndex
+from runners.builds.index_settings import local_path, without_password
+from runners.builds.target import Target
+from runners.environments.cache import Cache
+from runners.environments.constraints import COMPANIONS, known_constraints
+from runners.environments.environment import Environment, Pin
+from runners.environments.uv import Uv, UvError
+from runners.errors import NotApplicableError, SetupError
+from runners.hashing import content_hash
+from runners.progress import Progress
+from runners.stored import StoredValues
+
+
+class SourceOnlyError(NotApplicableError):
+    """A package has a source release that fits, but no wheel."""
+
+    def __init__(self, package: str, versions: str) -> None:
+        super().__init__(f"{package} has no wheel")
+        self.package = package
+        self.versions = versions  # a specifier, where uv names one
+
+
+@dataclass(frozen=True)
+class _Resolution:
+    pins: tuple[Pin, ...]
+    lock: str  # uv's own output, from which it takes its preferences for a layer
+
+    @property
+    def is_usable(self) -> bool:
+        paths = (local_path(pin.wheel.url) for pin in self.pins)
+        return all(path.exists() for path in paths if path)
+
+
+class Resolver:
+    def __init__(
+        self, uv: Uv, index: PackageIndex, cache: Cache, progress: Progress, *, refresh: bool
+    ) -> None:
+        self._uv = uv
+        self._index = index
+        self._locks = cache.locks
+        self._progress = progress
+        self._stored = StoredValues(cache.root / "resolutions", _Resolution)
+        self._refresh = refresh
+        self._refreshed: set[str] = set()
+
+    def resolve(
+        self,
+        build: Build,
+        target: Target,
+        requirements: Sequence[str],
+        optional: Sequence[str] = (),
+    ) -> Environment:
+        """`optional` names packages to add if the index has them."""
+        if build.wheel is None:
+            raise NotApplicableError(no_wheel_message(str(build), target))
+        own = [build.wheel.requirement(build.package)]
+        base = self._pin(build, target, own, COMPANIONS, None)
+        if not requirements:
+            return Environment(build, target, base.pins)
+        whole = self._pin(build, target, own + sorted(requirements), [*COMPANIONS, *optional], base)
+        shared = {pin.key for pin in base.pins}
+        layer = tuple(pin for pin in whole.pins if pin.key not in shared)
+        names = tuple(Requirement(text).name for text in requirements)
+        return Environment(build, target, base.pins, layer, names)
+
+    def _pin(
+        self,
+        build: Build,
+        target: Target,
+        requirements: list[str],
+        optional: Sequence[str],
+        preferred: _Resolution | None,
+    ) -> _Resolution:
+        lock = preferred.lock if preferred else ""
+        key = content_hash(
+            target.python_version, self._index.locations, requirements, optional, lock
+        )
+        with self._locks.hold(f"resolve-{key}"):
+            stored = self._stored.get(key)
+            if stored and stored.is_usable and (not self._refresh or key in self._refreshed):
+                return stored
+            with self._progress.step(f"resolve dependencies for {build}"):
+                lock = self._compile(build, target, requirements, list(optional), lock)
+            self._refreshed.add(key)
+            pins = tuple(
+                _read_pin(entry, build, target) for entry in tomllib.loads(lock)["packages"]
+            )
+            self._require_python(pins, requirements, target)
+            return self._stored.put(key, _Resolution(pins, lock))
+
+    def _require_python(self, pins: Sequence[Pin], requirements: list[str], target: Target) -> None:
+        """uv ignores an upper bound on Python, which matters for the packages that were asked for."""
+        named = {each.name for each in map(Requirement, requirements) if not each.url}
+        for pin in pins:
+            for file in self._index.files(pin.name) if pin.name in named else ():
+                if file.filename == pin.wheel.filename and not target.meets(file.requires_python):
+                    raise NotApplicableError(no_wheel_message(f"{pin.name} {file.version}", target))
+
+    def _compile(
+        self, build: Build, target: Target, requirements: list[str], optional: list[str], lock: str
+    ) -> str:
+        files = {
+            "requirements.in": "\n".join(requirements + optional),
+            "constraints.txt": "\n".join(known_constraints(build.version)),
+        }
+        try:
+            return self._uv.run(
+                *(
+                    "pip",
+                    "compile",
+                    "requirements.in",
+                    "-c",
+                    "constraints.txt",
+                    "-o",
+                    "pylock.toml",
+                ),
+                *("--python", sys.executable, "--python-version", target.python_version),
+                *("--no-build", "--no-header", "--quiet"),
+                *(["--refresh"] if self._refresh else []),
+                files=files | ({"pylock.toml": lock} if lock else {}),
+                answer="pylock.toml",
+            )
+        except UvError as error:
+            absent = _absent_package(str(error))
+            if absent not in optional:
+                raise _explain(str(error), build, target) from None
+        optional.remove(absent)
+        return self._compile(build, target, requirements, optional, lock)
+
+
+def no_wheel_message(what: str, target: Target) -> str:
+    return f"{what} has no wheel for Python {target.python} here: choose another with --python"
+
+
+def _absent_package(complaint: str) -> str:
+    match = re.search(r"([\w.-]+)(?:\[\S*\])? was not found in the ", complaint)
+    return match[1] if match else ""
+
+
+def _explain(complaint: str, build: Build, target: Target) -> Exception:
+    if "No solution found" not in complaint:
+        return SetupError(f"the dependencies could not be resolved: {complaint}")
+    because = complaint.partition(": ")[2].partition(" hint:")[0]
+    if absent := _absent_package(complaint):
+        return SetupError(f"the index has no package named {absent}")
+    if match := re.search(r"Wheels are required for `([\w.-]+)`", complaint):
+        versions = re.search(
+            rf"{re.escape(match[1])}([<>=!~]\S*) (has|have) no usable wheels", because
+        )
+        return SourceOnlyError(match[1], versions[1] if versions else "")
+    if re.search(r"no wheels with a matching|(depends?|requires?) (on )?Python", because):
+        return NotApplicableError(f"{no_wheel_message('a dependency', target)}. {because}")
+    missing = re.search(r"there is no version of (\S+) and you require \1", because)
+    if missing:
+        return SetupError(f"the index has no {missing[1]}")
+    # To uv the build is the only torch there is, which its own words would make look like a gap.
+    because = re.sub(
+        rf"(there is no version of|only) {build.package}\b\S*( is available)? and ", "", because
+    )
+    return NotApplicableError(f"the dependencies do not fit {build}. {because}")
+
+
+def _read_pin(entry: dict[str, Any], build: Build, target: Target) -> Pin:
+    """One package of a pylock.toml."""
+    if entry["name"] == build.package and build.wheel:
+        return Pin(build.package, build.wheel)
+    files = []
+    for source in entry.get("wheels") or [entry["archive"]]:
+        url = without_password(source.get("url") or _as_uri(source["path"]))
+        filename = source.get("name") or unquote(url.rpartition("/")[2])
+        sha256 = source.get("hashes", {}).get("sha256")
+        files.append(File(filename, url, entry["version"], sha256, source.get("size")))
+    return Pin(entry["name"], target.best_wheel(files) or files[0])
+
+
+def _as_uri(path: str) -> str:
+    return Path(path).as_uri()

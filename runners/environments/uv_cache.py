@@ -1,0 +1,27 @@
+"""Remove wheels from uv's cache one by one.
+
+`uv cache clean` drops all versions of a package, after which new installs could no longer share
+files with the environments that stay. So this goes by the cache's layout: each wheel is unpacked in
+`archive-v*`, and has a symbolic link and some records of the same name in `wheels-v*`.
+"""
+
+import glob
+import shutil
+from pathlib import Path
+
+
+def sweep(uv_folder: Path) -> None:
+    """Remove the wheels that no install has a hard link to. No uv may be running."""
+    unused = {
+        unpacked.name: unpacked
+        for unpacked in uv_folder.glob("archive-v*/*/")
+        if all(file.stat().st_nlink == 1 for file in unpacked.glob("*.dist-info/METADATA"))
+    }
+    # The records go first: uv trusts them without looking for the files.
+    for link in list(uv_folder.glob("wheels-v*/**/*-*")):
+        if link.is_symlink() and link.readlink().name in unused:
+            for record in link.parent.glob(f"{glob.escape(link.name)}.*"):
+                record.unlink()
+            link.unlink()
+    for folder in [*unused.values(), *uv_folder.glob(".tmp*/")]:
+        shutil.rmtree(folder, ignore_errors=True)

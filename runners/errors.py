@@ -1,0 +1,62 @@
+"""The errors that users see. Each carries its exit status, and its text is the whole message."""
+
+import errno
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pydantic import ValidationError
+
+
+class TorchbisectError(Exception):
+    """Something that torchbisect can explain in one message."""
+
+    exit_status = 3
+
+
+class BadInputError(TorchbisectError):
+    """An argument, a setting or a repro is wrong."""
+
+    exit_status = 2
+
+
+class UnreachableError(TorchbisectError):
+    """An index or file host does not answer, or refuses us."""
+
+    exit_status = 2
+
+
+class SetupError(TorchbisectError):
+    """An environment could not be made or used. Its cell is an `error`."""
+
+
+class NotApplicableError(TorchbisectError):
+    """The repro cannot be put on this build. Its cell is a `skip`."""
+
+
+class CancelledError(BaseException):
+    """Work was called off. Like KeyboardInterrupt, it must never become a result."""
+
+
+def explain_invalid(error: ValidationError) -> str:
+    """Pydantic's findings on one line, each with the key that it is about."""
+    findings = []
+    for finding in error.errors():
+        key = ".".join(str(part) for part in finding["loc"])
+        text = "unknown key" if finding["type"] == "extra_forbidden" else finding["msg"]
+        findings.append(f"{key}: {text.removeprefix('Value error, ')}")
+    return "; ".join(findings)
+
+
+@contextmanager
+def explaining_os_errors() -> Iterator[None]:
+    """A full disk or a folder that we may not write to is nobody's bug, and needs no traceback."""
+    try:
+        yield
+    except BrokenPipeError:  # the reader of our output has seen enough
+        raise
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+        cause = "the disk is full" if full else error.strerror or str(error)
+        raise SetupError(
+            f"cannot use {error.filename}: {cause}" if error.filename else cause
+        ) from None

@@ -1,0 +1,81 @@
+"""A failure on one line, with its noise removed."""
+
+import itertools
+import re
+
+from runners.failures.failure import Failure, Raised
+from runners.failures.noise import denoise
+
+MAX_LENGTH = 240
+# The compiler's own exceptions say little themselves when they stand in front of another.
+_COMPILER_WRAPPERS = ("torch._dynamo.exc.", "torch._inductor.exc.")
+_ADVICE = re.compile(
+    r"\s*(Hint:|Developer debug context|from user code|Set TORCH|You can suppress"
+    r"|For more (details|information)"
+    r"|While executing|Exception raised from|Search for `cuda|CUDA kernel errors|[-=]{20})"
+)
+
+
+def signature(failure: Failure) -> str:
+    match failure.kind:
+        case "timeout":
+            return "timeout"
+        case "memory":
+            return "out of memory"
+        case "signal":
+            return str(failure.signal)
+        case "exit":
+            return _shorten(f"exit status {failure.status}: {denoise(failure.last_words)}")
+    outer, root = failure.chain[0], root_cause(failure)
+    if root is outer:
+        return _shorten(_describe(outer))
+    if outer.type.startswith(_COMPILER_WRAPPERS):
+        wrapper = "" if outer.name == root.name else f"{outer.name}: "
+        return _shorten(wrapper + _describe(root))
+    return _shorten(f"{_shorten(_describe(outer), MAX_LENGTH // 2)} <- {_describe(root)}")
+
+
+def root_cause(failure: Failure) -> Raised:
+    """The innermost exception that the others only pass on.
+
+    One that was merely being handled when the next was raised is no cause, unless it is quoted.
+    """
+    root = failure.chain[0]
+    for outer, inner in itertools.pairwise(failure.chain):
+        first_line = next(iter(inner.message.strip().splitlines()), "")
+        quoted = first_line in root.message and (
+            len(first_line) >= 20 or f"{inner.name}: {first_line}" in root.message
+        )
+        if quoted or (inner.link == "cause" and outer is root):
+            root = inner
+    return root
+
+
+def gist(raised: Raised) -> list[str]:
+    """The lines that say what went wrong: the first paragraph, up to where advice starts."""
+    lines: list[str] = []
+    for line in denoise(raised.message).strip().split("\n"):
+        if not line.strip() and lines and lines[-1].endswith(":"):
+            continue
+        if not line.strip() or (lines and _ADVICE.match(line)):
+            break
+        lines.append(" ".join(line.split()))
+    if not lines and raised.frames:  # a bare `assert` is known by its code
+        lines = [raised.frames[-1].code]
+    return lines
+
+
+def _describe(raised: Raised) -> str:
+    lines = gist(raised)
+    headline = lines[:1]
+    for line, following in itertools.pairwise(lines):
+        wrapped = re.search(r"[\w,]$", line) and re.match(r"[a-z]+[ .]", following)
+        if not (wrapped or line.endswith(":")):
+            break
+        headline.append(following)
+    return f"{raised.name}: {' '.join(headline)}"
+
+
+def _shorten(text: str, length: int = MAX_LENGTH) -> str:
+    text = text.rstrip(": ")
+    return text if len(text) <= length else text[: length - 3].rstrip() + "..."

@@ -1,0 +1,199 @@
+"""The parts of this package put together: from a repro and a version to a result."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack
+from dataclasses import replace
+from functools import cached_property
+
+from packaging.requirements import Requirement
+from packaging.version import Version
+
+from runners import machine
+from runners.builds.build import Build
+from runners.builds.catalog import PACKAGE, Catalog
+from runners.builds.index import PackageIndex
+from runners.builds.index_settings import load_index_settings
+from runners.builds.target import Target
+from runners.builds.web import Web
+from runners.environments.cache import Cache
+from runners.environments.environment import Environment
+from runners.environments.extensions import Extensions
+from runners.environments.pythons import rank_pythons
+from runners.environments.resolver import Resolver
+from runners.environments.uv import Uv
+from runners.errors import (
+    BadInputError,
+    NotApplicableError,
+    SetupError,
+    TorchbisectError,
+    explaining_os_errors,
+)
+from runners.failures.noise import printable
+from runners.hashing import content_hash
+from runners.options import RunOptions, requirements_of
+from runners.progress import Progress
+from runners.repro import Repro
+from runners.result import Conditions, Outcome, Result
+from runners.runner import Job, Runner
+from runners.settings import Settings
+from runners.venv_runner import VenvRunner
+from runners.verdict import judge
+
+
+class Lab:
+    """Lives for one matrix or bisection, and serves many threads."""
+
+    def __init__(self, settings: Settings, options: RunOptions, progress: Progress) -> None:
+        self.settings = settings
+        self.options = options
+        self.progress = progress
+        indexes = load_index_settings()
+        if not settings.upstream:
+            indexes = indexes.without_remote_links()
+        self.web = Web(indexes)
+        self.cache = Cache(settings, progress)
+        self.index = PackageIndex(indexes, self.web, settings.cache, progress)
+        self.catalog = Catalog(self.index, self.web, settings.cache)
+        self.uv = Uv(settings, indexes, self.cache, progress)
+        self._resolver = Resolver(
+            self.uv, self.index, self.cache, progress, refresh=options.refresh
+        )
+        self._held = ExitStack()
+        self._unusable: dict[str, SetupError] = {}
+        self._installing = threading.Lock()
+
+    def __enter__(self) -> "Lab":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.release_builds()
+        self.web.close()
+
+    @cached_property
+    def runner(self) -> Runner:
+        if (self.options.runner or self.settings.runner) == "docker":
+            raise BadInputError(
+                "this version of torchbisect has no Docker runner: use --runner venv"
+            )
+        return VenvRunner(self.uv, self.cache, self.progress)
+
+    @cached_property
+    def device(self) -> str:
+        if self.options.device == "cuda" and not machine.gpus():
+            raise BadInputError("--device cuda: nvidia-smi finds no GPU. Use --device cpu.")
+        return "cuda" if self.options.device != "cpu" and machine.gpus() else "cpu"
+
+    def choose_target(self, repros: Sequence[Repro], versions: Sequence[Version]) -> Target:
+        """Check the options against the index and the machine, and settle on one Python."""
+        _ = self.device
+        for text in self.options.with_:
+            self._require_listed(Requirement(text))
+        if self.options.python:
+            return self.runner.target(self.options.python)
+        combinations = self.options.combinations()
+        requirements = [t for r in repros for c in combinations for t in requirements_of(r, c)]
+        offered = self.runner.pythons()
+        ranked = rank_pythons(offered, versions, repros, requirements, self.catalog, self.index)
+        try:
+            return self.runner.target(ranked[0].python)
+        except BadInputError as error:
+            fallback = next(target for target in ranked if target.is_at_hand)
+            self.progress.notice(f"Using Python {fallback.python}, since {error}")
+            return self.runner.target(fallback.python)
+
+    def plan(
+        self, repro: Repro, version: Version, target: Target, with_: tuple[str, ...]
+    ) -> Conditions | Result:
+        """Everything that the run would depend on, or the result if it cannot take place."""
+        header, env = repro.header, self.options.env
+        wanted = header.options.device
+        conditions = Conditions(
+            revision=repro.revision,
+            build=Build(PACKAGE, str(version)),
+            python=target.python,
+            runner=self.runner.name,
+            device="cpu" if (wanted, self.options.device) == ("cpu", "auto") else self.device,
+            timeout=self.options.timeout or header.options.timeout,
+            with_=with_,
+            variable_names=tuple(sorted(env)),
+            variables_hash=content_hash(dict(env)) if env else "",
+        )
+        try:
+            with explaining_os_errors():
+                conditions = replace(conditions, build=self.catalog.build(version, target))
+                _require_applicable(repro, conditions, target)
+                environment = self._extensions.resolve(
+                    conditions.build, target, conditions.device, requirements_of(repro, with_)
+                )
+        except TorchbisectError as error:
+            return _never_started(conditions, error)
+        return replace(conditions, environment=environment)
+
+    def run(self, repro: Repro, conditions: Conditions) -> Result:
+        assert conditions.environment
+        options = repro.header.options
+        variables = {**options.env, **self.options.env}
+        job = Job(
+            repro.files,
+            repro.command,
+            conditions.timeout,
+            conditions.device,
+            variables,
+            options.network,
+        )
+        try:
+            with explaining_os_errors():
+                self._hold(conditions.environment)
+                with self.progress.step(f"run {repro.name} on {conditions.build}"):
+                    execution = self.runner.run(conditions.environment, job)
+        except TorchbisectError as error:
+            return _never_started(conditions, error)
+        return judge(repro, conditions, execution)
+
+    def release_builds(self) -> None:
+        """Let the environments used so far be evicted. Call it between builds."""
+        self._held.close()
+
+    def _hold(self, environment: Environment) -> None:
+        """Install once, or fail once, for all the repros of a build."""
+        base = environment.without_layer
+        with self._installing:
+            if base.id in self._unusable:
+                raise self._unusable[base.id]
+            try:
+                self._held.enter_context(self.runner.hold(base))
+            except SetupError as error:
+                self._unusable[base.id] = error
+                raise
+        self._held.enter_context(self.runner.hold(environment))
+
+    @cached_property
+    def _extensions(self) -> Extensions:
+        parts = (self.settings, self.index, self.web, self.cache, self._resolver, self.runner)
+        return Extensions(*parts, self.progress, may_compile=self.options.build)
+
+    def _require_listed(self, requirement: Requirement) -> None:
+        if requirement.url:
+            return
+        versions = {Version(file.version) for file in self.index.files(requirement.name)}
+        if not versions:
+            raise BadInputError(f"--with {requirement}: the index has no package of that name")
+        if not any(requirement.specifier.contains(v, prereleases=True) for v in versions):
+            newest = ", ".join(map(str, sorted(versions)[-5:]))
+            raise BadInputError(f"--with {requirement}: no such version. The newest are {newest}.")
+
+
+def _require_applicable(repro: Repro, conditions: Conditions, target: Target) -> None:
+    wanted, python = repro.header.options.device, repro.header.requires_python
+    if wanted not in ("any", conditions.device):
+        raise NotApplicableError(
+            f"the repro needs the device {wanted}, and this is {conditions.device}"
+        )
+    if not target.meets(python):
+        raise NotApplicableError(f"the repro needs Python {python}: choose one with --python")
+
+
+def _never_started(conditions: Conditions, error: TorchbisectError) -> Result:
+    outcome = Outcome.SKIP if isinstance(error, NotApplicableError) else Outcome.ERROR
+    return Result(conditions, outcome, reason=printable(str(error)))

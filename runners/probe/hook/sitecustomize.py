@@ -1,0 +1,125 @@
+"""Watch the first Python process of a run, without changing what it does.
+
+Python loads this file at start-up because its folder is on PYTHONPATH. It patches nothing and
+adds no frame to the repro's stack: all that it reports is read once the repro has ended.
+"""
+
+from __future__ import annotations
+
+import atexit
+import faulthandler
+import os
+import signal
+import sys
+
+MAX_CHAIN = 12
+MAX_MESSAGE = 8000
+OUTER_FRAMES, INNER_FRAMES = 20, 60
+# A real-time signal, because repros and launchers have their own uses for SIGUSR1 and SIGUSR2.
+STACK_SIGNAL = getattr(signal, "SIGRTMAX", signal.SIGUSR2 + 1) - 1
+
+
+def describe_frames(error: BaseException) -> list[dict[str, object]]:
+    import linecache
+
+    places = []
+    entry = error.__traceback__
+    while entry is not None:
+        code = entry.tb_frame.f_code
+        places.append((code.co_filename, entry.tb_lineno or 0, code.co_name))
+        entry = entry.tb_next
+    del places[OUTER_FRAMES:-INNER_FRAMES]
+    return [
+        {
+            "file": file,
+            "line": line,
+            "function": name,
+            "code": linecache.getline(file, line).strip(),
+        }
+        for file, line, name in places
+    ]
+
+
+def describe_message(error: BaseException) -> str:
+    try:
+        return str(error)[:MAX_MESSAGE]
+    except Exception:
+        return "<str() failed>"
+
+
+def behind(error: BaseException) -> tuple[BaseException | None, str]:
+    """The exception that led to this one, and how the two are linked."""
+    wrapped = vars(error).get("inner_exception")  # dynamo's wrappers hide their cause here
+    members = getattr(error, "exceptions", None)
+    if isinstance(members, tuple) and members:
+        wrapped = members[0]
+    for cause in (error.__cause__, wrapped):
+        if isinstance(cause, BaseException):
+            return cause, "cause"
+    return error.__context__, "suppressed" if error.__suppress_context__ else "context"
+
+
+def describe_chain(error: BaseException | None) -> list[dict[str, object]]:
+    chain: list[dict[str, object]] = []
+    seen = set()
+    link = "raised"
+    while error is not None and id(error) not in seen and len(chain) < MAX_CHAIN:
+        seen.add(id(error))
+        kind = type(error)
+        module = "" if kind.__module__ in ("builtins", "__main__") else f"{kind.__module__}."
+        chain.append(
+            {
+                "type": module + kind.__qualname__,
+                "message": describe_message(error),
+                "frames": describe_frames(error),
+                "link": link,
+            }
+        )
+        error, link = behind(error)
+    return chain
+
+
+def describe_torch() -> dict[str, object]:
+    torch = sys.modules.get("torch")
+    if torch is None:
+        return {}
+    facts: dict[str, object] = {"torch_version": str(vars(torch).get("__version__", ""))}
+    counters = getattr(sys.modules.get("torch._dynamo.utils"), "counters", None)
+    if counters is not None:
+        facts["graphs"] = counters.get("stats", {}).get("unique_graphs", 0)
+        # A break after which dynamo gives up on the whole function is counted under other names.
+        resumed, given_up, inlined = (
+            sum(counters.get(name, {}).values())
+            for name in ("graph_break", "unimplemented", "inline_call")
+        )
+        facts["graph_breaks"] = resumed + given_up or inlined
+        facts["frames"] = counters.get("frames", {}).get("total", 0)
+    return facts
+
+
+def write_report(folder: str, pid: int) -> None:
+    if os.getpid() != pid:  # a forked child inherits exit handlers
+        return
+    # The repro's folder comes first on sys.path, and may hold a file named json.py.
+    sys.path[:] = [entry for entry in sys.path if entry not in ("", os.getcwd())]
+    import json
+
+    report = {"chain": describe_chain(getattr(sys, "last_value", None)), **describe_torch()}
+    with open(os.path.join(folder, "report.json"), "w", encoding="ascii") as file:
+        json.dump(report, file)
+
+
+def install() -> None:
+    # Taken out of the environment, so that the repro's own subprocesses stay unwatched.
+    folder = os.environ.pop("TORCHBISECT_PROBE", None)
+    if folder is None:
+        return
+    stack = os.open(os.path.join(folder, "stack.txt"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+    faulthandler.enable(stack)
+    faulthandler.register(STACK_SIGNAL, stack)
+    with open(os.path.join(folder, "watched.txt"), "w", encoding="ascii") as file:
+        file.write(f"{os.getpid()} {int(STACK_SIGNAL)}")
+    atexit.register(write_report, folder, os.getpid())  # registered first, so it runs last
+
+
+install()

@@ -1,0 +1,106 @@
+"""A repro: a script, the files that it brings along, and its header."""
+
+import ast
+import hashlib
+import re
+import warnings
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from importlib.util import decode_source
+from pathlib import Path, PurePosixPath
+
+from runners.errors import BadInputError
+from runners.hashing import content_hash
+from runners.header import Header, parse_header
+
+
+@dataclass(frozen=True)
+class Repro:
+    name: str
+    files: Mapping[str, bytes]
+    command: tuple[str, ...]
+    header: Header
+    mentions_compile: bool
+    path: Path | None = None
+
+    @cached_property
+    def revision(self) -> str:
+        digests = {name: hashlib.sha256(data).hexdigest() for name, data in self.files.items()}
+        return content_hash(digests, self.command, self.header.dependencies)
+
+
+def load_repro(path: Path) -> Repro:
+    data = _read(path, f"cannot read {path}")
+    source, tree = _parse(data, path)
+    header = parse_header(source, str(path))
+    # Run under its own name, a script called torch.py would be imported in place of torch.
+    shadows = path.stem in _imported_names(tree) or not path.name[0].isalnum()
+    script = f"repro_{path.name}" if shadows else path.name
+    files = {script: data}
+    for name in header.options.files:
+        files |= _read_brought_along(path, name)
+    return Repro(path.stem, files, ("python", script), header, _mentions_compile(tree), path)
+
+
+def _read(path: Path, context: str) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise BadInputError(f"{context}: {error.strerror}") from None
+
+
+def _parse(data: bytes, path: Path) -> tuple[str, ast.Module]:
+    if b"\0" in data:
+        raise BadInputError(f"{path} holds NUL bytes: it is binary, or UTF-16. Save it as UTF-8.")
+    try:
+        source = decode_source(data)
+    except (SyntaxError, UnicodeDecodeError) as error:
+        raise BadInputError(
+            f"{path} is not UTF-8, and has no coding line that fits: {error}"
+        ) from None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            tree = ast.parse(source, str(path))
+            compile(tree, str(path), "exec", dont_inherit=True)  # finds a stray `return` too
+    except SyntaxError as error:
+        raise BadInputError(f"{path}, line {error.lineno}: syntax error: {error.msg}") from None
+    if not tree.body:
+        raise BadInputError(f"{path} holds no code, so it could never fail")
+    return source, tree
+
+
+def _read_brought_along(script: Path, name: str) -> dict[str, bytes]:
+    relative = PurePosixPath(name)
+    context = f"{script}: broken header: files: {name!r}"
+    if relative.is_absolute() or ".." in relative.parts or not relative.parts:
+        raise BadInputError(f"{context} must lie below the script's folder")
+    root = script.parent / relative
+    paths = [root]
+    if root.is_dir():
+        paths = [p for p in sorted(root.rglob("*")) if p.is_file() and "__pycache__" not in p.parts]
+    return {path.relative_to(script.parent).as_posix(): _read(path, context) for path in paths}
+
+
+def _imported_names(tree: ast.Module) -> set[str]:
+    names = {"torch"}
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names |= {alias.name.partition(".")[0] for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module:
+            names.add(node.module.partition(".")[0])
+    return names
+
+
+def _mentions_compile(tree: ast.Module) -> bool:
+    """Whether the code names `torch.compile`, under whatever alias it imported torch."""
+    aliases = ["torch"]
+    for node in ast.walk(tree):
+        match node:
+            case ast.Import(names):
+                aliases += [name.asname for name in names if name.name == "torch" and name.asname]
+            case ast.ImportFrom("torch", names) if any(name.name == "compile" for name in names):
+                return True
+    call = re.compile(rf"({'|'.join(aliases)})\.(compile|_dynamo\.optimize)")
+    attributes = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute))
+    return any(call.fullmatch(ast.unparse(node)) for node in attributes)

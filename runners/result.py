@@ -1,0 +1,70 @@
+"""One run of one repro on one build."""
+
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from enum import StrEnum
+from uuid import UUID, uuid4
+
+from runners.builds.build import Build
+from runners.environments.environment import Environment
+from runners.failures.failure import Failure
+from runners.failures.signature import signature
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    FAIL = "fail"
+    CRASH = "crash"
+    TIMEOUT = "timeout"
+    SKIP = "skip"
+    ERROR = "error"
+
+    @property
+    def is_failure(self) -> bool:
+        return self in (Outcome.FAIL, Outcome.CRASH, Outcome.TIMEOUT)
+
+    @property
+    def is_evidence(self) -> bool:
+        """Whether it says anything about the bug."""
+        return self not in (Outcome.SKIP, Outcome.ERROR)
+
+
+@dataclass(frozen=True)
+class Conditions:
+    """Everything that a run depended on."""
+
+    revision: str
+    build: Build
+    python: str
+    runner: str
+    device: str
+    timeout: float
+    environment: Environment | None = None  # None where it could not be resolved
+    with_: tuple[str, ...] = ()
+    variable_names: tuple[str, ...] = ()  # those of `--env`, whose values may be secrets
+    variables_hash: str = ""
+
+
+@dataclass(frozen=True)
+class Result:
+    conditions: Conditions
+    outcome: Outcome
+    failure: Failure | None = None
+    reason: str | None = None  # for a skip or an error
+    log: str = ""
+    seconds: float | None = None  # None where the repro was never started
+    graphs: int | None = None
+    graph_breaks: int | None = None
+    asked_to_compile: bool = False
+    test_id: str | None = None
+    id: UUID = field(default_factory=uuid4)
+    finished: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @property
+    def signature(self) -> str | None:
+        return signature(self.failure) if self.failure else self.reason
+
+    @property
+    def compiled_nothing(self) -> bool:
+        """A pass that may only mean that the code ran eagerly."""
+        return self.outcome is Outcome.PASS and self.asked_to_compile and self.graphs == 0

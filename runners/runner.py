@@ -1,0 +1,45 @@
+"""What every runner offers: it takes files, a command and limits."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from runners.builds.target import Target
+from runners.environments.environment import Environment
+from runners.supervised import Ending
+
+
+@dataclass(frozen=True)
+class Job:
+    files: Mapping[str, bytes]
+    command: tuple[str, ...]
+    timeout: float
+    device: str = "cpu"
+    variables: Mapping[str, str] = field(default_factory=dict)
+    network: bool = False
+    collect: str | None = None  # a folder that the command makes, whose files are brought back
+
+
+@dataclass(frozen=True)
+class Execution:
+    ending: Ending
+    log: str
+    folder: str  # where the files lay, as the command saw it
+    collected: Mapping[str, bytes] = field(default_factory=dict)
+
+
+class Runner(Protocol):
+    name: str
+
+    def pythons(self) -> Iterator[Target]:
+        """The Pythons on offer, the cheapest to get first."""
+
+    def target(self, python: str) -> Target:
+        """Get hold of Python X.Y, or raise BadInputError."""
+
+    def hold(self, environment: Environment) -> AbstractContextManager[object]:
+        """Make the environment if need be, and keep it from being evicted."""
+
+    def run(self, environment: Environment, job: Job) -> Execution:
+        """Run the job. Raises SetupError where the fault is not the job's."""

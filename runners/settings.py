@@ -1,0 +1,73 @@
+"""Settings, from `TORCHBISECT_*` variables and then `[tool.torchbisect]` in pyproject.toml."""
+
+import tomllib
+from pathlib import Path
+from typing import Any, Literal
+
+import platformdirs
+from pydantic import ByteSize, Field, PositiveInt, ValidationError, field_validator
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from runners.errors import BadInputError, explain_invalid
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TORCHBISECT_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("torchbisect"))
+    cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("torchbisect"))
+    cache_budget: ByteSize = ByteSize(40 * 10**9)
+    database_url: str | None = None
+    project: str = "default"
+    corpus: Path | None = None
+    torch: str = "2.7,2.8,latest"
+    runner: Literal["auto", "venv", "docker"] = "auto"
+    jobs: PositiveInt | None = None
+    upstream: bool = True
+    extension_wheels_url: str = "https://data.pyg.org/whl"
+    github_url: str = "https://github.com"
+
+    @field_validator("home", "cache", "corpus")
+    @classmethod
+    def _absolute(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser().resolve()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+def load_settings() -> Settings:
+    pyproject = nearest_file("pyproject.toml")
+    values: dict[str, Any] = {}
+    if pyproject:
+        table = read_toml(pyproject).get("tool", {}).get("torchbisect", {})
+        values = {key.replace("-", "_"): value for key, value in table.items()}
+        for key in values.keys() & {"home", "cache", "corpus"}:
+            values[key] = pyproject.parent / Path(str(values[key])).expanduser()
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        where = "TORCHBISECT_* variables" + (f" or {pyproject}" if values else "")
+        raise BadInputError(f"bad setting in {where}: {explain_invalid(error)}") from None
+
+
+def nearest_file(*names: str) -> Path | None:
+    """The first of these files in the working folder, or else in the nearest folder above."""
+    here = Path.cwd()
+    paths = (folder / name for folder in (here, *here.parents) for name in names)
+    return next((path for path in paths if path.is_file()), None)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise BadInputError(f"cannot read {path}: {error}") from None

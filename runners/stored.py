@@ -1,0 +1,45 @@
+"""Small values kept as JSON files, whole or not at all."""
+
+import os
+import tempfile
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+T = TypeVar("T")
+
+
+class StoredValues(Generic[T]):
+    """A folder of values of one type. One that cannot be read counts as absent."""
+
+    def __init__(self, folder: Path, kind: type[T]) -> None:
+        self._folder = folder
+        self._adapter = TypeAdapter(kind)
+
+    def get(self, key: str) -> T | None:
+        try:
+            return self._adapter.validate_json(self.path(key).read_bytes())
+        except (OSError, ValidationError):
+            return None
+
+    def put(self, key: str, value: T) -> T:
+        write_whole(self.path(key), self._adapter.dump_json(value))
+        return value
+
+    def path(self, key: str) -> Path:
+        return self._folder / f"{key}.json"
+
+    def stored_keys(self) -> list[str]:
+        return [path.stem for path in self._folder.glob("*.json")]
+
+
+def write_whole(path: Path, data: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, suffix=".draft")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+        Path(draft).replace(path)
+    finally:
+        Path(draft).unlink(missing_ok=True)

@@ -1,0 +1,37 @@
+"""The environment variables of a run: few of the caller's, and never a token."""
+
+import os
+
+from runners.runner import Job
+
+# What tells a program about this machine's compiler, libraries and processor.
+_MACHINE = ("CC", "CXX", "CUDA_HOME", "CUDA_PATH", "LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "TZ")
+_NETWORK = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE")
+
+
+def inherited_variables(job: Job) -> dict[str, str]:
+    """Those of the caller's variables that a run on this machine needs."""
+    names = [*_MACHINE, *((*_NETWORK, *_CERTIFICATES) if job.network else ())]
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def run_variables(job: Job, scratch: str, hook: str) -> dict[str, str]:
+    """The variables of every runner. All that a run may cache lies in its own scratch folder."""
+    variables = {
+        "HOME": f"{scratch}/home",
+        "USER": "repro",
+        "LANG": "C.UTF-8",
+        "TMPDIR": f"{scratch}/tmp",  # Inductor's precompiled headers follow this one alone
+        "TORCHINDUCTOR_CACHE_DIR": f"{scratch}/tmp/inductor",
+        "TRITON_CACHE_DIR": f"{scratch}/tmp/triton",
+        "TORCH_EXTENSIONS_DIR": f"{scratch}/tmp/extensions",
+        "PYTHONUNBUFFERED": "1",
+        **job.variables,
+        "PYTHONPATH": ":".join(filter(None, [hook, job.variables.get("PYTHONPATH")])),
+        "TORCHBISECT_DEVICE": job.device,
+        "TORCHBISECT_PROBE": f"{scratch}/probe",
+    }
+    if job.device == "cpu":
+        variables["CUDA_VISIBLE_DEVICES"] = ""
+    return variables

@@ -1,0 +1,105 @@
+"""Run jobs on this machine, in virtual environments."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from runners.builds.target import Target
+from runners.environments.cache import Cache
+from runners.environments.check import check_job, require_loaded
+from runners.environments.environment import Environment
+from runners.environments.interpreters import Interpreters
+from runners.environments.uv import Uv
+from runners.hashing import content_hash
+from runners.machine import lease_gpu
+from runners.progress import Progress
+from runners.runner import Execution, Job
+from runners.shipped import PROBE
+from runners.supervised import run_supervised, write_order
+from runners.variables import inherited_variables, run_variables
+
+
+class VenvRunner:
+    name = "venv"
+
+    def __init__(self, uv: Uv, cache: Cache, progress: Progress) -> None:
+        self._uv = uv
+        self._cache = cache
+        self._progress = progress
+        self._interpreters = Interpreters(uv, progress)
+
+    def pythons(self) -> Iterator[Target]:
+        return self._interpreters.offered()
+
+    def target(self, python: str) -> Target:
+        return self._interpreters.get(python)
+
+    @contextmanager
+    def hold(self, environment: Environment) -> Iterator[list[Path]]:
+        """Gives the venvs: the layer's, if there is one, and then the base's."""
+        with ExitStack() as held:
+            base = held.enter_context(self._hold_venv(environment.without_layer, None))
+            if environment.layer:
+                yield [held.enter_context(self._hold_venv(environment, base)), base]
+            else:
+                yield [base]
+
+    def run(self, environment: Environment, job: Job) -> Execution:
+        with self.hold(environment) as venvs:
+            return self._execute(venvs, job)
+
+    @contextmanager
+    def _hold_venv(self, environment: Environment, base: Path | None) -> Iterator[Path]:
+        interpreter = self._interpreters.path(environment.target)
+        pins = environment.layer or environment.base
+
+        def make(venv: Path) -> None:
+            with self._progress.step(f"install {environment}") as detail:
+                self._uv.run("venv", "--quiet", "--python", interpreter, venv)
+                self._uv.install(pins, ["--python", venv], detail)
+                if base:
+                    packages = f"lib/python{environment.target.python}/site-packages"
+                    link = f"import site; site.addsitedir({str(base / packages)!a})\n"
+                    (venv / packages / "torchbisect-base.pth").write_text(link)
+                else:
+                    detail("first import")
+                    require_loaded(
+                        environment.build, self._execute([venv], check_job(environment.build))
+                    )
+
+        # A venv names its own place and its interpreter's, so neither may have moved.
+        key = content_hash(environment.id, str(interpreter), str(self._cache.root))
+        with self._cache.hold(key, str(environment), pins, make) as venv:
+            yield venv
+
+    def _execute(self, venvs: list[Path], job: Job) -> Execution:
+        with (
+            lease_gpu(job.device, self._cache.locks) as gpu,
+            tempfile.TemporaryDirectory(prefix="torchbisect-", ignore_cleanup_errors=True) as name,
+        ):
+            scratch = Path(name).resolve()
+            for part in ("work", "home", "tmp", "probe"):
+                (scratch / part).mkdir()
+            work = scratch / "work"
+            for relative, data in job.files.items():
+                (work / relative).parent.mkdir(parents=True, exist_ok=True)
+                (work / relative).write_bytes(data)
+            variables = inherited_variables(job) | run_variables(
+                job, str(scratch), str(PROBE / "hook")
+            )
+            path = variables.get("PATH") or os.environ.get("PATH", os.defpath)
+            variables["PATH"] = os.pathsep.join([*(str(venv / "bin") for venv in venvs), path])
+            variables |= {"CUDA_VISIBLE_DEVICES": gpu.uuid} if gpu else {}
+            order = write_order(
+                job.command,
+                str(work),
+                timeout=job.timeout,
+                probe=str(scratch / "probe"),
+                remove=name,
+            )
+            ending, log = run_supervised(order, variables, self._progress)
+            made = (work / job.collect).glob("*") if job.collect else ()
+            collected = {path.name: path.read_bytes() for path in made if path.is_file()}
+            return Execution(ending, log, str(work), collected)

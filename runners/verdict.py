@@ -1,0 +1,107 @@
+"""From how a command ended, to a result."""
+
+import re
+import signal
+from dataclasses import replace
+
+from pydantic import BaseModel, ValidationError
+
+from runners.failures.failure import Failure, Frame, Raised
+from runners.failures.noise import printable
+from runners.failures.tracebacks import parse_stack, parse_traceback
+from runners.repro import Repro
+from runners.result import Conditions, Outcome, Result
+from runners.runner import Execution
+
+DOES_NOT_APPLY = 125
+_NEARLY_FULL = 64 << 20
+
+
+class _Report(BaseModel):
+    """What the probe's hook wrote as the repro ended."""
+
+    chain: tuple[Raised, ...] = ()
+    torch_version: str | None = None
+    graphs: int | None = None
+    graph_breaks: int | None = None
+    frames: int | None = None
+
+
+def judge(repro: Repro, conditions: Conditions, execution: Execution) -> Result:
+    ending = execution.ending
+    try:
+        report = _Report.model_validate_json(ending.report)
+    except ValidationError:  # the process did not end in order
+        report = _Report()
+    log = execution.log
+    if ending.stack:
+        hung = (
+            f"still here after {conditions.timeout:g} s" if ending.end == "timeout" else "the stack"
+        )
+        log += f"\n[torchbisect: {hung}]\n{ending.stack}"
+    dynamo_loaded = report.graphs is not None
+    dynamo_worked = bool(report.graphs or report.graph_breaks or report.frames)
+    result = Result(
+        conditions,
+        Outcome.PASS,
+        log=log,
+        seconds=round(ending.seconds, 3),
+        graphs=report.graphs or (0 if ending.report else None),
+        graph_breaks=report.graph_breaks or (0 if ending.report else None),
+        asked_to_compile=dynamo_worked or (dynamo_loaded and repro.mentions_compile),
+    )
+    if problem := _our_fault(conditions, execution, report):
+        return replace(result, outcome=Outcome.ERROR, reason=problem)
+    if ending.status == 0:
+        return result
+    if ending.status == DOES_NOT_APPLY:
+        said = _last_line(execution.log)
+        reason = "the repro says that it does not apply here" + (f": {said}" if said else "")
+        return replace(result, outcome=Outcome.SKIP, reason=reason)
+    outcome, failure = _failure(execution, report)
+    return replace(result, outcome=outcome, failure=failure)
+
+
+def _our_fault(conditions: Conditions, execution: Execution, report: _Report) -> str | None:
+    ending, expected = execution.ending, conditions.build.reports_version
+    if expected and report.torch_version and report.torch_version != expected:
+        return f"the repro imported torch {report.torch_version}, and not the build, {expected}"
+    disk_is_full = ending.free_bytes is not None and ending.free_bytes < _NEARLY_FULL
+    if ending.status != 0 and disk_is_full:
+        return "the disk that holds the run's scratch folder is full: free some, or set TMPDIR"
+    return None
+
+
+def _failure(execution: Execution, report: _Report) -> tuple[Outcome, Failure]:
+    def located(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:
+        return tuple(_locate(frame, execution.folder) for frame in frames)
+
+    status = execution.ending.status
+    stack = located(parse_stack(execution.ending.stack))
+    if status is None:
+        return Outcome.TIMEOUT, Failure("timeout", stack=stack)
+    if status < 0:
+        return Outcome.CRASH, Failure("signal", signal=_signal_name(-status), stack=stack)
+    if chain := report.chain or parse_traceback(execution.log):
+        chain = tuple(replace(raised, frames=located(raised.frames)) for raised in chain)
+        return Outcome.FAIL, Failure("exception", chain, status=status)
+    return Outcome.FAIL, Failure("exit", status=status, last_words=_last_line(execution.log))
+
+
+def _locate(frame: Frame, folder: str) -> Frame:
+    """The frame with a file name that is the same wherever the run took place."""
+    if frame.file.startswith(f"{folder}/"):
+        return replace(frame, file=frame.file.removeprefix(f"{folder}/"), in_repro=True)
+    inside = re.sub(r".*/(site-packages|dist-packages|lib/python3\.\d+)/", "", frame.file)
+    return replace(frame, file=inside)
+
+
+def _signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
+
+
+def _last_line(log: str) -> str:
+    return printable(log).rstrip().rpartition("\n")[2].strip()[:500]
