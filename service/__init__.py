@@ -1,0 +1,1 @@
+"""Results over time and across builds: the store, the matrix and bisection."""

@@ -1,0 +1,1 @@
+"""Narrow a change down, rung by rung."""

@@ -1,0 +1,137 @@
+"""Checks of this machine, each with what to do about it."""
+
+import os
+import shutil
+import subprocess
+import sysconfig
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from runners import machine
+from runners.builds.index import read_page
+from runners.builds.index_settings import without_password
+from runners.environments.cache import readable
+from runners.errors import TorchbisectError, explaining_os_errors
+from runners.lab import Lab
+from service.store.store import Store
+
+Status = Literal["ok", "warning", "problem"]
+Finding = tuple[Status, str]
+ONE_CUDA_BUILD = 8 * 10**9
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    status: Status
+    detail: str
+
+
+def run_checks(lab: Lab) -> list[Check]:
+    checks = []
+    for name, check in _CHECKS.items():
+        try:
+            with explaining_os_errors():
+                checks += [Check(name, *finding) for finding in check(lab)]
+        except TorchbisectError as error:
+            checks.append(Check(name, "problem", str(error)))
+    return checks
+
+
+def _compiler(_lab: Lab) -> list[Finding]:
+    compiler = os.environ.get("CXX", "g++")
+    needed = "Inductor on the CPU and --build need"
+    if not shutil.which(compiler):
+        return [("warning", f"{compiler} is missing; {needed} it. Install it, or set CXX.")]
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "trial.cpp").write_text("#include <Python.h>\n#include <optional>\n")
+        include = f"-I{sysconfig.get_path('include')}"
+        command = [compiler, "-std=c++17", include, "-c", "trial.cpp"]
+        trial = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
+    if trial.returncode:
+        said = next((line for line in trial.stderr.splitlines() if "error" in line), trial.stderr)
+        return [("warning", f"{needed} C++17 and Python's headers, but {compiler} says: {said}")]
+    findings: list[Finding] = [
+        ("ok", f"{shutil.which(compiler)} compiles against Python's headers")
+    ]
+    if not shutil.which("openssl"):
+        findings.append(("warning", "the openssl command is missing; Inductor runs it"))
+    return findings
+
+
+def _disk(lab: Lab) -> list[Finding]:
+    cache = lab.cache
+    cache.root.mkdir(parents=True, exist_ok=True)
+    free, used = shutil.disk_usage(cache.root).free, cache.size()
+    detail = (
+        f"{readable(free)} free; {readable(used)} of {readable(cache.budget)} used in {cache.root}"
+    )
+    findings: list[Finding] = [("ok", detail)]
+    if free + used < ONE_CUDA_BUILD:
+        findings = [("warning", f"{detail}. A CUDA build takes up to {readable(ONE_CUDA_BUILD)}.")]
+    with tempfile.TemporaryDirectory(dir=cache.root) as folder:
+        Path(folder, "a").touch()
+        try:
+            Path(folder, "b").hardlink_to(Path(folder, "a"))
+        except OSError:
+            findings.append(
+                ("warning", "the cache's file system has no hard links, so builds share nothing")
+            )
+    return findings
+
+
+def _indexes(lab: Lab) -> list[Finding]:
+    findings: list[Finding] = []
+    settings = lab.index.settings
+    pages = [f"{index.rstrip('/')}/torch/" for index in settings.indexes] + list(
+        settings.find_links
+    )
+    for page in pages:
+        try:
+            versions = {file.public_version for file in read_page(lab.web, page, "torch")}
+        except TorchbisectError as error:
+            findings.append(("problem", str(error)))
+        else:
+            findings.append(
+                ("ok", f"{without_password(page)} lists {len(versions)} versions of torch")
+            )
+    if all(status == "ok" for status, _ in findings):
+        findings.append(("ok", f"the latest release is {lab.catalog.releases()[-1]}"))
+    return findings
+
+
+def _gpu(_lab: Lab) -> list[Finding]:
+    found: list[Finding] = [("ok", f"{gpu.name}, driver {gpu.driver}") for gpu in machine.gpus()]
+    return found or [("ok", "none, so repros run on the CPU")]
+
+
+def _python(lab: Lab) -> list[Finding]:
+    here = [target.python_version for target in lab.runner.pythons() if target.is_at_hand]
+    return [("ok", f"{', '.join(here)}; {lab.uv.run('--version').strip()}")]
+
+
+def _parallel(lab: Lab) -> list[Finding]:
+    runs, memory = (
+        lab.settings.jobs or machine.parallel_runs(),
+        readable(machine.available_memory()),
+    )
+    return [("ok", f"{runs} at a time, on {machine.cores()} cores with {memory} available")]
+
+
+def _database(lab: Lab) -> list[Finding]:
+    with Store(lab.settings) as store:
+        return [("ok", f"{store.engine.url} holds {len(store.repro_names())} repros")]
+
+
+_CHECKS: dict[str, Callable[[Lab], list[Finding]]] = {
+    "compiler": _compiler,
+    "disk": _disk,
+    "index": _indexes,
+    "GPU": _gpu,
+    "Python": _python,
+    "runs": _parallel,
+    "database": _database,
+}

@@ -1,0 +1,121 @@
+"""Cells laid out as repros against builds, and the same as JSON."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from packaging.version import Version
+
+from runners.header import Header
+from runners.result import Outcome
+from service.cells import Cell, make_cell
+from service.changes import Change, find_changes
+from service.store.store import Store
+
+
+class Row(NamedTuple):
+    repro: str
+    with_: tuple[str, ...] = ()
+    setup: str = ""  # tells stored rows apart that ran with another runner, device or Python
+
+    def __str__(self) -> str:
+        details = [*self.with_, *filter(None, [self.setup])]
+        return f"{self.repro} [{', '.join(details)}]" if details else self.repro
+
+
+@dataclass
+class Grid:
+    """A place with no cell has not been run yet."""
+
+    rows: list[Row]
+    versions: list[Version]
+    filled: dict[tuple[Row, Version], Cell] = field(default_factory=dict)
+    running: set[tuple[Row, Version]] = field(default_factory=set)
+
+    @property
+    def cells(self) -> list[Cell]:
+        return [cell for row in self.rows for cell in self.cells_in(row)]
+
+    def cells_in(self, row: Row) -> list[Cell]:
+        return [
+            self.filled[row, version] for version in self.versions if (row, version) in self.filled
+        ]
+
+    def changes_in(self, row: Row) -> list[Change]:
+        return find_changes(cell.result for cell in self.cells_in(row))
+
+    @property
+    def exit_status(self) -> int:
+        if any(cell.is_new_failure for cell in self.cells):
+            return 1
+        return 3 if any(cell.result.outcome is Outcome.ERROR for cell in self.cells) else 0
+
+    def to_json(self) -> dict[str, Any]:
+        changes = [
+            {
+                "repro": row.repro,
+                "with": list(row.with_),
+                "direction": change.direction.value,
+                "before": change.before.conditions.build.version,
+                "after": change.after.conditions.build.version,
+            }
+            for row in self.rows
+            for change in self.changes_in(row)
+        ]
+        return {"cells": [cell_json(cell) for cell in self.cells], "changes": changes}
+
+
+def cell_json(cell: Cell) -> dict[str, Any]:
+    result, conditions = cell.result, cell.result.conditions
+    return {
+        "repro": cell.repro,
+        "version": conditions.build.version,
+        "outcome": result.outcome.value,
+        "signature": result.signature,
+        "reason": result.reason,
+        "expected": cell.expected,
+        "graphs": result.graphs,
+        "graph_breaks": result.graph_breaks,
+        "compiled_nothing": result.compiled_nothing,
+        "seconds": result.seconds or 0.0,
+        "cached": cell.cached,
+        "runner": conditions.runner,
+        "package": conditions.build.package,
+        "variant": conditions.build.variant,
+        "commit": conditions.build.commit,
+        "python": conditions.python,
+        "device": conditions.device,
+        "with": list(conditions.with_),
+        "result_id": str(result.id),
+    }
+
+
+def stored_grid(store: Store, names: Sequence[str]) -> Grid:
+    """The newest result of each cell. A skip or error of ours gives way to any real run."""
+    cells = []
+    for name in names:
+        results = store.current_results(name)
+        if results:
+            header = Header.model_validate(store.header(results[0].conditions.revision))
+            results.sort(key=lambda result: result.seconds is None)
+            cells += [make_cell(name, header, result, cached=True) for result in results]
+
+    def setup(cell: Cell) -> tuple[str, ...]:
+        c = cell.result.conditions
+        variables = (
+            f"{' '.join(c.variable_names)} #{c.variables_hash[:4]}" if c.variable_names else ""
+        )
+        return c.runner, c.device, f"Python {c.python}", variables
+
+    varying = [len(set(values)) > 1 for values in zip(*map(setup, cells), strict=True)]
+    filled: dict[tuple[Row, Version], Cell] = {}
+    for cell in cells:
+        label = ", ".join(
+            part for part, varies in zip(setup(cell), varying, strict=True) if varies and part
+        )
+        filled.setdefault(
+            (Row(cell.repro, cell.result.conditions.with_, label), cell.version), cell
+        )
+    return Grid(
+        sorted({row for row, _ in filled}), sorted({version for _, version in filled}), filled
+    )

@@ -1,0 +1,1 @@
+"""Tables, queries and migrations. Nothing here depends on SQLite being the database."""

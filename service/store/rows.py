@@ -1,0 +1,90 @@
+"""Between the vocabulary's objects and the tables' rows."""
+
+import zlib
+from datetime import UTC
+from typing import Any
+
+from pydantic import TypeAdapter
+
+from runners.builds.build import Build
+from runners.environments.environment import Environment
+from runners.failures.failure import Failure
+from runners.hashing import content_hash
+from runners.result import Conditions, Outcome, Result
+from service.store.tables import BuildRow, EnvironmentRow, LogRow, ResultRow, Table
+
+_BUILD, _ENVIRONMENT, _FAILURE = TypeAdapter(Build), TypeAdapter(Environment), TypeAdapter(Failure)
+_SAME_IN_RESULT = (
+    "id",
+    "test_id",
+    "reason",
+    "seconds",
+    "graphs",
+    "graph_breaks",
+    "asked_to_compile",
+)
+_SAME_IN_CONDITIONS = ("python", "runner", "device", "timeout", "variables_hash")
+
+
+def build_id(build: Build) -> str:
+    content = build.wheel and build.wheel.content_hash
+    return content_hash(build.package, build.version, build.variant, content)
+
+
+def result_rows(repro_id: str, result: Result) -> list[Table]:
+    """The result and all that it refers to, in an order in which they can be inserted."""
+    conditions = result.conditions
+    build, environment = conditions.build, conditions.environment
+    rows: list[Table] = [
+        BuildRow(
+            id=build_id(build),
+            package=build.package,
+            version=build.version,
+            variant=build.variant,
+            content_hash=build.wheel.content_hash if build.wheel else None,
+            commit=build.commit,
+            details=_BUILD.dump_python(build, mode="json"),
+        )
+    ]
+    if environment:
+        contents = _ENVIRONMENT.dump_python(environment, mode="json")
+        rows.append(EnvironmentRow(id=environment.id, build_id=build_id(build), contents=contents))
+    row = ResultRow(
+        repro_id=repro_id,
+        revision_id=conditions.revision,
+        build_id=build_id(build),
+        environment_id=environment.id if environment else None,
+        with_requirements=list(conditions.with_),
+        variable_names=list(conditions.variable_names),
+        outcome=result.outcome.value,
+        failure=_FAILURE.dump_python(result.failure, mode="json") if result.failure else None,
+        finished=result.finished,
+        **_pick(result, _SAME_IN_RESULT),
+        **_pick(conditions, _SAME_IN_CONDITIONS),
+    )
+    return [*rows, row, LogRow(result_id=result.id, compressed=zlib.compress(result.log.encode()))]
+
+
+def read_result(
+    row: ResultRow, build: BuildRow, environment: EnvironmentRow | None, log: LogRow | None
+) -> Result:
+    conditions = Conditions(
+        revision=row.revision_id,
+        build=_BUILD.validate_python(build.details),
+        environment=_ENVIRONMENT.validate_python(environment.contents) if environment else None,
+        with_=tuple(row.with_requirements),
+        variable_names=tuple(row.variable_names),
+        **_pick(row, _SAME_IN_CONDITIONS),
+    )
+    return Result(
+        conditions,
+        Outcome(row.outcome),
+        failure=_FAILURE.validate_python(row.failure) if row.failure else None,
+        log=zlib.decompress(log.compressed).decode() if log else "",
+        finished=row.finished.replace(tzinfo=row.finished.tzinfo or UTC),  # SQLite drops the zone
+        **_pick(row, _SAME_IN_RESULT),
+    )
+
+
+def _pick(source: object, names: tuple[str, ...]) -> dict[str, Any]:
+    return {name: getattr(source, name) for name in names}

@@ -1,0 +1,139 @@
+"""The tables. A change here needs a migration in `migrations/versions`.
+
+Keys are content hashes or UUIDs, so rows that were made on different machines never collide.
+"""
+
+from datetime import datetime
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import JSON, DateTime, Index, LargeBinary, MetaData, UniqueConstraint
+from sqlmodel import Field, SQLModel
+
+
+class Table(SQLModel):
+    # SQLite can only alter a constraint that has a name.
+    metadata = MetaData(
+        naming_convention={
+            "pk": "pk_%(table_name)s",
+            "fk": "fk_%(table_name)s_%(column_0_name)s",
+            "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+            "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        }
+    )
+
+
+class Moment(DateTime):
+    def __init__(self) -> None:
+        super().__init__(timezone=True)
+
+
+class ProjectRow(Table, table=True):
+    __tablename__ = "project"
+
+    name: str = Field(primary_key=True)
+
+
+class ReproRow(Table, table=True):
+    __tablename__ = "repro"
+    __table_args__ = (UniqueConstraint("project", "name"),)
+
+    id: str = Field(primary_key=True)
+    project: str = Field(foreign_key="project.name")
+    name: str
+
+
+class RevisionRow(Table, table=True):
+    __tablename__ = "revision"
+
+    id: str = Field(primary_key=True)
+    command: list[str] = Field(sa_type=JSON)
+    header: dict[str, Any] = Field(sa_type=JSON)
+
+
+class RevisionFileRow(Table, table=True):
+    __tablename__ = "revision_file"
+
+    revision_id: str = Field(primary_key=True, foreign_key="revision.id")
+    path: str = Field(primary_key=True)
+    content: bytes = Field(sa_type=LargeBinary)
+
+
+class ReproRevisionRow(Table, table=True):
+    """A repro's history. The revision that was seen last is its current one."""
+
+    __tablename__ = "repro_revision"
+
+    repro_id: str = Field(primary_key=True, foreign_key="repro.id")
+    revision_id: str = Field(primary_key=True, foreign_key="revision.id")
+    first_seen: datetime = Field(sa_type=Moment)
+    last_seen: datetime = Field(sa_type=Moment)
+
+
+class BuildRow(Table, table=True):
+    __tablename__ = "build"
+
+    id: str = Field(primary_key=True)
+    package: str
+    version: str
+    variant: str | None
+    content_hash: str | None
+    commit: str | None
+    details: dict[str, Any] = Field(sa_type=JSON)
+
+
+class EnvironmentRow(Table, table=True):
+    __tablename__ = "environment"
+
+    id: str = Field(primary_key=True)
+    build_id: str = Field(foreign_key="build.id")
+    contents: dict[str, Any] = Field(sa_type=JSON)
+
+
+class ResultRow(Table, table=True):
+    """Rows are added, and never changed."""
+
+    __tablename__ = "result"
+    __table_args__ = (Index(None, "repro_id", "revision_id", "build_id"),)
+
+    id: UUID = Field(primary_key=True)
+    repro_id: str = Field(foreign_key="repro.id")
+    revision_id: str = Field(foreign_key="revision.id")
+    build_id: str = Field(foreign_key="build.id")
+    environment_id: str | None = Field(foreign_key="environment.id")
+    test_id: str | None
+    python: str
+    runner: str
+    device: str
+    timeout: float
+    with_requirements: list[str] = Field(sa_type=JSON)
+    variable_names: list[str] = Field(sa_type=JSON)
+    variables_hash: str
+    outcome: str
+    failure: dict[str, Any] | None = Field(sa_type=JSON, nullable=True)
+    reason: str | None
+    seconds: float | None
+    graphs: int | None
+    graph_breaks: int | None
+    asked_to_compile: bool
+    finished: datetime = Field(sa_type=Moment)
+
+
+class LogRow(Table, table=True):
+    """Apart from its result, so that a grid reads no logs and old ones can be dropped."""
+
+    __tablename__ = "log"
+
+    result_id: UUID = Field(primary_key=True, foreign_key="result.id")
+    compressed: bytes = Field(sa_type=LargeBinary)
+
+
+class BisectionRow(Table, table=True):
+    __tablename__ = "bisection"
+
+    id: UUID = Field(primary_key=True)
+    repro_id: str = Field(foreign_key="repro.id", index=True)
+    revision_id: str = Field(foreign_key="revision.id")
+    status: str
+    answer: dict[str, Any] = Field(sa_type=JSON)
+    updated: datetime = Field(sa_type=Moment)

@@ -1,0 +1,5 @@
+"""`python -m torchbisect`."""
+
+from torchbisect.cli.main import main
+
+main()

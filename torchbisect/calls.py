@@ -1,0 +1,98 @@
+"""`matrix` and `bisect` as Python functions. The command line goes through them too."""
+
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, TypedDict, Unpack
+
+from pydantic import ValidationError
+
+from runners.corpus import find_repros
+from runners.errors import BadInputError, explain_invalid, explaining_os_errors
+from runners.lab import Lab
+from runners.options import RunOptions
+from runners.progress import Progress
+from runners.settings import load_settings
+from service.bisect.answer import Bisection, Request
+from service.bisect.ladder import run_bisection
+from service.grid import Grid
+from service.matrix import run_matrix
+from service.store.store import Store
+
+ReproName = str | os.PathLike[str]
+
+
+class Options(TypedDict, total=False):
+    """The run options. Each is the flag of the same name."""
+
+    with_: Sequence[str]
+    runner: str | None
+    device: str
+    python: str | None
+    timeout: float | None
+    env: Mapping[str, str]
+    build: bool
+    fresh: bool
+    refresh: bool
+    cold: bool
+
+
+def matrix(
+    repros: ReproName | Sequence[ReproName] = (),
+    *,
+    torch: str | None = None,
+    **options: Unpack[Options],
+) -> Grid:
+    """Run repros (files, folders or names in the corpus; by default all) on versions of torch."""
+    wanted = [repros] if isinstance(repros, str | os.PathLike) else repros
+    return watched_matrix(wanted, torch, RunOptions(**options), Progress(), lambda _grid: None)
+
+
+def bisect(
+    repro: ReproName,
+    *,
+    good: str | None = None,
+    bad: str | None = None,
+    torch: str | None = None,
+    until: str = "lines",
+    skip: Sequence[str] = (),
+    **options: Unpack[Options],
+) -> Bisection:
+    """Find where the repro's behaviour changes."""
+    request = make_request(good=good, bad=bad, torch=torch, until=until, skip=skip)
+    return watched_bisect(repro, request, RunOptions(**options), Progress())
+
+
+def make_request(**values: Any) -> Request:
+    try:
+        return Request(**values)
+    except ValidationError as error:
+        raise BadInputError(f"--{explain_invalid(error)}") from None
+
+
+def watched_matrix(
+    wanted: Sequence[ReproName],
+    torch: str | None,
+    options: RunOptions,
+    progress: Progress,
+    watch: Callable[[Grid], None],
+) -> Grid:
+    with _workplace(options, progress) as (lab, store):
+        return run_matrix(lab, store, find_repros(wanted, lab.settings.corpus), torch, watch)
+
+
+def watched_bisect(
+    wanted: ReproName, request: Request, options: RunOptions, progress: Progress
+) -> Bisection:
+    with _workplace(options, progress) as (lab, store):
+        repro, *others = find_repros([wanted], lab.settings.corpus)
+        if others:
+            raise BadInputError(f"{wanted} holds {len(others) + 1} repros, and bisect takes one")
+        return run_bisection(lab, store, repro, request)
+
+
+@contextmanager
+def _workplace(options: RunOptions, progress: Progress) -> Iterator[tuple[Lab, Store]]:
+    settings = load_settings()
+    with explaining_os_errors(), Lab(settings, options, progress) as lab, Store(settings) as store:
+        yield lab, store

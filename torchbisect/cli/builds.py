@@ -1,0 +1,45 @@
+"""`builds`: what can be tested."""
+
+from runners.builds.versions import select_versions
+from runners.environments.cache import readable
+from runners.lab import Lab
+from runners.options import RunOptions
+from runners.settings import load_settings
+from service.parallel import in_parallel
+from torchbisect.cli import flags
+from torchbisect.terminal.live import TerminalProgress
+from torchbisect.terminal.output import print_json, print_parts, table
+
+_CONNECTIONS = 8
+
+
+def builds(
+    torch: flags.Torch = None, python: flags.Python = None, as_json: flags.Json = False
+) -> None:
+    """List builds of torch with their commits. Without --torch: every release."""
+    options = RunOptions(python=python)
+    with TerminalProgress() as progress, Lab(load_settings(), options, progress) as lab:
+        versions = select_versions("all" if torch is None else torch, lab.catalog)
+        target = lab.choose_target([], versions)
+        with progress.step("read commits from the wheels"):
+            found = in_parallel(
+                lambda v: lab.catalog.build(v, target), versions, _CONNECTIONS, progress
+            )
+    if as_json:
+        listed = [
+            {key: getattr(build, key) for key in ("package", "version", "variant", "commit")}
+            | {"python": target.python, "wheel": build.wheel and build.wheel.filename}
+            for build in found
+        ]
+        print_json({"builds": listed})
+        return
+    rows = [
+        [
+            build.version,
+            build.variant or "",
+            (build.commit or "unknown") if build.wheel else f"no wheel for Python {target.python}",
+            readable(build.wheel.size) if build.wheel and build.wheel.size else "",
+        ]
+        for build in found
+    ]
+    print_parts([table(["torch", "variant", "commit", "wheel"], rows)])

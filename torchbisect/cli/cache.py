@@ -1,0 +1,80 @@
+"""`cache`: see and free what lies on disk."""
+
+from typing import Annotated
+
+import typer
+from pydantic import ByteSize, TypeAdapter, ValidationError
+
+from runners.environments.cache import Cache, readable
+from runners.errors import BadInputError
+from runners.settings import load_settings
+from torchbisect.cli import flags
+from torchbisect.terminal.live import TerminalProgress
+from torchbisect.terminal.output import plain, print_json, print_parts, table
+
+app = typer.Typer(help="List or prune cached environments.", rich_markup_mode=None)
+
+
+@app.callback(invoke_without_command=True)
+def _default(context: typer.Context) -> None:
+    if context.invoked_subcommand is None:
+        list_entries()
+
+
+@app.command("list")
+def list_entries(as_json: flags.Json = False) -> None:
+    """List the environments, the least recently used first."""
+    cache = Cache(load_settings(), TerminalProgress())
+    entries = [(entry, cache.size(entry.key)) for entry in cache.entries()]
+    if as_json:
+        listed = [
+            {
+                "label": e.label,
+                "bytes": size,
+                "last_used": e.last_used.isoformat(),
+                "in_use": e.in_use,
+            }
+            for e, size in entries
+        ]
+        totals = {"folder": str(cache.root), "bytes": cache.size(), "budget": cache.budget}
+        print_json({"environments": listed} | totals)
+        return
+    rows = [
+        [
+            e.label,
+            readable(size),
+            "in use" if e.in_use else f"{e.last_used.astimezone():%Y-%m-%d %H:%M}",
+        ]
+        for e, size in entries
+    ]
+    total = f"{readable(cache.size())} of {readable(cache.budget)} in {cache.root}"
+    parts = [table(["environment", "size", "last used"], rows)] if rows else []
+    print_parts([*parts, plain(f"{total} (shared files count once)")])
+
+
+@app.command()
+def prune(
+    to: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="Such as 10GB. Default: the budget.")
+    ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Remove every environment that is not in use.")
+    ] = False,
+) -> None:
+    """Remove leftovers, then the least recently used environments. Results are kept."""
+    with TerminalProgress() as progress:
+        cache = Cache(load_settings(), progress)
+        try:
+            limit = cache.budget if to is None else TypeAdapter(ByteSize).validate_python(to)
+        except ValidationError:
+            raise BadInputError(f"--to takes a size such as 10GB, and not {to!r}") from None
+        before = cache.size()
+        cache.clear_leftovers()
+        cache.trim(0 if everything else limit)
+    after = cache.size()
+    in_use = [
+        plain(f"In use, and kept: {entry.label}") for entry in cache.entries() if entry.in_use
+    ]
+    print_parts(
+        [*in_use, plain(f"Freed {readable(max(before - after, 0))}; {readable(after)} left.")]
+    )

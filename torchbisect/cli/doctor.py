@@ -1,0 +1,30 @@
+"""`doctor`."""
+
+from dataclasses import asdict
+
+import typer
+
+from runners.lab import Lab
+from runners.options import RunOptions
+from runners.progress import Progress
+from runners.settings import load_settings
+from service.doctor import run_checks
+from torchbisect.cli import flags
+from torchbisect.terminal.output import plain, print_json, print_parts
+
+_STYLES = {"ok": "green", "warning": "yellow", "problem": "bold red"}
+
+
+def doctor(as_json: flags.Json = False) -> None:
+    """Check the compiler, disk, indexes and GPU. Exits 3 if something would stop a run."""
+    with Lab(load_settings(), RunOptions(), Progress()) as lab:
+        checks = run_checks(lab)
+    if as_json:
+        print_json({"checks": [asdict(check) for check in checks]})
+    else:
+        print_parts(
+            plain(f"{check.status:8}", _STYLES[check.status])
+            + plain(f"{check.name:10}{check.detail}")
+            for check in checks
+        )
+    raise typer.Exit(3 if any(check.status == "problem" for check in checks) else 0)

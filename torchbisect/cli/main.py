@@ -1,0 +1,42 @@
+"""The `torchbisect` command, and the one place where an error becomes a message."""
+
+import signal
+import sys
+from importlib.metadata import version
+from typing import Annotated
+
+import typer
+
+from runners.errors import TorchbisectError, explaining_os_errors
+from runners.failures.noise import printable
+from torchbisect.cli import builds, cache, doctor, runs, show
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for command in (runs.matrix, runs.bisect, show.show, builds.builds, doctor.doctor):
+    app.command()(command)
+app.add_typer(cache.app, name="cache")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"torchbisect {version('torchbisect')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Print the version.")
+    ] = False,
+) -> None:
+    """Find which versions of torch break a script, what broke it, and what to pin."""
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # how CI cancels a job
+    try:
+        with explaining_os_errors():
+            app(prog_name="torchbisect")
+    except TorchbisectError as error:
+        typer.echo(f"error: {printable(str(error))}", err=True)
+        sys.exit(error.exit_status)

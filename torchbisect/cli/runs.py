@@ -1,0 +1,94 @@
+"""`matrix` and `bisect`."""
+
+from typing import Annotated
+
+import typer
+
+from runners.options import RunOptions, read_variables
+from torchbisect.calls import make_request, watched_bisect, watched_matrix
+from torchbisect.cli import flags
+from torchbisect.terminal.bisection import render_bisection
+from torchbisect.terminal.grid import render_findings, render_grid
+from torchbisect.terminal.live import TerminalProgress
+from torchbisect.terminal.output import print_json, print_parts
+
+
+def matrix(
+    repros: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[REPRO|FOLDER]...", help="Default: the whole corpus."),
+    ] = None,
+    torch: flags.Torch = None,
+    with_: flags.With = None,
+    runner: flags.Runner = None,
+    device: flags.Device = "auto",
+    python: flags.Python = None,
+    timeout: flags.Timeout = None,
+    env: flags.Env = None,
+    build: flags.Build = False,
+    fresh: flags.Fresh = False,
+    refresh: flags.Refresh = False,
+    cold: flags.Cold = False,
+    as_json: flags.Json = False,
+) -> None:
+    """Run repros on versions of torch, and print the grid.
+
+    Without --torch: 2.7, 2.8 and the latest release. Exits 1 on a failure that is not known, else
+    3 on an error, else 0.
+    """
+    variables = read_variables(env or ())
+    options = RunOptions(
+        with_ or (), runner, device, python, timeout, variables, build, fresh, refresh, cold
+    )
+    with TerminalProgress() as progress:
+        grid = watched_matrix(repros or (), torch, options, progress, progress.watch)
+    if as_json:
+        print_parts(render_findings(grid), stderr=True)
+        print_json(grid.to_json() | {"notices": progress.notices})
+    else:
+        print_parts(render_grid(grid) + render_findings(grid))
+    raise typer.Exit(grid.exit_status)
+
+
+def bisect(
+    repro: Annotated[
+        str, typer.Argument(metavar="REPRO", help="A script, or a name in the corpus.")
+    ],
+    good: Annotated[str | None, typer.Option(metavar="VERSION", help="Where it passes.")] = None,
+    bad: Annotated[str | None, typer.Option(metavar="VERSION", help="Where it fails.")] = None,
+    torch: flags.Torch = None,
+    until: Annotated[
+        str, typer.Option(metavar="RUNG", help="The last rung: release, nightly, commit or lines.")
+    ] = "lines",
+    skip: Annotated[
+        list[str] | None, typer.Option(metavar="RUNG", help="Leave a rung out.")
+    ] = None,
+    with_: flags.With = None,
+    runner: flags.Runner = None,
+    device: flags.Device = "auto",
+    python: flags.Python = None,
+    timeout: flags.Timeout = None,
+    env: flags.Env = None,
+    build: flags.Build = False,
+    fresh: flags.Fresh = False,
+    refresh: flags.Refresh = False,
+    cold: flags.Cold = False,
+    as_json: flags.Json = False,
+) -> None:
+    """Find where a repro's behaviour changes, and what to pin.
+
+    A --good that is newer than --bad searches for the fix. With neither, all changes are found.
+    Exits 0 when it finds a change, and 3 when it does not.
+    """
+    variables = read_variables(env or ())
+    options = RunOptions(
+        with_ or (), runner, device, python, timeout, variables, build, fresh, refresh, cold
+    )
+    request = make_request(good=good, bad=bad, torch=torch, until=until, skip=skip or ())
+    with TerminalProgress() as progress:
+        bisection = watched_bisect(repro, request, options, progress)
+    if as_json:
+        print_json(bisection.to_json())
+    else:
+        print_parts(render_bisection(bisection))
+    raise typer.Exit(bisection.exit_status)

@@ -1,0 +1,82 @@
+"""`show`: what is stored. It runs nothing."""
+
+from pathlib import Path
+from typing import Annotated
+from uuid import UUID
+
+import typer
+
+from runners.errors import BadInputError
+from runners.result import Result
+from runners.settings import load_settings
+from service.bisect.answer import Bisection
+from service.grid import Grid, stored_grid
+from service.store.store import Store
+from torchbisect.cli import flags
+from torchbisect.terminal.bisection import render_bisection
+from torchbisect.terminal.grid import render_findings, render_grid
+from torchbisect.terminal.output import plain, print_json, print_parts
+from torchbisect.terminal.result import render_result, result_json
+
+
+def show(
+    subject: Annotated[
+        str | None,
+        typer.Argument(metavar="[REPRO|ID]", help="A repro, or the id of a result or a bisection."),
+    ] = None,
+    version: Annotated[
+        str | None,
+        typer.Argument(metavar="[VERSION]", help="Show the repro's result on this build."),
+    ] = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Show the stored grid, a repro's row, one result with its log, or a bisection."""
+    with Store(load_settings()) as store:
+        found = _find(store, subject, version)
+    if isinstance(found, list):
+        json, parts = (
+            {"results": list(map(result_json, found))},
+            [p for r in found for p in render_result(r)],
+        )
+    elif isinstance(found, Bisection):
+        json, parts = found.to_json(), render_bisection(found)
+    elif found.cells:
+        json, parts = found.to_json(), render_grid(found) + render_findings(found)
+    else:
+        json, parts = found.to_json(), [plain("Nothing is stored yet. Run: torchbisect matrix")]
+    if as_json:
+        print_json(json)
+    else:
+        print_parts(parts)
+
+
+def _find(
+    store: Store, subject: str | None, version: str | None
+) -> Grid | Bisection | list[Result]:
+    names = store.repro_names()
+    if subject is None:
+        return stored_grid(store, names)
+    name = subject if subject in names else Path(subject).stem
+    if name not in names:
+        return _find_by_id(store, subject)
+    grid = stored_grid(store, [name])
+    if version is None:
+        return grid
+    matching = [v for v in grid.versions if f"{v}.".startswith(f"{version.removeprefix('v')}.")]
+    if not matching:
+        stored = ", ".join(map(str, grid.versions)) or "none"
+        raise BadInputError(f"{name} has no stored result on {version}. It has: {stored}")
+    results = [store.result(cell.result.id) for cell in grid.cells if cell.version == matching[-1]]
+    return [result for result in results if result]
+
+
+def _find_by_id(store: Store, subject: str) -> Bisection | list[Result]:
+    try:
+        wanted = UUID(subject)
+    except ValueError:
+        raise BadInputError(f"no repro named {subject} is stored") from None
+    if result := store.result(wanted):
+        return [result]
+    if answer := store.bisection(wanted):
+        return Bisection.model_validate(answer)
+    raise BadInputError(f"no result or bisection has the id {subject}")

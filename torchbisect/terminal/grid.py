@@ -1,0 +1,169 @@
+"""The grid, and what it shows in words."""
+
+from collections.abc import Iterator
+
+from packaging.version import Version
+from rich.console import Console, ConsoleOptions, RenderableType
+from rich.text import Text
+
+from runners.failures.same_bug import same_bug
+from runners.result import Outcome, Result
+from service.cells import Cell
+from service.changes import Direction, compile_remark, counted
+from service.grid import Grid, Row
+from torchbisect.terminal.output import plain, table
+
+OUTCOME_STYLES = {
+    Outcome.PASS: "green",
+    Outcome.FAIL: "red",
+    Outcome.CRASH: "red",
+    Outcome.TIMEOUT: "red",
+    Outcome.SKIP: "dim",
+    Outcome.ERROR: "bold magenta",
+}
+DIRECTION_STYLES = {
+    Direction.REGRESSION: "red",
+    Direction.FIX: "green",
+    Direction.CHANGED: "yellow",
+}
+_BUG_STYLES = ("red", "yellow", "magenta", "cyan", "blue")
+_CELL_WIDTH = len("timeout !")
+
+
+class Bugs:
+    """Gives each bug a letter, in the order in which they are met."""
+
+    def __init__(self, grid: Grid) -> None:
+        self.groups: list[list[Cell]] = []
+        self._numbers: dict[object, int] = {}
+        for cell in grid.cells:
+            if cell.result.failure and cell.result.outcome is not Outcome.TIMEOUT:
+                number = next(
+                    (n for n, g in enumerate(self.groups) if _belongs(cell, g)), len(self.groups)
+                )
+                if number == len(self.groups):
+                    self.groups.append([])
+                self.groups[number].append(cell)
+                self._numbers[cell.result.id] = number
+
+    def mark(self, result: Result) -> Text:
+        """The outcome, and for a failure the letter of its bug."""
+        if (number := self._numbers.get(result.id)) is None:
+            star = "*" if result.compiled_nothing else ""
+            return plain(result.outcome + star, OUTCOME_STYLES[result.outcome])
+        letter = chr(ord("A") + number % 26) + (str(number // 26 + 1) if number >= 26 else "")
+        return plain(f"{result.outcome} {letter}", _BUG_STYLES[number % len(_BUG_STYLES)])
+
+
+def _belongs(cell: Cell, group: list[Cell]) -> bool:
+    failure = cell.result.failure
+    others = (other.result.failure for other in group)
+    return any(failure and other and same_bug(failure, other) for other in others)
+
+
+class GridView:
+    """Reads the grid each time it is drawn, and splits it where it is too wide for the terminal."""
+
+    def __init__(self, grid: Grid) -> None:
+        self._grid = grid
+        self._bugs = Bugs(grid)
+        self._cells_seen = len(grid.filled)
+
+    def __rich_console__(
+        self, _console: Console, options: ConsoleOptions
+    ) -> Iterator[RenderableType]:
+        grid = self._grid
+        if self._cells_seen != len(grid.filled):
+            self._cells_seen, self._bugs = len(grid.filled), Bugs(grid)
+        names = min(max(len(str(row)) for row in grid.rows), options.max_width // 2)
+        column = max(_CELL_WIDTH, *(len(str(version)) for version in grid.versions)) + 3
+        step = max(1, (options.max_width - names) // column)
+        for start in range(0, len(grid.versions), step):
+            versions = grid.versions[start : start + step]
+            rows = [[plain(str(row)), *(self._mark(row, v) for v in versions)] for row in grid.rows]
+            yield table(["torch", *map(str, versions)], rows)
+            yield Text()
+
+    def _mark(self, row: Row, version: Version) -> Text:
+        cell = self._grid.filled.get((row, version))
+        if cell is None:
+            return plain("..." if (row, version) in self._grid.running else "-", "dim")
+        mark = self._bugs.mark(cell.result)
+        if cell.is_new_failure or cell.is_unexpected_pass:
+            mark.append(" !").stylize("bold reverse")
+        return mark
+
+
+def render_grid(grid: Grid) -> list[RenderableType]:
+    bugs = Bugs(grid)
+    parts: list[RenderableType] = [GridView(grid)]
+    signatures = [group[0].result.signature for group in bugs.groups]
+    for (first, *_), signature in zip(bugs.groups, signatures, strict=True):
+        statement = first.result.failure and first.result.failure.statement
+        ambiguous = statement and signatures.count(signature) > 1
+        where = f" ({statement.file}, line {statement.line})" if statement and ambiguous else ""
+        parts.append(bugs.mark(first.result) + plain(f"  {signature}{where}"))
+    if any(cell.result.compiled_nothing for cell in grid.cells):
+        parts.append(plain("pass*", "green") + plain("   asked to compile, but compiled no graph"))
+    if any(cell.is_new_failure or cell.is_unexpected_pass for cell in grid.cells):
+        parts.append(
+            plain("!", "bold reverse") + plain("       not what the header's known-bad says")
+        )
+    return [*parts, Text()] if len(parts) > 1 else parts
+
+
+def render_findings(grid: Grid) -> list[RenderableType]:
+    bugs = Bugs(grid)
+    changes = []
+    for row in grid.rows:
+        for change in grid.changes_in(row):
+            before, after = (end.conditions.build.version for end in (change.before, change.after))
+            line = plain(f"{row}: ") + plain(change.direction, DIRECTION_STYLES[change.direction])
+            line += plain(f" from {before} (") + bugs.mark(change.before)
+            changes.append(line + plain(f") to {after} (") + bugs.mark(change.after) + plain(")"))
+            if remark := compile_remark(change):
+                changes.append(plain(f"  {remark}", "dim"))
+    sections = {
+        "Changes": changes,
+        "New failures": _listed(grid, [c for c in grid.cells if c.is_new_failure]),
+        "Unexpected passes": _listed(grid, [c for c in grid.cells if c.is_unexpected_pass]),
+        "Skipped": _listed(grid, [c for c in grid.cells if c.result.outcome is Outcome.SKIP]),
+        "Errors": _listed(grid, [c for c in grid.cells if c.result.outcome is Outcome.ERROR]),
+    }
+    parts: list[RenderableType] = []
+    for title, lines in sections.items():
+        if lines:
+            parts += [plain(title, "bold"), *(plain("  ") + line for line in lines), Text()]
+    return [*parts, plain(_totals(grid))]
+
+
+def _listed(grid: Grid, cells: list[Cell]) -> list[Text]:
+    """One line for each thing that there is to say, with all the cells that it is true of."""
+    places: dict[str, dict[Row, list[str]]] = {}
+    for row in grid.rows:
+        for cell in grid.cells_in(row):
+            if any(cell is wanted for wanted in cells):
+                said = cell.result.signature or "known-bad can be narrowed"
+                places.setdefault(said, {}).setdefault(row, []).append(str(cell.version))
+    return [
+        plain(
+            "; ".join(f"{row} on {', '.join(versions)}" for row, versions in rows.items())
+            + f": {said}"
+        )
+        for said, rows in places.items()
+    ]
+
+
+def _totals(grid: Grid) -> str:
+    outcomes = [cell.result.outcome for cell in grid.cells]
+    counts = ", ".join(
+        f"{outcomes.count(outcome)} {outcome}" for outcome in Outcome if outcome in outcomes
+    )
+    ran = sum(not cell.cached and cell.result.seconds is not None for cell in grid.cells)
+    stored = sum(cell.cached for cell in grid.cells)
+    hint = (
+        " For a log: torchbisect show REPRO VERSION" if any(o.is_failure for o in outcomes) else ""
+    )
+    return (
+        f"{counted(len(outcomes), 'cell')}: {counts}. {ran} run now, {stored} from the store.{hint}"
+    )

@@ -1,0 +1,77 @@
+"""Progress on standard error: redrawn in a terminal, and line by line anywhere else."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from rich.console import Group, RenderableType
+from rich.live import Live
+from rich.spinner import Spinner
+
+from runners.errors import CancelledError
+from runners.progress import Progress
+from service.grid import Grid
+from torchbisect.terminal.grid import GridView
+from torchbisect.terminal.output import make_console, plain
+
+
+@dataclass(eq=False)
+class _Step:
+    text: str
+    detail: str = ""
+    started: float = field(default_factory=time.monotonic)
+    spinner: Spinner = field(default_factory=lambda: Spinner("dots"))
+
+    @property
+    def elapsed(self) -> str:
+        return f"{time.monotonic() - self.started:.0f} s"
+
+
+class TerminalProgress(Progress):
+    def __init__(self) -> None:
+        super().__init__()
+        self._console = make_console(stderr=True)
+        self._steps: list[_Step] = []
+        self._view: list[RenderableType] = []
+        self._live = Live(
+            console=self._console, get_renderable=self._draw, transient=True, redirect_stdout=False
+        )
+
+    def __enter__(self) -> "TerminalProgress":
+        if self._console.is_interactive:
+            self._live.start()
+        return self
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self._live.stop()
+        if isinstance(error, KeyboardInterrupt | CancelledError):
+            self.say(
+                "Interrupted. Finished results are kept, and the same command goes on from there."
+            )
+
+    def watch(self, grid: Grid) -> None:
+        self._view = [GridView(grid)]
+
+    def say(self, text: str) -> None:
+        self._console.print(plain(text), soft_wrap=True)
+
+    @contextmanager
+    def step(self, text: str) -> Iterator[Callable[[str], None]]:
+        step = _Step(text)
+        self._steps.append(step)
+        if not self._console.is_interactive:
+            self.say(f"{text} ...")
+        try:
+            yield lambda detail: setattr(step, "detail", detail)
+        finally:
+            self._steps.remove(step)
+
+    def _draw(self) -> RenderableType:
+        steps = list(self._steps)
+        for step in steps:
+            step.spinner.update(
+                text=plain(step.text) + plain(f"  {step.elapsed}  {step.detail}", "dim")
+            )
+        # The steps come first, since a tall grid is cut off at the bottom of the screen.
+        return Group(*(step.spinner for step in steps), *self._view)
