@@ -1,0 +1,88 @@
+"""Sessions. What follows `--` on nox's command line goes to the session's command."""
+
+import hashlib
+import sys
+from pathlib import Path
+
+import nox
+
+ROOT = Path(__file__).resolve().parent
+
+nox.needs_version = ">=2025.2.9"
+nox.options.default_venv_backend = "uv|virtualenv"
+nox.options.reuse_venv = "yes"
+nox.options.sessions = ["lint", "tests"]
+
+
+def install(session: nox.Session, *groups: str) -> None:
+    """Install the project with these dependency groups, unless the venv has just that."""
+    pyproject = nox.project.load_toml(ROOT / "pyproject.toml")
+    packages = nox.project.dependency_groups(pyproject, *groups) if groups else ()
+    inputs = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
+    stamp = Path(session.bin).parent / f"installed-{hashlib.sha256(inputs).hexdigest()[:16]}"
+    if not stamp.exists():
+        bytecode = {"UV_COMPILE_BYTECODE": "1"}  # else the command may compile itself at each start
+        session.install("-c", "constraints.txt", "-e", ".", *packages, env=bytecode)
+        stamp.touch()
+
+
+def torchbisect(session: nox.Session, *arguments: str) -> None:
+    install(session)
+    session.chdir(session.invoked_from)
+    session.run("torchbisect", *arguments, *session.posargs, stderr=sys.stderr)
+
+
+@nox.session
+def matrix(session: nox.Session) -> None:
+    """Run the corpus on torch 2.7, 2.8 and the latest release."""
+    torchbisect(session, "matrix")
+
+
+@nox.session
+def bisect(session: nox.Session) -> None:
+    """Bisect one repro: nox -s bisect -- REPRO --good 2.7 --bad 2.8"""
+    torchbisect(session, "bisect")
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests."""
+    install(session, "tests")
+    session.run("pytest", "--numprocesses=auto", "--maxprocesses=4", *session.posargs)
+
+
+@nox.session
+def acceptance(session: nox.Session) -> None:
+    """Run the slow checks on real torch."""
+    install(session, "tests")
+    session.run("pytest", "-m", "acceptance", "--verbose", "--durations=0", *session.posargs)
+
+
+@nox.session
+def benchmark(session: nox.Session) -> None:
+    """Run one script of benchmarks/: nox -s benchmark -- new_environment"""
+    names = sorted(path.stem for path in ROOT.glob("benchmarks/[!_]*.py"))
+    if not session.posargs or session.posargs[0] not in names:
+        session.error(f"name a benchmark after --: {', '.join(names)}")
+    install(session)
+    session.run("python", "-m", f"benchmarks.{session.posargs[0]}", *session.posargs[1:])
+
+
+@nox.session
+def lint(session: nox.Session) -> None:
+    """Run ruff on everything, and strict mypy on the source."""
+    install(session, "lint")
+    session.run("ruff", "check", ".")
+    session.run("ruff", "format", "--check", ".")
+    session.run("mypy")
+
+
+@nox.session
+def pin(session: nox.Session) -> None:
+    """Rewrite constraints.txt with the newest versions that pyproject.toml allows."""
+    install(session)
+    session.run(
+        *("uv", "pip", "compile", "pyproject.toml", "--group=tests", "--group=lint", "--universal"),
+        *("--python-version=3.11", "--upgrade", "--no-annotate", "--no-header", "--quiet"),
+        "--output-file=constraints.txt",
+    )

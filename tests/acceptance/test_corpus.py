@@ -1,0 +1,44 @@
+"""The corpus on real torch, against what its reports and releases are known to do."""
+
+import pytest
+
+from tests.support.commands import cli, cli_json
+
+pytestmark = pytest.mark.acceptance
+
+METADATA = "fail: guessed its metadata incorrectly"
+SCALAR = "fail: _local_scalar_dense"
+KNOWN = {  # on 2.7.1, 2.8.0 and 2.16.0
+    "pina_label_tensor_backward": ["pass", METADATA, "fail: has no attribute 'script'"],
+    "subclass_backward": ["pass", METADATA, METADATA],
+    "subclass_constructor": ["fail: Unsupported", "fail: KeyError: class_type", "pass"],
+    "pytensor_inc_subtensor": [SCALAR, SCALAR, "pass"],
+    "tensordict_plain": ["pass", "pass", "pass"],
+    "tensordict_batch_size": ["pass", "pass", "pass"],
+    "tensordict_batch_size_device": ["timeout", "timeout", "pass"],
+    "tensordict_device": ["timeout", "timeout", "pass"],
+    "scatter_reduce_control": ["pass", "pass", "pass"],
+}
+
+
+def test_the_corpus_gives_its_known_results_and_a_repeat_runs_nothing():
+    arguments = ["matrix", *KNOWN, "--torch", "2.7.1,2.8.0,2.16.0", "--device", "cpu"]
+    cells = cli_json(*arguments)["cells"]
+    for cell, known in zip(cells, (each for row in KNOWN.values() for each in row), strict=True):
+        outcome, _, words = known.partition(": ")
+        assert (cell["outcome"], cell["expected"]) == (outcome, True), cell
+        assert words in (cell["signature"] or ""), cell
+    assert all(cell["cached"] for cell in cli_json(*arguments)["cells"])
+
+
+def test_torch_scatter_compiles_and_fails_to_trace():
+    (cell,) = cli_json("matrix", "torch_scatter_min", "--torch", "2.8.0", "--build")["cells"]
+    assert cell["outcome"] == "fail"
+    assert cell["signature"].startswith("TorchRuntimeError")
+    assert "not allocated" in cell["signature"]
+
+
+def test_the_pina_report_bisects_to_2_8_0():
+    output = cli("bisect", "pina_label_tensor_backward", "--good", "2.7", "--bad", "2.8").stdout
+    assert "Regression: torch 2.7.1 (e2d141db) to 2.8.0 (a1cb3cc0)" in output
+    assert "2.7.1 compiled no graph" in output

@@ -1,0 +1,44 @@
+import os
+import signal
+import subprocess
+import uuid
+from pathlib import Path
+
+import pytest
+
+from tests.support.commands import COMMAND, cli_json, processes_with, wait_until
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_after_an_interruption_nothing_runs_on_and_the_next_run_goes_on(
+    index, script, tmp_path, how
+):
+    word, reached = f"sleeper-{uuid.uuid4()}", tmp_path / "reached"
+    path = script(f"""
+        import os, subprocess, sys, torch
+        if torch.release >= (2, 8) and not os.path.exists({str(reached)!r}):
+            with open({str(reached)!r}, "w") as file:
+                file.write(os.getcwd())
+            sleep = [sys.executable, "-c", "import time; time.sleep(300)", {word!r}]
+            subprocess.run(sleep, start_new_session=True)
+    """)
+    arguments = ["matrix", path, "--torch", "2.7,2.8"]
+    with subprocess.Popen(
+        [*COMMAND, *arguments], stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as running:
+        wait_until(lambda: processes_with(word))
+        os.killpg(running.pid, how)  # to the whole group, as a terminal does
+        errors = running.communicate()[1]
+    if how != signal.SIGKILL:
+        assert (running.returncode, "Interrupted" in errors, "Traceback" in errors) == (
+            130,
+            True,
+            False,
+        )
+    wait_until(lambda: not processes_with(word))
+    wait_until(lambda: not Path(reached.read_text()).exists())
+    cells = cli_json(*arguments)["cells"]
+    assert [(cell["outcome"], cell["cached"]) for cell in cells] == [
+        ("pass", True),
+        ("pass", False),
+    ]

@@ -1,0 +1,82 @@
+import os
+import subprocess
+import sys
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from tests.support.server import Index
+from tests.support.wheels import torch_wheel
+
+RELEASES = ["2.6.0", "2.7.0", "2.7.1", "2.8.0", "2.9.0", "2.9.1"]
+
+
+@pytest.fixture(autouse=True)
+def _isolated(request, tmp_path, monkeypatch):
+    """Each test has its own home and folder. Only those on real torch see the user's index."""
+    real = any(request.node.get_closest_marker(name) for name in ("real_torch", "acceptance"))
+    for name in list(os.environ):
+        ours = name.startswith("TORCHBISECT_") and not (
+            real and name.startswith("TORCHBISECT_CACHE")
+        )
+        if ours or (name.startswith(("PIP_", "UV_")) and not real):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("TORCHBISECT_HOME", str(tmp_path / "home"))
+    monkeypatch.setenv("TORCHBISECT_UPSTREAM", "off")
+    monkeypatch.setenv("TORCHBISECT_RUNNER", "venv")
+    if not real:
+        monkeypatch.setenv("TORCHBISECT_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+        monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
+        monkeypatch.setenv("UV_NO_CONFIG", "1")
+    (tmp_path / "project").mkdir()
+    monkeypatch.chdir(tmp_path / "project")
+
+
+@pytest.fixture
+def empty_index(monkeypatch):
+    server = Index()
+    monkeypatch.setenv("PIP_INDEX_URL", server.simple)
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def index(empty_index):
+    """A package index with tiny releases of torch."""
+    for version in RELEASES:
+        empty_index.add(torch_wheel(version))
+    return empty_index
+
+
+@pytest.fixture
+def script(tmp_path):
+    """Writes a repro. `header` is TOML, and `options` the body of [tool.torchbisect]."""
+
+    def write(body="import torch", name="repro", header="", options=""):
+        toml = "\n".join(filter(None, [header, options and f"[tool.torchbisect]\n{options}"]))
+        block = f"# /// script\n{textwrap.indent(toml, '# ')}\n# ///\n" if toml else ""
+        path = tmp_path / "project" / f"{name}.py"
+        path.write_text(block + textwrap.dedent(body).lstrip("\n") + "\n", encoding="utf-8")
+        return path
+
+    return write
+
+
+@pytest.fixture
+def other_python(monkeypatch):
+    """The oldest other Python that the probe supports, put on PATH. Gives its X.Y."""
+    pyenv = Path(os.environ.get("PYENV_ROOT") or Path.home() / ".pyenv")
+    for minor in range(9, 16):
+        for folder in [*pyenv.glob(f"versions/3.{minor}.*/bin"), *map(Path, os.get_exec_path())]:
+            program = folder / f"python3.{minor}"
+            if minor == sys.version_info.minor or not program.exists():
+                continue
+            if (
+                subprocess.run([program, "-c", ""], capture_output=True, check=False).returncode
+                == 0
+            ):
+                monkeypatch.setenv("PATH", str(folder), prepend=os.pathsep)
+                return f"3.{minor}"
+    return pytest.skip("this machine has only one Python")

@@ -1,0 +1,193 @@
+"""What every runner must do."""
+
+import json
+import uuid
+
+import pytest
+
+from tests.support.commands import only, outcomes, processes_with
+from tests.support.wheels import wheel
+from torchbisect import matrix
+
+
+@pytest.fixture(params=["venv"])
+def runner(request):
+    return request.param
+
+
+@pytest.fixture
+def run(index, script, runner):
+    def run_script(body, header="", options="", **flags):
+        path = script(body, header=header, options=options)
+        return only(matrix(path, torch="2.8", runner=runner, **flags))
+
+    return run_script
+
+
+def test_a_repro_runs_as_main_on_the_build_with_its_dependencies(run, index, runner):
+    index.add(wheel("lib", "1.0"))
+    body = "import sys, lib, torch; print(__name__, sys.argv, torch.__version__, lib.__version__)"
+    result = run(body, header='dependencies = ["lib"]')
+    assert (result.outcome, result.signature) == ("pass", None)
+    assert result.log == "__main__ ['repro.py'] 2.8.0 1.0\n"
+    assert result.conditions.runner == runner
+
+
+def test_an_exception_is_stored_with_its_chain_and_frames(run):
+    result = run("""
+        try:
+            {}["key"]
+        except KeyError as error:
+            raise RuntimeError("lookup failed") from error
+    """)
+    outer, inner = result.failure.chain
+    assert (result.outcome, outer.type, inner.type, inner.link) == (
+        "fail",
+        "RuntimeError",
+        "KeyError",
+        "cause",
+    )
+    assert [(frame.file, frame.line) for frame in outer.frames] == [("repro.py", 4)]
+
+
+def test_a_printed_traceback_counts_when_the_repro_exits_by_itself(run):
+    result = run("""
+        import sys, traceback
+        try:
+            1 / 0
+        except ZeroDivisionError:
+            traceback.print_exc()
+            sys.exit(2)
+    """)
+    assert result.signature == "ZeroDivisionError: division by zero"
+
+
+def test_an_exit_with_no_exception_is_known_by_its_last_words(run):
+    assert run("raise SystemExit('values differ')").signature == "exit status 1: values differ"
+
+
+def test_exit_status_125_is_a_skip(run):
+    result = run("print('needs two GPUs'); raise SystemExit(125)")
+    assert (result.outcome, result.reason.endswith("needs two GPUs")) == ("skip", True)
+
+
+def test_a_crash_names_its_signal_and_its_place(run):
+    result = run("import ctypes\nctypes.string_at(0)")
+    assert (result.outcome, result.signature) == ("crash", "SIGSEGV")
+    assert result.failure.statement.line == 2
+
+
+def test_a_kill_is_a_crash_and_an_exit_status_of_137_is_not(run):
+    assert run("import os; os.kill(os.getpid(), 9)").signature == "SIGKILL"
+    assert run("raise SystemExit(137)").outcome == "fail"
+
+
+def test_a_hang_leaves_its_stack_and_no_process(run):
+    word = f"sleeper-{uuid.uuid4()}"
+    result = run(
+        f"""
+        import os, signal, subprocess, sys
+
+        def spin_here():
+            sum(range(10**14))  # native code, which never lets go of the GIL
+
+        signal.signal(signal.SIGTERM, signal.SIG_IGN)
+        sleep = [sys.executable, "-c", "import time; time.sleep(300)", {word!r}]
+        subprocess.Popen(sleep)
+        if os.fork() == 0:
+            subprocess.Popen(sleep, start_new_session=True, env={{}})
+            os._exit(0)
+        os.wait()
+        print("all started")
+        spin_here()
+        """,
+        timeout=3,
+    )
+    assert (result.outcome, result.signature) == ("timeout", "timeout")
+    assert [frame.function for frame in result.failure.stack] == ["<module>", "spin_here"]
+    assert "all started" in result.log
+    assert "spin_here" in result.log
+    assert processes_with(word) == []
+
+
+def test_a_child_that_lingers_does_not_make_a_pass_a_timeout(run):
+    word = f"sleeper-{uuid.uuid4()}"
+    sleep = f"[sys.executable, '-c', 'import time; time.sleep(300)', {word!r}]"
+    assert run(f"import subprocess, sys; subprocess.Popen({sleep})").outcome == "pass"
+    assert processes_with(word) == []
+
+
+def test_a_flood_of_output_keeps_its_head_and_tail(run):
+    result = run("""
+        import sys
+        print("the start")
+        for _ in range(100):
+            sys.stdout.buffer.write(b"\\xff\\0" * 500_000)
+        raise ValueError("the end")
+    """)
+    assert result.log.startswith("the start")
+    assert result.log.endswith("ValueError: the end\n")
+    assert "bytes left out" in result.log
+    assert len(result.log) < 600_000
+
+
+def test_a_repro_sees_its_own_variables_and_no_token(run, monkeypatch):
+    for name in ("GITHUB_TOKEN", "TORCHBISECT_TOKEN", "TORCH_LOGS", "PYTHONDONTWRITEBYTECODE"):
+        monkeypatch.setenv(name, "secret")
+    body = "import json, os; print(json.dumps(dict(os.environ)))"
+    seen = json.loads(
+        run(body, options='env = {A = "header", B = "header"}', env={"B": "$(x) y"}).log
+    )
+    assert (seen["A"], seen["B"], seen["TORCHBISECT_DEVICE"]) == ("header", "$(x) y", "cpu")
+    assert "secret" not in seen.values()
+    assert "PIP_INDEX_URL" not in seen
+
+
+def test_runs_share_no_folder_home_or_compile_cache(index, script, runner):
+    path = script("""
+        import os, tempfile
+        named = [os.environ[name] for name in ("HOME", "TORCHINDUCTOR_CACHE_DIR")]
+        for folder in ".", tempfile.gettempdir(), *named:
+            os.makedirs(folder, exist_ok=True)
+            open(os.path.join(folder, "left_behind"), "x")
+    """)
+    assert outcomes(matrix(path, torch="2.7,2.8", runner=runner)) == ["pass", "pass"]
+    assert not (path.parent / "left_behind").exists()
+
+
+def test_files_are_brought_along_and_others_are_not(run, script):
+    folder = script("value = 3", name="helper").parent
+    script(name="bystander")
+    (folder / "data").mkdir()
+    (folder / "data" / "a b.txt").write_text("text")
+    body = """
+        import os, helper
+        print(helper.value, open("data/a b.txt").read(), os.path.exists("bystander.py"))
+    """
+    assert run(body, options='files = ["helper.py", "data"]').log == "3 text False\n"
+
+
+@pytest.mark.parametrize("name", ["torch", "json", "-c", "a b;$(x) é"])
+def test_any_file_name_will_do(index, script, runner, name):
+    path = script("import torch; raise ValueError(torch.release)", name=name)
+    (cell,) = matrix(path, torch="2.8", runner=runner).cells
+    assert (cell.repro, cell.result.signature) == (name, "ValueError: (2, 8, 0)")
+
+
+def test_graphs_are_counted_and_a_pass_with_none_is_marked(run):
+    compiled = run("import torch; torch.compile(abs)(1)")
+    assert (compiled.graphs, compiled.graph_breaks, compiled.compiled_nothing) == (1, 0, False)
+    eager = run("import torch; torch.compile(abs, eagerly=True)(1)")
+    assert (eager.graphs, eager.graph_breaks, eager.compiled_nothing) == (0, 2, True)
+    assert not run("import torch").compiled_nothing
+
+
+def test_watching_adds_no_import_of_torch_no_frame_and_no_thread(run):
+    result = run("""
+        import os, sys
+        assert "torch" not in sys.modules
+        assert sys._getframe().f_back is None
+        assert sys.excepthook is sys.__excepthook__ and sys.gettrace() is None
+        assert len(os.listdir("/proc/self/task")) == 1
+    """)
+    assert result.outcome == "pass", result.log

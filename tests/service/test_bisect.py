@@ -1,0 +1,159 @@
+import pytest
+
+from tests.support.wheels import commit_of, torch_wheel
+from torchbisect import BadInputError, bisect, matrix
+
+BUGS = {
+    "A": "raise RuntimeError('Cannot fuse a view with its aliased input node')",
+    "a": "raise RuntimeError('The scheduler was unable to fuse view and aliased input node')",
+    "B": "raise RuntimeError('expected a contiguous tensor')",
+    "H": "time.sleep(60)",
+    "S": "raise SystemExit(125)",
+    ".": "pass",
+}
+VERSIONS = ["2.6.0", "2.7.0", "2.7.1", "2.8.0", "2.9.0", "2.9.1"]
+
+
+@pytest.fixture
+def history(empty_index, script):
+    """Publishes one release for each letter, whose `torch.op` has the bug of that letter."""
+
+    def publish(letters, versions=VERSIONS, before=""):
+        for version, letter in zip(versions, letters, strict=True):
+            op = f"import time\ndef op():\n    {BUGS[letter]}\n"
+            empty_index.add(torch_wheel(version, files={"torch/ops.py": op}))
+        return script(f"{before}\nfrom torch.ops import op\nop()")
+
+    return publish
+
+
+def changes(bisection):
+    return [(c.direction.value, c.before.version, c.after.version) for c in bisection.changes]
+
+
+def test_a_regression_has_both_commits_the_link_and_the_pin(history):
+    answer = bisect(history("...AAA"), good="2.7", bad="2.8", until="release").to_json()
+    (change,) = answer["changes"]
+    before, after = commit_of("2.7.1"), commit_of("2.8.0")
+    assert (answer["status"], change["direction"], change["last_pass"]) == (
+        "done",
+        "regression",
+        "2.7.1",
+    )
+    assert (
+        change["before"].items()
+        >= {"version": "2.7.1", "commit": before, "outcome": "pass"}.items()
+    )
+    assert (
+        change["after"].items() >= {"version": "2.8.0", "commit": after, "outcome": "fail"}.items()
+    )
+    assert change["compare_url"].endswith(f"/pytorch/pytorch/compare/{before}...{after}")
+    assert change["pin"] == answer["pin"] == "torch<2.8.0"
+    assert change["rungs"] == [{"rung": "release", "status": "done", "reason": None}]
+
+
+def test_a_bug_of_one_release_gives_its_regression_and_its_fix(history):
+    found = bisect(history("...A.."))
+    assert changes(found) == [("regression", "2.7.1", "2.8.0"), ("fix", "2.8.0", "2.9.0")]
+    assert found.pin == "torch!=2.8.*"
+
+
+def test_other_patches_are_tested_only_beside_a_change(history):
+    found = bisect(history(".....A"))
+    assert changes(found) == [("regression", "2.9.0", "2.9.1")]
+    assert "2.7.0" not in [each.version for each in found.tested]
+
+
+def test_a_good_that_is_newer_than_the_bad_finds_the_fix(history):
+    found = bisect(history("AAAH.."), good="2.9", bad="2.8", timeout=1)
+    assert (changes(found), found.pin) == ([("fix", "2.8.0", "2.9.0")], "torch>=2.9.0")
+
+
+def test_a_rewording_is_no_change(history):
+    assert changes(bisect(history("...Aaa"))) == [("regression", "2.7.1", "2.8.0")]
+
+
+def test_another_bug_is_not_taken_for_this_one(history):
+    found = bisect(history(".BBAaa"), bad="2.9")
+    assert changes(found) == [("changed", "2.7.1", "2.8.0"), ("regression", "2.6.0", "2.7.0")]
+    assert [change.other_bug for change in found.changes] == [False, True]
+    assert (found.changes[0].last_pass, found.changes[0].pin) == ("2.6.0", "torch<2.7.0")
+    assert "may be older" in found.changes[0].notes[0]
+
+
+def test_untestable_builds_widen_the_range(history):
+    found = bisect(history("...SAA"))
+    assert (changes(found), found.pin) == ([("regression", "2.7.1", "2.9.0")], "torch<=2.7.1")
+    assert "2.8.0 could not be tested" in found.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("letters", "words"),
+    [("......", "never failed"), ("AAAaaa", "never passed"), ("SSSSSS", "could not be run")],
+)
+def test_no_change_is_said_plainly(history, letters, words):
+    found = bisect(history(letters))
+    assert (found.changes, found.pin, found.exit_status) == ([], None, 3)
+    assert words in found.summary
+
+
+def test_ends_that_are_not_as_given_are_pointed_out(history):
+    found = bisect(history("AAA..."), good="2.7", bad="2.8")
+    assert changes(found) == [("fix", "2.7.1", "2.8.0")]
+    assert found.notes == [
+        "2.7.1 was given as good, but it fails.",
+        "2.8.0 was given as bad, but it passes.",
+    ]
+
+
+def test_stored_results_are_used_and_only_the_ends_run_again(history, tmp_path):
+    runs = tmp_path / "runs"
+    path = history(
+        "...AAA", before=f"import torch; print(torch.__version__, file=open({str(runs)!r}, 'a'))"
+    )
+    matrix(path, torch="all")
+    runs.unlink()
+    assert changes(bisect(path)) == [("regression", "2.7.1", "2.8.0")]
+    assert runs.read_text().split() == ["2.7.1", "2.8.0"]
+
+
+def test_a_failure_that_does_not_repeat_is_not_reported_as_a_change(history, tmp_path):
+    once = f"""
+import os, torch
+if torch.release == (2, 8, 0) and not os.path.exists(path := {str(tmp_path / "x")!r}):
+    os.mkdir(path)
+    raise OSError("hiccup")
+"""
+    found = bisect(history("......", before=once))
+    assert found.changes == []
+    assert "flaky on 2.8.0" in found.summary
+
+
+def test_releases_before_2_2_are_tested_only_on_request(history):
+    path = history("A..", ["2.1.2", "2.2.0", "2.3.0"])
+    assert changes(bisect(path)) == []
+    assert changes(bisect(path, torch="2.1..2.3")) == [("fix", "2.1.2", "2.2.0")]
+
+
+def test_a_pass_that_compiled_nothing_is_explained(index, script):
+    path = script(
+        "import torch; torch.compile(abs, torch.release < (2, 8))(1); assert torch.release < (2, 8)"
+    )
+    (note,) = bisect(path, good="2.7", bad="2.8").changes[0].notes
+    assert note.startswith(
+        "2.7.1 compiled no graph (2 graph breaks), while 2.8.0 compiled 1 graph."
+    )
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"good": "2.8", "bad": "2.8.0"}, "both 2.8.0"),
+        ({"good": "2.6..2.7"}, "where one is needed"),
+        ({"until": "bottom"}, "--until"),
+        ({"with_": ["a==1", "a==2"]}, "one thing only"),
+    ],
+)
+def test_a_request_that_makes_no_sense_is_bad_input(index, script, options, message):
+    with pytest.raises(BadInputError, match=message):
+        bisect(script(), **options)
