@@ -103,7 +103,7 @@ class Resolver:
             return self._stored.put(key, _Resolution(pins, lock))
 
     def _require_python(self, pins: Sequence[Pin], requirements: list[str], target: Target) -> None:
-        """uv ignores an upper bound on Python, which matters for the packages that were asked for."""
+        """uv ignores an upper bound on Python. For the packages that were named, we do not."""
         named = {each.name for each in map(Requirement, requirements) if not each.url}
         for pin in pins:
             for file in self._index.files(pin.name) if pin.name in named else ():
