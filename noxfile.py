@@ -1,10 +1,14 @@
 """Sessions. What follows `--` on nox's command line goes to the session's command."""
 
 import hashlib
+import json
+import os
 import sys
 from pathlib import Path
 
 import nox
+import platformdirs
+from packaging.version import Version
 
 ROOT = Path(__file__).resolve().parent
 
@@ -12,6 +16,19 @@ nox.needs_version = ">=2025.2.9"
 nox.options.default_venv_backend = "uv|virtualenv"
 nox.options.reuse_venv = "yes"
 nox.options.sessions = ["lint", "tests"]
+
+
+def known_releases() -> list[str]:
+    """With no network: those of releases.txt, and those that torchbisect last saw on the index."""
+    cache = os.environ.get("TORCHBISECT_CACHE") or platformdirs.user_cache_path("torchbisect")
+    lists = (ROOT / "releases.txt", Path(cache, "releases.txt").expanduser())
+    releases = {
+        Version(word) for path in lists if path.is_file() for word in path.read_text().split()
+    }
+    return [str(release) for release in sorted(releases) if release.major >= 2]
+
+
+RELEASES = known_releases()
 
 
 def install(session: nox.Session, *groups: str) -> None:
@@ -36,6 +53,31 @@ def torchbisect(session: nox.Session, *arguments: str) -> None:
 def matrix(session: nox.Session) -> None:
     """Run the corpus on torch 2.7, 2.8 and the latest release."""
     torchbisect(session, "matrix")
+
+
+@nox.session
+@nox.parametrize("version", RELEASES, ids=RELEASES)
+def release(session: nox.Session, version: str) -> None:
+    """Run the corpus on this release."""
+    torchbisect(session, "matrix", "--torch", version)
+
+
+@nox.session
+def nightly(session: nox.Session) -> None:
+    """Run the corpus on the newest nightly."""
+    torchbisect(session, "matrix", "--torch", "nightly")
+
+
+@nox.session
+def images(session: nox.Session) -> None:
+    """Build the Docker image of each build: nox -s images -- --torch 2.6..latest"""
+    torchbisect(session, "images")
+
+
+@nox.session(venv_backend="none")
+def local_base(session: nox.Session) -> None:
+    """Make the base image torchbisect/local-base with debootstrap, and no registry."""
+    session.run("sh", "dockerfiles/local-base.sh", *session.posargs)
 
 
 @nox.session
@@ -79,8 +121,13 @@ def lint(session: nox.Session) -> None:
 
 @nox.session
 def pin(session: nox.Session) -> None:
-    """Rewrite constraints.txt with the newest versions that pyproject.toml allows."""
+    """Rewrite constraints.txt and releases.txt from what the package index has now."""
     install(session)
+    listing = session.run(
+        "torchbisect", "builds", "--torch=all", "--json", silent=True, stderr=sys.stderr
+    )
+    versions = [build["version"] for build in json.loads(str(listing))["builds"]]
+    (ROOT / "releases.txt").write_text("".join(f"{v}\n" for v in versions if Version(v).major >= 2))
     session.run(
         *("uv", "pip", "compile", "pyproject.toml", "--group=tests", "--group=lint", "--universal"),
         *("--python-version=3.11", "--upgrade", "--no-annotate", "--no-header", "--quiet"),

@@ -1,6 +1,7 @@
 """The errors that users see. Each carries its exit status, and its text is the whole message."""
 
 import errno
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -45,6 +46,13 @@ def explain_invalid(error: ValidationError) -> str:
         text = "unknown key" if finding["type"] == "extra_forbidden" else finding["msg"]
         findings.append(f"{key}: {text.removeprefix('Value error, ')}")
     return "; ".join(findings)
+
+
+def root_cause_text(error: BaseException) -> str:
+    """The plain cause under the layers of an HTTP client, such as "Connection refused"."""
+    while deeper := error.__cause__ or error.__context__:
+        error = deeper
+    return re.sub(r"^\[Errno -?\d+\] ", "", str(error)) or type(error).__name__
 
 
 @contextmanager

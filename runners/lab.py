@@ -15,7 +15,9 @@ from runners.builds.catalog import PACKAGE, Catalog
 from runners.builds.index import PackageIndex
 from runners.builds.index_settings import load_index_settings
 from runners.builds.target import Target
+from runners.builds.variants import why_not_on
 from runners.builds.web import Web
+from runners.choice import choose_runner
 from runners.environments.cache import Cache
 from runners.environments.environment import Environment
 from runners.environments.extensions import Extensions
@@ -37,7 +39,6 @@ from runners.repro import Repro
 from runners.result import Conditions, Outcome, Result
 from runners.runner import Job, Runner
 from runners.settings import Settings
-from runners.venv_runner import VenvRunner
 from runners.verdict import judge
 
 
@@ -54,10 +55,16 @@ class Lab:
         self.web = Web(indexes)
         self.cache = Cache(settings, progress)
         self.index = PackageIndex(indexes, self.web, settings.cache, progress)
-        self.catalog = Catalog(self.index, self.web, settings.cache)
+        self.gpu = None if options.device == "cpu" else next(iter(machine.gpus()), None)
+        if options.device == "cuda" and not self.gpu:
+            raise BadInputError("--device cuda: nvidia-smi finds no GPU. Use --device cpu.")
+        self.device = "cuda" if self.gpu else "cpu"
+        self.catalog = Catalog(
+            settings, self.index, self.web, progress, self.gpu, refresh=options.refresh
+        )
         self.uv = Uv(settings, indexes, self.cache, progress)
         self._resolver = Resolver(
-            self.uv, self.index, self.cache, progress, refresh=options.refresh
+            self.uv, self.index, self.catalog.pytorch, self.cache, progress, refresh=options.refresh
         )
         self._held = ExitStack()
         self._unusable: dict[str, SetupError] = {}
@@ -72,23 +79,18 @@ class Lab:
 
     @cached_property
     def runner(self) -> Runner:
-        if (self.options.runner or self.settings.runner) == "docker":
-            raise BadInputError(
-                "this version of torchbisect has no Docker runner: use --runner venv"
-            )
-        return VenvRunner(self.uv, self.cache, self.progress)
-
-    @cached_property
-    def device(self) -> str:
-        if self.options.device == "cuda" and not machine.gpus():
-            raise BadInputError("--device cuda: nvidia-smi finds no GPU. Use --device cpu.")
-        return "cuda" if self.options.device != "cpu" and machine.gpus() else "cpu"
+        wanted = self.options.runner or self.settings.runner
+        return choose_runner(wanted, self.settings, self.uv, self.cache, self.progress, self.gpu)
 
     def choose_target(self, repros: Sequence[Repro], versions: Sequence[Version]) -> Target:
         """Check the options against the index and the machine, and settle on one Python."""
-        _ = self.device
         for text in self.options.with_:
             self._require_listed(Requirement(text))
+        target = self._choose_python(repros, versions)
+        self.catalog.prefer_one_variant(versions, target)
+        return target
+
+    def _choose_python(self, repros: Sequence[Repro], versions: Sequence[Version]) -> Target:
         if self.options.python:
             return self.runner.target(self.options.python)
         combinations = self.options.combinations()
@@ -122,7 +124,7 @@ class Lab:
         try:
             with explaining_os_errors():
                 conditions = replace(conditions, build=self.catalog.build(version, target))
-                _require_applicable(repro, conditions, target)
+                _require_applicable(repro, conditions, target, self.gpu)
                 environment = self._extensions.resolve(
                     conditions.build, target, conditions.device, requirements_of(repro, with_)
                 )
@@ -141,6 +143,8 @@ class Lab:
             conditions.device,
             variables,
             options.network,
+            origin=repro.path,
+            private=tuple(self.options.env),
         )
         try:
             with explaining_os_errors():
@@ -150,6 +154,10 @@ class Lab:
         except TorchbisectError as error:
             return _never_started(conditions, error)
         return judge(repro, conditions, execution)
+
+    def bare_environment(self, version: Version, target: Target) -> Environment:
+        """The build with no repro's dependencies."""
+        return self._resolver.resolve(self.catalog.build(version, target), target, ())
 
     def release_builds(self) -> None:
         """Let the environments used so far be evicted. Call it between builds."""
@@ -184,12 +192,22 @@ class Lab:
             raise BadInputError(f"--with {requirement}: no such version. The newest are {newest}.")
 
 
-def _require_applicable(repro: Repro, conditions: Conditions, target: Target) -> None:
+def _require_applicable(
+    repro: Repro, conditions: Conditions, target: Target, gpu: machine.Gpu | None
+) -> None:
     wanted, python = repro.header.options.device, repro.header.requires_python
     if wanted not in ("any", conditions.device):
         raise NotApplicableError(
             f"the repro needs the device {wanted}, and this is {conditions.device}"
         )
+    build = conditions.build
+    if (
+        gpu
+        and conditions.device == "cuda"
+        and build.wheel
+        and (why := why_not_on(gpu, build.variant))
+    ):
+        raise NotApplicableError(f"{build} cannot use this GPU: {why}. Use --device cpu.")
     if not target.meets(python):
         raise NotApplicableError(f"the repro needs Python {python}: choose one with --python")
 

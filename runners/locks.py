@@ -14,6 +14,14 @@ class Locks:
         self._folder = folder
         self._progress = progress
 
+    def exists(self, name: str) -> bool:
+        return Path(name).name == name and (self._folder / f"{name}.lock").exists()
+
+    def discard(self, name: str) -> None:
+        """Only for a lock whose name will never be used again."""
+        if self.exists(name):
+            (self._folder / f"{name}.lock").unlink(missing_ok=True)
+
     @contextmanager
     def if_free(self, name: str, *, shared: bool = False) -> Iterator[bool]:
         """Take the lock without waiting, and say whether that worked."""

@@ -20,12 +20,17 @@ class Gpu:
     uuid: str
     name: str
     driver: str
+    capability: float | None = None
 
 
 @cache
 def gpus() -> tuple[Gpu, ...]:
     """Those that nvidia-smi lists and CUDA_VISIBLE_DEVICES allows."""
-    query = ["nvidia-smi", "--query-gpu=index,uuid,name,driver_version", "--format=csv,noheader"]
+    query = [
+        "nvidia-smi",
+        "--query-gpu=index,uuid,name,driver_version,compute_cap",
+        "--format=csv,noheader",
+    ]
     try:
         listing = subprocess.run(
             query, capture_output=True, text=True, check=True, timeout=30
@@ -36,9 +41,9 @@ def gpus() -> tuple[Gpu, ...]:
     wanted = [name.strip() for name in (allowed or "").split(",") if name.strip()]
     rows = [[part.strip() for part in line.split(",")] for line in listing.splitlines()]
     return tuple(
-        Gpu(*row[1:])
+        Gpu(row[1], row[2], row[3], float(row[4]) if row[4].replace(".", "").isdigit() else None)
         for row in rows
-        if len(row) == 4
+        if len(row) == 5
         and (allowed is None or any(name == row[0] or row[1].startswith(name) for name in wanted))
     )
 

@@ -56,6 +56,7 @@ class Result:
     graphs: int | None = None
     graph_breaks: int | None = None
     asked_to_compile: bool = False
+    repeat: str | None = None  # a shell command that repeats the run
     test_id: str | None = None
     id: UUID = field(default_factory=uuid4)
     finished: datetime = field(default_factory=lambda: datetime.now(UTC))

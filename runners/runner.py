@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Protocol
 
 from runners.builds.target import Target
@@ -19,6 +20,8 @@ class Job:
     variables: Mapping[str, str] = field(default_factory=dict)
     network: bool = False
     collect: str | None = None  # a folder that the command makes, whose files are brought back
+    origin: Path | None = None  # the script that the files were read from
+    private: tuple[str, ...] = ()  # variables whose values must not be written down
 
 
 @dataclass(frozen=True)
@@ -27,6 +30,7 @@ class Execution:
     log: str
     folder: str  # where the files lay, as the command saw it
     collected: Mapping[str, bytes] = field(default_factory=dict)
+    repeat: str | None = None  # a shell command that does the same
 
 
 class Runner(Protocol):

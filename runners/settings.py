@@ -24,6 +24,16 @@ class Settings(BaseSettings):
     runner: Literal["auto", "venv", "docker"] = "auto"
     jobs: PositiveInt | None = None
     upstream: bool = True
+    variant: str | None = Field(default=None, pattern=r"^[a-z][a-z0-9.]*$")
+    base_image: str | None = None
+    image_prefix: str = Field(default="torchbisect", pattern=r"^[a-z0-9][a-z0-9._/:-]*$")
+    cpu_image: str = "debian:bookworm-slim"
+    cuda_image: str = "nvidia/cuda:{cuda}-base-ubuntu22.04"
+    container_memory: ByteSize | None = None
+    container_processes: PositiveInt = 4096
+    container_shared_memory: ByteSize = ByteSize(2 << 30)
+    pytorch_index_url: str = "https://download.pytorch.org/whl"
+    pytorch_files_url: str = "https://download-r2.pytorch.org/whl"
     extension_wheels_url: str = "https://data.pyg.org/whl"
     github_url: str = "https://github.com"
 

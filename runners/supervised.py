@@ -26,6 +26,7 @@ class Ending(BaseModel, frozen=True):
     stack: str = ""
     report: str = ""
     free_bytes: int | None = None
+    out_of_memory: bool = False  # only a container can tell
 
 
 def write_order(
@@ -35,11 +36,10 @@ def write_order(
     timeout: float | None = None,
     probe: str | None = None,
     remove: str | None = None,
-    lifeline: bool = True,
 ) -> str:
     """The supervisor's one argument."""
     order = {"command": list(command), "cwd": cwd, "timeout": timeout, "probe": probe}
-    return json.dumps(order | {"remove": remove, "lifeline": lifeline})
+    return json.dumps(order | {"remove": remove})
 
 
 def read_ending(errors: bytes) -> Ending:

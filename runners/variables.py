@@ -4,15 +4,17 @@ import os
 
 from runners.runner import Job
 
-# What tells a program about this machine's compiler, libraries and processor.
-_MACHINE = ("CC", "CXX", "CUDA_HOME", "CUDA_PATH", "LD_LIBRARY_PATH", "OPENBLAS_CORETYPE", "TZ")
+_MACHINE = ("CC", "CXX", "CUDA_HOME", "CUDA_PATH", "LD_LIBRARY_PATH", "TZ")
+_PROCESSOR = ("OPENBLAS_CORETYPE",)
 _NETWORK = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE")
 
 
-def inherited_variables(job: Job) -> dict[str, str]:
-    """Those of the caller's variables that a run on this machine needs."""
-    names = [*_MACHINE, *((*_NETWORK, *_CERTIFICATES) if job.network else ())]
+def inherited_variables(job: Job, *, same_files: bool = True) -> dict[str, str]:
+    """Those of the caller's variables that a run needs. A container has no use for paths."""
+    names = [*_PROCESSOR, *(_NETWORK if job.network else ())]
+    if same_files:
+        names += [*_MACHINE, *(_CERTIFICATES if job.network else ())]
     return {name: os.environ[name] for name in names if name in os.environ}
 
 

@@ -45,6 +45,7 @@ def judge(repro: Repro, conditions: Conditions, execution: Execution) -> Result:
         conditions,
         Outcome.PASS,
         log=log,
+        repeat=execution.repeat,
         seconds=round(ending.seconds, 3),
         graphs=report.graphs or (0 if ending.report else None),
         graph_breaks=report.graph_breaks or (0 if ending.report else None),
@@ -78,6 +79,8 @@ def _failure(execution: Execution, report: _Report) -> tuple[Outcome, Failure]:
 
     status = execution.ending.status
     stack = located(parse_stack(execution.ending.stack))
+    if execution.ending.out_of_memory:
+        return Outcome.CRASH, Failure("memory", stack=stack)
     if status is None:
         return Outcome.TIMEOUT, Failure("timeout", stack=stack)
     if status < 0:

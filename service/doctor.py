@@ -13,8 +13,9 @@ from typing import Literal
 from runners import machine
 from runners.builds.index import read_page
 from runners.builds.index_settings import without_password
+from runners.docker import engine
 from runners.environments.cache import readable
-from runners.errors import TorchbisectError, explaining_os_errors
+from runners.errors import SetupError, TorchbisectError, explaining_os_errors
 from runners.lab import Lab
 from service.store.store import Store
 
@@ -108,6 +109,36 @@ def _gpu(_lab: Lab) -> list[Finding]:
     return found or [("ok", "none, so repros run on the CPU")]
 
 
+def _pytorch_index(lab: Lab) -> list[Finding]:
+    pytorch = lab.catalog.pytorch
+    nightlies = lab.catalog.nightlies()
+    if pytorch.problem:
+        status: Status = "warning" if lab.settings.upstream else "ok"
+        return [(status, f"{pytorch.problem}, so builds come from the package index")]
+    return [
+        (
+            "ok",
+            f"{pytorch.root} answers; {len(nightlies)} nightlies are known",
+        )
+    ]
+
+
+def _docker(lab: Lab) -> list[Finding]:
+    """Looks, and neither pulls nor builds."""
+    settings = lab.settings
+    trouble: Status = "problem" if settings.runner == "docker" else "ok"
+    try:
+        version = engine.client().version()["Version"]
+    except SetupError as error:
+        return [(trouble, f"{error}; the venv runner needs none")]
+    image = settings.base_image or settings.cpu_image
+    if engine.has_image(image):
+        return [("ok", f"engine {version}, with the image {image}")]
+    if settings.upstream:
+        return [("ok", f"engine {version}; the image {image} is still to be pulled")]
+    return [(trouble, f"engine {version}, but the image {image} is not here and upstream is off")]
+
+
 def _python(lab: Lab) -> list[Finding]:
     here = [target.python_version for target in lab.runner.pythons() if target.is_at_hand]
     return [("ok", f"{', '.join(here)}; {lab.uv.run('--version').strip()}")]
@@ -130,7 +161,9 @@ _CHECKS: dict[str, Callable[[Lab], list[Finding]]] = {
     "compiler": _compiler,
     "disk": _disk,
     "index": _indexes,
+    "PyTorch": _pytorch_index,
     "GPU": _gpu,
+    "Docker": _docker,
     "Python": _python,
     "runs": _parallel,
     "database": _database,

@@ -86,6 +86,7 @@ def cell_json(cell: Cell) -> dict[str, Any]:
         "python": conditions.python,
         "device": conditions.device,
         "with": list(conditions.with_),
+        "repeat": result.repeat,
         "result_id": str(result.id),
     }
 

@@ -6,10 +6,15 @@ from pathlib import Path
 
 import pytest
 
+from runners import machine
+from tests.support.pytorch_index import PyTorchIndex
 from tests.support.server import Index
 from tests.support.wheels import torch_wheel
 
 RELEASES = ["2.6.0", "2.7.0", "2.7.1", "2.8.0", "2.9.0", "2.9.1"]
+
+
+pytest_plugins = ["tests.support.docker"]
 
 
 @pytest.fixture(autouse=True)
@@ -48,6 +53,39 @@ def index(empty_index):
     for version in RELEASES:
         empty_index.add(torch_wheel(version))
     return empty_index
+
+
+@pytest.fixture
+def pytorch(index, monkeypatch):
+    """PyTorch's own index, beside the package index. Every upstream address is on loopback."""
+    server = PyTorchIndex()
+    monkeypatch.setenv("TORCHBISECT_UPSTREAM", "on")
+    monkeypatch.setenv("TORCHBISECT_PYTORCH_INDEX_URL", f"{server.url}/whl")
+    monkeypatch.setenv("TORCHBISECT_PYTORCH_FILES_URL", f"{server.second_host.url}/whl")
+    monkeypatch.setenv("TORCHBISECT_EXTENSION_WHEELS_URL", f"{index.url}/whl")
+    monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
+    yield server
+    server.stop()
+
+
+@pytest.fixture
+def gpus(tmp_path, monkeypatch):
+    """Puts an nvidia-smi on PATH that lists GPUs as the real one prints them."""
+
+    def install(count=1, driver="570.86.15", capability="9.0"):
+        program = tmp_path / "bin" / "nvidia-smi"
+        program.parent.mkdir()
+        lines = "".join(
+            f"echo '{n}, GPU-{n}, NVIDIA X, {driver}, {capability}'\n" for n in range(count)
+        )
+        program.write_text(f"#!/bin/sh\n{lines}")
+        program.chmod(0o755)
+        monkeypatch.setenv("PATH", str(program.parent), prepend=os.pathsep)
+        monkeypatch.delenv("CUDA_VISIBLE_DEVICES")
+        machine.gpus.cache_clear()
+
+    yield install
+    machine.gpus.cache_clear()
 
 
 @pytest.fixture

@@ -23,6 +23,7 @@ class File:
     requires_python: str | None = None
     yanked: bool = False
     uploaded: datetime | None = None
+    commit: str | None = None  # read from the wheel, where the index gives no hash
 
     @property
     def is_wheel(self) -> bool:
@@ -39,8 +40,8 @@ class File:
 
     @property
     def content_hash(self) -> str:
-        """The index's hash of the bytes. Where it gives none, the address has to stand for them."""
-        return self.sha256 or content_hash(self.url)
+        """The index's hash of the bytes. A nightly has none, and may be replaced under its name."""
+        return self.sha256 or content_hash(self.filename, self.commit or self.url)
 
     def requirement(self, package: str) -> str:
         """The requirement that only this file meets."""
@@ -57,6 +58,7 @@ class Build:
     wheel: File | None = None
     commit: str | None = None
     reports_version: str | None = None  # its `__version__`, which may differ from the file's
+    from_pytorch: bool = False  # whether PyTorch's own index has it, and not the package index
 
     def __str__(self) -> str:
         return f"{self.package} {self.version}"

@@ -37,6 +37,7 @@ class PackageIndex:
         self._progress = progress
         self._last_seen = StoredValues(cache / "listings", list[File])
         self._listed: dict[str, list[File]] = {}
+        self.is_down = False
 
     @property
     def locations(self) -> list[str]:
@@ -54,7 +55,7 @@ class PackageIndex:
                 if not (last_seen := self._last_seen.get(key)):
                     raise
                 self._progress.notice(f"{error}. Using the stored list of versions.")
-                self._listed[package] = last_seen
+                self._listed[package], self.is_down = last_seen, True
         return self._listed[package]
 
     def _read(self, package: str) -> list[File]:

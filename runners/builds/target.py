@@ -1,5 +1,6 @@
 """The Python and platform that wheels must fit."""
 
+import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cache
@@ -15,6 +16,26 @@ from runners.builds.build import File
 @dataclass(frozen=True)
 class Target:
     python_version: str  # X.Y.Z, or X.Y for a Python that is still to be fetched
+    machine: str = ""  # with `glibc`, for another system than this one
+    glibc: str = ""
+    context: str = ""  # a hash of whatever else shapes a run there, such as the base image
+
+    @property
+    def identity(self) -> str:
+        return " ".join(filter(None, [self.python_version, self.machine, self.glibc, self.context]))
+
+    @property
+    def uv_flags(self) -> list[str]:
+        flags = ["--python", sys.executable, "--python-version", self.python_version]
+        if self.machine:
+            flags += ["--python-platform", f"{self.machine}-manylinux_2_{self.glibc_minor}"]
+        return flags
+
+    @property
+    def glibc_minor(self) -> int:
+        """Rounded down to one that uv has a name for."""
+        minor = int(self.glibc.split(".")[1])
+        return min(minor, 40) if minor >= 31 else 28 if minor >= 28 else 17
 
     @property
     def python(self) -> str:
@@ -56,6 +77,10 @@ def _tag_closeness(target: Target) -> dict[tags.Tag, int]:
     python = Version(target.python).release
     name = "cp" + target.python.replace(".", "")
     platforms = list(tags.platform_tags())
+    if target.machine:
+        systems = [f"manylinux_2_{minor}" for minor in range(target.glibc_minor, 4, -1)]
+        systems += ["manylinux2014", "manylinux2010", "manylinux1", "linux"]
+        platforms = [f"{system}_{target.machine}" for system in systems]
     supported = [
         *tags.cpython_tags(python, [name], platforms),
         *tags.compatible_tags(python, name, platforms),

@@ -1,14 +1,13 @@
 """The VERSIONS language: `2.7.1`, `2.7`, `2.6..2.9`, `latest`, `rc`, `all`."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
+from datetime import date
 
 from packaging.version import InvalidVersion, Version
 
+from runners.builds.catalog import Catalog
+from runners.builds.nightlies import day_of
 from runners.errors import BadInputError
-
-if TYPE_CHECKING:
-    from runners.builds.catalog import Catalog
 
 FORMS = "2.7.1, 2.7, 2.6..2.9, latest, nightly, nightly-2026-03-10, rc or all"
 
@@ -21,7 +20,7 @@ def newest_patches(releases: Iterable[Version]) -> list[Version]:
     return list({minor_of(release): release for release in sorted(releases)}.values())
 
 
-def select_versions(text: str, catalog: "Catalog") -> list[Version]:
+def select_versions(text: str, catalog: Catalog) -> list[Version]:
     """The versions that a comma-separated list names, oldest first."""
     items = [item.strip() for item in text.split(",") if item.strip()]
     if not items:
@@ -29,23 +28,23 @@ def select_versions(text: str, catalog: "Catalog") -> list[Version]:
     return sorted({version for item in items for version in _select(item, catalog)})
 
 
-def select_version(text: str, catalog: "Catalog") -> Version:
+def select_version(text: str, catalog: Catalog) -> Version:
     version, *others = select_versions(text, catalog)
     if others:
         raise BadInputError(f"{text!r} names {len(others) + 1} versions, where one is needed")
     return version
 
 
-def _select(item: str, catalog: "Catalog") -> list[Version]:
+def _select(item: str, catalog: Catalog) -> list[Version]:
     word = item.lower()
     if word == "all":
         return catalog.releases()
     if word == "latest":
         return catalog.releases()[-1:]
     if word == "rc":
-        return _some(catalog.candidates()[-1:], "no release candidate of torch is listed")
+        return _some(catalog.candidates()[-1:], _none_listed("release candidate", catalog))
     if word.startswith("nightly"):
-        return [_nightly(word, catalog.nightlies())]
+        return [_nightly(word, catalog)]
     if ".." in word:
         return _span(word, catalog)
     wanted = _parse(item)
@@ -62,7 +61,7 @@ def _select(item: str, catalog: "Catalog") -> list[Version]:
     return _some(found, f"there is no torch {item}. {_offer(releases)}")
 
 
-def _span(item: str, catalog: "Catalog") -> list[Version]:
+def _span(item: str, catalog: Catalog) -> list[Version]:
     """An end with a patch number is exact, and one that is left out is open."""
     low, _, high = (part.strip() for part in item.partition(".."))
     releases = inside = catalog.releases()
@@ -77,13 +76,31 @@ def _span(item: str, catalog: "Catalog") -> list[Version]:
     return _some(newest_patches(inside), f"no release of torch lies in {item}. {_offer(releases)}")
 
 
-def _nightly(item: str, nightlies: list[Version]) -> Version:
-    _some(nightlies, "no nightly of torch is listed")
+def _nightly(item: str, catalog: Catalog) -> Version:
+    nightlies = _some(catalog.nightlies(), _none_listed("nightly", catalog))
     if item == "nightly":
         return nightlies[-1]
-    day = item.removeprefix("nightly-").replace("-", "")
-    found = [version for version in nightlies if str(version.dev) == day]
-    return _some(found, f"there is no {item}")[-1]
+    try:
+        day = date.fromisoformat(item.removeprefix("nightly-"))
+    except ValueError:
+        raise BadInputError(
+            f"{item!r} is no nightly. Write nightly or nightly-YYYY-MM-DD."
+        ) from None
+    number = int(f"{day:%Y%m%d}")
+    if found := [version for version in nightlies if day_of(version) == number]:
+        return found[-1]
+    if unlisted := catalog.unlisted_nightly(day):
+        return unlisted
+    before = [version for version in nightlies if day_of(version) < number][-1:]
+    after = [version for version in nightlies if day_of(version) > number][:1]
+    raise BadInputError(f"there is no {item}. Nearest: {', '.join(map(str, before + after))}.")
+
+
+def _none_listed(kind: str, catalog: Catalog) -> str:
+    problem = catalog.pytorch.problem
+    return f"no {kind} of torch is listed" + (
+        f": they are on PyTorch's index, but {problem}" if problem else ""
+    )
 
 
 def _parse(text: str) -> Version:

@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import shutil
 from importlib.metadata import version
 from typing import IO, Any
@@ -14,9 +13,9 @@ from urllib3.util import Retry
 
 from runners.builds.build import File
 from runners.builds.index_settings import IndexSettings, local_path, without_password
-from runners.errors import SetupError, UnreachableError
+from runners.errors import SetupError, UnreachableError, root_cause_text
 
-CONNECT_SECONDS, READ_SECONDS = 5, 60
+CONNECT_SECONDS, READ_SECONDS, KNOCK_SECONDS = 5, 60, 4
 
 
 class Web(requests.Session):
@@ -29,6 +28,7 @@ class Web(requests.Session):
         retry = Retry(
             total=4,
             connect=1,
+            read=2,
             backoff_factor=0.25,
             status_forcelist=(429, 500, 502, 503, 504),
             raise_on_status=False,
@@ -55,7 +55,7 @@ class Web(requests.Session):
             try:
                 response = super().request(method, url, *args, **defaults | options)
             except requests.RequestException as error:
-                self._down[host] = _root_cause(error)
+                self._down[host] = root_cause_text(error)
             else:
                 if response.status_code in (401, 429) or response.status_code >= 500:
                     response.close()
@@ -64,6 +64,16 @@ class Web(requests.Session):
                     )
                 return response
         raise UnreachableError(f"cannot reach {url}: {self._down[host]}")
+
+    def knock(self, url: str) -> None:
+        """Find out quickly, with no retry, whether a host answers at all."""
+        try:
+            requests.head(
+                url, headers=self.headers, timeout=KNOCK_SECONDS, verify=self._verification(url)
+            )
+        except requests.RequestException as error:
+            self._down[_host(url)] = root_cause_text(error)
+            raise UnreachableError(f"cannot reach {_host(url)}: {root_cause_text(error)}") from None
 
     def download(self, file: File, destination: IO[bytes]) -> None:
         """Write the file to an open, seekable destination, and check it against its hash."""
@@ -91,9 +101,3 @@ class Web(requests.Session):
 
 def _host(url: str) -> str:
     return urlsplit(url).netloc.rpartition("@")[2]
-
-
-def _root_cause(error: BaseException) -> str:
-    while deeper := error.__cause__ or error.__context__:
-        error = deeper
-    return re.sub(r"^\[Errno -?\d+\] ", "", str(error)) or type(error).__name__

@@ -18,11 +18,13 @@ class WheelFacts:
     version: str | None
     commit: str | None
     variant: str
+    url: str  # where it was read
+    size: int
 
 
 def read_facts(web: Web, wheel: File, package: str) -> WheelFacts:
     try:
-        source = _read_member(web, wheel, f"{package}/version.py")
+        source, size = _read_member(web, wheel, f"{package}/version.py")
     except zipfile.BadZipFile as error:
         raise SetupError(f"{wheel.filename} is damaged: {error}") from None
 
@@ -38,13 +40,18 @@ def read_facts(web: Web, wheel: File, package: str) -> WheelFacts:
         version=version,
         commit=commit if re.fullmatch(r"[0-9a-f]{7,40}", commit or "") else None,
         variant=named or ("cu" + cuda.replace(".", "") if cuda else "cpu"),
+        url=wheel.url,
+        size=size,
     )
 
 
-def _read_member(web: Web, wheel: File, name: str) -> str:
-    def read(archive: zipfile.ZipFile) -> str:
+def _read_member(web: Web, wheel: File, name: str) -> tuple[str, int]:
+    """The text of one file, and the size of the whole wheel."""
+
+    def read(archive: zipfile.ZipFile) -> tuple[str, int]:
         with archive:
-            return archive.read(name).decode(errors="replace") if name in archive.namelist() else ""
+            data = archive.read(name) if name in archive.namelist() else b""
+            return data.decode(errors="replace"), sum(i.compress_size for i in archive.infolist())
 
     if path := local_path(wheel.url):
         return read(zipfile.ZipFile(path))

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -10,6 +10,7 @@ from pathlib import Path
 
 from pydantic import ByteSize
 
+from runners.docker import engine
 from runners.environments.environment import Pin
 from runners.environments.uv_cache import sweep
 from runners.errors import SetupError
@@ -23,11 +24,19 @@ SPARE_BYTES = 100 * 10**6
 
 
 @dataclass(frozen=True)
+class Image:
+    tag: str
+    size: int  # of its own layers
+    parent: str | None = None  # the key of the entry that it is built on
+
+
+@dataclass(frozen=True)
 class Entry:
     """The record of a finished folder. It is written last and removed first."""
 
     label: str
-    wheels: list[str] = field(default_factory=list)  # the keys of its pins
+    wheels: list[str] = field(default_factory=list)  # the keys of the pins that it links to
+    image: Image | None = None  # for an entry whose files lie in the Docker engine
 
 
 @dataclass(frozen=True)
@@ -54,19 +63,27 @@ class Cache:
 
     @contextmanager
     def hold(
-        self, key: str, label: str, pins: Sequence[Pin], make: Callable[[Path], None]
+        self,
+        key: str,
+        label: str,
+        pins: Sequence[Pin],
+        make: Callable[[Path], Image | None],
+        *,
+        is_image: bool = False,
     ) -> Iterator[Path]:
         """The folder for `key`, filled by `make` unless that is done, and safe from eviction."""
         folder = self._folders / key
         with self.locks.hold(f"use-{key}", shared=True):
             with self.locks.hold(f"make-{key}"):
-                if not (self._entries.get(key) and folder.is_dir()):
+                if not self._is_whole(key):
                     self._remove(key)
-                    self._make_room(label, pins)
+                    self._make_room(label, pins, is_image=is_image)
                     try:
                         folder.mkdir(parents=True)
-                        make(folder)
-                        self._entries.put(key, Entry(label, [pin.key for pin in pins]))
+                        image = make(folder)
+                        self._entries.put(
+                            key, Entry(label, [] if image else [p.key for p in pins], image)
+                        )
                     except BaseException:
                         self._remove(key)
                         raise
@@ -89,7 +106,8 @@ class Cache:
 
     def size(self, key: str | None = None) -> int:
         """Bytes on disk, of one entry or of everything. A file with many links counts once."""
-        return _disk_usage(self._folders / key if key else self.root)
+        images = (e.image for k, e in self._records().items() if e.image and key in (k, None))
+        return _disk_usage(self._folders / key if key else self.root) + sum(i.size for i in images)
 
     def trim(self, budget: int) -> None:
         self._evict_until(lambda: self.size() <= budget)
@@ -109,19 +127,34 @@ class Cache:
             "Free some space, or set TORCHBISECT_CACHE to a folder on a larger disk."
         )
 
-    def _make_room(self, label: str, pins: Sequence[Pin]) -> None:
-        def needed() -> int:
-            entries = filter(None, map(self._entries.get, self._entries.stored_keys()))
-            present = {wheel for entry in entries for wheel in entry.wheels}
-            return UNPACKED_RATIO * sum(p.wheel.size or 0 for p in pins if p.key not in present)
+    def _records(self) -> dict[str, Entry]:
+        return {key: e for key in self._entries.stored_keys() if (e := self._entries.get(key))}
 
-        def fits() -> bool:
-            return self._free() >= needed() + SPARE_BYTES
+    def _is_whole(self, key: str) -> bool:
+        entry = self._entries.get(key)
+        if not (entry and (self._folders / key).is_dir()):
+            return False
+        return entry.image is None or engine.has_image(entry.image.tag)
 
-        if shutil.disk_usage(self.root).total >= needed():  # or evicting would be in vain
-            self._evict_until(lambda: fits() and self.size() + needed() <= self.budget)
-        if not fits():
-            need = readable(needed() + SPARE_BYTES)
+    def _make_room(self, label: str, pins: Sequence[Pin], *, is_image: bool) -> None:
+        def unpacked(some: Iterable[Pin]) -> int:
+            return UNPACKED_RATIO * sum(pin.wheel.size or 0 for pin in some)
+
+        in_engine = unpacked(pins) if is_image else 0
+
+        def lasting() -> int:
+            present = {wheel for entry in self._records().values() for wheel in entry.wheels}
+            return in_engine + unpacked(pin for pin in pins if pin.key not in present)
+
+        def at_peak() -> int:  # while it builds, the engine holds two more copies
+            return lasting() + 2 * in_engine + SPARE_BYTES
+
+        if shutil.disk_usage(self.root).total >= at_peak():  # or evicting would be in vain
+            self._evict_until(
+                lambda: self._free() >= at_peak() and self.size() + lasting() <= self.budget
+            )
+        if self._free() < at_peak():
+            need = readable(at_peak())
             raise SetupError(f"{label} needs about {need}, but {self.disk_full_message()}")
 
     def _evict_until(self, enough: Callable[[], bool]) -> None:
@@ -131,12 +164,23 @@ class Cache:
         for entry in self.entries():
             if enough():
                 return
-            with self.locks.if_free(f"use-{entry.key}") as free:
-                if not free:
-                    continue
-                with self._progress.step(f"evict {entry.label}"):
-                    self._remove(entry.key)
-            self.clear_leftovers()
+            if self._evict(entry.key):
+                self.clear_leftovers()
+
+    def _evict(self, key: str) -> bool:
+        with self.locks.if_free(f"use-{key}") as free:
+            records = self._records()
+            if not free or key not in records:
+                return False
+            # An image's layers stay on disk for as long as another is built on them.
+            above = [k for k, entry in records.items() if entry.image and entry.image.parent == key]
+            if not all(map(self._evict, above)):
+                return False
+            with self._progress.step(f"evict {records[key].label}"):
+                if (image := records[key].image) and not engine.remove_image(image.tag):
+                    return False
+                self._remove(key)
+            return True
 
     def _remove(self, key: str) -> None:
         self._entries.path(key).unlink(missing_ok=True)

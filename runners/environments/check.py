@@ -8,7 +8,9 @@ from runners.shipped import PROBE
 
 def check_job(build: Build) -> Job:
     files = {"check_build.py": (PROBE / "check_build.py").read_bytes()}
-    return Job(files, ("python", "check_build.py", *filter(None, [build.reports_version])), 600)
+    return Job(
+        files, ("python", "check_build.py", build.reports_version or "", build.commit or ""), 600
+    )
 
 
 def require_loaded(build: Build, execution: Execution) -> None:

@@ -35,7 +35,7 @@ class Environment:
     @cached_property
     def id(self) -> str:
         contents = [sorted(pin.key for pin in pins) for pins in (self.base, self.layer)]
-        return content_hash(self.target.python_version, *contents)
+        return content_hash(self.target.identity, *contents)
 
     @property
     def without_layer(self) -> "Environment":

@@ -87,7 +87,7 @@ class Extensions:
         if prebuilt := self._prebuilt(wanted, build, target):
             return prebuilt
         assert build.wheel
-        made_for = [build.wheel.content_hash, target.python, device, self._runner.name]
+        made_for = [build.wheel.content_hash, target.identity, device]
         key = content_hash(source.content_hash, *made_for)
         folder = self._cache.root / "compiled" / key
         with self._cache.locks.hold(f"compile-{key}"):

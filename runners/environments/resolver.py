@@ -1,7 +1,7 @@
 """Pin a repro's requirements around a build. Only wheels count, and the build never moves."""
 
+import html
 import re
-import sys
 import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +14,8 @@ from packaging.requirements import Requirement
 from runners.builds.build import Build, File
 from runners.builds.index import PackageIndex
 from runners.builds.index_settings import local_path, without_password
+from runners.builds.pytorch_index import PyTorchIndex
+from runners.builds.siblings import find_siblings
 from runners.builds.target import Target
 from runners.environments.cache import Cache
 from runners.environments.constraints import COMPANIONS, known_constraints
@@ -23,6 +25,9 @@ from runners.errors import NotApplicableError, SetupError
 from runners.hashing import content_hash
 from runners.progress import Progress
 from runners.stored import StoredValues
+
+# A lock file needs a hash for each wheel, and uv downloads those that have none, as nightlies do.
+_NO_HASH = "0" * 64
 
 
 class SourceOnlyError(NotApplicableError):
@@ -47,10 +52,18 @@ class _Resolution:
 
 class Resolver:
     def __init__(
-        self, uv: Uv, index: PackageIndex, cache: Cache, progress: Progress, *, refresh: bool
+        self,
+        uv: Uv,
+        index: PackageIndex,
+        pytorch: PyTorchIndex,
+        cache: Cache,
+        progress: Progress,
+        *,
+        refresh: bool,
     ) -> None:
         self._uv = uv
         self._index = index
+        self._pytorch = pytorch
         self._locks = cache.locks
         self._progress = progress
         self._stored = StoredValues(cache.root / "resolutions", _Resolution)
@@ -67,7 +80,7 @@ class Resolver:
         """`optional` names packages to add if the index has them."""
         if build.wheel is None:
             raise NotApplicableError(no_wheel_message(str(build), target))
-        own = [build.wheel.requirement(build.package)]
+        own = [f"{build.package} @ {_for_resolving(build.wheel)}"]
         base = self._pin(build, target, own, COMPANIONS, None)
         if not requirements:
             return Environment(build, target, base.pins)
@@ -87,7 +100,12 @@ class Resolver:
     ) -> _Resolution:
         lock = preferred.lock if preferred else ""
         key = content_hash(
-            target.python_version, self._index.locations, requirements, optional, lock
+            target.identity,
+            self._index.locations,
+            build.wheel and build.wheel.content_hash,
+            requirements,
+            optional,
+            lock,
         )
         with self._locks.hold(f"resolve-{key}"):
             stored = self._stored.get(key)
@@ -96,9 +114,8 @@ class Resolver:
             with self._progress.step(f"resolve dependencies for {build}"):
                 lock = self._compile(build, target, requirements, list(optional), lock)
             self._refreshed.add(key)
-            pins = tuple(
-                _read_pin(entry, build, target) for entry in tomllib.loads(lock)["packages"]
-            )
+            entries = tomllib.loads(lock)["packages"]
+            pins = tuple(_read_pin(entry, build, target) for entry in entries)
             self._require_python(pins, requirements, target)
             return self._stored.put(key, _Resolution(pins, lock))
 
@@ -113,9 +130,14 @@ class Resolver:
     def _compile(
         self, build: Build, target: Target, requirements: list[str], optional: list[str], lock: str
     ) -> str:
+        named = [Requirement(text).name for text in requirements]
+        siblings = find_siblings(self._pytorch, build, named)
         files = {
+            "siblings.html": "".join(
+                f'<a href="{html.escape(_for_resolving(f))}"></a>' for f in siblings.files
+            ),
             "requirements.in": "\n".join(requirements + optional),
-            "constraints.txt": "\n".join(known_constraints(build.version)),
+            "constraints.txt": "\n".join(known_constraints(build.version) + siblings.constraints),
         }
         try:
             return self._uv.run(
@@ -128,11 +150,12 @@ class Resolver:
                     "-o",
                     "pylock.toml",
                 ),
-                *("--python", sys.executable, "--python-version", target.python_version),
+                *target.uv_flags,
                 *("--no-build", "--no-header", "--quiet"),
                 *(["--refresh"] if self._refresh else []),
                 files=files | ({"pylock.toml": lock} if lock else {}),
                 answer="pylock.toml",
+                find_links=["siblings.html"] if siblings.files else [],
             )
         except UvError as error:
             absent = _absent_package(str(error))
@@ -144,6 +167,12 @@ class Resolver:
 
 def no_wheel_message(what: str, target: Target) -> str:
     return f"{what} has no wheel for Python {target.python} here: choose another with --python"
+
+
+def _for_resolving(wheel: File) -> str:
+    return (
+        f"{wheel.url}#sha256={wheel.sha256 or _NO_HASH}" if not local_path(wheel.url) else wheel.url
+    )
 
 
 def _absent_package(complaint: str) -> str:
@@ -183,6 +212,7 @@ def _read_pin(entry: dict[str, Any], build: Build, target: Target) -> Pin:
         url = without_password(source.get("url") or _as_uri(source["path"]))
         filename = source.get("name") or unquote(url.rpartition("/")[2])
         sha256 = source.get("hashes", {}).get("sha256")
+        sha256 = None if sha256 == _NO_HASH else sha256
         files.append(File(filename, url, entry["version"], sha256, source.get("size")))
     return Pin(entry["name"], target.best_wheel(files) or files[0])
 

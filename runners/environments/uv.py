@@ -35,6 +35,7 @@ class Uv:
     ) -> None:
         self._cache = cache
         self._progress = progress
+        self._find_links = indexes.find_links
         self._no_index = ["--no-index"] if indexes.default is None else []
         self._variables = {
             name: value
@@ -49,7 +50,6 @@ class Uv:
             "UV_LINK_MODE": "hardlink",
             "UV_DEFAULT_INDEX": indexes.default,
             "UV_INDEX": " ".join(indexes.extra),
-            "UV_FIND_LINKS": ",".join(indexes.find_links),
             "UV_INDEX_STRATEGY": "unsafe-best-match" if indexes.merge else None,
             "UV_INSECURE_HOST": " ".join(indexes.insecure_hosts),
             "UV_PYTHON_DOWNLOADS": None if settings.upstream else "never",
@@ -63,6 +63,7 @@ class Uv:
         *arguments: str | Path,
         files: Mapping[str, str] | None = None,
         answer: str | None = None,
+        find_links: Sequence[str] = (),
         on_output: Callable[[str], None] = lambda _text: None,
     ) -> str:
         """Run uv in a folder that holds `files`. Returns the file `answer`, or else the output."""
@@ -72,7 +73,9 @@ class Uv:
             for name, text in (files or {}).items():
                 Path(folder, name).write_text(text, encoding="utf-8")
             order = write_order(command, folder, remove=folder)
-            ending, log = run_supervised(order, self._variables, self._progress, on_output)
+            links = ",".join([*self._find_links, *find_links])
+            variables = self._variables | ({"UV_FIND_LINKS": links} if links else {})
+            ending, log = run_supervised(order, variables, self._progress, on_output)
             if ending.status != 0:
                 raise UvError(_complaint(log))
             return Path(folder, answer).read_text(encoding="utf-8") if answer else log

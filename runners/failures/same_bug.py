@@ -7,7 +7,7 @@ import re
 
 from runners.failures.failure import Failure, Raised
 from runners.failures.noise import denoise
-from runners.failures.signature import gist, root_cause
+from runners.failures.signature import first_sentence, gist, root_cause
 
 # Exceptions that torch has raised, in different releases, for one and the same limitation.
 _FAMILIES = [{"DataDependentOutputException", "GuardOnDataDependentSymNode"}]
@@ -64,7 +64,7 @@ def _same_words(first: str, second: str, *, numbers_are_data: bool = False) -> b
     shared = len(words_a & words_b)
     if shared >= 3 and shared >= 0.7 * min(len(words_a), len(words_b)):
         return True
-    opening_a, opening_b = (_tokens(re.split(r"(?<=[.!?])\s", text)[0]) for text in (first, second))
+    opening_a, opening_b = (_tokens(first_sentence(text)) for text in (first, second))
     return opening_a == opening_b and len(opening_a) >= 8
 
 
@@ -81,14 +81,16 @@ def _tokens(text: str) -> list[str]:
 
 def _one_template(a: list[str], b: list[str]) -> bool:
     """Whether one sentence was filled in with other things: same wording, so no rewording."""
-    return (
-        len(a) == len(b)
-        and any(
-            x.lower() != y.lower() and not {x.lower(), y.lower()} & _FILLER
-            for x, y in zip(a, b, strict=True)
-        )
-        and sum(x != y for x, y in zip(a, b, strict=True)) <= max(1, len(a) // 3)
-    )
+    if len(a) != len(b):
+        return False
+    differing = [(x.lower(), y.lower()) for x, y in zip(a, b, strict=True) if x != y]
+
+    def are_other_things(x: str, y: str) -> bool:
+        qualified = f".{x}".endswith(f".{y}") or f".{y}".endswith(f".{x}")
+        return not qualified and not {x, y} & _FILLER
+
+    few = len(differing) <= max(1, len(a) // 3)
+    return few and any(are_other_things(x, y) for x, y in differing)
 
 
 def _names(text: str) -> set[str]:

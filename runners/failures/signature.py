@@ -32,7 +32,8 @@ def signature(failure: Failure) -> str:
     if outer.type.startswith(_COMPILER_WRAPPERS):
         wrapper = "" if outer.name == root.name else f"{outer.name}: "
         return _shorten(wrapper + _describe(root))
-    return _shorten(f"{_shorten(_describe(outer), MAX_LENGTH // 2)} <- {_describe(root)}")
+    outside, inside = (first_sentence(_describe(raised)) for raised in (outer, root))
+    return _shorten(f"{_shorten(outside, MAX_LENGTH // 2)} <- {inside}")
 
 
 def root_cause(failure: Failure) -> Raised:
@@ -63,6 +64,10 @@ def gist(raised: Raised) -> list[str]:
     if not lines and raised.frames:  # a bare `assert` is known by its code
         lines = [raised.frames[-1].code]
     return lines
+
+
+def first_sentence(text: str) -> str:
+    return re.split(r"(?<=[.!?])\s", text, maxsplit=1)[0]
 
 
 def _describe(raised: Raised) -> str:

@@ -1,6 +1,6 @@
 """Import the build once, to see that it loads and to leave its bytecode behind.
 
-Usage: check_build.py [VERSION], where VERSION is what `torch.__version__` must be.
+Usage: check_build.py VERSION COMMIT, which are what torch must say of itself, unless empty.
 """
 
 import contextlib
@@ -9,9 +9,11 @@ import sys
 
 
 def main() -> None:
-    found = str(importlib.import_module("torch").__version__)
-    if sys.argv[1:] not in ([], [found]):
-        sys.exit(f"it says that it is {found}")
+    torch = importlib.import_module("torch")
+    facts = [torch.__version__, getattr(sys.modules.get("torch.version"), "git_version", None)]
+    for expected, found in zip(sys.argv[1:], facts):
+        if expected and found and expected != str(found):
+            sys.exit(f"it is {found} and not {expected}. If its wheel was replaced, use --refresh.")
     with contextlib.suppress(Exception):  # whether the compiler loads is for repros to find out
         importlib.import_module("torch._dynamo")
 

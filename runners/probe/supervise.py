@@ -6,8 +6,9 @@ Usage: supervise.py ORDER, where ORDER is a JSON object:
     cwd       its working folder
     timeout   seconds, or null
     probe     the folder that the hook reports into, or null
-    lifeline  whether to stop when standard input closes, as it does when the caller dies
     remove    a folder to delete if the caller is gone, or null
+
+It stops when its standard input closes, as that does when the caller dies.
 
 The command's output, cut to its head and tail, goes to standard output. Then one JSON object
 that says how it ended goes to standard error.
@@ -124,7 +125,7 @@ def watch(leader: int, output: int, log: Log, order: dict[str, Any]) -> dict[str
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _: stopped.append(received))
     started = time.monotonic()
-    sources = [output, 0] if order["lifeline"] else [output]
+    sources = [output, 0]
     while True:
         ready = select.select(sources, [], [], TICK)[0]
         if output in ready and not log.read_from(output):
@@ -178,9 +179,19 @@ def supervise(order: dict[str, Any]) -> dict[str, Any]:
     return ending
 
 
+def kills_for_memory() -> bool:
+    """Whether the kernel killed anything in this container. The engine can miss that."""
+    for name in ("memory.events", "memory/memory.oom_control"):
+        for line in read_text("/sys/fs/cgroup", name).splitlines():
+            if line.startswith("oom_kill ") and int(line.split()[1]):
+                return True
+    return False
+
+
 def main() -> None:
     order = json.loads(sys.argv[1])
     ending = supervise(order)
+    ending["out_of_memory"] = os.getpid() == 1 and kills_for_memory()
     send(2, json.dumps(ending).encode() + b"\n")
     if ending.get("caller_gone") and order["remove"]:
         shutil.rmtree(order["remove"], ignore_errors=True)

@@ -22,6 +22,7 @@ _SAME_IN_RESULT = (
     "graphs",
     "graph_breaks",
     "asked_to_compile",
+    "repeat",
 )
 _SAME_IN_CONDITIONS = ("python", "runner", "device", "timeout", "variables_hash")
 

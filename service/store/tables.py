@@ -116,6 +116,7 @@ class ResultRow(Table, table=True):
     graphs: int | None
     graph_breaks: int | None
     asked_to_compile: bool
+    repeat: str | None
     finished: datetime = Field(sa_type=Moment)
 
 

@@ -172,7 +172,7 @@ def test_an_extension_that_does_not_compile_is_an_error_that_points_to_its_log(i
 
 @pytest.mark.parametrize(("upstream", "expected"), [("on", "pass"), ("off", "skip")])
 def test_a_prebuilt_extension_is_used_unless_upstream_is_off(
-    index, script, monkeypatch, upstream, expected
+    index, pytorch, script, monkeypatch, upstream, expected
 ):
     index.add(extension_source("ext", "1.0"))
     name, data = wheel("ext", "1.0+pt28cpu", {"ext.py": "built_for = '2.8.0'"})
@@ -180,8 +180,6 @@ def test_a_prebuilt_extension_is_used_unless_upstream_is_off(
     index.pages["/whl/torch-2.8.0%2Bcpu.html"] = (
         f"<a href='{name.replace('+', '%2B')}'>{name}</a>".encode()
     )
-    monkeypatch.setenv("TORCHBISECT_EXTENSION_WHEELS_URL", f"{index.url}/whl")
     monkeypatch.setenv("TORCHBISECT_UPSTREAM", upstream)
-    monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
     path = script(CHECKS_EXTENSION, header='dependencies = ["ext==1.0"]')
     assert outcomes(matrix(path, torch="2.7,2.8")) == ["skip", expected]

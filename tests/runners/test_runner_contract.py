@@ -6,11 +6,13 @@ import uuid
 import pytest
 
 from tests.support.commands import only, outcomes, processes_with
-from tests.support.wheels import wheel
+from tests.support.wheels import extension_source, wheel
 from torchbisect import matrix
 
+ENTRY_POINT = "[console_scripts]\ntool = lib:main\n"
 
-@pytest.fixture(params=["venv"])
+
+@pytest.fixture(params=["venv", pytest.param("docker", marks=pytest.mark.docker)])
 def runner(request):
     return request.param
 
@@ -191,3 +193,20 @@ def test_watching_adds_no_import_of_torch_no_frame_and_no_thread(run):
         assert len(os.listdir("/proc/self/task")) == 1
     """)
     assert result.outcome == "pass", result.log
+
+
+def test_python_and_console_scripts_are_the_environments_own(run, index):
+    files = {"lib.py": "def main():\n    import torch\n    print(torch.__version__)"}
+    index.add(wheel("lib", "1.0", files | {"lib-1.0.dist-info/entry_points.txt": ENTRY_POINT}))
+    body = """
+        import subprocess
+        subprocess.run(["tool"], check=True)
+        subprocess.run(["python", "-c", "import lib; lib.main()"], check=True)
+    """
+    assert run(body, header='dependencies = ["lib"]').log == "2.8.0\n2.8.0\n"
+
+
+def test_an_extension_is_compiled_where_it_will_run(run, index):
+    index.add(extension_source("ext", "1.0"))
+    result = run("import ext; print(ext.built_for)", header='dependencies = ["ext"]', build=True)
+    assert result.log == "2.8.0\n", result.reason

@@ -14,10 +14,13 @@ _CONNECTIONS = 8
 
 
 def builds(
-    torch: flags.Torch = None, python: flags.Python = None, as_json: flags.Json = False
+    torch: flags.Torch = None,
+    device: flags.Device = "auto",
+    python: flags.Python = None,
+    as_json: flags.Json = False,
 ) -> None:
     """List builds of torch with their commits. Without --torch: every release."""
-    options = RunOptions(python=python)
+    options = RunOptions(python=python, device=device, runner="venv")
     with TerminalProgress() as progress, Lab(load_settings(), options, progress) as lab:
         versions = select_versions("all" if torch is None else torch, lab.catalog)
         target = lab.choose_target([], versions)

@@ -16,8 +16,8 @@ _STYLES = {"ok": "green", "warning": "yellow", "problem": "bold red"}
 
 
 def doctor(as_json: flags.Json = False) -> None:
-    """Check the compiler, disk, indexes and GPU. Exits 3 if something would stop a run."""
-    with Lab(load_settings(), RunOptions(), Progress()) as lab:
+    """Check the compiler, disk, indexes, GPU and Docker. Exits 3 if something would stop a run."""
+    with Lab(load_settings(), RunOptions(runner="venv"), Progress()) as lab:
         checks = run_checks(lab)
     if as_json:
         print_json({"checks": [asdict(check) for check in checks]})

@@ -32,6 +32,7 @@ def result_json(result: Result) -> dict[str, Any]:
         "graphs": result.graphs,
         "graph_breaks": result.graph_breaks,
         "packages": conditions.environment.packages if conditions.environment else {},
+        "repeat": result.repeat,
         "failure": asdict(result.failure) if result.failure else None,
         "log": result.log,
     }

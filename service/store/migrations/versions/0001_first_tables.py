@@ -109,6 +109,7 @@ def upgrade() -> None:
         sa.Column("graphs", sa.Integer(), nullable=True),
         sa.Column("graph_breaks", sa.Integer(), nullable=True),
         sa.Column("asked_to_compile", sa.Boolean(), nullable=False),
+        sa.Column("repeat", sa.String(), nullable=True),
         sa.Column("finished", sa.DateTime(timezone=True), nullable=False),
         sa.ForeignKeyConstraint(["build_id"], ["build.id"], name=op.f("fk_result_build_id")),
         sa.ForeignKeyConstraint(

@@ -1,0 +1,125 @@
+"""PyTorch's own wheel indexes: one for each channel and variant."""
+
+import threading
+from dataclasses import replace
+from enum import StrEnum
+from urllib.parse import quote, urlsplit
+
+from packaging.version import Version
+
+from runners.builds.build import File
+from runners.builds.index import read_page
+from runners.builds.variants import CPU
+from runners.builds.web import Web
+from runners.errors import UnreachableError
+from runners.hashing import content_hash
+from runners.locks import Locks
+from runners.progress import Progress
+from runners.settings import Settings
+from runners.stored import StoredValues
+
+
+class Channel(StrEnum):
+    """The value is the channel's folder."""
+
+    RELEASE = ""
+    CANDIDATE = "test/"
+    NIGHTLY = "nightly/"
+
+    @classmethod
+    def of(cls, version: Version) -> "Channel":
+        if version.is_devrelease:
+            return cls.NIGHTLY
+        return cls.CANDIDATE if version.is_prerelease else cls.RELEASE
+
+
+class PyTorchIndex:
+    """Lists nothing while it cannot be reached. `problem` then says why."""
+
+    def __init__(self, settings: Settings, web: Web, progress: Progress) -> None:
+        self.root = settings.pytorch_index_url.rstrip("/")
+        self._roots = [self.root, settings.pytorch_files_url.rstrip("/")]
+        self._web = web
+        self.problem = None if settings.upstream else "TORCHBISECT_UPSTREAM is off"
+        self._answered = False
+        self._pages: dict[str, list[File]] = {}
+        self._reading = threading.RLock()
+        self._last_seen = StoredValues(settings.cache / "listings", list[File])
+        # In the home folder, since a nightly that has left the index cannot be listed again.
+        self._nightlies = StoredValues(settings.home / "nightlies", list[File])
+        self._locks = Locks(settings.home / "nightlies", progress)
+
+    def files(self, channel: Channel, variant: str, package: str) -> list[File]:
+        """The wheels of this variant. For nightlies, all that were ever seen."""
+        url = self._url(channel, variant, package)
+        with self._reading:
+            if url not in self._pages:
+                files = [f for f in self._read(url, package) if f.is_wheel and _is_of(f, variant)]
+                if channel is Channel.NIGHTLY:
+                    self.remember(variant, package, files)
+                else:
+                    self._pages[url] = files
+                    if files:
+                        self._last_seen.put(content_hash(url), files)
+            return self._pages[url]
+
+    def last_seen(self, channel: Channel, variant: str, package: str) -> list[File]:
+        return self._last_seen.get(content_hash(self._url(channel, variant, package))) or []
+
+    def remember(self, variant: str, package: str, nightlies: list[File]) -> None:
+        url = self._url(Channel.NIGHTLY, variant, package)
+        with self._locks.hold("remember"):
+            before = self._nightlies.get(content_hash(url)) or []
+            merged = list({file.filename: file for file in before + nightlies}.values())
+            if merged != before:
+                self._nightlies.put(content_hash(url), merged)
+        self._pages[url] = merged
+
+    def nightly_variants(self) -> set[str]:
+        """From the one page that merges all variants. New ones show here first."""
+        with self._reading:
+            files = self._read(f"{self.root}/{Channel.NIGHTLY}torch/", "torch")
+        return {file.version.partition("+")[2] for file in files}
+
+    def locate(self, file: File) -> File | None:
+        """The file at an address that answers: the listed one, or its place on either host."""
+        path = urlsplit(file.url).path.removeprefix(urlsplit(self.root).path)
+        down = None
+        for url in dict.fromkeys([file.url, *(root + path for root in self._roots)]):
+            try:
+                if self._web.head(url, allow_redirects=True).ok:
+                    return replace(file, url=url)
+            except UnreachableError as error:
+                down = error
+        if down:  # so it may well exist
+            raise down
+        return None
+
+    def direct_url(self, variant: str, filename: str) -> str:
+        # A literal plus sign is refused.
+        return f"{self.root}/{Channel.NIGHTLY}{variant}/{quote(filename)}"
+
+    def _url(self, channel: Channel, variant: str, package: str) -> str:
+        return f"{self.root}/{channel}{variant}/{package}/"
+
+    def _read(self, url: str, package: str) -> list[File]:
+        if self.problem:
+            return []
+        try:
+            if not self._answered:
+                self._web.knock(url)
+                self._answered = True
+            return read_page(self._web, url, package)
+        except UnreachableError as error:
+            self.problem = str(error)
+            return []
+
+
+def _is_of(file: File, variant: str) -> bool:
+    """A page also lists the files at its channel's root, which belong to no variant."""
+    local = file.version.partition("+")[2]
+    if local:
+        return local == variant or local.startswith("git")  # triton names its commit there
+    # CPU wheels for macOS, and older ones for aarch64, have no suffix; nor has a released triton.
+    elsewhere = "macosx" in file.filename or "aarch64" in file.filename
+    return "triton" in file.filename or (variant == CPU and elsewhere)

@@ -1,0 +1,68 @@
+"""Tar streams, the only way in which files reach the engine or come back."""
+
+import io
+import re
+import tarfile
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from pathlib import Path, PurePosixPath
+
+END = bytes(2 * tarfile.BLOCKSIZE)
+_CHUNK = 1 << 20
+# Both forms in which an installer names the interpreter of a console script.
+_SHEBANG = re.compile(rb"\A#!(/bin/sh\n'''exec' .*\n' '''|.*python.*)\n")
+
+
+def from_memory(files: Mapping[str, bytes], folders: Iterable[str] = (), owner: int = 0) -> bytes:
+    """Members for these files and folders, and for the folders above them. END must follow."""
+    names = [*files, *(f"{folder}/_" for folder in folders)]
+    parents = {str(parent) for name in names for parent in PurePosixPath(name).parents[:-1]}
+    members = [_header(name, None, 0o755, owner) for name in sorted(parents)]
+    for name, data in files.items():
+        members += [_header(name, len(data), 0o644, owner), data, _padding(len(data))]
+    return b"".join(members)
+
+
+def from_install(
+    folder: Path, name: str, python: str, sent: Callable[[int], None]
+) -> Iterator[bytes]:
+    """Members for what uv installed into a folder, with its scripts pointed at `python`."""
+    yield _header(name, None, 0o755)
+    for path in sorted(folder.rglob("*")):
+        member = f"{name}/{path.relative_to(folder)}"
+        if path.is_dir():
+            yield _header(member, None, 0o755)
+        elif path.parent == folder / "bin":
+            data = _SHEBANG.sub(f"#!{python}\n".encode(), path.read_bytes())
+            yield _header(member, len(data), 0o755) + data + _padding(len(data))
+        else:
+            status = path.stat()
+            pending = _header(member, status.st_size, 0o755 if status.st_mode & 0o100 else 0o644)
+            with path.open("rb") as file:
+                while len(chunk := file.read(_CHUNK)) == _CHUNK:
+                    yield pending + chunk
+                    pending = b""
+            # Never an empty chunk, which would end the HTTP request.
+            yield from filter(None, [pending + chunk + _padding(status.st_size)])
+            sent(status.st_size)
+
+
+def read_files(chunks: Iterable[bytes]) -> dict[str, bytes]:
+    """The plain files of an archive, by their base names."""
+    with tarfile.open(fileobj=io.BytesIO(b"".join(chunks))) as archive:
+        opened = (
+            (member.name, archive.extractfile(member)) for member in archive if member.isfile()
+        )
+        return {PurePosixPath(name).name: file.read() for name, file in opened if file}
+
+
+def _header(name: str, size: int | None, mode: int, owner: int = 0) -> bytes:
+    member = tarfile.TarInfo(name)
+    member.type = tarfile.DIRTYPE if size is None else tarfile.REGTYPE
+    member.size, member.mode, member.mtime = size or 0, mode, int(time.time())
+    member.uid = member.gid = owner
+    return member.tobuf()
+
+
+def _padding(size: int) -> bytes:
+    return bytes(-size % tarfile.BLOCKSIZE)

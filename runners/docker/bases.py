@@ -1,0 +1,127 @@
+"""Base images: the user's, or ours on top of NVIDIA's or Debian's."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+from runners.builds.target import Target
+from runners.builds.variants import CPU, cuda_image_version
+from runners.docker import engine
+from runners.docker.containers import Containers
+from runners.docker.dockerfile import build_image, read_dockerfile
+from runners.environments.cache import Cache
+from runners.errors import BadInputError, SetupError
+from runners.hashing import content_hash
+from runners.machine import Gpu
+from runners.progress import Progress
+from runners.runner import Job
+from runners.settings import Settings
+from runners.stored import StoredValues
+
+_OUR_GLIBC = "2.35"  # Ubuntu 22.04's, the older of the two parents
+_OUR_PYTHONS = ("3.11", "3.12", "3.13", "3.10", "3.14", "3.9")
+_DESCRIBE = """
+import json, platform
+print(json.dumps([platform.python_version(), platform.machine(), platform.libc_ver()[1]]))
+"""
+
+
+class Bases:
+    def __init__(
+        self, settings: Settings, containers: Containers, cache: Cache, progress: Progress
+    ) -> None:
+        self._settings = settings
+        self._containers = containers
+        self._locks = cache.locks
+        self._described = StoredValues(cache.root / "base-images", Target)
+        self._progress = progress
+
+    def require_one(self, gpu: Gpu | None) -> str:
+        """Name a base that can be had, or raise SetupError."""
+        if self._settings.base_image:
+            _ = self._users
+            image = self._settings.base_image
+        else:
+            built = engine.client().images.list(f"{self._settings.image_prefix}/base")
+            # With a GPU, that the engine can hand it on must be tried in some container.
+            image = built[0].tags[0] if built else self._ours(CPU, _OUR_PYTHONS[0])
+        if gpu:
+            self._containers.run(image, Job({}, ("true",), 60), gpu)
+        return image
+
+    def pythons(self) -> Iterator[Target]:
+        return iter([self._users] if self._settings.base_image else map(self.target, _OUR_PYTHONS))
+
+    def target(self, python: str) -> Target:
+        if not self._settings.base_image:
+            parents = [self._settings.cpu_image, self._settings.cuda_image, read_dockerfile("base")]
+            machine = engine.client().info()["Architecture"]
+            return self._with_limits(Target(python, machine, _OUR_GLIBC), content_hash(*parents))
+        if python != self._users.python:
+            image = self._settings.base_image
+            raise BadInputError(
+                f"--python {python}: the image {image} has Python {self._users.python}"
+            )
+        return self._users
+
+    def image_id(self, variant: str | None, target: Target) -> str:
+        tag = self._settings.base_image or self._ours(variant or CPU, target.python)
+        return str(engine.client().images.get(tag).id)
+
+    @cached_property
+    def _users(self) -> Target:
+        tag = str(self._settings.base_image)
+        self._pull(tag)
+        image_id = str(engine.client().images.get(tag).id).rpartition(":")[2]
+        target = self._described.get(image_id) or self._described.put(image_id, self._describe(tag))
+        return self._with_limits(target, image_id)
+
+    def _describe(self, tag: str) -> Target:
+        try:
+            execution = self._containers.run(tag, Job({}, ("python3", "-c", _DESCRIBE), 60), None)
+            target = Target(*json.loads(execution.log.strip().rpartition("\n")[2]))
+        except (SetupError, ValueError) as error:
+            raise SetupError(f"the base image {tag} needs python3, 3.9 or later: {error}") from None
+        if not (target.glibc.startswith("2.") and target.meets(">=3.9")):
+            raise SetupError(f"the base image {tag} needs glibc, and Python 3.9 or later")
+        return target
+
+    def _with_limits(self, target: Target, base: str) -> Target:
+        """A result holds only for the base and the limits under which it came about."""
+        settings = self._settings
+        limits = [
+            settings.container_memory,
+            settings.container_processes,
+            settings.container_shared_memory,
+        ]
+        return replace(target, context=content_hash(base, limits))
+
+    def _ours(self, variant: str, python: str) -> str:
+        cuda = cuda_image_version(variant)
+        parent = (
+            self._settings.cuda_image.replace("{cuda}", cuda) if cuda else self._settings.cpu_image
+        )
+        recipe = content_hash(parent, read_dockerfile("base"))[:8]
+        tag = f"{self._settings.image_prefix}/base:{variant if cuda else CPU}-py{python}-{recipe}"
+        with self._locks.hold(f"base-{content_hash(tag)}"):
+            if not engine.has_image(tag):
+                self._pull(parent)
+                with self._progress.step(f"build the image {tag}") as detail:
+                    arguments = {"PARENT": parent, "PYTHON": python}
+                    build_image("base", tag, arguments, self._progress, detail, network=True)
+        return tag
+
+    def _pull(self, tag: str) -> None:
+        if engine.has_image(tag):
+            return
+        advice = "TORCHBISECT_BASE_IMAGE can name a local one, such as `nox -s local_base` makes"
+        if not self._settings.upstream:
+            raise SetupError(
+                f"the image {tag} is not here, and TORCHBISECT_UPSTREAM is off; {advice}"
+            )
+        try:
+            with self._progress.step(f"pull the image {tag}"), engine.explaining_engine_errors():
+                engine.client().images.pull(tag)
+        except SetupError as error:
+            raise SetupError(f"the image {tag} cannot be pulled ({error}); {advice}") from None

@@ -1,0 +1,71 @@
+"""What a container may do, as options for the engine and as a `docker run` line."""
+
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+from runners import machine
+from runners.runner import Job
+from runners.settings import Settings
+
+USER_ID = 1000
+
+
+@dataclass(frozen=True)
+class Confinement:
+    memory: int
+    processes: int
+    shared_memory: int
+
+    @classmethod
+    def of(cls, settings: Settings, engine_memory: int) -> "Confinement":
+        """By default the parallel runs share nine tenths of the engine's memory."""
+        share = engine_memory * 9 // 10 // (settings.jobs or machine.parallel_runs())
+        default = max(share, min(2 * machine.MEMORY_PER_RUN, engine_memory)) >> 20 << 20
+        memory = int(settings.container_memory or default)
+        return cls(memory, settings.container_processes, int(settings.container_shared_memory))
+
+    def host_options(self, job: Job) -> dict[str, Any]:
+        return {
+            "network_mode": "bridge" if job.network else "none",
+            "cap_drop": ["ALL"],
+            "security_opt": ["no-new-privileges"],
+            "mem_limit": self.memory,
+            "memswap_limit": self.memory,
+            "pids_limit": self.processes,
+            "shm_size": self.shared_memory,
+        }
+
+    def repeat_line(self, image: str, job: Job) -> str | None:
+        """The files go in through standard input, so the line needs no mount either."""
+        if job.origin is None:
+            return None
+        words = ["docker", "run", "--rm", "-i", f"--user={USER_ID}:{USER_ID}", "--cap-drop=ALL"]
+        words += [
+            "--security-opt=no-new-privileges",
+            f"--network={'bridge' if job.network else 'none'}",
+        ]
+        words += [f"--memory={self.memory}", f"--memory-swap={self.memory}"]
+        words += [f"--pids-limit={self.processes}", f"--shm-size={self.shared_memory}"]
+        words += ["--gpus=1", "--env=NVIDIA_DISABLE_REQUIRE=1"] if job.device == "cuda" else []
+        variables = {"HOME": "/tmp", "USER": "repro", "LANG": "C.UTF-8", **job.variables}
+        for name, value in (variables | {"TORCHBISECT_DEVICE": job.device}).items():
+            words.append(f"--env={name}" if name in job.private else f"--env={name}={value}")
+        words += ["--workdir=/tmp", "--entrypoint=sh", image, "-c"]
+        script, origin = next(iter(job.files)), job.origin.resolve()
+        command = f"timeout {job.timeout:g} {shlex.join(job.command)}"
+        if len(job.files) == 1:
+            inside = f"cat > {shlex.quote(script)} && {command}"
+            return f"{shlex.join([*words, inside])} < {shlex.quote(str(origin))}"
+        pack = [
+            "tar",
+            "-chf",
+            "-",
+            "-C",
+            str(origin.parent),
+            "--",
+            origin.name,
+            *list(job.files)[1:],
+        ]
+        rename = "" if script == origin.name else f"mv -- {shlex.join([origin.name, script])} && "
+        return f"{shlex.join(pack)} | {shlex.join([*words, f'tar -x && {rename}{command}'])}"

@@ -1,0 +1,64 @@
+"""The connection to the Docker engine."""
+
+import atexit
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+
+import docker
+import requests
+from docker.errors import APIError, DockerException, ImageNotFound
+
+from runners.errors import SetupError, root_cause_text
+
+ANSWER_SECONDS = 5
+CALL_SECONDS = 600  # removing or committing a layer of several gigabytes takes a while
+
+
+def client() -> docker.DockerClient:
+    return _connect(os.environ.get("DOCKER_HOST"))
+
+
+@cache
+def _connect(_address: str | None) -> docker.DockerClient:
+    try:
+        connection = docker.from_env(timeout=ANSWER_SECONDS, max_pool_size=64)
+    except (DockerException, OSError) as error:
+        raise SetupError(f"no Docker engine answers ({root_cause_text(error)})") from None
+    connection.api.timeout = CALL_SECONDS
+    atexit.register(connection.close)
+    return connection
+
+
+@contextmanager
+def explaining_engine_errors() -> Iterator[None]:
+    try:
+        yield
+    except APIError as error:
+        raise SetupError(f"the Docker engine says: {error.explanation or error}") from None
+    except (DockerException, requests.RequestException) as error:
+        raise SetupError(f"the Docker engine broke off: {root_cause_text(error)}") from None
+
+
+def has_image(tag: str) -> bool:
+    with explaining_engine_errors():
+        try:
+            client().images.get(tag)
+        except ImageNotFound:
+            return False
+        return True
+
+
+def remove_image(tag: str) -> bool:
+    """Remove it under all its tags. False if the engine is away, or something else uses it."""
+    try:
+        with explaining_engine_errors():
+            for name in client().images.get(tag).tags if has_image(tag) else ():
+                if name != tag:
+                    client().images.remove(name)
+            if has_image(tag):
+                client().images.remove(tag)
+    except SetupError:
+        return False
+    return True

@@ -1,0 +1,130 @@
+"""An environment as a stack of images: base, NVIDIA's libraries, the build, a repro's layer."""
+
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from runners.docker import archives, engine
+from runners.docker.bases import Bases
+from runners.docker.containers import Containers
+from runners.docker.dockerfile import build_image, read_dockerfile
+from runners.environments.cache import Cache, Image, readable
+from runners.environments.check import check_job, require_loaded
+from runners.environments.environment import Environment, Pin
+from runners.environments.uv import Uv
+from runners.errors import SetupError
+from runners.hashing import content_hash
+from runners.progress import Progress
+from runners.settings import Settings
+
+PYTHON = "/opt/torchbisect/venv/bin/python"
+
+
+@dataclass(frozen=True)
+class _Level:
+    image: str  # its tag, or for the base its id
+    key: str | None = None  # its entry in the cache
+
+
+class Images:
+    def __init__(
+        self,
+        settings: Settings,
+        bases: Bases,
+        containers: Containers,
+        uv: Uv,
+        cache: Cache,
+        progress: Progress,
+    ) -> None:
+        self._prefix = settings.image_prefix
+        self._bases = bases
+        self._containers = containers
+        self._uv = uv
+        self._cache = cache
+        self._progress = progress
+
+    @contextmanager
+    def hold(self, environment: Environment) -> Iterator[str]:
+        """Gives the tag of the topmost image."""
+        build, base = environment.build, environment.without_layer
+        libraries = [pin for pin in base.base if pin.name.startswith("nvidia-")]
+        rest = [pin for pin in base.base if pin not in libraries]
+        name = f"{build.version}-{build.variant}"
+        levels = [
+            (
+                "libraries",
+                f"libraries:{build.variant}",
+                f"NVIDIA libraries for {build.variant}",
+                libraries,
+            ),
+            ("build", f"{build.package}:{name}", str(base), rest),
+            ("layer", f"environment:{name}", str(environment), environment.layer),
+        ]
+        with ExitStack() as held:
+            level = _Level(self._bases.image_id(build.variant, environment.target))
+            for kind, tag, label, pins in levels:
+                if pins:
+                    stem = f"{self._prefix}/{tag}"
+                    level = held.enter_context(
+                        self._hold_level(kind, stem, label, pins, level, environment)
+                    )
+            yield level.image
+
+    @contextmanager
+    def _hold_level(
+        self,
+        kind: str,
+        stem: str,
+        label: str,
+        pins: Sequence[Pin],
+        parent: _Level,
+        environment: Environment,
+    ) -> Iterator[_Level]:
+        contents = sorted(pin.key for pin in pins)
+        key = content_hash(self._prefix, parent.image, read_dockerfile(kind), contents)
+        tag = f"{stem}-{key[:10]}"
+
+        def make(folder: Path) -> Image:
+            # A tag is given to whole images only, so one that is there already can be taken over.
+            if not engine.has_image(tag):
+                with self._progress.step(f"build the image of {label}") as detail:
+                    flags = ["--target", str(folder / "packages"), *environment.target.uv_flags]
+                    self._uv.install(pins, flags, detail)
+                    self._build(kind, tag, parent.image, folder / "packages", detail)
+                shutil.rmtree(
+                    folder / "packages"
+                )  # the wheels stay in uv's cache while there is room
+            if kind == "build":
+                self._check(tag, environment)
+                repository, _, short = stem.rpartition(":")
+                engine.client().images.get(tag).tag(repository, short)
+            own, below = (engine.client().images.get(i).attrs["Size"] for i in (tag, parent.image))
+            return Image(tag, max(own - below, 0), parent.key)
+
+        with self._cache.hold(key, f"image of {label}", pins, make, is_image=True):
+            yield _Level(tag, key)
+
+    def _build(
+        self, kind: str, tag: str, parent: str, packages: Path, detail: Callable[[str], None]
+    ) -> None:
+        total = 0
+
+        def sent(size: int) -> None:
+            nonlocal total
+            total += size
+            detail(f"{readable(total)} sent to the engine")
+            self._progress.stop_if_cancelled()
+
+        context = archives.from_install(packages, "packages", PYTHON, sent)
+        build_image(kind, tag, {"PARENT": parent}, self._progress, detail, context=context)
+
+    def _check(self, tag: str, environment: Environment) -> None:
+        try:
+            require_loaded(
+                environment.build, self._containers.run(tag, check_job(environment.build), None)
+            )
+        except SetupError:
+            engine.remove_image(tag)
+            raise

@@ -1,0 +1,54 @@
+"""Run jobs in containers."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+
+from runners.builds.target import Target
+from runners.docker import engine
+from runners.docker.bases import Bases
+from runners.docker.confinement import Confinement
+from runners.docker.containers import Containers
+from runners.docker.images import Images
+from runners.environments.cache import Cache
+from runners.environments.environment import Environment
+from runners.environments.uv import Uv
+from runners.machine import Gpu, lease_gpu
+from runners.progress import Progress
+from runners.runner import Execution, Job
+from runners.settings import Settings
+
+
+class DockerRunner:
+    name = "docker"
+
+    def __init__(self, settings: Settings, uv: Uv, cache: Cache, progress: Progress) -> None:
+        self._locks = cache.locks
+        with engine.explaining_engine_errors():
+            self._confinement = Confinement.of(settings, engine.client().info()["MemTotal"])
+            self._containers = Containers(self._confinement, cache, progress)
+            self._containers.remove_abandoned()
+        self._bases = Bases(settings, self._containers, cache, progress)
+        self._images = Images(settings, self._bases, self._containers, uv, cache, progress)
+
+    def require_usable(self, gpu: Gpu | None) -> str:
+        """Gives the name of a base image, or raises SetupError."""
+        with engine.explaining_engine_errors():
+            return self._bases.require_one(gpu)
+
+    def pythons(self) -> Iterator[Target]:
+        return self._bases.pythons()
+
+    def target(self, python: str) -> Target:
+        return self._bases.target(python)
+
+    @contextmanager
+    def hold(self, environment: Environment) -> Iterator[str]:
+        """Gives the image's tag."""
+        with engine.explaining_engine_errors(), self._images.hold(environment) as image:
+            yield image
+
+    def run(self, environment: Environment, job: Job) -> Execution:
+        with self.hold(environment) as image, lease_gpu(job.device, self._locks) as gpu:
+            execution = self._containers.run(image, job, gpu)
+        return replace(execution, repeat=self._confinement.repeat_line(image, job))

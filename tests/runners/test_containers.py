@@ -1,0 +1,140 @@
+"""What a container may not do, against the real engine. Each test also leaves no container."""
+
+import os
+import subprocess
+import uuid
+
+import pytest
+
+from runners.docker import engine
+from tests.support.commands import COMMAND, cli, only, processes_with, wait_until
+from tests.support.docker import containers
+from torchbisect import BadInputError, matrix
+
+pytestmark = pytest.mark.docker
+
+HOG = "hoard = []\nwhile True: hoard.append(b'x' * 10**7)"
+
+
+@pytest.fixture
+def run(index, script):
+    return lambda body, options="", **flags: only(
+        matrix(script(body, options=options), torch="2.8", **flags)
+    )
+
+
+@pytest.fixture
+def sleeping(index, script):
+    """A command in the background, whose repro has begun to sleep in its container."""
+    word = f"sleeper-{uuid.uuid4()}"
+    path = script(
+        f"import subprocess; subprocess.run(['sh', '-c', 'sleep 300; :', {word!r}])", "sleeps"
+    )
+    with subprocess.Popen(
+        [*COMMAND, "matrix", path, "--torch", "2.8"], stdout=subprocess.PIPE, text=True
+    ) as command:
+        try:
+            wait_until(lambda: processes_with(word), 180)
+            yield command, word
+        finally:
+            command.kill()
+
+
+def test_a_repro_is_not_root_and_has_no_capability(run):
+    log = run("print(open('/proc/self/status').read())").log
+    for line in ("Uid:\t1000\t1000", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1"):
+        assert line in log
+
+
+def test_a_repro_has_no_network_unless_its_header_asks(run):
+    body = "print([line.split(':')[0].strip() for line in open('/proc/net/dev')][2:])"
+    assert "eth0" not in run(body).log
+    assert "eth0" in run(body, "network = true").log
+
+
+def test_a_repro_sees_no_file_of_the_host(run, tmp_path, sleeping, image_prefix):
+    (tmp_path / "secret").write_text("secret")
+    paths = [str(tmp_path), os.environ["TORCHBISECT_CACHE"], __file__, "/var/run/docker.sock"]
+    assert run(f"import os; print([p for p in {paths} if os.path.exists(p)])").log == "[]\n"
+    (container,) = containers(image_prefix)
+    assert container["Mounts"] == []
+    sleeping[0].terminate()
+    assert sleeping[0].wait() == 130
+
+
+@pytest.mark.parametrize(
+    "body",
+    [HOG, f"import subprocess, sys; subprocess.run([sys.executable, '-c', {HOG!r}], check=True)"],
+)
+def test_a_memory_hog_is_out_of_memory(run, monkeypatch, body):
+    monkeypatch.setenv("TORCHBISECT_CONTAINER_MEMORY", "200MB")
+    result = run(body)
+    assert (result.outcome, result.signature) == ("crash", "out of memory")
+
+
+def test_a_result_is_not_reused_under_another_limit(run, monkeypatch):
+    body = "hoard = b'x' * 300_000_000"
+    monkeypatch.setenv("TORCHBISECT_CONTAINER_MEMORY", "200MB")
+    assert run(body).outcome == "crash"
+    monkeypatch.setenv("TORCHBISECT_CONTAINER_MEMORY", "1GB")
+    assert run(body).outcome == "pass"
+
+
+def test_too_many_processes_are_refused(run, monkeypatch):
+    monkeypatch.setenv("TORCHBISECT_CONTAINER_PROCESSES", "40")
+    result = run(
+        "import subprocess\nfor n in range(200): print(n); subprocess.Popen(['sleep', '300'])"
+    )
+    assert (result.outcome, result.failure.chain[0].type) == ("fail", "BlockingIOError")
+    assert "\n40\n" not in result.log
+
+
+def test_shared_memory_has_the_size_that_is_set(run, monkeypatch):
+    monkeypatch.setenv("TORCHBISECT_CONTAINER_SHARED_MEMORY", "100MiB")
+    assert run("import shutil; print(shutil.disk_usage('/dev/shm').total >> 20)").log == "100\n"
+
+
+def test_a_kill_from_outside_is_an_error_and_not_out_of_memory(sleeping, image_prefix):
+    command, _ = sleeping
+    (container,) = containers(image_prefix)
+    engine.client().api.kill(container["Id"])
+    assert "killed from outside" in command.communicate()[0]
+    assert command.returncode == 3
+
+
+def test_the_container_of_a_killed_process_stops_and_is_removed_at_the_next_start(
+    sleeping, script, image_prefix
+):
+    command, word = sleeping
+    cli("matrix", script(), "--torch", "2.8")
+    assert len(containers(image_prefix)) == 1, "the container of a live process must be left alone"
+    command.kill()
+    wait_until(lambda: not processes_with(word))
+    assert len(containers(image_prefix)) == 1
+    cli("matrix", script(), "--torch", "2.8")
+    assert containers(image_prefix) == []
+
+
+@pytest.mark.parametrize("options", ["", 'files = ["helper.py"]'])
+def test_the_docker_run_line_repeats_the_result_and_holds_no_secret(
+    index, script, monkeypatch, options
+):
+    script(name="helper")
+    body = """
+        import os, torch
+        raise SystemExit(f"{torch.__version__} {os.environ['A']} {os.environ['KEY']}")
+    """
+    path = script(body, name="it's odd", options=f'env = {{A = "$(x) y"}}\n{options}')
+    result = only(matrix(path, torch="2.8", env={"KEY": "hunter2"}))
+    assert "docker run" in result.repeat
+    assert "hunter2" not in result.repeat
+    monkeypatch.setenv("KEY", "hunter2")
+    again = subprocess.run(result.repeat, shell=True, capture_output=True, text=True, check=False)
+    assert (again.returncode, again.stderr) == (1, result.log)
+
+
+def test_a_gpu_is_asked_for_by_device_request(index, script, gpus):
+    """The engine has no such GPU, so its refusal shows what was asked."""
+    gpus()
+    with pytest.raises(BadInputError, match=r"device driver .* \[\[gpu\]\]|GPU-0"):
+        matrix(script(), torch="2.8")

@@ -1,0 +1,45 @@
+"""`images`: build them ahead of a run."""
+
+import typer
+
+from runners.builds.versions import select_versions
+from runners.errors import NotApplicableError, SetupError
+from runners.lab import Lab
+from runners.options import RunOptions
+from runners.settings import load_settings
+from torchbisect.cli import flags
+from torchbisect.terminal.live import TerminalProgress
+from torchbisect.terminal.output import print_json, print_parts, table
+
+
+def images(
+    torch: flags.Torch = None,
+    device: flags.Device = "auto",
+    python: flags.Python = None,
+    as_json: flags.Json = False,
+) -> None:
+    """Build the Docker image of each build. Exits 3 if one could not be built."""
+    options = RunOptions(runner="docker", device=device, python=python)
+    rows, status = [], 0
+    with TerminalProgress() as progress, Lab(load_settings(), options, progress) as lab:
+        versions = select_versions(lab.settings.torch if torch is None else torch, lab.catalog)
+        target = lab.choose_target([], versions)
+        for version in versions:
+            try:
+                with lab.runner.hold(lab.bare_environment(version, target)) as image:
+                    rows.append({"version": str(version), "image": str(image), "reason": None})
+            except (NotApplicableError, SetupError) as error:
+                rows.append({"version": str(version), "image": None, "reason": str(error)})
+                status = 3 if isinstance(error, SetupError) else status
+    if as_json:
+        print_json({"images": rows})
+    else:
+        print_parts(
+            [
+                table(
+                    ["torch", "image"],
+                    [[str(r["version"]), str(r["image"] or r["reason"])] for r in rows],
+                )
+            ]
+        )
+    raise typer.Exit(status)
