@@ -106,7 +106,7 @@ def benchmark(session: nox.Session) -> None:
     names = sorted(path.stem for path in ROOT.glob("benchmarks/[!_]*.py"))
     if not session.posargs or session.posargs[0] not in names:
         session.error(f"name a benchmark after --: {', '.join(names)}")
-    install(session)
+    install(session, "benchmarks")
     session.run("python", "-m", f"benchmarks.{session.posargs[0]}", *session.posargs[1:])
 
 
@@ -129,7 +129,16 @@ def pin(session: nox.Session) -> None:
     versions = [build["version"] for build in json.loads(str(listing))["builds"]]
     (ROOT / "releases.txt").write_text("".join(f"{v}\n" for v in versions if Version(v).major >= 2))
     session.run(
-        *("uv", "pip", "compile", "pyproject.toml", "--group=tests", "--group=lint", "--universal"),
+        *(
+            "uv",
+            "pip",
+            "compile",
+            "pyproject.toml",
+            "--group=tests",
+            "--group=lint",
+            "--group=benchmarks",
+            "--universal",
+        ),
         *("--python-version=3.11", "--upgrade", "--no-annotate", "--no-header", "--quiet"),
         "--output-file=constraints.txt",
     )

@@ -13,7 +13,15 @@ from benchmarks._harness import TORCHBISECT, timed
 
 def with_pip(folder: Path, version: str) -> float:
     python = folder / "venv" / "bin" / "python"
-    install = ["-m", "pip", "install", "--quiet", "--no-cache-dir", f"torch=={version}", "numpy"]
+    install = [
+        "-m",
+        "pip",
+        "install",
+        "--quiet",
+        f"--cache-dir={folder}/cache",
+        f"torch=={version}",
+        "numpy",
+    ]
     seconds = timed([sys.executable, "-m", "venv", folder / "venv"]) + timed([python, *install])
     return seconds + timed([python, "-c", "import torch"])
 

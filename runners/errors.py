@@ -38,13 +38,15 @@ class CancelledError(BaseException):
     """Work was called off. Like KeyboardInterrupt, it must never become a result."""
 
 
-def explain_invalid(error: ValidationError) -> str:
+def explain_invalid(error: ValidationError, prefix: str = "") -> str:
     """Pydantic's findings on one line, each with the key that it is about."""
     findings = []
     for finding in error.errors():
         key = ".".join(str(part) for part in finding["loc"])
         text = "unknown key" if finding["type"] == "extra_forbidden" else finding["msg"]
-        findings.append(f"{key}: {text.removeprefix('Value error, ')}")
+        findings.append(
+            ": ".join(filter(None, [key and prefix + key, text.removeprefix("Value error, ")]))
+        )
     return "; ".join(findings)
 
 

@@ -50,7 +50,12 @@ def _checked_pattern(text: str) -> str:
     return text
 
 
+def _normal_name(text: str) -> str:
+    return canonicalize_name(text, validate=True)
+
+
 RequirementText = Annotated[str, AfterValidator(checked_requirement)]
+PatternText = Annotated[str, AfterValidator(_checked_pattern)]
 SpecifierText = Annotated[str, AfterValidator(_checked_specifier)]
 
 
@@ -68,7 +73,7 @@ class KnownBad(_Table):
 
     torch: SpecifierText = ""
     with_: list[RequirementText] = []
-    match: Annotated[str, AfterValidator(_checked_pattern)] = ""
+    match: PatternText = ""
 
     @field_validator("with_", mode="before")
     @classmethod
@@ -84,6 +89,13 @@ class KnownBad(_Table):
         )
 
 
+class PackageSource(_Table):
+    """Where the nightlies and the history of a package are, if its metadata does not say."""
+
+    nightly: str | None = None
+    repo: str | None = None
+
+
 class Options(_Table):
     """The `[tool.torchbisect]` table."""
 
@@ -94,6 +106,7 @@ class Options(_Table):
     env: dict[str, str] = {}
     network: bool = False
     known_bad: list[KnownBad] = []
+    packages: dict[Annotated[str, AfterValidator(_normal_name)], PackageSource] = {}
 
     @field_validator("known_bad", mode="before")
     @classmethod

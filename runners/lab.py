@@ -3,26 +3,28 @@
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from packaging.requirements import Requirement
 from packaging.version import Version
 
 from runners import machine
-from runners.builds.build import Build
+from runners.builds.build import Build, Wanted
 from runners.builds.catalog import PACKAGE, Catalog
 from runners.builds.index import PackageIndex
 from runners.builds.index_settings import load_index_settings
 from runners.builds.target import Target
 from runners.builds.variants import why_not_on
 from runners.builds.web import Web
+from runners.builds.wheel_facts import FactsReader
 from runners.choice import choose_runner
 from runners.environments.cache import Cache
+from runners.environments.compiler import Compiler
 from runners.environments.environment import Environment
 from runners.environments.extensions import Extensions
 from runners.environments.pythons import rank_pythons
-from runners.environments.resolver import Resolver
+from runners.environments.resolver import Needs, Resolver, no_wheel_message
 from runners.environments.uv import Uv
 from runners.errors import (
     BadInputError,
@@ -34,12 +36,24 @@ from runners.errors import (
 from runners.failures.noise import printable
 from runners.hashing import content_hash
 from runners.options import RunOptions, requirements_of
+from runners.overlays import BACKEND_VARIABLE, with_overlay
 from runners.progress import Progress
 from runners.repro import Repro
 from runners.result import Conditions, Outcome, Result
 from runners.runner import Job, Runner
 from runners.settings import Settings
 from runners.verdict import judge
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What stays the same from build to build."""
+
+    target: Target
+    with_: tuple[str, ...] = ()
+    torch: Wanted | None = None  # where another package is under test
+    like: Environment | None = None  # the versions at which to hold the dependencies
+    backend: str | None = None  # forced on torch.compile
 
 
 class Lab:
@@ -59,12 +73,11 @@ class Lab:
         if options.device == "cuda" and not self.gpu:
             raise BadInputError("--device cuda: nvidia-smi finds no GPU. Use --device cpu.")
         self.device = "cuda" if self.gpu else "cpu"
-        self.catalog = Catalog(
-            settings, self.index, self.web, progress, self.gpu, refresh=options.refresh
-        )
+        self.facts = FactsReader(self.web, settings.cache, refresh=options.refresh)
+        self.catalog = Catalog(settings, self.index, self.web, progress, self.facts, self.gpu)
         self.uv = Uv(settings, indexes, self.cache, progress)
         self._resolver = Resolver(
-            self.uv, self.index, self.catalog.pytorch, self.cache, progress, refresh=options.refresh
+            self.uv, self.index, self.catalog.pytorch, self.cache, options, progress
         )
         self._held = ExitStack()
         self._unusable: dict[str, SetupError] = {}
@@ -82,21 +95,30 @@ class Lab:
         wanted = self.options.runner or self.settings.runner
         return choose_runner(wanted, self.settings, self.uv, self.cache, self.progress, self.gpu)
 
-    def choose_target(self, repros: Sequence[Repro], versions: Sequence[Version]) -> Target:
-        """Check the options against the index and the machine, and settle on one Python."""
+    def choose_target(
+        self, repros: Sequence[Repro], versions: Sequence[Version], also: Sequence[str] = ()
+    ) -> Target:
+        """Check the options against the index and the machine, and settle on one Python.
+
+        `also` are further requirements for which it should have wheels.
+        """
         for text in self.options.with_:
             self._require_listed(Requirement(text))
-        target = self._choose_python(repros, versions)
+        target = self._choose_python(repros, versions, also)
         self.catalog.prefer_one_variant(versions, target)
         return target
 
-    def _choose_python(self, repros: Sequence[Repro], versions: Sequence[Version]) -> Target:
+    def _choose_python(
+        self, repros: Sequence[Repro], versions: Sequence[Version], also: Sequence[str]
+    ) -> Target:
         if self.options.python:
             return self.runner.target(self.options.python)
         combinations = self.options.combinations()
         requirements = [t for r in repros for c in combinations for t in requirements_of(r, c)]
         offered = self.runner.pythons()
-        ranked = rank_pythons(offered, versions, repros, requirements, self.catalog, self.index)
+        ranked = rank_pythons(
+            offered, versions, repros, [*requirements, *also], self.catalog, self.index
+        )
         try:
             return self.runner.target(ranked[0].python)
         except BadInputError as error:
@@ -104,30 +126,34 @@ class Lab:
             self.progress.notice(f"Using Python {fallback.python}, since {error}")
             return self.runner.target(fallback.python)
 
-    def plan(
-        self, repro: Repro, version: Version, target: Target, with_: tuple[str, ...]
-    ) -> Conditions | Result:
+    def plan(self, repro: Repro, wanted: Wanted, setting: Setting) -> Conditions | Result:
         """Everything that the run would depend on, or the result if it cannot take place."""
-        header, env = repro.header, self.options.env
-        wanted = header.options.device
+        options, target = repro.header.options, setting.target
+        variables = {
+            **self.options.env,
+            **({BACKEND_VARIABLE: setting.backend} if setting.backend else {}),
+        }
         conditions = Conditions(
             revision=repro.revision,
-            build=Build(PACKAGE, str(version)),
+            build=Build(wanted.package, wanted.name, kind=wanted.kind),
             python=target.python,
             runner=self.runner.name,
-            device="cpu" if (wanted, self.options.device) == ("cpu", "auto") else self.device,
-            timeout=self.options.timeout or header.options.timeout,
-            with_=with_,
-            variable_names=tuple(sorted(env)),
-            variables_hash=content_hash(dict(env)) if env else "",
+            device="cpu"
+            if (options.device, self.options.device) == ("cpu", "auto")
+            else self.device,
+            timeout=self.options.timeout or options.timeout,
+            with_=setting.with_,
+            variable_names=tuple(sorted(variables)),
+            variables_hash=content_hash(variables) if variables else "",
+            backend=setting.backend,
         )
         try:
             with explaining_os_errors():
-                conditions = replace(conditions, build=self.catalog.build(version, target))
-                _require_applicable(repro, conditions, target, self.gpu)
-                environment = self._extensions.resolve(
-                    conditions.build, target, conditions.device, requirements_of(repro, with_)
-                )
+                conditions = replace(conditions, build=wanted.fetch())
+                torch = (setting.torch.fetch() if setting.torch else conditions.build).installed
+                _require_applicable(repro, torch, conditions.device, target, self.gpu)
+                needs = _needs(repro, conditions.build, setting)
+                environment = self._extensions.resolve(torch, target, conditions.device, needs)
         except TorchbisectError as error:
             return _never_started(conditions, error)
         return replace(conditions, environment=environment)
@@ -150,14 +176,17 @@ class Lab:
             with explaining_os_errors():
                 self._hold(conditions.environment)
                 with self.progress.step(f"run {repro.name} on {conditions.build}"):
-                    execution = self.runner.run(conditions.environment, job)
+                    execution = self.runner.run(
+                        conditions.environment,
+                        with_overlay(job, conditions.build.overlay, conditions.backend),
+                    )
         except TorchbisectError as error:
             return _never_started(conditions, error)
         return judge(repro, conditions, execution)
 
     def bare_environment(self, version: Version, target: Target) -> Environment:
         """The build with no repro's dependencies."""
-        return self._resolver.resolve(self.catalog.build(version, target), target, ())
+        return self._resolver.resolve(self.catalog.build(version, target), target, Needs())
 
     def release_builds(self) -> None:
         """Let the environments used so far be evicted. Call it between builds."""
@@ -177,9 +206,13 @@ class Lab:
         self._held.enter_context(self.runner.hold(environment))
 
     @cached_property
+    def compiler(self) -> Compiler:
+        return Compiler(self.cache, self._resolver, self.runner, self.progress)
+
+    @cached_property
     def _extensions(self) -> Extensions:
-        parts = (self.settings, self.index, self.web, self.cache, self._resolver, self.runner)
-        return Extensions(*parts, self.progress, may_compile=self.options.build)
+        parts = (self.settings, self.index, self.web, self._resolver, self.compiler, self.progress)
+        return Extensions(*parts, may_compile=self.options.build)
 
     def _require_listed(self, requirement: Requirement) -> None:
         if requirement.url:
@@ -193,23 +226,32 @@ class Lab:
 
 
 def _require_applicable(
-    repro: Repro, conditions: Conditions, target: Target, gpu: machine.Gpu | None
+    repro: Repro, torch: Build, device: str, target: Target, gpu: machine.Gpu | None
 ) -> None:
     wanted, python = repro.header.options.device, repro.header.requires_python
-    if wanted not in ("any", conditions.device):
-        raise NotApplicableError(
-            f"the repro needs the device {wanted}, and this is {conditions.device}"
-        )
-    build = conditions.build
-    if (
-        gpu
-        and conditions.device == "cuda"
-        and build.wheel
-        and (why := why_not_on(gpu, build.variant))
-    ):
-        raise NotApplicableError(f"{build} cannot use this GPU: {why}. Use --device cpu.")
+    if wanted not in ("any", device):
+        raise NotApplicableError(f"the repro needs the device {wanted}, and this is {device}")
+    if gpu and device == "cuda" and torch.wheel and (why := why_not_on(gpu, torch.variant)):
+        raise NotApplicableError(f"{torch} cannot use this GPU: {why}. Use --device cpu.")
     if not target.meets(python):
         raise NotApplicableError(f"the repro needs Python {python}: choose one with --python")
+
+
+def _needs(repro: Repro, build: Build, setting: Setting) -> Needs:
+    """The repro's requirements, with the build in place of the one on its package."""
+    requirements = requirements_of(repro, setting.with_)
+    if build.package == PACKAGE:
+        return Needs(tuple(requirements), like=setting.like)
+    if build.wheel is None:
+        raise NotApplicableError(no_wheel_message(str(build), setting.target))
+    name = build.wheel.distribution
+    replaced = [text for text in requirements if Requirement(text).name in (build.package, name)]
+    extras = ",".join(sorted(extra for text in replaced for extra in Requirement(text).extras))
+    own = build.wheel.requirement(f"{name}[{extras}]" if extras else name)
+    kept = (text for text in requirements if text not in replaced)
+    return Needs(
+        (*kept, own), excluded=() if name == build.package else (build.package,), like=setting.like
+    )
 
 
 def _never_started(conditions: Conditions, error: TorchbisectError) -> Result:

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 
 from packaging.requirements import Requirement
 
@@ -26,6 +27,7 @@ class RunOptions:
     fresh: bool = False
     refresh: bool = False
     cold: bool = False
+    exclude_newer: str | None = None  # YYYY-MM-DD
 
     def __post_init__(self) -> None:
         _one_of("--runner", self.runner or "auto", ("auto", "venv", "docker"))
@@ -36,6 +38,8 @@ class RunOptions:
             raise BadInputError(
                 f"--timeout takes a number of seconds above 0, not {self.timeout:g}"
             )
+        if self.exclude_newer is not None:
+            object.__setattr__(self, "exclude_newer", _checked_date(self.exclude_newer))
         for name, value in self.env.items():
             if not VARIABLE_NAME.fullmatch(name) or "\0" in value:
                 raise BadInputError(f"--env: {name!r} cannot be set as an environment variable")
@@ -71,6 +75,13 @@ def read_variables(items: Iterable[str]) -> dict[str, str]:
             raise BadInputError(f"--env {name}: no such variable is set. Write {name}=VALUE.")
         variables[name] = value if has_value else os.environ[name]
     return variables
+
+
+def _checked_date(text: str) -> str:
+    try:
+        return date.fromisoformat(text).isoformat()
+    except ValueError:
+        raise BadInputError(f"--exclude-newer takes a date, YYYY-MM-DD, and not {text!r}") from None
 
 
 def _one_of(flag: str, value: str, choices: Sequence[str]) -> None:

@@ -43,6 +43,7 @@ class Conditions:
     with_: tuple[str, ...] = ()
     variable_names: tuple[str, ...] = ()  # those of `--env`, whose values may be secrets
     variables_hash: str = ""
+    backend: str | None = field(default=None, compare=False)  # forced; counted in the variables
 
 
 @dataclass(frozen=True)

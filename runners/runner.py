@@ -20,6 +20,8 @@ class Job:
     variables: Mapping[str, str] = field(default_factory=dict)
     network: bool = False
     collect: str | None = None  # a folder that the command makes, whose files are brought back
+    source: Path | None = None  # a large folder, of which the command gets a copy as `source`
+    compiler_cache: bool = False  # whether ccache may keep objects between runs
     origin: Path | None = None  # the script that the files were read from
     private: tuple[str, ...] = ()  # variables whose values must not be written down
 

@@ -36,6 +36,7 @@ class Settings(BaseSettings):
     pytorch_files_url: str = "https://download-r2.pytorch.org/whl"
     extension_wheels_url: str = "https://data.pyg.org/whl"
     github_url: str = "https://github.com"
+    github_api_url: str = "https://api.github.com"
 
     @field_validator("home", "cache", "corpus")
     @classmethod

@@ -37,3 +37,11 @@ def run_variables(job: Job, scratch: str, hook: str) -> dict[str, str]:
     if job.device == "cpu":
         variables["CUDA_VISIBLE_DEVICES"] = ""
     return variables
+
+
+def compiler_cache_variables(folder: str, work: str) -> dict[str, str]:
+    """CMake through ccache, with hits although each run has another folder."""
+    launchers = {
+        f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("C", "CXX", "CUDA")
+    }
+    return launchers | {"CCACHE_DIR": folder, "CCACHE_BASEDIR": work, "CCACHE_NOHASHDIR": "1"}

@@ -1,6 +1,7 @@
 """Run jobs on this machine, in virtual environments."""
 
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -18,7 +19,7 @@ from runners.progress import Progress
 from runners.runner import Execution, Job
 from runners.shipped import PROBE
 from runners.supervised import run_supervised, write_order
-from runners.variables import inherited_variables, run_variables
+from runners.variables import compiler_cache_variables, inherited_variables, run_variables
 
 
 class VenvRunner:
@@ -89,6 +90,15 @@ class VenvRunner:
             variables = inherited_variables(job) | run_variables(
                 job, str(scratch), str(PROBE / "hook")
             )
+            if job.source:
+                shutil.copytree(
+                    job.source,
+                    work / "source",
+                    symlinks=True,
+                    ignore=shutil.ignore_patterns(".git"),
+                )
+            if job.compiler_cache and shutil.which("ccache"):
+                variables |= compiler_cache_variables(str(self._cache.root / "ccache"), str(work))
             path = variables.get("PATH") or os.environ.get("PATH", os.defpath)
             variables["PATH"] = os.pathsep.join([*(str(venv / "bin") for venv in venvs), path])
             variables |= {"CUDA_VISIBLE_DEVICES": gpu.uuid} if gpu else {}

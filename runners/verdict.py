@@ -64,7 +64,9 @@ def judge(repro: Repro, conditions: Conditions, execution: Execution) -> Result:
 
 
 def _our_fault(conditions: Conditions, execution: Execution, report: _Report) -> str | None:
-    ending, expected = execution.ending, conditions.build.reports_version
+    ending, environment = execution.ending, conditions.environment
+    overlaid = "torch/version.py" in conditions.build.overlay
+    expected = environment.build.reports_version if environment and not overlaid else None
     if expected and report.torch_version and report.torch_version != expected:
         return f"the repro imported torch {report.torch_version}, and not the build, {expected}"
     disk_is_full = ending.free_bytes is not None and ending.free_bytes < _NEARLY_FULL

@@ -1,14 +1,13 @@
 """One cell of a grid: a stored result where one still holds, and else a new run."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from runners.builds.target import Target
+from runners.failures.signature import matches
 from runners.header import Header
-from runners.lab import Lab
+from runners.lab import Lab, Setting
 from runners.repro import Repro
 from runners.result import Conditions, Outcome, Result
 from service.store.store import Store
@@ -45,8 +44,7 @@ def make_cell(name: str, header: Header, result: Result, *, cached: bool) -> Cel
         r for r in header.options.known_bad if environment and r.applies_to(environment.packages)
     ]
     if result.failure:
-        texts = [result.signature or "", *(f"{e.type}: {e.message}" for e in result.failure.chain)]
-        rules = [rule for rule in rules if any(re.search(rule.match, text) for text in texts)]
+        rules = [rule for rule in rules if matches(rule.match, result.failure)]
     return Cell(name, result, cached, known_bad=bool(rules))
 
 
@@ -63,26 +61,27 @@ def still_valid(results: Iterable[Result], timeout: float) -> list[Result]:
     return [result for result in results if holds(result)]
 
 
-class Tester:
-    """Fills cells on one Python, and stores each result the moment that it is known."""
+def stored_for(store: Store, repro: Repro, conditions: Conditions) -> list[Result]:
+    """The stored results that hold under these conditions, newest first."""
+    # Two `--with` can come to the same environment; a result keeps the one that was asked for.
+    return [
+        replace(result, conditions=replace(result.conditions, with_=conditions.with_))
+        for result in still_valid(store.results_under(repro.name, conditions), conditions.timeout)
+    ]
 
-    def __init__(self, lab: Lab, store: Store, target: Target) -> None:
-        self.lab = lab
-        self.store = store
-        self.target = target
 
-    def cell(
-        self, repro: Repro, version: Version, with_: tuple[str, ...], *, fresh: bool = False
-    ) -> Cell:
-        self.lab.progress.stop_if_cancelled()
-        planned = self.lab.plan(repro, version, self.target, with_)
-        if isinstance(planned, Conditions) and not (fresh or self.lab.options.fresh):
-            for stored in still_valid(
-                self.store.results_under(repro.name, planned), planned.timeout
-            ):
-                # Two `--with` can come to the same environment; the cell keeps the one asked for.
-                result = replace(stored, conditions=replace(stored.conditions, with_=with_))
-                return make_cell(repro.name, repro.header, result, cached=True)
-        result = self.lab.run(repro, planned) if isinstance(planned, Conditions) else planned
-        self.store.add_result(repro.name, result)
-        return make_cell(repro.name, repro.header, result, cached=False)
+def run_and_store(lab: Lab, store: Store, repro: Repro, planned: Conditions | Result) -> Result:
+    lab.progress.stop_if_cancelled()
+    result = lab.run(repro, planned) if isinstance(planned, Conditions) else planned
+    store.add_result(repro.name, result)
+    return result
+
+
+def fill_cell(lab: Lab, store: Store, repro: Repro, version: Version, setting: Setting) -> Cell:
+    planned = lab.plan(repro, lab.catalog.wanted(version, setting.target), setting)
+    if isinstance(planned, Conditions) and not lab.options.fresh:
+        for stored in stored_for(store, repro, planned):
+            return make_cell(repro.name, repro.header, stored, cached=True)
+    return make_cell(
+        repro.name, repro.header, run_and_store(lab, store, repro, planned), cached=False
+    )

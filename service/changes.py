@@ -1,10 +1,11 @@
 """Where, along a row of results, behaviour changes."""
 
 import itertools
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
+from runners.failures.failure import Failure
 from runners.failures.same_bug import same_bug
 from runners.result import Outcome, Result
 
@@ -23,15 +24,18 @@ class Change:
     last_pass: Result | None  # the newest pass that is no newer than `before`
 
 
-def direction_between(before: Result, after: Result) -> Direction | None:
+Sameness = Callable[[Failure, Failure], bool]
+
+
+def direction_between(before: Result, after: Result, same: Sameness = same_bug) -> Direction | None:
     if before.failure and after.failure:
-        return None if same_bug(before.failure, after.failure) else Direction.CHANGED
+        return None if same(before.failure, after.failure) else Direction.CHANGED
     if before.failure:
         return Direction.FIX
     return Direction.REGRESSION if after.failure else None
 
 
-def find_changes(oldest_first: Iterable[Result]) -> list[Change]:
+def find_changes(oldest_first: Iterable[Result], same: Sameness = same_bug) -> list[Change]:
     """Skips and errors say nothing, so a change reaches across them."""
     changes = []
     last_pass = None
@@ -39,21 +43,21 @@ def find_changes(oldest_first: Iterable[Result]) -> list[Change]:
     for before, after in itertools.pairwise(evidence):
         if before.outcome is Outcome.PASS:
             last_pass = before
-        if direction := direction_between(before, after):
+        if direction := direction_between(before, after, same):
             changes.append(Change(direction, before, after, last_pass))
     return changes
 
 
-def compile_remark(change: Change) -> str | None:
+def compile_remark(before: Result, after: Result) -> str | None:
     """A pass that compiled nothing tells another story than one that did."""
-    for passing, failing in [(change.before, change.after), (change.after, change.before)]:
+    for passing, failing in [(before, after), (after, before)]:
         if passing.compiled_nothing:
             breaks = (
                 f" ({counted(passing.graph_breaks, 'graph break')})" if passing.graph_breaks else ""
             )
-            remark = f"{passing.conditions.build.version} compiled no graph{breaks}"
+            remark = f"{passing.conditions.build.name} compiled no graph{breaks}"
             if failing.graphs:
-                other = failing.conditions.build.version
+                other = failing.conditions.build.name
                 remark += f", while {other} compiled {counted(failing.graphs, 'graph')}"
             return (
                 f"{remark}. Its pass ran the code eagerly, and does not show that compiling worked."

@@ -6,8 +6,10 @@ from typing import Any, NamedTuple
 
 from packaging.version import Version
 
+from runners.builds.build import Kind
 from runners.header import Header
-from runners.result import Outcome
+from runners.overlays import BACKEND_VARIABLE
+from runners.result import Outcome, Result
 from service.cells import Cell, make_cell
 from service.changes import Change, find_changes
 from service.store.store import Store
@@ -91,11 +93,21 @@ def cell_json(cell: Cell) -> dict[str, Any]:
     }
 
 
+def _is_on_the_grid(result: Result) -> bool:
+    """A bisection also runs commits, other packages' builds, and other backends."""
+    build, variables = result.conditions.build, result.conditions.variable_names
+    return (
+        build.package == "torch"
+        and build.kind is not Kind.COMMIT
+        and BACKEND_VARIABLE not in variables
+    )
+
+
 def stored_grid(store: Store, names: Sequence[str]) -> Grid:
     """The newest result of each cell. A skip or error of ours gives way to any real run."""
     cells = []
     for name in names:
-        results = store.current_results(name)
+        results = list(filter(_is_on_the_grid, store.current_results(name)))
         if results:
             header = Header.model_validate(store.header(results[0].conditions.revision))
             results.sort(key=lambda result: result.seconds is None)

@@ -6,9 +6,9 @@ from packaging.version import Version
 
 from runners import machine
 from runners.builds.versions import select_versions
-from runners.lab import Lab
+from runners.lab import Lab, Setting
 from runners.repro import Repro
-from service.cells import Tester
+from service.cells import fill_cell
 from service.grid import Grid, Row
 from service.parallel import in_parallel
 from service.store.store import Store
@@ -23,7 +23,7 @@ def run_matrix(
 ) -> Grid:
     """`watch` is given the grid while it is still empty, and may read it as it fills."""
     versions = select_versions(lab.settings.torch if torch is None else torch, lab.catalog)
-    tester = Tester(lab, store, lab.choose_target(repros, versions))
+    target = lab.choose_target(repros, versions)
     by_name = {repro.name: repro for repro in repros}
     grid = Grid(
         [Row(name, with_) for name in by_name for with_ in lab.options.combinations()], versions
@@ -35,7 +35,9 @@ def run_matrix(
     def fill(place: tuple[Row, Version]) -> None:
         row, version = place
         grid.running.add(place)
-        grid.filled[place] = tester.cell(by_name[row.repro], version, row.with_)
+        grid.filled[place] = fill_cell(
+            lab, store, by_name[row.repro], version, Setting(target, row.with_)
+        )
         grid.running.discard(place)
 
     workers = lab.settings.jobs or machine.parallel_runs()

@@ -18,18 +18,23 @@ pytest_plugins = ["tests.support.docker"]
 
 
 @pytest.fixture(autouse=True)
-def _isolated(request, tmp_path, monkeypatch):
+def _isolated(request, tmp_path, tmp_path_factory, monkeypatch):
     """Each test has its own home and folder. Only those on real torch see the user's index."""
-    real = any(request.node.get_closest_marker(name) for name in ("real_torch", "acceptance"))
+    real = request.node.get_closest_marker("real_torch")
     for name in list(os.environ):
         ours = name.startswith("TORCHBISECT_") and not (
             real and name.startswith("TORCHBISECT_CACHE")
         )
         if ours or (name.startswith(("PIP_", "UV_")) and not real):
             monkeypatch.delenv(name)
-    monkeypatch.setenv("TORCHBISECT_HOME", str(tmp_path / "home"))
+    # The slow checks build on each other's results, as a user's commands would.
+    shares_results = request.node.path.parent.name == "acceptance"
+    home = (tmp_path_factory.getbasetemp() if shares_results else tmp_path) / "home"
+    monkeypatch.setenv("TORCHBISECT_HOME", str(home))
     monkeypatch.setenv("TORCHBISECT_UPSTREAM", "off")
     monkeypatch.setenv("TORCHBISECT_RUNNER", "venv")
+    for name in ("GITHUB_TOKEN", "GH_TOKEN"):
+        monkeypatch.delenv(name, raising=False)
     if not real:
         monkeypatch.setenv("TORCHBISECT_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
@@ -63,6 +68,8 @@ def pytorch(index, monkeypatch):
     monkeypatch.setenv("TORCHBISECT_PYTORCH_INDEX_URL", f"{server.url}/whl")
     monkeypatch.setenv("TORCHBISECT_PYTORCH_FILES_URL", f"{server.second_host.url}/whl")
     monkeypatch.setenv("TORCHBISECT_EXTENSION_WHEELS_URL", f"{index.url}/whl")
+    for name in ("TORCHBISECT_GITHUB_URL", "TORCHBISECT_GITHUB_API_URL"):
+        monkeypatch.setenv(name, f"{index.url}/no-github")
     monkeypatch.setenv("UV_PYTHON_DOWNLOADS", "never")
     yield server
     server.stop()

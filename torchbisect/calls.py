@@ -35,6 +35,7 @@ class Options(TypedDict, total=False):
     fresh: bool
     refresh: bool
     cold: bool
+    exclude_newer: str | None
 
 
 def matrix(
@@ -53,13 +54,31 @@ def bisect(
     *,
     good: str | None = None,
     bad: str | None = None,
+    package: str = "torch",
     torch: str | None = None,
+    repo: str | os.PathLike[str] | None = None,
+    nightly_package: str | None = None,
     until: str = "lines",
     skip: Sequence[str] = (),
+    match: str | None = None,
+    any_failure: bool = False,
+    steady: bool = False,
     **options: Unpack[Options],
 ) -> Bisection:
     """Find where the repro's behaviour changes."""
-    request = make_request(good=good, bad=bad, torch=torch, until=until, skip=skip)
+    request = make_request(
+        good=good,
+        bad=bad,
+        package=package,
+        torch=torch,
+        repo=repo and os.fspath(repo),
+        nightly_package=nightly_package,
+        until=until,
+        skip=skip,
+        match=match,
+        any_failure=any_failure,
+        steady=steady,
+    )
     return watched_bisect(repro, request, RunOptions(**options), Progress())
 
 
@@ -67,7 +86,7 @@ def make_request(**values: Any) -> Request:
     try:
         return Request(**values)
     except ValidationError as error:
-        raise BadInputError(f"--{explain_invalid(error)}") from None
+        raise BadInputError(explain_invalid(error, prefix="--")) from None
 
 
 def watched_matrix(
@@ -88,7 +107,7 @@ def watched_bisect(
         repro, *others = find_repros([wanted], lab.settings.corpus)
         if others:
             raise BadInputError(f"{wanted} holds {len(others) + 1} repros, and bisect takes one")
-        return run_bisection(lab, store, repro, request)
+        return run_bisection(lab, store, repro, request, os.fspath(wanted))
 
 
 @contextmanager

@@ -1,12 +1,16 @@
 """A build, and the files that an index lists for it."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import datetime
+from enum import StrEnum
 from functools import cached_property
+from typing import Annotated
 
 from packaging.tags import Tag
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
+from pydantic import Field
 
 from runners.hashing import content_hash
 
@@ -39,6 +43,10 @@ class File:
         return Version(Version(self.version).public)
 
     @property
+    def distribution(self) -> str:
+        return parse_wheel_filename(self.filename)[0]
+
+    @property
     def content_hash(self) -> str:
         """The index's hash of the bytes. A nightly has none, and may be replaced under its name."""
         return self.sha256 or content_hash(self.filename, self.commit or self.url)
@@ -46,6 +54,19 @@ class File:
     def requirement(self, package: str) -> str:
         """The requirement that only this file meets."""
         return f"{package} @ {self.url}" + (f"#sha256={self.sha256}" if self.sha256 else "")
+
+
+class Kind(StrEnum):
+    RELEASE = "release"
+    CANDIDATE = "candidate"
+    NIGHTLY = "nightly"
+    COMMIT = "commit"
+
+    @classmethod
+    def of(cls, version: Version) -> "Kind":
+        if version.is_devrelease:
+            return cls.NIGHTLY
+        return cls.CANDIDATE if version.is_prerelease else cls.RELEASE
 
 
 @dataclass(frozen=True)
@@ -59,6 +80,35 @@ class Build:
     commit: str | None = None
     reports_version: str | None = None  # its `__version__`, which may differ from the file's
     from_pytorch: bool = False  # whether PyTorch's own index has it, and not the package index
+    kind: Kind = Kind.RELEASE
+    top_level: tuple[str, ...] = ()
+    repository: str | None = None
+    on: "Build | None" = None  # for a commit: the build that is installed, with `overlay` over it
+    overlay: Annotated[Mapping[str, bytes | None], Field(exclude=True)] = field(
+        default_factory=dict, compare=False, repr=False
+    )
+
+    @property
+    def name(self) -> str:
+        """Its published version, or for a commit the short hash."""
+        return self.commit[:9] if self.kind is Kind.COMMIT and self.commit else self.version
+
+    @property
+    def installed(self) -> "Build":
+        return self.on or self
+
+    def as_commit(self, commit: str, overlay: Mapping[str, bytes | None]) -> "Build":
+        return replace(self, kind=Kind.COMMIT, commit=commit, on=self, overlay=overlay)
 
     def __str__(self) -> str:
-        return f"{self.package} {self.version}"
+        return f"{self.package} {self.name}"
+
+
+@dataclass(frozen=True, eq=False)
+class Wanted:
+    """A build by its name. Getting the rest may take a request, or a compile, and may fail."""
+
+    package: str
+    name: str
+    kind: Kind
+    fetch: Callable[[], Build]

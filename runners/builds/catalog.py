@@ -8,19 +8,19 @@ from functools import cached_property
 
 from packaging.version import Version
 
-from runners.builds.build import Build, File
+from runners.builds.build import Build, File, Kind, Wanted
 from runners.builds.index import PackageIndex
 from runners.builds.nightlies import guess_versions, renamed
-from runners.builds.pytorch_index import Channel, PyTorchIndex
+from runners.builds.pytorch_index import PyTorchIndex
 from runners.builds.target import Target
 from runners.builds.variants import CPU, KNOWN_CUDA, cuda_version, why_not_on
 from runners.builds.web import Web
-from runners.builds.wheel_facts import WheelFacts, read_facts
+from runners.builds.wheel_facts import FactsReader
 from runners.errors import BadInputError, NotApplicableError, UnreachableError
 from runners.machine import Gpu
 from runners.progress import Progress
 from runners.settings import Settings
-from runners.stored import StoredValues, write_whole
+from runners.stored import write_whole
 
 PACKAGE = "torch"
 
@@ -28,25 +28,28 @@ PACKAGE = "torch"
 class Catalog:
     """Lists are oldest first, and leave out what was yanked."""
 
+    package = PACKAGE
+
     def __init__(
         self,
         settings: Settings,
         index: PackageIndex,
         web: Web,
         progress: Progress,
-        gpu: Gpu | None = None,
-        *,
-        refresh: bool = False,
+        facts: FactsReader,
+        gpu: Gpu | None,
     ) -> None:
         self.pytorch = PyTorchIndex(settings, web, progress)
         self._settings = settings
         self._index = index
-        self._web = web
         self._progress = progress
         self._gpu = gpu
-        self._facts = StoredValues(settings.cache / "wheel-facts", WheelFacts)
-        self._refresh = refresh
-        self._refreshed: set[str] = set()
+        self._facts = facts
+
+    @property
+    def problem(self) -> str | None:
+        """Why PyTorch's index cannot be asked."""
+        return self.pytorch.problem
 
     @cached_property
     def variants(self) -> list[str]:
@@ -75,18 +78,18 @@ class Catalog:
 
     def candidates(self) -> list[Version]:
         """PyTorch's test index leaves out the candidate's number, so those count as rc0."""
-        listed = self._listed(Channel.CANDIDATE)
+        listed = self._listed(Kind.CANDIDATE)
         named = [v if v.pre else Version(f"{v}rc0") for v in listed if v not in self._releases]
-        return sorted({*named, *self._on_package_index(Channel.CANDIDATE)})
+        return sorted({*named, *self._on_package_index(Kind.CANDIDATE)})
 
     def nightlies(self) -> list[Version]:
-        return sorted({*self._listed(Channel.NIGHTLY), *self._on_package_index(Channel.NIGHTLY)})
+        return sorted({*self._listed(Kind.NIGHTLY), *self._on_package_index(Kind.NIGHTLY)})
 
     def unlisted_nightly(self, day: date) -> Version | None:
         """Try the addresses that the nightly of a day would have. The index hides old files."""
         own = Target(platform.python_version())
         for variant in self.variants:
-            listed = self.pytorch.files(Channel.NIGHTLY, variant, PACKAGE)
+            listed = self.pytorch.files(Kind.NIGHTLY, variant, PACKAGE)
             if self.pytorch.problem or not listed:
                 continue
             known = sorted({file.public_version for file in listed})
@@ -112,45 +115,30 @@ class Catalog:
     def wheel(self, version: Version, target: Target) -> File | None:
         return next((wheel for wheel, _ in self._wheels(version, target)), None)
 
+    def wanted(self, version: Version, target: Target) -> Wanted:
+        return Wanted(PACKAGE, str(version), Kind.of(version), lambda: self.build(version, target))
+
+    def nightlies_between(self, old: Version, new: Version, target: Target) -> list[Wanted]:
+        """A nightly bears the number of the release that it leads to."""
+        return [self.wanted(version, target) for version in self.nightlies() if old < version < new]
+
     def build(self, version: Version, target: Target) -> Build:
         trouble = None
-        for listed, from_pytorch in self._wheels(version, target):
+        for wheel, from_pytorch in self._wheels(version, target):
+            locate = self.pytorch.require if from_pytorch else None
             try:
-                facts = self._read_facts(listed, from_pytorch=from_pytorch)
+                build = self._facts.build(PACKAGE, str(version), wheel, Kind.of(version), locate)
             except (NotApplicableError, UnreachableError) as error:
                 trouble = error
                 continue
-            if not from_pytorch and self._settings.upstream and "+" not in listed.version:
+            if not from_pytorch and self._settings.upstream and "+" not in wheel.version:
                 lack = f"PyTorch's index has no {'/'.join(self.variants[:3])} wheel of it"
-                why = trouble or self.pytorch.problem or lack
-                what = "torch" if self.pytorch.problem else f"torch {version}"
+                what, why = "torch" if self.problem else build, trouble or self.problem or lack
                 self._progress.notice(f"Taking {what} from the package index: {why}.")
-            wheel = replace(listed, size=listed.size or facts.size)
-            wheel = replace(wheel, url=facts.url) if from_pytorch else wheel
-            wheel = wheel if wheel.sha256 else replace(wheel, commit=facts.commit)
-            return Build(
-                PACKAGE,
-                str(version),
-                facts.variant,
-                wheel,
-                facts.commit,
-                facts.version,
-                from_pytorch,
-            )
+            return build
         if trouble:
             raise trouble
-        return Build(PACKAGE, str(version))
-
-    def _read_facts(self, wheel: File, *, from_pytorch: bool) -> WheelFacts:
-        key = wheel.content_hash
-        stale = self._refresh and key not in self._refreshed
-        if not stale and (facts := self._facts.get(key)):
-            return facts
-        located = self.pytorch.locate(wheel) if from_pytorch else wheel
-        if located is None:
-            raise NotApplicableError(f"{wheel.filename} is gone from PyTorch's file hosts")
-        self._refreshed.add(key)
-        return self._facts.put(key, read_facts(self._web, located, PACKAGE))
+        return Build(PACKAGE, str(version), kind=Kind.of(version))
 
     def _wheels(self, version: Version, target: Target) -> Iterator[tuple[File, bool]]:
         """The wheels that fit, best first, each with whether it is from PyTorch's index."""
@@ -168,11 +156,9 @@ class Catalog:
 
     def _of_variant(self, version: Version, variant: str) -> list[File]:
         listed_as = Version(version.base_version) if version.pre == ("rc", 0) else version
-        return [
-            f for f in self._page(Channel.of(version), variant) if f.public_version == listed_as
-        ]
+        return [f for f in self._page(Kind.of(version), variant) if f.public_version == listed_as]
 
-    def _page(self, channel: Channel, variant: str) -> list[File]:
+    def _page(self, channel: Kind, variant: str) -> list[File]:
         files = self.pytorch.files(channel, variant, PACKAGE)
         if not files and self._settings.upstream and self.pytorch.problem and self._index.is_down:
             return self.pytorch.last_seen(
@@ -180,18 +166,18 @@ class Catalog:
             )  # offline: go by what is cached
         return files
 
-    def _listed(self, channel: Channel) -> set[Version]:
+    def _listed(self, channel: Kind) -> set[Version]:
         files = (file for variant in self.variants for file in self._page(channel, variant))
         return {file.public_version for file in files if "+" in file.version}
 
-    def _on_package_index(self, channel: Channel) -> set[Version]:
+    def _on_package_index(self, channel: Kind) -> set[Version]:
         files = (file for file in self._index.files(PACKAGE) if file.is_wheel and not file.yanked)
-        return {f.public_version for f in files if Channel.of(f.public_version) is channel}
+        return {f.public_version for f in files if Kind.of(f.public_version) is channel}
 
     @cached_property
     def _releases(self) -> list[Version]:
-        packaged = self._on_package_index(Channel.RELEASE)
-        others = (v for v in self._listed(Channel.RELEASE) - packaged if not v.is_prerelease)
+        packaged = self._on_package_index(Kind.RELEASE)
+        others = (v for v in self._listed(Kind.RELEASE) - packaged if not v.is_prerelease)
         releases = sorted({*packaged, *(v for v in others if not self.is_yanked(v))})
         # For the noxfile, which names a session after each release and cannot ask an index.
         write_whole(self._settings.cache / "releases.txt", "\n".join(map(str, releases)).encode())

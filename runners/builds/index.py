@@ -1,6 +1,8 @@
 """The files that indexes list for a package."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 from packaging.utils import (
@@ -15,6 +17,7 @@ from pypi_simple import (
     ACCEPT_JSON_PREFERRED,
     DistributionPackage,
     ProjectPage,
+    RepositoryPage,
     UnsupportedContentTypeError,
     UnsupportedRepoVersionError,
 )
@@ -77,12 +80,25 @@ def read_page(web: Web, url: str, package: str) -> list[File]:
     if not response.ok:  # an index on S3 says 403 for a missing page
         return []
     try:
-        return parse_files(ProjectPage.from_response(response, package).packages, package)
+        if "json" in response.headers.get("Content-Type", ""):
+            return _as_files(ProjectPage.from_response(response, package).packages, package)
+        return _read_html(response.content, response.url, package)
     except (ValueError, UnsupportedContentTypeError, UnsupportedRepoVersionError) as error:
         raise UnreachableError(f"{response.url} is no index page: {error}") from None
 
 
-def parse_files(links: Iterable[DistributionPackage], package: str) -> list[File]:
+def _read_html(page: bytes, url: str, package: str) -> list[File]:
+    """pypi-simple reads upload times from JSON only, but some HTML pages have them too."""
+    links = []
+    for link in RepositoryPage.from_html(page, url).links:
+        links.append(DistributionPackage.from_link(link, package))
+        with suppress(KeyError, ValueError):
+            moment = datetime.fromisoformat(str(link.attrs["data-upload-time"]))
+            links[-1].upload_time = moment.replace(tzinfo=moment.tzinfo or UTC)
+    return _as_files(links, package)
+
+
+def _as_files(links: Iterable[DistributionPackage], package: str) -> list[File]:
     return [
         File(
             filename=link.filename,
@@ -102,8 +118,7 @@ def parse_files(links: Iterable[DistributionPackage], package: str) -> list[File
 def _read_local(path: Path, package: str) -> list[File]:
     page = path if path.is_file() else path / "index.html"
     if page.is_file():
-        links = ProjectPage.from_html(package, page.read_bytes(), page.as_uri()).packages
-        return parse_files(links, package)
+        return _read_html(page.read_bytes(), page.as_uri(), package)
     return [
         File(file.name, file.as_uri(), version, size=file.stat().st_size)
         for file in path.glob("*")

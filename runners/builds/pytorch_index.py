@@ -2,35 +2,20 @@
 
 import threading
 from dataclasses import replace
-from enum import StrEnum
 from urllib.parse import quote, urlsplit
 
-from packaging.version import Version
-
-from runners.builds.build import File
+from runners.builds.build import File, Kind
 from runners.builds.index import read_page
 from runners.builds.variants import CPU
 from runners.builds.web import Web
-from runners.errors import UnreachableError
+from runners.errors import NotApplicableError, UnreachableError
 from runners.hashing import content_hash
 from runners.locks import Locks
 from runners.progress import Progress
 from runners.settings import Settings
 from runners.stored import StoredValues
 
-
-class Channel(StrEnum):
-    """The value is the channel's folder."""
-
-    RELEASE = ""
-    CANDIDATE = "test/"
-    NIGHTLY = "nightly/"
-
-    @classmethod
-    def of(cls, version: Version) -> "Channel":
-        if version.is_devrelease:
-            return cls.NIGHTLY
-        return cls.CANDIDATE if version.is_prerelease else cls.RELEASE
+_CHANNELS = {Kind.RELEASE: "", Kind.CANDIDATE: "test/", Kind.NIGHTLY: "nightly/"}
 
 
 class PyTorchIndex:
@@ -49,13 +34,13 @@ class PyTorchIndex:
         self._nightlies = StoredValues(settings.home / "nightlies", list[File])
         self._locks = Locks(settings.home / "nightlies", progress)
 
-    def files(self, channel: Channel, variant: str, package: str) -> list[File]:
+    def files(self, channel: Kind, variant: str, package: str) -> list[File]:
         """The wheels of this variant. For nightlies, all that were ever seen."""
         url = self._url(channel, variant, package)
         with self._reading:
             if url not in self._pages:
                 files = [f for f in self._read(url, package) if f.is_wheel and _is_of(f, variant)]
-                if channel is Channel.NIGHTLY:
+                if channel is Kind.NIGHTLY:
                     self.remember(variant, package, files)
                 else:
                     self._pages[url] = files
@@ -63,11 +48,11 @@ class PyTorchIndex:
                         self._last_seen.put(content_hash(url), files)
             return self._pages[url]
 
-    def last_seen(self, channel: Channel, variant: str, package: str) -> list[File]:
+    def last_seen(self, channel: Kind, variant: str, package: str) -> list[File]:
         return self._last_seen.get(content_hash(self._url(channel, variant, package))) or []
 
     def remember(self, variant: str, package: str, nightlies: list[File]) -> None:
-        url = self._url(Channel.NIGHTLY, variant, package)
+        url = self._url(Kind.NIGHTLY, variant, package)
         with self._locks.hold("remember"):
             before = self._nightlies.get(content_hash(url)) or []
             merged = list({file.filename: file for file in before + nightlies}.values())
@@ -78,8 +63,13 @@ class PyTorchIndex:
     def nightly_variants(self) -> set[str]:
         """From the one page that merges all variants. New ones show here first."""
         with self._reading:
-            files = self._read(f"{self.root}/{Channel.NIGHTLY}torch/", "torch")
+            files = self._read(f"{self.root}/nightly/torch/", "torch")
         return {file.version.partition("+")[2] for file in files}
+
+    def require(self, file: File) -> File:
+        if located := self.locate(file):
+            return located
+        raise NotApplicableError(f"{file.filename} is gone from PyTorch's file hosts")
 
     def locate(self, file: File) -> File | None:
         """The file at an address that answers: the listed one, or its place on either host."""
@@ -97,10 +87,10 @@ class PyTorchIndex:
 
     def direct_url(self, variant: str, filename: str) -> str:
         # A literal plus sign is refused.
-        return f"{self.root}/{Channel.NIGHTLY}{variant}/{quote(filename)}"
+        return f"{self.root}/nightly/{variant}/{quote(filename)}"
 
-    def _url(self, channel: Channel, variant: str, package: str) -> str:
-        return f"{self.root}/{channel}{variant}/{package}/"
+    def _url(self, channel: Kind, variant: str, package: str) -> str:
+        return f"{self.root}/{_CHANNELS[channel]}{variant}/{package}/"
 
     def _read(self, url: str, package: str) -> list[File]:
         if self.problem:

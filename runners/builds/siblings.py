@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from packaging.version import Version
 
-from runners.builds.build import Build, File
+from runners.builds.build import Build, File, Kind
 from runners.builds.nightlies import day_of
-from runners.builds.pytorch_index import Channel, PyTorchIndex
+from runners.builds.pytorch_index import PyTorchIndex
 from runners.builds.variants import CPU
 
 _LIBRARIES = ("torchvision", "torchaudio")  # often needed without being named
@@ -28,14 +28,14 @@ def find_siblings(index: PyTorchIndex, build: Build, named: Iterable[str]) -> Si
     if not (build.from_pytorch and build.variant):
         return siblings
     version, named = Version(build.version), set(named) - {build.package}
-    channel = Channel.of(version)
-    if channel is not Channel.RELEASE and build.variant != CPU:  # torch pins the one that it needs
+    channel = Kind.of(version)
+    if channel is not Kind.RELEASE and build.variant != CPU:  # torch pins the one that it needs
         for package in _TRITON:
             siblings.files += index.files(channel, build.variant, package)
     libraries = {*_LIBRARIES, *(name for name in named if name.startswith("torch"))}
     for package in sorted(libraries) if named else ():
         files = index.files(channel, build.variant, package)
-        if channel is Channel.NIGHTLY:
+        if channel is Kind.NIGHTLY:
             files = [file for file in files if day_of(file.public_version) == day_of(version)]
             siblings.constraints += [f"{package}=={file.public_version}" for file in files[-1:]]
         siblings.files += files

@@ -7,8 +7,10 @@ from packaging.version import InvalidVersion, Version
 
 from runners.builds.catalog import Catalog
 from runners.builds.nightlies import day_of
+from runners.builds.packages import PackageCatalog
 from runners.errors import BadInputError
 
+AnyCatalog = Catalog | PackageCatalog
 FORMS = "2.7.1, 2.7, 2.6..2.9, latest, nightly, nightly-2026-03-10, rc or all"
 
 
@@ -20,7 +22,7 @@ def newest_patches(releases: Iterable[Version]) -> list[Version]:
     return list({minor_of(release): release for release in sorted(releases)}.values())
 
 
-def select_versions(text: str, catalog: Catalog) -> list[Version]:
+def select_versions(text: str, catalog: AnyCatalog) -> list[Version]:
     """The versions that a comma-separated list names, oldest first."""
     items = [item.strip() for item in text.split(",") if item.strip()]
     if not items:
@@ -28,14 +30,14 @@ def select_versions(text: str, catalog: Catalog) -> list[Version]:
     return sorted({version for item in items for version in _select(item, catalog)})
 
 
-def select_version(text: str, catalog: Catalog) -> Version:
+def select_version(text: str, catalog: AnyCatalog) -> Version:
     version, *others = select_versions(text, catalog)
     if others:
         raise BadInputError(f"{text!r} names {len(others) + 1} versions, where one is needed")
     return version
 
 
-def _select(item: str, catalog: Catalog) -> list[Version]:
+def _select(item: str, catalog: AnyCatalog) -> list[Version]:
     word = item.lower()
     if word == "all":
         return catalog.releases()
@@ -50,18 +52,18 @@ def _select(item: str, catalog: Catalog) -> list[Version]:
     wanted = _parse(item)
     if wanted.is_prerelease:
         listed = catalog.nightlies() if wanted.is_devrelease else catalog.candidates()
-        return _some([v for v in listed if v == wanted], f"torch {item} is not listed")
+        return _some([v for v in listed if v == wanted], f"{catalog.package} {item} is not listed")
     releases = catalog.releases()
     if len(wanted.release) == 2:
         found = [v for v in newest_patches(releases) if minor_of(v) == minor_of(wanted)]
     else:
         found = [v for v in releases if v == wanted]
     if not found and catalog.is_yanked(wanted):
-        raise BadInputError(f"torch {item} was yanked. {_offer(releases)}")
-    return _some(found, f"there is no torch {item}. {_offer(releases)}")
+        raise BadInputError(f"{catalog.package} {item} was yanked. {_offer(releases)}")
+    return _some(found, f"there is no {catalog.package} {item}. {_offer(releases)}")
 
 
-def _span(item: str, catalog: Catalog) -> list[Version]:
+def _span(item: str, catalog: AnyCatalog) -> list[Version]:
     """An end with a patch number is exact, and one that is left out is open."""
     low, _, high = (part.strip() for part in item.partition(".."))
     releases = inside = catalog.releases()
@@ -73,10 +75,13 @@ def _span(item: str, catalog: Catalog) -> list[Version]:
         inside = [v for v in inside if v <= top or (whole_minor and minor_of(v) == minor_of(top))]
         if low and minor_of(_parse(low)) > minor_of(top):
             raise BadInputError(f"{item} runs backwards: write {high}..{low}")
-    return _some(newest_patches(inside), f"no release of torch lies in {item}. {_offer(releases)}")
+    return _some(
+        newest_patches(inside),
+        f"no release of {catalog.package} lies in {item}. {_offer(releases)}",
+    )
 
 
-def _nightly(item: str, catalog: Catalog) -> Version:
+def _nightly(item: str, catalog: AnyCatalog) -> Version:
     nightlies = _some(catalog.nightlies(), _none_listed("nightly", catalog))
     if item == "nightly":
         return nightlies[-1]
@@ -96,9 +101,9 @@ def _nightly(item: str, catalog: Catalog) -> Version:
     raise BadInputError(f"there is no {item}. Nearest: {', '.join(map(str, before + after))}.")
 
 
-def _none_listed(kind: str, catalog: Catalog) -> str:
-    problem = catalog.pytorch.problem
-    return f"no {kind} of torch is listed" + (
+def _none_listed(kind: str, catalog: AnyCatalog) -> str:
+    problem = catalog.problem
+    return f"no {kind} of {catalog.package} is listed" + (
         f": they are on PyTorch's index, but {problem}" if problem else ""
     )
 

@@ -1,16 +1,23 @@
-"""What a wheel says about itself in `version.py`, read without downloading the rest."""
+"""What a wheel says about itself, read without downloading the rest."""
 
 import re
 import tempfile
 import zipfile
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from email.parser import HeaderParser
+from pathlib import Path
 
 from remotezip import RemoteZip, RemoteZipError
 
-from runners.builds.build import File
+from runners.builds.build import Build, File, Kind
 from runners.builds.index_settings import local_path
 from runners.builds.web import Web
 from runners.errors import SetupError
+from runners.stored import StoredValues
+
+_VERSION_FILES = ("version.py", "_version.py", "__version__.py")
+_REPOSITORY = re.compile(r"https?://(?:github\.com|gitlab\.com|codeberg\.org)/[\w.-]+/[\w.-]+")
 
 
 @dataclass(frozen=True)
@@ -20,45 +27,122 @@ class WheelFacts:
     variant: str
     url: str  # where it was read
     size: int
+    top_level: tuple[str, ...]  # its folders and modules in site-packages
+    repository: str | None
 
 
-def read_facts(web: Web, wheel: File, package: str) -> WheelFacts:
-    try:
-        source, size = _read_member(web, wheel, f"{package}/version.py")
-    except zipfile.BadZipFile as error:
-        raise SetupError(f"{wheel.filename} is damaged: {error}") from None
+class FactsReader:
+    def __init__(self, web: Web, cache: Path, *, refresh: bool) -> None:
+        self._web = web
+        self._stored = StoredValues(cache / "wheel-facts", WheelFacts)
+        self._refresh = refresh
+        self._refreshed: set[str] = set()
 
-    def assigned(name: str) -> str | None:
-        match = re.search(
-            rf"^{name}\s*(?::[^=\n]+)?=\s*['\"]([^'\"\n]+)['\"]", source, re.MULTILINE
+    def build(
+        self,
+        package: str,
+        version: str,
+        wheel: File,
+        kind: Kind,
+        locate: Callable[[File], File] | None = None,
+    ) -> Build:
+        """`locate` gives the wheel at an address that answers, where it has several."""
+        key = wheel.content_hash
+        facts = None if self._refresh and key not in self._refreshed else self._stored.get(key)
+        if facts is None:
+            facts = self._stored.put(key, self._read(locate(wheel) if locate else wheel))
+            self._refreshed.add(key)
+        wheel = replace(
+            wheel,
+            url=facts.url if locate else wheel.url,
+            size=wheel.size or facts.size,
+            commit=None if wheel.sha256 else facts.commit,
         )
-        return match[1] if match else None
+        return Build(
+            package,
+            version,
+            facts.variant,
+            wheel,
+            facts.commit,
+            facts.version,
+            from_pytorch=locate is not None,
+            kind=kind,
+            top_level=facts.top_level,
+            repository=facts.repository,
+        )
 
-    version, commit, cuda = assigned("__version__"), assigned("git_version"), assigned("cuda")
-    named = wheel.version.partition("+")[2] or (version or "").partition("+")[2]
+    def _read(self, wheel: File) -> WheelFacts:
+        try:
+            if path := local_path(wheel.url):
+                return _facts(zipfile.ZipFile(path), wheel)
+            try:
+                # Not every host takes a range that counts from the end.
+                return _facts(
+                    RemoteZip(wheel.url, session=self._web, support_suffix_range=False), wheel
+                )
+            except (RemoteZipError, zipfile.BadZipFile):  # no ranges here
+                with tempfile.TemporaryFile() as whole:
+                    self._web.download(wheel, whole)
+                    return _facts(zipfile.ZipFile(whole), wheel)
+        except zipfile.BadZipFile as error:
+            raise SetupError(f"{wheel.filename} is damaged: {error}") from None
+
+
+def _facts(archive: zipfile.ZipFile, wheel: File) -> WheelFacts:
+    with archive:
+        names = archive.namelist()
+        tops = {name.partition("/")[0] for name in names if name.endswith(".py")}
+        # The folder that is named like the distribution speaks for it.
+        ordered = sorted(
+            tops,
+            key=lambda top: (not f"{wheel.filename}".replace("-", "_").startswith(f"{top}_"), top),
+        )
+        paths = [
+            path
+            for top in ordered[:1]
+            for file in _VERSION_FILES
+            if (path := f"{top}/{file}") in names
+        ]
+        source = "\n".join(archive.read(path).decode(errors="replace") for path in paths)
+        listed = [name for name in names if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)]
+        metadata = "".join(archive.read(name).decode(errors="replace") for name in listed[:1])
+        size = sum(member.compress_size for member in archive.infolist())
+
+    def assigned(name: str) -> str:
+        pattern = rf"(?m)^(?:\w+ = )?{name}\s*(?::[^=\n]+)?=\s*(?:\w+ = )?['\"]([^'\"\n]+)['\"]"
+        return match[1] if (match := re.search(pattern, source)) else ""
+
+    version, cuda = assigned("__version__"), assigned("cuda")
+    local = wheel.version.partition("+")[2] or version.partition("+")[2]
+    in_version = re.search(r"[+.]g(?:it)?([0-9a-f]{7,40})\b", f"{version} {wheel.version}")
+    named = [
+        assigned("git_version"),
+        assigned("commit_id").removeprefix("g"),
+        in_version and in_version[1],
+    ]
     return WheelFacts(
-        version=version,
-        commit=commit if re.fullmatch(r"[0-9a-f]{7,40}", commit or "") else None,
-        variant=named or ("cu" + cuda.replace(".", "") if cuda else "cpu"),
+        version=version or None,
+        commit=next(
+            (name for name in named if name and re.fullmatch(r"[0-9a-f]{7,40}", name)), None
+        ),
+        variant=local
+        if local and not in_version
+        else "cu" + cuda.replace(".", "")
+        if cuda
+        else "cpu",
         url=wheel.url,
         size=size,
+        top_level=tuple(ordered),
+        repository=_repository(metadata),
     )
 
 
-def _read_member(web: Web, wheel: File, name: str) -> tuple[str, int]:
-    """The text of one file, and the size of the whole wheel."""
-
-    def read(archive: zipfile.ZipFile) -> tuple[str, int]:
-        with archive:
-            data = archive.read(name) if name in archive.namelist() else b""
-            return data.decode(errors="replace"), sum(i.compress_size for i in archive.infolist())
-
-    if path := local_path(wheel.url):
-        return read(zipfile.ZipFile(path))
-    try:
-        # Not every host takes a range that counts from the end.
-        return read(RemoteZip(wheel.url, session=web, support_suffix_range=False))
-    except (RemoteZipError, zipfile.BadZipFile):  # no ranges here
-        with tempfile.TemporaryFile() as whole:
-            web.download(wheel, whole)
-            return read(zipfile.ZipFile(whole))
+def _repository(metadata: str) -> str | None:
+    headers = HeaderParser().parsestr(metadata)
+    links = [*headers.get_all("Project-URL", []), *headers.get_all("Home-page", [])]
+    for link in links:
+        label, _, url = link.partition(",")
+        if label.strip().lower() in ("source", "source code", "repository", "code"):
+            return match[0] if (match := _REPOSITORY.match(url.strip())) else url.strip()
+    hosted = (match[0] for link in links if (match := _REPOSITORY.search(link)))
+    return next((url for url in hosted if "/sponsors/" not in url), None)

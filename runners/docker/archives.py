@@ -23,21 +23,35 @@ def from_memory(files: Mapping[str, bytes], folders: Iterable[str] = (), owner: 
     return b"".join(members)
 
 
-def from_install(
-    folder: Path, name: str, python: str, sent: Callable[[int], None]
+def from_folder(
+    folder: Path,
+    name: str,
+    *,
+    owner: int = 0,
+    python: str = "",
+    sent: Callable[[int], None] = lambda _size: None,
 ) -> Iterator[bytes]:
-    """Members for what uv installed into a folder, with its scripts pointed at `python`."""
-    yield _header(name, None, 0o755)
+    """Members for a folder, but for `.git`. Scripts in its `bin` are pointed at `python`."""
+    yield _header(name, None, 0o755, owner)
     for path in sorted(folder.rglob("*")):
-        member = f"{name}/{path.relative_to(folder)}"
-        if path.is_dir():
-            yield _header(member, None, 0o755)
-        elif path.parent == folder / "bin":
+        relative = path.relative_to(folder)
+        member = f"{name}/{relative}"
+        if ".git" in relative.parts:
+            continue
+        if path.is_symlink():
+            link = tarfile.TarInfo(member)
+            link.type, link.linkname = tarfile.SYMTYPE, str(path.readlink())
+            yield link.tobuf()
+        elif path.is_dir():
+            yield _header(member, None, 0o755, owner)
+        elif python and path.parent == folder / "bin":
             data = _SHEBANG.sub(f"#!{python}\n".encode(), path.read_bytes())
-            yield _header(member, len(data), 0o755) + data + _padding(len(data))
+            yield _header(member, len(data), 0o755, owner) + data + _padding(len(data))
         else:
             status = path.stat()
-            pending = _header(member, status.st_size, 0o755 if status.st_mode & 0o100 else 0o644)
+            pending = _header(
+                member, status.st_size, 0o755 if status.st_mode & 0o100 else 0o644, owner
+            )
             with path.open("rb") as file:
                 while len(chunk := file.read(_CHUNK)) == _CHUNK:
                     yield pending + chunk

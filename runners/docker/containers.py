@@ -1,5 +1,6 @@
 """One job in one container, which is gone afterwards."""
 
+import itertools
 import time
 import uuid
 from collections.abc import Iterator
@@ -19,10 +20,11 @@ from runners.progress import Progress
 from runners.runner import Execution, Job
 from runners.shipped import PROBE
 from runners.supervised import Ending, read_ending, write_order
-from runners.variables import inherited_variables, run_variables
+from runners.variables import compiler_cache_variables, inherited_variables, run_variables
 
 LABEL = "torchbisect.run"  # its value names a lock, which the owner holds for as long as it lives
 SCRATCH = "/tmp/torchbisect-run"
+COMPILER_CACHE_VOLUME = "torchbisect-ccache"
 GRACE_SECONDS = 30  # for the supervisor, which keeps the deadline itself
 _ABANDONED_AFTER = timedelta(minutes=10)
 
@@ -52,6 +54,11 @@ class Containers:
         api = engine.client().api
         with engine.explaining_engine_errors(), self._container(image, job, gpu) as container:
             api.put_archive(container, "/tmp", _scratch_archive(job))
+            if job.source:
+                members = archives.from_folder(job.source, "source", owner=USER_ID)
+                api.put_archive(
+                    container, f"{SCRATCH}/work", itertools.chain(members, [archives.END])
+                )
             with _lifeline(container):
                 api.start(container)
                 state = self._wait(container, job.timeout + GRACE_SECONDS)
@@ -75,7 +82,10 @@ class Containers:
         )
         # NVIDIA's images ask for a driver of their own minor version, which the wheels do not need.
         variables |= {"NVIDIA_DISABLE_REQUIRE": "1"} if gpu else {"NVIDIA_VISIBLE_DEVICES": "void"}
+        if job.compiler_cache:
+            variables |= compiler_cache_variables("/ccache", f"{SCRATCH}/work")
         host = api.create_host_config(
+            binds=[f"{COMPILER_CACHE_VOLUME}:/ccache"] if job.compiler_cache else None,
             **self._confinement.host_options(job),
             device_requests=[DeviceRequest(device_ids=[gpu.uuid], capabilities=[["gpu"]])]
             if gpu

@@ -46,7 +46,7 @@ class Images:
         self._progress = progress
 
     @contextmanager
-    def hold(self, environment: Environment) -> Iterator[str]:
+    def hold(self, environment: Environment, *, compiler_cache: bool = False) -> Iterator[str]:
         """Gives the tag of the topmost image."""
         build, base = environment.build, environment.without_layer
         libraries = [pin for pin in base.base if pin.name.startswith("nvidia-")]
@@ -70,6 +70,11 @@ class Images:
                     level = held.enter_context(
                         self._hold_level(kind, stem, label, pins, level, environment)
                     )
+            if compiler_cache:
+                stem, label = f"{self._prefix}/source:{name}", f"ccache beside {environment}"
+                level = held.enter_context(
+                    self._hold_level("source", stem, label, (), level, environment)
+                )
             yield level.image
 
     @contextmanager
@@ -90,12 +95,19 @@ class Images:
             # A tag is given to whole images only, so one that is there already can be taken over.
             if not engine.has_image(tag):
                 with self._progress.step(f"build the image of {label}") as detail:
-                    flags = ["--target", str(folder / "packages"), *environment.target.uv_flags]
-                    self._uv.install(pins, flags, detail)
-                    self._build(kind, tag, parent.image, folder / "packages", detail)
-                shutil.rmtree(
-                    folder / "packages"
-                )  # the wheels stay in uv's cache while there is room
+                    if pins:
+                        self._build(
+                            kind, tag, parent.image, folder / "packages", pins, environment, detail
+                        )
+                    else:
+                        build_image(
+                            kind,
+                            tag,
+                            {"PARENT": parent.image},
+                            self._progress,
+                            detail,
+                            network=True,
+                        )
             if kind == "build":
                 self._check(tag, environment)
                 repository, _, short = stem.rpartition(":")
@@ -107,8 +119,16 @@ class Images:
             yield _Level(tag, key)
 
     def _build(
-        self, kind: str, tag: str, parent: str, packages: Path, detail: Callable[[str], None]
+        self,
+        kind: str,
+        tag: str,
+        parent: str,
+        packages: Path,
+        pins: Sequence[Pin],
+        environment: Environment,
+        detail: Callable[[str], None],
     ) -> None:
+        self._uv.install(pins, ["--target", packages, *environment.target.uv_flags], detail)
         total = 0
 
         def sent(size: int) -> None:
@@ -117,8 +137,9 @@ class Images:
             detail(f"{readable(total)} sent to the engine")
             self._progress.stop_if_cancelled()
 
-        context = archives.from_install(packages, "packages", PYTHON, sent)
+        context = archives.from_folder(packages, "packages", python=PYTHON, sent=sent)
         build_image(kind, tag, {"PARENT": parent}, self._progress, detail, context=context)
+        shutil.rmtree(packages)  # the wheels stay in uv's cache while there is room
 
     def _check(self, tag: str, environment: Environment) -> None:
         try:

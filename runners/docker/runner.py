@@ -43,12 +43,18 @@ class DockerRunner:
         return self._bases.target(python)
 
     @contextmanager
-    def hold(self, environment: Environment) -> Iterator[str]:
+    def hold(self, environment: Environment, *, compiler_cache: bool = False) -> Iterator[str]:
         """Gives the image's tag."""
-        with engine.explaining_engine_errors(), self._images.hold(environment) as image:
+        with (
+            engine.explaining_engine_errors(),
+            self._images.hold(environment, compiler_cache=compiler_cache) as image,
+        ):
             yield image
 
     def run(self, environment: Environment, job: Job) -> Execution:
-        with self.hold(environment) as image, lease_gpu(job.device, self._locks) as gpu:
+        with (
+            self.hold(environment, compiler_cache=job.compiler_cache) as image,
+            lease_gpu(job.device, self._locks) as gpu,
+        ):
             execution = self._containers.run(image, job, gpu)
         return replace(execution, repeat=self._confinement.repeat_line(image, job))

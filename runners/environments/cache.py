@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -109,6 +109,11 @@ class Cache:
         images = (e.image for k, e in self._records().items() if e.image and key in (k, None))
         return _disk_usage(self._folders / key if key else self.root) + sum(i.size for i in images)
 
+    def has_room_for(self, pins: Sequence[Pin]) -> bool:
+        """Whether these could surely be installed, as an image too, with no eviction."""
+        needed = 2 * _unpacked(self._absent(pins))
+        return self._free() >= 2 * needed + SPARE_BYTES and self.size() + needed <= self.budget
+
     def trim(self, budget: int) -> None:
         self._evict_until(lambda: self.size() <= budget)
 
@@ -130,6 +135,11 @@ class Cache:
     def _records(self) -> dict[str, Entry]:
         return {key: e for key in self._entries.stored_keys() if (e := self._entries.get(key))}
 
+    def _absent(self, pins: Sequence[Pin]) -> list[Pin]:
+        """Those that no install links to, so that they take new space."""
+        present = {wheel for entry in self._records().values() for wheel in entry.wheels}
+        return [pin for pin in pins if pin.key not in present]
+
     def _is_whole(self, key: str) -> bool:
         entry = self._entries.get(key)
         if not (entry and (self._folders / key).is_dir()):
@@ -137,14 +147,10 @@ class Cache:
         return entry.image is None or engine.has_image(entry.image.tag)
 
     def _make_room(self, label: str, pins: Sequence[Pin], *, is_image: bool) -> None:
-        def unpacked(some: Iterable[Pin]) -> int:
-            return UNPACKED_RATIO * sum(pin.wheel.size or 0 for pin in some)
-
-        in_engine = unpacked(pins) if is_image else 0
+        in_engine = _unpacked(pins) if is_image else 0
 
         def lasting() -> int:
-            present = {wheel for entry in self._records().values() for wheel in entry.wheels}
-            return in_engine + unpacked(pin for pin in pins if pin.key not in present)
+            return in_engine + _unpacked(self._absent(pins))
 
         def at_peak() -> int:  # while it builds, the engine holds two more copies
             return lasting() + 2 * in_engine + SPARE_BYTES
@@ -188,6 +194,10 @@ class Cache:
 
     def _free(self) -> int:
         return shutil.disk_usage(self.root).free
+
+
+def _unpacked(pins: Sequence[Pin]) -> int:
+    return UNPACKED_RATIO * sum(pin.wheel.size or 0 for pin in pins)
 
 
 def readable(size: int) -> str:

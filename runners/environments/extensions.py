@@ -3,38 +3,29 @@
 Such a package links against one build of torch, so its wheel is looked up, or made, per build.
 """
 
-import hashlib
-import io
-import os
+import shutil
 import tarfile
-import tomllib
-import zipfile
+import tempfile
 from collections.abc import Iterator, Sequence
-from pathlib import Path, PurePosixPath
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
 from urllib.parse import quote
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
-from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import Version
 
 from runners.builds.build import Build, File
 from runners.builds.index import PackageIndex, read_page
 from runners.builds.target import Target
 from runners.builds.web import Web
-from runners.environments.cache import Cache
+from runners.environments.compiler import Compiler, Source
 from runners.environments.environment import Environment
-from runners.environments.resolver import Resolver, SourceOnlyError, no_wheel_message
+from runners.environments.resolver import Needs, Resolver, SourceOnlyError, no_wheel_message
 from runners.errors import NotApplicableError, SetupError, UnreachableError
-from runners.hashing import content_hash
-from runners.machine import parallel_runs
 from runners.progress import Progress
-from runners.runner import Job, Runner
 from runners.settings import Settings
-from runners.shipped import PROBE
-from runners.stored import write_whole
-
-COMPILE_SECONDS = 4 * 3600
 
 
 class Extensions:
@@ -43,9 +34,8 @@ class Extensions:
         settings: Settings,
         index: PackageIndex,
         web: Web,
-        cache: Cache,
         resolver: Resolver,
-        runner: Runner,
+        compiler: Compiler,
         progress: Progress,
         *,
         may_compile: bool,
@@ -53,25 +43,23 @@ class Extensions:
         self._settings = settings
         self._index = index
         self._web = web
-        self._cache = cache
         self._resolver = resolver
-        self._runner = runner
+        self._compiler = compiler
         self._progress = progress
         self._may_compile = may_compile
 
-    def resolve(
-        self, build: Build, target: Target, device: str, requirements: Sequence[str]
-    ) -> Environment:
+    def resolve(self, build: Build, target: Target, device: str, needs: Needs) -> Environment:
         """Resolve, and supply a wheel for each package that turns out to lack one."""
         supplied: dict[str, str] = {}
         while True:
             try:
-                return self._resolver.resolve(build, target, [*requirements, *supplied.values()])
+                whole = replace(needs, requirements=(*needs.requirements, *supplied.values()))
+                return self._resolver.resolve(build, target, whole)
             except SourceOnlyError as error:
                 if error.package in supplied:
                     raise
                 wanted = Requirement(error.package + error.versions)
-                for requirement in map(Requirement, requirements):
+                for requirement in map(Requirement, needs.requirements):
                     if requirement.name == wanted.name:
                         wanted.specifier &= requirement.specifier
                 wheel = self._wheel(wanted, build, target, device)
@@ -79,32 +67,25 @@ class Extensions:
 
     def _wheel(self, wanted: Requirement, build: Build, target: Target, device: str) -> File:
         listed = _matching(self._index.files(wanted.name), wanted.specifier)
-        source = max(
+        archive = max(
             (f for f in listed if not f.is_wheel), key=lambda f: Version(f.version), default=None
         )
-        if source is None:
+        if archive is None:
             raise NotApplicableError(no_wheel_message(str(wanted), target))
-        if prebuilt := self._prebuilt(wanted, build, target):
-            return prebuilt
-        assert build.wheel
-        made_for = [build.wheel.content_hash, target.identity, device]
-        key = content_hash(source.content_hash, *made_for)
-        folder = self._cache.root / "compiled" / key
-        with self._cache.locks.hold(f"compile-{key}"):
-            if not any(folder.glob("*.whl")):
-                name = f"{wanted.name} {source.version}"
-                if self._may_compile:
-                    with self._progress.step(f"compile {name} for {build}"):
-                        self._compile(source, build, target, device, folder)
-                elif any(file.is_wheel and file.version == source.version for file in listed):
-                    raise NotApplicableError(no_wheel_message(name, target))
-                else:
-                    raise NotApplicableError(
-                        f"{name} has no wheel for {build}: --build compiles it"
-                    )
-        path = next(folder.glob("*.whl"))
-        sha256 = hashlib.sha256(path.read_bytes()).hexdigest()
-        return File(path.name, path.as_uri(), str(parse_wheel_filename(path.name)[1]), sha256)
+        source = Source(
+            f"{wanted.name} {archive.version}",
+            archive.content_hash,
+            lambda: self._unpacked(archive),
+        )
+        if wheel := self._prebuilt(wanted, build, target) or self._compiler.compiled(
+            source, build, target, device
+        ):
+            return wheel
+        if self._may_compile:
+            return self._compiler.compile(source, build, target, device)
+        if any(file.is_wheel and file.version == archive.version for file in listed):
+            raise NotApplicableError(no_wheel_message(source.name, target))
+        raise NotApplicableError(f"{source.name} has no wheel for this torch: --build compiles it")
 
     def _prebuilt(self, wanted: Requirement, build: Build, target: Target) -> File | None:
         if not self._settings.upstream or Version(build.version).is_prerelease:
@@ -114,80 +95,42 @@ class Extensions:
             files = read_page(
                 self._web, f"{self._settings.extension_wheels_url}/{page}", wanted.name
             )
-        except UnreachableError as error:
-            self._progress.notice(f"No prebuilt extensions: {error}")
+        except UnreachableError:
+            self._progress.notice(
+                f"No prebuilt extensions: cannot reach {self._settings.extension_wheels_url}."
+            )
             return None
         return target.best_wheel(_matching(files, wanted.specifier))
 
-    def _compile(
-        self, source: File, build: Build, target: Target, device: str, folder: Path
-    ) -> None:
-        files = self._unpack(source)
-        try:
-            system = tomllib.loads(files.get("source/pyproject.toml", b"").decode()).get(
-                "build-system", {}
-            )
-            requires = [
-                Requirement(text) for text in system.get("requires", ["setuptools", "wheel"])
-            ]
-        except ValueError as error:
-            raise SetupError(f"{source.filename} has a broken pyproject.toml: {error}") from None
-        tools = [str(tool) for tool in requires if canonicalize_name(tool.name) != build.package]
-        backend = system.get("build-backend", "setuptools.build_meta:__legacy__")
-        job = Job(
-            files | {"build_wheel.py": (PROBE / "build_wheel.py").read_bytes()},
-            (
-                "python",
-                "build_wheel.py",
-                "source",
-                "dist",
-                backend,
-                *system.get("backend-path", []),
-            ),
-            COMPILE_SECONDS,
-            device,
-            {"MAX_JOBS": os.environ.get("MAX_JOBS", str(parallel_runs()))},
-            collect="dist",
-        )
-        toolchain = self._resolver.resolve(build, target, tools, optional=["ninja"])
-        execution = self._runner.run(toolchain, job)
-        wheels = {name: data for name, data in execution.collected.items() if name.endswith(".whl")}
-        if execution.ending.status != 0 or not wheels:
-            write_whole(folder / "failed.log", execution.log.encode())
-            last_line = execution.log.strip().rpartition("\n")[2]
-            raise SetupError(
-                f"{source.filename} did not compile for {build}: {last_line} "
-                f"(see {folder}/failed.log)"
-            )
-        for name, data in wheels.items():
-            write_whole(folder / name, data)
-
-    def _unpack(self, source: File) -> dict[str, bytes]:
-        """Its plain files, with `source` in place of the archive's top folder."""
-        data = io.BytesIO()
-        self._web.download(source, data)
-        data.seek(0)
-        try:
-            members = dict(_members(data, source.filename))
-        except (tarfile.TarError, zipfile.BadZipFile, EOFError) as error:
-            raise SetupError(f"{source.filename} is damaged: {error}") from None
-        paths = {PurePosixPath(name).parts[1:]: content for name, content in members.items()}
-        return {
-            "/".join(["source", *parts]): data
-            for parts, data in paths.items()
-            if parts and ".." not in parts
-        }
+    @contextmanager
+    def _unpacked(self, archive: File) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(prefix="torchbisect-") as scratch:
+            path, into = Path(scratch, Path(archive.filename).name), Path(scratch, "unpacked")
+            with path.open("wb") as file:
+                self._web.download(archive, file)
+            try:
+                _unpack(path, into)
+                (top,) = into.glob("*/")
+            except (shutil.ReadError, tarfile.TarError, EOFError, ValueError) as error:
+                raise SetupError(f"{archive.filename} is damaged: {error}") from None
+            yield top
 
 
-def _members(data: io.BytesIO, filename: str) -> Iterator[tuple[str, bytes]]:
-    if filename.endswith(".zip"):
-        with zipfile.ZipFile(data) as zipped:
-            yield from ((n, zipped.read(n)) for n in zipped.namelist() if not n.endswith("/"))
+def _unpack(path: Path, into: Path) -> None:
+    if path.suffix == ".zip":
+        shutil.unpack_archive(path, into)
         return
-    with tarfile.open(fileobj=data) as archive:
+    with tarfile.open(path) as archive:  # by hand, since tarfile's safe filter needs Python 3.11.4
         for member in archive:
-            if member.isfile() and (content := archive.extractfile(member)):
-                yield member.name, content.read()
+            target = (into / member.name).resolve()
+            if (
+                member.isfile()
+                and target.is_relative_to(into.resolve())
+                and (file := archive.extractfile(member))
+            ):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.write_bytes(file.read())
+                target.chmod(0o755 if member.mode & 0o100 else 0o644)
 
 
 def _matching(files: Sequence[File], specifier: SpecifierSet) -> list[File]:

@@ -4,7 +4,7 @@ import html
 import re
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -23,6 +23,7 @@ from runners.environments.environment import Environment, Pin
 from runners.environments.uv import Uv, UvError
 from runners.errors import NotApplicableError, SetupError
 from runners.hashing import content_hash
+from runners.options import RunOptions
 from runners.progress import Progress
 from runners.stored import StoredValues
 
@@ -40,14 +41,11 @@ class SourceOnlyError(NotApplicableError):
 
 
 @dataclass(frozen=True)
-class _Resolution:
-    pins: tuple[Pin, ...]
-    lock: str  # uv's own output, from which it takes its preferences for a layer
-
-    @property
-    def is_usable(self) -> bool:
-        paths = (local_path(pin.wheel.url) for pin in self.pins)
-        return all(path.exists() for path in paths if path)
+class Needs:
+    requirements: tuple[str, ...] = ()
+    optional: tuple[str, ...] = ()  # packages to add if the index has them
+    excluded: tuple[str, ...] = ()  # packages for which another stands in, such as their nightly
+    like: Environment | None = None  # its versions are kept wherever they fit
 
 
 class Resolver:
@@ -57,69 +55,63 @@ class Resolver:
         index: PackageIndex,
         pytorch: PyTorchIndex,
         cache: Cache,
+        options: RunOptions,
         progress: Progress,
-        *,
-        refresh: bool,
     ) -> None:
         self._uv = uv
         self._index = index
         self._pytorch = pytorch
         self._locks = cache.locks
         self._progress = progress
-        self._stored = StoredValues(cache.root / "resolutions", _Resolution)
-        self._refresh = refresh
+        self._stored = StoredValues(cache.root / "resolutions", list[Pin])
+        self._refresh = options.refresh
+        self._cutoff = options.exclude_newer
         self._refreshed: set[str] = set()
 
-    def resolve(
-        self,
-        build: Build,
-        target: Target,
-        requirements: Sequence[str],
-        optional: Sequence[str] = (),
-    ) -> Environment:
-        """`optional` names packages to add if the index has them."""
+    def resolve(self, build: Build, target: Target, needs: Needs) -> Environment:
         if build.wheel is None:
             raise NotApplicableError(no_wheel_message(str(build), target))
-        own = [f"{build.package} @ {_for_resolving(build.wheel)}"]
-        base = self._pin(build, target, own, COMPANIONS, None)
-        if not requirements:
-            return Environment(build, target, base.pins)
-        whole = self._pin(build, target, own + sorted(requirements), [*COMPANIONS, *optional], base)
-        shared = {pin.key for pin in base.pins}
-        layer = tuple(pin for pin in whole.pins if pin.key not in shared)
-        names = tuple(Requirement(text).name for text in requirements)
-        return Environment(build, target, base.pins, layer, names)
+        own = f"{build.package} @ {_for_resolving(build.wheel)}"
+        like = needs.like
+        if like and like.build == build:
+            base = like.base
+        else:
+            base = self._pin(build, target, Needs((own,), COMPANIONS), like.base if like else ())
+        if not needs.requirements:
+            return Environment(build, target, base)
+        whole = Needs(
+            (own, *sorted(needs.requirements)), COMPANIONS + needs.optional, needs.excluded
+        )
+        pins = self._pin(build, target, whole, base + (like.layer if like else ()))
+        shared = {pin.key for pin in base}
+        names = tuple(Requirement(text).name for text in needs.requirements)
+        return Environment(
+            build, target, base, tuple(p for p in pins if p.key not in shared), names
+        )
 
     def _pin(
-        self,
-        build: Build,
-        target: Target,
-        requirements: list[str],
-        optional: Sequence[str],
-        preferred: _Resolution | None,
-    ) -> _Resolution:
-        lock = preferred.lock if preferred else ""
+        self, build: Build, target: Target, needs: Needs, preferred: Sequence[Pin]
+    ) -> tuple[Pin, ...]:
+        versions = {pin.name: pin.wheel.version for pin in preferred}
+        asked = [needs.requirements, needs.optional, needs.excluded, versions, self._cutoff]
         key = content_hash(
-            target.identity,
-            self._index.locations,
-            build.wheel and build.wheel.content_hash,
-            requirements,
-            optional,
-            lock,
+            target.identity, self._index.locations, build.wheel and build.wheel.content_hash, *asked
         )
         with self._locks.hold(f"resolve-{key}"):
-            stored = self._stored.get(key)
-            if stored and stored.is_usable and (not self._refresh or key in self._refreshed):
-                return stored
-            with self._progress.step(f"resolve dependencies for {build}"):
-                lock = self._compile(build, target, requirements, list(optional), lock)
-            self._refreshed.add(key)
-            entries = tomllib.loads(lock)["packages"]
-            pins = tuple(_read_pin(entry, build, target) for entry in entries)
-            self._require_python(pins, requirements, target)
-            return self._stored.put(key, _Resolution(pins, lock))
+            pins = self._stored.get(key) if not self._refresh or key in self._refreshed else None
+            paths = (local_path(pin.wheel.url) for pin in pins or ())
+            if not pins or not all(path.exists() for path in paths if path):
+                with self._progress.step(f"resolve dependencies for {build}"):
+                    lock = tomllib.loads(self._compile(build, target, needs, versions))
+                pins = [_read_pin(entry, build, target) for entry in lock["packages"]]
+                self._require_python(pins, needs.requirements, target)
+                self._stored.put(key, pins)
+                self._refreshed.add(key)
+            return tuple(pins)
 
-    def _require_python(self, pins: Sequence[Pin], requirements: list[str], target: Target) -> None:
+    def _require_python(
+        self, pins: Sequence[Pin], requirements: Sequence[str], target: Target
+    ) -> None:
         """uv ignores an upper bound on Python. For the packages that were named, we do not."""
         named = {each.name for each in map(Requirement, requirements) if not each.url}
         for pin in pins:
@@ -128,17 +120,30 @@ class Resolver:
                     raise NotApplicableError(no_wheel_message(f"{pin.name} {file.version}", target))
 
     def _compile(
-        self, build: Build, target: Target, requirements: list[str], optional: list[str], lock: str
+        self, build: Build, target: Target, needs: Needs, preferred: dict[str, str]
     ) -> str:
-        named = [Requirement(text).name for text in requirements]
+        named = [Requirement(text).name for text in needs.requirements]
         siblings = find_siblings(self._pytorch, build, named)
+        links = (f'<a href="{html.escape(_for_resolving(file))}"></a>' for file in siblings.files)
+        # uv keeps the versions that it finds in its output file wherever they fit.
+        kept = (
+            f'[[packages]]\nname = "{name}"\nversion = "{v}"\n' for name, v in preferred.items()
+        )
         files = {
-            "siblings.html": "".join(
-                f'<a href="{html.escape(_for_resolving(f))}"></a>' for f in siblings.files
-            ),
-            "requirements.in": "\n".join(requirements + optional),
+            "requirements.in": "\n".join(needs.requirements + needs.optional),
             "constraints.txt": "\n".join(known_constraints(build.version) + siblings.constraints),
+            "excludes.txt": "\n".join(needs.excluded),
+            "siblings.html": "".join(links),
         }
+        if preferred:
+            files["pylock.toml"] = 'lock-version = "1.0"\ncreated-by = "uv"\n' + "".join(kept)
+        flags = ["--no-build", "--no-header", "--quiet", *target.uv_flags]
+        flags += ["--refresh"] if self._refresh else []
+        flags += ["--excludes", "excludes.txt"] if needs.excluded else []
+        if self._cutoff:
+            undated = {file.distribution for file in siblings.files}  # they follow the build anyway
+            flags += [f"--exclude-newer={self._cutoff}T23:59:59Z"]
+            flags += [f"--exclude-newer-package={name}=false" for name in sorted(undated)]
         try:
             return self._uv.run(
                 *(
@@ -149,20 +154,18 @@ class Resolver:
                     "constraints.txt",
                     "-o",
                     "pylock.toml",
+                    *flags,
                 ),
-                *target.uv_flags,
-                *("--no-build", "--no-header", "--quiet"),
-                *(["--refresh"] if self._refresh else []),
-                files=files | ({"pylock.toml": lock} if lock else {}),
+                files=files,
                 answer="pylock.toml",
                 find_links=["siblings.html"] if siblings.files else [],
             )
         except UvError as error:
             absent = _absent_package(str(error))
-            if absent not in optional:
+            if absent not in needs.optional:
                 raise _explain(str(error), build, target) from None
-        optional.remove(absent)
-        return self._compile(build, target, requirements, optional, lock)
+        fewer = replace(needs, optional=tuple(name for name in needs.optional if name != absent))
+        return self._compile(build, target, fewer, preferred)
 
 
 def no_wheel_message(what: str, target: Target) -> str:

@@ -84,3 +84,9 @@ def _describe(raised: Raised) -> str:
 def _shorten(text: str, length: int = MAX_LENGTH) -> str:
     text = text.rstrip(": ")
     return text if len(text) <= length else text[: length - 3].rstrip() + "..."
+
+
+def matches(pattern: str, failure: Failure) -> bool:
+    """Whether a regular expression is found in the signature, or in an exception of the chain."""
+    texts = [signature(failure), *(f"{raised.type}: {raised.message}" for raised in failure.chain)]
+    return any(re.search(pattern, text) for text in texts)

@@ -1,29 +1,58 @@
 """A bisection's request and answer, in the shape in which they are stored and printed as JSON."""
 
+from datetime import UTC, datetime
 from typing import Any, Literal, get_args
 from uuid import UUID, uuid4
 
-from pydantic import BaseModel, Field
+from packaging.utils import canonicalize_name
+from pydantic import BaseModel, Field, field_validator, model_validator
 
-from runners.result import Outcome, Result
+from runners.builds.build import Kind
+from runners.header import PatternText
+from runners.result import Outcome
 from service.changes import Direction
 
 Rung = Literal["release", "nightly", "commit", "lines"]
 RUNGS: tuple[Rung, ...] = get_args(Rung)
+Layer = Literal["eager", "dynamo", "AOTAutograd", "Inductor"]
 
 
 class Request(BaseModel, frozen=True):
+    """Each field is the flag of that name."""
+
     good: str | None = None
     bad: str | None = None
+    package: str = "torch"
     torch: str | None = None
+    repo: str | None = Field(default=None, exclude=True)  # it may hold a password
+    nightly_package: str | None = None
     until: Rung = "lines"
     skip: tuple[Rung, ...] = ()
+    match: PatternText | None = None
+    any_failure: bool = False
+    steady: bool = False
+
+    @field_validator("package", "nightly_package")
+    @classmethod
+    def _normal_name(cls, name: str | None) -> str | None:
+        return None if name is None else canonicalize_name(name, validate=True)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "Request":
+        if self.match is not None and self.any_failure:
+            raise ValueError("--match and --any-failure exclude each other")
+        if "release" in self.skip:
+            raise ValueError("--skip release: the other rungs start from its range")
+        if self.nightly_package and self.package == "torch":
+            raise ValueError("--nightly-package goes with --package")
+        return self
 
 
 class Tested(BaseModel):
     """A build, and what the repro did on it."""
 
-    version: str
+    version: str  # for a commit, its short hash
+    kind: Kind
     commit: str | None
     outcome: Outcome
     signature: str | None
@@ -31,29 +60,55 @@ class Tested(BaseModel):
     graph_breaks: int | None
     compiled_nothing: bool
     result_id: UUID
-    runs: int = 1
-    flaky: bool = False
+    runs: int
+    failures: int
 
-    @classmethod
-    def of(cls, result: Result, *, runs: int = 1, flaky: bool = False) -> "Tested":
-        return cls(
-            version=result.conditions.build.version,
-            commit=result.conditions.build.commit,
-            outcome=result.outcome,
-            signature=result.signature,
-            graphs=result.graphs,
-            graph_breaks=result.graph_breaks,
-            compiled_nothing=result.compiled_nothing,
-            result_id=result.id,
-            runs=runs,
-            flaky=flaky,
+    @property
+    def is_flaky(self) -> bool:
+        return 0 < self.failures < self.runs
+
+    @property
+    def named(self) -> str:
+        has_more = self.commit and self.kind is not Kind.COMMIT
+        return f"{self.version} ({str(self.commit)[:8]})" if has_more else self.version
+
+    @property
+    def detail(self) -> str:
+        said = "compiled no graph" if self.compiled_nothing else self.signature or ""
+        runs = (
+            f"{self.failures} of {self.runs} runs"
+            if self.is_flaky
+            else f"{self.runs} runs" * (self.runs > 1)
         )
+        return "; ".join(filter(None, [runs, "" if said == self.outcome else said]))
+
+
+class Suspect(BaseModel):
+    commit: str
+    title: str
+    pull_request: int | None
+    url: str | None
+    branch: str  # "main", "old release" or "new release"
+    revert: bool = False
+    reverts: str | None = None
+    reverted_by: str | None = None
+    reland: bool = False
+
+    @property
+    def marks(self) -> list[str]:
+        marks = [f"on the {self.branch}'s branch"] * (self.branch != "main")
+        marks += [f"a revert of {self.reverts[:9]}" if self.reverts else "a revert"] * self.revert
+        marks += ["a reland"] * self.reland
+        return marks + ([f"reverted by {self.reverted_by[:9]}"] if self.reverted_by else [])
 
 
 class RungReport(BaseModel):
     rung: Rung
     status: Literal["done", "skipped"]
     reason: str | None = None
+    before: str | None = None  # the range that it left
+    after: str | None = None
+    tested: list[Tested] = []
 
 
 class FoundChange(BaseModel):
@@ -63,9 +118,14 @@ class FoundChange(BaseModel):
     last_pass: str | None
     compare_url: str | None
     pin: str | None
-    other_bug: bool = False  # it lies in the range, but is not about the bug at `--bad`
+    confidence: float  # that the passing end is no luck
+    flaky: bool = False
+    other_bug: bool = False  # it lies in the range, but is not about the bug that was asked about
+    layer: Layer | None = None
+    moved: dict[str, tuple[str | None, str | None]] = {}  # what else differs between the ends
+    commits: int | None = None  # how many the range holds
     notes: list[str] = []
-    suspects: list[dict[str, Any]] = []
+    suspects: list[Suspect] = []
     lines: list[dict[str, Any]] = []
     rungs: list[RungReport] = []
 
@@ -73,14 +133,20 @@ class FoundChange(BaseModel):
 class Bisection(BaseModel):
     id: UUID = Field(default_factory=uuid4)
     status: Literal["queued", "running", "done", "failed", "cancelled"] = "running"
+    started: datetime = Field(default_factory=lambda: datetime.now(UTC))
     repro: str
+    source: str = ""
     package: str = "torch"
     request: Request
+    command: str = ""
+    setting: str = ""  # what was held fixed
     summary: str = ""
     changes: list[FoundChange] = []
     pin: str | None = None
+    fixed: bool | None = None  # in the newest build; None where that is not known
+    newest: list[Tested] = []
     notes: list[str] = []
-    tested: list[Tested] = []
+    tested: list[Tested] = []  # the releases
 
     @property
     def exit_status(self) -> int:

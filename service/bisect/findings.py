@@ -1,59 +1,79 @@
-"""What a walk along the releases comes to, in words and as an answer."""
+"""What a bisection comes to as a whole: its first line, its pins, and whether it is fixed yet."""
 
 from collections.abc import Sequence
 
 from packaging.version import Version
 
+from runners.builds.versions import AnyCatalog
 from runners.result import Outcome, Result
-from service.bisect.answer import RUNGS, Bisection, FoundChange, Request, RungReport, Tested
+from service.bisect.answer import Bisection, FoundChange, Tested
 from service.bisect.pins import pin_specifier
-from service.bisect.release import Route, Walk, concerns, version_of
-from service.changes import Change, Direction, compile_remark, counted
+from service.bisect.release import BAD_END_RUNS, Walk, version_of
+from service.bisect.search import Seen
+from service.bisect.span import Span
+from service.bisect.trials import Trials
+from service.changes import Change, Direction, counted
+
+
+def check_newest(
+    bisection: Bisection, trials: Trials, walk: Walk, span: Span, catalog: AnyCatalog
+) -> None:
+    """Run the latest release, and a newer nightly if there is one."""
+    latest = catalog.releases()[-1]
+    for version in [latest, *(v for v in catalog.nightlies()[-1:] if v > latest)]:
+        wanted = walk.wanted(version)
+        while (
+            span.flaky
+            and trials.verdict(wanted).outcome is Outcome.PASS
+            and len(trials.results(wanted)) < BAD_END_RUNS
+        ):
+            trials.run(wanted)
+        result = trials.verdict(wanted)
+        bisection.newest.append(trials.tested(wanted))
+        if result.outcome.is_evidence:
+            bisection.fixed = (
+                True if not result.failure else False if span.see(result) is Seen.BUG else None
+            )
 
 
 def conclude(
-    bisection: Bisection, route: Route, walk: Walk, releases: Sequence[Version], repository: str
+    bisection: Bisection,
+    trials: Trials,
+    walk: Walk,
+    found: Sequence[tuple[Change, FoundChange]],
+    releases: Sequence[Version],
 ) -> None:
-    results = walk.results()
-    tested = {
-        version: Tested.of(runs[-1], runs=len(runs), flaky=walk.is_flaky(version))
-        for version, runs in sorted(walk.runs.items())
-    }
-    followed = next((r for r in results if r.failure and version_of(r) == route.bad), None)
-    passing = {version_of(result) for result in results if result.outcome is Outcome.PASS}
-    failing = {version for version, each in tested.items() if each.flaky or each.outcome.is_failure}
-    for change in walk.changes():
+    tested = {version: trials.tested(walk.wanted(version)) for version in sorted(walk.visited)}
+    known = tested | {Version(each.version): each for each in bisection.newest}
+    passing = {version for version, each in known.items() if each.outcome is Outcome.PASS}
+    failing = {version for version, each in known.items() if each.outcome.is_failure}
+    for change, answer in found:
         before, after = version_of(change.before), version_of(change.after)
-        last_pass = version_of(change.last_pass) if change.last_pass else None
         # The pin of one change looks no further than the pass beside it, or the last before it.
-        start = before if change.direction is Direction.FIX else last_pass or after
-        near = [version for version in releases if start <= version <= after]
-        ends = [tested[end].commit or f"v{end}" for end in (before, after)]
-        found = FoundChange(
-            direction=change.direction,
-            before=tested[before],
-            after=tested[after],
-            last_pass=str(last_pass) if last_pass else None,
-            compare_url=f"{repository}/compare/{ends[0]}...{ends[1]}",
-            pin=pin_specifier(bisection.package, near, passing, failing),
-            other_bug=followed is not None and not concerns(change, followed, results),
-            notes=_change_notes(change, [v for v in releases if before < v < after]),
-            rungs=_rungs(bisection.request),
+        start = (
+            before
+            if change.direction is Direction.FIX
+            else version_of(change.last_pass or change.after)
         )
-        bisection.changes.append(found)
-    bisection.changes.sort(key=lambda found: found.other_bug)
+        answer.pin = pin_specifier(
+            bisection.package, [v for v in releases if start <= v <= after], passing, failing
+        )
+        inside = [str(version) for version in releases if before < version < after]
+        if inside and (answer.before.version, answer.after.version) == (str(before), str(after)):
+            answer.notes.append(f"In between, with no result to go by: {', '.join(inside)}.")
+    bisection.changes = [answer for _, answer in found]
     bisection.tested = list(tested.values())
     bisection.pin = pin_specifier(bisection.package, releases, passing, failing)
-    bisection.summary = _summary(bisection, results)
-    bisection.notes = _notes(route, tested, bisection.changes)
+    bisection.summary = _summary(bisection, walk)
+    bisection.notes = _notes(walk, tested, bisection)
 
 
-def _summary(bisection: Bisection, results: Sequence[Result]) -> str:
-    evidence = [result for result in results if result.outcome.is_evidence]
+def _summary(bisection: Bisection, walk: Walk) -> str:
+    evidence: list[Result] = [result for result in walk.results() if result.outcome.is_evidence]
     failures = [result for result in evidence if result.failure]
-    flaky = [each.version for each in bisection.tested if each.flaky]
-    if flaky and not bisection.changes:
-        return f"No change can be trusted: the repro is flaky on {', '.join(flaky)}."
+    if walk.unreliable and not bisection.changes:
+        flaky = ", ".join(map(str, sorted(walk.unreliable)))
+        return f"No change can be trusted: the repro is flaky on {flaky}."
     if not evidence:
         return "The repro could not be run on any of these builds."
     first, last = version_of(evidence[0]), version_of(evidence[-1])
@@ -74,40 +94,23 @@ def _summary(bisection: Bisection, results: Sequence[Result]) -> str:
     )
 
 
-def _notes(
-    route: Route, tested: dict[Version, Tested], changes: Sequence[FoundChange]
-) -> list[str]:
+def _notes(walk: Walk, tested: dict[Version, Tested], bisection: Bisection) -> list[str]:
+    good, bad = walk.route.good, walk.route.bad
     notes = []
-    if route.good and tested[route.good].outcome.is_failure and not tested[route.good].flaky:
-        notes.append(f"{route.good} was given as good, but it fails.")
-    if route.bad and tested[route.bad].outcome is Outcome.PASS and not tested[route.bad].flaky:
-        notes.append(f"{route.bad} was given as bad, but it passes.")
+    if good and tested[good].outcome.is_failure:
+        notes.append(f"{good} was given as good, but it fails.")
+    if bad and tested[bad].outcome is Outcome.PASS:
+        notes.append(f"{bad} was given as bad, but it passes.")
+    if bisection.request.match is not None and not any(map(walk.is_followed, walk.results())):
+        notes.append(f"No failure matches {bisection.request.match!r}.")
     for version, each in tested.items():
-        if each.flaky:
-            notes.append(f"{version} is left out as flaky: its runs disagree.")
+        if version in walk.unreliable:
+            notes.append(
+                f"{version} is left out: its runs disagree, and its failure would not repeat."
+            )
         elif not each.outcome.is_evidence:
             notes.append(f"{version} could not be tested: {each.signature}")
     eager = [each.version for each in tested.values() if each.compiled_nothing]
-    if eager and not changes:
+    if eager and not bisection.changes:
         notes.append(f"{', '.join(eager)} compiled no graph, so the code ran eagerly there.")
     return notes
-
-
-def _change_notes(change: Change, inside: Sequence[Version]) -> list[str]:
-    notes = []
-    if change.direction is Direction.CHANGED:
-        before = version_of(change.before)
-        notes.append(f"{before} fails in another way, which may hide this bug: it may be older.")
-    if inside:
-        notes.append(f"In between, with no result to go by: {', '.join(map(str, inside))}.")
-    return notes + list(filter(None, [compile_remark(change)]))
-
-
-def _rungs(request: Request) -> list[RungReport]:
-    reports = [RungReport(rung="release", status="done")]
-    for rung in RUNGS[1 : RUNGS.index(request.until) + 1]:
-        reason = (
-            "--skip names it" if rung in request.skip else "this version of torchbisect lacks it"
-        )
-        reports.append(RungReport(rung=rung, status="skipped", reason=reason))
-    return reports

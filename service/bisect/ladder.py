@@ -1,45 +1,61 @@
 """A bisection from start to end."""
 
+from functools import cache
+from importlib.util import decode_source
+
 from packaging.version import Version
 
-from runners.errors import BadInputError
-from runners.lab import Lab
+from runners.builds.build import Wanted
+from runners.builds.packages import PackageCatalog
+from runners.builds.versions import AnyCatalog, select_version
+from runners.errors import BadInputError, TorchbisectError
+from runners.header import PackageSource
+from runners.lab import Lab, Setting
 from runners.repro import Repro
-from runners.result import Result
 from service.bisect.answer import Bisection, Request
-from service.bisect.findings import conclude
-from service.bisect.release import Walk, plan_route
-from service.cells import Tester
+from service.bisect.command import command_line
+from service.bisect.descent import Descent
+from service.bisect.findings import check_newest, conclude
+from service.bisect.release import Route, Walk, plan_route
+from service.bisect.trials import Trials
+from service.history.sources import Repository
 from service.store.store import Store
 
 
-def run_bisection(lab: Lab, store: Store, repro: Repro, request: Request) -> Bisection:
-    with_, *others = lab.options.combinations()
-    if others:
-        raise BadInputError("--with names a package twice, but a bisection moves one thing only")
-    if "release" in request.skip:
-        raise BadInputError("--skip release: the other rungs start from its range")
-    route = plan_route(request, lab.catalog)
-    tester = Tester(lab, store, lab.choose_target([repro], route.stops))
-    bisection = Bisection(repro=repro.name, request=request)
+def run_bisection(lab: Lab, store: Store, repro: Repro, request: Request, called: str) -> Bisection:
+    """`called` is how the user named the repro. An interrupted one of the same command goes on."""
+    source = repro.header.options.packages.get(request.package, PackageSource())
+    catalog: AnyCatalog = lab.catalog
+    if request.package != "torch":
+        catalog = PackageCatalog(
+            request.package, request.nightly_package or source.nightly, lab.index, lab.facts
+        )
+    route = plan_route(request, catalog)
+    setting = _choose_setting(lab, repro, request, route)
 
-    def run(version: Version, fresh: bool) -> Result:
-        cell = tester.cell(repro, version, with_, fresh=fresh)
-        lab.release_builds()
-        how = " (confirming)" if fresh else " (stored)" if cell.cached else ""
-        lab.progress.say(f"{cell.result.conditions.build}: {cell.result.outcome}{how}")
-        return cell.result
+    @cache
+    def wanted(version: Version) -> Wanted:
+        return catalog.wanted(version, setting.target)
+
+    repository = Repository.at(
+        request.repo or source.repo, _known_repository(lab, wanted(max(route.stops)))
+    )
+    bisection = _start(store, repro, request, command_line(called, request, lab.options))
+    held = [f"torch {setting.torch.name}"] if setting.torch else []
+    bisection.setting = ", ".join(
+        [*held, f"Python {setting.target.python}", lab.device, lab.runner.name]
+    )
 
     def save() -> None:
         store.save_bisection(bisection.id, repro, bisection.status, bisection.to_json())
 
-    store.add_repro(repro)
     save()
     try:
-        walk = Walk(route, run)
-        walk.go()
-        repository = f"{lab.settings.github_url.rstrip('/')}/pytorch/pytorch"
-        conclude(bisection, route, walk, lab.catalog.releases(), repository)
+        with Trials(lab, store, repro, setting, bisection.started) as trials:
+            trials.hold_dependencies(map(wanted, sorted(route.stops, reverse=True)))
+            _climb_down(
+                bisection, trials, Walk(route, request, trials, wanted), catalog, repository
+            )
         bisection.status = "done"
     except BaseException as error:
         bisection.status = "failed" if isinstance(error, Exception) else "cancelled"
@@ -48,3 +64,59 @@ def run_bisection(lab: Lab, store: Store, repro: Repro, request: Request) -> Bis
     finally:
         save()
     return bisection
+
+
+def _climb_down(
+    bisection: Bisection, trials: Trials, walk: Walk, catalog: AnyCatalog, repository: Repository
+) -> None:
+    request = bisection.request
+    walk.go()
+    changes = [
+        (change, walk.is_followed(change.before) is False and not walk.is_followed(change.after))
+        for change in walk.changes()
+    ]
+    changes.sort(key=lambda pair: pair[1])  # the answer first
+    descent = Descent(trials, request, catalog, repository)
+    found = [
+        (change, descent.follow(change, walk.span(change), other_bug=other))
+        for change, other in changes
+    ]
+    is_limited = request.until == "release" or (
+        request.package == "torch" and request.torch is not None
+    )
+    if changes and not changes[0][1] and not is_limited:
+        check_newest(bisection, trials, walk, walk.span(changes[0][0]), catalog)
+    conclude(bisection, trials, walk, found, catalog.releases())
+
+
+def _choose_setting(lab: Lab, repro: Repro, request: Request, route: Route) -> Setting:
+    with_, *others = lab.options.combinations()
+    if others:
+        raise BadInputError("--with names a package twice, but a bisection moves one thing only")
+    if request.package == "torch":
+        return Setting(lab.choose_target([repro], route.stops), with_)
+    torch = select_version("latest" if request.torch is None else request.torch, lab.catalog)
+    target = lab.choose_target([repro], [torch], [f"{request.package}=={v}" for v in route.stops])
+    return Setting(target, with_, lab.catalog.wanted(torch, target))
+
+
+def _known_repository(lab: Lab, newest: Wanted) -> str | None:
+    if newest.package == "torch":
+        return f"{lab.settings.github_url.rstrip('/')}/pytorch/pytorch"
+    try:
+        return newest.fetch().repository
+    except TorchbisectError:  # its run will say what is wrong
+        return None
+
+
+def _start(store: Store, repro: Repro, request: Request, command: str) -> Bisection:
+    store.add_repro(repro)
+    script = decode_source(next(iter(repro.files.values())))
+    new = Bisection(
+        repro=repro.name, source=script, package=request.package, request=request, command=command
+    )
+    for answer in store.unfinished_bisections(repro):
+        if answer["command"] == command:
+            earlier = Bisection.model_validate(answer)
+            return new.model_copy(update={"id": earlier.id, "started": earlier.started})
+    return new

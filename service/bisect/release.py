@@ -3,19 +3,29 @@
 It walks and does not halve, since many bugs come and go between two passing releases.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from packaging.version import Version
 
-from runners.builds.catalog import Catalog
-from runners.builds.versions import minor_of, newest_patches, select_version, select_versions
+from runners.builds.build import Wanted
+from runners.builds.versions import (
+    AnyCatalog,
+    minor_of,
+    newest_patches,
+    select_version,
+    select_versions,
+)
 from runners.errors import BadInputError
+from runners.failures.signature import matches
 from runners.result import Outcome, Result
 from service.bisect.answer import Request
-from service.changes import Change, direction_between, find_changes
+from service.bisect.span import Span, follower, narrow, sameness
+from service.bisect.trials import Trials
+from service.changes import Change, Direction, find_changes
 
-OLDEST_BY_DEFAULT = Version("2.2")
+OLDEST_TORCH = Version("2.2")
+BAD_END_RUNS = 15  # enough to see a bug that shows 3 times in 10, 199 times in 200
 
 
 @dataclass(frozen=True)
@@ -29,7 +39,7 @@ class Route:
     until_pass: bool = False
 
 
-def plan_route(request: Request, catalog: Catalog) -> Route:
+def plan_route(request: Request, catalog: AnyCatalog) -> Route:
     good, bad = (
         None if t is None else select_version(t, catalog) for t in (request.good, request.bad)
     )
@@ -37,11 +47,12 @@ def plan_route(request: Request, catalog: Catalog) -> Route:
         raise BadInputError(f"--good and --bad are both {good}")
     releases = catalog.releases()
     ends = [end for end in (good, bad) if end]
-    if request.torch is not None:
+    if request.package != "torch":
+        stops = newest_patches(releases)
+    elif request.torch is not None:
         stops = select_versions(request.torch, catalog)
     else:
-        floor = min([OLDEST_BY_DEFAULT, *ends])
-        stops = newest_patches([v for v in releases if v >= floor] or releases)
+        stops = newest_patches([v for v in releases if v >= min([OLDEST_TORCH, *ends])] or releases)
     if good and bad:
         stops = [v for v in stops if min(ends) <= v <= max(ends)]
     elif ends:
@@ -53,52 +64,99 @@ def plan_route(request: Request, catalog: Catalog) -> Route:
 
 
 class Walk:
-    """`run(version, fresh)` gives a result, from the store unless `fresh` is true."""
-
-    def __init__(self, route: Route, run: Callable[[Version, bool], Result]) -> None:
-        self._route = route
-        self._run = run
-        self.runs: dict[Version, list[Result]] = {}
+    def __init__(
+        self, route: Route, request: Request, trials: Trials, wanted: Callable[[Version], Wanted]
+    ) -> None:
+        self.route = route
+        self.wanted = wanted
+        self.visited: set[Version] = set()
+        self.unreliable: set[Version] = set()  # their failure would not come back, or varies
+        self._request = request
+        self._trials = trials
+        self._same = sameness(request)
+        self._spans: dict[tuple[Version, Version, Direction], Span] = {}
 
     def go(self) -> None:
-        for version in self._route.stops:
-            self.runs[version] = [self._run(version, False)]
-            # Settled on the way, while the builds beside a change are still installed.
-            while step := self._next_step():
-                self.runs.setdefault(step, []).append(self._run(step, step in self.runs))
-            if self._route.until_pass and any(r.outcome is Outcome.PASS for r in self.results()):
+        stops = self.route.stops
+        for number, version in enumerate(stops):
+            if not self.route.until_pass:
+                self._trials.fetch_ahead(map(self.wanted, stops[number + 1 : number + 2]))
+            self._visit(version)
+            while self._settle_one():  # on the way, while the builds are still installed
+                pass
+            if self.route.until_pass and any(r.outcome is Outcome.PASS for r in self.results()):
                 return
 
     def results(self) -> list[Result]:
-        """The newest of each build, oldest build first. Flaky builds are left out."""
-        return [self.runs[v][-1] for v in sorted(self.runs) if not self.is_flaky(v)]
+        """One for each build, oldest first."""
+        return [
+            self._trials.verdict(self.wanted(v)) for v in sorted(self.visited - self.unreliable)
+        ]
 
     def changes(self) -> list[Change]:
-        return find_changes(self.results())
+        return find_changes(self.results(), self._same)
 
-    def is_flaky(self, version: Version) -> bool:
-        evidence = [result for result in self.runs[version] if result.outcome.is_evidence]
-        return bool(find_changes(evidence))
+    def span(self, change: Change) -> Span:
+        return self._spans[_key(change)]
 
-    def _next_step(self) -> Version | None:
-        for change in self.changes():
-            before, after = version_of(change.before), version_of(change.after)
-            inside = [v for v in self._route.nearby if before < v < after and v not in self.runs]
-            unconfirmed = [end for end in (before, after) if len(self.runs[end]) < 2]
-            if inside or unconfirmed:
-                return (inside or unconfirmed)[0]
-        return None
+    def is_followed(self, result: Result) -> bool | None:
+        """Whether it is the bug that was asked about, however reworded. None if none was."""
+        if self._request.match is not None:
+            return bool(result.failure and matches(self._request.match, result.failure))
+        results = self.results()
+        start = next(
+            (i for i, r in enumerate(results) if r.failure and version_of(r) == self.route.bad),
+            None,
+        )
+        if start is None:
+            return None
+        wordings = [results[start]]
+        for other in results[start:] + results[start::-1]:
+            if other.failure and any(
+                w.failure and self._same(other.failure, w.failure) for w in wordings
+            ):
+                wordings.append(other)
+        return result in wordings
+
+    def _visit(self, version: Version) -> None:
+        self.visited.add(version)
+        wanted, trials = self.wanted(version), self._trials
+        tries = BAD_END_RUNS if version == self.route.bad and not self._request.steady else 1
+        while (
+            trials.verdict(wanted).outcome is Outcome.PASS and len(trials.results(wanted)) < tries
+        ):
+            trials.run(wanted)
+
+    def _settle_one(self) -> bool:
+        """Narrow or confirm one change. False if none needs it."""
+        change = next((c for c in self.changes() if _key(c) not in self._spans), None)
+        if change is None:
+            return False
+        before, after, direction = _key(change)
+        if inside := [v for v in self.route.nearby if before < v < after and v not in self.visited]:
+            self._visit(inside[0])
+            return True
+        leaving = direction is Direction.FIX or (
+            self.is_followed(change.before) and change.after.failure
+        )
+        bug, other = (change.before, change.after) if leaving else (change.after, change.before)
+        assert bug.failure
+        see = follower(bug.failure, other.failure, self._same)
+        span = Span(self.wanted(before), self.wanted(after), not leaving, see)
+        # Between two failures there is no pass that could be luck.
+        steady = self._request.steady or direction is Direction.CHANGED
+        if confirmed := narrow(self._trials, span, [], steady=steady):
+            self._spans[_key(change)] = confirmed
+        elif other.failure:
+            self.unreliable.add(version_of(other))
+        elif not self._trials.verdict(self.wanted(version_of(other))).failure:
+            self.unreliable.add(version_of(bug))
+        return True
 
 
 def version_of(result: Result) -> Version:
     return Version(result.conditions.build.version)
 
 
-def concerns(change: Change, followed: Result, results: Sequence[Result]) -> bool:
-    """Whether the change is about the bug of `followed`, however it was reworded on the way."""
-    same = [followed]
-    for side in (results[results.index(followed) :], results[results.index(followed) :: -1]):
-        for result in side:
-            if result.failure and any(not direction_between(result, known) for known in same):
-                same.append(result)
-    return change.before in same or change.after in same
+def _key(change: Change) -> tuple[Version, Version, Direction]:
+    return version_of(change.before), version_of(change.after), change.direction

@@ -29,7 +29,8 @@ _SAME_IN_CONDITIONS = ("python", "runner", "device", "timeout", "variables_hash"
 
 def build_id(build: Build) -> str:
     content = build.wheel and build.wheel.content_hash
-    return content_hash(build.package, build.version, build.variant, content)
+    overlaid = [build.commit] if build.on else []
+    return content_hash(build.package, build.version, build.variant, content, *overlaid)
 
 
 def result_rows(repro_id: str, result: Result) -> list[Table]:
@@ -40,7 +41,7 @@ def result_rows(repro_id: str, result: Result) -> list[Table]:
         BuildRow(
             id=build_id(build),
             package=build.package,
-            version=build.version,
+            version=build.name,
             variant=build.variant,
             content_hash=build.wheel.content_hash if build.wheel else None,
             commit=build.commit,

@@ -96,6 +96,19 @@ class Store:
             col(ResultRow.revision_id) == current.scalar_subquery(),
         )
 
+    def tested_builds(self, repro: Repro, package: str) -> set[str]:
+        """The names of the package's builds on which this revision has ever run."""
+        query = (
+            select(BuildRow.version)
+            .join(ResultRow, col(ResultRow.build_id) == BuildRow.id)
+            .where(
+                ResultRow.repro_id == self._repro_id(repro.name),
+                ResultRow.revision_id == repro.revision,
+            )
+            .where(BuildRow.package == package, col(ResultRow.seconds).is_not(None))
+        )
+        return set(self._all(query.distinct()))
+
     def result(self, result_id: UUID) -> Result | None:
         """With its log."""
         return next(iter(self._results(col(ResultRow.id) == result_id, logs=True)), None)
@@ -124,6 +137,15 @@ class Store:
     def bisection(self, bisection_id: UUID) -> dict[str, Any] | None:
         answers = self._all(select(BisectionRow.answer).where(BisectionRow.id == bisection_id))
         return next(iter(answers), None)
+
+    def unfinished_bisections(self, repro: Repro) -> list[dict[str, Any]]:
+        """The answers so far of this revision's, newest first."""
+        query = select(BisectionRow.answer).where(
+            BisectionRow.repro_id == self._repro_id(repro.name),
+            BisectionRow.revision_id == repro.revision,
+            BisectionRow.status != "done",
+        )
+        return list(self._all(query.order_by(col(BisectionRow.updated).desc())))
 
     def _results(self, *filters: ColumnElement[bool], logs: bool = False) -> list[Result]:
         query = (

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.commands import cli, cli_json
 
-pytestmark = pytest.mark.acceptance
+pytestmark = [pytest.mark.acceptance, pytest.mark.real_torch]
 
 METADATA = "fail: guessed its metadata incorrectly"
 SCALAR = "fail: _local_scalar_dense"
@@ -31,6 +31,22 @@ def test_the_corpus_gives_its_known_results_and_a_repeat_runs_nothing():
     assert all(cell["cached"] for cell in cli_json(*arguments)["cells"])
 
 
+@pytest.mark.docker
+def test_containers_give_the_same_outcomes_and_signatures_as_venvs(monkeypatch):
+    monkeypatch.delenv("TORCHBISECT_IMAGE_PREFIX")  # real images take minutes, so they are kept
+
+    def results(runner):
+        cells = cli_json(
+            "matrix", *KNOWN, "--torch", "2.7.1,2.8.0", "--device", "cpu", "--runner", runner
+        )["cells"]
+        assert {cell["runner"] for cell in cells} == {runner}
+        return [
+            (cell["repro"], cell["version"], cell["outcome"], cell["signature"]) for cell in cells
+        ]
+
+    assert results("docker") == results("venv")
+
+
 def test_torch_scatter_compiles_and_fails_to_trace():
     (cell,) = cli_json("matrix", "torch_scatter_min", "--torch", "2.8.0", "--build")["cells"]
     assert cell["outcome"] == "fail"
@@ -42,3 +58,15 @@ def test_the_pina_report_bisects_to_2_8_0():
     output = cli("bisect", "pina_label_tensor_backward", "--good", "2.7", "--bad", "2.8").stdout
     assert "Regression: torch 2.7.1 (e2d141db) to 2.8.0 (a1cb3cc0)" in output
     assert "2.7.1 compiled no graph" in output
+
+
+def test_the_tensordict_hang_bisects_to_two_nightlies_and_their_commit():
+    flags = ["--package", "tensordict", "--torch", "2.7.1", "--bad", "0.8.3", "--good", "0.9.0"]
+    (change,) = cli_json("bisect", "tensordict_batch_size_device", *flags)["changes"]
+    before, after = change["before"], change["after"]
+    assert (change["direction"], before["version"], before["outcome"]) == (
+        "fix",
+        "2025.6.6",
+        "timeout",
+    )
+    assert (after["version"], after["commit"]) == ("2025.6.7", "5c98749")

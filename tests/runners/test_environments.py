@@ -183,3 +183,11 @@ def test_a_prebuilt_extension_is_used_unless_upstream_is_off(
     monkeypatch.setenv("TORCHBISECT_UPSTREAM", upstream)
     path = script(CHECKS_EXTENSION, header='dependencies = ["ext==1.0"]')
     assert outcomes(matrix(path, torch="2.7,2.8")) == ["skip", expected]
+
+
+def test_exclude_newer_resolves_dependencies_as_of_that_day(index, script):
+    index.add(wheel("lib", "1.0"), uploaded="2025-06-01")
+    index.add(wheel("lib", "2.0"), uploaded="2025-06-02")
+    path = script(header=NEEDS_LIB)
+    assert versions_of("lib", matrix(path, torch="2.8")) == ["2.0"]
+    assert versions_of("lib", matrix(path, torch="2.8", exclude_newer="2025-06-01")) == ["1.0"]

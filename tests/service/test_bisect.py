@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.wheels import commit_of, torch_wheel
+from tests.support.wheels import commit_of, torch_wheel, wheel
 from torchbisect import BadInputError, bisect, matrix
 
 BUGS = {
@@ -49,7 +49,7 @@ def test_a_regression_has_both_commits_the_link_and_the_pin(history):
     )
     assert change["compare_url"].endswith(f"/pytorch/pytorch/compare/{before}...{after}")
     assert change["pin"] == answer["pin"] == "torch<2.8.0"
-    assert change["rungs"] == [{"rung": "release", "status": "done", "reason": None}]
+    assert [(rung["rung"], rung["status"]) for rung in change["rungs"]] == [("release", "done")]
 
 
 def test_a_bug_of_one_release_gives_its_regression_and_its_fix(history):
@@ -113,8 +113,11 @@ def test_stored_results_are_used_and_only_the_ends_run_again(history, tmp_path):
     )
     matrix(path, torch="all")
     runs.unlink()
-    assert changes(bisect(path)) == [("regression", "2.7.1", "2.8.0")]
-    assert runs.read_text().split() == ["2.7.1", "2.8.0"]
+    assert changes(bisect(path, steady=True)) == [("regression", "2.7.1", "2.8.0")]
+    assert sorted(runs.read_text().split()) == ["2.7.1", "2.8.0"]
+    runs.unlink()
+    bisect(path)
+    assert runs.read_text().count("2.7.1") > runs.read_text().count("2.8.0") > 0
 
 
 def test_a_failure_that_does_not_repeat_is_not_reported_as_a_change(history, tmp_path):
@@ -151,9 +154,80 @@ def test_a_pass_that_compiled_nothing_is_explained(index, script):
         ({"good": "2.8", "bad": "2.8.0"}, "both 2.8.0"),
         ({"good": "2.6..2.7"}, "where one is needed"),
         ({"until": "bottom"}, "--until"),
+        ({"match": "("}, "no regular expression"),
+        ({"match": "a", "any_failure": True}, "exclude each other"),
+        ({"repo": "."}, "not a git repository"),
+        ({"package": "absent"}, "no release of absent"),
+        ({"exclude_newer": "yesterday"}, "takes a date"),
         ({"with_": ["a==1", "a==2"]}, "one thing only"),
     ],
 )
 def test_a_request_that_makes_no_sense_is_bad_input(index, script, options, message):
     with pytest.raises(BadInputError, match=message):
         bisect(script(), **options)
+
+
+def test_any_failure_and_match_override_the_signature(history):
+    path = history(".BBAaa")
+    assert changes(bisect(path, bad="2.9", any_failure=True)) == [("regression", "2.6.0", "2.7.0")]
+    found = bisect(path, match="contiguous")
+    assert changes(found) == [("regression", "2.6.0", "2.7.0"), ("changed", "2.7.1", "2.8.0")]
+    assert "may only be hidden" in found.changes[1].notes[0]
+
+
+@pytest.mark.parametrize(
+    ("letters", "fixed", "pin"),
+    [
+        ("...AA.", True, "torch!=2.8.*,!=2.9.0"),
+        ("...Aaa", False, "torch<2.8.0"),
+        ("...ABB", None, "torch<2.8.0"),
+    ],
+)
+def test_the_latest_release_says_whether_it_is_fixed_yet(history, letters, fixed, pin):
+    found = bisect(history(letters), good="2.7", bad="2.8", steady=True)
+    assert (found.fixed, found.pin, found.newest[0].version) == (fixed, pin, "2.9.1")
+
+
+def test_a_flaky_bug_is_noticed_though_the_bad_end_passes_at_first(history, tmp_path):
+    every_third = f"""
+import os, torch
+with open(path := {str(tmp_path)!r} + "/runs-" + torch.__version__, "a") as file:
+    file.write("x")
+if os.path.getsize(path) % 3:
+    raise SystemExit(0)
+"""
+    found = bisect(history("..AAAA", before=every_third), good="2.6", bad="2.9", until="release")
+    assert changes(found) == [("regression", "2.7.0", "2.7.1")]
+    (change,) = found.changes
+    assert (change.flaky, change.confidence > 0.99, change.before.runs > 10) == (True, True, True)
+
+
+@pytest.mark.parametrize(
+    ("condition", "layer"),
+    [
+        ("True", "eager"),
+        ("used", "dynamo"),
+        ("used and used != ['eager']", "AOTAutograd"),
+        ("used == ['inductor']", "Inductor"),
+    ],
+)
+def test_the_first_layer_of_the_compiler_that_shows_it_is_named(index, script, condition, layer):
+    path = script(f"""
+        import torch
+        torch.compile(abs)(1)
+        used = torch.used_backends
+        assert not (torch.release >= (2, 8) and ({condition}))
+    """)
+    assert bisect(path, good="2.7", bad="2.8", steady=True).changes[0].layer == layer
+
+
+def test_dependencies_are_held_and_those_that_had_to_move_are_reported(index, script):
+    index.add(wheel("vision", "1.0", requires=["torch==2.7.1", "helper"]))
+    index.add(wheel("vision", "2.0", requires=["torch==2.8.0", "helper<2"]))
+    for version in ("1.0", "2.0"):
+        index.add(wheel("helper", version))
+    body = "import helper, torch; assert helper.__version__ == '1.0'; assert torch.release < (2, 8)"
+    (change,) = bisect(
+        script(body, header='dependencies = ["vision"]'), good="2.7", bad="2.8", steady=True
+    ).changes
+    assert (change.direction, change.moved) == ("regression", {"vision": ("1.0", "2.0")})

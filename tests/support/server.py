@@ -20,6 +20,7 @@ class Server:
         self.requests = []
         self.ranges = True
         self.login = None
+        self.headers = {}  # sent with every answer
         self.statuses = {}  # path -> statuses to answer with first, one for each request
         self.gates = {}  # path -> an Event that a download of the whole file waits for
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
@@ -76,6 +77,8 @@ class _Handler(BaseHTTPRequestHandler):
         self.send_header("Content-Length", str(len(data)))
         if self.server.owner.ranges:
             self.send_header("Accept-Ranges", "bytes")
+        for name, value in self.server.owner.headers.items():
+            self.send_header(name, value)
         if content_range:
             self.send_header("Content-Range", content_range)
         self.end_headers()
@@ -91,7 +94,7 @@ class Index(Server):
         super().__init__()
         self.simple = f"{self.url}/simple"
 
-    def add(self, file, *, yanked=False, requires_python=None):
+    def add(self, file, *, yanked=False, requires_python=None, uploaded=None):
         """Publish what `wheels.wheel` or `wheels.source_package` made. Returns its path."""
         filename, data = file
         path = f"/files/{filename.replace('+', '%2B')}"
@@ -101,6 +104,7 @@ class Index(Server):
         attributes += (
             f' data-requires-python="{html.escape(requires_python)}"' if requires_python else ""
         )
+        attributes += f' data-upload-time="{uploaded}T12:00:00Z"' if uploaded else ""
         page = f"/simple/{canonicalize_name(filename.partition('-')[0])}/"
         link = f"<a {attributes}>{filename}</a><br/>\n".encode()
         self.pages[page] = self.pages.get(page, b"<!DOCTYPE html>\n") + link

@@ -9,12 +9,14 @@ TORCH_INIT = """\
 from torch.version import __version__
 
 release = tuple(int(part) for part in __version__.split("+")[0].split(".")[:3] if part.isdigit())
+used_backends = []
 
 
-def compile(function, eagerly=False):
+def compile(function, eagerly=False, backend="inductor"):
     from torch._dynamo.utils import counters
 
     def compiled(*arguments):
+        used_backends.append(backend)
         if eagerly:
             counters["graph_break"]["unsupported"] += 2
         else:
@@ -26,13 +28,16 @@ def compile(function, eagerly=False):
 COUNTERS = "import collections\ncounters = collections.defaultdict(collections.Counter)\n"
 
 
-def wheel(name, version, files=None, requires=(), tag="py3-none-any", requires_python=None):
+def wheel(
+    name, version, files=None, requires=(), tag="py3-none-any", requires_python=None, home=None
+):
     """The wheel's file name and bytes."""
     module = name.replace("-", "_")
     info = f"{module}-{version}.dist-info"
     metadata = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
     metadata += [f"Requires-Dist: {requirement}" for requirement in requires]
     metadata += [f"Requires-Python: {requires_python}"] if requires_python else []
+    metadata += [f"Project-URL: Source, {home}"] if home else []
     files = (files or {f"{module}/__init__.py": f"__version__ = {version!r}\n"}) | {
         f"{info}/METADATA": "\n".join(metadata) + "\n",
         f"{info}/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
@@ -49,11 +54,11 @@ def commit_of(version):
     return hashlib.sha1(version.partition("+")[0].encode()).hexdigest()
 
 
-def torch_wheel(version, *, reports=None, cuda=None, files=None, **options):
+def torch_wheel(version, *, reports=None, cuda=None, files=None, commit=None, **options):
     facts = f"__version__ = {reports or version!r}\ncuda = {cuda!r}\n"
     contents = {
         "torch/__init__.py": TORCH_INIT,
-        "torch/version.py": f"{facts}git_version = {commit_of(version)!r}\n",
+        "torch/version.py": f"{facts}git_version = {commit or commit_of(version)!r}\n",
         "torch/_dynamo/__init__.py": "",
         "torch/_dynamo/utils.py": COUNTERS,
     }
@@ -73,6 +78,13 @@ def source_package(name, version, files):
 
 
 def extension_source(name, version, *, broken=False):
+    files = extension_files(name, version)
+    return source_package(
+        name, version, files | ({"native.cpp": "this is no C++"} if broken else {})
+    )
+
+
+def extension_files(name, version):
     """A C++ extension that records the torch it was compiled against, as real ones depend on it."""
     module = name.replace("-", "_")
     backend = f"""\
@@ -85,8 +97,9 @@ def build_wheel(folder):
     info = "{module}-{version}.dist-info"
     with zipfile.ZipFile(f"{{folder}}/{module}-{version}-py3-none-any.whl", "w") as wheel:
         wheel.write("native.so", "{module}/native.so")
-        wheel.write("module.py", "{module}/__init__.py")
-        wheel.write("PKG-INFO", f"{{info}}/METADATA")
+        wheel.write("{module}/__init__.py")
+        metadata = "Metadata-Version: 2.1\\nName: {name}\\nVersion: {version}"
+        wheel.writestr(f"{{info}}/METADATA", metadata)
         wheel.writestr(f"{{info}}/WHEEL", "Wheel-Version: 1.0\\nRoot-Is-Purelib: true\\n")
         wheel.writestr(f"{{info}}/RECORD", "")
 """
@@ -97,6 +110,6 @@ native.built_for.restype = ctypes.c_char_p
 built_for = native.built_for().decode()
 """
     system = '[build-system]\nrequires = ["torch"]\nbuild-backend = "backend"\nbackend-path = ["."]'
-    native = "this is no C++" if broken else 'extern "C" const char* built_for() { return TORCH; }'
-    files = {"backend.py": backend, "module.py": loader, "native.cpp": native}
-    return source_package(name, version, files | {"pyproject.toml": system})
+    native = 'extern "C" const char* built_for() { return TORCH; }'
+    files = {"backend.py": backend, f"{module}/__init__.py": loader, "native.cpp": native}
+    return files | {"pyproject.toml": system}

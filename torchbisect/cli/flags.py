@@ -41,4 +41,10 @@ Build = Annotated[bool, _run_option("--build", "Compile what has no wheel.")]
 Fresh = Annotated[bool, _run_option("--fresh", "Ignore stored results.")]
 Refresh = Annotated[bool, _run_option("--refresh", "Resolve dependencies again.")]
 Cold = Annotated[bool, _run_option("--cold", "Start a new interpreter for each run.")]
+ExcludeNewer = Annotated[
+    str | None, _run_option("--exclude-newer", "Resolve dependencies as of this day.", "DATE")
+]
+Markdown = Annotated[
+    bool, _run_option("--markdown", "Print a bisection as Markdown, to paste into an issue.")
+]
 Json = Annotated[bool, _run_option("--json", "Print one JSON object.")]

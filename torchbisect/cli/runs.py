@@ -7,7 +7,7 @@ import typer
 from runners.options import RunOptions, read_variables
 from torchbisect.calls import make_request, watched_bisect, watched_matrix
 from torchbisect.cli import flags
-from torchbisect.terminal.bisection import render_bisection
+from torchbisect.terminal.bisection import print_bisection, require_one_format
 from torchbisect.terminal.grid import render_findings, render_grid
 from torchbisect.terminal.live import TerminalProgress
 from torchbisect.terminal.output import print_json, print_parts
@@ -29,6 +29,7 @@ def matrix(
     fresh: flags.Fresh = False,
     refresh: flags.Refresh = False,
     cold: flags.Cold = False,
+    exclude_newer: flags.ExcludeNewer = None,
     as_json: flags.Json = False,
 ) -> None:
     """Run repros on versions of torch, and print the grid.
@@ -38,7 +39,17 @@ def matrix(
     """
     variables = read_variables(env or ())
     options = RunOptions(
-        with_ or (), runner, device, python, timeout, variables, build, fresh, refresh, cold
+        with_ or (),
+        runner,
+        device,
+        python,
+        timeout,
+        variables,
+        build,
+        fresh,
+        refresh,
+        cold,
+        exclude_newer,
     )
     with TerminalProgress() as progress:
         grid = watched_matrix(repros or (), torch, options, progress, progress.watch)
@@ -57,6 +68,25 @@ def bisect(
     good: Annotated[str | None, typer.Option(metavar="VERSION", help="Where it passes.")] = None,
     bad: Annotated[str | None, typer.Option(metavar="VERSION", help="Where it fails.")] = None,
     torch: flags.Torch = None,
+    package: Annotated[
+        str,
+        typer.Option(metavar="NAME", help="Search this package's builds. --torch then pins torch."),
+    ] = "torch",
+    repo: Annotated[
+        str | None, typer.Option(metavar="URL|PATH", help="The package's git repository.")
+    ] = None,
+    nightly_package: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The package's nightly distribution.")
+    ] = None,
+    match: Annotated[
+        str | None, typer.Option(metavar="REGEX", help="The bug is any failure that matches.")
+    ] = None,
+    any_failure: Annotated[
+        bool, typer.Option("--any-failure", help="The bug is any failure at all.")
+    ] = False,
+    steady: Annotated[
+        bool, typer.Option("--steady", help="Skip the repeats that guard against flakiness.")
+    ] = False,
     until: Annotated[
         str, typer.Option(metavar="RUNG", help="The last rung: release, nightly, commit or lines.")
     ] = "lines",
@@ -73,7 +103,9 @@ def bisect(
     fresh: flags.Fresh = False,
     refresh: flags.Refresh = False,
     cold: flags.Cold = False,
+    exclude_newer: flags.ExcludeNewer = None,
     as_json: flags.Json = False,
+    markdown: flags.Markdown = False,
 ) -> None:
     """Find where a repro's behaviour changes, and what to pin.
 
@@ -82,13 +114,33 @@ def bisect(
     """
     variables = read_variables(env or ())
     options = RunOptions(
-        with_ or (), runner, device, python, timeout, variables, build, fresh, refresh, cold
+        with_ or (),
+        runner,
+        device,
+        python,
+        timeout,
+        variables,
+        build,
+        fresh,
+        refresh,
+        cold,
+        exclude_newer,
     )
-    request = make_request(good=good, bad=bad, torch=torch, until=until, skip=skip or ())
+    require_one_format(as_json=as_json, markdown=markdown)
+    request = make_request(
+        good=good,
+        bad=bad,
+        package=package,
+        torch=torch,
+        repo=repo,
+        nightly_package=nightly_package,
+        until=until,
+        skip=skip or (),
+        match=match,
+        any_failure=any_failure,
+        steady=steady,
+    )
     with TerminalProgress() as progress:
         bisection = watched_bisect(repro, request, options, progress)
-    if as_json:
-        print_json(bisection.to_json())
-    else:
-        print_parts(render_bisection(bisection))
+    print_bisection(bisection, as_json=as_json, markdown=markdown)
     raise typer.Exit(bisection.exit_status)

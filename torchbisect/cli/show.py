@@ -13,7 +13,7 @@ from service.bisect.answer import Bisection
 from service.grid import Grid, stored_grid
 from service.store.store import Store
 from torchbisect.cli import flags
-from torchbisect.terminal.bisection import render_bisection
+from torchbisect.terminal.bisection import print_bisection, require_one_format
 from torchbisect.terminal.grid import render_findings, render_grid
 from torchbisect.terminal.output import plain, print_json, print_parts
 from torchbisect.terminal.result import render_result, result_json
@@ -29,17 +29,22 @@ def show(
         typer.Argument(metavar="[VERSION]", help="Show the repro's result on this build."),
     ] = None,
     as_json: flags.Json = False,
+    markdown: flags.Markdown = False,
 ) -> None:
     """Show the stored grid, a repro's row, one result with its log, or a bisection."""
+    require_one_format(as_json=as_json, markdown=markdown)
     with Store(load_settings()) as store:
         found = _find(store, subject, version)
+    if isinstance(found, Bisection):
+        print_bisection(found, as_json=as_json, markdown=markdown)
+        return
+    if markdown:
+        raise BadInputError("--markdown takes the id of a bisection")
     if isinstance(found, list):
         json, parts = (
             {"results": list(map(result_json, found))},
             [p for r in found for p in render_result(r)],
         )
-    elif isinstance(found, Bisection):
-        json, parts = found.to_json(), render_bisection(found)
     elif found.cells:
         json, parts = found.to_json(), render_grid(found) + render_findings(found)
     else:

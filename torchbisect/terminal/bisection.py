@@ -1,53 +1,71 @@
 """A bisection's answer."""
 
+import sys
+
 from rich.console import RenderableType
 from rich.text import Text
 
+from runners.errors import BadInputError
+from service.bisect import wording
 from service.bisect.answer import Bisection, FoundChange, Tested
+from service.bisect.markdown import render_markdown
 from torchbisect.terminal.grid import DIRECTION_STYLES, OUTCOME_STYLES
-from torchbisect.terminal.output import plain
+from torchbisect.terminal.output import plain, print_json, print_parts
 
 
-def render_bisection(bisection: Bisection) -> list[RenderableType]:
+def require_one_format(*, as_json: bool, markdown: bool) -> None:
+    if as_json and markdown:
+        raise BadInputError("--json and --markdown exclude each other")
+
+
+def print_bisection(bisection: Bisection, *, as_json: bool, markdown: bool) -> None:
+    if as_json:
+        print_json(bisection.to_json())
+    elif markdown:
+        sys.stdout.write(render_markdown(bisection))
+    else:
+        print_parts(_render(bisection))
+
+
+def _render(bisection: Bisection) -> list[RenderableType]:
     headline = bisection.summary or f"This bisection is {bisection.status}."
     parts: list[RenderableType] = [plain(f"{bisection.repro}: {headline}", "bold")]
     parts += [plain(note) for note in bisection.notes]
     for change in bisection.changes:
         parts += [Text(), *_change(bisection.package, change)]
+    parts.append(Text())
     if bisection.pin:
-        parts += [Text(), plain("Pin: ") + plain(bisection.pin, "bold")]
-    parts += [Text(), plain("Tested", "bold"), *map(_tested, bisection.tested)]
-    return [*parts, plain(f"To see this again: torchbisect show {bisection.id}", "dim")]
+        parts.append(plain("Pin: ") + plain(bisection.pin, "bold"))
+    if fixed := wording.newest(bisection):
+        parts.append(plain(f"Fixed yet? {fixed}"))
+    parts += [
+        plain(f"Releases tested, with {bisection.setting}:"),
+        *map(_tested, bisection.tested),
+        Text(),
+    ]
+    parts.append(plain(f"To repeat it: {bisection.command}", "dim"))
+    return [*parts, plain(f"For an issue: torchbisect show --markdown {bisection.id}", "dim")]
 
 
 def _change(package: str, change: FoundChange) -> list[Text]:
-    before, after = (_named(end) for end in (change.before, change.after))
-    title = plain(change.direction.capitalize(), f"bold {DIRECTION_STYLES[change.direction]}")
-    other = " (another bug than the one asked about)" if change.other_bug else ""
-    lines = [title + plain(f": {package} {before} to {after}{other}", "bold")]
+    lines = [plain(wording.headline(package, change), f"bold {DIRECTION_STYLES[change.direction]}")]
     lines += [_tested(change.before), _tested(change.after)]
-    lines += [plain(f"  {note}") for note in change.notes]
-    if change.last_pass and change.direction == "changed":
-        lines.append(plain(f"  Last pass: {change.last_pass}"))
+    if change.commits:
+        lines.append(plain(f"  {wording.suspects_title(change)}", "bold"))
+    for suspect in change.suspects:
+        marks = f" ({', '.join(suspect.marks)})" if suspect.marks else ""
+        lines.append(plain(f"    {suspect.commit[:9]} ", "bold") + plain(suspect.title + marks))
+    lines += [plain(f"  {fact}") for fact in wording.facts(change)]
     if change.compare_url:
         lines.append(plain(f"  Compare: {change.compare_url}"))
-    skipped: dict[str | None, list[str]] = {}
     for rung in change.rungs:
-        if rung.status == "skipped":
-            skipped.setdefault(rung.reason, []).append(rung.rung)
-    return lines + [
-        plain(f"  Skipped {', '.join(r)}: {reason}", "dim") for reason, r in skipped.items()
-    ]
-
-
-def _named(end: Tested) -> str:
-    return f"{end.version} ({end.commit[:8]})" if end.commit else end.version
+        lines.append(plain(f"  Rung {wording.rung_line(rung)}", "dim"))
+        lines += [plain("  ") + _tested(each) for each in rung.tested if rung.rung != "release"]
+    return lines
 
 
 def _tested(each: Tested) -> Text:
-    outcome = "flaky" if each.flaky else each.outcome
-    detail = "compiled no graph" if each.compiled_nothing else each.signature or ""
-    line = plain(f"  {each.version:8} ") + plain(f"{outcome:8}", OUTCOME_STYLES[each.outcome])
-    line += plain("" if detail == outcome else detail)
+    line = plain(f"  {each.version:10} ") + plain(f"{each.outcome:8}", OUTCOME_STYLES[each.outcome])
+    line += plain(each.detail)
     line.rstrip()
     return line

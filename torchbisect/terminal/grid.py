@@ -121,7 +121,7 @@ def render_findings(grid: Grid) -> list[RenderableType]:
             line = plain(f"{row}: ") + plain(change.direction, DIRECTION_STYLES[change.direction])
             line += plain(f" from {before} (") + bugs.mark(change.before)
             changes.append(line + plain(f") to {after} (") + bugs.mark(change.after) + plain(")"))
-            if remark := compile_remark(change):
+            if remark := compile_remark(change.before, change.after):
                 changes.append(plain(f"  {remark}", "dim"))
     sections = {
         "Changes": changes,

@@ -17,7 +17,7 @@ def result_json(result: Result) -> dict[str, Any]:
         "outcome": result.outcome.value,
         "signature": result.signature,
         "package": conditions.build.package,
-        "version": conditions.build.version,
+        "version": conditions.build.name,
         "variant": conditions.build.variant,
         "commit": conditions.build.commit,
         "python": conditions.python,

@@ -1,0 +1,56 @@
+"""Seeded histories with a known culprit, and the search run on them. The tests use them too."""
+
+import math
+import random
+from dataclasses import dataclass
+
+from service.bisect.search import CONFIDENCE, Search, Seen
+
+
+@dataclass(frozen=True)
+class History:
+    """Position 0 is good and `commits` is bad, so there are `commits` suspects."""
+
+    seed: int
+    commits: int
+    culprit: int
+    rate: float
+    untestable: frozenset[int]
+
+    @classmethod
+    def make(cls, seed: int, rates: tuple[float, float], untestable: float = 0) -> "History":
+        dice = random.Random(seed)
+        commits = round(2 ** dice.uniform(1, 11))
+        culprit, rate = dice.randint(1, commits), dice.uniform(*rates)
+        broken = frozenset(p for p in range(1, commits) if dice.random() < untestable)
+        return cls(seed, commits, culprit, rate, broken)
+
+    @property
+    def halvings(self) -> int:
+        return math.ceil(math.log2(self.commits))
+
+    def dice(self) -> random.Random:
+        return random.Random(-self.seed - 1)
+
+    def run(self, position: int, dice: random.Random) -> Seen:
+        if position in self.untestable:
+            return Seen.UNTESTABLE
+        return Seen.BUG if position >= self.culprit and dice.random() < self.rate else Seen.CLEAR
+
+
+@dataclass(frozen=True)
+class Attempt:
+    runs: int  # after the two given ends
+    right: bool
+
+
+def search(history: History, *, steady: bool = False, confidence: float = CONFIDENCE) -> Attempt:
+    searching = Search(history.commits + 1, steady=steady, confidence=confidence)
+    searching.record(0, Seen.CLEAR)
+    searching.record(history.commits, Seen.BUG)
+    dice, runs = history.dice(), 0
+    while (position := searching.next()) is not None:
+        searching.record(position, history.run(position, dice))
+        runs += 1
+    found = searching.boundary()
+    return Attempt(runs, found is not None and found.clear < history.culprit <= found.bug)

@@ -1,0 +1,168 @@
+"""The commit rung."""
+
+from dataclasses import dataclass, field, replace
+
+from runners.builds.build import Build, Wanted
+from service.bisect.answer import Suspect
+from service.bisect.search import Seen
+from service.bisect.source_builds import compiled
+from service.bisect.source_tree import SourceTree
+from service.bisect.span import Span, narrow
+from service.bisect.trials import Trials
+from service.history.commit import Commit, History, HistoryError
+from service.history.git import GitHistory
+from service.history.path import find_path
+from service.history.sources import Repository
+
+MOST_SUSPECTS = 30
+
+
+@dataclass
+class CommitFindings:
+    span: Span
+    positions: dict[Wanted, int]  # on the path
+    shas: dict[Wanted, str] = field(default_factory=dict)
+    count: int = 0
+    suspects: list[Suspect] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def commit_of(history: History, build: Build) -> Commit:
+    """From its wheel, else from its tag. A nightly of torch leads on to main."""
+    names = [build.commit] if build.commit else []
+    for name in [*names, f"v{build.version}", build.version]:
+        if commit := history.find(name):
+            return (commit.built_from and history.find(commit.built_from)) or commit
+    lacks = f"its commit {build.commit[:9]}" if build.commit else "a commit in its wheel"
+    raise HistoryError(f"the history has no tag for {build}, nor {lacks}")
+
+
+class CommitRung:
+    def __init__(
+        self, trials: Trials, span: Span, repository: Repository, history: History, *, steady: bool
+    ) -> None:
+        self._trials = trials
+        self._repository = repository
+        self._history = history
+        self._steady = steady
+        self._old, new = (trials.verdict(end).conditions.build for end in (span.old, span.new))
+        self._path = find_path(history, commit_of(history, self._old), commit_of(history, new))
+        self._found = CommitFindings(span, {span.old: 0, span.new: len(self._path.commits) - 1})
+        self._tree = (
+            SourceTree(history, self._path, new) if isinstance(history, GitHistory) else None
+        )
+
+    def search(self) -> CommitFindings:
+        found = self._found
+        if self._tree is None:
+            found.notes.append("No commit was tested: that needs a clone, and not GitHub's API.")
+        else:
+            self._search_overlays(self._tree)
+            if self._trials.lab.options.build and self._width() > 1:
+                self._search_source_builds(self._tree)
+        self._describe()
+        return found
+
+    def _ends(self) -> tuple[int, int]:
+        found = self._found
+        return found.positions[found.span.old], found.positions[found.span.new]
+
+    def _width(self) -> int:
+        return self._ends()[1] - self._ends()[0]
+
+    def _search_overlays(self, tree: SourceTree) -> None:
+        span, (first, last) = self._found.span, self._ends()
+        wheels = [(first, span.old), (last, span.new)]
+        line = {position: tree.overlaid(position, wheels) for position in range(first + 1, last)}
+        # The new commit on the old wheel too: else it would be blamed for all else that differs.
+        if last > first:
+            line[last] = tree.overlaid(last, wheels[:1])
+        self._narrow(span, line)
+
+    def _search_source_builds(self, tree: SourceTree) -> None:
+        """One compile for each state of the native code that the search meets."""
+        assert isinstance(self._history, GitHistory)
+        first, last = self._ends()
+        firsts = {tree.native_states[p]: p for p in range(last, first - 1, -1)}
+        wheels = [
+            (
+                p,
+                compiled(
+                    self._trials,
+                    self._repository,
+                    self._history,
+                    self._path.commits[p].sha,
+                    self._old,
+                ),
+            )
+            for p in firsts.values()
+        ]
+        line = {position: tree.overlaid(position, wheels) for position in range(first, last + 1)}
+        old, new = line.pop(first), line.pop(last)
+        assert old
+        assert new
+        span = replace(self._found.span, old=old, new=new, hidden_at=None)
+        # A source build has other switches than a wheel, so it must show the same change first.
+        for end in (old, new):
+            result = self._trials.verdict(end)
+            for _ in range(15 if span.flaky and end is span.bug else 0):
+                result = result if result.failure else self._trials.run(end)
+            self._found.positions[end] = first if end is old else last
+            if span.see(result) is not (Seen.BUG if end is span.bug else Seen.CLEAR):
+                said = result.signature or "it passes"
+                self._found.notes.append(
+                    f"Built from source, {end.name} does not do what it did before: {said}"
+                )
+                return
+        self._narrow(span, line)
+
+    def _narrow(self, span: Span, line: dict[int, Wanted | None]) -> None:
+        found, path = self._found, self._path
+        found.positions |= {wanted: position for position, wanted in line.items() if wanted}
+        if not any(line.values()) and span is found.span:
+            return
+        forks = [line.get(path.old_branch_point), line.get(path.new_branch_point)]
+        narrowed = narrow(
+            self._trials, span, list(line.values()), steady=self._steady, checkpoints=forks
+        )
+        if narrowed is None:
+            found.notes.append("More runs contradict the ends of the range, so it stays as it was.")
+        else:
+            found.span = narrowed
+
+    def _describe(self) -> None:
+        found, path, tree = self._found, self._path, self._tree
+        found.shas = {
+            wanted: path.commits[position].sha for wanted, position in found.positions.items()
+        }
+        first, last = self._ends()
+        steps = list(range(first + 1, last + 1))
+        found.count = len(steps)
+        if not steps:
+            found.notes.append(
+                "The source is the same at both ends: "
+                "the cause lies in how the wheels were built, or in a dependency."
+            )
+        elif tree and len(steps) > 1:
+            states = tree.native_states
+            if states[first] != states[last] and not self._trials.lab.options.build:
+                found.notes.append("Native code differs within the range: --build compiles it.")
+            steps.sort(key=lambda step: not tree.has_effect(step))
+        if len(steps) <= MOST_SUSPECTS:
+            found.suspects = [self._suspect(step) for step in steps]
+        if steps and last <= path.old_branch_point:
+            found.notes.append("The old release's branch took a commit that the new build lacks.")
+
+    def _suspect(self, step: int) -> Suspect:
+        commit, page, commits = self._path.cause(step), self._repository.page, self._path.commits
+        return Suspect(
+            commit=commit.sha,
+            title=commit.title,
+            pull_request=commit.pull_request,
+            url=page and f"{page}/commit/{commit.sha}",
+            branch=self._path.branch(step),
+            revert=commit.is_revert,
+            reverts=commit.reverts,
+            reverted_by=commit.reverted_by(commits),
+            reland=commit.is_reland(commits[:step]),
+        )

@@ -1,0 +1,52 @@
+"""A commit, compiled."""
+
+from dataclasses import replace
+
+from runners.builds.build import Build, Kind, Wanted
+from runners.environments.compiler import Source
+from service.bisect.trials import Trials
+from service.history.clones import Clones
+from service.history.git import GitHistory
+from service.history.sources import Repository
+
+# A quick build for the CPU. Each switch removes a backend, and may remove the bug with it.
+_TORCH_LEAVES_OUT = ("CUDA", "DISTRIBUTED", "MKLDNN", "FBGEMM", "NNPACK", "QNNPACK", "XNNPACK")
+
+
+def compiled(
+    trials: Trials, repository: Repository, history: GitHistory, sha: str, neighbour: Build
+) -> Wanted:
+    """`neighbour` is a published build nearby, whose version the new one borrows."""
+    lab, setting = trials.lab, trials.setting
+    clones, version = Clones(lab.cache, lab.progress), f"{neighbour.version}+git{sha[:9]}"
+    source = Source(
+        f"{neighbour.package} {sha[:9]}",
+        sha,
+        lambda: clones.checkout(str(repository.location), sha, history.origin()),
+        {"SETUPTOOLS_SCM_PRETEND_VERSION": version},  # the copy that is compiled has no .git
+    )
+    if neighbour.package == "torch":
+        with_cuda = lab.device == "cuda"
+        variables = {f"USE_{name}": "0" for name in _TORCH_LEAVES_OUT} | {
+            "USE_CUDA": str(int(with_cuda))
+        }
+        variables |= {
+            "BUILD_TEST": "0",
+            "PYTORCH_BUILD_VERSION": version,
+            "PYTORCH_BUILD_NUMBER": "1",
+        }
+        source = replace(
+            source,
+            variables=variables,
+            tools=["cmake>=3.27,<4"],  # older trees fail under CMake 4, and newer ones need 3.27
+            tool_lists=["requirements-build.txt", "requirements.txt"],
+            compiler_cache=True,
+        )
+
+    def fetch() -> Build:
+        torch = setting.torch.fetch() if setting.torch else neighbour
+        wheel = lab.compiler.compile(source, torch, setting.target, lab.device)
+        build = lab.facts.build(neighbour.package, str(wheel.public_version), wheel, Kind.COMMIT)
+        return replace(build, commit=None)  # what it says of its commit is not to be checked
+
+    return Wanted(neighbour.package, sha[:9], Kind.COMMIT, fetch)

@@ -1,0 +1,101 @@
+"""Which commits can be tested by laying their Python files over which wheel."""
+
+from collections.abc import Sequence
+from pathlib import PurePosixPath
+
+from runners.builds.build import Build, Kind, Wanted
+from runners.hashing import content_hash
+from service.history.commit import HistoryError
+from service.history.git import FileChange, GitHistory
+from service.history.path import CommitPath
+
+_ROOTS = ("", "src/", "python/", "lib/")
+_NOT_SHIPPED = {"test", "tests", "testing", "docs", "doc", "benchmarks", "examples", "tutorials"}
+_NOT_SHIPPED |= {"gallery", "notebooks", "packaging", "scripts", "android", "ios"}
+_PROSE = {".md", ".rst", ".pyi", ".png", ".svg", ".ipynb"}
+_CONFIGURATION = {
+    "",
+    ".txt",
+    ".toml",
+    ".cfg",
+    ".ini",
+    ".in",
+    ".yaml",
+    ".yml",
+    ".json",
+    ".cff",
+    ".lock",
+}
+
+
+class SourceTree:
+    """A file is one of three: laid over the wheel, of no effect on it, or else native."""
+
+    def __init__(self, history: GitHistory, path: CommitPath, wheel: Build) -> None:
+        self._history = history
+        self._shas = [commit.sha for commit in path.commits]
+        self._is_pure = bool(wheel.wheel and wheel.wheel.filename.endswith("-none-any.whl"))
+        self._places = {}  # where each of the wheel's folders lies in the repository
+        for top in wheel.top_level:
+            ends = (self._shas[-1], self._shas[0])
+            roots = (root for root in _ROOTS if any(history.has(sha, root + top) for sha in ends))
+            if (root := next(roots, None)) is not None:
+                self._places[root + top] = root
+        if not self._places:
+            raise HistoryError(f"{history.folder} has no folder {' or '.join(wheel.top_level)}")
+        self.steps = [[], *history.changes(list(zip(self._shas, self._shas[1:], strict=False)))]
+        self.native_states = [0]  # equal numbers mean equal native code, after a revert too
+        for changes in self.steps[1:]:
+            state = self.native_states[-1]
+            for change in filter(self._is_native, changes):
+                state ^= int(content_hash(change.path, change.old), 16) ^ int(
+                    content_hash(change.path, change.new), 16
+                )
+            self.native_states.append(state)
+
+    def has_effect(self, step: int) -> bool:
+        return any(
+            self._is_native(change) or self._installed_as(change) for change in self.steps[step]
+        )
+
+    def overlaid(self, position: int, wheels: Sequence[tuple[int, Wanted]]) -> Wanted | None:
+        """The commit at `position` over the first wheel, by position, with its native code."""
+        for origin, wheel in wheels:
+            if self.native_states[origin] == self.native_states[position]:
+                return self._lay(self._shas[position], self._shas[origin], wheel)
+        return None
+
+    def _lay(self, sha: str, wheel_sha: str, wheel: Wanted) -> Wanted:
+        def fetch() -> Build:
+            (changes,) = self._history.changes([(wheel_sha, sha)])
+            names = {
+                change.path: name for change in changes if (name := self._installed_as(change))
+            }
+            files = self._history.contents(wheel_sha, sha, [c for c in changes if c.path in names])
+            return wheel.fetch().as_commit(sha, {names[path]: data for path, data in files.items()})
+
+        return Wanted(wheel.package, sha[:9], Kind.COMMIT, fetch)
+
+    def _installed_as(self, change: FileChange) -> str | None:
+        path = PurePosixPath(change.path)
+        is_python = path.suffix == ".py" and "csrc" not in path.parts
+        for place, root in self._places.items():
+            # torchgen ships in the wheel, but what it generates is compiled.
+            shipped = path.is_relative_to(place) and (self._is_pure or place != "torchgen")
+            if shipped and (is_python or self._is_pure) and not change.is_submodule:
+                return change.path.removeprefix(root)
+        return None
+
+    def _is_native(self, change: FileChange) -> bool:
+        """In doubt it is: an untested commit widens the answer, a wrongly tested one spoils it."""
+        path = PurePosixPath(change.path)
+        if self._installed_as(change) or path.suffix in _PROSE:
+            return False
+        if self._is_pure:
+            return change.is_submodule
+        if len(path.parts) > 1:
+            return not (path.parts[0] in _NOT_SHIPPED or path.parts[0].startswith("."))
+        settings = (
+            path.suffix in _CONFIGURATION or path.name.startswith(".") or path.name == "setup.py"
+        )
+        return change.is_submodule or path.name in ("CMakeLists.txt", "Makefile") or not settings

@@ -1,0 +1,136 @@
+"""The runs of one bisection: each is stored at once, and none is repeated without need."""
+
+from collections.abc import Iterable
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from datetime import datetime
+
+from runners.builds.build import Kind, Wanted
+from runners.lab import Lab, Setting
+from runners.repro import Repro
+from runners.result import Conditions, Result
+from service.bisect.answer import Tested
+from service.cells import run_and_store, stored_for
+from service.store.store import Store
+
+
+class Trials:
+    def __init__(
+        self, lab: Lab, store: Store, repro: Repro, setting: Setting, since: datetime
+    ) -> None:
+        """Results from `since` on are this bisection's own, though it may have been interrupted."""
+        self.lab = lab
+        self.repro = repro
+        self.setting = setting
+        self._store = store
+        self._since = since
+        self._plans: dict[Wanted, Conditions | Result] = {}
+        self._results: dict[Wanted, list[Result]] = {}
+        self._fetcher = ThreadPoolExecutor(1)
+        self._fetches: list[Future[None]] = []
+
+    def __enter__(self) -> "Trials":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        cancelled = self.lab.progress.cancelled
+        was_cancelled = cancelled.is_set()
+        cancelled.set()  # a fetch that is still going will not be needed
+        self._fetcher.shutdown(cancel_futures=True)
+        if not was_cancelled:
+            cancelled.clear()
+
+    def hold_dependencies(self, preferred_first: Iterable[Wanted]) -> None:
+        """From now on, keep them as the first of these builds has them."""
+        for wanted in preferred_first:
+            if isinstance(planned := self._plan(wanted), Conditions):
+                self.setting = replace(self.setting, like=planned.environment)
+                return
+
+    def results(self, wanted: Wanted) -> list[Result]:
+        """All that is known, oldest first. Runs nothing."""
+        if wanted not in self._results:
+            planned = self._plan(wanted)
+            stored = (
+                stored_for(self._store, self.repro, planned)
+                if isinstance(planned, Conditions)
+                else []
+            )
+            usable = (r for r in reversed(stored) if self.is_fresh(r) or not self.lab.options.fresh)
+            self._results[wanted] = list(usable)
+        return self._results[wanted]
+
+    def run(self, wanted: Wanted) -> Result:
+        known = self.results(wanted)
+        result = run_and_store(self.lab, self._store, self.repro, self._plan(wanted))
+        self.lab.release_builds()
+        known.append(result)
+        again = f" (run {len(known)})" if known[1:] else ""
+        self.lab.progress.say(f"{wanted.package} {wanted.name}: {result.outcome}{again}")
+        return result
+
+    def verdict(self, wanted: Wanted) -> Result:
+        """The result that stands for a build, run if there is none. Only a pass can be luck."""
+        results = self.results(wanted) or [self.run(wanted)]
+        return min(results, key=lambda result: (not result.failure, not result.outcome.is_evidence))
+
+    def with_backend(self, wanted: Wanted, backend: str) -> Result:
+        with Trials(
+            self.lab, self._store, self.repro, replace(self.setting, backend=backend), self._since
+        ) as other:
+            return other.verdict(wanted)
+
+    def tested(self, wanted: Wanted) -> Tested:
+        result = self.verdict(wanted)
+        evidence = [each for each in self.results(wanted) if each.outcome.is_evidence]
+        return Tested(
+            version=wanted.name,
+            kind=wanted.kind,
+            commit=result.conditions.build.commit,
+            outcome=result.outcome,
+            signature=result.signature,
+            graphs=result.graphs,
+            graph_breaks=result.graph_breaks,
+            compiled_nothing=result.compiled_nothing,
+            result_id=result.id,
+            runs=len(evidence),
+            failures=sum(each.outcome.is_failure for each in evidence),
+        )
+
+    def was_tried(self, wanted: Wanted) -> bool:
+        return bool(self._results.get(wanted))
+
+    def is_fresh(self, result: Result) -> bool:
+        return result.finished >= self._since
+
+    def ever_run(self, package: str) -> set[str]:
+        """The names of builds that may have a stored result."""
+        return self._store.tested_builds(self.repro, package)
+
+    def installed(self) -> set[str]:
+        """The versions that the cache has, of whatever package."""
+        return {
+            word.rstrip(",") for entry in self.lab.cache.entries() for word in entry.label.split()
+        }
+
+    def fetch_ahead(self, likely: Iterable[Wanted]) -> None:
+        """Install these in the background, in place of what was likely before."""
+        for waiting in self._fetches:
+            waiting.cancel()
+        published = (wanted for wanted in likely if wanted.kind is not Kind.COMMIT)
+        self._fetches = [self._fetcher.submit(self._fetch, wanted) for wanted in published]
+
+    def _fetch(self, wanted: Wanted) -> None:
+        """Its errors are dropped: they come again if the build is really needed."""
+        planned = self._plan(wanted)
+        if isinstance(planned, Result) or not (environment := planned.environment):
+            return
+        has_result = not self.lab.options.fresh and stored_for(self._store, self.repro, planned)
+        if not has_result and self.lab.cache.has_room_for(environment.base + environment.layer):
+            with self.lab.runner.hold(environment):
+                pass
+
+    def _plan(self, wanted: Wanted) -> Conditions | Result:
+        if wanted not in self._plans:
+            self._plans[wanted] = self.lab.plan(self.repro, wanted, self.setting)
+        return self._plans[wanted]

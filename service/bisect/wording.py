@@ -1,0 +1,62 @@
+"""The sentences of a report, which the terminal and Markdown share."""
+
+from runners.builds.build import Kind
+from runners.result import Outcome
+from service.bisect.answer import Bisection, FoundChange, RungReport
+from service.changes import counted
+
+_OWN_PINS = ("nvidia-", "cuda-")
+
+
+def headline(package: str, change: FoundChange) -> str:
+    other = " (another bug than the one asked about)" if change.other_bug else ""
+    ends = f"{change.before.named} to {change.after.named}"
+    return f"{change.direction.capitalize()}: {package} {ends}{other}"
+
+
+def suspects_title(change: FoundChange) -> str:
+    if change.commits == 1:
+        return "The commit"
+    return f"{counted(change.commits or 0, 'commit')} in the range"
+
+
+def facts(change: FoundChange) -> list[str]:
+    lines = list(change.notes)
+    if change.last_pass and change.direction == "changed":
+        lines.append(f"Last pass: {change.last_pass}.")
+    if change.layer == "eager":
+        lines.append("It fails without torch.compile too.")
+    elif change.layer:
+        lines.append(f"The first layer of torch.compile that shows it is {change.layer}.")
+    if change.flaky or Outcome.PASS in (change.before.outcome, change.after.outcome):
+        sure = f"{min(change.confidence, 0.999):.1%}"
+        how = "The repro is flaky." if change.flaky else "No run contradicts another."
+        lines.append(f"{how} Confidence that the pass is no luck: {sure}.")
+    moved = [
+        f"{name} {old or 'absent'} to {new or 'absent'}"
+        for name, (old, new) in change.moved.items()
+        if not name.startswith(_OWN_PINS)
+    ]
+    if libraries := len(change.moved) - len(moved):
+        moved.append(counted(libraries, "NVIDIA wheel"))
+    return lines + ([f"These had to move too: {', '.join(moved)}."] if moved else [])
+
+
+def newest(bisection: Bisection) -> str | None:
+    """The answer to "is it fixed yet?"."""
+    if not bisection.newest:
+        return None
+    said = []
+    for each in bisection.newest:
+        what = "the newest nightly" if each.kind is Kind.NIGHTLY else "the latest release"
+        did = "passes" if each.outcome is Outcome.PASS else f"gives {each.signature}"
+        eagerly = ", but compiled no graph" if each.compiled_nothing else ""
+        said.append(f"{what}, {each.version}, {did}{eagerly}")
+    verdict = {True: "Yes", False: "No", None: "Cannot tell"}[bisection.fixed]
+    return f"{verdict}: {'; '.join(said)}"
+
+
+def rung_line(rung: RungReport) -> str:
+    if rung.status == "skipped":
+        return f"{rung.rung}: skipped, since {rung.reason}"
+    return f"{rung.rung}: {rung.before} to {rung.after}"

@@ -1,0 +1,1 @@
+"""Commits between two builds, from git or from GitHub's API."""

@@ -1,0 +1,85 @@
+"""Our own clones, in the cache. They are blobless, so file contents come only when needed."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from runners.builds.index_settings import without_password
+from runners.environments.cache import Cache
+from runners.errors import SetupError
+from runners.hashing import content_hash
+from runners.progress import Progress
+from runners.supervised import run_supervised, write_order
+from service.history.commit import HistoryError
+from service.history.git import git_variables
+
+
+class Clones:
+    def __init__(self, cache: Cache, progress: Progress) -> None:
+        self._root = cache.root / "clones"
+        self._locks = cache.locks
+        self._progress = progress
+
+    def history(self, url: str) -> Path:
+        """A bare clone with all branches and tags, brought up to date if the remote answers."""
+        folder = self._root / f"{content_hash(url)}.git"
+        with self._locks.hold(folder.stem):
+            if not self._clone(url, folder, "--bare"):
+                try:
+                    with self._progress.step(f"fetch {without_password(url)}"):
+                        self._git(
+                            folder,
+                            "fetch",
+                            "--force",
+                            "--tags",
+                            "origin",
+                            "refs/heads/*:refs/heads/*",
+                        )
+                except HistoryError as error:
+                    self._progress.notice(f"Using the clone as it is: {error}")
+        return folder
+
+    @contextmanager
+    def checkout(self, source: str, commit: str, origin: str | None) -> Iterator[Path]:
+        """The files of a commit, with submodules. Relative ones are looked for beside `origin`."""
+        folder = self._root / f"{content_hash(source)}-checkout"
+        with self._locks.hold(folder.name):
+            self._clone(source, folder, "--no-checkout")
+            with self._progress.step(f"check out {commit[:9]}"):
+                (folder / ".git" / "index.lock").unlink(missing_ok=True)  # of a git that was killed
+                self._git(folder, "fetch", "origin", commit)
+                self._git(folder, "checkout", "--force", "--detach", commit)
+                self._git(folder, "clean", "-ffdx")
+                if (folder / ".gitmodules").exists():
+                    beside = ["-c", f"remote.origin.url={origin or source}"]
+                    self._git(folder, *beside, "submodule", "sync", "--recursive")
+                    self._git(
+                        folder, *beside, "submodule", "update", "--init", "--recursive", "--force"
+                    )
+            yield folder
+
+    def _clone(self, url: str, folder: Path, flag: str) -> bool:
+        """Whether it had to be made."""
+        if folder.exists():
+            return False
+        draft = folder.with_name(f"{folder.name}.draft")
+        shutil.rmtree(draft, ignore_errors=True)
+        self._root.mkdir(parents=True, exist_ok=True)
+        with self._progress.step(f"clone {without_password(url)}"):
+            self._git(self._root, "clone", flag, "--filter=blob:none", "--", url, str(draft))
+        draft.rename(folder)
+        return True
+
+    def _git(self, folder: Path, *arguments: str) -> None:
+        stalled = ["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"]
+        order = write_order(["git", *stalled, *arguments], str(folder))
+        try:
+            ending, log = run_supervised(order, git_variables(), self._progress)
+        except SetupError as error:
+            raise HistoryError(f"git cannot be run: {error}") from None
+        if ending.status != 0:
+            lines = log.strip().splitlines() or ["it was killed"]
+            raise HistoryError(
+                f"git says: {next((s for s in lines if s.startswith('fatal')), lines[-1])}"
+            )

@@ -1,0 +1,136 @@
+"""History from a git repository, which is only ever read."""
+
+import os
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from service.history.commit import Commit, HistoryError, line_of_descent
+
+
+@dataclass(frozen=True)
+class FileChange:
+    path: str
+    old: str  # the hashes of its content; all zeros where it is absent
+    new: str
+    is_submodule: bool
+
+    @property
+    def is_removal(self) -> bool:
+        return not self.new.strip("0")
+
+
+def git_variables() -> dict[str, str]:
+    """No prompts, no transports that run commands, and no repository of the caller's."""
+    inherited = {
+        k: v
+        for k, v in os.environ.items()
+        if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    }
+    return inherited | {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
+
+
+class GitHistory:
+    def __init__(self, folder: Path, *, offline: bool = False) -> None:
+        self.folder = folder
+        # A partial clone fetches what it lacks by itself.
+        self._variables = git_variables() | ({"GIT_ALLOW_PROTOCOL": "file"} if offline else {})
+        self._git("rev-parse", "--git-dir")
+
+    def find(self, name: str) -> Commit | None:
+        sha = self._ask(
+            "rev-parse", "--verify", "--quiet", "--end-of-options", f"{name}^{{commit}}"
+        )
+        return self._commits([sha])[0] if sha else None
+
+    def main(self) -> str | None:
+        names = ("origin/HEAD", "origin/main", "origin/master", "main", "master", "HEAD")
+        return next((found.sha for found in map(self.find, names) if found), None)
+
+    def merge_base(self, a: str, b: str) -> str | None:
+        return self._ask("merge-base", a, b)
+
+    def between(self, ancestor: str, descendant: str) -> list[Commit]:
+        listing = self._git("rev-list", "--parents", f"{ancestor}..{descendant}").decode()
+        parents = {sha: rest for sha, *rest in map(str.split, listing.splitlines())}
+        return self._commits(line_of_descent(ancestor, descendant, parents))
+
+    def origin(self) -> str | None:
+        return self._ask("config", "--get", "remote.origin.url")
+
+    def has(self, commit: str, path: str) -> bool:
+        return bool(self._git("ls-tree", "--full-tree", commit, "--", path))
+
+    def changes(self, pairs: Sequence[tuple[str, str]]) -> list[list[FileChange]]:
+        """For each pair of commits, what differs from the first to the second. Needs no blobs."""
+        asked = "".join(f"{new} {old}\n" for old, new in pairs).encode()
+        flags = ["--stdin", "--always", "-r", "--raw", "-z", "--no-abbrev", "--no-renames"]
+        fields = iter(self._git("diff-tree", *flags, given=asked).split(b"\0")[:-1])
+        changes: list[list[FileChange]] = []
+        for field in fields:
+            if field.startswith(b":"):
+                old_mode, new_mode, old, new, _ = field[1:].decode().split()
+                changes[-1].append(
+                    FileChange(
+                        os.fsdecode(next(fields)), old, new, "160000" in (old_mode, new_mode)
+                    )
+                )
+            else:
+                changes.append([])
+        return changes
+
+    def contents(
+        self, old: str, new: str, changes: Sequence[FileChange]
+    ) -> dict[str, bytes | None]:
+        """These changed files as they are in `new`. None stands for a removal."""
+        kept = [change for change in changes if not change.is_removal]
+        if self._ask("config", "--get", "remote.origin.promisor"):
+            # A diff fetches all missing blobs at once, where cat-file would ask for each.
+            self._git(
+                "diff",
+                "--shortstat",
+                "--no-renames",
+                old,
+                new,
+                "--",
+                *(c.path for c in kept[:2000]),
+            )
+        output = self._git(
+            "cat-file", "--batch", given="".join(f"{c.new}\n" for c in kept).encode()
+        )
+        files: dict[str, bytes | None] = {c.path: None for c in changes if c.is_removal}
+        place = 0
+        for change in kept:
+            start = output.index(b"\n", place) + 1
+            size = output[place:start].split()[-1]
+            if not size.isdigit():
+                raise HistoryError(f"{self.folder} lacks the content of {change.path}")
+            files[change.path], place = output[start : start + int(size)], start + int(size) + 1
+        return files
+
+    def _commits(self, shas: Sequence[str]) -> list[Commit]:
+        if not shas:
+            return []
+        flags = ["--no-walk=unsorted", "--stdin", "-z", "--no-show-signature", "--format=%H%n%B"]
+        log = self._git("log", *flags, given="\n".join(shas).encode()).decode(errors="replace")
+        return [Commit(*record.split("\n", 1)) for record in log.split("\0") if record]
+
+    def _ask(self, *arguments: str) -> str | None:
+        try:
+            return self._git(*arguments).decode().strip()
+        except HistoryError:
+            return None
+
+    def _git(self, *arguments: str, given: bytes = b"") -> bytes:
+        command = ["git", "--literal-pathspecs", "-C", str(self.folder), *arguments]
+        try:
+            done = subprocess.run(
+                command, input=given, capture_output=True, env=self._variables, check=False
+            )
+        except FileNotFoundError:
+            raise HistoryError("git is not installed") from None
+        if done.returncode:
+            said = done.stderr.decode(errors="replace").strip().partition("\n")[0]
+            raise HistoryError(f"git cannot read {self.folder}: {said}")
+        return done.stdout

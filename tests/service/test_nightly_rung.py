@@ -1,0 +1,152 @@
+import subprocess
+from datetime import date, timedelta
+
+import pytest
+
+from tests.support.commands import COMMAND, cli, cli_json, wait_until
+from tests.support.repository import Repository
+from tests.support.wheels import commit_of, torch_wheel, wheel
+from torchbisect import bisect
+
+OPS = {".": "pass", "A": "raise ValueError('the bug')", "B": "raise OSError('something else')"}
+
+
+def ends(change):
+    return change.direction.value, change.before.version, change.after.version
+
+
+@pytest.fixture
+def library(index, script):
+    """lib 1.0 and 2.0, and from 1 June one nightly for each letter that lies between them."""
+
+    def publish(letters, nightly="lib-nightly", before="", **header):
+        def files(letter, version):
+            return {
+                "lib/__init__.py": f"def op():\n    {OPS[letter]}\n",
+                "lib/_version.py": f"__version__ = version = {version!r}",
+            }
+
+        index.add(wheel("lib", "1.0", files(letters[0], "1.0")), uploaded="2025-05-31")
+        index.add(wheel("lib", "2.0", files(letters[-1], "2.0")), uploaded="2025-07-01")
+        index.add(wheel("addon", "1.0", requires=["lib"]))
+        days = [(date(2025, 6, 1) + timedelta(n), letter) for n, letter in enumerate(letters[1:-1])]
+        for day, letter in [(date(2025, 5, 1), "B"), *days, (date(2025, 8, 1), "B")]:
+            name = f"{day.year}.{day.month}.{day.day}"
+            inside = f"0.0.post1+g{commit_of(name)[:7]}.d{day:%Y%m%d}"
+            index.add(wheel(nightly, name, files(letter, inside)), uploaded=day)
+        return script(
+            f"{before}\nimport lib\nlib.op()",
+            header='dependencies = ["lib==1.0", "addon"]',
+            **header,
+        )
+
+    return publish
+
+
+def test_a_librarys_fix_is_found_among_its_nightlies_with_no_history(library):
+    path = library("A" * 13 + "." * 8)
+    answer = cli_json(
+        "bisect", path, "--package", "lib", "--torch", "2.7", "--bad", "1.0", "--good", "2.0"
+    )
+    (change,) = answer["changes"]
+    assert (change["direction"], change["before"]["version"]) == ("fix", "2025.6.12")
+    assert (change["after"]["version"], change["after"]["commit"]) == (
+        "2025.6.13",
+        commit_of("2025.6.13")[:7],
+    )
+    assert [rung["status"] for rung in change["rungs"]] == ["done", "done", "skipped", "skipped"]
+    assert (answer["pin"], answer["fixed"], change["moved"]) == ("lib>=2.0", True, {})
+    (result,) = cli_json("show", change["after"]["result_id"])["results"]
+    assert result["packages"] == {"addon": "1.0", "lib-nightly": "2025.6.13", "torch": "2.7.1"}
+
+
+def test_a_nightly_that_fails_in_another_way_makes_the_pair_changed(library):
+    (change,) = bisect(library("....BBAAA"), package="lib", steady=True).changes
+    assert (ends(change), change.last_pass) == (("changed", "2025.6.5", "2025.6.6"), "2025.6.3")
+    assert (change.pin, "may be older" in change.notes[0]) == ("lib<2.0", True)
+
+
+@pytest.mark.parametrize("by_header", [True, False])
+def test_the_nightly_distribution_can_be_named(library, by_header):
+    path = library("..AA", "lib-dev", options='packages.lib.nightly = "lib-dev"' * by_header)
+    found = bisect(
+        path, package="lib", steady=True, nightly_package=None if by_header else "lib-dev"
+    )
+    assert ends(found.changes[0]) == ("regression", "2025.6.1", "2025.6.2")
+
+
+def test_the_likely_next_builds_are_fetched_while_a_run_is_going(library, index):
+    path = library("." * 8 + "A", before="import time; time.sleep(1)")
+    (change,) = bisect(path, package="lib", steady=True).changes
+    assert "2025.6.2" not in [each.version for each in change.rungs[1].tested]
+    assert index.downloads("2025.6.2-") == 1
+
+
+def test_an_interrupted_bisection_goes_on_with_no_finished_run_repeated(
+    library, tmp_path, monkeypatch
+):
+    runs, stop = tmp_path / "runs", tmp_path / "stop"
+    counts_its_runs = f"""
+import os, time, lib._version
+open({str(runs)!r}, "a")
+if os.path.exists({str(stop)!r}) and len(open({str(runs)!r}).readlines()) == 14:
+    os.remove({str(stop)!r})
+    time.sleep(300)
+print(lib._version.version, file=open({str(runs)!r}, "a"))
+"""
+    arguments = [
+        "bisect",
+        library("." * 12 + "A" * 9, before=counts_its_runs),
+        "--package",
+        "lib",
+        "--fresh",
+    ]
+    stop.touch()
+    with subprocess.Popen([*COMMAND, *arguments]) as running:
+        wait_until(lambda: not stop.exists())
+        running.kill()
+    resumed = cli_json(*arguments)
+    with_interruption = runs.read_text()
+    runs.unlink()
+    monkeypatch.setenv("TORCHBISECT_HOME", str(tmp_path / "another-home"))
+    assert (
+        cli_json(*arguments)["changes"][0]["after"]["version"]
+        == resumed["changes"][0]["after"]["version"]
+    )
+    assert with_interruption.count("\n") == runs.read_text().count("\n") > 14
+
+
+def test_a_torch_nightly_leads_to_its_commit_on_main(pytorch, index, script, tmp_path):
+    repository = Repository(tmp_path / "pytorch")
+    repository.commit("Start", {"torch/ops.py": "ok = True"})
+    sources = []
+    for day in range(1, 5):
+        repository.fillers(2, "torch")
+        if day == 3:
+            culprit = repository.commit("Break it (#7)", {"torch/ops.py": "ok = False"})
+        sources.append((repository.fillers(1, "torch")[0], repository.files("torch")))
+    repository.git("switch", "--orphan", "nightly")
+    for day, (sha, files) in enumerate(sources, 1):
+        copy = repository.commit(f"2026-03-0{day} nightly release ({sha})", files)
+        pytorch.add(
+            "nightly/", "cpu", torch_wheel(f"2.10.0.dev2026030{day}+cpu", files=files, commit=copy)
+        )
+    path = script("from torch.ops import ok; assert ok")
+    flags = [
+        "--good",
+        "nightly-2026-03-01",
+        "--bad",
+        "nightly",
+        "--repo",
+        repository.folder,
+        "--steady",
+    ]
+    (change,) = cli_json("bisect", path, *flags)["changes"]
+    nightly = change["rungs"][1]
+    assert (nightly["before"], nightly["after"]) == ("2.10.0.dev20260302", "2.10.0.dev20260303")
+    assert [(s["commit"], s["pull_request"]) for s in change["suspects"]] == [(culprit, 7)]
+    assert change["rungs"][2]["tested"][0]["commit"] == sources[1][0]
+    assert (
+        "nightly: skipped, since --skip names it"
+        in cli("bisect", path, *flags, "--skip", "nightly").stdout
+    )
