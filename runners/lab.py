@@ -36,13 +36,14 @@ from runners.errors import (
 from runners.failures.noise import printable
 from runners.hashing import content_hash
 from runners.options import RunOptions, requirements_of
-from runners.overlays import BACKEND_VARIABLE, with_overlay
+from runners.overlays import BACKEND_VARIABLE, Patch, with_overlay
 from runners.progress import Progress
 from runners.repro import Repro
 from runners.result import Conditions, Outcome, Result
 from runners.runner import Job, Runner
 from runners.settings import Settings
 from runners.verdict import judge
+from runners.warm.servers import Servers
 
 
 @dataclass(frozen=True)
@@ -62,6 +63,7 @@ class Lab:
     def __init__(self, settings: Settings, options: RunOptions, progress: Progress) -> None:
         self.settings = settings
         self.options = options
+        self.workers = settings.jobs or machine.parallel_runs()
         self.progress = progress
         indexes = load_index_settings()
         if not settings.upstream:
@@ -79,6 +81,7 @@ class Lab:
         self._resolver = Resolver(
             self.uv, self.index, self.catalog.pytorch, self.cache, options, progress
         )
+        self._servers = Servers(lambda: self.runner, self.cache, progress, self.workers)
         self._held = ExitStack()
         self._unusable: dict[str, SetupError] = {}
         self._installing = threading.Lock()
@@ -158,7 +161,16 @@ class Lab:
             return _never_started(conditions, error)
         return replace(conditions, environment=environment)
 
-    def run(self, repro: Repro, conditions: Conditions) -> Result:
+    def run(
+        self,
+        repro: Repro,
+        conditions: Conditions,
+        *,
+        warm: bool = False,
+        patches: Sequence[Patch] = (),
+        trace: tuple[str, ...] = (),
+    ) -> Result:
+        """`warm` allows a warm run. `trace` names packages whose executed lines are wanted."""
         assert conditions.environment
         options = repro.header.options
         variables = {**options.env, **self.options.env}
@@ -171,15 +183,22 @@ class Lab:
             options.network,
             origin=repro.path,
             private=tuple(self.options.env),
+            trace=trace,
         )
+        environment, overlay = conditions.environment, conditions.build.overlay
         try:
             with explaining_os_errors():
-                self._hold(conditions.environment)
+                self._hold(environment)
                 with self.progress.step(f"run {repro.name} on {conditions.build}"):
-                    execution = self.runner.run(
-                        conditions.environment,
-                        with_overlay(job, conditions.build.overlay, conditions.backend),
-                    )
+                    execution = None
+                    if warm and not self.options.cold:
+                        execution = self._servers.run(
+                            environment, overlay, job, conditions.backend, patches
+                        )
+                    if execution is None:
+                        files = {**overlay, **{p.path: p.text.encode() for p in patches}}
+                        job = with_overlay(job, files, conditions.backend)
+                        execution = self.runner.run(environment, job)
         except TorchbisectError as error:
             return _never_started(conditions, error)
         return judge(repro, conditions, execution)
@@ -188,8 +207,12 @@ class Lab:
         """The build with no repro's dependencies."""
         return self._resolver.resolve(self.catalog.build(version, target), target, Needs())
 
-    def release_builds(self) -> None:
-        """Let the environments used so far be evicted. Call it between builds."""
+    def release_builds(self, keep: Environment | None = None) -> None:
+        """Let the environments used so far be evicted. Call it between builds.
+
+        The warm servers of `keep` stay up.
+        """
+        self._servers.close(keep)
         self._held.close()
 
     def _hold(self, environment: Environment) -> None:

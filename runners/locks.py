@@ -1,6 +1,7 @@
 """Locks between threads and processes. The kernel drops them when their holder dies."""
 
 import fcntl
+import itertools
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -46,6 +47,15 @@ class Locks:
                         return
             self._progress.stop_if_cancelled()
             time.sleep(0.05)
+
+    @contextmanager
+    def numbered(self, stem: str) -> Iterator[int]:
+        """The lowest number that no one else holds for this stem."""
+        for number in itertools.count():
+            with self.if_free(f"{stem}-{number}") as taken:
+                if taken:
+                    yield number
+                    return
 
     @contextmanager
     def hold(self, name: str, *, shared: bool = False) -> Iterator[None]:

@@ -1,18 +1,19 @@
 """Jobs that run with some files of the build changed. `probe/overlay.py` does the work."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
-from runners.runner import Job
+from runners.runner import Job, Overlay
 from runners.shipped import PROBE
 
 _FOLDER = ".torchbisect-overlay"
-BACKEND_VARIABLE = "TORCHBISECT_BACKEND"
+BACKEND_VARIABLE = "TORCHBISECT_BACKEND"  # the name under which a result records a forced one
 NO_COMPILE = "none"
-# Goes at the end of torch/__init__.py.
-_FORCE_BACKEND = f'''
 
+
+def _forcing(backend: str) -> str:
+    """Goes at the end of torch/__init__.py."""
+    return f'''\
 def _torchbisect_force(original, backend):
     def compile(model=None, **options):
         if backend == "{NO_COMPILE}":
@@ -24,15 +25,36 @@ def _torchbisect_force(original, backend):
     return compile
 
 
-compile = _torchbisect_force(compile, __import__("os").environ["{BACKEND_VARIABLE}"])
+compile = _torchbisect_force(compile, {backend!r})
 '''
 
 
-def with_overlay(job: Job, files: Mapping[str, bytes | None], backend: str | None) -> Job:
-    """`files` replace those of site-packages, or with None remove them.
+@dataclass(frozen=True)
+class Statement:
+    """One step that makes an imported module like its new text. See `probe/warm/patches.py`."""
 
-    `backend` is forced on every call of `torch.compile`.
-    """
+    source: str = ""
+    scope: tuple[str, ...] = ()
+    line: int | None = None
+    removes: str | None = None
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A changed file, both for a cold run and for a warm one."""
+
+    path: str
+    text: str
+    statements: tuple[Statement, ...]
+
+
+def backend_patch(backend: str) -> Patch:
+    """For a warm run alone, where torch is imported and its text is not needed."""
+    return Patch("torch/__init__.py", "", (Statement(_forcing(backend)),))
+
+
+def with_overlay(job: Job, files: Overlay, backend: str | None) -> Job:
+    """`backend` is forced on every call of `torch.compile`."""
     if not files and not backend:
         return job
     extra = {f"replace/{path}": data for path, data in files.items() if data is not None}
@@ -41,11 +63,10 @@ def with_overlay(job: Job, files: Mapping[str, bytes | None], backend: str | Non
     ).encode()
     extra["overlay.py"] = (PROBE / "overlay.py").read_bytes()
     if backend:
-        extra["append/torch/__init__.py"] = _FORCE_BACKEND.encode()
+        extra["append/torch/__init__.py"] = f"\n\n{_forcing(backend)}".encode()
     return replace(
         job,
         files={**job.files, **{f"{_FOLDER}/{name}": data for name, data in extra.items()}},
         command=("python", "-I", f"{_FOLDER}/overlay.py", _FOLDER, *job.command),
-        variables={**job.variables, **({BACKEND_VARIABLE: backend} if backend else {})},
         origin=None,
     )

@@ -58,6 +58,8 @@ class Result:
     graph_breaks: int | None = None
     asked_to_compile: bool = False
     repeat: str | None = None  # a shell command that repeats the run
+    warm: bool = False
+    trace: str = field(default="", compare=False, repr=False)  # where asked for; never stored
     test_id: str | None = None
     id: UUID = field(default_factory=uuid4)
     finished: datetime = field(default_factory=lambda: datetime.now(UTC))

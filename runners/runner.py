@@ -1,6 +1,6 @@
 """What every runner offers: it takes files, a command and limits."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,7 +8,10 @@ from typing import Protocol
 
 from runners.builds.target import Target
 from runners.environments.environment import Environment
+from runners.machine import Gpu
 from runners.supervised import Ending
+
+Overlay = Mapping[str, bytes | None]  # files that replace those of site-packages; None removes one
 
 
 @dataclass(frozen=True)
@@ -24,6 +27,7 @@ class Job:
     compiler_cache: bool = False  # whether ccache may keep objects between runs
     origin: Path | None = None  # the script that the files were read from
     private: tuple[str, ...] = ()  # variables whose values must not be written down
+    trace: tuple[str, ...] = ()  # packages whose executed lines are reported
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,18 @@ class Execution:
     folder: str  # where the files lay, as the command saw it
     collected: Mapping[str, bytes] = field(default_factory=dict)
     repeat: str | None = None  # a shell command that does the same
+    warm: bool = False
+
+
+@dataclass(frozen=True)
+class Channel:
+    """The standard input and output of a warm server's keeper."""
+
+    scratch: str  # as the server sees it
+    descriptor: int  # to wait on
+    write: Callable[[bytes], object]
+    read: Callable[[], bytes]  # gives nothing at the end
+    repeat: Callable[[Job], str | None] = lambda _job: None
 
 
 class Runner(Protocol):
@@ -49,3 +65,8 @@ class Runner(Protocol):
 
     def run(self, environment: Environment, job: Job) -> Execution:
         """Run the job. Raises SetupError where the fault is not the job's."""
+
+    def serve(
+        self, environment: Environment, overlay: Overlay, job: Job, gpu: Gpu | None
+    ) -> AbstractContextManager[Channel]:
+        """Start a warm server for jobs with the variables, device and network of this one."""

@@ -25,6 +25,7 @@ class Ending(BaseModel, frozen=True):
     problem: str = ""
     stack: str = ""
     report: str = ""
+    trace: str = ""
     free_bytes: int | None = None
     out_of_memory: bool = False  # only a container can tell
 
@@ -35,11 +36,13 @@ def write_order(
     *,
     timeout: float | None = None,
     probe: str | None = None,
+    objects: str | None = None,
     remove: str | None = None,
+    **more: object,
 ) -> str:
     """The supervisor's one argument."""
     order = {"command": list(command), "cwd": cwd, "timeout": timeout, "probe": probe}
-    return json.dumps(order | {"remove": remove})
+    return json.dumps(order | {"objects": objects, "remove": remove} | more)
 
 
 def read_ending(errors: bytes) -> Ending:

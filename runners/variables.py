@@ -18,21 +18,25 @@ def inherited_variables(job: Job, *, same_files: bool = True) -> dict[str, str]:
     return {name: os.environ[name] for name in names if name in os.environ}
 
 
-def run_variables(job: Job, scratch: str, hook: str) -> dict[str, str]:
-    """The variables of every runner. All that a run may cache lies in its own scratch folder."""
+def hook_variables(job: Job, scratch: str) -> dict[str, str]:
+    """Those that set the probe's hook to work."""
+    return {"TORCHBISECT_PROBE": f"{scratch}/probe", "TORCHBISECT_TRACE": " ".join(job.trace)}
+
+
+def run_variables(job: Job, scratch: str, hook: str, objects: str) -> dict[str, str]:
+    """The variables of every runner. Only the compiled C++ in `objects` outlasts a run."""
     variables = {
         "HOME": f"{scratch}/home",
         "USER": "repro",
         "LANG": "C.UTF-8",
-        "TMPDIR": f"{scratch}/tmp",  # Inductor's precompiled headers follow this one alone
-        "TORCHINDUCTOR_CACHE_DIR": f"{scratch}/tmp/inductor",
+        "TMPDIR": f"{scratch}/tmp",
+        "TORCHINDUCTOR_CACHE_DIR": objects,
         "TRITON_CACHE_DIR": f"{scratch}/tmp/triton",
         "TORCH_EXTENSIONS_DIR": f"{scratch}/tmp/extensions",
         "PYTHONUNBUFFERED": "1",
         **job.variables,
         "PYTHONPATH": ":".join(filter(None, [hook, job.variables.get("PYTHONPATH")])),
         "TORCHBISECT_DEVICE": job.device,
-        "TORCHBISECT_PROBE": f"{scratch}/probe",
     }
     if job.device == "cpu":
         variables["CUDA_VISIBLE_DEVICES"] = ""

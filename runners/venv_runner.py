@@ -2,6 +2,8 @@
 
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,12 +16,18 @@ from runners.environments.environment import Environment
 from runners.environments.interpreters import Interpreters
 from runners.environments.uv import Uv
 from runners.hashing import content_hash
-from runners.machine import lease_gpu
+from runners.machine import Gpu, lease_gpu
 from runners.progress import Progress
-from runners.runner import Execution, Job
+from runners.runner import Channel, Execution, Job, Overlay
 from runners.shipped import PROBE
 from runners.supervised import run_supervised, write_order
-from runners.variables import compiler_cache_variables, inherited_variables, run_variables
+from runners.variables import (
+    compiler_cache_variables,
+    hook_variables,
+    inherited_variables,
+    run_variables,
+)
+from runners.warm.launch import keeper_command, keeper_order, server_job
 
 
 class VenvRunner:
@@ -52,6 +60,33 @@ class VenvRunner:
             return self._execute(venvs, job)
 
     @contextmanager
+    def serve(
+        self, environment: Environment, overlay: Overlay, job: Job, gpu: Gpu | None
+    ) -> Iterator[Channel]:
+        job = server_job(job, overlay, str(PROBE.parent))
+        with self.hold(environment) as venvs, self._scratch(venvs, job, gpu) as place:
+            scratch, objects, variables = place
+            order = keeper_order(job, str(scratch), objects, remove=str(scratch))
+            with subprocess.Popen(
+                keeper_command(sys.executable, str(PROBE.parent), order),
+                env=variables,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                bufsize=0,
+                start_new_session=True,
+            ) as keeper:
+                assert keeper.stdin
+                assert keeper.stdout
+                inlet, outlet = keeper.stdin.fileno(), keeper.stdout.fileno()
+
+                def write(data: bytes) -> None:
+                    while data:
+                        data = data[os.write(inlet, data) :]
+
+                yield Channel(str(scratch), outlet, write, lambda: os.read(outlet, 1 << 20))
+
+    @contextmanager
     def _hold_venv(self, environment: Environment, base: Path | None) -> Iterator[Path]:
         interpreter = self._interpreters.path(environment.target)
         pins = environment.layer or environment.base
@@ -78,9 +113,34 @@ class VenvRunner:
     def _execute(self, venvs: list[Path], job: Job) -> Execution:
         with (
             lease_gpu(job.device, self._cache.locks) as gpu,
-            tempfile.TemporaryDirectory(prefix="torchbisect-", ignore_cleanup_errors=True) as name,
+            self._scratch(venvs, job, gpu) as (scratch, objects, variables),
         ):
-            scratch = Path(name).resolve()
+            work = scratch / "work"
+            order = write_order(
+                job.command,
+                str(work),
+                timeout=job.timeout,
+                probe=str(scratch / "probe"),
+                objects=objects,
+                remove=str(scratch),
+            )
+            variables.update(hook_variables(job, str(scratch)))
+            ending, log = run_supervised(order, variables, self._progress)
+            made = (work / job.collect).glob("*") if job.collect else ()
+            collected = {path.name: path.read_bytes() for path in made if path.is_file()}
+            return Execution(ending, log, str(work), collected)
+
+    @contextmanager
+    def _scratch(
+        self, venvs: list[Path], job: Job, gpu: Gpu | None
+    ) -> Iterator[tuple[Path, str, dict[str, str]]]:
+        """Gives a folder with the job's files, a folder for compiled C++, and the variables."""
+        with (
+            tempfile.TemporaryDirectory(prefix="torchbisect-", ignore_cleanup_errors=True) as name,
+            self._cache.locks.numbered(f"objects-{venvs[-1].name}") as number,
+        ):
+            scratch, objects = Path(name).resolve(), venvs[-1] / "objects" / str(number)
+            objects.mkdir(parents=True, exist_ok=True)
             for part in ("work", "home", "tmp", "probe"):
                 (scratch / part).mkdir()
             work = scratch / "work"
@@ -88,28 +148,14 @@ class VenvRunner:
                 (work / relative).parent.mkdir(parents=True, exist_ok=True)
                 (work / relative).write_bytes(data)
             variables = inherited_variables(job) | run_variables(
-                job, str(scratch), str(PROBE / "hook")
+                job, str(scratch), str(PROBE / "hook"), str(objects)
             )
             if job.source:
-                shutil.copytree(
-                    job.source,
-                    work / "source",
-                    symlinks=True,
-                    ignore=shutil.ignore_patterns(".git"),
-                )
+                ignored = shutil.ignore_patterns(".git")
+                shutil.copytree(job.source, work / "source", symlinks=True, ignore=ignored)
             if job.compiler_cache and shutil.which("ccache"):
                 variables |= compiler_cache_variables(str(self._cache.root / "ccache"), str(work))
             path = variables.get("PATH") or os.environ.get("PATH", os.defpath)
             variables["PATH"] = os.pathsep.join([*(str(venv / "bin") for venv in venvs), path])
             variables |= {"CUDA_VISIBLE_DEVICES": gpu.uuid} if gpu else {}
-            order = write_order(
-                job.command,
-                str(work),
-                timeout=job.timeout,
-                probe=str(scratch / "probe"),
-                remove=name,
-            )
-            ending, log = run_supervised(order, variables, self._progress)
-            made = (work / job.collect).glob("*") if job.collect else ()
-            collected = {path.name: path.read_bytes() for path in made if path.is_file()}
-            return Execution(ending, log, str(work), collected)
+            yield scratch, str(objects), variables

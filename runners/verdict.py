@@ -46,6 +46,8 @@ def judge(repro: Repro, conditions: Conditions, execution: Execution) -> Result:
         Outcome.PASS,
         log=log,
         repeat=execution.repeat,
+        warm=execution.warm,
+        trace=ending.trace,
         seconds=round(ending.seconds, 3),
         graphs=report.graphs or (0 if ending.report else None),
         graph_breaks=report.graph_breaks or (0 if ending.report else None),

@@ -10,6 +10,7 @@ from runners.header import Header
 from runners.lab import Lab, Setting
 from runners.repro import Repro
 from runners.result import Conditions, Outcome, Result
+from service.changes import direction_between
 from service.store.store import Store
 
 
@@ -61,27 +62,49 @@ def still_valid(results: Iterable[Result], timeout: float) -> list[Result]:
     return [result for result in results if holds(result)]
 
 
-def stored_for(store: Store, repro: Repro, conditions: Conditions) -> list[Result]:
+def stored_for(lab: Lab, store: Store, repro: Repro, conditions: Conditions) -> list[Result]:
     """The stored results that hold under these conditions, newest first."""
     # Two `--with` can come to the same environment; a result keeps the one that was asked for.
     return [
         replace(result, conditions=replace(result.conditions, with_=conditions.with_))
         for result in still_valid(store.results_under(repro.name, conditions), conditions.timeout)
+        if not (result.warm and lab.options.cold)
     ]
 
 
-def run_and_store(lab: Lab, store: Store, repro: Repro, planned: Conditions | Result) -> Result:
+def run_and_store(
+    lab: Lab, store: Store, repro: Repro, planned: Conditions | Result, *, warm: bool
+) -> Result:
+    """A cold run that disagrees with a warm one turns warm runs off for the repro."""
     lab.progress.stop_if_cancelled()
-    result = lab.run(repro, planned) if isinstance(planned, Conditions) else planned
+    if isinstance(planned, Result):
+        store.add_result(repro.name, planned)
+        return planned
+    result = lab.run(repro, planned, warm=warm and not store.is_cold_only(repro.revision))
+    if not result.warm and result.outcome is not Outcome.ERROR:
+        earlier = still_valid(store.results_under(repro.name, planned), planned.timeout)
+        if any(each.warm and not _agree(each, result) for each in earlier):
+            store.turn_warm_off(repro.revision)
+            lab.progress.notice(
+                f"{repro.name} runs cold from now on: "
+                f"a warm and a cold run disagree on {planned.build}."
+            )
     store.add_result(repro.name, result)
     return result
 
 
-def fill_cell(lab: Lab, store: Store, repro: Repro, version: Version, setting: Setting) -> Cell:
+def _agree(a: Result, b: Result) -> bool:
+    return a.outcome is b.outcome and direction_between(a, b) is None
+
+
+def fill_cell(
+    lab: Lab, store: Store, repro: Repro, version: Version, setting: Setting, *, warm: bool
+) -> Cell:
+    """Without `warm`, the newest stored result will do only if it is cold."""
     planned = lab.plan(repro, lab.catalog.wanted(version, setting.target), setting)
     if isinstance(planned, Conditions) and not lab.options.fresh:
-        for stored in stored_for(store, repro, planned):
-            return make_cell(repro.name, repro.header, stored, cached=True)
-    return make_cell(
-        repro.name, repro.header, run_and_store(lab, store, repro, planned), cached=False
-    )
+        for stored in stored_for(lab, store, repro, planned)[:1]:
+            if warm or not stored.warm:
+                return make_cell(repro.name, repro.header, stored, cached=True)
+    result = run_and_store(lab, store, repro, planned, warm=warm)
+    return make_cell(repro.name, repro.header, result, cached=False)

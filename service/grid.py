@@ -81,6 +81,7 @@ def cell_json(cell: Cell) -> dict[str, Any]:
         "compiled_nothing": result.compiled_nothing,
         "seconds": result.seconds or 0.0,
         "cached": cell.cached,
+        "warm": result.warm,
         "runner": conditions.runner,
         "package": conditions.build.package,
         "variant": conditions.build.variant,

@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 
 from packaging.version import Version
 
-from runners import machine
 from runners.builds.versions import select_versions
 from runners.lab import Lab, Setting
 from runners.repro import Repro
@@ -36,16 +35,36 @@ def run_matrix(
         row, version = place
         grid.running.add(place)
         grid.filled[place] = fill_cell(
-            lab, store, by_name[row.repro], version, Setting(target, row.with_)
+            lab,
+            store,
+            by_name[row.repro],
+            version,
+            Setting(target, row.with_),
+            warm=place not in grid.filled,
         )
         grid.running.discard(place)
 
-    workers = lab.settings.jobs or machine.parallel_runs()
     order = grid.rows
     for version in versions:
-        in_parallel(fill, [(row, version) for row in order], workers, lab.progress)
-        lab.release_builds()
+        places = [(row, version) for row in order]
+        while places:
+            in_parallel(fill, places, lab.workers, lab.progress)
+            lab.release_builds()
+            places = [place for row in order for place in _to_confirm(grid, row, store)]
+            places.sort(key=lambda place: place[1], reverse=True)
         # The slowest go first on the next build, so that no core idles while they finish.
         seconds = {row: grid.filled[row, version].result.seconds or 0 for row in order}
         order = sorted(order, key=seconds.__getitem__, reverse=True)
     return grid
+
+
+def _to_confirm(grid: Grid, row: Row, store: Store) -> list[tuple[Row, Version]]:
+    """The warm ends of its changes, or all its warm cells once a cold run has disagreed."""
+    ends = {end.id for change in grid.changes_in(row) for end in (change.before, change.after)}
+    return [
+        (row, version)
+        for version in grid.versions
+        if (cell := grid.filled.get((row, version)))
+        and cell.result.warm
+        and (cell.result.id in ends or store.is_cold_only(cell.result.conditions.revision))
+    ]

@@ -6,24 +6,36 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from typing import Any
 
 from docker.errors import APIError, NotFound
 from docker.types import DeviceRequest, LogConfig
+from docker.utils.socket import frames_iter
 
 from runners import machine
 from runners.docker import archives, engine
 from runners.docker.confinement import USER_ID, Confinement
 from runners.environments.cache import Cache
 from runners.errors import SetupError
+from runners.hashing import content_hash
 from runners.progress import Progress
-from runners.runner import Execution, Job
+from runners.runner import Channel, Execution, Job, Overlay
 from runners.shipped import PROBE
 from runners.supervised import Ending, read_ending, write_order
-from runners.variables import compiler_cache_variables, inherited_variables, run_variables
+from runners.variables import (
+    compiler_cache_variables,
+    hook_variables,
+    inherited_variables,
+    run_variables,
+)
+from runners.warm.launch import keeper_command, keeper_order, server_job
 
 LABEL = "torchbisect.run"  # its value names a lock, which the owner holds for as long as it lives
 SCRATCH = "/tmp/torchbisect-run"
+OBJECTS = "/tmp/torchbisect-objects"
+_PROGRAMS = "/tmp/torchbisect-programs"
+_WRITABLE = ("/tmp", "/var/tmp", "/run/lock", "/dev/shm", "/dev/mqueue")
 COMPILER_CACHE_VOLUME = "torchbisect-ccache"
 GRACE_SECONDS = 30  # for the supervisor, which keeps the deadline itself
 _ABANDONED_AFTER = timedelta(minutes=10)
@@ -33,6 +45,7 @@ class Containers:
     def __init__(self, confinement: Confinement, cache: Cache, progress: Progress) -> None:
         self._confinement = confinement
         self._locks = cache.locks
+        self._cache_root = str(cache.root)
         self._progress = progress
 
     def remove_abandoned(self) -> None:
@@ -52,14 +65,24 @@ class Containers:
 
     def run(self, image: str, job: Job, gpu: machine.Gpu | None) -> Execution:
         api = engine.client().api
-        with engine.explaining_engine_errors(), self._container(image, job, gpu) as container:
-            api.put_archive(container, "/tmp", _scratch_archive(job))
+        order = write_order(
+            job.command,
+            f"{SCRATCH}/work",
+            timeout=job.timeout,
+            probe=f"{SCRATCH}/probe",
+            objects=OBJECTS,
+        )
+        program = ["python3", "-I", "-S", f"{_PROGRAMS}/probe/supervise.py", order]
+        with (
+            engine.explaining_engine_errors(),
+            self._container(image, job, gpu, program, hook_variables(job, SCRATCH)) as container,
+        ):
             if job.source:
                 members = archives.from_folder(job.source, "source", owner=USER_ID)
                 api.put_archive(
                     container, f"{SCRATCH}/work", itertools.chain(members, [archives.END])
                 )
-            with _lifeline(container):
+            with _attached(container, {}):
                 api.start(container)
                 state = self._wait(container, job.timeout + GRACE_SECONDS)
             log, errors = (api.logs(container, stdout=out, stderr=not out) for out in (True, False))
@@ -72,32 +95,70 @@ class Containers:
             return Execution(ending, log.decode(errors="replace"), f"{SCRATCH}/work", collected)
 
     @contextmanager
-    def _container(self, image: str, job: Job, gpu: machine.Gpu | None) -> Iterator[str]:
+    def serve(
+        self, image: str, overlay: Overlay, job: Job, gpu: machine.Gpu | None
+    ) -> Iterator[Channel]:
+        job = server_job(job, overlay, _PROGRAMS)
+        order = keeper_order(job, SCRATCH, OBJECTS, also_wipe=_WRITABLE, keep=[_PROGRAMS])
+        program = keeper_command("python3", _PROGRAMS, order)
+        with (
+            engine.explaining_engine_errors(),
+            self._container(image, job, gpu, program, {}, logged=False) as container,
+            _attached(container, {"stdout": 1}) as stream,
+        ):
+            engine.client().api.start(container)
+            frames = frames_iter(stream, tty=False)  # type: ignore[no-untyped-call]
+            yield Channel(
+                SCRATCH,
+                stream.fileno(),
+                getattr(stream, "_sock", stream).sendall,
+                lambda: next(frames, (None, b""))[1],
+                lambda each: self._confinement.repeat_line(image, each),
+            )
+
+    @contextmanager
+    def _objects_volume(self, image: str) -> Iterator[str]:
+        """One that no other container is using. It goes when the image does."""
+        stem = f"torchbisect-objects-{content_hash(image, self._cache_root)[:16]}"
+        with self._locks.numbered(stem) as number:
+            name = f"{stem}-{number}"
+            engine.client().api.create_volume(name, labels={engine.IMAGE_LABEL: image})
+            yield name
+
+    @contextmanager
+    def _container(
+        self,
+        image: str,
+        job: Job,
+        gpu: machine.Gpu | None,
+        program: list[str],
+        variables: dict[str, str],
+        *,
+        logged: bool = True,
+    ) -> Iterator[str]:
+        """With the job's files in it, and not started."""
         api, name = engine.client().api, f"torchbisect-{uuid.uuid4().hex}"
-        order = write_order(
-            job.command, f"{SCRATCH}/work", timeout=job.timeout, probe=f"{SCRATCH}/probe"
-        )
-        variables = inherited_variables(job, same_files=False) | run_variables(
-            job, SCRATCH, f"{SCRATCH}/hook"
-        )
+        variables = variables | inherited_variables(job, same_files=False)
+        variables |= run_variables(job, SCRATCH, f"{_PROGRAMS}/probe/hook", OBJECTS)
         # NVIDIA's images ask for a driver of their own minor version, which the wheels do not need.
         variables |= {"NVIDIA_DISABLE_REQUIRE": "1"} if gpu else {"NVIDIA_VISIBLE_DEVICES": "void"}
         if job.compiler_cache:
             variables |= compiler_cache_variables("/ccache", f"{SCRATCH}/work")
-        host = api.create_host_config(
-            binds=[f"{COMPILER_CACHE_VOLUME}:/ccache"] if job.compiler_cache else None,
-            **self._confinement.host_options(job),
-            device_requests=[DeviceRequest(device_ids=[gpu.uuid], capabilities=[["gpu"]])]
-            if gpu
-            else None,
-            log_config=LogConfig(type="json-file", config={"max-size": "100m"}),
-        )
-        with self._locks.hold(name):
+        log = LogConfig(type="json-file", config={"max-size": "100m"})
+        requests = [DeviceRequest(device_ids=[gpu.uuid], capabilities=[["gpu"]])] if gpu else None
+        with self._locks.hold(name), self._objects_volume(image) as volume:
+            binds = [f"{COMPILER_CACHE_VOLUME}:/ccache"] * job.compiler_cache
+            host = api.create_host_config(
+                binds=[*binds, f"{volume}:{OBJECTS}"],
+                **self._confinement.host_options(job),
+                device_requests=requests,
+                log_config=log if logged else LogConfig(type="none"),
+            )
             try:
                 api.create_container(
                     image,
                     name=name,
-                    entrypoint=["python3", "-I", "-S", f"{SCRATCH}/supervise.py", order],
+                    entrypoint=program,
                     user=f"{USER_ID}:{USER_ID}",
                     environment=variables,
                     labels={LABEL: name},
@@ -105,6 +166,7 @@ class Containers:
                     host_config=host,
                     use_config_proxy=False,
                 )
+                api.put_archive(name, "/tmp", _scratch_archive(job))
                 yield name
             finally:
                 with suppress(NotFound):
@@ -124,11 +186,11 @@ class Containers:
 
 
 @contextmanager
-def _lifeline(container: str) -> Iterator[None]:
+def _attached(container: str, also: dict[str, int]) -> Iterator[Any]:
     """Hold the container's input open. If this process dies it closes, and the supervisor stops."""
-    stream: Any = engine.client().api.attach_socket(container, {"stdin": 1, "stream": 1})
+    stream: Any = engine.client().api.attach_socket(container, {"stdin": 1, "stream": 1} | also)
     try:
-        yield
+        yield stream
     finally:  # the SDK hands out a wrapper, and closing that leaves the connection open
         getattr(stream, "_response", stream).close()
         stream.close()
@@ -137,10 +199,17 @@ def _lifeline(container: str) -> Iterator[None]:
 def _scratch_archive(job: Job) -> bytes:
     root = SCRATCH.removeprefix("/tmp/")
     files = {f"{root}/work/{name}": data for name, data in job.files.items()}
-    for name in ("supervise.py", "hook/sitecustomize.py"):
-        files[f"{root}/{name}"] = (PROBE / name).read_bytes()
     folders = [f"{root}/{name}" for name in ("work", "home", "tmp", "probe")]
-    return archives.from_memory(files, folders, USER_ID) + archives.END
+    folders.append(OBJECTS.removeprefix("/tmp/"))
+    return archives.from_memory(files, folders, USER_ID) + _probe_archive() + archives.END
+
+
+@cache
+def _probe_archive() -> bytes:
+    """It belongs to root, so that a repro cannot change it for the next run of a warm server."""
+    root = _PROGRAMS.removeprefix("/tmp/")
+    paths = {path.relative_to(PROBE.parent): path for path in PROBE.rglob("*.py")}
+    return archives.from_memory({f"{root}/{name}": p.read_bytes() for name, p in paths.items()})
 
 
 def _ending(state: dict[str, Any], errors: bytes, timeout: float) -> Ending:

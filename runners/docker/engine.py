@@ -12,6 +12,7 @@ from docker.errors import APIError, DockerException, ImageNotFound
 
 from runners.errors import SetupError, root_cause_text
 
+IMAGE_LABEL = "torchbisect.image"  # on a volume that serves one image
 ANSWER_SECONDS = 5
 CALL_SECONDS = 600  # removing or committing a layer of several gigabytes takes a while
 
@@ -59,6 +60,8 @@ def remove_image(tag: str) -> bool:
                     client().images.remove(name)
             if has_image(tag):
                 client().images.remove(tag)
+            for volume in client().volumes.list(filters={"label": f"{IMAGE_LABEL}={tag}"}):
+                volume.remove()
     except SetupError:
         return False
     return True

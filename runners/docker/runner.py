@@ -15,7 +15,7 @@ from runners.environments.environment import Environment
 from runners.environments.uv import Uv
 from runners.machine import Gpu, lease_gpu
 from runners.progress import Progress
-from runners.runner import Execution, Job
+from runners.runner import Channel, Execution, Job, Overlay
 from runners.settings import Settings
 
 
@@ -58,3 +58,13 @@ class DockerRunner:
         ):
             execution = self._containers.run(image, job, gpu)
         return replace(execution, repeat=self._confinement.repeat_line(image, job))
+
+    @contextmanager
+    def serve(
+        self, environment: Environment, overlay: Overlay, job: Job, gpu: Gpu | None
+    ) -> Iterator[Channel]:
+        with (
+            self.hold(environment) as image,
+            self._containers.serve(image, overlay, job, gpu) as channel,
+        ):
+            yield channel

@@ -6,6 +6,7 @@ Usage: supervise.py ORDER, where ORDER is a JSON object:
     cwd       its working folder
     timeout   seconds, or null
     probe     the folder that the hook reports into, or null
+    objects   a folder of which only compiled C++ outlasts a run, or null
     remove    a folder to delete if the caller is gone, or null
 
 It stops when its standard input closes, as that does when the caller dies.
@@ -26,17 +27,20 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from typing import Any
 
 KEPT_BYTES = 256 * 1024  # of each end of the log
 TICK = 0.02
+OBJECTS, MANIFEST = (".so", ".o", ".gch", ".pch"), "whole.list"
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 
 
 class Log:
     """Passes the head on at once, and holds the tail back until the end."""
 
-    def __init__(self) -> None:
+    def __init__(self, write: Callable[[bytes], None]) -> None:
+        self.write = write
         self.size = 0
         self.tail = bytearray()
 
@@ -44,15 +48,19 @@ class Log:
         data = os.read(pipe, 1 << 16)
         room = max(KEPT_BYTES - self.size, 0)
         self.size += len(data)
-        send(1, data[:room])
+        self.write(data[:room])
         self.tail += data[room:]
         del self.tail[:-KEPT_BYTES]
         return bool(data)
 
+    def drain(self, pipe: int) -> None:
+        while select.select([pipe], [], [], 0)[0] and self.read_from(pipe):
+            pass
+
     def finish(self) -> None:
         if self.size > 2 * KEPT_BYTES:
-            send(1, f"\n[torchbisect: {self.size - 2 * KEPT_BYTES} bytes left out]\n".encode())
-        send(1, bytes(self.tail))
+            self.write(f"\n[torchbisect: {self.size - 2 * KEPT_BYTES} bytes left out]\n".encode())
+        self.write(bytes(self.tail))
 
 
 def send(descriptor: int, data: bytes) -> None:
@@ -69,7 +77,7 @@ def prctl(option: int, value: int) -> None:
 def read_text(*parts: str) -> str:
     try:
         with open(os.path.join(*parts), encoding="utf-8", errors="replace") as file:
-            return file.read(4 << 20)
+            return file.read(16 << 20)
     except OSError:
         return ""
 
@@ -120,12 +128,20 @@ def ask_for_stack(probe: str) -> None:
             before = now
 
 
-def watch(leader: int, output: int, log: Log, order: dict[str, Any]) -> dict[str, Any]:
+def stop_signals() -> list[int]:
+    """Those that arrive from now on."""
     stopped: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _: stopped.append(received))
-    started = time.monotonic()
-    sources = [output, 0]
+    return stopped
+
+
+def watch(
+    ended: Callable[[], int | None], sources: list[int], log: Log, order: dict[str, Any]
+) -> dict[str, Any]:
+    """`ended` gives the status, once there is one. The first source is the command's output."""
+    stopped, started, output = stop_signals(), time.monotonic(), sources[0]
+    sources = [*sources, 0]
     while True:
         ready = select.select(sources, [], [], TICK)[0]
         if output in ready and not log.read_from(output):
@@ -133,50 +149,95 @@ def watch(leader: int, output: int, log: Log, order: dict[str, Any]) -> dict[str
         seconds = time.monotonic() - started
         if stopped or 0 in ready:
             return {"end": "stopped", "seconds": seconds, "caller_gone": 0 in ready}
-        pid = -1
-        while pid:  # reaps inherited orphans as well
-            pid, status = os.waitpid(-1, os.WNOHANG)
-            if pid == leader:
-                return {
-                    "end": "exit",
-                    "seconds": seconds,
-                    "status": os.waitstatus_to_exitcode(status),
-                }
+        status = ended()
+        if status is not None:
+            return {"end": "exit", "seconds": seconds, "status": status}
         if order["timeout"] is not None and seconds >= order["timeout"]:
             if order["probe"]:
                 ask_for_stack(order["probe"])
             return {"end": "timeout", "seconds": seconds}
 
 
-def supervise(order: dict[str, Any]) -> dict[str, Any]:
+def reap(leader: int) -> int | None:
+    """The leader's status if it has ended. Reaps inherited orphans as well."""
+    pid = -1
+    while pid:
+        pid, status = os.waitpid(-1, os.WNOHANG)
+        if pid == leader:
+            return os.waitstatus_to_exitcode(status)
+    return None
+
+
+def start(order: dict[str, Any], output: int, *passed: int) -> subprocess.Popen[bytes]:
     prctl(PR_SET_CHILD_SUBREAPER, 1)
-    output, inlet = os.pipe()
-    try:
-        child = subprocess.Popen(
-            order["command"],
-            cwd=order["cwd"],
-            stdin=subprocess.DEVNULL,
-            stdout=inlet,
-            stderr=inlet,
-            start_new_session=True,
-            preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGKILL),
-        )
-    except OSError as error:
-        return {"end": "not started", "seconds": 0, "problem": str(error)}
-    os.close(inlet)
-    log = Log()
-    try:
-        ending = watch(child.pid, output, log, order)
-    finally:
-        kill_tree(child.pid)
-    while select.select([output], [], [], 0)[0] and log.read_from(output):
-        pass
-    log.finish()
+    return subprocess.Popen(
+        order["command"],
+        cwd=order["cwd"],
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=output,
+        pass_fds=passed,
+        start_new_session=True,
+        preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGKILL),
+    )
+
+
+def prune_objects(folder: str | None, *, whole: bool) -> None:
+    """Keep compiled C++ alone. Unless the last run ended by itself, what it made may be cut off."""
+    if not folder:
+        return
+    known, kept = set(read_text(folder, MANIFEST).split("\0")), []
+    for parent, _, names in os.walk(folder, topdown=False):
+        for name in names:
+            path = os.path.join(parent, name)
+            if name.endswith(OBJECTS) and (whole or path in known):
+                kept.append(path)
+            else:
+                with contextlib.suppress(OSError):
+                    os.unlink(path)
+        if parent != folder:
+            with contextlib.suppress(OSError):
+                os.rmdir(parent)
+    with contextlib.suppress(OSError), open(os.path.join(folder, MANIFEST), "w") as file:
+        file.write("\0".join(kept))
+
+
+def link_objects(folder: str | None) -> None:
+    """Inductor's precompiled headers go to its default folder, whatever it is told."""
+    if folder:
+        with contextlib.suppress(OSError):
+            os.symlink(folder, f"{os.environ['TMPDIR']}/torchinductor_{os.environ['USER']}")
+
+
+def conclude(ending: dict[str, Any], order: dict[str, Any]) -> dict[str, Any]:
+    """The ending with what the hook has reported. Call it when all processes are dead."""
     ending["free_bytes"] = shutil.disk_usage(order["probe"] or "/").free
     if order["probe"]:
         ending["stack"] = read_text(order["probe"], "stack.txt")
         ending["report"] = read_text(order["probe"], "report.json")
+        ending["trace"] = read_text(order["probe"], "trace.txt")
+    prune_objects(order["objects"], whole=ending.get("status", -1) >= 0)
+    ending["out_of_memory"] = os.getpid() == 1 and kills_for_memory()
     return ending
+
+
+def supervise(order: dict[str, Any]) -> dict[str, Any]:
+    prune_objects(order["objects"], whole=False)
+    link_objects(order["objects"])
+    output, inlet = os.pipe()
+    try:
+        child = start(order, inlet)
+    except OSError as error:
+        return {"end": "not started", "seconds": 0, "problem": str(error)}
+    os.close(inlet)
+    log = Log(lambda data: send(1, data))
+    try:
+        ending = watch(lambda: reap(child.pid), [output], log, order)
+    finally:
+        kill_tree(child.pid)
+    log.drain(output)
+    log.finish()
+    return conclude(ending, order)
 
 
 def kills_for_memory() -> bool:
@@ -191,7 +252,6 @@ def kills_for_memory() -> bool:
 def main() -> None:
     order = json.loads(sys.argv[1])
     ending = supervise(order)
-    ending["out_of_memory"] = os.getpid() == 1 and kills_for_memory()
     send(2, json.dumps(ending).encode() + b"\n")
     if ending.get("caller_gone") and order["remove"]:
         shutil.rmtree(order["remove"], ignore_errors=True)

@@ -91,6 +91,8 @@ class Descent:
     ) -> FoundChange:
         trials = self._trials
         old, new = span.pair
+        for end in (old, new):
+            trials.confirm_cold(end)
         before, after = trials.verdict(old), trials.verdict(new)
         direction = direction_between(before, after, sameness(self._request)) or change.direction
         passed = trials.verdict(span.old).outcome is Outcome.PASS

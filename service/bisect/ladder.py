@@ -17,7 +17,7 @@ from service.bisect.command import command_line
 from service.bisect.descent import Descent
 from service.bisect.findings import check_newest, conclude
 from service.bisect.release import Route, Walk, plan_route
-from service.bisect.trials import Trials
+from service.bisect.trials import Trials, WarmDisagreedError
 from service.history.sources import Repository
 from service.store.store import Store
 
@@ -49,13 +49,20 @@ def run_bisection(lab: Lab, store: Store, repro: Repro, request: Request, called
     def save() -> None:
         store.save_bisection(bisection.id, repro, bisection.status, bisection.to_json())
 
-    save()
-    try:
+    def climb() -> None:
         with Trials(lab, store, repro, setting, bisection.started) as trials:
             trials.hold_dependencies(map(wanted, sorted(route.stops, reverse=True)))
             _climb_down(
                 bisection, trials, Walk(route, request, trials, wanted), catalog, repository
             )
+
+    save()
+    try:
+        try:
+            climb()
+        except WarmDisagreedError:
+            bisection.newest = []
+            climb()
         bisection.status = "done"
     except BaseException as error:
         bisection.status = "failed" if isinstance(error, Exception) else "cancelled"

@@ -14,6 +14,10 @@ from service.cells import run_and_store, stored_for
 from service.store.store import Store
 
 
+class WarmDisagreedError(Exception):
+    """The warm results do not count any more, so the search must start again without them."""
+
+
 class Trials:
     def __init__(
         self, lab: Lab, store: Store, repro: Repro, setting: Setting, since: datetime
@@ -24,6 +28,7 @@ class Trials:
         self.setting = setting
         self._store = store
         self._since = since
+        self._may_be_warm = not store.is_cold_only(repro.revision)
         self._plans: dict[Wanted, Conditions | Result] = {}
         self._results: dict[Wanted, list[Result]] = {}
         self._fetcher = ThreadPoolExecutor(1)
@@ -52,7 +57,7 @@ class Trials:
         if wanted not in self._results:
             planned = self._plan(wanted)
             stored = (
-                stored_for(self._store, self.repro, planned)
+                stored_for(self.lab, self._store, self.repro, planned)
                 if isinstance(planned, Conditions)
                 else []
             )
@@ -61,9 +66,17 @@ class Trials:
         return self._results[wanted]
 
     def run(self, wanted: Wanted) -> Result:
-        known = self.results(wanted)
-        result = run_and_store(self.lab, self._store, self.repro, self._plan(wanted))
-        self.lab.release_builds()
+        """Only a build's first run is warm.
+
+        Forks share their server's hash seed and addresses, so as repeats they would miss a
+        failure that depends on those.
+        """
+        known, planned = self.results(wanted), self._plan(wanted)
+        if isinstance(planned, Conditions):
+            self.lab.release_builds(keep=planned.environment)
+        result = run_and_store(self.lab, self._store, self.repro, planned, warm=not known)
+        if self._may_be_warm and self._store.is_cold_only(self.repro.revision):
+            raise WarmDisagreedError
         known.append(result)
         again = f" (run {len(known)})" if known[1:] else ""
         self.lab.progress.say(f"{wanted.package} {wanted.name}: {result.outcome}{again}")
@@ -73,6 +86,10 @@ class Trials:
         """The result that stands for a build, run if there is none. Only a pass can be luck."""
         results = self.results(wanted) or [self.run(wanted)]
         return min(results, key=lambda result: (not result.failure, not result.outcome.is_evidence))
+
+    def confirm_cold(self, wanted: Wanted) -> None:
+        if all(result.warm for result in self.results(wanted)):
+            self.run(wanted)
 
     def with_backend(self, wanted: Wanted, backend: str) -> Result:
         with Trials(
@@ -125,7 +142,9 @@ class Trials:
         planned = self._plan(wanted)
         if isinstance(planned, Result) or not (environment := planned.environment):
             return
-        has_result = not self.lab.options.fresh and stored_for(self._store, self.repro, planned)
+        has_result = not self.lab.options.fresh and stored_for(
+            self.lab, self._store, self.repro, planned
+        )
         if not has_result and self.lab.cache.has_room_for(environment.base + environment.layer):
             with self.lab.runner.hold(environment):
                 pass

@@ -23,6 +23,7 @@ _SAME_IN_RESULT = (
     "graph_breaks",
     "asked_to_compile",
     "repeat",
+    "warm",
 )
 _SAME_IN_CONDITIONS = ("python", "runner", "device", "timeout", "variables_hash")
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Connection, inspect
+from sqlalchemy import ColumnElement, Connection, inspect, true, update
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlmodel import Session, col, select
 
@@ -68,6 +68,15 @@ class Store:
         with transaction(self.engine) as connection:
             for row in result_rows(self._repro_id(repro_name), result):
                 _insert(connection, row)
+
+    def turn_warm_off(self, revision: str) -> None:
+        """From now on it runs cold, and its warm results do not count."""
+        change = update(RevisionRow).where(col(RevisionRow.id) == revision).values(cold_only=True)
+        with transaction(self.engine) as connection:
+            connection.execute(change)
+
+    def is_cold_only(self, revision: str) -> bool:
+        return any(self._all(select(RevisionRow.cold_only).where(RevisionRow.id == revision)))
 
     def results_under(self, repro_name: str, conditions: Conditions) -> list[Result]:
         """Results, newest first, whose conditions differ from these in the timeout at most."""
@@ -148,12 +157,15 @@ class Store:
         return list(self._all(query.order_by(col(BisectionRow.updated).desc())))
 
     def _results(self, *filters: ColumnElement[bool], logs: bool = False) -> list[Result]:
+        """A warm result that does not count is given only where its log is asked for."""
         query = (
             select(ResultRow, BuildRow, EnvironmentRow, LogRow)
             .join(BuildRow, col(BuildRow.id) == ResultRow.build_id)
             .outerjoin(EnvironmentRow, col(EnvironmentRow.id) == ResultRow.environment_id)
             .outerjoin(LogRow, (col(LogRow.result_id) == ResultRow.id) & logs)
+            .join(RevisionRow, col(RevisionRow.id) == ResultRow.revision_id)
             .where(*filters)
+            .where(true() if logs else ~(col(ResultRow.warm) & col(RevisionRow.cold_only)))
             .order_by(col(ResultRow.finished).desc())
         )
         return [read_result(*rows) for rows in self._all(query)]

@@ -49,6 +49,7 @@ class RevisionRow(Table, table=True):
     id: str = Field(primary_key=True)
     command: list[str] = Field(sa_type=JSON)
     header: dict[str, Any] = Field(sa_type=JSON)
+    cold_only: bool = False  # a warm and a cold run of it have disagreed
 
 
 class RevisionFileRow(Table, table=True):
@@ -117,6 +118,7 @@ class ResultRow(Table, table=True):
     graph_breaks: int | None
     asked_to_compile: bool
     repeat: str | None
+    warm: bool
     finished: datetime = Field(sa_type=Moment)
 
 

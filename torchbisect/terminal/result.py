@@ -28,6 +28,7 @@ def result_json(result: Result) -> dict[str, Any]:
         "revision": conditions.revision,
         "finished": result.finished.isoformat(timespec="seconds"),
         "seconds": result.seconds,
+        "warm": result.warm,
         "timeout": conditions.timeout,
         "graphs": result.graphs,
         "graph_breaks": result.graph_breaks,

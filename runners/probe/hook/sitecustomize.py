@@ -112,6 +112,7 @@ def write_report(folder: str, pid: int) -> None:
 def install() -> None:
     # Taken out of the environment, so that the repro's own subprocesses stay unwatched.
     folder = os.environ.pop("TORCHBISECT_PROBE", None)
+    packages = os.environ.pop("TORCHBISECT_TRACE", None)
     if folder is None:
         return
     stack = os.open(os.path.join(folder, "stack.txt"), os.O_WRONLY | os.O_CREAT | os.O_APPEND)
@@ -120,6 +121,8 @@ def install() -> None:
     with open(os.path.join(folder, "watched.txt"), "w", encoding="ascii") as file:
         file.write(f"{os.getpid()} {int(STACK_SIGNAL)}")
     atexit.register(write_report, folder, os.getpid())  # registered first, so it runs last
+    if packages:
+        __import__("torchbisect_trace").start(os.path.join(folder, "trace.txt"), packages.split())
 
 
 install()

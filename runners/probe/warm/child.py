@@ -1,0 +1,115 @@
+"""One run in a fork of the server, made as like `python script.py` as a fork can be."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import gc
+import json
+import os
+import signal
+import sys
+import threading
+from importlib.machinery import SourceFileLoader
+from typing import Any, NoReturn
+
+from ..supervise import PR_SET_PDEATHSIG, prctl
+from . import patches
+from .imports import Imports
+from .safety import Safety
+
+
+def note(folder: str, **facts: object) -> None:
+    """For the keeper, which adds them to its answer."""
+    with open(os.path.join(folder, "warm.json"), "w", encoding="utf-8") as file:
+        json.dump(facts, file)
+
+
+def give_up(folder: str, why: str) -> NoReturn:
+    note(folder, cold=why)
+    os._exit(1)
+
+
+def run(
+    request: dict[str, Any],
+    output: int,
+    leaving: int,
+    imports: Imports,
+    safety: Safety,
+    functions: patches.Functions,
+) -> NoReturn:
+    os.setsid()
+    prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    os.close(output)
+    probe, work, pid = request["probe"], request["cwd"], os.getpid()
+    os.chdir(work)
+    for name in os.listdir(work):
+        module = name.removesuffix(".py")
+        if module in sys.modules or module in imports.hidden:
+            give_up(probe, f"{name} stands in the way of a module")
+    safety.reseed()
+    path = list(sys.path)
+    sys.path.insert(0, work)
+    sys.path_importer_cache.pop(work, None)
+    sys.argv = request["command"][1:]
+    if hasattr(sys, "orig_argv"):
+        sys.orig_argv = request["command"]
+    imports.own_folder = f"{work}/"
+    sys.meta_path.insert(0, imports)
+    variables = dict(os.environb)
+
+    def require_same_variables() -> None:
+        if os.getpid() == pid and dict(os.environb) != variables:
+            changed = {name for name, _ in os.environb.items() ^ variables.items()}
+            give_up(probe, f"it sets {min(changed).decode()} before an import")
+
+    imports.before_reveal = require_same_variables
+    status = execute(os.path.join(work, sys.argv[0]), request, imports, functions)
+    if os.getpid() == pid:
+        note(probe, learned=[] if request["patches"] else imports.learned(path), status=status)
+    if request["quick_exit"] and threading.active_count() == 1:
+        atexit._run_exitfuncs()
+        for stream in (sys.stdout, sys.stderr):
+            if stream and not stream.closed:
+                stream.flush()
+        if os.getpid() == pid:
+            with contextlib.suppress(OSError):
+                os.write(leaving, bytes([status]))
+        os._exit(status)
+    sys.exit(status)
+
+
+def execute(
+    script: str,
+    request: dict[str, Any],
+    imports: Imports,
+    functions: patches.Functions,
+) -> int:
+    """Gives the exit status, having printed what Python would."""
+    namespace = vars(sys.modules["__main__"])
+    loader = SourceFileLoader("__main__", script)
+    namespace.update(__file__=script, __cached__=None, __loader__=loader)
+    gc.enable()
+    try:
+        try:
+            patches.apply(request["patches"], functions, imports)
+        finally:
+            os.environ.update(request["variables"])  # those of the hook, which takes them out
+            sys.modules["sitecustomize"].install()
+        exec(compile(loader.get_data(script), script, "exec", dont_inherit=True), namespace)
+    except SystemExit as error:
+        if error.code is None or isinstance(error.code, int):
+            return (error.code or 0) & 0xFF
+        sys.stderr.write(f"{error.code}\n")
+        return 1
+    except BaseException as error:
+        if isinstance(error, KeyboardInterrupt):  # Python then dies of the signal
+            give_up(request["probe"], "it interrupts itself")
+        frames = error.__traceback__ and error.__traceback__.tb_next
+        sys.last_type, sys.last_traceback = type(error), frames
+        sys.last_value = error.with_traceback(frames)
+        sys.excepthook(type(error), error, frames)
+        return 1
+    return 0

@@ -1,0 +1,123 @@
+"""Modules that are imported ahead, and stay out of sight until a run imports them.
+
+So a script that uses `torch.something` without importing it fails as it does in a new interpreter.
+"""
+
+from __future__ import annotations
+
+import builtins
+import copy
+import importlib
+import importlib.util
+import sys
+from collections.abc import Callable
+from importlib.machinery import ModuleSpec
+from types import ModuleType
+from typing import Any
+
+BOOTSTRAP: Any = sys.modules["_frozen_importlib"]
+
+
+class Imports:
+    """A finder and loader for `sys.meta_path`, which only a child puts there."""
+
+    def __init__(self, after_import: Callable[[str], None]) -> None:
+        self.after_import = after_import
+        self.needs: dict[str, set[str]] = {}  # what the import of each module imports in turn
+        self.ahead: list[str] = []
+        self.hidden: dict[str, ModuleType] = {}
+        self.unbound: dict[str, ModuleType] = {}  # the parent from which each was taken
+        self.asked: list[str] = []  # in a child: what packages imported that was not here
+        self.before_reveal: Callable[[], None] = lambda: None
+        self.own_folder = "\0"
+
+    def load(self, name: str, *, hide: bool) -> None:
+        loading: list[str] = []
+        plain_import, find_and_load = builtins.__import__, BOOTSTRAP._find_and_load
+
+        def noting_import(
+            name: str,
+            globals: Any = None,  # noqa: A002 - callers name it
+            locals: Any = None,  # noqa: A002
+            fromlist: Any = (),
+            level: int = 0,
+        ) -> ModuleType:
+            module = plain_import(name, globals, locals, fromlist, level)
+            if loading:
+                full = getattr(module, "__name__", name) if level else name
+                self.needs[loading[-1]].update([full, *(f"{full}.{n}" for n in fromlist or ())])
+            return module
+
+        def noting_load(name: str, import_: Any) -> Any:
+            if loading:
+                self.needs[loading[-1]].add(name)
+            if name in sys.modules:
+                return find_and_load(name, import_)
+            self.needs.setdefault(name, set())
+            loading.append(name)
+            try:
+                module = find_and_load(name, import_)
+            finally:
+                loading.pop()
+            self.ahead += [name] * hide
+            self.after_import(name)
+            return module
+
+        BOOTSTRAP._find_and_load = noting_load
+        if hide:
+            builtins.__import__ = noting_import
+        try:
+            importlib.import_module(name)
+        finally:
+            builtins.__import__, BOOTSTRAP._find_and_load = plain_import, find_and_load
+
+    def hide(self) -> None:
+        self.hidden = {name: sys.modules[name] for name in self.ahead if name in sys.modules}
+        for name, module in self.hidden.items():
+            above, _, own = name.rpartition(".")
+            parent = sys.modules.get(above)
+            if isinstance(parent, ModuleType) and vars(parent).get(own) is module:
+                self.unbound[name] = parent
+                del vars(parent)[own]
+        for name in self.hidden:
+            del sys.modules[name]
+            self.needs[name] &= self.hidden.keys()
+
+    def reveal(self, *names: str) -> None:
+        pending = list(names)
+        for name in pending:
+            if name in self.hidden:
+                module = sys.modules[name] = self.hidden.pop(name)
+                above, _, own = name.rpartition(".")
+                if name in self.unbound:
+                    vars(self.unbound.pop(name))[own] = module
+                pending += [above, *self.needs[name]]
+
+    def reveal_all(self) -> None:
+        self.reveal(*self.hidden)
+
+    def find_spec(self, name: str, _path: object = None, _target: object = None) -> Any:
+        if name in self.hidden:
+            self.before_reveal()
+            spec = copy.copy(getattr(self.hidden[name], "__spec__", None)) or ModuleSpec(name, None)
+            spec.name, spec.loader = name, self
+            return spec
+        frame: Any = sys._getframe(1)
+        while frame and "importlib" in frame.f_code.co_filename:
+            frame = frame.f_back
+        # What a script imports by itself may change torch for it, and must not for other scripts.
+        if frame and not frame.f_code.co_filename.startswith(self.own_folder):
+            self.asked.append(name)
+        return None
+
+    def create_module(self, _spec: ModuleSpec) -> None:
+        """The default will do, since it is replaced at once."""
+
+    def exec_module(self, stand_in: ModuleType) -> None:
+        self.reveal(stand_in.__name__)
+
+    def learned(self, path: list[str]) -> list[str]:
+        """Those that were asked for, loaded, and lie on this path."""
+        roots = tuple(f"{entry}/" for entry in path if entry)
+        specs = ((name, getattr(sys.modules.get(name), "__spec__", None)) for name in self.asked)
+        return [name for name, spec in specs if spec and str(spec.origin).startswith(roots)]

@@ -1,0 +1,180 @@
+"""Watch a warm server and its children, as `supervise.py` watches a command.
+
+Its argument is the supervisor's order, with the server as the command, and with `wipe`: the folders
+that are put back after each run, but for the paths in `keep`. It then takes one request per line of
+standard input, and answers each with one line. After an answer with `refused`, it ends.
+"""
+
+from __future__ import annotations
+
+import base64
+import contextlib
+import json
+import os
+import select
+import shutil
+import signal
+import socket
+import sys
+import time
+from typing import Any
+
+from ..supervise import (
+    Log,
+    conclude,
+    descendants,
+    kill_tree,
+    link_objects,
+    prune_objects,
+    read_text,
+    reap,
+    send,
+    start,
+    watch,
+)
+from .messages import receive, transmit
+
+MOST_KEPT_BYTES = 32 << 20
+
+
+class RefusedError(Exception):
+    """This server cannot go on. Its arguments are why, and the import at fault if there is one."""
+
+
+class Keeper:
+    def __init__(self, order: dict[str, Any]) -> None:
+        self.order = order
+        self.line, theirs = socket.socketpair()
+        self.output, inlet = os.pipe()
+        prune_objects(order["objects"], whole=False)
+        link_objects(order["objects"])
+        command = [*order["command"], str(theirs.fileno())]
+        self.server = start({**order, "command": command}, inlet, theirs.fileno())
+        theirs.close()
+        os.close(inlet)
+        self.prelude_log: bytes | None = None
+        self.preloaded: list[str] | None = None
+        self.pristine: dict[str, tuple[int, bytes | None]] = {}
+        self.message: dict[str, Any] = {}
+
+    def run(self, request: dict[str, Any]) -> dict[str, Any]:
+        order = {**self.order, "timeout": request["timeout"]}
+        if self.prelude_log is None:
+            self.prelude_log = self.prepare(request["prelude"], order, hide=False)
+        if request["preload"] != self.preloaded:
+            self.prepare(request["preload"], order, hide=True)
+            self.preloaded = request["preload"]
+            self.remember_files()
+        for name, data in request.pop("files").items():
+            path = os.path.join(order["cwd"], name)
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            with open(path, "wb") as file:
+                file.write(base64.b64decode(data))
+        output, inlet = os.pipe()
+        self.message = {}
+        transmit(self.line, request, inlet)
+        os.close(inlet)
+        written = [self.prelude_log]
+        log = Log(written.append)
+        ending = watch(self.status, [output, self.line.fileno()], log, order)
+        self.kill_children()
+        if ending["end"] == "timeout":
+            self.message = receive(self.line)[0]
+        log.drain(output)
+        log.finish()
+        os.close(output)
+        ending = conclude(ending, order)
+        if ending["end"] == "stopped" or ending["out_of_memory"]:
+            raise RefusedError("the run was stopped, or ran out of memory")
+        try:
+            notes = json.loads(read_text(order["probe"], "warm.json"))
+        except ValueError:  # the child did not end in order
+            notes = {}
+        return {**notes, "ending": ending, "log": b"".join(written).decode(errors="replace")}
+
+    def prepare(self, modules: list[str], order: dict[str, Any], *, hide: bool) -> bytes:
+        """Have the server import these. Gives what they printed."""
+        written: list[bytes] = []
+        log = Log(written.append)
+        transmit(self.line, {"import": modules, "hide": hide})
+        ending = watch(self.status, [self.output, self.line.fileno()], log, order)
+        if ending["end"] != "exit":
+            raise RefusedError("its imports did not end")
+        if self.message.get("refused"):
+            raise RefusedError(self.message["refused"], self.message["module"] if hide else None)
+        log.drain(self.output)
+        log.finish()
+        return b"".join(written)
+
+    def status(self) -> int | None:
+        if reap(self.server.pid) is not None:
+            raise RefusedError("the server died")
+        if not select.select([self.line], [], [], 0)[0]:
+            return None
+        self.message = receive(self.line)[0]
+        return int(self.message["status"])
+
+    def kill_children(self) -> None:
+        deadline = time.monotonic() + 30
+        while left := set(descendants()) - {self.server.pid, self.message.get("dying")}:
+            for pid in left:
+                with contextlib.suppress(OSError):
+                    os.kill(pid, signal.SIGKILL)
+            time.sleep(0.002)
+            if reap(self.server.pid) is not None or time.monotonic() > deadline:
+                raise RefusedError("the server died, or a child would not")
+
+    def entries(self) -> list[str]:
+        """What lies at the top of the folders to wipe, and is ours to remove."""
+        folders = [folder for folder in self.order["wipe"] if os.path.isdir(folder)]
+        paths = [os.path.join(folder, name) for folder in folders for name in os.listdir(folder)]
+        spared = {*self.order["keep"], *folders}
+        return [p for p in paths if p not in spared and os.lstat(p).st_uid == os.getuid()]
+
+    def remember_files(self) -> None:
+        """Imports may have made files, which their modules count on."""
+        self.pristine, pending, size = {}, self.entries(), 0
+        for path in pending:
+            data = None
+            if os.path.islink(path):
+                continue
+            if os.path.isdir(path):
+                pending += [os.path.join(path, name) for name in os.listdir(path)]
+            else:
+                size += os.path.getsize(path)
+                if size > MOST_KEPT_BYTES or not os.path.isfile(path):
+                    raise RefusedError("its imports leave large or special files")
+                with open(path, "rb") as file:
+                    data = file.read()
+            self.pristine[path] = os.stat(path).st_mode, data
+
+    def restore_files(self) -> None:
+        for path in self.entries():
+            if os.path.isdir(path) and not os.path.islink(path):
+                shutil.rmtree(path)
+            else:
+                os.unlink(path)
+        for path, (mode, data) in self.pristine.items():
+            if data is None:
+                os.mkdir(path)
+            else:
+                with open(path, "xb") as file:
+                    file.write(data)
+            os.chmod(path, mode)
+        link_objects(self.order["objects"])
+
+
+def main() -> None:
+    order = json.loads(sys.argv[1])
+    keeper = Keeper(order)
+    try:
+        for line in sys.stdin.buffer:
+            send(1, json.dumps(keeper.run(json.loads(line))).encode() + b"\n")
+            keeper.restore_files()
+    except RefusedError as error:
+        why, module, *_ = *error.args, None
+        send(1, json.dumps({"refused": why, "module": module}).encode() + b"\n")
+    finally:
+        kill_tree(keeper.server.pid)
+        if order["remove"]:
+            shutil.rmtree(order["remove"], ignore_errors=True)

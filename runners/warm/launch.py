@@ -1,0 +1,44 @@
+"""How a runner starts `probe/warm`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from runners.overlays import with_overlay
+from runners.runner import Job, Overlay
+from runners.supervised import write_order
+
+
+def _start(root: str, module: str) -> str:
+    path = f"sys.path[:] = [{root!r}, *filter(None, sys.path)]"
+    return f"import sys; {path}; from probe.warm.{module} import main; del sys.path[0]; main()"
+
+
+def server_job(job: Job, overlay: Overlay, root: str) -> Job:
+    """The server in place of the job's script. `root` is the folder that holds `probe`."""
+    bare = replace(job, files={}, command=("python", "-c", _start(root, "server")), trace=())
+    return with_overlay(bare, overlay, None)
+
+
+def keeper_order(
+    job: Job,
+    scratch: str,
+    objects: str,
+    *,
+    remove: str | None = None,
+    also_wipe: Sequence[str] = (),
+    keep: Sequence[str] = (),
+) -> str:
+    parts = [f"{scratch}/{name}" for name in ("work", "home", "tmp", "probe")]
+    return write_order(
+        job.command,
+        f"{scratch}/work",
+        probe=f"{scratch}/probe",
+        objects=objects,
+        remove=remove,
+        wipe=[*parts, scratch, *also_wipe],
+        keep=[f"{scratch}/overlay", objects, *keep],
+    )
+
+
+def keeper_command(python: str, root: str, order: str) -> list[str]:
+    return [python, "-I", "-S", "-c", _start(root, "keeper"), order]

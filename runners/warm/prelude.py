@@ -1,0 +1,98 @@
+"""What a server may import ahead of a script, read from the script's text."""
+
+import ast
+import sys
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from runners.runner import Job
+
+# With these a script changes what an import does, or starts its interpreter again.
+_MEDDLING = {
+    "putenv", "unsetenv", "environb", "load_dotenv", "meta_path", "path_hooks", "setdlopenflags",
+    "reload", "import_module", "__import__", "multiprocessing", "execv", "execve", "execvp",
+    "sched_setaffinity", "setrlimit",
+}  # fmt: skip
+_READING = {"get", "items", "keys", "values", "copy"}
+
+
+@dataclass(frozen=True)
+class Prelude:
+    modules: tuple[str, ...]  # those that it begins by importing, in its order
+    packages: tuple[str, ...]  # all that it imports anywhere, which may change torch for it
+
+
+def prelude_of(job: Job) -> Prelude | None:
+    """None for a job that must run cold."""
+    if len(job.command) != 2 or job.command[0] != "python" or job.command[1] not in job.files:
+        return None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            trees = {
+                name: ast.parse(data)
+                for name, data in job.files.items()
+                if name.endswith(".py") or name == job.command[1]
+            }
+    except (SyntaxError, ValueError):
+        return None
+    if any(map(_meddles, trees.values())):
+        return None
+    own = {name.partition("/")[0].removesuffix(".py") for name in job.files}
+    first: list[str] = []
+    for node in trees[job.command[1]].body:
+        names = _imported(node)
+        is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        if not (names or is_text) or any(_top(name) in own for name in names):
+            break
+        first += names
+    everything = (n for tree in trees.values() for node in ast.walk(tree) for n in _imported(node))
+    packages = {"torch", *map(_top, _installed(everything))} - own
+    modules = ("torch" if _top(name) == "torch" else name for name in _installed(first))
+    prelude = Prelude(tuple(dict.fromkeys(modules)), tuple(sorted(packages)))
+    return prelude if prelude.modules else None
+
+
+def _top(name: str) -> str:
+    return name.partition(".")[0]
+
+
+def _installed(names: Iterable[str]) -> list[str]:
+    return [name for name in names if _top(name) not in sys.stdlib_module_names]
+
+
+def _imported(node: ast.AST) -> list[str]:
+    match node:
+        case ast.Import(names):
+            return [alias.name for alias in names]
+        case ast.ImportFrom(str(module), _, 0):
+            return [module]
+    return []
+
+
+def _meddles(tree: ast.Module) -> bool:
+    """Whether it may change variables or the import system. In doubt, it may."""
+    nodes = list(ast.walk(tree))
+    read = {
+        id(node.value)
+        for node in nodes
+        if (isinstance(node, ast.Subscript) and isinstance(node.ctx, ast.Load))
+        or (isinstance(node, ast.Attribute) and node.attr in _READING)
+    }
+    for node in nodes:
+        match node:
+            case ast.Attribute(ast.Name("sys"), "modules" | "path"):
+                return True
+            case ast.Attribute(attr="environ") | ast.Name("environ") if id(node) not in read:
+                return True
+            case ast.Call(ast.Attribute(attr="simplefilter" | "filterwarnings"), [action, *_]) if (
+                getattr(action, "value", None) != "ignore"
+            ):
+                return True
+            case ast.Attribute(attr=name) | ast.Name(name) | ast.alias(name) if _MEDDLING & {
+                *name.split(".")
+            }:
+                return True
+            case ast.ImportFrom(str(module)) if _MEDDLING & {*module.split(".")}:
+                return True
+    return False

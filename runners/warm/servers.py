@@ -1,0 +1,207 @@
+"""The warm servers of one lab. Each takes one run at a time, and is kept for the next."""
+
+import base64
+import hashlib
+import json
+import select
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+from pydantic import BaseModel, ValidationError
+
+from runners.environments.cache import Cache
+from runners.environments.environment import Environment
+from runners.hashing import content_hash
+from runners.machine import Gpu, lease_gpu
+from runners.overlays import Patch, backend_patch
+from runners.progress import Progress
+from runners.runner import Channel, Execution, Job, Overlay, Runner
+from runners.stored import StoredValues
+from runners.supervised import Ending
+from runners.variables import hook_variables
+from runners.warm.prelude import Prelude, prelude_of
+
+_GRACE_SECONDS = 60  # the keeper has the deadlines, so this is for one that is stuck itself
+
+
+@dataclass
+class _Learned:
+    """What earlier runs have shown of one environment and prelude."""
+
+    modules: list[str] = field(default_factory=list)
+    closed: bool = False  # the next module could not be imported ahead
+    # Python's shutdown takes longer than a warm run. These jobs went through it unharmed.
+    quick_exits: list[str] = field(default_factory=list)
+
+
+class _Answer(BaseModel):
+    refused: str | None = None  # the server has ended
+    module: str | None = None  # because of this learned import
+    cold: str | None = None  # this job cannot run warm
+    ending: Ending | None = None
+    log: str = ""
+    learned: list[str] = []
+    status: int | None = None  # before the shutdown
+
+
+@dataclass(frozen=True)
+class _Server:
+    key: str
+    environment: Environment
+    channel: Channel
+    stack: ExitStack
+
+
+class Servers:
+    def __init__(
+        self, runner: Callable[[], Runner], cache: Cache, progress: Progress, workers: int
+    ) -> None:
+        self._runner = runner
+        self._locks = cache.locks
+        self._progress = progress
+        self._most_idle = workers + 2
+        self._learned = StoredValues(cache.root / "warm", _Learned)
+        self._idle: list[_Server] = []  # the least recently used first
+        self._cold: set[str] = set()  # servers and jobs that have turned out not to work
+        self._lock = threading.Lock()
+
+    def close(self, keep: Environment | None = None) -> None:
+        with self._lock:
+            closing = [s for s in self._idle if not (keep and s.environment.id == keep.id)]
+            self._idle = [server for server in self._idle if server not in closing]
+        for server in closing:
+            server.stack.close()
+
+    def run(
+        self,
+        environment: Environment,
+        overlay: Overlay,
+        job: Job,
+        backend: str | None,
+        patches: Sequence[Patch],
+    ) -> Execution | None:
+        """None where the job has to run cold."""
+        prelude = prelude_of(job)
+        # A library may call torch.compile while it is imported, before a patch could force it.
+        if prelude is None or (backend and prelude.modules != ("torch",)):
+            return None
+        patches = [*patches, *([backend_patch(backend)] if backend else [])]
+        setup = [job.device, job.network, dict(job.variables), _digest(overlay), asdict(prelude)]
+        topic = content_hash(self._runner().name, environment.id, *setup)
+        name = content_hash(topic, job.command, _digest(job.files))
+        with lease_gpu(job.device, self._locks) as gpu:
+            while not self._cold & {topic, name}:
+                server = self._take(f"{topic} {gpu and gpu.uuid}", environment, overlay, job, gpu)
+                learned = self._learned.get(topic) or _Learned()
+                quick = bool(patches or job.trace) or name in learned.quick_exits
+                answer = self._ask(server, _request(server, job, prelude, learned, patches, quick))
+                self._learn(topic, name, answer, exited_in_full=not quick)
+                if answer.ending and not answer.cold:
+                    repeat = None if patches or overlay else server.channel.repeat(job)
+                    work = f"{server.channel.scratch}/work"
+                    return Execution(answer.ending, answer.log, work, repeat=repeat, warm=True)
+                if not answer.module:
+                    self._progress.say(
+                        f"{job.command[1]} runs cold: {answer.cold or answer.refused}"
+                    )
+                    if patches:
+                        return None
+                    self._cold.add(name if answer.cold else topic)
+        return None
+
+    def _take(
+        self, key: str, environment: Environment, overlay: Overlay, job: Job, gpu: Gpu | None
+    ) -> _Server:
+        with self._lock:
+            for server in reversed(self._idle):
+                if server.key == key:
+                    self._idle.remove(server)
+                    return server
+        stack = ExitStack()
+        channel = stack.enter_context(self._runner().serve(environment, overlay, job, gpu))
+        return _Server(key, environment, channel, stack)
+
+    def _ask(self, server: _Server, request: dict[str, object]) -> _Answer:
+        """Puts the server back, or ends it."""
+        closing = [server]
+        try:
+            answer = _exchange(server.channel, request, self._progress)
+            if not answer.refused:
+                with self._lock:
+                    self._idle.append(server)
+                    closing = self._idle[: -self._most_idle]
+                    del self._idle[: -self._most_idle]
+            return answer
+        finally:
+            for each in closing:
+                each.stack.close()
+
+    def _learn(self, topic: str, name: str, answer: _Answer, *, exited_in_full: bool) -> None:
+        with self._lock:
+            learned = self._learned.get(topic) or _Learned()
+            before = asdict(learned)
+            if answer.module in learned.modules:
+                del learned.modules[learned.modules.index(answer.module) :]
+                learned.closed = True
+            if not learned.closed:
+                learned.modules = list(dict.fromkeys([*learned.modules, *answer.learned]))
+            ended_so = answer.ending and answer.status is not None
+            if (
+                exited_in_full
+                and ended_so
+                and answer.ending
+                and answer.ending.status == answer.status
+            ):
+                learned.quick_exits.append(name)
+            if asdict(learned) != before:
+                self._learned.put(topic, learned)
+
+
+def _digest(files: Overlay) -> dict[str, str | None]:
+    return {
+        name: None if data is None else hashlib.sha256(data).hexdigest()
+        for name, data in files.items()
+    }
+
+
+def _request(
+    server: _Server,
+    job: Job,
+    prelude: Prelude,
+    learned: _Learned,
+    patches: Sequence[Patch],
+    quick_exit: bool,
+) -> dict[str, object]:
+    scratch = server.channel.scratch
+    return {
+        "prelude": prelude.modules,
+        "preload": learned.modules,
+        "files": {name: base64.b64encode(data).decode() for name, data in job.files.items()},
+        "command": job.command,
+        "cwd": f"{scratch}/work",
+        "probe": f"{scratch}/probe",
+        "timeout": job.timeout,
+        "variables": hook_variables(job, scratch),
+        "patches": [asdict(patch) for patch in patches],
+        "quick_exit": quick_exit,
+    }
+
+
+def _exchange(channel: Channel, request: dict[str, Any], progress: Progress) -> _Answer:
+    deadline = time.monotonic() + 3 * request["timeout"] + _GRACE_SECONDS
+    received = bytearray()
+    try:
+        channel.write(json.dumps(request).encode() + b"\n")
+        while not received.endswith(b"\n") and time.monotonic() < deadline:
+            progress.stop_if_cancelled()
+            if select.select([channel.descriptor], [], [], 0.1)[0]:
+                if not (data := channel.read()):
+                    break
+                received += data
+        return _Answer.model_validate_json(received)
+    except (OSError, ValidationError):
+        return _Answer(refused="its warm server broke off")
