@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -83,6 +83,7 @@ class Lab:
         )
         self._servers = Servers(lambda: self.runner, self.cache, progress, self.workers)
         self._held = ExitStack()
+        self._held_ids: set[str] = set()
         self._unusable: dict[str, SetupError] = {}
         self._installing = threading.Lock()
 
@@ -189,7 +190,8 @@ class Lab:
         try:
             with explaining_os_errors():
                 self._hold(environment)
-                with self.progress.step(f"run {repro.name} on {conditions.build}"):
+                step = self.progress.step(f"run {repro.name} on {conditions.build}")
+                with nullcontext() if patches or trace else step:  # those come by the hundred
                     execution = None
                     if warm and not self.options.cold:
                         execution = self._servers.run(
@@ -214,9 +216,12 @@ class Lab:
         """
         self._servers.close(keep)
         self._held.close()
+        self._held_ids.clear()
 
     def _hold(self, environment: Environment) -> None:
         """Install once, or fail once, for all the repros of a build."""
+        if environment.id in self._held_ids:
+            return
         base = environment.without_layer
         with self._installing:
             if base.id in self._unusable:
@@ -227,6 +232,7 @@ class Lab:
                 self._unusable[base.id] = error
                 raise
         self._held.enter_context(self.runner.hold(environment))
+        self._held_ids.add(environment.id)
 
     @cached_property
     def compiler(self) -> Compiler:

@@ -63,6 +63,7 @@ def bisect(
     match: str | None = None,
     any_failure: bool = False,
     steady: bool = False,
+    budget: float | None = None,
     **options: Unpack[Options],
 ) -> Bisection:
     """Find where the repro's behaviour changes."""
@@ -78,6 +79,7 @@ def bisect(
         match=match,
         any_failure=any_failure,
         steady=steady,
+        budget=budget,
     )
     return watched_bisect(repro, request, RunOptions(**options), Progress())
 

@@ -105,11 +105,11 @@ class Servers:
                     work = f"{server.channel.scratch}/work"
                     return Execution(answer.ending, answer.log, work, repeat=repeat, warm=True)
                 if not answer.module:
+                    if patches:
+                        return None
                     self._progress.say(
                         f"{job.command[1]} runs cold: {answer.cold or answer.refused}"
                     )
-                    if patches:
-                        return None
                     self._cold.add(name if answer.cold else topic)
         return None
 
@@ -185,6 +185,8 @@ def _request(
         "cwd": f"{scratch}/work",
         "probe": f"{scratch}/probe",
         "timeout": job.timeout,
+        # The limit of a hybrid's run is far too short for imports.
+        "import_timeout": max(job.timeout, _GRACE_SECONDS if patches or job.trace else 0),
         "variables": hook_variables(job, scratch),
         "patches": [asdict(patch) for patch in patches],
         "quick_exit": quick_exit,
@@ -192,7 +194,7 @@ def _request(
 
 
 def _exchange(channel: Channel, request: dict[str, Any], progress: Progress) -> _Answer:
-    deadline = time.monotonic() + 3 * request["timeout"] + _GRACE_SECONDS
+    deadline = time.monotonic() + 3 * request["import_timeout"] + _GRACE_SECONDS
     received = bytearray()
     try:
         channel.write(json.dumps(request).encode() + b"\n")

@@ -1,7 +1,7 @@
 """A bisection's request and answer, in the shape in which they are stored and printed as JSON."""
 
 from datetime import UTC, datetime
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args
 from uuid import UUID, uuid4
 
 from packaging.utils import canonicalize_name
@@ -14,6 +14,8 @@ from service.changes import Direction
 
 Rung = Literal["release", "nightly", "commit", "lines"]
 RUNGS: tuple[Rung, ...] = get_args(Rung)
+# What the guilty hunks do when laid into the other build: cure the bug, or cause it.
+Proof = Literal["both", "cure", "cause"]
 Layer = Literal["eager", "dynamo", "AOTAutograd", "Inductor"]
 
 
@@ -31,6 +33,7 @@ class Request(BaseModel, frozen=True):
     match: PatternText | None = None
     any_failure: bool = False
     steady: bool = False
+    budget: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
 
     @field_validator("package", "nightly_package")
     @classmethod
@@ -93,13 +96,40 @@ class Suspect(BaseModel):
     reverts: str | None = None
     reverted_by: str | None = None
     reland: bool = False
+    wrote_lines: bool = False  # it changed the guilty lines
+    revert_flips: bool | None = None  # whether reverting it flips the repro; None if not known
 
     @property
     def marks(self) -> list[str]:
         marks = [f"on the {self.branch}'s branch"] * (self.branch != "main")
         marks += [f"a revert of {self.reverts[:9]}" if self.reverts else "a revert"] * self.revert
         marks += ["a reland"] * self.reland
+        marks += ["changed the guilty lines"] * self.wrote_lines
+        if self.revert_flips is not None:
+            marks.append(
+                f"reverting it {'flips' if self.revert_flips else 'does not flip'} the repro"
+            )
         return marks + ([f"reverted by {self.reverted_by[:9]}"] if self.reverted_by else [])
+
+
+class Lines(BaseModel):
+    """A hunk, at its place in the newer build. Where that only lacks lines, at the gap."""
+
+    file: str
+    start: int
+    end: int
+    function: str
+    diff: str
+    needed: bool = False  # it comes along only because a guilty hunk needs it
+
+
+class Lead(BaseModel):
+    """A place in the build with the bug that is worth a look. No run confirms it."""
+
+    file: str
+    line: int
+    function: str
+    why: str
 
 
 class RungReport(BaseModel):
@@ -109,6 +139,8 @@ class RungReport(BaseModel):
     before: str | None = None  # the range that it left
     after: str | None = None
     tested: list[Tested] = []
+    runs: int | None = None  # of the lines rung, whose hybrids are no builds
+    seconds: float | None = None
 
 
 class FoundChange(BaseModel):
@@ -119,6 +151,7 @@ class FoundChange(BaseModel):
     compare_url: str | None
     pin: str | None
     confidence: float  # that the passing end is no luck
+    bug_is_new: bool = True  # whether `after` is the end with the bug that was followed
     flaky: bool = False
     other_bug: bool = False  # it lies in the range, but is not about the bug that was asked about
     layer: Layer | None = None
@@ -126,7 +159,9 @@ class FoundChange(BaseModel):
     commits: int | None = None  # how many the range holds
     notes: list[str] = []
     suspects: list[Suspect] = []
-    lines: list[dict[str, Any]] = []
+    lines: list[Lines] = []
+    proof: Proof | None = None
+    leads: list[Lead] = []
     rungs: list[RungReport] = []
 
 

@@ -48,20 +48,27 @@ class CommitRung:
         self._old, new = (trials.verdict(end).conditions.build for end in (span.old, span.new))
         self._path = find_path(history, commit_of(history, self._old), commit_of(history, new))
         self._found = CommitFindings(span, {span.old: 0, span.new: len(self._path.commits) - 1})
-        self._tree = (
+        self.tree = (
             SourceTree(history, self._path, new) if isinstance(history, GitHistory) else None
         )
 
     def search(self) -> CommitFindings:
         found = self._found
-        if self._tree is None:
+        if self.tree is None:
             found.notes.append("No commit was tested: that needs a clone, and not GitHub's API.")
         else:
-            self._search_overlays(self._tree)
+            self._search_overlays(self.tree)
             if self._trials.lab.options.build and self._width() > 1:
-                self._search_source_builds(self._tree)
+                self._search_source_builds(self.tree)
         self._describe()
         return found
+
+    def steps(self) -> range:
+        """Those between the narrowest two builds that differ."""
+        found = self._found
+        old, new = found.span.pair
+        first, last = self._ends()
+        return range(found.positions.get(old, first) + 1, found.positions.get(new, last) + 1)
 
     def _ends(self) -> tuple[int, int]:
         found = self._found
@@ -131,7 +138,7 @@ class CommitRung:
             found.span = narrowed
 
     def _describe(self) -> None:
-        found, path, tree = self._found, self._path, self._tree
+        found, path, tree = self._found, self._path, self.tree
         found.shas = {
             wanted: path.commits[position].sha for wanted, position in found.positions.items()
         }
@@ -149,11 +156,11 @@ class CommitRung:
                 found.notes.append("Native code differs within the range: --build compiles it.")
             steps.sort(key=lambda step: not tree.has_effect(step))
         if len(steps) <= MOST_SUSPECTS:
-            found.suspects = [self._suspect(step) for step in steps]
+            found.suspects = [self.suspect(step) for step in steps]
         if steps and last <= path.old_branch_point:
             found.notes.append("The old release's branch took a commit that the new build lacks.")
 
-    def _suspect(self, step: int) -> Suspect:
+    def suspect(self, step: int) -> Suspect:
         commit, page, commits = self._path.cause(step), self._repository.page, self._path.commits
         return Suspect(
             commit=commit.sha,

@@ -1,20 +1,36 @@
 """One change of the release rung, taken down the other rungs."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from runners.builds.build import Kind, Wanted
 from runners.builds.versions import AnyCatalog
 from runners.result import Outcome, Result
-from service.bisect.answer import RUNGS, FoundChange, Request, Rung, RungReport, Tested
-from service.bisect.commit import CommitFindings, CommitRung
+from service.bisect.answer import RUNGS, FoundChange, Request, Rung, RungReport, Suspect, Tested
+from service.bisect.commit import CommitRung
 from service.bisect.layers import find_layer
+from service.bisect.lines.rung import LinesFindings, LinesRung
+from service.bisect.lines.suspects import find_suspects
 from service.bisect.nightly import search_nightlies
 from service.bisect.span import RungSkippedError, Span, sameness
 from service.bisect.trials import Trials
 from service.changes import Change, Direction, compile_remark, direction_between
 from service.history.commit import History, HistoryError
 from service.history.sources import Repository, open_history
+
+
+@dataclass
+class _Way:
+    """What the rungs so far have found."""
+
+    span: Span
+    rungs: list[RungReport]
+    history: CommitRung | None = None
+    commits: int | None = None
+    suspects: list[Suspect] = field(default_factory=list)
+    lines: LinesFindings = field(default_factory=LinesFindings)
+    notes: list[str] = field(default_factory=list)
 
 
 class Descent:
@@ -28,45 +44,82 @@ class Descent:
         self._shas: dict[Wanted, str] = {}
 
     def follow(self, change: Change, span: Span, *, other_bug: bool) -> FoundChange:
-        request, trials = self._request, self._trials
-        rungs = [self._report("release", span, [span.old, span.new])]
-        commits = None
+        request = self._request
+        way = _Way(span, [self._report("release", span, [span.old, span.new])])
+        steps = {"nightly": self._nightly, "commit": self._commit, "lines": self._lines}
         for rung in RUNGS[1 : RUNGS.index(request.until) + 1]:
             try:
                 if rung in request.skip or other_bug:
                     raise RungSkippedError(
                         "this is another bug" if other_bug else "--skip names it"
                     )
-                if rung == "nightly":
-                    span, line = search_nightlies(
-                        trials, span, self._catalog, steady=request.steady
-                    )
-                elif rung == "commit":
-                    commits = self._search_commits(span)
-                    span, line = (
-                        commits.span,
-                        sorted(commits.positions, key=commits.positions.__getitem__),
-                    )
-                else:
-                    raise RungSkippedError("this version of torchbisect has no such rung")
+                way.rungs.append(steps[rung](way))
             except (RungSkippedError, HistoryError) as error:
-                rungs.append(RungReport(rung=rung, status="skipped", reason=str(error)))
-            else:
-                rungs.append(self._report(rung, span, line))
-        found = self._found(change, span, rungs, commits)
+                way.rungs.append(RungReport(rung=rung, status="skipped", reason=str(error)))
+        found = self._found(change, way)
         found.other_bug = other_bug
         if not other_bug and request.until != "release":
-            found.layer = find_layer(trials, span)
+            found.layer = find_layer(self._trials, way.span)
         return found
 
-    def _search_commits(self, span: Span) -> CommitFindings:
+    def _nightly(self, way: _Way) -> RungReport:
+        way.span, line = search_nightlies(
+            self._trials, way.span, self._catalog, steady=self._request.steady
+        )
+        return self._report("nightly", way.span, line)
+
+    def _commit(self, way: _Way) -> RungReport:
+        way.history = self._commit_rung(way.span)
+        commits = way.history.search()
+        self._shas |= commits.shas
+        way.span, way.commits, way.suspects = commits.span, commits.count, commits.suspects
+        way.notes += commits.notes
+        line = sorted(commits.positions, key=commits.positions.__getitem__)
+        return self._report("commit", way.span, line)
+
+    def _lines(self, way: _Way) -> RungReport:
+        self._confirm_cold(way.span)
+        rung = LinesRung(self._trials, way.span, self._request.budget)
+        way.lines = rung.search()
+        way.notes += way.lines.notes
+        if way.lines.hunks:
+            self._blame(way, rung)
+        old, new = way.span.pair
+        return RungReport(
+            rung="lines",
+            status="done",
+            before=old.name,
+            after=new.name,
+            runs=rung.experiments.count,
+            seconds=round(rung.seconds, 1),
+        )
+
+    def _blame(self, way: _Way, rung: LinesRung) -> None:
+        """Where the commit rung was left out, only a history that the user has named is read."""
+        is_named = "commit" in self._request.skip and self._request.repo
+        try:
+            history = way.history or (self._commit_rung(way.span) if is_named else None)
+            if history is None:
+                return
+            with self._trials.lab.progress.step("look for the commits that wrote those lines"):
+                first = find_suspects(rung, way.lines.hunks, history)
+        except HistoryError as error:
+            way.notes.append(f"The history of the guilty lines cannot be read: {error}")
+            return
+        way.commits = len(history.steps()) if way.commits is None else way.commits
+        named = {suspect.commit for suspect in first}
+        way.suspects = first + [each for each in way.suspects if each.commit not in named]
+
+    def _commit_rung(self, span: Span) -> CommitRung:
         if isinstance(history := self._history, HistoryError):
             raise history
-        commits = CommitRung(
+        return CommitRung(
             self._trials, span, self._repository, history, steady=self._request.steady
-        ).search()
-        self._shas |= commits.shas
-        return commits
+        )
+
+    def _confirm_cold(self, span: Span) -> None:
+        for end in span.pair:
+            self._trials.confirm_cold(end)
 
     @cached_property
     def _history(self) -> History | HistoryError:
@@ -86,13 +139,10 @@ class Descent:
             rung=rung, status="done", before=span.old.name, after=span.new.name, tested=tested
         )
 
-    def _found(
-        self, change: Change, span: Span, rungs: list[RungReport], commits: CommitFindings | None
-    ) -> FoundChange:
-        trials = self._trials
+    def _found(self, change: Change, way: _Way) -> FoundChange:
+        trials, span = self._trials, way.span
         old, new = span.pair
-        for end in (old, new):
-            trials.confirm_cold(end)
+        self._confirm_cold(span)
         before, after = trials.verdict(old), trials.verdict(new)
         direction = direction_between(before, after, sameness(self._request)) or change.direction
         passed = trials.verdict(span.old).outcome is Outcome.PASS
@@ -125,12 +175,16 @@ class Descent:
             compare_url=self._compare_url(self._tested(span.old), self._tested(span.new)),
             pin=None,
             confidence=round(span.confidence, 4),
+            bug_is_new=span.bug_is_new,
             flaky=span.flaky,
             moved=_moved(before, after),
-            commits=commits.count if commits else None,
-            notes=notes + (commits.notes if commits else []),
-            suspects=commits.suspects if commits else [],
-            rungs=rungs,
+            commits=way.commits,
+            notes=notes + way.notes,
+            suspects=way.suspects,
+            lines=way.lines.lines,
+            proof=way.lines.proof,
+            leads=way.lines.leads,
+            rungs=way.rungs,
         )
 
     def _compare_url(self, old: Tested, new: Tested) -> str | None:

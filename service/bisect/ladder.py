@@ -16,6 +16,7 @@ from service.bisect.answer import Bisection, Request
 from service.bisect.command import command_line
 from service.bisect.descent import Descent
 from service.bisect.findings import check_newest, conclude
+from service.bisect.lines.experiments import forget_experiments
 from service.bisect.release import Route, Walk, plan_route
 from service.bisect.trials import Trials, WarmDisagreedError
 from service.history.sources import Repository
@@ -55,6 +56,7 @@ def run_bisection(lab: Lab, store: Store, repro: Repro, request: Request, called
             _climb_down(
                 bisection, trials, Walk(route, request, trials, wanted), catalog, repository
             )
+            forget_experiments(trials)
 
     save()
     try:

@@ -39,6 +39,13 @@ def _change(package: str, change: FoundChange) -> list[str]:
             f"**{wording.suspects_title(change)}**",
             "\n".join(map(_suspect, change.suspects)),
         ]
+    if change.lines:
+        blocks.append(f"**{_text(wording.lines_title(change))}**")
+    for lines in change.lines:
+        blocks += [_text(wording.place(lines)), _fenced(lines.diff, "diff")]
+    if change.leads:
+        leads = "\n".join(f"- {_text(wording.lead(each))}" for each in change.leads)
+        blocks += [f"**{_text(wording.leads_title(change))}**", leads]
     items = [_text(line) for line in wording.facts(change)]
     items += [_link("Compare", change.compare_url)] if change.compare_url else []
     return [*blocks, "\n".join(f"- {item}" for item in items)]

@@ -58,6 +58,21 @@ class SourceTree:
             self._is_native(change) or self._installed_as(change) for change in self.steps[step]
         )
 
+    def python_files(self, step: int) -> set[str]:
+        """Those that the step changes, by their names in the wheel."""
+        names = map(self._installed_as, self.steps[step])
+        return {name for name in names if name and name.endswith(".py")}
+
+    def around(self, step: int, names: set[str]) -> dict[str, tuple[bytes | None, bytes | None]]:
+        """These files of the step before it and after it."""
+        changes = {n: c for c in self.steps[step] if (n := self._installed_as(c)) and n in names}
+        if not changes:
+            return {}
+        old, new = self._shas[step - 1 : step + 1]
+        after = self._history.contents(old, new, list(changes.values()))
+        before = self._history.contents(new, old, [c.reversed for c in changes.values()])
+        return {name: (before[c.path], after[c.path]) for name, c in changes.items()}
+
     def overlaid(self, position: int, wheels: Sequence[tuple[int, Wanted]]) -> Wanted | None:
         """The commit at `position` over the first wheel, by position, with its native code."""
         for origin, wheel in wheels:

@@ -27,8 +27,8 @@ class Trials:
         self.repro = repro
         self.setting = setting
         self._store = store
-        self._since = since
-        self._may_be_warm = not store.is_cold_only(repro.revision)
+        self.since = since
+        self.may_be_warm = not store.is_cold_only(repro.revision)
         self._plans: dict[Wanted, Conditions | Result] = {}
         self._results: dict[Wanted, list[Result]] = {}
         self._fetcher = ThreadPoolExecutor(1)
@@ -51,6 +51,12 @@ class Trials:
             if isinstance(planned := self._plan(wanted), Conditions):
                 self.setting = replace(self.setting, like=planned.environment)
                 return
+
+    def conditions(self, wanted: Wanted) -> Conditions:
+        """Of a build that has been run."""
+        planned = self._plan(wanted)
+        assert isinstance(planned, Conditions)
+        return planned
 
     def results(self, wanted: Wanted) -> list[Result]:
         """All that is known, oldest first. Runs nothing."""
@@ -75,11 +81,12 @@ class Trials:
         if isinstance(planned, Conditions):
             self.lab.release_builds(keep=planned.environment)
         result = run_and_store(self.lab, self._store, self.repro, planned, warm=not known)
-        if self._may_be_warm and self._store.is_cold_only(self.repro.revision):
+        if self.may_be_warm and self._store.is_cold_only(self.repro.revision):
             raise WarmDisagreedError
         known.append(result)
         again = f" (run {len(known)})" if known[1:] else ""
-        self.lab.progress.say(f"{wanted.package} {wanted.name}: {result.outcome}{again}")
+        forced = f" with the backend {self.setting.backend}" if self.setting.backend else ""
+        self.lab.progress.say(f"{wanted.package} {wanted.name}{forced}: {result.outcome}{again}")
         return result
 
     def verdict(self, wanted: Wanted) -> Result:
@@ -93,7 +100,7 @@ class Trials:
 
     def with_backend(self, wanted: Wanted, backend: str) -> Result:
         with Trials(
-            self.lab, self._store, self.repro, replace(self.setting, backend=backend), self._since
+            self.lab, self._store, self.repro, replace(self.setting, backend=backend), self.since
         ) as other:
             return other.verdict(wanted)
 
@@ -118,7 +125,7 @@ class Trials:
         return bool(self._results.get(wanted))
 
     def is_fresh(self, result: Result) -> bool:
-        return result.finished >= self._since
+        return result.finished >= self.since
 
     def ever_run(self, package: str) -> set[str]:
         """The names of builds that may have a stored result."""

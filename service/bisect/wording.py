@@ -2,7 +2,7 @@
 
 from runners.builds.build import Kind
 from runners.result import Outcome
-from service.bisect.answer import Bisection, FoundChange, RungReport
+from service.bisect.answer import Bisection, FoundChange, Lead, Lines, RungReport
 from service.changes import counted
 
 _OWN_PINS = ("nvidia-", "cuda-")
@@ -17,7 +17,38 @@ def headline(package: str, change: FoundChange) -> str:
 def suspects_title(change: FoundChange) -> str:
     if change.commits == 1:
         return "The commit"
+    if any(suspect.wrote_lines for suspect in change.suspects):
+        return f"Suspects among {change.commits} commits, best first"
     return f"{counted(change.commits or 0, 'commit')} in the range"
+
+
+def lines_title(change: FoundChange) -> str:
+    """Says what was tried, since that is all that is known."""
+    bug, clear = change.after.version, change.before.version
+    if not change.bug_is_new:
+        bug, clear = clear, bug
+    cure = f"{bug} loses the bug with these lines as in {clear}"
+    cause = f"{clear} gets the bug with these lines as in {bug}"
+    proof = {
+        "both": f"{cure}, and {clear} gets it the other way round",
+        "cure": cure,
+        "cause": cause,
+    }
+    return f"The guilty lines: {proof[change.proof or 'both']}"
+
+
+def place(lines: Lines) -> str:
+    span = str(lines.start) if lines.start == lines.end else f"{lines.start}-{lines.end}"
+    needed = " (needed by the lines above)" * lines.needed
+    return f"{lines.file}:{span}{f' in {lines.function}' * bool(lines.function)}{needed}"
+
+
+def leads_title(change: FoundChange) -> str:
+    return f"Leads in {(change.after if change.bug_is_new else change.before).version}, unconfirmed"
+
+
+def lead(each: Lead) -> str:
+    return f"{each.file}:{each.line}{f' in {each.function}' * bool(each.function)}: {each.why}"
 
 
 def facts(change: FoundChange) -> list[str]:
@@ -59,4 +90,5 @@ def newest(bisection: Bisection) -> str | None:
 def rung_line(rung: RungReport) -> str:
     if rung.status == "skipped":
         return f"{rung.rung}: skipped, since {rung.reason}"
-    return f"{rung.rung}: {rung.before} to {rung.after}"
+    cost = "" if rung.runs is None else f", {counted(rung.runs, 'run')} in {rung.seconds:.0f} s"
+    return f"{rung.rung}: {rung.before} to {rung.after}{cost}"

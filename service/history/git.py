@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,6 +21,10 @@ class FileChange:
     def is_removal(self) -> bool:
         return not self.new.strip("0")
 
+    @property
+    def reversed(self) -> "FileChange":
+        return FileChange(self.path, self.new, self.old, self.is_submodule)
+
 
 def git_variables() -> dict[str, str]:
     """No prompts, no transports that run commands, and no repository of the caller's."""
@@ -29,6 +34,18 @@ def git_variables() -> dict[str, str]:
         if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
     }
     return inherited | {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
+
+
+def merge_texts(ours: str, base: str, theirs: str) -> str | None:
+    """Ours, with what leads from base to theirs. None at a conflict."""
+    with tempfile.TemporaryDirectory() as folder:
+        for name, text in enumerate((ours, base, theirs)):
+            Path(folder, str(name)).write_bytes(text.encode())
+        command = ["git", "merge-file", "--stdout", "0", "1", "2"]
+        done = subprocess.run(
+            command, cwd=folder, capture_output=True, env=git_variables(), check=False
+        )
+    return None if done.returncode else done.stdout.decode()
 
 
 class GitHistory:

@@ -87,6 +87,9 @@ def bisect(
     steady: Annotated[
         bool, typer.Option("--steady", help="Skip the repeats that guard against flakiness.")
     ] = False,
+    budget: Annotated[
+        float | None, typer.Option(metavar="SECONDS", help="How long the lines rung may search.")
+    ] = None,
     until: Annotated[
         str, typer.Option(metavar="RUNG", help="The last rung: release, nightly, commit or lines.")
     ] = "lines",
@@ -139,6 +142,7 @@ def bisect(
         match=match,
         any_failure=any_failure,
         steady=steady,
+        budget=budget,
     )
     with TerminalProgress() as progress:
         bisection = watched_bisect(repro, request, options, progress)

@@ -12,6 +12,9 @@ from service.bisect.markdown import render_markdown
 from torchbisect.terminal.grid import DIRECTION_STYLES, OUTCOME_STYLES
 from torchbisect.terminal.output import plain, print_json, print_parts
 
+_DIFF_STYLES = {"-": "red", "+": "green"}
+_MOST_DIFF_ROWS = 60
+
 
 def require_one_format(*, as_json: bool, markdown: bool) -> None:
     if as_json and markdown:
@@ -55,13 +58,30 @@ def _change(package: str, change: FoundChange) -> list[Text]:
     for suspect in change.suspects:
         marks = f" ({', '.join(suspect.marks)})" if suspect.marks else ""
         lines.append(plain(f"    {suspect.commit[:9]} ", "bold") + plain(suspect.title + marks))
+    if change.lines:
+        lines.append(plain(f"  {wording.lines_title(change)}", "bold"))
+    for each in change.lines:
+        lines += [plain(f"    {wording.place(each)}", "bold"), *_diff(each.diff)]
     lines += [plain(f"  {fact}") for fact in wording.facts(change)]
+    if change.leads:
+        lines.append(plain(f"  {wording.leads_title(change)}", "bold"))
+        lines += [plain(f"    {wording.lead(each)}") for each in change.leads]
     if change.compare_url:
         lines.append(plain(f"  Compare: {change.compare_url}"))
     for rung in change.rungs:
         lines.append(plain(f"  Rung {wording.rung_line(rung)}", "dim"))
         lines += [plain("  ") + _tested(each) for each in rung.tested if rung.rung != "release"]
     return lines
+
+
+def _diff(diff: str) -> list[Text]:
+    rows = diff.split("\n")[1:]
+    shown = [
+        plain(f"    {row}", _DIFF_STYLES.get(row[:1], "dim")) for row in rows[:_MOST_DIFF_ROWS]
+    ]
+    if more := len(rows) - len(shown):
+        shown.append(plain(f"    ... and {more} more, in --json and --markdown", "dim"))
+    return shown
 
 
 def _tested(each: Tested) -> Text:

@@ -1,7 +1,8 @@
 """Write down which functions and lines of some packages a run executes, each when first seen.
 
-A record is a line: `F number path` names a file, `C number name` a call, `L number line` a line.
-Each is written at once, so that a crash or a hang loses nothing. Imports are left out.
+A record is a line: `F number path` names a file, `C number name` a call, `L number line` a line,
+and `M 0 path` a file that is imported. Each is written at once, so that a crash or a hang loses
+nothing. What runs during an import is left out.
 """
 
 from __future__ import annotations
@@ -27,6 +28,7 @@ class Tracer:
         self.packages = packages
         self.numbers: dict[str, int | None] = {}
         self.importing = 0
+        self.modules: set[str] = set()
         # By the code's id, since its hash is slow: itself, its tracer, and its calls left.
         self.watched: dict[int, list[Any]] = {}
 
@@ -49,8 +51,18 @@ class Tracer:
     @disguise
     def on_import(self, _frame: FrameType, event: str, _argument: object) -> Any:
         if event == "return":
+            self.note_modules()
             self.importing = 0
         return self.on_import
+
+    @disguise
+    def note_modules(self) -> None:
+        for name in sys.modules.keys() - self.modules:
+            self.modules.add(name)
+            top, path = name.partition(".")[0], name.replace(".", "/")
+            if top in self.packages or f"{top}.py" in self.packages:
+                # A module that is asked may compute its answer, so both forms are given.
+                os.write(self.output, f"M 0 {path}.py\nM 0 {path}/__init__.py\n".encode())
 
     @disguise
     def watch(self, code: CodeType) -> list[Any]:
@@ -84,6 +96,7 @@ class Tracer:
 
 def start(path: str, packages: list[str]) -> None:
     tracer = Tracer(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND), packages)
+    tracer.note_modules()
     os.register_at_fork(after_in_child=disguise(lambda: sys.settrace(None)))
     threading.settrace(tracer.on_call)
     sys.settrace(tracer.on_call)

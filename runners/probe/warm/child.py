@@ -70,15 +70,20 @@ def run(
     if os.getpid() == pid:
         note(probe, learned=[] if request["patches"] else imports.learned(path), status=status)
     if request["quick_exit"] and threading.active_count() == 1:
-        atexit._run_exitfuncs()
-        for stream in (sys.stdout, sys.stderr):
-            if stream and not stream.closed:
-                stream.flush()
-        if os.getpid() == pid:
-            with contextlib.suppress(OSError):
-                os.write(leaving, bytes([status]))
-        os._exit(status)
+        exit_quickly(status, leaving if os.getpid() == pid else None)
     sys.exit(status)
+
+
+def exit_quickly(status: int, leaving: int | None) -> NoReturn:
+    """Without tearing down the modules."""
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        if stream and not stream.closed:
+            stream.flush()
+    if leaving is not None:
+        with contextlib.suppress(OSError):
+            os.write(leaving, bytes([status]))
+    os._exit(status)
 
 
 def execute(

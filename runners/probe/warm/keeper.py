@@ -59,10 +59,11 @@ class Keeper:
 
     def run(self, request: dict[str, Any]) -> dict[str, Any]:
         order = {**self.order, "timeout": request["timeout"]}
+        patient = {**self.order, "timeout": request["import_timeout"]}
         if self.prelude_log is None:
-            self.prelude_log = self.prepare(request["prelude"], order, hide=False)
+            self.prelude_log = self.prepare(request["prelude"], patient, hide=False)
         if request["preload"] != self.preloaded:
-            self.prepare(request["preload"], order, hide=True)
+            self.prepare(request["preload"], patient, hide=True)
             self.preloaded = request["preload"]
             self.remember_files()
         for name, data in request.pop("files").items():

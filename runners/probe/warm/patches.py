@@ -12,6 +12,7 @@ import gc
 import linecache
 import sys
 from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
+from importlib.util import spec_from_file_location
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -40,27 +41,34 @@ def module_name(path: str) -> str:
 class Unimported:
     """A finder that gives the new text to modules that the server has not imported."""
 
-    def __init__(self, texts: dict[str, str]) -> None:
-        self.texts = texts
+    def __init__(self, patches: dict[str, dict[str, Any]]) -> None:
+        self.patches = patches
 
     def find_spec(self, name: str, path: Any = None, _target: object = None) -> ModuleSpec | None:
-        spec = PathFinder.find_spec(name, path) if name in self.texts else None
-        if spec and spec.origin:
-            text, origin = self.texts[name], spec.origin
+        if name not in self.patches:
+            return None
+        text, file = self.patches[name]["text"], self.patches[name]["path"]
+        is_package = file.endswith("/__init__.py")
+        found = PathFinder.find_spec(name, path)
+        if found and found.origin:
+            origin = found.origin
+        elif path:  # the build lacks the file
+            origin = "/".join([next(iter(path)), *file.split("/")[-1 - is_package :]])
+        else:
+            return None
 
-            class Loader(SourceFileLoader):
-                def get_code(self, _name: str) -> CodeType:
-                    return compile(text, origin, "exec", dont_inherit=True)
+        class Loader(SourceFileLoader):
+            def get_code(self, _name: str) -> CodeType:
+                return compile(text, origin, "exec", dont_inherit=True)
 
-            spec.loader = Loader(name, origin)
-            linecache.cache[origin] = (0, None, text.splitlines(keepends=True), origin)
-        return spec
+        linecache.cache[origin] = (0, None, text.splitlines(keepends=True), origin)
+        return spec_from_file_location(name, origin, loader=Loader(name, origin))
 
 
 def apply(patches: list[dict[str, Any]], functions: Functions, imports: Imports) -> None:
     modules = {**sys.modules, **imports.hidden}
-    texts = {module_name(patch["path"]): patch["text"] for patch in patches}
-    if later := {name: text for name, text in texts.items() if name not in modules}:
+    named = {module_name(patch["path"]): patch for patch in patches}
+    if later := {name: patch for name, patch in named.items() if name not in modules}:
         sys.meta_path.insert(1, Unimported(later))
     pending = [
         (modules[name], statement)
@@ -175,9 +183,13 @@ def bind(owner: Any, name: str, value: Any, modules: dict[str, Any]) -> None:
     if not isinstance(owner, ModuleType):
         setattr(owner, name, value)
         return
+    if type(owner) is not ModuleType and name not in vars(owner) and hasattr(owner, name):
+        setattr(owner, name, value)  # a module of settings, which keeps them elsewhere
+        return
     old = vars(owner).get(name)
     vars(owner)[name] = value
-    if old is not None and old is not value:  # others may have imported it by name
+    if old is not None and old is not value and not isinstance(old, (int, str)):
+        # Others may have imported it by name.
         for other in modules.values():
             if isinstance(other, ModuleType) and vars(other).get(name) is old:
                 vars(other)[name] = value

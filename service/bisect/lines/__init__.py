@@ -1,0 +1,1 @@
+"""The lines rung: which changed lines of two builds make the difference."""

@@ -1,0 +1,112 @@
+"""The Python files of two builds, and their hunks. A file is compared when first needed."""
+
+import re
+import threading
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+from service.bisect.lines import syntax
+from service.bisect.lines.hunks import NEW, OLD, Hunk, Source, diff
+from service.bisect.lines.trace import Trace
+
+SIDES = (OLD, NEW)
+WORD = re.compile(r"[A-Za-z_]\w*")
+_FEW_FILES = 100
+_ASSIGNMENT = re.compile(r"(?m)^(\w+)(?::[^=\n]+)? = (.*)")
+
+
+class Difference:
+    def __init__(
+        self, files: tuple[Mapping[str, bytes], ...], traces: tuple[Trace, ...], script: str
+    ) -> None:
+        self.traces = traces
+        self.script = script
+        self._files = files
+        self._sources: dict[tuple[str, int], Source] = {}
+        self._hunks: dict[str, list[Hunk]] = {}
+        self._lock = threading.Lock()
+
+    def source(self, path: str, side: int) -> Source:
+        if (path, side) not in self._sources:
+            self._sources.setdefault((path, side), Source.decode(self._files[side].get(path)))
+        return self._sources[path, side]
+
+    def has(self, path: str, side: int) -> bool:
+        return path in self._files[side]
+
+    def hunks(self, path: str) -> list[Hunk]:
+        def is_wanted(*versions: syntax.Function) -> bool:
+            return self.is_small or any(map(self.was_called, (path, path), versions, SIDES))
+
+        with self._lock:  # comparing changes the syntax trees
+            if path not in self._hunks:
+                old, new = (self.source(path, side) for side in SIDES)
+                self._hunks[path] = diff(path, old, new, is_wanted)
+        return self._hunks[path]
+
+    def was_called(self, path: str, function: syntax.Node, side: int) -> bool:
+        body = range(syntax.first_line(function.body[0]), function.end_lineno + 1)
+        return bool(self.traces[side].executed(path, body))
+
+    def moments(self, hunk: Hunk, side: int) -> list[int]:
+        """When its lines first ran. A function's header runs when the function does."""
+        nodes, span = hunk.places[side].nodes, hunk.span(side)
+        if hunk.fields and isinstance(nodes[0], syntax.Function):
+            span = range(span.start, (nodes[0].end_lineno or 0) + 1)
+            return self.traces[side].moments(hunk.path, span)[:1]
+        return self.traces[side].moments(hunk.path, span)
+
+    @cached_property
+    def loaded(self) -> list[str]:
+        """The files that differ, of those that either run imported."""
+        return self._changed(p for trace in self.traces for p in (*trace.loaded, *trace.lines))
+
+    @property
+    def is_small(self) -> bool:
+        return len(self.loaded) <= _FEW_FILES
+
+    @cached_property
+    def words_run(self) -> set[str]:
+        """The names on all lines that were executed, and in the repro."""
+        texts = [self.script]
+        for side, trace in enumerate(self.traces):
+            for path, numbers in trace.lines.items():
+                lines = self.source(path, side).lines
+                texts += [lines[number - 1] for number in numbers if number <= len(lines)]
+        return set(WORD.findall("\n".join(texts)))
+
+    @cached_property
+    def candidates(self) -> list[Hunk]:
+        """The hunks that either run executed, and those that set a name which it used."""
+        run = self._changed(path for trace in self.traces for path in trace.lines)
+        paths = dict.fromkeys([*run, *filter(self._sets_used_name, self.loaded)])
+        return [hunk for path in paths for hunk in self.hunks(path) if self._is_candidate(hunk)]
+
+    def _is_candidate(self, hunk: Hunk) -> bool:
+        sides = [place.nodes for place in hunk.places]
+        ran = any(self.moments(hunk, side) for side in SIDES)
+        if hunk.unit(NEW):
+            return ran
+        if any(place.source.text is None for place in hunk.places):
+            return False
+        if all(sides):
+            is_loud = not syntax.names_defined(sides[NEW]) or hunk.fields
+            return bool(ran or is_loud or syntax.names_defined(sides[NEW]) & self.words_run)
+        # What only one side defines matters through what uses it, unless it overrides or registers.
+        (node,) = sides[OLD] or sides[NEW]
+        in_class = bool(hunk.places[NEW].scope)
+        if isinstance(node, syntax.Definition):
+            return ran and (in_class or bool(node.decorator_list))
+        names = syntax.names_defined([node])
+        return bool(names & self.words_run) if in_class else not names
+
+    def _sets_used_name(self, path: str) -> bool:
+        """A look at the text alone, for settings such as a default that was switched."""
+        if self.is_small:
+            return True
+        old, new = (dict(_ASSIGNMENT.findall(self.source(path, s).text or "")) for s in SIDES)
+        return any(old[name] != new[name] for name in old.keys() & new.keys() & self.words_run)
+
+    def _changed(self, paths: Iterable[str]) -> list[str]:
+        old, new = self._files
+        return [path for path in sorted(set(paths)) if old.get(path) != new.get(path)]

@@ -1,0 +1,312 @@
+"""The differences between two versions of a file, cut at statement boundaries."""
+
+import ast
+import copy
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+from importlib.util import decode_source
+from typing import Any
+
+from service.bisect.lines import syntax
+from service.bisect.lines.syntax import Clause, Definition, Function, Node, first_line, shape
+
+OLD, NEW = 0, 1
+_SIMILAR = 0.5
+
+
+class Source:
+    """One version of a file. It has no text where the build lacks the file."""
+
+    def __init__(self, text: str | None) -> None:
+        self.text = text
+        self.lines = (text or "").split("\n")
+
+    @classmethod
+    def decode(cls, data: bytes | None) -> "Source":
+        try:
+            return cls(None if data is None else decode_source(data))
+        except (SyntaxError, UnicodeDecodeError):
+            return cls("\0")  # which does not parse
+
+    @cached_property
+    def tree(self) -> ast.Module | None:
+        return syntax.parse(self.text or "")
+
+    @cached_property
+    def names(self) -> set[str]:
+        return syntax.names_defined(self.tree.body if self.tree else ())
+
+    def text_of(self, node: Node) -> str:
+        return "\n".join(self.lines[first_line(node) - 1 : node.end_lineno])
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """One side of a hunk: `nodes` stand at `body[start:stop]`, inside `parents`."""
+
+    source: Source
+    parents: tuple[Node, ...]
+    body: list[Node]
+    start: int
+    stop: int
+    nodes: tuple[Node, ...]
+
+    @cached_property
+    def scope(self) -> tuple[str, ...]:
+        return tuple(node.name for node in self.parents if isinstance(node, Definition))
+
+
+@dataclass(frozen=True, eq=False)
+class Hunk:
+    path: str
+    places: tuple[Place, Place]
+    fields: tuple[str, ...] = ()  # where only these parts of a statement's header differ
+
+    def code(self, side: int) -> list[Any]:
+        nodes = self.places[side].nodes
+        return [getattr(nodes[0], name) for name in self.fields] if self.fields else list(nodes)
+
+    def unit(self, side: int) -> Function | None:
+        """The outermost function that it changes, if both sides have that function."""
+        place = self.places[side]
+        around = place.parents + (place.nodes if self.fields or self._is_whole_function else ())
+        return next((node for node in around if isinstance(node, Function)), None)
+
+    @cached_property
+    def _is_whole_function(self) -> bool:
+        sides = [place.nodes for place in self.places]
+        return all(len(nodes) == 1 and isinstance(nodes[0], Function) for nodes in sides)
+
+    @cached_property
+    def function(self) -> str:
+        """Its qualified name. Empty at the top of a module."""
+        place = self.places[NEW if self.places[NEW].nodes else OLD]
+        own = [node.name for node in place.nodes if isinstance(node, Definition)]
+        return ".".join([*place.scope, *(own if len(place.nodes) == 1 else ())])
+
+    @cached_property
+    def group(self) -> Hashable:
+        """Equal for the hunks of one function."""
+        return self.unit(NEW) or self
+
+    @property
+    def is_import(self) -> bool:
+        nodes = [node for place in self.places for node in place.nodes]
+        return all(isinstance(node, ast.Import | ast.ImportFrom) for node in nodes)
+
+    def span(self, side: int) -> range:
+        """Its lines. Where the side has none, the range is empty, and starts at the gap."""
+        place = self.places[side]
+        if not place.nodes:
+            if place.start < len(place.body):
+                line = first_line(place.body[place.start])
+            else:
+                line = place.body[-1].end_lineno + 1 if place.body else 1
+            return range(line, line)
+        first = place.nodes[0]
+        if not self.fields:
+            return range(first_line(first), place.nodes[-1].end_lineno + 1)
+        ends = [getattr(node, "end_lineno", 0) or 0 for node in syntax.walk(self.code(side))]
+        start = first_line(first) if "decorator_list" in self.fields else first.lineno
+        stop = max([first.lineno, *ends]) + 1
+        closed = "".join(place.source.lines[stop - 1 : stop]).lstrip().startswith(")")
+        return range(start, stop + closed)
+
+    def lines(self, side: int) -> list[str]:
+        span = self.span(side)
+        return self.places[side].source.lines[span.start - 1 : span.stop - 1]
+
+
+def diff(
+    path: str,
+    old: Source,
+    new: Source,
+    is_wanted: Callable[[Function, Function], bool] = lambda _old, _new: True,
+) -> list[Hunk]:
+    """A changed function that is not wanted makes one hunk, which saves looking into it."""
+    if old.text == new.text or old.tree is None or new.tree is None:
+        return []
+    sides = (_Body(old, (), old.tree.body), _Body(new, (), new.tree.body))
+    if old.text is None or new.text is None:
+        return [Hunk(path, (sides[OLD].whole(), sides[NEW].whole()))]
+    return list(_Differ(path, is_wanted).outside(*sides))
+
+
+class _Body:
+    """A list of statements without the idle ones."""
+
+    def __init__(self, source: Source, parents: tuple[Node, ...], body: list[Node]) -> None:
+        self.source, self.parents, self.body = source, parents, body
+        self.indexes = [index for index, node in enumerate(body) if not syntax.is_idle(node)]
+        self.nodes = [body[index] for index in self.indexes]
+
+    def whole(self) -> Place:
+        return Place(self.source, self.parents, self.body, 0, len(self.body), tuple(self.body))
+
+    def place(self, start: int, stop: int) -> Place:
+        """By positions in `nodes`."""
+        first = [*self.indexes, len(self.body)][start]
+        last = self.indexes[stop - 1] + 1 if stop > start else first
+        nodes = tuple(self.nodes[start:stop])
+        return Place(self.source, self.parents, self.body, first, last, nodes)
+
+    def entries(self) -> list[tuple[int, Node]]:
+        """By position, with one entry for each name of an import."""
+        entries = []
+        for position, node in enumerate(self.nodes):
+            for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else [None]:
+                entries.append((position, entry := copy.copy(node) if alias else node))
+                if alias:
+                    entry.names = [alias]
+        return entries
+
+    def place_of(self, position: int, node: Node) -> Place:
+        """An import takes up no room, so that the other names of its statement stay."""
+        if node is self.nodes[position]:
+            return self.place(position, position + 1)
+        after = self.indexes[position] + 1
+        return Place(self.source, self.parents, self.body, after, after, (node,))
+
+    def inner(self, node: Node, body: list[Node]) -> "_Body":
+        return _Body(self.source, (*self.parents, node), body)
+
+
+class _Differ:
+    def __init__(self, path: str, is_wanted: Callable[[Function, Function], bool]) -> None:
+        self._path = path
+        self._is_wanted = is_wanted
+
+    def outside(self, old: _Body, new: _Body) -> Iterator[Hunk]:
+        """In a module or a class, statements pair up by what they define, in whatever order."""
+        sides, entries = (old, new), (old.entries(), new.entries())
+        partners = _pair_by_name(sides, entries)
+        for i, j in partners.items():
+            a, b = old.place_of(*entries[OLD][i]), new.place_of(*entries[NEW][j])
+            yield from self._pair(old, new, a, b, inside=False)
+        for side, mapping in enumerate((partners, {j: i for i, j in partners.items()})):
+            gap = 0
+            for number, entry in enumerate(entries[side]):
+                if number in mapping:
+                    gap = entries[1 - side][mapping[number]][0] + 1
+                    continue
+                own, other = sides[side].place_of(*entry), sides[1 - side].place(gap, gap)
+                yield Hunk(self._path, (own, other) if side == OLD else (other, own))
+
+    def _pair(self, old: _Body, new: _Body, a: Place, b: Place, *, inside: bool) -> Iterator[Hunk]:
+        (x,), (y,) = a.nodes, b.nodes
+        if not inside and _text(old, x) == _text(new, y):
+            return
+        is_function = isinstance(x, Function) and type(x) is type(y)
+        if is_function and not inside:
+            if not self._is_wanted(x, y):
+                yield Hunk(self._path, (a, b))
+                return
+            syntax.flatten(x)
+            syntax.flatten(y)
+        if type(x) is not type(y) or not syntax.bodies(x):
+            if shape(x) != shape(y):
+                yield Hunk(self._path, (a, b))
+            return
+        fields = [
+            f for f in syntax.header_fields(x) if shape(getattr(x, f)) != shape(getattr(y, f))
+        ]
+        for some in [[name] for name in fields] if is_function else filter(None, [fields]):
+            yield Hunk(self._path, (a, b), tuple(some))
+        for name, body in syntax.bodies(x).items():
+            inner = old.inner(x, body), new.inner(y, getattr(y, name))
+            yield from self._inside(*inner) if inside or is_function else self.outside(*inner)
+
+    def _inside(self, old: _Body, new: _Body) -> Iterator[Hunk]:
+        """In a function, order counts. What lies between two pairs makes a hunk."""
+        ends = len(old.nodes), len(new.nodes)
+        i = j = 0
+        for to_i, to_j in [*_pair_in_order(old, new, range(ends[0]), range(ends[1]), 0), ends]:
+            if i < to_i and j < to_j:
+                yield Hunk(self._path, (old.place(i, to_i), new.place(j, to_j)))
+            else:
+                for k in range(i, to_i):
+                    yield Hunk(self._path, (old.place(k, k + 1), new.place(j, j)))
+                for k in range(j, to_j):
+                    yield Hunk(self._path, (old.place(i, i), new.place(k, k + 1)))
+            i, j = to_i + 1, to_j + 1
+            if (to_i, to_j) != ends and shape(old.nodes[to_i]) != shape(new.nodes[to_j]):
+                yield from self._pair(old, new, old.place(to_i, i), new.place(to_j, j), inside=True)
+
+
+def _text(body: _Body, node: Node) -> Hashable:
+    is_import = isinstance(node, ast.Import | ast.ImportFrom)
+    return shape(node) if is_import else (node.col_offset, body.source.text_of(node))
+
+
+def _role(node: Node) -> Hashable:
+    """What two versions of one statement have in common."""
+    match node:
+        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+            return name
+        case ast.Import([alias]) | ast.ImportFrom(_, [alias]):
+            return alias.asname or alias.name
+        case ast.Assign([target]) | ast.AnnAssign(target) | ast.AugAssign(target):
+            return target.id if isinstance(target, ast.Name) else shape(target)
+        case ast.Expr(ast.Call(function)):
+            return shape(function)
+        case Clause(test=test):
+            return shape(test)
+    header = syntax.header_fields(node) if syntax.bodies(node) else ()
+    return type(node), *(shape(getattr(node, name)) for name in header)
+
+
+def _pair_by_name(
+    sides: tuple[_Body, _Body], entries: tuple[Sequence[tuple[int, Node]], ...]
+) -> dict[int, int]:
+    keys: list[Callable[[_Body, Node], Hashable]] = [
+        _text,
+        lambda _, node: (_role(node), shape(getattr(node, "decorator_list", None))),
+        lambda _, node: _role(node),
+    ]
+    partners: dict[int, int] = {}
+    for key in keys:
+        waiting: dict[Hashable, list[int]] = {}
+        taken = set(partners.values())
+        for j, (_, node) in enumerate(entries[NEW]):
+            if j not in taken:
+                waiting.setdefault(key(sides[NEW], node), []).append(j)
+        for i, (_, node) in enumerate(entries[OLD]):
+            if i not in partners and (others := waiting.get(key(sides[OLD], node))):
+                partners[i] = others.pop(0)
+    return dict(sorted(partners.items()))
+
+
+def _pair_in_order(
+    old: _Body, new: _Body, a: range, b: range, level: int
+) -> Iterator[tuple[int, int]]:
+    """Equal statements first; between them those of one role; between those, similar blocks."""
+    if not a or not b:
+        return
+    if level == 2:
+        yield from _pair_similar(old, new, a, b)
+        return
+    key = (shape, _role)[level]
+    xs, ys = [[key(side.nodes[k]) for k in span] for side, span in ((old, a), (new, b))]
+    i = j = 0
+    for x, y, size in SequenceMatcher(None, xs, ys, autojunk=False).get_matching_blocks():
+        yield from _pair_in_order(old, new, a[i:x], b[j:y], level + 1)
+        yield from zip(a[x : x + size], b[y : y + size], strict=True)
+        i, j = x + size, y + size
+
+
+def _pair_similar(old: _Body, new: _Body, a: range, b: range) -> Iterator[tuple[int, int]]:
+    def content(node: Node) -> set[int]:
+        return {shape(each) for each in syntax.walk(node.body) if isinstance(each, ast.stmt)}
+
+    for i in a:
+        x = old.nodes[i]
+        if not syntax.bodies(x) or isinstance(x, Definition):
+            continue
+        for j in (j for j in b if type(new.nodes[j]) is type(x)):
+            ours, theirs = content(x), content(new.nodes[j])
+            if len(ours & theirs) >= _SIMILAR * max(len(ours), len(theirs)):
+                yield i, j
+                b = range(j + 1, b.stop)
+                break

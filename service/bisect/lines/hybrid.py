@@ -1,0 +1,110 @@
+"""A hybrid: one build, the host, with some hunks as the other build has them."""
+
+import ast
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from typing import Any
+
+from runners.overlays import Patch, Statement
+from service.bisect.lines import syntax
+from service.bisect.lines.hunks import Hunk, Place
+from service.bisect.lines.syntax import Node, Splice, first_line, shape
+
+_Edit = tuple[int, int, str]  # the lines from, to, and their new text
+
+
+class Hybrids:
+    def __init__(self, host: int) -> None:
+        self._host = host
+        self._function_text = lru_cache(4096)(self._make_function_text)
+
+    def patches(self, hunks: Iterable[Hunk]) -> list[Patch]:
+        by_path: dict[str, list[Hunk]] = {}
+        for hunk in sorted(hunks, key=lambda each: (each.path, each.span(1 - self._host).start)):
+            by_path.setdefault(hunk.path, []).append(hunk)
+        return [patch for path, some in by_path.items() if (patch := self._patch(path, some))]
+
+    def _patch(self, path: str, hunks: Sequence[Hunk]) -> Patch | None:
+        source, other = (hunks[0].places[side].source for side in (self._host, 1 - self._host))
+        if source.text is None or other.text is None:
+            return None if other.text is None else Patch(path, other.text, ())
+        edits: list[_Edit | None] = []
+        statements: list[Statement] = []
+        functions: dict[syntax.Function, list[Hunk]] = {}
+        for hunk in hunks:
+            if unit := hunk.unit(self._host):
+                functions.setdefault(unit, []).append(hunk)
+            else:
+                edits.append(self._outside(hunk, statements))
+        for unit, some in functions.items():
+            place = some[0].places[self._host]
+            outer = place.parents[: [*place.parents, unit].index(unit)]
+            text, same_decorators = self._function_text(unit, tuple(some), len(outer))
+            classes = tuple(node.name for node in outer if isinstance(node, ast.ClassDef))
+            line = first_line(unit) if same_decorators else None
+            statements.append(Statement(text, classes, line))
+            fits = _stands_alone(place, unit, len(outer))
+            edits.append((first_line(unit), (unit.end_lineno or 0) + 1, text) if fits else None)
+        if None in edits:
+            assert source.tree
+            text = syntax.unparse(syntax.rebuild(source.tree.body, *self._edits(hunks)))
+            return Patch(path, text, tuple(statements))
+        lines = list(source.lines)
+        for start, stop, text in sorted(filter(None, edits), key=lambda edit: edit[:2])[::-1]:
+            lines[start - 1 : stop - 1] = [text.removesuffix("\n")]
+        return Patch(path, "\n".join(lines) + "\n", tuple(statements))
+
+    def _outside(self, hunk: Hunk, statements: list[Statement]) -> _Edit | None:
+        """Adds what a warm run must do for it. Gives None where its lines cannot be spliced."""
+        place, other = hunk.places[self._host], hunk.places[1 - self._host]
+        if hunk.fields:
+            return None
+        depth = len(place.parents)
+        text = syntax.unparse(syntax.rebuild(other.nodes, {}, {}) or [ast.Pass()], depth)
+        if other.nodes:
+            statements.append(Statement(text, place.scope))
+        elif place.scope and not hunk.is_import:
+            removed = syntax.names_defined(place.nodes)
+            statements += [Statement(scope=place.scope, removes=name) for name in sorted(removed)]
+        near = place.body[max(place.start - 1, 0) : place.stop + 1]
+        if not near or not all(_stands_alone(place, node, depth) for node in near):
+            return None
+        if place.start < place.stop:
+            span = hunk.span(self._host)
+            return span.start, span.stop, text
+        line = near[0].end_lineno + 1 if place.start else first_line(near[0])
+        return line, line, text
+
+    def _make_function_text(
+        self, unit: syntax.Function, hunks: tuple[Hunk, ...], depth: int
+    ) -> tuple[str, bool]:
+        """Also says whether its decorators stay."""
+        whole = next((h for h in hunks if not h.fields and h.code(self._host) == [unit]), None)
+        nodes = whole.code(1 - self._host) if whole else [unit]
+        (new,) = syntax.rebuild(nodes, *self._edits(hunks))
+        same = shape(new.decorator_list) == shape(unit.decorator_list)
+        return syntax.unparse([new], depth), same
+
+    def _edits(
+        self, hunks: Iterable[Hunk]
+    ) -> tuple[dict[int, list[Splice]], dict[int, dict[str, Any]]]:
+        splices: dict[int, list[Splice]] = {}
+        headers: dict[int, dict[str, Any]] = {}
+        for hunk in hunks:
+            place, other = hunk.places[self._host], hunk.places[1 - self._host]
+            if hunk.fields:
+                names = [*hunk.fields, *(["link"] if "joined" in hunk.fields else [])]
+                values = {name: getattr(other.nodes[0], name) for name in names}
+                headers.setdefault(id(place.nodes[0]), {}).update(values)
+            else:
+                splice = place.start, place.stop, other.nodes
+                splices.setdefault(id(place.body), []).append(splice)
+        return splices, headers
+
+
+def _stands_alone(place: Place, node: Node, depth: int) -> bool:
+    """Whether it has its lines to itself, and is indented as `unparse` would."""
+    first, last = (place.source.lines[line - 1] for line in (node.lineno, node.end_lineno))
+    after = last.encode()[node.end_col_offset :].lstrip()
+    indented = node.col_offset == 4 * depth and first.startswith("    " * depth)
+    return bool(indented and after[:1] in (b"", b"#"))

@@ -1,0 +1,159 @@
+"""What a hunk must bring into the host: imports, definitions, and hunks that bind its names."""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from runners.failures.failure import Failure
+from service.bisect.lines import syntax
+from service.bisect.lines.difference import WORD, Difference
+from service.bisect.lines.hunks import Hunk
+
+_MISSING = re.compile(
+    r"has no attribute '(\w+)'|name '(\w+)' is not defined|cannot import name '(\w+)'"
+    r"|\.(\w+) does not exist"
+)
+_MISCALLED = re.compile(r"(?:(\w+)\.)?(\w+)\(\) (?:got|takes|missing) ")
+
+
+class _Names:
+    def __init__(self, code: list[object]) -> None:
+        nodes = list(syntax.walk(code))
+        self.bound = {name for node in nodes if (name := syntax.name_bound_by(node))}
+        self.read = {n.id for n in nodes if type(n) is ast.Name and type(n.ctx) is not ast.Store}
+        attributes = [node for node in nodes if type(node) is ast.Attribute]
+        self.attributes = {node.attr for node in attributes}
+        self.stored = {node.attr for node in attributes if type(node.ctx) is ast.Store}
+        self.imports = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
+
+
+class Needs:
+    def __init__(self, difference: Difference, host: int) -> None:
+        self._difference = difference
+        self._host, self._donor = host, 1 - host
+        self._learned: dict[Hunk, set[Hunk]] = {}
+        self._read = cache(lambda hunk: set(self._find(hunk)))
+        self._names = cache(lambda hunk, side: _Names(hunk.code(side)))
+        self._locals = cache(lambda unit: _Names([unit.args, unit.body]).bound)
+        self._words = cache(lambda source: set(WORD.findall(source.text or "")))
+        self._providers = cache(self._index_providers)
+
+    def closure(self, hunks: Iterable[Hunk]) -> frozenset[Hunk]:
+        found = set(hunks)
+        pending = list(found)
+        while pending:
+            hunk = pending.pop()
+            more = (self._read(hunk) | self._learned.get(hunk, set())) - found
+            found |= more
+            pending += more
+        return frozenset(found)
+
+    def learn(self, applied: frozenset[Hunk], failure: Failure) -> bool:
+        """From how a hybrid broke. Says whether it is worth another run."""
+        said = "\n".join(raised.message for raised in failure.chain)
+        run = self._difference.candidates
+        links: list[tuple[Iterable[Hunk], set[Hunk]]] = [
+            (self._naming(applied, name, self._donor), self._defining(name))
+            for name in {"".join(groups) for groups in _MISSING.findall(said)}
+        ]
+        for owner, name in set(_MISCALLED.findall(said)):
+            called = {name, owner} if name == "__init__" else {name}
+            headers = {h for h in run if h.fields == ("args",)}
+            headers = {h for h in headers if f".{h.function}".endswith(f"{owner}.{name}")}
+            for word in called:
+                links.append((self._naming(applied, word, self._donor), headers))
+                links.append((headers & applied, set(self._naming(run, word, self._host))))
+        for users, needed in links:
+            for hunk in users:
+                self._learned.setdefault(hunk, set()).update(needed)
+        return self.closure(applied) != applied
+
+    def _naming(self, hunks: Iterable[Hunk], name: str, side: int) -> list[Hunk]:
+        return [
+            hunk
+            for hunk in hunks
+            if name in (names := self._names(hunk, side)).read
+            or name in names.attributes
+            or (names.imports and name in names.bound)
+        ]
+
+    def _defining(self, name: str) -> set[Hunk]:
+        """In any file that was loaded."""
+        pattern = re.compile(rf"(?m)(def|class) {name}\b|[\s.]{name}(:.*)? = |import .*\b{name}\b")
+        found: set[Hunk] = set()
+        for path in self._difference.loaded:
+            ours, theirs = (
+                self._difference.source(path, s).text or "" for s in (self._host, self._donor)
+            )
+            if name in theirs and len(pattern.findall(theirs)) > len(pattern.findall(ours)):
+                found.update(self._providers(path).get(name, ()))
+        return found
+
+    def _index_providers(self, path: str) -> dict[str, list[Hunk]]:
+        """By name: the hunks that give the host a global, a member or an attribute."""
+        providers: dict[str, list[Hunk]] = {}
+        for hunk in self._difference.hunks(path):
+            if hunk.unit(self._donor):
+                is_run = self._difference.moments(hunk, self._donor)
+                names = self._names(hunk, self._donor).stored if is_run else set()
+            else:
+                names = set() if hunk.fields else syntax.names_defined(hunk.code(self._donor))
+            for name in names:
+                providers.setdefault(name, []).append(hunk)
+        return providers
+
+    def _find(self, hunk: Hunk) -> Iterator[Hunk]:
+        names, source = self._names(hunk, self._donor), hunk.places[self._host].source
+        wanted = names.read - names.bound
+        if unit := hunk.unit(self._donor):
+            yield from self._in_function(hunk)
+            wanted -= self._locals(unit)
+        providers = self._providers(hunk.path)
+        for name in wanted - source.names:
+            outside = (each for each in providers.get(name, ()) if not each.unit(self._donor))
+            yield from (each for each in outside if not each.places[self._host].scope)
+        for name in names.attributes - self._words(source):
+            yield from providers.get(name, ())
+        for node in names.imports:
+            yield from self._for_import(hunk.path, node)
+
+    def _in_function(self, hunk: Hunk) -> Iterator[Hunk]:
+        """Local names: who binds what it reads, and who reads what it takes away."""
+        host, donor = self._host, self._donor
+        ours, theirs = self._names(hunk, host), self._names(hunk, donor)
+        lacking = (theirs.read - theirs.bound) - (self._locals(hunk.unit(host)) - ours.bound)
+        taken = ours.bound - theirs.bound
+        gone = taken - self._locals(hunk.unit(donor))
+        for other in self._difference.hunks(hunk.path):
+            if other.group is hunk.group and other is not hunk:
+                binds = self._names(other, donor).bound
+                moved = taken & (binds - self._names(other, host).bound)
+                if lacking & binds or moved or gone & self._names(other, host).read:
+                    yield other
+
+    def _for_import(self, path: str, node: ast.Import | ast.ImportFrom) -> Iterator[Hunk]:
+        if isinstance(node, ast.Import):
+            for alias in node.names:
+                yield from self._for_module(alias.name.split("."))
+            return
+        parts = path.split("/")[: -node.level] if node.level else []
+        parts += node.module.split(".") if node.module else []
+        yield from self._for_module(parts)
+        for alias in node.names:
+            yield from self._for_module([*parts, alias.name])
+            for file in self._files_of(parts):
+                ours, theirs = (self._difference.source(file, s) for s in (self._host, self._donor))
+                if ours.text != theirs.text and alias.name not in ours.names:
+                    yield from self._providers(file).get(alias.name, ())
+
+    def _for_module(self, parts: list[str]) -> Iterator[Hunk]:
+        """The files on the way to it that the host lacks."""
+        for length in range(1, len(parts) + 1):
+            for file in self._files_of(parts[:length]):
+                if not self._difference.has(file, self._host):
+                    yield from self._difference.hunks(file)
+
+    def _files_of(self, parts: list[str]) -> list[str]:
+        files = ("/".join(parts) + ending for ending in (".py", "/__init__.py"))
+        return [file for file in files if self._difference.has(file, self._donor)]

@@ -1,0 +1,112 @@
+"""Which hunks to try first. The order saves runs, and never decides an answer alone."""
+
+import ast
+import math
+import re
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Sequence
+from functools import cache
+
+from runners.failures.failure import Failure
+from runners.failures.signature import gist
+from service.bisect.lines import syntax
+from service.bisect.lines.difference import SIDES, WORD, Difference
+from service.bisect.lines.hunks import NEW, Hunk
+
+_PART = re.compile(r"[A-Z]?[a-z]{3,}")
+_CALLS_AFTER = 25
+_NOISE = re.compile(r"(log|logger|warnings|\w+_log)\.\w+\(|assert |del |(from \S+ )?import ")
+
+
+def _terms(text: str) -> set[str]:
+    """Names, and the words that they are made of."""
+    return {term.lower().strip("_") for pattern in (WORD, _PART) for term in pattern.findall(text)}
+
+
+class Ranking:
+    def __init__(self, difference: Difference, bug_side: int, failure: Failure) -> None:
+        self._difference = difference
+        self._bug_side = bug_side
+        self._stacks = [raised.frames for raised in failure.chain] or [failure.stack]
+        said = [line for raised in failure.chain for line in gist(raised)]
+        self._asked = _terms("\n".join([difference.script, *said, failure.last_words]))
+        self._own_calls = [self._calls_of_one_run(side) for side in SIDES]
+
+    def order(self, hunks: Sequence[Hunk]) -> list[Hunk]:
+        terms = {hunk: self._terms_of(hunk) for hunk in hunks}
+        counts = Counter(term for found in terms.values() for term in found)
+
+        def score(hunk: Hunk) -> float:
+            rarities = (math.log(len(hunks) / counts[term]) for term in terms[hunk] & self._asked)
+            best = sorted(rarities, reverse=True)[:4]
+            about = sum(r**2 / (n + 1) for n, r in enumerate(best)) / math.log(len(hunks) + 2) ** 2
+            total = 3 * about + 3 * self.on_stack(hunk) + 2 * self.parting(hunk) + self._near(hunk)
+            return (0.2 + total + 0.5 * self._leaves(hunk)) * self._weight(hunk)
+
+        return sorted(hunks, key=score, reverse=True)
+
+    def on_stack(self, hunk: Hunk) -> float:
+        """1 for the innermost frame's line; less further out, or elsewhere in the function."""
+        unit, span = hunk.unit(self._bug_side), hunk.span(self._bug_side)
+        around = range(unit.lineno, (unit.end_lineno or 0) + 1) if unit else span
+        scores = [
+            (1 if frame.line in span else 0.6) / (1 + depth / 3)
+            for frames in self._stacks
+            for depth, frame in enumerate(reversed(frames))
+            if frame.file == hunk.path and frame.line in around
+        ]
+        return max(scores, default=0)
+
+    def parting(self, hunk: Hunk) -> float:
+        """In a function that both runs call: how much of what follows happens in one run alone."""
+        units = [hunk.unit(side) for side in SIDES]
+        if not all(u and self._difference.was_called(hunk.path, u, s) for s, u in enumerate(units)):
+            return 0
+        shares = [0.0]
+        for side in SIDES:
+            moments, is_own = self._own_calls[side]
+            for moment in self._difference.moments(hunk, side)[-1:]:
+                start = bisect_left(moments, moment)
+                shares.append(sum(is_own[start : start + _CALLS_AFTER]) / _CALLS_AFTER)
+        return max(shares)
+
+    def _calls_of_one_run(self, side: int) -> tuple[list[int], list[bool]]:
+        """Of the functions that both builds have: when each was called, and if only here."""
+        difference = self._difference
+
+        @cache
+        def defined(path: str) -> set[str]:
+            return set(re.findall(r"def (\w+)", difference.source(path, 1 - side).text or ""))
+
+        calls = difference.traces[side].calls
+        shared = [call for call in calls if call[1] in defined(call[0])]
+        others = difference.traces[1 - side].calls
+        return [calls[call] for call in shared], [call not in others for call in shared]
+
+    def _near(self, hunk: Hunk) -> float:
+        """Whether it first ran shortly before the failure."""
+        moments = self._difference.moments(hunk, self._bug_side)
+        length = self._difference.traces[self._bug_side].length
+        return (moments[-1] / length) ** 8 if moments else 0
+
+    def _leaves(self, hunk: Hunk) -> bool:
+        """Whether a run returned or raised in it."""
+        return any(
+            isinstance(node, ast.Return | ast.Raise)
+            and trace.executed(hunk.path, range(node.lineno, node.lineno + 1))
+            for side, trace in enumerate(self._difference.traces)
+            if hunk.unit(side)
+            for node in syntax.walk(hunk.code(side))
+        )
+
+    def _weight(self, hunk: Hunk) -> float:
+        if not any(self._difference.moments(hunk, side) for side in SIDES):
+            return 0.5
+        firsts = [line.strip() for side in SIDES for line in hunk.lines(side)[:1]]
+        is_noise = all(map(_NOISE.match, firsts)) and not self.on_stack(hunk)
+        return 0.4 if is_noise or not hunk.unit(NEW) else 1
+
+    def _terms_of(self, hunk: Hunk) -> set[str]:
+        lines = [line for side in SIDES for line in hunk.lines(side)[:60]]
+        return _terms("\n".join([hunk.function, hunk.path, *lines]))

@@ -1,0 +1,165 @@
+"""The lines rung from start to end."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from runners.errors import SetupError
+from runners.failures.same_bug import same_bug
+from runners.python_files import read_python_files
+from runners.result import Outcome, Result
+from service.bisect.answer import Lead, Lines, Proof
+from service.bisect.lines import report
+from service.bisect.lines.bench import Bench, root_signature
+from service.bisect.lines.difference import SIDES, Difference
+from service.bisect.lines.experiments import Experiments, Run
+from service.bisect.lines.hunks import NEW, OLD, Hunk
+from service.bisect.lines.hunt import Flip, Hunt
+from service.bisect.lines.ranking import Ranking
+from service.bisect.lines.search import Effect
+from service.bisect.lines.trace import Trace
+from service.bisect.span import RungSkippedError, Span
+from service.bisect.trials import Trials
+from service.changes import counted
+from service.parallel import in_parallel
+
+_LEAST_BUDGET, _MOST_BUDGET, _RUNS_IN_BUDGET = 120, 900, 60
+_SPARE_SECONDS = 3
+_COLD_START_SECONDS = 30
+_MOST_CONFIRMATIONS = 3
+_NATIVE = "the cause is likely in native code or in a dependency"
+
+
+@dataclass
+class LinesFindings:
+    hunks: tuple[Hunk, ...] = ()
+    lines: list[Lines] = field(default_factory=list)
+    proof: Proof | None = None
+    leads: list[Lead] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+class LinesRung:
+    def __init__(self, trials: Trials, span: Span, budget: float | None) -> None:
+        """Traces both builds, or raises RungSkippedError."""
+        if span.flaky:
+            raise RungSkippedError("the repro is flaky, so one run cannot judge a hunk")
+        self._started = time.monotonic()
+        self._lab = trials.lab
+        self._verdicts = [trials.verdict(wanted) for wanted in span.pair]
+        self._bug = NEW if span.pair[NEW] is span.bug else OLD
+        self.experiments = Experiments(trials, span.pair)
+        try:
+            with self._lab.progress.step("trace both builds"):
+                ends = self._trace_ends()
+                files = in_parallel(self._read_files, SIDES, 2, self._lab.progress)
+        except SetupError as error:
+            raise RungSkippedError(str(error)) from None
+        script = b"\n".join(d for name, d in trials.repro.files.items() if name.endswith(".py"))
+        traces = tuple(Trace(end.trace) for end in ends)
+        self.difference = Difference(tuple(files), traces, script.decode(errors="replace"))
+        self._failure = ends[self._bug].failure
+        slowest = max((e.seconds for e in ends if e.outcome is not Outcome.TIMEOUT), default=0)
+        limit = 2 * slowest + _SPARE_SECONDS
+        cold_limit = limit + _COLD_START_SECONDS
+        self._warm = all(end.warm for end in ends)
+        exact = all(
+            root_signature(end.failure) == root_signature(verdict.failure)
+            for end, verdict in zip(ends, self._verdicts, strict=True)
+            if end.failure and verdict.failure
+        )
+        limits = {True: limit, False: cold_limit}
+        self.bench = Bench(self.experiments, self.difference, ends, limits, exact=exact)
+        self._budget = budget or min(max(_LEAST_BUDGET, _RUNS_IN_BUDGET * slowest), _MOST_BUDGET)
+        self._hunts: list[Hunt] = []
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started
+
+    def search(self) -> LinesFindings:
+        assert self._failure
+        difference = self.difference
+        with self._lab.progress.step("look for the guilty lines") as detail:
+            ranking = Ranking(difference, self._bug, self._failure)
+            ranked = ranking.order(difference.candidates)
+            flip = self._hunt(ranked, detail, warm=self._warm)
+            all_files = None
+            if flip is None and difference.is_small and self.seconds < self._budget:
+                # What runs at import is neither traced nor changed in a warm run.
+                all_files = self._try_all_files()
+                if all_files is not Effect.SAME:
+                    hunks = [hunk for path in difference.loaded for hunk in difference.hunks(path)]
+                    flip = self._hunt(ranking.order(hunks), detail, warm=False)
+        if flip is None:
+            leads = report.leads(difference, ranking, ranked, self._bug, self._failure)
+            return LinesFindings(leads=leads, notes=[self._why_none(len(ranked), all_files)])
+        brought = self.bench.with_needs(flip.host, flip.hunks) - set(flip.hunks)
+        proof: Proof = "both" if flip.both_ways else "cure" if flip.host == self._bug else "cause"
+        return LinesFindings(flip.hunks, report.lines(flip.hunks, brought), proof)
+
+    def _hunt(
+        self, ranked: Sequence[Hunk], detail: Callable[[str], None], *, warm: bool
+    ) -> Flip | None:
+        def tell() -> None:
+            runs = counted(self.experiments.count, "run")
+            detail(f"{counted(len(ranked), 'hunk')}, {runs}, at most {self._budget:.0f} s")
+
+        hosts, deadline = (self._bug, 1 - self._bug), self._started + self._budget
+        hunt = Hunt(self._lab, self.bench, ranked, hosts, deadline, warm=warm, report=tell)
+        self._hunts.append(hunt)
+        for flip in hunt.run()[:_MOST_CONFIRMATIONS]:
+            detail("confirm it cold")
+            if self.bench.confirm(self._bug if flip.both_ways else flip.host, flip.hunks):
+                return flip
+            hunt.accidents += 1
+        return None
+
+    def _read_files(self, side: int) -> dict[str, bytes]:
+        conditions = self.experiments.conditions[side]
+        assert conditions.environment
+        return read_python_files(self._lab.runner, conditions.environment, conditions.build)
+
+    def _trace_ends(self) -> tuple[Run, ...]:
+        hangs = [side for side in SIDES if self._verdicts[side].outcome is Outcome.TIMEOUT]
+        others = [side for side in SIDES if side not in hangs]
+        runs = in_parallel(lambda side: self._trace(side, None), others, 2, self._lab.progress)
+        ends = dict(zip(others, runs, strict=True))
+        limit = 2 * max(run.seconds for run in runs) + _SPARE_SECONDS
+        ends |= {side: self._trace(side, limit) for side in hangs}
+        return ends[OLD], ends[NEW]
+
+    def _trace(self, side: int, limit: float | None) -> Run:
+        verdict = self._verdicts[side]
+        for warm in (True, False):
+            run = self.experiments.run(side, warm=warm, limit=limit, trace=True)
+            if _agrees(run, verdict):
+                return run
+        said = run.reason or run.outcome
+        raise RungSkippedError(f"{verdict.conditions.build} acts otherwise when traced: {said}")
+
+    def _try_all_files(self) -> Effect:
+        sources = {p: self.difference.source(p, 1 - self._bug) for p in self.difference.loaded}
+        # A run that reports another version than its build's would count as our fault.
+        texts = {p: s.text for p, s in sources.items() if s.text and p != "torch/version.py"}
+        return self.bench.try_files(self._bug, texts) if texts else Effect.SAME
+
+    def _why_none(self, hunks: int, all_files: Effect | None) -> str:
+        tried = f"{counted(hunks, 'changed hunk')} ran"
+        if all_files is Effect.SAME:
+            why = f"the other build's Python files change nothing, so {_NATIVE}"
+        elif any(hunt.out_of_time for hunt in self._hunts):
+            why = f"{tried}, and none was found to flip it in {self._budget:.0f} s (--budget)"
+        elif hunks:
+            why = f"{tried}, and none flips it, so {_NATIVE}"
+        else:
+            why = f"the repro runs no Python line that changed, so {_NATIVE}"
+        accidents = sum(hunt.accidents for hunt in self._hunts)
+        rejected = f" Rejected as accidental: {counted(accidents, 'flip')}." if accidents else ""
+        return f"No lines are blamed: {why}.{rejected}"
+
+
+def _agrees(run: Run, verdict: Result) -> bool:
+    if run.failure and verdict.failure:
+        return same_bug(run.failure, verdict.failure)
+    return run.outcome is verdict.outcome

@@ -1,0 +1,132 @@
+"""Find a smallest set of items that flips an outcome, by testing groups. It does no I/O."""
+
+import heapq
+import itertools
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item", bound=Hashable)
+_LARGEST_BATCH = 24
+_WHOLE_FILES = 3
+
+
+class Effect(Enum):
+    SAME = auto()  # as without them
+    FLIP = auto()  # as on the other build
+    BROKEN = auto()  # neither
+
+
+@dataclass(frozen=True)
+class Answer(Generic[Item]):
+    effect: Effect
+    blamed: frozenset[Item] = frozenset()  # those that seem to have broken it
+
+
+class GroupSearch(Generic[Item]):
+    """`ranked` is likeliest first. Items of one function, then of one file, tend to go together."""
+
+    def __init__(
+        self,
+        ranked: Sequence[Item],
+        test: Callable[[frozenset[Item]], Answer[Item]],
+        function_of: Callable[[Item], Hashable],
+        file_of: Callable[[Item], Hashable],
+    ) -> None:
+        self._ranks = {item: rank for rank, item in enumerate(ranked)}
+        self._test = test
+        self._function_of = function_of
+        self._file_of = file_of
+        self._queue: list[tuple[float, int, list[Item] | None]] = []
+        self._numbers = itertools.count()
+        self._queued: set[frozenset[Item]] = set()
+        self._found: set[Item] = set()
+        self.harmless: set[Item] = set()
+
+    def flips(self) -> Iterator[list[Item]]:
+        """Each is minimal, likeliest item first, and shares no item with an earlier one."""
+        self._plan()
+        while self._queue:
+            turn, _, group = heapq.heappop(self._queue)
+            # None stands for all that did nothing so far: they may do something together.
+            items = self._sorted(set(self.harmless if group is None else group) - self._found)
+            if flipping := self._settle(items, turn, is_union=group is None):
+                smallest = self._minimise(flipping)
+                self._found.update(smallest)
+                self._put(turn + 1, [item for item in flipping if item not in smallest])
+                yield smallest
+
+    def _plan(self) -> None:
+        functions = _grouped(list(self._ranks), self._function_of)
+        start = 0
+        while start < len(functions):
+            size = min(max(1, start // 2), _LARGEST_BATCH)
+            self._put(start, [item for each in functions[start : start + size] for item in each])
+            start += size
+        for turn in (3, 8, 20, 50, 120, 300):
+            self._put(turn + 0.5, None)
+        for number, items in enumerate(_grouped(list(self._ranks), self._file_of)[:_WHOLE_FILES]):
+            self._put(4 + 6 * number, items)
+        self._put(1e8, None)
+        self._put(1e9, list(self._ranks))
+
+    def _put(self, turn: float, group: list[Item] | None) -> None:
+        if group is None or (group and frozenset(group) not in self._queued):
+            self._queued.add(frozenset(group or ()))
+            heapq.heappush(self._queue, (turn, next(self._numbers), group))
+
+    def _settle(self, items: list[Item], turn: float, *, is_union: bool) -> list[Item]:
+        """Test them, without those that break the run. Gives what flips, or nothing."""
+        while items:
+            answer = self._test(frozenset(items))
+            if answer.effect is Effect.FLIP:
+                return items
+            if answer.effect is Effect.SAME:
+                self.harmless.update(items)
+                break
+            rest = [item for item in items if item not in answer.blamed]
+            if not rest or len(rest) == len(items):
+                if not is_union:
+                    self._split(items, turn)
+                break
+            if not is_union:
+                self._split([item for item in items if item in answer.blamed], 2 * turn + 4)
+            items = rest
+        return []
+
+    def _split(self, items: list[Item], turn: float) -> None:
+        parts = _grouped(items, self._function_of)
+        if len(parts) == 1:
+            parts, turn = [[item] for item in items], 1.5 * turn + 1
+        if len(parts) > 1:
+            middle = len(parts) // 2
+            for delay, half in enumerate((parts[:middle], parts[middle:])):
+                self._put(turn * (1.1 + 0.2 * delay), [item for part in half for item in part])
+
+    def _minimise(self, items: list[Item]) -> list[Item]:
+        """Drop ever smaller runs of items, the least likely first."""
+
+        def flips(some: list[Item]) -> bool:
+            return bool(some) and self._test(frozenset(some)).effect is Effect.FLIP
+
+        if flips(items[:1]):
+            return items[:1]
+        size = len(items)
+        while True:
+            size, before = max(1, min(size, len(items)) // 2), len(items)
+            for stop in range(len(items), 0, -size):
+                if flips(rest := items[: max(stop - size, 0)] + items[stop:]):
+                    items = rest
+            if size == 1 and len(items) == before:
+                return items
+
+    def _sorted(self, items: set[Item]) -> list[Item]:
+        return sorted(items, key=self._ranks.__getitem__)
+
+
+def _grouped(items: list[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+    groups: dict[Hashable, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
+    return list(groups.values())
