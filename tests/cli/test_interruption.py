@@ -24,7 +24,11 @@ def test_after_an_interruption_nothing_runs_on_and_the_next_run_goes_on(
     """)
     arguments = ["matrix", path, "--torch", "2.7,2.8"]
     with subprocess.Popen(
-        [*COMMAND, *arguments], stderr=subprocess.PIPE, text=True, start_new_session=True
+        # A shell starts background jobs with SIGINT ignored, and children inherit that.
+        ["env", "--default-signal=INT", *COMMAND, *arguments],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
     ) as running:
         wait_until(lambda: processes_with(word))
         os.killpg(running.pid, how)  # to the whole group, as a terminal does

@@ -49,6 +49,9 @@ class Bench:
     def with_needs(self, host: int, hunks: Iterable[Hunk]) -> frozenset[Hunk]:
         return self._needs[host].closure(hunks)
 
+    def lines_run(self, hunk: Hunk) -> int:
+        return sum(len(self._difference.moments(hunk, side)) for side in SIDES)
+
     def test(self, host: int, hunks: frozenset[Hunk], *, warm: bool) -> Answer[Hunk]:
         for _ in range(_REPAIRS):
             applied = self.with_needs(host, hunks)

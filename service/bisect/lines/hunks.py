@@ -91,7 +91,7 @@ class Hunk:
         """Equal for the hunks of one function."""
         return self.unit(NEW) or self
 
-    @property
+    @cached_property
     def is_import(self) -> bool:
         nodes = [node for place in self.places for node in place.nodes]
         return all(isinstance(node, ast.Import | ast.ImportFrom) for node in nodes)

@@ -12,6 +12,7 @@ from service.bisect.lines.search import Answer, Effect, GroupSearch
 from service.parallel import in_parallel
 
 _FURTHER_TESTS = 24  # after a flip in one direction alone, in the hope of one in both
+_MOST_SWAPS = 5
 
 
 class _EnoughError(Exception):
@@ -65,6 +66,9 @@ class Hunt:
 
         def test(hunks: frozenset[Hunk]) -> Answer[Hunk]:
             nonlocal is_minimising
+            if is_minimising and time.monotonic() > self._deadline:
+                self.out_of_time = True
+                return Answer(Effect.BROKEN)  # so that what flips is kept, if not the smallest
             self._stop_if_enough(is_minimising=is_minimising)
             answer = self._bench.test(host, hunks, warm=self._warm)
             is_minimising |= answer.effect is Effect.FLIP
@@ -75,7 +79,7 @@ class Hunt:
         with suppress(_EnoughError):
             for hunks in search.flips():
                 is_minimising = False
-                self._vet(host, hunks)
+                self._vet(host, self._purest(host, hunks))
 
     def _stop_if_enough(self, *, is_minimising: bool) -> None:
         if any(flip.both_ways for flip in self._flips):
@@ -87,6 +91,25 @@ class Hunt:
             self._tests_left -= 1
             if self._tests_left < 0:
                 raise _EnoughError
+
+    def _purest(self, host: int, hunks: list[Hunk]) -> list[Hunk]:
+        """A hunk may flip only through another that it brings along. Then that is the one."""
+        bench = self._bench
+
+        def baggage(hunk: Hunk) -> tuple[int, int]:
+            return len(bench.with_needs(host, [hunk])), -bench.lines_run(hunk)
+
+        for place, hunk in enumerate(hunks):
+            brought = bench.with_needs(host, [hunk]).intersection(self._ranked).difference(hunks)
+            lighter = sorted((h for h in brought if baggage(h) < baggage(hunk)), key=baggage)
+            for other in lighter[:_MOST_SWAPS]:
+                swapped = [*hunks[:place], other, *hunks[place + 1 :]]
+                if time.monotonic() > self._deadline:
+                    return hunks
+                if bench.test(host, frozenset(swapped), warm=self._warm).effect is Effect.FLIP:
+                    hunks = swapped
+                    break
+        return hunks
 
     def _vet(self, host: int, hunks: list[Hunk]) -> None:
         bench, warm = self._bench, self._warm

@@ -2,7 +2,7 @@
 
 import ast
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 from runners.overlays import Patch, Statement
@@ -16,6 +16,7 @@ _Edit = tuple[int, int, str]  # the lines from, to, and their new text
 class Hybrids:
     def __init__(self, host: int) -> None:
         self._host = host
+        self._foreign = cache(lambda hunk: syntax.with_quoted_annotations(hunk.code(1 - host)))
         self._function_text = lru_cache(4096)(self._make_function_text)
 
     def patches(self, hunks: Iterable[Hunk]) -> list[Patch]:
@@ -60,7 +61,7 @@ class Hybrids:
         if hunk.fields:
             return None
         depth = len(place.parents)
-        text = syntax.unparse(syntax.rebuild(other.nodes, {}, {}) or [ast.Pass()], depth)
+        text = syntax.unparse(syntax.rebuild(self._foreign(hunk), {}, {}) or [ast.Pass()], depth)
         if other.nodes:
             statements.append(Statement(text, place.scope))
         elif place.scope and not hunk.is_import:
@@ -80,7 +81,7 @@ class Hybrids:
     ) -> tuple[str, bool]:
         """Also says whether its decorators stay."""
         whole = next((h for h in hunks if not h.fields and h.code(self._host) == [unit]), None)
-        nodes = whole.code(1 - self._host) if whole else [unit]
+        nodes = self._foreign(whole) if whole else [unit]
         (new,) = syntax.rebuild(nodes, *self._edits(hunks))
         same = shape(new.decorator_list) == shape(unit.decorator_list)
         return syntax.unparse([new], depth), same
@@ -93,11 +94,13 @@ class Hybrids:
         for hunk in hunks:
             place, other = hunk.places[self._host], hunk.places[1 - self._host]
             if hunk.fields:
-                names = [*hunk.fields, *(["link"] if "joined" in hunk.fields else [])]
-                values = {name: getattr(other.nodes[0], name) for name in names}
+                values = dict(zip(hunk.fields, self._foreign(hunk), strict=True))
+                values |= {"link": other.nodes[0].link} if "joined" in values else {}
                 headers.setdefault(id(place.nodes[0]), {}).update(values)
             else:
-                splice = place.start, place.stop, other.nodes
+                # The host's imports stay, since its other statements may need them.
+                start = place.stop if hunk.is_import else place.start
+                splice = start, place.stop, self._foreign(hunk)
                 splices.setdefault(id(place.body), []).append(splice)
         return splices, headers
 

@@ -7,13 +7,14 @@ from functools import cache
 
 from runners.failures.failure import Failure
 from service.bisect.lines import syntax
-from service.bisect.lines.difference import WORD, Difference
+from service.bisect.lines.difference import SIDES, WORD, Difference
 from service.bisect.lines.hunks import Hunk
 
 _MISSING = re.compile(
     r"has no attribute '(\w+)'|name '(\w+)' is not defined|cannot import name '(\w+)'"
     r"|\.(\w+) does not exist"
 )
+_UNBOUND = re.compile(r"(?:name|variable|nonlocal) '(\w+)'")
 _MISCALLED = re.compile(r"(?:(\w+)\.)?(\w+)\(\) (?:got|takes|missing) ")
 
 
@@ -64,10 +65,25 @@ class Needs:
             for word in called:
                 links.append((self._naming(applied, word, self._donor), headers))
                 links.append((headers & applied, set(self._naming(run, word, self._host))))
+        for name in set(_UNBOUND.findall(said)):
+            links += [([hunk], self._sharing(hunk, name)) for hunk in applied]
         for users, needed in links:
             for hunk in users:
                 self._learned.setdefault(hunk, set()).update(needed)
         return self.closure(applied) != applied
+
+    def _sharing(self, hunk: Hunk, name: str) -> set[Hunk]:
+        """The hunks of its function that bind or read a local name, which it binds or reads too."""
+
+        def has_name(each: Hunk) -> bool:
+            return any(
+                name in n.read or name in n.bound for n in map(self._names, [each] * 2, SIDES)
+            )
+
+        if not (hunk.unit(self._host) and has_name(hunk)):
+            return set()
+        siblings = (each for each in self._difference.hunks(hunk.path) if each.group is hunk.group)
+        return set(filter(has_name, siblings))
 
     def _naming(self, hunks: Iterable[Hunk], name: str, side: int) -> list[Hunk]:
         return [
@@ -114,16 +130,22 @@ class Needs:
             outside = (each for each in providers.get(name, ()) if not each.unit(self._donor))
             yield from (each for each in outside if not each.places[self._host].scope)
         for name in names.attributes - self._words(source):
-            yield from providers.get(name, ())
+            everywhere = providers.get(name, [])
+            yield from [each for each in everywhere if self._is_in_use(each)] or everywhere
         for node in names.imports:
             yield from self._for_import(hunk.path, node)
+
+    def _is_in_use(self, hunk: Hunk) -> bool:
+        """Whether the donor's run executed anything of the class or function around it."""
+        around = hunk.places[self._donor].parents[-1:]
+        return all(self._difference.was_called(hunk.path, node, self._donor) for node in around)
 
     def _in_function(self, hunk: Hunk) -> Iterator[Hunk]:
         """Local names: who binds what it reads, and who reads what it takes away."""
         host, donor = self._host, self._donor
         ours, theirs = self._names(hunk, host), self._names(hunk, donor)
         lacking = (theirs.read - theirs.bound) - (self._locals(hunk.unit(host)) - ours.bound)
-        taken = ours.bound - theirs.bound
+        taken = set() if hunk.is_import else ours.bound - theirs.bound
         gone = taken - self._locals(hunk.unit(donor))
         for other in self._difference.hunks(hunk.path):
             if other.group is hunk.group and other is not hunk:

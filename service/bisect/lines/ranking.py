@@ -16,6 +16,7 @@ from service.bisect.lines.hunks import NEW, Hunk
 
 _PART = re.compile(r"[A-Z]?[a-z]{3,}")
 _CALLS_AFTER = 25
+_USUAL_TERMS = 50
 _NOISE = re.compile(r"(log|logger|warnings|\w+_log)\.\w+\(|assert |del |(from \S+ )?import ")
 
 
@@ -30,6 +31,7 @@ class Ranking:
         self._bug_side = bug_side
         self._stacks = [raised.frames for raised in failure.chain] or [failure.stack]
         said = [line for raised in failure.chain for line in gist(raised)]
+        said += [frame.function for frames in self._stacks for frame in frames[-2:]]
         self._asked = _terms("\n".join([difference.script, *said, failure.last_words]))
         self._own_calls = [self._calls_of_one_run(side) for side in SIDES]
 
@@ -40,7 +42,8 @@ class Ranking:
         def score(hunk: Hunk) -> float:
             rarities = (math.log(len(hunks) / counts[term]) for term in terms[hunk] & self._asked)
             best = sorted(rarities, reverse=True)[:4]
-            about = sum(r**2 / (n + 1) for n, r in enumerate(best)) / math.log(len(hunks) + 2) ** 2
+            about = sum((r / math.log(len(hunks) + 2)) ** 2 / (n + 1) for n, r in enumerate(best))
+            about /= math.sqrt(max(1, len(terms[hunk]) / _USUAL_TERMS))  # a long hunk says all
             total = 3 * about + 3 * self.on_stack(hunk) + 2 * self.parting(hunk) + self._near(hunk)
             return (0.2 + total + 0.5 * self._leaves(hunk)) * self._weight(hunk)
 

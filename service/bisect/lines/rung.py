@@ -1,7 +1,9 @@
 """The lines rung from start to end."""
 
+import gc
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from runners.errors import SetupError
@@ -81,8 +83,9 @@ class LinesRung:
         assert self._failure
         difference = self.difference
         with self._lab.progress.step("look for the guilty lines") as detail:
-            ranking = Ranking(difference, self._bug, self._failure)
-            ranked = ranking.order(difference.candidates)
+            with _without_collector():
+                ranking = Ranking(difference, self._bug, self._failure)
+                ranked = ranking.order(difference.candidates)
             flip = self._hunt(ranked, detail, warm=self._warm)
             all_files = None
             if flip is None and difference.is_small and self.seconds < self._budget:
@@ -94,9 +97,11 @@ class LinesRung:
         if flip is None:
             leads = report.leads(difference, ranking, ranked, self._bug, self._failure)
             return LinesFindings(leads=leads, notes=[self._why_none(len(ranked), all_files)])
-        brought = self.bench.with_needs(flip.host, flip.hunks) - set(flip.hunks)
+        needed = self.bench.with_needs(flip.host, flip.hunks) - set(flip.hunks)
+        brought = [hunk for hunk in needed if self.bench.lines_run(hunk) or not hunk.unit(NEW)]
+        notes = ["The budget ran out: fewer lines may do."] * self._hunts[-1].out_of_time
         proof: Proof = "both" if flip.both_ways else "cure" if flip.host == self._bug else "cause"
-        return LinesFindings(flip.hunks, report.lines(flip.hunks, brought), proof)
+        return LinesFindings(flip.hunks, report.lines(flip.hunks, brought), proof, notes=notes)
 
     def _hunt(
         self, ranked: Sequence[Hunk], detail: Callable[[str], None], *, warm: bool
@@ -157,6 +162,18 @@ class LinesRung:
         accidents = sum(hunt.accidents for hunt in self._hunts)
         rejected = f" Rejected as accidental: {counted(accidents, 'flip')}." if accidents else ""
         return f"No lines are blamed: {why}.{rejected}"
+
+
+@contextmanager
+def _without_collector() -> Iterator[None]:
+    """Syntax trees are millions of objects and no garbage. Searching them costs half the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _agrees(run: Run, verdict: Result) -> bool:

@@ -138,6 +138,22 @@ def rebuild(
     return built
 
 
+def with_quoted_annotations(value: Any) -> Any:
+    """A copy for another build, which may lack the names in its annotations."""
+    if type(value) is list:
+        return [with_quoted_annotations(each) for each in value]
+    if not isinstance(value, ast.AST):
+        return value
+    node = copy.copy(value)
+    for name in value._fields:
+        inner = getattr(value, name)
+        if name in ("annotation", "returns") and inner and not isinstance(inner, ast.Constant):
+            setattr(node, name, ast.Constant(ast.unparse(inner)))
+        else:
+            setattr(node, name, with_quoted_annotations(inner))
+    return node
+
+
 def unparse(nodes: list[Node], depth: int = 0) -> str:
     """Indented by nesting, since indenting the text would change the strings inside it."""
     for _ in range(depth):
