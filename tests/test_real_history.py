@@ -1,4 +1,4 @@
-"""The commit rung on a history that is made from the Python files of real torch 2.8.0."""
+"""The commit and lines rungs, on a history made from the Python files of real torch 2.8.0."""
 
 import shutil
 import zipfile
@@ -34,7 +34,7 @@ def make_history(repository, installed):
     def append(name, text):
         return {name: (installed / name).read_text() + text}
 
-    for stretch in (40, 58):  # the second lies where the search looks first
+    for stretch in (40, 54):  # the second lies where the search looks first
         repository.fillers(stretch, "torch/utils")
         repository.commit(
             "Break the import", append("torch/nn/init.py", "\nimport missing_module\n")
@@ -43,7 +43,7 @@ def make_history(repository, installed):
         repository.commit("Mend the import", append("torch/nn/init.py", ""))
     repository.fillers(30, "torch/utils")
     planted = repository.commit("Simplify softmin (#4242)", append("torch/nn/functional.py", FAULT))
-    repository.fillers(65, "torch/utils")
+    repository.fillers(69, "torch/utils")
     return planted
 
 
@@ -101,7 +101,10 @@ def test_a_planted_fault_is_found_among_200_commits_with_no_compile(script, tmp_
             "device": "cpu",
             "steady": True,
         }
-        (change,) = bisect(script(REPRO), good="2.8.0", bad="2.8.99", **options).changes
+        (change,), (by_lines,) = (
+            bisect(script(REPRO), good="2.8.0", bad="2.8.99", **options, **rungs).changes
+            for rungs in ({"until": "commit"}, {"skip": ["commit"]})
+        )
     finally:
         shutil.rmtree(wheels)
     assert int(repository.git("rev-list", "--count", "main")) > 200
@@ -109,3 +112,8 @@ def test_a_planted_fault_is_found_among_200_commits_with_no_compile(script, tmp_
         (planted, 4242)
     ]
     assert any("missing_module" in (each.signature or "") for each in change.rungs[2].tested)
+    assert (by_lines.lines[0].file, by_lines.lines[0].function) == (
+        "torch/nn/functional.py",
+        "softmin",
+    )
+    assert (by_lines.suspects[0].commit, by_lines.suspects[0].revert_flips) == (planted, True)

@@ -3,7 +3,6 @@
 Usage: check_build.py VERSION COMMIT, which are what torch must say of itself, unless empty.
 """
 
-import contextlib
 import importlib
 import sys
 
@@ -14,8 +13,6 @@ def main() -> None:
     for expected, found in zip(sys.argv[1:], facts):
         if expected and found and expected != str(found):
             sys.exit(f"it is {found} and not {expected}. If its wheel was replaced, use --refresh.")
-    with contextlib.suppress(Exception):  # whether the compiler loads is for repros to find out
-        importlib.import_module("torch._dynamo")
 
 
 if __name__ == "__main__":

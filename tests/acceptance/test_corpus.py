@@ -1,5 +1,7 @@
 """The corpus on real torch, against what its reports and releases are known to do."""
 
+import re
+
 import pytest
 
 from tests.support.commands import cli, cli_json
@@ -54,10 +56,12 @@ def test_torch_scatter_compiles_and_fails_to_trace():
     assert "not allocated" in cell["signature"]
 
 
-def test_the_pina_report_bisects_to_2_8_0():
+def test_the_pina_report_bisects_to_2_8_0_and_the_subclass_check():
     output = cli("bisect", "pina_label_tensor_backward", "--good", "2.7", "--bad", "2.8").stdout
     assert "Regression: torch 2.7.1 (e2d141db) to 2.8.0 (a1cb3cc0)" in output
     assert "2.7.1 compiled no graph" in output
+    first = re.search(r"(torch/\S+\.py):(\d+)", output)
+    assert (first[1], 660 <= int(first[2]) <= 683) == ("torch/_dynamo/variables/builder.py", True)
 
 
 def test_the_tensordict_hang_bisects_to_two_nightlies_and_their_commit():

@@ -18,6 +18,16 @@ def test_the_migrations_make_exactly_the_tables_in_wal_mode():
         assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
 
 
+def test_a_database_of_the_first_revision_is_migrated_with_its_results(index, script, tmp_path):
+    made = only(matrix(script("raise ValueError('old')"), torch="2.8", cold=True))
+    with closing(sqlite3.connect(tmp_path / "home" / "torchbisect.db")) as connection, connection:
+        connection.execute("ALTER TABLE result DROP COLUMN warm")
+        connection.execute("ALTER TABLE revision DROP COLUMN cold_only")
+        connection.execute("UPDATE alembic_version SET version_num = '0001'")
+    with Store(load_settings()) as store:
+        assert store.result(made.id) == made
+
+
 def test_a_result_comes_back_whole(index, script):
     path = script(r"print('\0 \x1b[1m é'); raise ValueError('\0 \udc80 \'; DROP TABLE result')")
     made = only(matrix(path, torch="2.8", env={"KEY": "hunter2"}))

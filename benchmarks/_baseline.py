@@ -1,0 +1,48 @@
+"""`python repro.py` in a ready venv: with bytecode and C++ objects kept, and graph caches off."""
+
+import os
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from packaging.version import Version
+
+from runners.lab import Lab
+from runners.options import RunOptions
+from runners.progress import Progress
+from runners.settings import load_settings
+from runners.venv_runner import VenvRunner
+
+VERSION = "2.8.0"
+CASES = Path(__file__).parent.parent / "tests" / "cases"
+
+
+@contextmanager
+def plain_python() -> Iterator[Callable[[Path], float]]:
+    """Gives a function that times one run. The venv is new, so a first run has no bytecode."""
+    with tempfile.TemporaryDirectory() as folder:
+        settings = load_settings().model_copy(update={"cache": Path(folder, "cache")})
+        variables = {
+            name: value for name, value in os.environ.items() if not name.startswith("PYTHON")
+        } | {
+            "TORCHINDUCTOR_CACHE_DIR": f"{folder}/objects",
+            "TORCHINDUCTOR_FX_GRAPH_CACHE": "0",
+            "TORCHINDUCTOR_AUTOGRAD_CACHE": "0",
+            "CUDA_VISIBLE_DEVICES": "",
+        }
+        with Lab(settings, RunOptions(runner="venv", device="cpu"), Progress()) as lab:
+            assert isinstance(lab.runner, VenvRunner)
+            target = lab.choose_target([], [Version(VERSION)])
+            with lab.runner.hold(lab.bare_environment(Version(VERSION), target)) as (venv,):
+
+                def run(script: Path) -> float:
+                    started, command = time.perf_counter(), [venv / "bin" / "python", script]
+                    subprocess.run(
+                        command, env=variables, cwd=folder, capture_output=True, check=False
+                    )
+                    return time.perf_counter() - started
+
+                yield run

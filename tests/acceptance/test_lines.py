@@ -1,0 +1,52 @@
+"""The lines rung and warm runs on real releases."""
+
+import pytest
+
+from tests.acceptance.test_cases import CASES, EXPECTED
+from tests.support.commands import cli_json
+
+pytestmark = [pytest.mark.acceptance, pytest.mark.real_torch]
+
+FLAGS = ["--device", "cpu", "--timeout", "40"]
+CHANGES = [(name, known) for name, case in EXPECTED.items() for known in case["changes"]]
+NATIVE = ("sdpa_nan_query_long", "channel_shuffle_zero_groups")
+
+
+def bisected(name, known):
+    pair = f"{known['before']},{known['after']}"
+    answer = cli_json("bisect", CASES / f"{name}.py", "--torch", pair, "--steady", *FLAGS)
+    (change,) = answer["changes"]
+    assert change["rungs"][-1]["status"] == "done", change["rungs"]
+    return change
+
+
+@pytest.mark.parametrize(("direction", "share"), [("regression", 0.8), ("fix", 0.6)])
+def test_the_known_file_comes_first(direction, share):
+    found = [
+        (name, known["file"], [lines["file"] for lines in bisected(name, known)["lines"]])
+        for name, known in CHANGES
+        if known["direction"] == direction and "file" in known and known["basis"] != "guess"
+    ]
+    hits = [name for name, file, files in found if files[:1] == [file]]
+    assert len(hits) >= share * len(found) > 0, found
+
+
+@pytest.mark.parametrize(("name", "known"), [each for each in CHANGES if each[0] in NATIVE])
+def test_no_lines_are_blamed_for_a_cause_in_native_code(name, known):
+    change = bisected(name, known)
+    assert change["lines"] == []
+    assert any("native code" in note for note in change["notes"]), change["notes"]
+
+
+def test_warm_and_cold_runs_agree_on_four_releases():
+    repros = [CASES, "subclass_backward", "subclass_constructor", "scatter_reduce_control"]
+    command = ["matrix", *repros, "--fresh", *FLAGS]
+    # One release at a time, or the cells beside a change would be confirmed cold.
+    for release in ("2.5.1", "2.7.1", "2.8.0", "2.13.0"):
+        warm, cold = (
+            cli_json(*command, "--torch", release, *also, status=1)["cells"]
+            for also in ([], ["--cold"])
+        )
+        assert [cell["warm"] for cell in warm + cold] == [True] * 13 + [False] * 13, release
+        for one, other in zip(warm, cold, strict=True):
+            assert (one["outcome"], one["signature"]) == (other["outcome"], other["signature"]), one
