@@ -50,21 +50,24 @@ def run_bisection(lab: Lab, store: Store, repro: Repro, request: Request, called
     def save() -> None:
         store.save_bisection(bisection.id, repro, bisection.status, bisection.to_json())
 
-    def climb() -> None:
+    def climb(doubted: str | None = None) -> None:
         with Trials(lab, store, repro, setting, bisection.started) as trials:
             trials.hold_dependencies(map(wanted, sorted(route.stops, reverse=True)))
-            _climb_down(
-                bisection, trials, Walk(route, request, trials, wanted), catalog, repository
-            )
+            walk = Walk(route, request, trials, wanted, doubted)
+            _climb_down(bisection, trials, walk, catalog, repository)
             forget_experiments(trials)
 
     save()
     try:
         try:
             climb()
-        except WarmDisagreedError:
+        except WarmDisagreedError as build:
             bisection.newest = []
-            climb()
+            climb(doubted=str(build))
+            bisection.notes.append(
+                f"A warm and a cold run disagreed on {build}, so only cold runs count. "
+                "The repro may be flaky."
+            )
         bisection.status = "done"
     except BaseException as error:
         bisection.status = "failed" if isinstance(error, Exception) else "cancelled"

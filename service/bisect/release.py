@@ -65,8 +65,15 @@ def plan_route(request: Request, catalog: AnyCatalog) -> Route:
 
 class Walk:
     def __init__(
-        self, route: Route, request: Request, trials: Trials, wanted: Callable[[Version], Wanted]
+        self,
+        route: Route,
+        request: Request,
+        trials: Trials,
+        wanted: Callable[[Version], Wanted],
+        doubted: str | None,
     ) -> None:
+        """`doubted` names a build on which a warm run, which does not count, may have failed."""
+        self._doubted = doubted
         self.route = route
         self.wanted = wanted
         self.visited: set[Version] = set()
@@ -121,7 +128,8 @@ class Walk:
     def _visit(self, version: Version) -> None:
         self.visited.add(version)
         wanted, trials = self.wanted(version), self._trials
-        tries = BAD_END_RUNS if version == self.route.bad and not self._request.steady else 1
+        may_fail = version == self.route.bad or wanted.name == self._doubted
+        tries = BAD_END_RUNS if may_fail and not self._request.steady else 1
         while (
             trials.verdict(wanted).outcome is Outcome.PASS and len(trials.results(wanted)) < tries
         ):

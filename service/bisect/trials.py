@@ -15,7 +15,10 @@ from service.store.store import Store
 
 
 class WarmDisagreedError(Exception):
-    """The warm results do not count any more, so the search must start again without them."""
+    """The warm results do not count any more, so the search must start again without them.
+
+    Its argument is the name of the build.
+    """
 
 
 class Trials:
@@ -82,7 +85,7 @@ class Trials:
             self.lab.release_builds(keep=planned.environment)
         result = run_and_store(self.lab, self._store, self.repro, planned, warm=not known)
         if self.may_be_warm and self._store.is_cold_only(self.repro.revision):
-            raise WarmDisagreedError
+            raise WarmDisagreedError(wanted.name)
         known.append(result)
         again = f" (run {len(known)})" if known[1:] else ""
         forced = f" with the backend {self.setting.backend}" if self.setting.backend else ""

@@ -43,7 +43,9 @@ def test_builds_share_the_libraries_that_they_have_in_common(heavy_index, script
 def test_the_budget_evicts_the_least_recently_used_with_its_files_in_uvs_cache(
     heavy_index, script, monkeypatch
 ):
-    monkeypatch.setenv("TORCHBISECT_CACHE_BUDGET", "14MB")
+    monkeypatch.setenv(
+        "TORCHBISECT_CACHE_BUDGET", "18MB"
+    )  # a download counts twice until it is made
     path = script()
     for version in ("2.6", "2.7", "2.6", "2.8"):
         assert only(matrix(path, torch=version, fresh=True)).outcome == "pass"

@@ -7,12 +7,14 @@ import uuid
 import pytest
 
 from runners.docker import engine
+from runners.docker.containers import OBJECTS
 from tests.support.commands import COMMAND, cli, only, processes_with, wait_until
 from tests.support.docker import containers
 from torchbisect import BadInputError, matrix
 
 pytestmark = pytest.mark.docker
 
+WARM = "import torch\n"  # a script that does not begin so runs cold
 HOG = "hoard = []\nwhile True: hoard.append(b'x' * 10**7)"
 
 
@@ -24,14 +26,16 @@ def run(index, script):
 
 
 @pytest.fixture
-def sleeping(index, script):
+def sleeping(request, index, script):
     """A command in the background, whose repro has begun to sleep in its container."""
     word = f"sleeper-{uuid.uuid4()}"
     path = script(
-        f"import subprocess; subprocess.run(['sh', '-c', 'sleep 300; :', {word!r}])", "sleeps"
+        f"import torch, subprocess; subprocess.run(['sh', '-c', 'sleep 300; :', {word!r}])",
+        "sleeps",
     )
+    flags = ["--torch", "2.8", *getattr(request, "param", ())]
     with subprocess.Popen(
-        [*COMMAND, "matrix", path, "--torch", "2.8"], stdout=subprocess.PIPE, text=True
+        [*COMMAND, "matrix", path, *flags], stdout=subprocess.PIPE, text=True
     ) as command:
         try:
             wait_until(lambda: processes_with(word), 180)
@@ -57,14 +61,18 @@ def test_a_repro_sees_no_file_of_the_host(run, tmp_path, sleeping, image_prefix)
     paths = [str(tmp_path), os.environ["TORCHBISECT_CACHE"], __file__, "/var/run/docker.sock"]
     assert run(f"import os; print([p for p in {paths} if os.path.exists(p)])").log == "[]\n"
     (container,) = containers(image_prefix)
-    assert container["Mounts"] == []
+    assert [(m["Type"], m["Destination"]) for m in container["Mounts"]] == [("volume", OBJECTS)]
     sleeping[0].terminate()
     assert sleeping[0].wait() == 130
 
 
 @pytest.mark.parametrize(
     "body",
-    [HOG, f"import subprocess, sys; subprocess.run([sys.executable, '-c', {HOG!r}], check=True)"],
+    [
+        HOG,
+        WARM + HOG,
+        f"import subprocess, sys; subprocess.run([sys.executable, '-c', {HOG!r}], check=True)",
+    ],
 )
 def test_a_memory_hog_is_out_of_memory(run, monkeypatch, body):
     monkeypatch.setenv("TORCHBISECT_CONTAINER_MEMORY", "200MB")
@@ -80,10 +88,12 @@ def test_a_result_is_not_reused_under_another_limit(run, monkeypatch):
     assert run(body).outcome == "pass"
 
 
-def test_too_many_processes_are_refused(run, monkeypatch):
+@pytest.mark.parametrize("start", ["", WARM])
+def test_too_many_processes_are_refused(run, monkeypatch, start):
     monkeypatch.setenv("TORCHBISECT_CONTAINER_PROCESSES", "40")
     result = run(
-        "import subprocess\nfor n in range(200): print(n); subprocess.Popen(['sleep', '300'])"
+        start
+        + "import subprocess\nfor n in range(200): print(n); subprocess.Popen(['sleep', '300'])"
     )
     assert (result.outcome, result.failure.chain[0].type) == ("fail", "BlockingIOError")
     assert "\n40\n" not in result.log
@@ -94,6 +104,7 @@ def test_shared_memory_has_the_size_that_is_set(run, monkeypatch):
     assert run("import shutil; print(shutil.disk_usage('/dev/shm').total >> 20)").log == "100\n"
 
 
+@pytest.mark.parametrize("sleeping", [["--cold"]], indirect=True)
 def test_a_kill_from_outside_is_an_error_and_not_out_of_memory(sleeping, image_prefix):
     command, _ = sleeping
     (container,) = containers(image_prefix)
@@ -102,6 +113,7 @@ def test_a_kill_from_outside_is_an_error_and_not_out_of_memory(sleeping, image_p
     assert command.returncode == 3
 
 
+@pytest.mark.parametrize("sleeping", [[], ["--cold"]], indirect=True)
 def test_the_container_of_a_killed_process_stops_and_is_removed_at_the_next_start(
     sleeping, script, image_prefix
 ):

@@ -113,23 +113,26 @@ def test_stored_results_are_used_and_only_the_ends_run_again(history, tmp_path):
     )
     matrix(path, torch="all")
     runs.unlink()
-    assert changes(bisect(path, steady=True)) == [("regression", "2.7.1", "2.8.0")]
+    assert changes(bisect(path, steady=True, until="commit")) == [("regression", "2.7.1", "2.8.0")]
     assert sorted(runs.read_text().split()) == ["2.7.1", "2.8.0"]
     runs.unlink()
-    bisect(path)
+    bisect(path, until="commit")
     assert runs.read_text().count("2.7.1") > runs.read_text().count("2.8.0") > 0
 
 
-def test_a_failure_that_does_not_repeat_is_not_reported_as_a_change(history, tmp_path):
+@pytest.mark.parametrize(
+    ("cold", "said"), [(True, "flaky on 2.8.0"), (False, "disagreed on 2.8.0")]
+)
+def test_a_failure_that_does_not_repeat_is_not_reported_as_a_change(history, tmp_path, cold, said):
     once = f"""
 import os, torch
 if torch.release == (2, 8, 0) and not os.path.exists(path := {str(tmp_path / "x")!r}):
     os.mkdir(path)
     raise OSError("hiccup")
 """
-    found = bisect(history("......", before=once))
+    found = bisect(history("......", before=once), cold=cold)
     assert found.changes == []
-    assert "flaky on 2.8.0" in found.summary
+    assert said in " ".join([found.summary, *found.notes])
 
 
 def test_releases_before_2_2_are_tested_only_on_request(history):
@@ -142,7 +145,7 @@ def test_a_pass_that_compiled_nothing_is_explained(index, script):
     path = script(
         "import torch; torch.compile(abs, torch.release < (2, 8))(1); assert torch.release < (2, 8)"
     )
-    (note,) = bisect(path, good="2.7", bad="2.8").changes[0].notes
+    (note,) = bisect(path, good="2.7", bad="2.8", until="release").changes[0].notes
     assert note.startswith(
         "2.7.1 compiled no graph (2 graph breaks), while 2.8.0 compiled 1 graph."
     )

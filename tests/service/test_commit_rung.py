@@ -128,11 +128,12 @@ def test_native_changes_leave_the_range_as_wide_as_they_must_and_reverts_are_mar
     last = repository.commit("More (#7)", {"aten/kernel.cpp": "// 3"})
     repository.fillers(4, "torch")
     release("2.8.0")
-    change = find()
+    change = find(until="commit")
     assert suspects(change) == [first, second, revert, reland, last]
     marks = [(s.pull_request, s.reverts, s.reverted_by, s.reland) for s in change.suspects[1:4]]
     assert marks == [(6, None, revert, False), (None, second, None, False), (6, None, None, True)]
     assert "--build" in change.notes[-1]
+    assert suspects(find()) == [reland, first, second, revert, last], "its lines give it away"
 
 
 def test_no_commit_is_blamed_for_what_only_the_wheel_has(repository, release, find):
