@@ -55,13 +55,13 @@ def remove_image(tag: str) -> bool:
     """Remove it under all its tags. False if the engine is away, or something else uses it."""
     try:
         with explaining_engine_errors():
-            for name in client().images.get(tag).tags if has_image(tag) else ():
-                if name != tag:
+            others = {*(client().images.get(tag).tags if has_image(tag) else ())} - {tag}
+            for name in [*others, tag]:
+                if has_image(name):
                     client().images.remove(name)
-            if has_image(tag):
-                client().images.remove(tag)
-            for volume in client().volumes.list(filters={"label": f"{IMAGE_LABEL}={tag}"}):
-                volume.remove()
+            for name in [*others, tag]:
+                for volume in client().volumes.list(filters={"label": f"{IMAGE_LABEL}={name}"}):
+                    volume.remove()
     except SetupError:
         return False
     return True
