@@ -53,6 +53,14 @@ def backend_patch(backend: str) -> Patch:
     return Patch("torch/__init__.py", "", (Statement(_forcing(backend)),))
 
 
+def link_variables(job: Job, link: str) -> dict[str, str]:
+    """Have the overlay reached through a path that is the same in each run.
+
+    Inductor names its precompiled header after torch's path, and would make 150 MB anew each time.
+    """
+    return {"TORCHBISECT_OVERLAY_LINK": link} if f"{_FOLDER}/overlay.py" in job.files else {}
+
+
 def with_overlay(job: Job, files: Overlay, backend: str | None) -> Job:
     """`backend` is forced on every call of `torch.compile`."""
     if not files and not backend:

@@ -17,6 +17,7 @@ from runners.environments.interpreters import Interpreters
 from runners.environments.uv import Uv
 from runners.hashing import content_hash
 from runners.machine import Gpu, lease_gpu
+from runners.overlays import link_variables
 from runners.progress import Progress
 from runners.runner import Channel, Execution, Job, Overlay
 from runners.shipped import PROBE
@@ -150,6 +151,7 @@ class VenvRunner:
             variables = inherited_variables(job) | run_variables(
                 job, str(scratch), str(PROBE / "hook"), str(objects)
             )
+            variables |= link_variables(job, f"{objects}-overlay")
             if job.source:
                 ignored = shutil.ignore_patterns(".git")
                 shutil.copytree(job.source, work / "source", symlinks=True, ignore=ignored)

@@ -9,6 +9,7 @@ and symbolic links for all else. Nothing is ever opened for writing through a li
 
 from __future__ import annotations
 
+import contextlib
 import importlib.util
 import json
 import os
@@ -86,6 +87,11 @@ def main() -> None:
                 f"{root}/{name}"
             ):
                 os.symlink(f"{beside}/{name}", f"{root}/{name}")
+    if link := os.environ.pop("TORCHBISECT_OVERLAY_LINK", None):
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(link)
+        os.symlink(os.path.dirname(root), link)
+        root = f"{link}/site-packages"
     os.environ["PYTHONPATH"] += os.pathsep + root
     os.execvp(command[0], command)
 

@@ -43,9 +43,9 @@ def test_warm_and_cold_runs_agree_on_four_releases():
     command = ["matrix", *repros, "--fresh", *FLAGS]
     # One release at a time, or the cells beside a change would be confirmed cold.
     for release in ("2.5.1", "2.7.1", "2.8.0", "2.13.0"):
-        warm, cold = (
+        _, warm, cold = (  # the first pass shows which modules to import ahead
             cli_json(*command, "--torch", release, *also, status=1)["cells"]
-            for also in ([], ["--cold"])
+            for also in ([], [], ["--cold"])
         )
         assert [cell["warm"] for cell in warm + cold] == [True] * 13 + [False] * 13, release
         for one, other in zip(warm, cold, strict=True):

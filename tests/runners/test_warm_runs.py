@@ -92,6 +92,22 @@ def test_a_script_that_sets_a_variable_before_its_import_runs_cold(run):
     assert (result.outcome, result.warm) == ("pass", False)
 
 
+def test_a_variable_that_a_library_sets_matters_only_if_a_later_import_reads_it(run, empty_index):
+    files = {
+        "lib/__init__.py": "import os\ndef load(name):\n    os.environ[name] = 'x'\n"
+        "    from lib.late import mode\n    print(mode)",
+        "lib/late.py": "import os\nmode = os.getenv('MODE')",
+    }
+    empty_index.add(wheel("lib", "1.0", files))
+    bodies = [f"import torch, lib\nlib.load({name!r})" for name in ("OTHER", "OTHER", "MODE")]
+    results = run(*bodies, header='dependencies = ["lib"]')
+    assert [(r.log, r.warm) for r in results] == [
+        ("None\n", True),
+        ("None\n", True),
+        ("x\n", False),
+    ]
+
+
 @pytest.mark.parametrize(
     "at_import",
     [

@@ -17,6 +17,7 @@ from ..supervise import PR_SET_PDEATHSIG, prctl
 from . import patches
 from .imports import Imports
 from .safety import Safety
+from .variables import ANY
 
 
 def note(folder: str, **facts: object) -> None:
@@ -60,10 +61,11 @@ def run(
     sys.meta_path.insert(0, imports)
     variables = dict(os.environb)
 
-    def require_same_variables() -> None:
-        if os.getpid() == pid and dict(os.environb) != variables:
-            changed = {name for name, _ in os.environb.items() ^ variables.items()}
-            give_up(probe, f"it sets {min(changed).decode()} before an import")
+    def require_same_variables(read: set[bytes]) -> None:
+        names = {*os.environb, *variables} if ANY in read else read
+        changed = [name for name in names if os.environb.get(name) != variables.get(name)]
+        if changed and os.getpid() == pid:
+            give_up(probe, f"it sets {min(changed).decode()} before an import that may read it")
 
     imports.before_reveal = require_same_variables
     status = execute(os.path.join(work, sys.argv[0]), request, imports, functions)

@@ -15,6 +15,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from .variables import ANY, is_native, noting_variables
+
 BOOTSTRAP: Any = sys.modules["_frozen_importlib"]
 
 
@@ -28,7 +30,8 @@ class Imports:
         self.hidden: dict[str, ModuleType] = {}
         self.unbound: dict[str, ModuleType] = {}  # the parent from which each was taken
         self.asked: list[str] = []  # in a child: what packages imported that was not here
-        self.before_reveal: Callable[[], None] = lambda: None
+        self.reads: dict[str, set[bytes]] = {}  # the variables that each one's import looked at
+        self.before_reveal: Callable[[set[bytes]], None] = lambda _read: None
         self.own_folder = "\0"
 
     def load(self, name: str, *, hide: bool) -> None:
@@ -60,14 +63,21 @@ class Imports:
             finally:
                 loading.pop()
             self.ahead += [name] * hide
+            if is_native(module):
+                self.reads.setdefault(name, set()).add(ANY)
             self.after_import(name)
             return module
+
+        def note_read(variable: bytes) -> None:
+            if loading:
+                self.reads.setdefault(loading[-1], set()).add(variable)
 
         BOOTSTRAP._find_and_load = noting_load
         if hide:
             builtins.__import__ = noting_import
         try:
-            importlib.import_module(name)
+            with noting_variables(note_read):
+                importlib.import_module(name)
         finally:
             builtins.__import__, BOOTSTRAP._find_and_load = plain_import, find_and_load
 
@@ -87,6 +97,8 @@ class Imports:
         pending = list(names)
         for name in pending:
             if name in self.hidden:
+                if name in self.reads:
+                    self.before_reveal(self.reads[name])
                 module = sys.modules[name] = self.hidden.pop(name)
                 above, _, own = name.rpartition(".")
                 if name in self.unbound:
@@ -98,7 +110,6 @@ class Imports:
 
     def find_spec(self, name: str, _path: object = None, _target: object = None) -> Any:
         if name in self.hidden:
-            self.before_reveal()
             spec = copy.copy(getattr(self.hidden[name], "__spec__", None)) or ModuleSpec(name, None)
             spec.name, spec.loader = name, self
             return spec
