@@ -13,6 +13,7 @@ from service.parallel import in_parallel
 
 _FURTHER_TESTS = 24  # after a flip in one direction alone, in the hope of one in both
 _MOST_SWAPS = 5
+_LEAST_OVERTIME = 60
 
 
 class _EnoughError(Exception):
@@ -44,12 +45,15 @@ class Hunt:
         self._ranked = ranked
         self._hosts = hosts
         self._deadline = deadline
+        # A group that flips is mostly innocent hunks, so shrinking it is worth some overtime.
+        self._last_moment = deadline + max(deadline - time.monotonic(), _LEAST_OVERTIME)
         self._warm = warm
         self._report = report
         self._flips: list[Flip] = []
         self._tests_left: int | None = None
         self.accidents = 0
         self.out_of_time = False
+        self.cut_short = False  # a flip could not be shrunk to the end
 
     def run(self) -> list[Flip]:
         """The most convincing first."""
@@ -66,8 +70,8 @@ class Hunt:
 
         def test(hunks: frozenset[Hunk]) -> Answer[Hunk]:
             nonlocal is_minimising
-            if is_minimising and time.monotonic() > self._deadline:
-                self.out_of_time = True
+            if is_minimising and time.monotonic() > self._last_moment:
+                self.cut_short = True
                 return Answer(Effect.BROKEN)  # so that what flips is kept, if not the smallest
             self._stop_if_enough(is_minimising=is_minimising)
             answer = self._bench.test(host, hunks, warm=self._warm)
@@ -84,7 +88,7 @@ class Hunt:
     def _stop_if_enough(self, *, is_minimising: bool) -> None:
         if any(flip.both_ways for flip in self._flips):
             raise _EnoughError
-        if time.monotonic() > self._deadline:
+        if time.monotonic() > self._deadline and not is_minimising:
             self.out_of_time = True
             raise _EnoughError
         if self._tests_left is not None and not is_minimising:
@@ -104,7 +108,7 @@ class Hunt:
             lighter = sorted((h for h in brought if baggage(h) < baggage(hunk)), key=baggage)
             for other in lighter[:_MOST_SWAPS]:
                 swapped = [*hunks[:place], other, *hunks[place + 1 :]]
-                if time.monotonic() > self._deadline:
+                if time.monotonic() > self._last_moment:
                     return hunks
                 if bench.test(host, frozenset(swapped), warm=self._warm).effect is Effect.FLIP:
                     hunks = swapped

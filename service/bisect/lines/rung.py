@@ -99,7 +99,7 @@ class LinesRung:
             return LinesFindings(leads=leads, notes=[self._why_none(len(ranked), all_files)])
         needed = self.bench.with_needs(flip.host, flip.hunks) - set(flip.hunks)
         brought = [hunk for hunk in needed if self.bench.lines_run(hunk) or not hunk.unit(NEW)]
-        notes = ["The budget ran out: fewer lines may do."] * self._hunts[-1].out_of_time
+        notes = ["The budget ran out: fewer lines may do."] * self._hunts[-1].cut_short
         proof: Proof = "both" if flip.both_ways else "cure" if flip.host == self._bug else "cause"
         return LinesFindings(flip.hunks, report.lines(flip.hunks, brought), proof, notes=notes)
 
