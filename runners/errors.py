@@ -19,6 +19,11 @@ class BadInputError(TorchbisectError):
 
     exit_status = 2
 
+    def __init__(self, message: str, field: str | None = None) -> None:
+        """`field` is the part of a request to the service that is at fault."""
+        super().__init__(message)
+        self.field = field
+
 
 class UnreachableError(TorchbisectError):
     """An index or file host does not answer, or refuses us."""
@@ -48,6 +53,16 @@ def explain_invalid(error: ValidationError, prefix: str = "") -> str:
             ": ".join(filter(None, [key and prefix + key, text.removeprefix("Value error, ")]))
         )
     return "; ".join(findings)
+
+
+@contextmanager
+def blaming(field: str) -> Iterator[None]:
+    """Bad input in this block is that field's fault, unless it names another."""
+    try:
+        yield
+    except BadInputError as error:
+        error.field = error.field or field
+        raise
 
 
 def root_cause_text(error: BaseException) -> str:

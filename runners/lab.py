@@ -154,6 +154,11 @@ class Lab:
         try:
             with explaining_os_errors():
                 conditions = replace(conditions, build=wanted.fetch())
+                if repro.needs_container and self.runner.name == "venv":
+                    raise SetupError(
+                        "a submitted repro runs only in a container, and this worker has the venv "
+                        "runner. Give it Docker, or set TORCHBISECT_TRUST_SUBMITTED=on."
+                    )
                 torch = (setting.torch.fetch() if setting.torch else conditions.build).installed
                 _require_applicable(repro, torch, conditions.device, target, self.gpu)
                 needs = _needs(repro, conditions.build, setting)

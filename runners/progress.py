@@ -3,8 +3,12 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from runners.errors import CancelledError
+
+if TYPE_CHECKING:
+    from runners.result import Result
 
 
 class Progress:
@@ -26,6 +30,9 @@ class Progress:
 
     def say(self, text: str) -> None:
         """Tell of something that has just happened."""
+
+    def ran(self, repro: str, result: "Result") -> None:
+        """Tell of a new result, once it is stored."""
 
     @contextmanager
     def step(self, text: str) -> Iterator[Callable[[str], None]]:

@@ -4,9 +4,9 @@ import ast
 import hashlib
 import re
 import warnings
-from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from importlib.util import decode_source
 from pathlib import Path, PurePosixPath
 
@@ -23,6 +23,11 @@ class Repro:
     header: Header
     mentions_compile: bool
     path: Path | None = None
+    needs_container: bool = False  # it is someone else's code
+
+    @property
+    def source(self) -> str:
+        return decode_source(next(iter(self.files.values())))
 
     @cached_property
     def revision(self) -> str:
@@ -32,6 +37,31 @@ class Repro:
 
 def load_repro(path: Path) -> Repro:
     data = _read(path, f"cannot read {path}")
+    return replace(_make(path, data, partial(_read_brought_along, path)), path=path)
+
+
+def repro_from_files(name: str, script: bytes, others: Mapping[str, bytes]) -> Repro:
+    """The same repro as from `name`.py with those files beside it."""
+    path = Path(f"{name}.py")
+
+    def brought_along(entry: str) -> dict[str, bytes]:
+        root = _below(path, entry)
+        found = {key: data for key, data in others.items() if _below(path, key).is_relative_to(root)}
+        if not found:
+            raise BadInputError(f"{path}: its header lists {entry!r} in `files`, but none is given")
+        return found
+
+    repro = _make(path, script, brought_along)
+    for key in others:
+        if key not in repro.files or str(PurePosixPath(key)) != key:
+            raise BadInputError(f"{path}: the file {key!r} is not listed in its header's `files`")
+    folders = {str(folder) for key in repro.files for folder in PurePosixPath(key).parents}
+    if clash := folders & repro.files.keys():
+        raise BadInputError(f"{path}: {min(clash)!r} is given as a file and as a folder")
+    return repro
+
+
+def _make(path: Path, data: bytes, brought_along: Callable[[str], dict[str, bytes]]) -> Repro:
     source, tree = _parse(data, path)
     header = parse_header(source, str(path))
     # Run under its own name, a script called torch.py would be imported in place of torch.
@@ -39,8 +69,8 @@ def load_repro(path: Path) -> Repro:
     script = f"repro_{path.name}" if shadows else path.name
     files = {script: data}
     for name in header.options.files:
-        files |= _read_brought_along(path, name)
-    return Repro(path.stem, files, ("python", script), header, _mentions_compile(tree), path)
+        files |= brought_along(name)
+    return Repro(path.stem, files | {script: data}, ("python", script), header, _mentions_compile(tree))
 
 
 def _read(path: Path, context: str) -> bytes:
@@ -55,7 +85,7 @@ def _parse(data: bytes, path: Path) -> tuple[str, ast.Module]:
         raise BadInputError(f"{path} holds NUL bytes: it is binary, or UTF-16. Save it as UTF-8.")
     try:
         source = decode_source(data)
-    except (SyntaxError, UnicodeDecodeError) as error:
+    except (SyntaxError, UnicodeError, LookupError) as error:
         raise BadInputError(
             f"{path} is not UTF-8, and has no coding line that fits: {error}"
         ) from None
@@ -65,17 +95,25 @@ def _parse(data: bytes, path: Path) -> tuple[str, ast.Module]:
             compile(tree, str(path), "exec", dont_inherit=True)  # finds a stray `return` too
     except SyntaxError as error:
         raise BadInputError(f"{path}, line {error.lineno}: syntax error: {error.msg}") from None
+    except (RecursionError, MemoryError):
+        raise BadInputError(f"{path} is nested too deeply for Python to read") from None
     if not tree.body:
         raise BadInputError(f"{path} holds no code, so it could never fail")
     return source, tree
 
 
-def _read_brought_along(script: Path, name: str) -> dict[str, bytes]:
+def _below(script: Path, name: str) -> PurePosixPath:
     relative = PurePosixPath(name)
+    if relative.is_absolute() or ".." in relative.parts or not relative.parts or "\0" in name:
+        raise BadInputError(
+            f"{script}: broken header: files: {name!r} must lie below the script's folder"
+        )
+    return relative
+
+
+def _read_brought_along(script: Path, name: str) -> dict[str, bytes]:
     context = f"{script}: broken header: files: {name!r}"
-    if relative.is_absolute() or ".." in relative.parts or not relative.parts:
-        raise BadInputError(f"{context} must lie below the script's folder")
-    root = script.parent / relative
+    root = script.parent / _below(script, name)
     paths = [root]
     if root.is_dir():
         paths = [p for p in sorted(root.rglob("*")) if p.is_file() and "__pycache__" not in p.parts]

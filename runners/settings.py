@@ -2,13 +2,17 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import platformdirs
-from pydantic import ByteSize, Field, PositiveInt, ValidationError, field_validator
-from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic import BeforeValidator, ByteSize, Field, PositiveInt, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from runners.errors import BadInputError, explain_invalid
+
+
+_SPLIT = BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v)
+Words = Annotated[tuple[str, ...], _SPLIT, NoDecode]
 
 
 class Settings(BaseSettings):
@@ -37,6 +41,20 @@ class Settings(BaseSettings):
     extension_wheels_url: str = "https://data.pyg.org/whl"
     github_url: str = "https://github.com"
     github_api_url: str = "https://api.github.com"
+    repositories: dict[str, str] = {}  # by package
+    # The service.
+    token: SecretStr | None = None
+    private: bool = False
+    allowed_hosts: Words = ()
+    trust_submitted: bool = False
+    max_body: ByteSize = ByteSize(8 * 10**6)
+    max_queue: PositiveInt = 100
+    worker_timeout: float = Field(default=60, ge=2, allow_inf_nan=False)
+    watch: str = "17 * * * *"
+    watch_devices: Annotated[tuple[Literal["cpu", "cuda"], ...], _SPLIT, NoDecode] = ("cpu",)
+    webhook_url: SecretStr | None = None
+    public_url: str | None = None
+    log_days: float = Field(default=90, ge=0, le=36500)
 
     @field_validator("home", "cache", "corpus")
     @classmethod
@@ -65,6 +83,10 @@ def load_settings() -> Settings:
             values[key] = pyproject.parent / Path(str(values[key])).expanduser()
     try:
         return Settings(**values)
+    except SettingsError:
+        raise BadInputError(
+            'TORCHBISECT_REPOSITORIES takes JSON, such as {"tensordict": "/srv/tensordict"}'
+        ) from None
     except ValidationError as error:
         where = "TORCHBISECT_* variables" + (f" or {pyproject}" if values else "")
         raise BadInputError(f"bad setting in {where}: {explain_invalid(error)}") from None

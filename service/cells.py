@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from uuid import UUID
 
 from packaging.version import Version
 
@@ -73,23 +74,34 @@ def stored_for(lab: Lab, store: Store, repro: Repro, conditions: Conditions) -> 
 
 
 def run_and_store(
-    lab: Lab, store: Store, repro: Repro, planned: Conditions | Result, *, warm: bool
+    lab: Lab,
+    store: Store,
+    repro: Repro,
+    planned: Conditions | Result,
+    *,
+    warm: bool,
+    result_id: UUID | None = None,
 ) -> Result:
-    """A cold run that disagrees with a warm one turns warm runs off for the repro."""
+    """A cold run that disagrees with a warm one turns warm runs off for the repro.
+
+    Work that may be done over after a crash gives a `result_id`, so that it is stored only once.
+    """
     lab.progress.stop_if_cancelled()
     if isinstance(planned, Result):
-        store.add_result(repro.name, planned)
-        return planned
-    result = lab.run(repro, planned, warm=warm and not store.is_cold_only(repro.revision))
-    if not result.warm and result.outcome is not Outcome.ERROR:
-        earlier = still_valid(store.results_under(repro.name, planned), planned.timeout)
-        if any(each.warm and not _agree(each, result) for each in earlier):
-            store.turn_warm_off(repro.revision)
-            lab.progress.notice(
-                f"{repro.name} runs cold from now on: "
-                f"a warm and a cold run disagree on {planned.build}."
-            )
+        result = planned
+    else:
+        result = lab.run(repro, planned, warm=warm and not store.is_cold_only(repro.revision))
+        if not result.warm and result.outcome is not Outcome.ERROR:
+            earlier = still_valid(store.results_under(repro.name, planned), planned.timeout)
+            if any(each.warm and not _agree(each, result) for each in earlier):
+                store.turn_warm_off(repro.revision)
+                lab.progress.notice(
+                    f"{repro.name} runs cold from now on: "
+                    f"a warm and a cold run disagree on {planned.build}."
+                )
+    result = replace(result, id=result_id or result.id)
     store.add_result(repro.name, result)
+    lab.progress.ran(repro.name, result)
     return result
 
 
@@ -98,13 +110,15 @@ def _agree(a: Result, b: Result) -> bool:
 
 
 def fill_cell(
-    lab: Lab, store: Store, repro: Repro, version: Version, setting: Setting, *, warm: bool
+    lab: Lab, store: Store, repro: Repro, version: Version, setting: Setting, *, warm: bool, result_id: UUID | None = None
 ) -> Cell:
     """Without `warm`, the newest stored result will do only if it is cold."""
+    if result_id and (done := store.result(result_id)):
+        return make_cell(repro.name, repro.header, done, cached=False)
     planned = lab.plan(repro, lab.catalog.wanted(version, setting.target), setting)
     if isinstance(planned, Conditions) and not lab.options.fresh:
         for stored in stored_for(lab, store, repro, planned)[:1]:
             if warm or not stored.warm:
                 return make_cell(repro.name, repro.header, stored, cached=True)
-    result = run_and_store(lab, store, repro, planned, warm=warm)
+    result = run_and_store(lab, store, repro, planned, warm=warm, result_id=result_id)
     return make_cell(repro.name, repro.header, result, cached=False)

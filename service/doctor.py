@@ -154,7 +154,7 @@ def _parallel(lab: Lab) -> list[Finding]:
 
 def _database(lab: Lab) -> list[Finding]:
     with Store(lab.settings) as store:
-        return [("ok", f"{store.engine.url} holds {len(store.repro_names())} repros")]
+        return [("ok", f"{store.engine.url} holds {len(store.repros.names())} repros")]
 
 
 _CHECKS: dict[str, Callable[[Lab], list[Finding]]] = {

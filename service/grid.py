@@ -1,6 +1,6 @@
 """Cells laid out as repros against builds, and the same as JSON."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,6 +12,7 @@ from runners.overlays import BACKEND_VARIABLE
 from runners.result import Outcome, Result
 from service.cells import Cell, make_cell
 from service.changes import Change, find_changes
+from service.shapes import ChangeJson, cell_json
 from service.store.store import Store
 
 
@@ -34,6 +35,10 @@ class Grid:
     filled: dict[tuple[Row, Version], Cell] = field(default_factory=dict)
     running: set[tuple[Row, Version]] = field(default_factory=set)
 
+    @classmethod
+    def of(cls, filled: dict[tuple[Row, Version], Cell]) -> "Grid":
+        return cls(sorted({row for row, _ in filled}), sorted({v for _, v in filled}), filled)
+
     @property
     def cells(self) -> list[Cell]:
         return [cell for row in self.rows for cell in self.cells_in(row)]
@@ -53,7 +58,7 @@ class Grid:
         return 3 if any(cell.result.outcome is Outcome.ERROR for cell in self.cells) else 0
 
     def to_json(self) -> dict[str, Any]:
-        changes = [
+        changes: list[ChangeJson] = [
             {
                 "repro": row.repro,
                 "with": list(row.with_),
@@ -67,34 +72,7 @@ class Grid:
         return {"cells": [cell_json(cell) for cell in self.cells], "changes": changes}
 
 
-def cell_json(cell: Cell) -> dict[str, Any]:
-    result, conditions = cell.result, cell.result.conditions
-    return {
-        "repro": cell.repro,
-        "version": conditions.build.version,
-        "outcome": result.outcome.value,
-        "signature": result.signature,
-        "reason": result.reason,
-        "expected": cell.expected,
-        "graphs": result.graphs,
-        "graph_breaks": result.graph_breaks,
-        "compiled_nothing": result.compiled_nothing,
-        "seconds": result.seconds or 0.0,
-        "cached": cell.cached,
-        "warm": result.warm,
-        "runner": conditions.runner,
-        "package": conditions.build.package,
-        "variant": conditions.build.variant,
-        "commit": conditions.build.commit,
-        "python": conditions.python,
-        "device": conditions.device,
-        "with": list(conditions.with_),
-        "repeat": result.repeat,
-        "result_id": str(result.id),
-    }
-
-
-def _is_on_the_grid(result: Result) -> bool:
+def is_on_the_grid(result: Result) -> bool:
     """A bisection also runs commits, other packages' builds, and other backends."""
     build, variables = result.conditions.build, result.conditions.variable_names
     return (
@@ -104,11 +82,15 @@ def _is_on_the_grid(result: Result) -> bool:
     )
 
 
-def stored_grid(store: Store, names: Sequence[str]) -> Grid:
+def stored_grid(store: Store, names: Sequence[str], builds: Collection[str] | None = None, device: str | None = None) -> Grid:
     """The newest result of each cell. A skip or error of ours gives way to any real run."""
     cells = []
     for name in names:
-        results = list(filter(_is_on_the_grid, store.current_results(name)))
+        results = [
+            result
+            for result in store.current_results(name, builds)
+            if is_on_the_grid(result) and device in (None, result.conditions.device)
+        ]
         if results:
             header = Header.model_validate(store.header(results[0].conditions.revision))
             results.sort(key=lambda result: result.seconds is None)
@@ -130,6 +112,4 @@ def stored_grid(store: Store, names: Sequence[str]) -> Grid:
         filled.setdefault(
             (Row(cell.repro, cell.result.conditions.with_, label), cell.version), cell
         )
-    return Grid(
-        sorted({row for row, _ in filled}), sorted({version for _, version in filled}), filled
-    )
+    return Grid.of(filled)

@@ -28,7 +28,7 @@ def run_matrix(
         [Row(name, with_) for name in by_name for with_ in lab.options.combinations()], versions
     )
     for repro in repros:
-        store.add_repro(repro)
+        store.repros.keep(repro)
     watch(grid)
 
     def fill(place: tuple[Row, Version]) -> None:
@@ -50,7 +50,7 @@ def run_matrix(
         while places:
             in_parallel(fill, places, lab.workers, lab.progress)
             lab.release_builds()
-            places = [place for row in order for place in _to_confirm(grid, row, store)]
+            places = [place for row in order for place in to_confirm(grid, row, store)]
             places.sort(key=lambda place: place[1], reverse=True)
         # The slowest go first on the next build, so that no core idles while they finish.
         seconds = {row: grid.filled[row, version].result.seconds or 0 for row in order}
@@ -58,7 +58,7 @@ def run_matrix(
     return grid
 
 
-def _to_confirm(grid: Grid, row: Row, store: Store) -> list[tuple[Row, Version]]:
+def to_confirm(grid: Grid, row: Row, store: Store) -> list[tuple[Row, Version]]:
     """The warm ends of its changes, or all its warm cells once a cold run has disagreed."""
     ends = {end.id for change in grid.changes_in(row) for end in (change.before, change.after)}
     return [

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
 from pydantic import ValidationError
@@ -12,12 +13,14 @@ from runners.errors import BadInputError, explain_invalid, explaining_os_errors
 from runners.lab import Lab
 from runners.options import RunOptions
 from runners.progress import Progress
-from runners.settings import load_settings
+from runners.repro import Repro
+from runners.settings import Settings, load_settings
 from service.bisect.answer import Bisection, Request
 from service.bisect.ladder import run_bisection
 from service.grid import Grid
 from service.matrix import run_matrix
 from service.store.store import Store
+from torchbisect.remote import Remote
 
 ReproName = str | os.PathLike[str]
 
@@ -42,11 +45,12 @@ def matrix(
     repros: ReproName | Sequence[ReproName] = (),
     *,
     torch: str | None = None,
+    server: str | None = None,
     **options: Unpack[Options],
 ) -> Grid:
     """Run repros (files, folders or names in the corpus; by default all) on versions of torch."""
     wanted = [repros] if isinstance(repros, str | os.PathLike) else repros
-    return watched_matrix(wanted, torch, RunOptions(**options), Progress(), lambda _grid: None)
+    return watched_matrix(wanted, torch, RunOptions(**options), Progress(), lambda _grid: None, server)
 
 
 def bisect(
@@ -64,6 +68,7 @@ def bisect(
     any_failure: bool = False,
     steady: bool = False,
     budget: float | None = None,
+    server: str | None = None,
     **options: Unpack[Options],
 ) -> Bisection:
     """Find where the repro's behaviour changes."""
@@ -81,7 +86,7 @@ def bisect(
         steady=steady,
         budget=budget,
     )
-    return watched_bisect(repro, request, RunOptions(**options), Progress())
+    return watched_bisect(repro, request, RunOptions(**options), Progress(), server)
 
 
 def make_request(**values: Any) -> Request:
@@ -97,19 +102,47 @@ def watched_matrix(
     options: RunOptions,
     progress: Progress,
     watch: Callable[[Grid], None],
+    server: str | None = None,
 ) -> Grid:
     with _workplace(options, progress) as (lab, store):
-        return run_matrix(lab, store, find_repros(wanted, lab.settings.corpus), torch, watch)
+        repros = find_repros(wanted, lab.settings.corpus)
+        remote = None if server is None else Remote(server, lab.settings)
+        if remote:  # a wrong token is to show before the runs, and not after them
+            remote.upload(repros[0], [])
+        grid = run_matrix(lab, store, repros, torch, watch)
+        if remote:
+            _upload(remote, store, repros, grid, progress)
+        return grid
+
+
+def _upload(remote: Remote, store: Store, repros: Sequence[Repro], grid: Grid, progress: Progress) -> None:
+    """Stored results too, so the same command makes up for an upload that failed."""
+    new = 0
+    with progress.step(f"upload to {remote.url}"):
+        for repro in repros:
+            results = (store.result(c.result.id) for c in grid.cells if c.repro == repro.name)
+            new += remote.upload(repro, [result for result in results if result])
+    progress.notice(f"Uploaded to {remote.url}: {new} of {len(grid.cells)} results were new there.")
 
 
 def watched_bisect(
-    wanted: ReproName, request: Request, options: RunOptions, progress: Progress
+    wanted: ReproName, request: Request, options: RunOptions, progress: Progress, server: str | None = None
 ) -> Bisection:
+    called = os.fspath(wanted)
+    if server is not None:
+        settings = load_settings()
+        is_file = Path(called).exists() or called.endswith(".py") or "/" in called
+        repro = _one_repro(called, settings) if is_file else called
+        return Remote(server, settings).bisect(repro, request, options, progress)
     with _workplace(options, progress) as (lab, store):
-        repro, *others = find_repros([wanted], lab.settings.corpus)
-        if others:
-            raise BadInputError(f"{wanted} holds {len(others) + 1} repros, and bisect takes one")
-        return run_bisection(lab, store, repro, request, os.fspath(wanted))
+        return run_bisection(lab, store, _one_repro(called, lab.settings), request, called)
+
+
+def _one_repro(wanted: str, settings: Settings) -> Repro:
+    repro, *others = find_repros([wanted], settings.corpus)
+    if others:
+        raise BadInputError(f"{wanted} holds {len(others) + 1} repros, and bisect takes one")
+    return repro
 
 
 @contextmanager

@@ -1,7 +1,6 @@
 """A bisection from start to end."""
 
 from functools import cache
-from importlib.util import decode_source
 
 from packaging.version import Version
 
@@ -23,14 +22,25 @@ from service.history.sources import Repository
 from service.store.store import Store
 
 
-def run_bisection(lab: Lab, store: Store, repro: Repro, request: Request, called: str) -> Bisection:
-    """`called` is how the user named the repro. An interrupted one of the same command goes on."""
-    source = repro.header.options.packages.get(request.package, PackageSource())
-    catalog: AnyCatalog = lab.catalog
-    if request.package != "torch":
-        catalog = PackageCatalog(
-            request.package, request.nightly_package or source.nightly, lab.index, lab.facts
-        )
+def catalog_for(lab: Lab, repro: Repro, request: Request) -> AnyCatalog:
+    if request.package == "torch":
+        return lab.catalog
+    nightly = request.nightly_package or _source(repro, request).nightly
+    return PackageCatalog(request.package, nightly, lab.index, lab.facts)
+
+
+def _source(repro: Repro, request: Request) -> PackageSource:
+    return repro.header.options.packages.get(request.package, PackageSource())
+
+
+def run_bisection(
+    lab: Lab, store: Store, repro: Repro, request: Request, called: str, job: Bisection | None = None
+) -> Bisection:
+    """`called` is how the user named the repro. An interrupted one of the same command goes on.
+
+    A `job` of the service gives its id and its start, and reads no repository that a package names.
+    """
+    catalog = catalog_for(lab, repro, request)
     route = plan_route(request, catalog)
     setting = _choose_setting(lab, repro, request, route)
 
@@ -38,17 +48,19 @@ def run_bisection(lab: Lab, store: Store, repro: Repro, request: Request, called
     def wanted(version: Version) -> Wanted:
         return catalog.wanted(version, setting.target)
 
-    repository = Repository.at(
-        request.repo or source.repo, _known_repository(lab, wanted(max(route.stops)))
-    )
-    bisection = _start(store, repro, request, command_line(called, request, lab.options))
+    named = request.repo or _source(repro, request).repo
+    location = named or lab.settings.repositories.get(request.package)
+    repository = Repository.at(location, _known_repository(lab, wanted(max(route.stops))))
+    if job and not location and request.package != "torch":
+        repository = Repository(None, repository.page)
+    bisection = job or _start(store, repro, request, command_line(called, request, lab.options))
     held = [f"torch {setting.torch.name}"] if setting.torch else []
     bisection.setting = ", ".join(
         [*held, f"Python {setting.target.python}", lab.device, lab.runner.name]
     )
 
     def save() -> None:
-        store.save_bisection(bisection.id, repro, bisection.status, bisection.to_json())
+        store.bisections.save(repro, bisection.to_json())
 
     def climb(doubted: str | None = None) -> None:
         with Trials(lab, store, repro, setting, bisection.started) as trials:
@@ -121,13 +133,16 @@ def _known_repository(lab: Lab, newest: Wanted) -> str | None:
         return None
 
 
-def _start(store: Store, repro: Repro, request: Request, command: str) -> Bisection:
-    store.add_repro(repro)
-    script = decode_source(next(iter(repro.files.values())))
-    new = Bisection(
-        repro=repro.name, source=script, package=request.package, request=request, command=command
+def new_bisection(repro: Repro, request: Request, command: str) -> Bisection:
+    return Bisection(
+        repro=repro.name, source=repro.source, package=request.package, request=request, command=command
     )
-    for answer in store.unfinished_bisections(repro):
+
+
+def _start(store: Store, repro: Repro, request: Request, command: str) -> Bisection:
+    store.repros.keep(repro)
+    new = new_bisection(repro, request, command)
+    for answer in store.bisections.unfinished(repro):
         if answer["command"] == command:
             earlier = Bisection.model_validate(answer)
             return new.model_copy(update={"id": earlier.id, "started": earlier.started})

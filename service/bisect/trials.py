@@ -4,8 +4,10 @@ from collections.abc import Iterable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime
+from uuid import UUID
 
 from runners.builds.build import Kind, Wanted
+from runners.hashing import content_hash
 from runners.lab import Lab, Setting
 from runners.repro import Repro
 from runners.result import Conditions, Result
@@ -83,6 +85,9 @@ class Trials:
         known, planned = self.results(wanted), self._plan(wanted)
         if isinstance(planned, Conditions):
             self.lab.release_builds(keep=planned.environment)
+        else:  # it is never reused, but a bisection that goes on must not store it again
+            what = [self.repro.name, str(self.since), str(planned.conditions), planned.reason]
+            planned = replace(planned, id=UUID(content_hash(*what)))
         result = run_and_store(self.lab, self._store, self.repro, planned, warm=not known)
         if self.may_be_warm and self._store.is_cold_only(self.repro.revision):
             raise WarmDisagreedError(wanted.name)

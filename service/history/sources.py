@@ -40,7 +40,7 @@ class Repository:
 def open_history(repository: Repository, lab: Lab) -> History:
     location, settings = repository.location, lab.settings
     if location is None:
-        raise HistoryError("the package names no repository: give one with --repo")
+        raise HistoryError("no repository is known: name one with --repo, or in TORCHBISECT_REPOSITORIES")
     if not repository.is_remote:
         return GitHistory(Path(location), offline=not settings.upstream)
     if not settings.upstream and not location.startswith("file:"):

@@ -8,7 +8,7 @@ from typing import Any
 from alembic import command
 from alembic.config import Config
 from alembic.util import CommandError
-from sqlalchemy import URL, Connection, Engine, create_engine, event, make_url
+from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from runners.errors import BadInputError, TorchbisectError
@@ -17,11 +17,24 @@ from runners.progress import Progress
 from runners.settings import Settings
 
 
+_MIGRATION_LOCK = 0x7B15EC7
+
+
+class DatabaseError(TorchbisectError):
+    """The database does not answer, or refuses a statement."""
+
+
+def database_url(settings: Settings) -> URL:
+    default = URL.create("sqlite", database=str(settings.home / "torchbisect.db"))
+    url = make_url(settings.database_url or default)
+    is_plain = url.drivername in ("postgres", "postgresql")
+    return url.set(drivername="postgresql+psycopg") if is_plain else url
+
+
 def open_database(settings: Settings) -> Engine:
     settings.home.mkdir(parents=True, exist_ok=True)
-    default = URL.create("sqlite", database=str(settings.home / "torchbisect.db"))
     try:
-        url = make_url(settings.database_url or default)
+        url = database_url(settings)
         engine = create_engine(url, pool_pre_ping=True)
     except (ArgumentError, ImportError, ValueError) as error:
         raise BadInputError(f"cannot use TORCHBISECT_DATABASE_URL: {error}") from None
@@ -29,6 +42,8 @@ def open_database(settings: Settings) -> Engine:
         event.listen(engine, "connect", _configure_sqlite)
     try:
         with Locks(settings.home, Progress()).hold("migrate"), transaction(engine) as connection:
+            if engine.dialect.name == "postgresql":  # other machines may be starting too
+                connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
             command.upgrade(migration_config(connection), "head")
     except BaseException as error:
         engine.dispose()
@@ -57,7 +72,7 @@ def transaction(engine: Engine, *, write: bool = True) -> Iterator[Connection]:
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
     except DBAPIError as error:
-        raise TorchbisectError(f"cannot use the database {engine.url}: {error.orig}") from None
+        raise DatabaseError(f"cannot use the database {engine.url}: {error.orig}") from None
 
 
 def _configure_sqlite(connection: Any, _record: object) -> None:

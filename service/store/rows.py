@@ -1,7 +1,6 @@
 """Between the vocabulary's objects and the tables' rows."""
 
 import zlib
-from datetime import UTC
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -11,6 +10,7 @@ from runners.environments.environment import Environment
 from runners.failures.failure import Failure
 from runners.hashing import content_hash
 from runners.result import Conditions, Outcome, Result
+from service.store.sql import with_zone
 from service.store.tables import BuildRow, EnvironmentRow, LogRow, ResultRow, Table
 
 _BUILD, _ENVIRONMENT, _FAILURE = TypeAdapter(Build), TypeAdapter(Environment), TypeAdapter(Failure)
@@ -61,20 +61,28 @@ def result_rows(repro_id: str, result: Result) -> list[Table]:
         variable_names=list(conditions.variable_names),
         outcome=result.outcome.value,
         failure=_FAILURE.dump_python(result.failure, mode="json") if result.failure else None,
-        finished=result.finished,
+        finished=with_zone(result.finished),
         **_pick(result, _SAME_IN_RESULT),
         **_pick(conditions, _SAME_IN_CONDITIONS),
     )
     return [*rows, row, LogRow(result_id=result.id, compressed=zlib.compress(result.log.encode()))]
 
 
+def read_build(row: BuildRow) -> Build:
+    return _BUILD.validate_python(row.details)
+
+
+def read_environment(row: EnvironmentRow) -> Environment:
+    return _ENVIRONMENT.validate_python(row.contents)
+
+
 def read_result(
-    row: ResultRow, build: BuildRow, environment: EnvironmentRow | None, log: LogRow | None
+    row: ResultRow, build: Build, environment: Environment | None, log: LogRow | None
 ) -> Result:
     conditions = Conditions(
         revision=row.revision_id,
-        build=_BUILD.validate_python(build.details),
-        environment=_ENVIRONMENT.validate_python(environment.contents) if environment else None,
+        build=build,
+        environment=environment,
         with_=tuple(row.with_requirements),
         variable_names=tuple(row.variable_names),
         **_pick(row, _SAME_IN_CONDITIONS),
@@ -84,7 +92,7 @@ def read_result(
         Outcome(row.outcome),
         failure=_FAILURE.validate_python(row.failure) if row.failure else None,
         log=zlib.decompress(log.compressed).decode() if log else "",
-        finished=row.finished.replace(tzinfo=row.finished.tzinfo or UTC),  # SQLite drops the zone
+        finished=with_zone(row.finished),
         **_pick(row, _SAME_IN_RESULT),
     )
 

@@ -1,41 +1,49 @@
-"""What the rest of the service asks of the database."""
+"""What the rest of the service asks of the database: results, and the way to the other parts."""
 
-from collections.abc import Sequence
-from datetime import UTC, datetime
+from collections.abc import Collection
+from datetime import datetime
+from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Connection, inspect, true, update
-from sqlalchemy.dialects import postgresql, sqlite
-from sqlmodel import Session, col, select
+from sqlalchemy import ColumnElement, Engine, delete, exists, func, update
+from sqlmodel import col, select
 
-from runners.hashing import content_hash
+from runners.builds.build import Build
+from runners.environments.environment import Environment
 from runners.repro import Repro
-from runners.result import Conditions, Result
+from runners.result import Conditions, Outcome, Result
 from runners.settings import Settings
+from service.store.bisections import Bisections
 from service.store.database import open_database, transaction
-from service.store.rows import build_id, read_result, result_rows
+from service.store.repros import Repros, current_revision, repro_id
+from service.store.rows import build_id, read_build, read_environment, read_result, result_rows
+from service.store.sql import fetch, first, insert
 from service.store.tables import (
-    BisectionRow,
     BuildRow,
     EnvironmentRow,
     LogRow,
-    ProjectRow,
-    ReproRevisionRow,
     ReproRow,
     ResultRow,
-    RevisionFileRow,
     RevisionRow,
-    Table,
 )
+
+_REMEMBERED = 4096
+# Once a cold run has disagreed with a warm one, the revision's warm results are left out.
+_COUNTS = ~(col(ResultRow.warm) & col(RevisionRow.cold_only))
 
 
 class Store:
-    """One project's part of the database. Each call is one transaction, from any thread."""
+    """One project's part of the database. Each write is one transaction, from any thread."""
 
-    def __init__(self, settings: Settings) -> None:
-        self.engine = open_database(settings)
-        self._project = settings.project
+    def __init__(self, settings: Settings, engine: Engine | None = None) -> None:
+        self.engine = engine or open_database(settings)
+        self.project = settings.project
+        self.repros = Repros(self.engine, self.project)
+        self.bisections = Bisections(self.engine, self.project)
+        # Their keys are content hashes, and their rows never change.
+        self._build = lru_cache(_REMEMBERED)(self._read_build)
+        self._environment = lru_cache(_REMEMBERED)(self._read_environment)
 
     def __enter__(self) -> "Store":
         return self
@@ -43,31 +51,14 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self.engine.dispose()
 
-    def add_repro(self, repro: Repro) -> None:
-        """Keep this revision, and make it the repro's current one."""
-        now, repro_id = datetime.now(UTC), self._repro_id(repro.name)
-        header = repro.header.model_dump(mode="json", by_alias=True)
-        rows: list[Table] = [
-            ProjectRow(name=self._project),
-            ReproRow(id=repro_id, project=self._project, name=repro.name),
-            RevisionRow(id=repro.revision, command=list(repro.command), header=header),
-        ]
-        rows += [
-            RevisionFileRow(revision_id=repro.revision, path=path, content=content)
-            for path, content in repro.files.items()
-        ]
-        seen = ReproRevisionRow(
-            repro_id=repro_id, revision_id=repro.revision, first_seen=now, last_seen=now
-        )
+    def add_result(self, repro_name: str, result: Result) -> bool:
+        """False if its id is taken, and it is passed over."""
         with transaction(self.engine) as connection:
-            for row in rows:
-                _insert(connection, row)
-            _insert(connection, seen, or_update=["last_seen"])
-
-    def add_result(self, repro_name: str, result: Result) -> None:
-        with transaction(self.engine) as connection:
-            for row in result_rows(self._repro_id(repro_name), result):
-                _insert(connection, row)
+            if first(connection, select(ResultRow.id).where(ResultRow.id == result.id)):
+                return False
+            for row in result_rows(repro_id(self.project, repro_name), result):
+                insert(connection, row)
+        return True
 
     def turn_warm_off(self, revision: str) -> None:
         """From now on it runs cold, and its warm results do not count."""
@@ -76,13 +67,15 @@ class Store:
             connection.execute(change)
 
     def is_cold_only(self, revision: str) -> bool:
-        return any(self._all(select(RevisionRow.cold_only).where(RevisionRow.id == revision)))
+        query = select(RevisionRow.cold_only).where(RevisionRow.id == revision)
+        return bool(first(self.engine, query))
 
     def results_under(self, repro_name: str, conditions: Conditions) -> list[Result]:
         """Results, newest first, whose conditions differ from these in the timeout at most."""
         assert conditions.environment
         return self._results(
-            col(ResultRow.repro_id) == self._repro_id(repro_name),
+            _COUNTS,
+            col(ResultRow.repro_id) == repro_id(self.project, repro_name),
             col(ResultRow.revision_id) == conditions.revision,
             col(ResultRow.build_id) == build_id(conditions.build),
             col(ResultRow.environment_id) == conditions.environment.id,
@@ -91,19 +84,46 @@ class Store:
             col(ResultRow.variables_hash) == conditions.variables_hash,
         )
 
-    def current_results(self, repro_name: str) -> list[Result]:
-        """Those of the repro's current revision, newest first, without their logs."""
-        repro_id = self._repro_id(repro_name)
-        current = (
-            select(ReproRevisionRow.revision_id)
-            .where(ReproRevisionRow.repro_id == repro_id)
-            .order_by(col(ReproRevisionRow.last_seen).desc())
-            .limit(1)
-        )
+    def current_results(self, repro_name: str, builds: Collection[str] | None = None) -> list[Result]:
+        """Those of the repro's current revision, newest first. `builds` are ids."""
+        key = repro_id(self.project, repro_name)
         return self._results(
-            col(ResultRow.repro_id) == repro_id,
-            col(ResultRow.revision_id) == current.scalar_subquery(),
+            _COUNTS,
+            col(ResultRow.repro_id) == key,
+            col(ResultRow.revision_id) == current_revision(key),
+            *([] if builds is None else [col(ResultRow.build_id).in_(builds)]),
         )
+
+    def results_of(self, repro_name: str, offset: int, limit: int) -> list[Result]:
+        """Of all its revisions, newest first."""
+        key = repro_id(self.project, repro_name)
+        return self._results(col(ResultRow.repro_id) == key, offset=offset, limit=limit)
+
+    def results_with(self, ids: Any) -> list[Result]:
+        """`ids` is a list or a query."""
+        return self._results(col(ResultRow.id).in_(ids))
+
+    def result(self, result_id: UUID) -> Result | None:
+        """With its log, which is empty once it has expired."""
+        own = col(ResultRow.repro_id).in_(select(ReproRow.id).where(ReproRow.project == self.project))
+        return next(iter(self._results(col(ResultRow.id) == result_id, own, logs=True)), None)
+
+    def has_log(self, result_id: UUID) -> bool:
+        return bool(first(self.engine, select(LogRow.result_id).where(LogRow.result_id == result_id)))
+
+    def repro_of(self, result_id: UUID) -> str:
+        query = select(ReproRow.name).join(ResultRow, col(ResultRow.repro_id) == ReproRow.id)
+        return str(first(self.engine, query.where(ResultRow.id == result_id)))
+
+    def expire_logs(self, before: datetime) -> None:
+        old = exists().where(
+            col(ResultRow.id) == LogRow.result_id,
+            col(ResultRow.finished) < before,
+            col(ResultRow.repro_id) == ReproRow.id,
+            col(ReproRow.project) == self.project,
+        )
+        with transaction(self.engine) as connection:
+            connection.execute(delete(LogRow).where(old))
 
     def tested_builds(self, repro: Repro, package: str) -> set[str]:
         """The names of the package's builds on which this revision has ever run."""
@@ -111,82 +131,68 @@ class Store:
             select(BuildRow.version)
             .join(ResultRow, col(ResultRow.build_id) == BuildRow.id)
             .where(
-                ResultRow.repro_id == self._repro_id(repro.name),
+                ResultRow.repro_id == repro_id(self.project, repro.name),
                 ResultRow.revision_id == repro.revision,
             )
             .where(BuildRow.package == package, col(ResultRow.seconds).is_not(None))
         )
-        return set(self._all(query.distinct()))
+        return set(fetch(self.engine, query.distinct()))
 
-    def result(self, result_id: UUID) -> Result | None:
-        """With its log."""
-        return next(iter(self._results(col(ResultRow.id) == result_id, logs=True)), None)
+    def builds(self, package: str) -> dict[str, Build]:
+        """Those on which the project has a result, by id."""
+        project = select(ReproRow.project).where(ReproRow.id == ResultRow.repro_id)
+        used = exists().where(
+            col(ResultRow.build_id) == BuildRow.id, project.scalar_subquery() == self.project
+        )
+        keys = fetch(self.engine, select(BuildRow.id).where(BuildRow.package == package, used))
+        return {key: self._build(key) for key in keys}
 
-    def repro_names(self) -> list[str]:
-        return sorted(self._all(select(ReproRow.name).where(ReproRow.project == self._project)))
+    def outcome_counts(self) -> dict[str, int]:
+        query = select(ResultRow.outcome, func.count()).where(
+            col(ResultRow.repro_id) == ReproRow.id, ReproRow.project == self.project
+        )
+        return dict(fetch(self.engine, query.group_by(ResultRow.outcome)))
 
     def header(self, revision: str) -> dict[str, Any]:
-        (header,) = self._all(select(RevisionRow.header).where(RevisionRow.id == revision))
-        return dict(header)
+        query = select(RevisionRow.header).where(RevisionRow.id == revision)
+        return dict(first(self.engine, query))
 
-    def save_bisection(
-        self, bisection_id: UUID, repro: Repro, status: str, answer: dict[str, Any]
-    ) -> None:
-        row = BisectionRow(
-            id=bisection_id,
-            repro_id=self._repro_id(repro.name),
-            revision_id=repro.revision,
-            status=status,
-            answer=answer,
-            updated=datetime.now(UTC),
-        )
-        with transaction(self.engine) as connection:
-            _insert(connection, row, or_update=["status", "answer", "updated"])
-
-    def bisection(self, bisection_id: UUID) -> dict[str, Any] | None:
-        answers = self._all(select(BisectionRow.answer).where(BisectionRow.id == bisection_id))
-        return next(iter(answers), None)
-
-    def unfinished_bisections(self, repro: Repro) -> list[dict[str, Any]]:
-        """The answers so far of this revision's, newest first."""
-        query = select(BisectionRow.answer).where(
-            BisectionRow.repro_id == self._repro_id(repro.name),
-            BisectionRow.revision_id == repro.revision,
-            BisectionRow.status != "done",
-        )
-        return list(self._all(query.order_by(col(BisectionRow.updated).desc())))
-
-    def _results(self, *filters: ColumnElement[bool], logs: bool = False) -> list[Result]:
-        """A warm result that does not count is given only where its log is asked for."""
+    def _results(
+        self,
+        *filters: ColumnElement[bool],
+        logs: bool = False,
+        offset: int = 0,
+        limit: int | None = None,
+    ) -> list[Result]:
         query = (
-            select(ResultRow, BuildRow, EnvironmentRow, LogRow)
-            .join(BuildRow, col(BuildRow.id) == ResultRow.build_id)
-            .outerjoin(EnvironmentRow, col(EnvironmentRow.id) == ResultRow.environment_id)
+            select(ResultRow, LogRow)
             .outerjoin(LogRow, (col(LogRow.result_id) == ResultRow.id) & logs)
             .join(RevisionRow, col(RevisionRow.id) == ResultRow.revision_id)
             .where(*filters)
-            .where(true() if logs else ~(col(ResultRow.warm) & col(RevisionRow.cold_only)))
             .order_by(col(ResultRow.finished).desc())
         )
-        return [read_result(*rows) for rows in self._all(query)]
+        return [
+            read_result(
+                row,
+                self._build(row.build_id),
+                self._environment(row.environment_id) if row.environment_id else None,
+                log,
+            )
+            for row, log in fetch(self.engine, query.offset(offset).limit(limit))
+        ]
 
-    def _all(self, query: Any) -> Sequence[Any]:
-        with transaction(self.engine, write=False) as connection, Session(connection) as session:
-            rows: Sequence[Any] = session.exec(query).all()
-            return rows
+    def _read_build(self, key: str) -> Build:
+        return read_build(first(self.engine, select(BuildRow).where(BuildRow.id == key)))
 
-    def _repro_id(self, name: str) -> str:
-        return content_hash(self._project, name)
+    def _read_environment(self, key: str) -> Environment:
+        query = select(EnvironmentRow).where(EnvironmentRow.id == key)
+        return read_environment(first(self.engine, query))
 
 
-def _insert(connection: Connection, row: Table, or_update: Sequence[str] = ()) -> None:
-    """Insert the row. If its key is taken, update the columns named, or else do nothing."""
-    dialect = postgresql if connection.dialect.name == "postgresql" else sqlite
-    values = row.model_dump()
-    statement = dialect.insert(type(row)).values(values)
-    if or_update:
-        key = inspect(type(row)).primary_key
-        changes = {name: values[name] for name in or_update}
-        connection.execute(statement.on_conflict_do_update(index_elements=key, set_=changes))
-    else:
-        connection.execute(statement.on_conflict_do_nothing())
+def has_outcome(outcomes: Collection[Outcome], builds: Collection[str]) -> ColumnElement[bool]:
+    """A filter for `Repros.names`: it has had such a result on one of these builds."""
+    return exists().where(
+        col(ResultRow.repro_id) == ReproRow.id,
+        col(ResultRow.outcome).in_([outcome.value for outcome in outcomes]),
+        col(ResultRow.build_id).in_(builds),
+    )

@@ -41,6 +41,8 @@ class ReproRow(Table, table=True):
     id: str = Field(primary_key=True)
     project: str = Field(foreign_key="project.name")
     name: str
+    archived: bool = False
+    added: bool = False  # through the API, so that it belongs to the service's corpus
 
 
 class RevisionRow(Table, table=True):
@@ -69,6 +71,7 @@ class ReproRevisionRow(Table, table=True):
     revision_id: str = Field(primary_key=True, foreign_key="revision.id")
     first_seen: datetime = Field(sa_type=Moment)
     last_seen: datetime = Field(sa_type=Moment)
+    submitted: bool = False  # it came through the API, and no operator has run it
 
 
 class BuildRow(Table, table=True):
@@ -100,7 +103,7 @@ class ResultRow(Table, table=True):
     id: UUID = Field(primary_key=True)
     repro_id: str = Field(foreign_key="repro.id")
     revision_id: str = Field(foreign_key="revision.id")
-    build_id: str = Field(foreign_key="build.id")
+    build_id: str = Field(foreign_key="build.id", index=True)
     environment_id: str | None = Field(foreign_key="environment.id")
     test_id: str | None
     python: str
@@ -140,3 +143,65 @@ class BisectionRow(Table, table=True):
     status: str
     answer: dict[str, Any] = Field(sa_type=JSON)
     updated: datetime = Field(sa_type=Moment)
+
+
+class JobRow(Table, table=True):
+    """What was asked of the service, and how far it is. The queue itself is DBOS's."""
+
+    __tablename__ = "job"
+    __table_args__ = (Index(None, "project", "status"),)
+
+    id: UUID = Field(primary_key=True)  # a bisection's job has the bisection's id
+    project: str = Field(foreign_key="project.name")
+    kind: str
+    key: str  # the same for jobs that ask the same
+    status: str
+    attempt: int
+    events: int
+    order: dict[str, Any] = Field(sa_type=JSON)
+    error: str | None
+    created: datetime = Field(sa_type=Moment)
+    updated: datetime = Field(sa_type=Moment)
+
+
+class JobEventRow(Table, table=True):
+    __tablename__ = "job_event"
+
+    job_id: UUID = Field(primary_key=True, foreign_key="job.id")
+    number: int = Field(primary_key=True)
+    kind: str
+    data: dict[str, Any] = Field(sa_type=JSON)
+    at: datetime = Field(sa_type=Moment)
+
+
+class JobCellRow(Table, table=True):
+    """The result that stands at one place of a matrix run."""
+
+    __tablename__ = "job_cell"
+
+    job_id: UUID = Field(primary_key=True, foreign_key="job.id")
+    place: str = Field(primary_key=True)
+    repro: str
+    with_requirements: list[str] = Field(sa_type=JSON)
+    result_id: UUID = Field(foreign_key="result.id")
+    cached: bool
+
+
+class WorkerRow(Table, table=True):
+    __tablename__ = "worker"
+
+    id: str = Field(primary_key=True)
+    host: str
+    queues: list[str] = Field(sa_type=JSON)
+    started: datetime = Field(sa_type=Moment)
+    expires: datetime = Field(sa_type=Moment)  # by the database's clock
+
+
+class WatchedBuildRow(Table, table=True):
+    """A build that is no news to the watch."""
+
+    __tablename__ = "watched_build"
+
+    project: str = Field(primary_key=True, foreign_key="project.name")
+    device: str = Field(primary_key=True)
+    version: str = Field(primary_key=True)

@@ -48,7 +48,7 @@ def test_projects_do_not_see_each_other(index, script, monkeypatch):
     matrix(script(), torch="2.8")
     monkeypatch.setenv("TORCHBISECT_PROJECT", "other")
     with Store(load_settings()) as store:
-        assert store.repro_names() == []
+        assert store.repros.names() == []
 
 
 def test_a_database_of_a_newer_version_is_left_alone(tmp_path):

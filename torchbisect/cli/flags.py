@@ -47,4 +47,8 @@ ExcludeNewer = Annotated[
 Markdown = Annotated[
     bool, _run_option("--markdown", "Print a bisection as Markdown, to paste into an issue.")
 ]
+Server = Annotated[
+    str | None,
+    _run_option("--server", "A service: a matrix is uploaded to it, a bisection runs on it.", "URL"),
+]
 Json = Annotated[bool, _run_option("--json", "Print one JSON object.")]

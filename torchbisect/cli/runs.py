@@ -30,6 +30,7 @@ def matrix(
     refresh: flags.Refresh = False,
     cold: flags.Cold = False,
     exclude_newer: flags.ExcludeNewer = None,
+    server: flags.Server = None,
     as_json: flags.Json = False,
 ) -> None:
     """Run repros on versions of torch, and print the grid.
@@ -52,7 +53,7 @@ def matrix(
         exclude_newer,
     )
     with TerminalProgress() as progress:
-        grid = watched_matrix(repros or (), torch, options, progress, progress.watch)
+        grid = watched_matrix(repros or (), torch, options, progress, progress.watch, server)
     if as_json:
         print_parts(render_findings(grid), stderr=True)
         print_json(grid.to_json() | {"notices": progress.notices})
@@ -107,6 +108,7 @@ def bisect(
     refresh: flags.Refresh = False,
     cold: flags.Cold = False,
     exclude_newer: flags.ExcludeNewer = None,
+    server: flags.Server = None,
     as_json: flags.Json = False,
     markdown: flags.Markdown = False,
 ) -> None:
@@ -145,6 +147,6 @@ def bisect(
         budget=budget,
     )
     with TerminalProgress() as progress:
-        bisection = watched_bisect(repro, request, options, progress)
+        bisection = watched_bisect(repro, request, options, progress, server)
     print_bisection(bisection, as_json=as_json, markdown=markdown)
     raise typer.Exit(bisection.exit_status)

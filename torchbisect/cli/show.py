@@ -16,7 +16,7 @@ from torchbisect.cli import flags
 from torchbisect.terminal.bisection import print_bisection, require_one_format
 from torchbisect.terminal.grid import render_findings, render_grid
 from torchbisect.terminal.output import plain, print_json, print_parts
-from torchbisect.terminal.result import render_result, result_json
+from torchbisect.terminal.result import full_result_json, render_result
 
 
 def show(
@@ -42,7 +42,7 @@ def show(
         raise BadInputError("--markdown takes the id of a bisection")
     if isinstance(found, list):
         json, parts = (
-            {"results": list(map(result_json, found))},
+            {"results": list(map(full_result_json, found))},
             [p for r in found for p in render_result(r)],
         )
     elif found.cells:
@@ -58,9 +58,9 @@ def show(
 def _find(
     store: Store, subject: str | None, version: str | None
 ) -> Grid | Bisection | list[Result]:
-    names = store.repro_names()
+    names = sorted(store.repros.names())
     if subject is None:
-        return stored_grid(store, names)
+        return stored_grid(store, sorted(store.repros.names(archived=False)))
     name = subject if subject in names else Path(subject).stem
     if name not in names:
         return _find_by_id(store, subject)
@@ -82,6 +82,6 @@ def _find_by_id(store: Store, subject: str) -> Bisection | list[Result]:
         raise BadInputError(f"no repro named {subject} is stored") from None
     if result := store.result(wanted):
         return [result]
-    if answer := store.bisection(wanted):
+    if answer := store.bisections.get(wanted):
         return Bisection.model_validate(answer)
     raise BadInputError(f"no result or bisection has the id {subject}")

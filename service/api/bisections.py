@@ -1,0 +1,123 @@
+"""Routes for bisections."""
+
+from collections.abc import AsyncIterator
+from typing import Annotated, Any
+from uuid import UUID
+
+from fastapi import APIRouter, Depends
+from fastapi.responses import PlainTextResponse
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+from pydantic import Field, ValidationError
+
+from runners.errors import BadInputError, explain_invalid
+from service.api.common import WRITE, Limit, Offset, Page, Text, TheDesk
+from service.api.errors import documented
+from service.api.events import LastEventId, follow
+from service.api.run_options import RunBody, Status
+from service.bisect.answer import Bisection, Request, Rung
+from service.bisect.markdown import render_markdown
+from service.jobs.desk import Desk
+from service.jobs.policy import LONGEST_TIMEOUT
+from service.refusals import ConflictError, NotFoundError
+
+router = APIRouter(prefix="/bisections", tags=["bisections"], responses=documented(404))
+
+
+class NewBisection(RunBody):
+    """Each field is the flag of that name of `torchbisect bisect`."""
+
+    repro: Text = Field(examples=["subclass_backward"])
+    good: Text | None = Field(default=None, examples=["2.7"])
+    bad: Text | None = Field(default=None, examples=["2.8"])
+    until: Rung | None = None
+    package: Text | None = None
+    torch: Text | None = None
+    nightly_package: Text | None = None
+    skip: list[Rung] = Field(default=[], max_length=4)
+    match: Text | None = None
+    any_failure: bool = False
+    steady: bool = False
+    budget: Annotated[float, Field(gt=0, le=LONGEST_TIMEOUT)] | None = None
+
+    def request(self) -> Request:
+        try:
+            return Request(**self.model_dump(include=set(Request.model_fields), exclude_none=True))
+        except ValidationError as error:
+            message = explain_invalid(error)
+            # A finding about two fields begins with the flag of one.
+            field = error.errors()[0]["loc"] or [message.split()[0][2:].replace("-", "_")]
+            raise BadInputError(message, str(field[0])) from None
+
+
+class BisectionOut(Bisection):
+    waiting: str | None = Field(default=None, description="Why it cannot go on.")
+
+
+class Markdown(PlainTextResponse):
+    media_type = "text/markdown"
+
+
+@router.post("", status_code=202, dependencies=WRITE, responses=documented(429))
+def start_bisection(desk: TheDesk, body: NewBisection) -> BisectionOut:
+    """If the same bisection is under way already, that one is returned."""
+    job = desk.start_bisection(body.repro, body.request(), body.device, body.options())
+    return get_bisection(desk, job.id)
+
+
+@router.get("")
+def list_bisections(
+    desk: TheDesk,
+    repro: Text | None = None,
+    status: Status | None = None,
+    offset: Offset = 0,
+    limit: Limit = 20,
+) -> Page[BisectionOut]:
+    """Those of the command line too. The last to change comes first."""
+    answers = desk.store.bisections.page(repro, status, offset, limit + 1)
+    return Page[BisectionOut].of([_out(desk, answer) for answer in answers], offset, limit)
+
+
+@router.get("/{id}")
+def get_bisection(desk: TheDesk, id: UUID) -> BisectionOut:
+    """Its status, and its answer once it is done. For one that failed, `summary` says why."""
+    if answer := desk.store.bisections.get(id):
+        return _out(desk, answer)
+    raise NotFoundError(f"no bisection has the id {id}", "id")
+
+
+TheBisection = Annotated[BisectionOut, Depends(get_bisection)]
+
+
+@router.get("/{id}/events", response_class=EventSourceResponse)
+async def follow_bisection(
+    desk: TheDesk, bisection: TheBisection, last_event_id: LastEventId = 0
+) -> AsyncIterator[ServerSentEvent]:
+    """The events `status`, `progress`, `result` and `waiting`, from the start, and last `end`."""
+    async for event in follow(desk, bisection.id, last_event_id, bisection.status):
+        yield event
+
+
+@router.get("/{id}/report", response_class=Markdown, responses=documented(409))
+def get_report(bisection: TheBisection) -> str:
+    """The answer as Markdown, to paste into an upstream issue."""
+    if bisection.status != "done":
+        raise ConflictError(f"there is no report, since it is {bisection.status}", "id")
+    return render_markdown(bisection)
+
+
+@router.post("/{id}/cancel", dependencies=WRITE, responses=documented(409))
+def cancel_bisection(desk: TheDesk, id: UUID) -> BisectionOut:
+    """Stop it, with the repro that is running. Finished results are kept."""
+    desk.cancel("bisection", id)
+    return get_bisection(desk, id)
+
+
+@router.post("/{id}/retry", status_code=202, dependencies=WRITE, responses=documented(409, 429))
+def retry_bisection(desk: TheDesk, id: UUID) -> BisectionOut:
+    """Go on with one that failed or was cancelled. No finished run is repeated."""
+    return get_bisection(desk, desk.retry("bisection", id).id)
+
+
+def _out(desk: Desk, answer: dict[str, Any]) -> BisectionOut:
+    waiting = desk.waiting(desk.records.get(UUID(answer["id"])))
+    return BisectionOut.model_validate(answer | {"waiting": waiting})

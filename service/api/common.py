@@ -1,0 +1,40 @@
+"""What the routes share."""
+
+from typing import Annotated, Generic, TypeVar
+
+from fastapi import Depends, Query, Request
+from fastapi.security import HTTPBearer
+from pydantic import BaseModel, ConfigDict, Field
+
+from service.jobs.desk import Desk
+
+Item = TypeVar("Item")
+NO_NUL = r"^[^\x00]*$"  # PostgreSQL takes none
+Text = Annotated[str, Field(max_length=2000, pattern=NO_NUL)]
+
+# For the docs alone. The door has checked the token before a route is reached.
+WRITE = [Depends(HTTPBearer(auto_error=False, scheme_name="token"))]
+
+
+def _desk(request: Request) -> Desk:
+    desk: Desk = request.app.state.desk
+    return desk
+
+
+TheDesk = Annotated[Desk, Depends(_desk)]
+Offset = Annotated[int, Query(ge=0, le=10**9)]
+Limit = Annotated[int, Query(ge=1, le=200)]
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+
+class Page(BaseModel, Generic[Item]):
+    items: list[Item]
+    next_offset: int | None = Field(description="Null on the last page.")
+
+    @classmethod
+    def of(cls, found: list[Item], offset: int, limit: int) -> "Page[Item]":
+        """`found` has one item more than the limit, if there is one."""
+        return cls(items=found[:limit], next_offset=offset + limit if found[limit:] else None)

@@ -1,0 +1,107 @@
+"""Routes for the operator: health, workers and metrics."""
+
+import time
+from collections.abc import Iterator
+from datetime import datetime
+from typing import get_args
+
+from fastapi import APIRouter, Request
+from fastapi.responses import PlainTextResponse
+from prometheus_client import CollectorRegistry, Histogram, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+from pydantic import BaseModel
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from runners.result import Outcome
+from service.api.common import TheDesk
+from service.api.run_options import Status
+from service.jobs.desk import Desk
+from service.jobs.order import Device, JobKind
+from service.store.sql import with_zone
+from service.store.workers import live_workers
+
+router = APIRouter(tags=["operation"])
+_METHODS = ("GET", "POST", "PUT", "DELETE")
+
+
+class Health(BaseModel):
+    status: str
+
+
+class WorkerOut(BaseModel):
+    id: str
+    host: str
+    queues: list[str]
+    started: datetime
+
+
+class Workers(BaseModel):
+    items: list[WorkerOut]
+
+
+@router.get("/healthz")
+def get_health(desk: TheDesk) -> Health:
+    """200 if the database answers, and else 503."""
+    live_workers(desk.store.engine)
+    return Health(status="ok")
+
+
+@router.get("/api/v1/workers")
+def list_workers(desk: TheDesk) -> Workers:
+    """Those that are alive."""
+    rows = (row for row in live_workers(desk.store.engine) if row.queues)
+    found = (WorkerOut(**row.model_dump() | {"started": with_zone(row.started)}) for row in rows)
+    return Workers(items=list(found))
+
+
+@router.get("/metrics", response_class=PlainTextResponse)
+def get_metrics(request: Request) -> str:
+    """For Prometheus."""
+    return generate_latest(request.app.state.metrics).decode()
+
+
+class StoreMetrics(Collector):
+    """Read from the database, so they cover all machines."""
+
+    def __init__(self, desk: Desk) -> None:
+        self._desk = desk
+
+    def collect(self) -> Iterator[Metric]:
+        store = self._desk.store
+        jobs = GaugeMetricFamily("torchbisect_jobs", "Jobs.", labels=["kind", "status"])
+        counts = {(kind, status): count for kind, status, count in self._desk.records.counts()}
+        for labels in ((k, s) for k in get_args(JobKind) for s in get_args(Status)):
+            jobs.add_metric(labels, counts.get(labels, 0))
+        workers = GaugeMetricFamily("torchbisect_workers", "Live workers.", labels=["queue"])
+        queues = [queue for row in live_workers(store.engine) for queue in row.queues]
+        for queue in get_args(Device):
+            workers.add_metric([queue], queues.count(queue))
+        results = CounterMetricFamily("torchbisect_results", "Results.", labels=["outcome"])
+        outcomes = store.outcome_counts()
+        for outcome in Outcome:
+            results.add_metric([outcome.value], outcomes.get(outcome.value, 0))
+        yield from (jobs, workers, results)
+
+
+class Timing:
+    def __init__(self, app: ASGIApp, registry: CollectorRegistry) -> None:
+        self._app = app
+        self._seconds = Histogram(
+            "torchbisect_request_seconds",
+            "Time until an answer begins.",
+            ["method", "route", "status"],
+            registry=registry,
+        )
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = time.monotonic()
+
+        async def timed(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                method = scope["method"] if scope["method"] in _METHODS else "other"
+                labels = method, getattr(scope.get("route"), "name", ""), message["status"]
+                self._seconds.labels(*labels).observe(time.monotonic() - started)
+            await send(message)
+
+        await self._app(scope, receive, timed)

@@ -1,0 +1,110 @@
+"""Routes for matrix runs."""
+
+from collections.abc import AsyncIterator
+from datetime import datetime
+from typing import Annotated
+from uuid import UUID
+
+from fastapi import APIRouter, Depends
+from fastapi.sse import EventSourceResponse, ServerSentEvent
+from pydantic import BaseModel, Field
+
+from service.api.common import WRITE, Limit, Offset, Page, Text, TheDesk
+from service.api.errors import documented
+from service.api.events import LastEventId, follow
+from service.api.run_options import RunBody, Status
+from service.jobs.desk import Desk
+from service.jobs.matrix_runs import grid_of
+from service.shapes import CellJson, ChangeJson
+from service.store.sql import with_zone
+from service.store.tables import JobRow
+
+router = APIRouter(prefix="/matrix-runs", tags=["matrix runs"], responses=documented(404))
+
+
+class NewMatrixRun(RunBody):
+    repros: list[Text] = Field(default=[], max_length=1000, description="Default: the corpus.")
+    torch: Annotated[Text, Field(min_length=1)] | Annotated[list[Text], Field(max_length=100)] | None = Field(
+        default=None, description="As `--torch` takes them, or as a list.", examples=["2.7,2.8"]
+    )
+
+
+class MatrixRun(BaseModel):
+    id: UUID
+    status: Status
+    error: str | None
+    waiting: str | None = Field(description="Why it cannot go on.")
+    repros: list[str]
+    torch: str
+    device: str
+    created: datetime
+    updated: datetime
+
+
+class MatrixRunWithCells(MatrixRun):
+    cells: list[CellJson] = Field(description="Those that are known so far.")
+    changes: list[ChangeJson]
+
+
+def _job(desk: TheDesk, id: UUID) -> JobRow:
+    return desk.job("matrix", id)
+
+
+TheJob = Annotated[JobRow, Depends(_job)]
+
+
+@router.post("", status_code=202, dependencies=WRITE, responses=documented(429))
+def start_matrix_run(desk: TheDesk, body: NewMatrixRun) -> MatrixRunWithCells:
+    """Run repros on builds of torch. If the same is under way already, that one is returned."""
+    torch = ",".join(body.torch) if isinstance(body.torch, list) else body.torch
+    return get_matrix_run(desk, desk.start_matrix(body.repros, torch, body.device, body.options()))
+
+
+@router.get("")
+def list_matrix_runs(
+    desk: TheDesk, status: Status | None = None, offset: Offset = 0, limit: Limit = 50
+) -> Page[MatrixRun]:
+    """Newest first."""
+    rows = desk.records.page("matrix", status, offset, limit + 1)
+    return Page[MatrixRun].of([_summary(desk, row) for row in rows], offset, limit)
+
+
+@router.get("/{id}")
+def get_matrix_run(desk: TheDesk, job: TheJob) -> MatrixRunWithCells:
+    """Its status and its cells."""
+    return MatrixRunWithCells(**dict(_summary(desk, job)), **grid_of(desk.store, job.id).to_json())
+
+
+@router.get("/{id}/events", response_class=EventSourceResponse)
+async def follow_matrix_run(
+    desk: TheDesk, job: TheJob, last_event_id: LastEventId = 0
+) -> AsyncIterator[ServerSentEvent]:
+    """The events `status`, `progress`, `result` and `waiting`, from the start, and last `end`."""
+    async for event in follow(desk, job.id, last_event_id):
+        yield event
+
+
+@router.post("/{id}/cancel", dependencies=WRITE, responses=documented(409))
+def cancel_matrix_run(desk: TheDesk, id: UUID) -> MatrixRunWithCells:
+    """Stop it, with the repros that are running. Finished results are kept."""
+    desk.cancel("matrix", id)
+    return get_matrix_run(desk, desk.job("matrix", id))
+
+
+@router.post("/{id}/retry", status_code=202, dependencies=WRITE, responses=documented(409, 429))
+def retry_matrix_run(desk: TheDesk, id: UUID) -> MatrixRunWithCells:
+    """Go on with one that failed or was cancelled."""
+    return get_matrix_run(desk, desk.retry("matrix", id))
+
+
+def _summary(desk: Desk, row: JobRow) -> MatrixRun:
+    return MatrixRun.model_validate(
+        row.model_dump()
+        | row.order
+        | {
+            "repros": [each["name"] for each in row.order["repros"]],
+            "waiting": desk.waiting(row),
+            "created": with_zone(row.created),
+            "updated": with_zone(row.updated),
+        }
+    )

@@ -1,0 +1,119 @@
+"""Routes for repros."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Path, Query, Response
+from pydantic import BaseModel, Field
+
+from runners.errors import blaming
+from runners.repro import repro_from_files
+from service.api.common import NO_NUL, WRITE, Body, Limit, Offset, Page, Text, TheDesk
+from service.api.errors import documented
+from service.jobs.desk import Desk
+from service.shapes import ResultJson, result_json
+from service.store.repros import Revision
+from service.uploads import MOST_FILES, ReproName
+
+router = APIRouter(prefix="/repros", tags=["repros"], responses=documented(404))
+Name = Annotated[str, Path(max_length=255, pattern=NO_NUL)]
+Code = Annotated[str, Field(max_length=10**6)]
+
+
+class Source(Body):
+    source: Code = Field(description="The script.", examples=["import torch\nassert torch.ones(1)\n"])
+    files: dict[Text, Code] = Field(
+        default={}, max_length=MOST_FILES, description="By path: those that its header lists."
+    )
+
+
+class NewRepro(Source):
+    name: ReproName = Field(examples=["my_repro"])
+
+
+class ReproOut(BaseModel):
+    name: str
+    revision: str
+    archived: bool
+    issue: str | None
+    dependencies: list[str]
+    source: str
+    files: list[str]
+    revisions: list[Revision] = Field(description="The current one first.")
+
+
+class Names(BaseModel):
+    items: list[str]
+    next_after: str | None = Field(description="Null on the last page.")
+
+
+@router.get("")
+def list_repros(
+    desk: TheDesk,
+    q: Annotated[Text, Query(description="Part of the name.")] = "",
+    archived: bool = False,
+    after: Text = "",
+    limit: Limit = 200,
+) -> Names:
+    """The names of stored repros. One of the corpus folder is stored when it first runs."""
+    names = desk.store.repros.names(archived=archived, containing=q, after=after, limit=limit + 1)
+    return Names(items=names[:limit], next_after=names[limit - 1] if names[limit:] else None)
+
+
+@router.post(
+    "",
+    status_code=201,
+    dependencies=WRITE,
+    responses={200: {"model": ReproOut, "description": "It was there already."}} | documented(409),
+)
+def add_repro(desk: TheDesk, body: NewRepro, response: Response) -> ReproOut:
+    """Add a repro to the service's corpus. Nothing is run."""
+    response.status_code = 201 if _add(desk, body.name, body, replacing=False) else 200
+    return get_repro(desk, body.name)
+
+
+@router.get("/{name}")
+def get_repro(desk: TheDesk, name: Name) -> ReproOut:
+    """Its current source, and its history."""
+    record = desk.shelf.record(name)
+    repro = desk.store.repros.load(name, record.revisions[0].id)
+    return ReproOut(
+        name=name,
+        revision=record.revisions[0].id,
+        archived=record.archived,
+        issue=repro.header.options.issue,
+        dependencies=repro.header.dependencies,
+        source=repro.source,
+        files=list(repro.files)[1:],
+        revisions=list(record.revisions),
+    )
+
+
+@router.put("/{name}", dependencies=WRITE)
+def update_repro(desk: TheDesk, name: Name, body: Source) -> ReproOut:
+    """Give it a new revision. The grid then shows only the results of that one."""
+    desk.shelf.record(name)
+    _add(desk, name, body, replacing=True)
+    return get_repro(desk, name)
+
+
+@router.delete("/{name}", dependencies=WRITE)
+def archive_repro(desk: TheDesk, name: Name) -> ReproOut:
+    """Take it off the grid and the watch. Nothing is deleted, and adding it brings it back."""
+    desk.shelf.record(name)
+    desk.store.repros.archive(name)
+    return get_repro(desk, name)
+
+
+@router.get("/{name}/results")
+def list_results(desk: TheDesk, name: Name, offset: Offset = 0, limit: Limit = 50) -> Page[ResultJson]:
+    """Every run of it, of all revisions, newest first."""
+    desk.shelf.record(name)
+    results = desk.store.results_of(name, offset, limit + 1)
+    return Page[ResultJson].of(list(map(result_json, results)), offset, limit)
+
+
+def _add(desk: Desk, name: str, body: Source, *, replacing: bool) -> bool:
+    with blaming("source"):
+        files = {path: text.encode() for path, text in body.files.items()}
+        repro = repro_from_files(name, body.source.encode(), files)
+    return desk.shelf.add(repro, replacing=replacing)

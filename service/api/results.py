@@ -1,0 +1,113 @@
+"""Routes for the grid, builds, results and logs."""
+
+from typing import Annotated, Literal
+from uuid import UUID
+
+from fastapi import APIRouter, HTTPException, Query
+from fastapi.responses import PlainTextResponse
+from pydantic import BaseModel, Field
+
+from runners.builds.build import Kind
+from runners.result import Outcome, Result
+from service import uploads
+from service.api.common import WRITE, Limit, Offset, Page, Text, TheDesk
+from service.api.errors import documented
+from service.grid_pages import GridQuery, grid_page, published_builds
+from service.jobs.desk import Desk
+from service.jobs.order import Device
+from service.refusals import NotFoundError
+from service.shapes import CellJson, ChangeJson, ResultJson, result_json
+
+router = APIRouter(tags=["results"])
+Channel = Literal["release", "candidate", "nightly"]
+
+
+class GridOut(BaseModel):
+    cells: list[CellJson]
+    changes: list[ChangeJson] = Field(description="Between the builds of this page.")
+    next_after: str | None = Field(description="`after` for the next repros, if there may be more.")
+    next_build_offset: int | None = Field(description="`build_offset` for the older builds.")
+
+
+class BuildOut(BaseModel):
+    package: str
+    version: str
+    variant: str | None
+    kind: Kind
+    commit: str | None
+
+
+class ResultOut(ResultJson):
+    repro: str
+
+
+class Accepted(BaseModel):
+    new: int = Field(description="How many of the results were not stored yet.")
+
+
+@router.get("/grid")
+def get_grid(
+    desk: TheDesk,
+    q: Annotated[Text, Query(description="Part of a repro's name.")] = "",
+    outcome: Annotated[list[Outcome] | None, Query(description="Rows with such a cell.")] = None,
+    channel: Annotated[list[Channel] | None, Query()] = None,
+    version: Annotated[list[Text] | None, Query(description="Such as 2.8 or 2.7.1.")] = None,
+    device: Device | None = None,
+    changes_only: bool = False,
+    after: Annotated[Text, Query(description="Repros whose names come after this one.")] = "",
+    limit: Limit = 50,
+    build_offset: Offset = 0,
+    build_limit: Limit = 50,
+) -> GridOut:
+    """The newest result of each repro on each build: a page of repros, on the newest builds."""
+    query = GridQuery(
+        text=q,
+        outcomes=set(outcome or ()),
+        channels=set(map(Kind, channel or ())),
+        versions=set(version or ()),
+        device=device,
+        changes_only=changes_only,
+        after=after,
+        limit=limit,
+        build_offset=build_offset,
+        build_limit=build_limit,
+    )
+    page = grid_page(desk.store, query)
+    return GridOut(
+        **page.grid.to_json(), next_after=page.next_after, next_build_offset=page.next_build_offset
+    )
+
+
+@router.get("/builds")
+def list_builds(desk: TheDesk, offset: Offset = 0, limit: Limit = 200) -> Page[BuildOut]:
+    """The builds of torch that have a result, newest first."""
+    builds = [build for build in published_builds(desk.store).values() if build.wheel]
+    found = [BuildOut.model_validate(build, from_attributes=True) for build in builds[offset:]]
+    return Page[BuildOut].of(found, offset, limit)
+
+
+@router.get("/results/{id}", responses=documented(404))
+def get_result(desk: TheDesk, id: UUID) -> ResultOut:
+    """One run, with its failure and its packages."""
+    return {**result_json(_result(desk, id)), "repro": desk.store.repro_of(id)}
+
+
+@router.get("/results/{id}/log", response_class=PlainTextResponse, responses=documented(404, 410))
+def get_log(desk: TheDesk, id: UUID) -> str:
+    """What the run printed."""
+    result = _result(desk, id)
+    if not result.log and not desk.store.has_log(id):
+        raise HTTPException(410, "this log has expired")
+    return result.log
+
+
+@router.post("/uploads", dependencies=WRITE)
+def upload(desk: TheDesk, body: uploads.Upload) -> Accepted:
+    """Store results from another machine, as `matrix --server` does. It is safe to repeat."""
+    return Accepted(new=uploads.accept(desk.store, body))
+
+
+def _result(desk: Desk, result_id: UUID) -> Result:
+    if result := desk.store.result(result_id):
+        return result
+    raise NotFoundError(f"no result has the id {result_id}", "id")

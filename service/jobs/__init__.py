@@ -1,0 +1,1 @@
+"""Durable jobs on DBOS: what may be asked, who runs it, and the watch."""

@@ -1,0 +1,39 @@
+"""The grid of a matrix run, as far as it has come."""
+
+from dataclasses import replace
+from functools import cache
+from typing import Any
+from uuid import UUID
+
+from runners.header import Header
+from service.cells import make_cell
+from service.grid import Grid, Row
+from service.matrix import to_confirm
+from service.store.jobs import JobRecords, result_ids_of
+from service.store.store import Store
+
+
+def grid_of(store: Store, job_id: UUID) -> Grid:
+    places = JobRecords(store.engine, store.project).cells(job_id)
+    results = {result.id: result for result in store.results_with(result_ids_of(job_id))}
+    header = cache(lambda revision: Header.model_validate(store.header(revision)))
+    filled = {}
+    for place in places:
+        if result := results.get(place.result_id):  # or it was replaced between the two reads
+            row = Row(place.repro, tuple(place.with_requirements))
+            result = replace(result, conditions=replace(result.conditions, with_=row.with_))
+            cell = make_cell(
+                row.repro, header(result.conditions.revision), result, cached=place.cached
+            )
+            filled[row, cell.version] = cell
+    return Grid.of(filled)
+
+
+def unconfirmed(store: Store, job_id: UUID) -> dict[str, list[Any]]:
+    """For each build, the rows that must still be run cold."""
+    grid = grid_of(store, job_id)
+    rows: dict[str, list[Any]] = {}
+    for row in grid.rows:
+        for _, version in to_confirm(grid, row, store):
+            rows.setdefault(str(version), []).append([row.repro, list(row.with_)])
+    return rows

@@ -1,0 +1,144 @@
+"""One process among those that share a database: it takes work, and takes over from the dead."""
+
+import logging
+import os
+import socket
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import NoReturn, get_args
+from uuid import uuid4
+
+from croniter import croniter
+from dbos import DBOS, DBOSPortableJSONSerializer
+from sqlalchemy.exc import SQLAlchemyError
+
+from runners import machine
+from runners.errors import BadInputError
+from runners.locks import Locks
+from runners.progress import Progress
+from runners.settings import Settings
+from service.jobs.desk import Desk
+from service.jobs.order import APPLICATION, APPLICATION_VERSION, Device, service_queue
+from service.jobs.worker import Worker
+from service.jobs.workflows import POLL_SECONDS, Scheduled, register_parts, register_steering
+from service.store import workers
+from service.store.database import DatabaseError, database_url
+from service.store.store import Store
+
+_log = logging.getLogger("torchbisect")
+_BEATS_IN_TIMEOUT = 6
+_STOP_SECONDS = 8  # Docker allows ten
+_TIDY = "41 * * * *"
+
+
+def choose_queues(wanted: Sequence[str]) -> list[str]:
+    """By default, all that this machine can serve."""
+    for queue in wanted:
+        if queue not in get_args(Device):
+            raise BadInputError(f"--queue takes cpu or cuda, and not {queue!r}")
+        if queue == "cuda" and not machine.gpus():
+            raise BadInputError("--queue cuda: nvidia-smi finds no GPU")
+    return sorted(set(wanted)) or ["cpu", *(["cuda"] if machine.gpus() else [])]
+
+
+@contextmanager
+def running_node(
+    settings: Settings, store: Store, queues: Sequence[str], desk: Desk | None = None
+) -> Iterator[None]:
+    """With a `desk` it also steers jobs and keeps the watch. Call `leave` afterwards."""
+    if desk and settings.watch != "off" and not croniter.is_valid(settings.watch, second_at_beginning=True):
+        raise BadInputError(f"TORCHBISECT_WATCH takes a cron line or off, not {settings.watch!r}")
+    name, worker, over = uuid4().hex, Worker(settings, store), threading.Event()
+    locks = Locks(settings.home / "workers", Progress())
+
+    def beat() -> None:
+        workers.beat(store.engine, name, socket.gethostname(), queues, settings.worker_timeout)
+
+    def keep_beating() -> None:
+        while True:
+            try:
+                beat()
+                _take_over(store, locks)
+            except (DatabaseError, SQLAlchemyError) as error:
+                _log.warning("%s", error)
+            if over.wait(settings.worker_timeout / _BEATS_IN_TIMEOUT):
+                return
+
+    heart = threading.Thread(target=keep_beating, daemon=True)
+    with locks.hold(name):
+        beat()
+        _launch(settings, name, worker, queues, desk)
+        heart.start()
+        try:
+            yield
+        finally:
+            worker.stop(_STOP_SECONDS)
+            over.set()
+            heart.join(1)
+            workers.sign_off(store.engine, name)
+            locks.discard(name)
+
+
+def leave(status: int) -> NoReturn:
+    """At once. Threads that wait in a workflow would never end, and must record no ending."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+def _launch(
+    settings: Settings, name: str, worker: Worker, queues: Sequence[str], desk: Desk | None
+) -> None:
+    DBOS(
+        config={
+            "name": APPLICATION,
+            "application_version": APPLICATION_VERSION,
+            "executor_id": name,
+            "system_database_url": database_url(settings).render_as_string(hide_password=False),
+            "serializer": DBOSPortableJSONSerializer(),
+            "log_level": "WARNING",
+            "sys_db_pool_size": 8,
+        }
+    )
+    register_parts(worker)
+    scheduled = register_steering(desk) if desk else {}
+    steering = service_queue(settings.project)
+    DBOS.listen_queues([*queues, *([steering] if desk else [])])
+    DBOS.launch()
+    for queue in get_args(Device):  # one part at a time, since a part fills the machine's cores
+        DBOS.register_queue(queue, worker_concurrency=1, polling_interval_sec=POLL_SECONDS)
+    if desk:
+        DBOS.register_queue(steering, polling_interval_sec=POLL_SECONDS)
+        for what, cron in (("watch", settings.watch), ("tidy", _TIDY)):
+            _schedule(f"{what}-{settings.project}", scheduled[what], cron, steering)
+
+
+def _schedule(name: str, workflow: Scheduled, cron: str, queue: str) -> None:
+    """It runs now too, for all the times that it has missed."""
+    if cron == "off":
+        DBOS.delete_schedule(name)
+        return
+    DBOS.apply_schedules(
+        [{"schedule_name": name, "workflow_fn": workflow, "schedule": cron, "queue_name": queue}]
+    )
+    DBOS.enqueue_workflow(queue, workflow, datetime.now(UTC), None)
+
+
+def _take_over(store: Store, locks: Locks) -> None:
+    """A worker is dead when its heartbeat has run out, or on this machine when its lock is free."""
+    pending = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
+    alive = set()
+    for row in workers.live_workers(store.engine):
+        if locks.exists(row.id):
+            with locks.if_free(row.id) as is_dead:
+                if is_dead:
+                    workers.sign_off(store.engine, row.id)
+                    locks.discard(row.id)
+                    continue
+        alive.add(row.id)
+    if dead := sorted({each.executor_id for each in pending if each.executor_id} - alive):
+        _log.info("taking over the work of %s", ", ".join(dead))
+        DBOS.recover_workflows(dead)

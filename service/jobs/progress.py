@@ -1,0 +1,53 @@
+"""A job's progress, as events in the database."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from uuid import UUID
+
+from runners.failures.noise import printable
+from runners.progress import Progress
+from runners.result import Result
+from service.store.jobs import JobRecords
+
+_SECONDS_BETWEEN_DETAILS = 3
+
+
+class JobProgress(Progress):
+    def __init__(self, records: JobRecords, job_id: UUID) -> None:
+        super().__init__()
+        self._records = records
+        self._job_id = job_id
+
+    def say(self, text: str) -> None:
+        self._tell("progress", text=printable(text))
+
+    def ran(self, repro: str, result: Result) -> None:
+        build = result.conditions.build
+        self._tell(
+            "result",
+            repro=repro,
+            package=build.package,
+            version=build.name,
+            kind=build.kind.value,
+            backend=result.conditions.backend,
+            outcome=result.outcome.value,
+            result_id=str(result.id),
+        )
+
+    @contextmanager
+    def step(self, text: str) -> Iterator[Callable[[str], None]]:
+        told = time.monotonic()
+
+        def detail(more: str) -> None:
+            nonlocal told
+            if time.monotonic() > told + _SECONDS_BETWEEN_DETAILS:
+                told = time.monotonic()
+                self.say(f"{text}: {more}")
+
+        self.say(f"{text} ...")
+        yield detail
+
+    def _tell(self, event: str, /, **data: object) -> None:
+        if not self.cancelled.is_set():
+            self._records.tell(self._job_id, event, data)

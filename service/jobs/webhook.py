@@ -1,0 +1,60 @@
+"""Post the report of a bisection that the watch began."""
+
+from uuid import UUID
+
+import requests
+
+from runners.errors import UnreachableError
+from runners.failures.noise import printable
+from service.bisect import wording
+from service.bisect.answer import Bisection
+from service.bisect.markdown import render_markdown
+from service.jobs.desk import Desk
+
+_TIMEOUT_SECONDS = 20
+_LONGEST_LINE = 300
+
+
+def announce(desk: Desk, job_id: UUID, attempt: int) -> None:
+    url, row = desk.settings.webhook_url, desk.records.get(job_id)
+    if not (url and row and row.kind == "bisection" and row.order["news"]):
+        return
+    if row.attempt != attempt or row.status not in ("done", "failed"):
+        return
+    bisection = Bisection.model_validate(desk.store.bisections.get(job_id))
+    public = desk.settings.public_url
+    link = public and f"{public.rstrip('/')}/api/v1/bisections/{job_id}/report"
+    body = {
+        "text": slack_text(bisection, link),
+        "url": link,
+        "markdown": render_markdown(bisection),
+        "bisection": bisection.to_json(),
+    }
+    try:
+        with requests.post(
+            url.get_secret_value(),
+            json=body,
+            headers={"Idempotency-Key": f"{job_id}.{attempt}"},
+            timeout=_TIMEOUT_SECONDS,
+            allow_redirects=False,
+        ) as response:
+            problem = None if response.status_code < 300 else f"answers {response.status_code}"
+    except requests.RequestException as error:  # its text holds the URL, which is a secret
+        problem = f"cannot be reached ({type(error).__name__})"
+    if problem:
+        raise UnreachableError(f"the webhook {problem}")
+
+
+def slack_text(bisection: Bisection, link: str | None) -> str:
+    failed = "The bisection failed: " * (bisection.status == "failed")
+    lines = [f"{bisection.repro}: {failed}{bisection.summary}"]
+    for change in bisection.changes:
+        lines.append(wording.headline(bisection.package, change))
+        lines.append(change.after.signature or change.before.signature or "")
+        lines += [f"Suspect: {s.commit[:9]} {s.title}" for s in change.suspects[:1]]
+        lines += [f"Lines: {wording.place(each)}" for each in change.lines[:1]]
+    lines += [f"Pin: {bisection.pin}"] if bisection.pin else []
+    text = "\n".join(" ".join(printable(line).split())[:_LONGEST_LINE] for line in lines)
+    # With these three escaped, no text can make a link of its own or call a channel.
+    text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return f"{text}\n{link}" if link else text

@@ -1,0 +1,103 @@
+"""Do one part of a job, for as long as the job is wanted and the part is ours."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import Any
+from uuid import UUID
+
+from dbos import DBOS
+
+from runners.errors import CancelledError, TorchbisectError, explaining_os_errors
+from runners.failures.noise import printable
+from runners.progress import Progress
+from runners.settings import Settings
+from service.jobs.parts import Parts
+from service.jobs.progress import JobProgress
+from service.store.database import DatabaseError
+from service.store.jobs import JobRecords
+from service.store.store import Store
+
+_log = logging.getLogger("torchbisect")
+_LOOK_SECONDS = 0.5
+_PAUSE_SECONDS = 5
+_DATABASE_TRIES = 60
+
+
+class Worker:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self._settings = settings
+        self._engine = store.engine
+        self._stopping = threading.Event()
+        self._busy: set[Progress] = set()
+
+    def stop(self, seconds: float) -> None:
+        """End the running repros. Their parts stay unfinished, for another worker to take."""
+        self._stopping.set()
+        deadline = time.monotonic() + seconds
+        while self._busy and time.monotonic() < deadline:
+            time.sleep(0.05)
+
+    def do(self, project: str, job_id: str, attempt: int, part: list[Any]) -> dict[str, Any]:
+        """`part` names a method of `Parts`, with its arguments.
+
+        The answer has `value`, or `error`, or neither if the work was called off.
+        """
+        answer: dict[str, Any] = {}
+        for tries_left in reversed(range(_DATABASE_TRIES)):
+            try:
+                answer = {"value": self._do(project, UUID(job_id), attempt, part)}
+            except CancelledError:
+                pass
+            except TorchbisectError as error:
+                if isinstance(error, DatabaseError) and tries_left:
+                    _log.warning("%s", error)
+                    time.sleep(_PAUSE_SECONDS)
+                    continue
+                answer = {"error": printable(str(error))}
+            except Exception as error:
+                _log.exception("job %s met a fault of torchbisect", job_id)
+                answer = {"error": printable(f"a fault of torchbisect: {error!r}")}
+            break
+        if self._stopping.is_set() and "value" not in answer:
+            threading.Event().wait()  # the process is about to end, and DBOS must record nothing
+        return answer
+
+    def _do(self, project: str, job_id: UUID, attempt: int, part: list[Any]) -> Any:
+        settings = self._settings.model_copy(update={"project": project})
+        records, workflow = JobRecords(self._engine, project), str(DBOS.workflow_id)
+        job = records.current(job_id, attempt)
+        if job is None or self._stopping.is_set():
+            raise CancelledError
+        records.move(job, "running")
+        _log.info("job %s: %s", job_id, " ".join(word for word in part if isinstance(word, str)))
+
+        def is_wanted() -> bool:
+            status = DBOS.get_workflow_status(workflow)
+            is_ours = status and (status.status, status.executor_id) == ("PENDING", DBOS.executor_id)
+            return bool(is_ours and records.current(job_id, attempt))
+
+        progress = JobProgress(records, job_id)
+        with self._watching(progress, is_wanted), explaining_os_errors():
+            parts = Parts(settings, Store(settings, self._engine), job, progress)
+            return getattr(parts, part[0])(*part[1:])
+
+    @contextmanager
+    def _watching(self, progress: Progress, is_wanted: Callable[[], bool]) -> Iterator[None]:
+        over = threading.Event()
+
+        def watch() -> None:
+            while not over.wait(_LOOK_SECONDS):
+                with suppress(DatabaseError):
+                    if self._stopping.is_set() or not is_wanted():
+                        progress.cancelled.set()
+
+        self._busy.add(progress)
+        threading.Thread(target=watch, daemon=True).start()
+        try:
+            yield
+        finally:
+            over.set()
+            self._busy.discard(progress)

@@ -1,0 +1,124 @@
+"""The DBOS workflows. One that was begun by an earlier release must replay: only append steps."""
+
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any, TypeVar
+from uuid import UUID
+
+from dbos import DBOS
+from dbos.error import DBOSException
+
+from runners.failures.noise import printable
+from service.jobs import watch, webhook
+from service.jobs.desk import Desk
+from service.jobs.matrix_runs import unconfirmed
+from service.jobs.order import APPLICATION_VERSION
+from service.jobs.upkeep import tidy
+from service.jobs.worker import Worker
+
+POLL_SECONDS = 0.3
+Value = TypeVar("Value")
+Scheduled = Callable[[datetime, Any], None]
+
+
+class _EndedError(Exception):
+    """Its argument is the job's error, if it has one."""
+
+
+def _step(name: str, work: Callable[[], Value]) -> Value:
+    """Tried for about half an hour, to outlast a database or a webhook that is away."""
+    return DBOS.run_step(
+        {"name": name, "retries_allowed": True, "max_attempts": 12, "interval_seconds": 1}, work
+    )
+
+
+def register_parts(worker: Worker) -> None:
+    @DBOS.workflow(name="part")
+    def part(project: str, job_id: str, attempt: int, what: list[Any]) -> dict[str, Any]:
+        return worker.do(project, job_id, attempt, what)
+
+
+def register_steering(desk: Desk) -> dict[str, Scheduled]:
+    """Gives the workflows that go by a schedule."""
+
+    @DBOS.workflow(name="job")
+    def job(job_id: str, attempt: int) -> None:
+        _Steering(desk, UUID(job_id), attempt).run()
+
+    @DBOS.workflow(name="watch")
+    def look(_due: datetime, _context: Any) -> None:
+        DBOS.run_step({"name": "look"}, lambda: watch.look(desk))
+
+    @DBOS.workflow(name="tidy")
+    def tidy_up(_due: datetime, _context: Any) -> None:
+        DBOS.run_step({"name": "tidy"}, lambda: tidy(desk))
+
+    return {"watch": look, "tidy": tidy_up}
+
+
+class _Steering:
+    """It holds no worker while it waits for the parts of its job."""
+
+    def __init__(self, desk: Desk, job_id: UUID, attempt: int) -> None:
+        self._desk = desk
+        self._id = job_id
+        self._attempt = attempt
+
+    def run(self) -> None:
+        desk, error = self._desk, None
+        try:
+            kind, device = self._still_wanted()
+            if kind == "bisection":
+                self._parts(device, [["bisect"]])
+            else:
+                self._matrix(device)
+                _step("bisect the news", lambda: watch.bisect_news(desk, self._id))
+        except _EndedError as ended:
+            (error,) = ended.args
+            if error is None:
+                return
+        except DBOSException as fault:
+            error = printable(f"its workflow broke off: {fault}")
+        _step("finish", lambda: self._finish(error))
+        _step("announce", lambda: webhook.announce(desk, self._id, self._attempt))
+
+    def _matrix(self, device: str) -> None:
+        (plan,) = self._parts(device, [["plan"]])
+        rows = dict.fromkeys(plan["versions"])
+        while rows:
+            self._parts(device, [["build", plan, version, each] for version, each in rows.items()])
+            rows = _step("find the ends", lambda: unconfirmed(self._desk.store, self._id))
+
+    def _parts(self, queue: str, parts: list[list[Any]]) -> list[Any]:
+        handles = [
+            DBOS.enqueue_workflow_with_options(
+                {"workflow_name": "part", "queue_name": queue, "app_version": APPLICATION_VERSION},
+                self._desk.store.project,
+                str(self._id),
+                self._attempt,
+                part,
+            )
+            for part in parts
+        ]
+        values = []
+        for part, handle in zip(parts, handles, strict=True):
+            answer = handle.get_result(polling_interval_sec=POLL_SECONDS)
+            if "error" in answer:
+                raise _EndedError(answer["error"])
+            if "value" not in answer:
+                self._still_wanted()
+            values += [answer["value"]] if answer else self._parts(queue, [part])
+        return values
+
+    def _still_wanted(self) -> list[str]:
+        def read() -> list[str]:
+            row = self._desk.records.current(self._id, self._attempt)
+            return [row.kind, row.order["device"]] if row else []
+
+        if facts := _step("read the job", read):
+            return facts
+        raise _EndedError(None)
+
+    def _finish(self, error: str | None) -> None:
+        if row := self._desk.records.current(self._id, self._attempt):
+            self._desk.records.move(row, "failed" if error else "done", error)

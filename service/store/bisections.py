@@ -1,0 +1,82 @@
+"""Stored bisections, as the JSON of their answers."""
+
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID
+
+from sqlalchemy import Connection, Engine, func, update
+from sqlmodel import col, select
+
+from runners.repro import Repro
+from service.store.database import transaction
+from service.store.repros import repro_id
+from service.store.sql import fetch, first, insert
+from service.store.tables import BisectionRow, JobRow, ReproRow
+
+Answer = dict[str, Any]
+_STATUS = func.coalesce(JobRow.status, BisectionRow.status)  # where there is a job, it knows best
+
+
+class Bisections:
+    def __init__(self, engine: Engine, project: str) -> None:
+        self._engine = engine
+        self._project = project
+
+    def save(self, repro: Repro, answer: Answer) -> None:
+        """One that is done stays so, whatever a worker that was given up on may still write."""
+        change = update(BisectionRow).where(
+            col(BisectionRow.id) == UUID(answer["id"]), col(BisectionRow.status) != "done"
+        )
+        with transaction(self._engine) as connection:
+            self.add(connection, repro, answer)
+            connection.execute(
+                change.values(status=answer["status"], answer=answer, updated=datetime.now(UTC))
+            )
+
+    def add(self, connection: Connection, repro: Repro, answer: Answer) -> None:
+        row = BisectionRow(
+            id=UUID(answer["id"]),
+            repro_id=repro_id(self._project, repro.name),
+            revision_id=repro.revision,
+            status=answer["status"],
+            answer=answer,
+            updated=datetime.now(UTC),
+        )
+        insert(connection, row)
+
+    def get(self, bisection_id: UUID) -> Answer | None:
+        return next(iter(self._answers(BisectionRow.id == bisection_id)), None)
+
+    def saved(self, bisection_id: UUID) -> Answer:
+        """As the search left it, whatever has become of its job."""
+        query = select(BisectionRow.answer).where(BisectionRow.id == bisection_id)
+        return dict(first(self._engine, query))
+
+    def page(self, repro: str | None, status: str | None, offset: int, limit: int) -> list[Answer]:
+        filters = [ReproRow.name == repro] * (repro is not None)
+        return self._answers(
+            *filters, *[_STATUS == status] * (status is not None), offset=offset, limit=limit
+        )
+
+    def unfinished(self, repro: Repro) -> list[Answer]:
+        """This revision's, but for those of the service, which sees to its own."""
+        return self._answers(
+            ReproRow.name == repro.name,
+            BisectionRow.revision_id == repro.revision,
+            BisectionRow.status != "done",
+            col(JobRow.id).is_(None),
+        )
+
+    def _answers(self, *filters: Any, offset: int = 0, limit: int | None = None) -> list[Answer]:
+        """The last to change comes first."""
+        query = (
+            select(BisectionRow.answer, _STATUS, JobRow.error)
+            .join(ReproRow, col(ReproRow.id) == BisectionRow.repro_id)
+            .outerjoin(JobRow, col(JobRow.id) == BisectionRow.id)
+            .where(ReproRow.project == self._project, *filters)
+            .order_by(col(BisectionRow.updated).desc())
+        )
+        return [
+            answer | {"status": status} | ({"summary": error} if error else {})
+            for answer, status, error in fetch(self._engine, query.offset(offset).limit(limit))
+        ]

@@ -1,0 +1,32 @@
+"""`serve` and `worker`. They import the service late, since it would slow every other command."""
+
+from typing import Annotated
+
+import typer
+
+from runners.settings import load_settings
+
+
+def serve(
+    host: Annotated[str, typer.Option("--host", metavar="HOST", help="The address to bind.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option("--port", metavar="PORT", help="0 takes a free one.")] = 8000,
+    no_worker: Annotated[
+        bool, typer.Option("--no-worker", help="Leave all runs to other workers.")
+    ] = False,
+) -> None:
+    """Serve the REST API, run its jobs, and watch for new builds."""
+    from service import processes
+
+    processes.serve(load_settings(), host, port, with_worker=not no_worker)
+
+
+def worker(
+    queue: Annotated[
+        list[str] | None,
+        typer.Option(metavar="cpu|cuda", help="Default: cpu, and cuda too if there is a GPU."),
+    ] = None,
+) -> None:
+    """Take the jobs of the service that has the same database."""
+    from service import processes
+
+    processes.work(load_settings(), queue or ())

@@ -1,0 +1,134 @@
+"""A service on another machine, as `--server` uses it."""
+
+import json
+import time
+from collections.abc import Iterator, Sequence
+from typing import Any
+from urllib.parse import urlsplit
+
+import requests
+from requests.adapters import HTTPAdapter
+from urllib3 import Retry
+
+from runners.builds.index_settings import without_password
+from runners.errors import BadInputError, TorchbisectError, UnreachableError, root_cause_text
+from runners.options import RunOptions
+from runners.progress import Progress
+from runners.repro import Repro
+from runners.result import Result
+from runners.settings import Settings
+from service.bisect.answer import Bisection, Request
+from service.uploads import MOST_RESULTS, Upload
+
+_TIMEOUTS = 10, 120
+_BATCH_CHARACTERS = 10**6
+_OPERATORS_OPTIONS = ("runner", "env", "build")
+
+
+class Remote:
+    def __init__(self, url: str, settings: Settings) -> None:
+        try:
+            parts = urlsplit(url)
+        except ValueError:
+            parts = urlsplit("")
+        if parts.scheme not in ("http", "https") or not parts.netloc:
+            raise BadInputError(f"--server takes an http(s) URL, and not {url!r}")
+        if not settings.token:
+            raise BadInputError("--server needs the service's token in TORCHBISECT_TOKEN")
+        token = settings.token.get_secret_value().strip()
+        if not (token.isascii() and token.isprintable()):
+            raise BadInputError("TORCHBISECT_TOKEN must be of printable ASCII characters")
+        self.url = without_password(url).rstrip("/")
+        self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
+        # Every request that we make may be repeated: results have ids, and jobs are joined.
+        self._retry = Retry(
+            total=6,
+            backoff_factor=0.5,
+            allowed_methods=None,
+            status_forcelist=(500, 502, 503, 504),
+            raise_on_status=False,
+            respect_retry_after_header=False,
+        )
+
+    def upload(self, repro: Repro, results: Sequence[Result]) -> int:
+        """Gives how many were new to the service."""
+        batches: list[list[Result]] = [[]]
+        for result in results:
+            size = sum(len(each.log) + 20_000 for each in batches[-1])  # a guess at the rest
+            if size > _BATCH_CHARACTERS or len(batches[-1]) == MOST_RESULTS:
+                batches.append([])
+            batches[-1].append(result)
+        bodies = (Upload.of(repro, batch).model_dump_json() for batch in batches)
+        return sum(self._ask("POST", "uploads", body).json()["new"] for body in bodies)
+
+    def bisect(
+        self, repro: Repro | str, request: Request, options: RunOptions, progress: Progress
+    ) -> Bisection:
+        """`repro` is sent along, unless it is a name that the service knows."""
+        given = {name: value for name, value in vars(options).items() if value}
+        for name in [*given.keys() & _OPERATORS_OPTIONS, *["repo"] * bool(request.repo)]:
+            raise BadInputError(f"--{name} does not go with --server, whose operator chooses that")
+        if isinstance(repro, Repro):
+            self.upload(repro, [])
+        body = request.model_dump(mode="json") | {k.rstrip("_"): v for k, v in given.items()}
+        body["repro"] = repro if isinstance(repro, str) else repro.name
+        path = f"bisections/{self._ask('POST', 'bisections', json.dumps(body)).json()['id']}"
+        progress.say(f"It runs at {self.url}/api/v1/{path}, and goes on if you stop here.")
+        for data in self._events(f"{path}/events"):
+            if "text" in data:
+                progress.say(data["text"])
+        bisection = Bisection.model_validate(self._ask("GET", path).json())
+        if bisection.status == "cancelled":
+            raise TorchbisectError("the bisection was cancelled")
+        if bisection.status != "done":
+            raise TorchbisectError(f"the bisection failed: {bisection.summary}")
+        return bisection
+
+    def _events(self, path: str) -> Iterator[dict[str, Any]]:
+        """Until `end`, across broken connections."""
+        last = "0"
+        while True:
+            fields: dict[str, str] = {}
+            try:
+                with self._ask("GET", path, stream=True, **{"Last-Event-ID": last}) as response:
+                    for line in response.iter_lines(chunk_size=None):
+                        name, _, value = line.decode().partition(": ")
+                        fields[name] = value
+                        if fields.get("event") == "end":
+                            return
+                        if not line:
+                            yield json.loads(fields.get("data", "{}"))
+                            last, fields = fields.get("id", last), {}
+            except requests.RequestException:
+                pass
+            time.sleep(1)
+
+    def _ask(
+        self, method: str, path: str, body: str = "", *, stream: bool = False, **headers: str
+    ) -> requests.Response:
+        def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
+            request.headers.update(self._headers | headers)  # as `auth`, or .netrc would win
+            return request
+
+        try:
+            with requests.Session() as session:
+                session.mount(self.url, HTTPAdapter(max_retries=self._retry))
+                response = session.request(
+                    method,
+                    f"{self.url}/api/v1/{path}",
+                    data=body.encode(),
+                    auth=sign,
+                    timeout=_TIMEOUTS,
+                    stream=stream,
+                    allow_redirects=False,
+                )
+        except requests.RequestException as error:
+            raise UnreachableError(f"cannot reach {self.url}: {root_cause_text(error)}") from None
+        if response.status_code < 300:
+            return response
+        try:
+            said = response.json()["error"]["message"]
+        except (ValueError, KeyError, TypeError):
+            said = f"{response.reason}, which is no answer of torchbisect"
+        kind = BadInputError if response.status_code < 500 else UnreachableError
+        raise kind(f"{self.url} answers {response.status_code}: {said}")
