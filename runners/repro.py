@@ -46,7 +46,9 @@ def repro_from_files(name: str, script: bytes, others: Mapping[str, bytes]) -> R
 
     def brought_along(entry: str) -> dict[str, bytes]:
         root = _below(path, entry)
-        found = {key: data for key, data in others.items() if _below(path, key).is_relative_to(root)}
+        found = {
+            key: data for key, data in others.items() if _below(path, key).is_relative_to(root)
+        }
         if not found:
             raise BadInputError(f"{path}: its header lists {entry!r} in `files`, but none is given")
         return found
@@ -70,7 +72,9 @@ def _make(path: Path, data: bytes, brought_along: Callable[[str], dict[str, byte
     files = {script: data}
     for name in header.options.files:
         files |= brought_along(name)
-    return Repro(path.stem, files | {script: data}, ("python", script), header, _mentions_compile(tree))
+    return Repro(
+        path.stem, files | {script: data}, ("python", script), header, _mentions_compile(tree)
+    )
 
 
 def _read(path: Path, context: str) -> bytes:

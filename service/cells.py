@@ -110,7 +110,14 @@ def _agree(a: Result, b: Result) -> bool:
 
 
 def fill_cell(
-    lab: Lab, store: Store, repro: Repro, version: Version, setting: Setting, *, warm: bool, result_id: UUID | None = None
+    lab: Lab,
+    store: Store,
+    repro: Repro,
+    version: Version,
+    setting: Setting,
+    *,
+    warm: bool,
+    result_id: UUID | None = None,
 ) -> Cell:
     """Without `warm`, the newest stored result will do only if it is cold."""
     if result_id and (done := store.result(result_id)):

@@ -82,7 +82,12 @@ def is_on_the_grid(result: Result) -> bool:
     )
 
 
-def stored_grid(store: Store, names: Sequence[str], builds: Collection[str] | None = None, device: str | None = None) -> Grid:
+def stored_grid(
+    store: Store,
+    names: Sequence[str],
+    builds: Collection[str] | None = None,
+    device: str | None = None,
+) -> Grid:
     """The newest result of each cell. A skip or error of ours gives way to any real run."""
     cells = []
     for name in names:

@@ -28,7 +28,9 @@ def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> Non
     with _until_stopped(settings, store, choose_queues([]) if with_worker else [], desk):
         name = f"[{host}]" if ":" in host else host
         where = "TORCHBISECT_TOKEN" if settings.token else settings.home / "token"
-        _log.info("serving http://%s:%s, with the token in %s", name, listener.getsockname()[1], where)
+        _log.info(
+            "serving http://%s:%s, with the token in %s", name, listener.getsockname()[1], where
+        )
         uvicorn.Server(config).run([listener])
 
 

@@ -14,7 +14,12 @@ from tests.support.wheels import torch_wheel
 RELEASES = ["2.6.0", "2.7.0", "2.7.1", "2.8.0", "2.9.0", "2.9.1"]
 
 
-pytest_plugins = ["tests.support.docker"]
+pytest_plugins = [
+    "tests.support.docker",
+    "tests.support.histories",
+    "tests.support.postgres",
+    "tests.support.service",
+]
 
 
 @pytest.fixture(autouse=True)

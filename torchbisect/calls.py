@@ -50,7 +50,9 @@ def matrix(
 ) -> Grid:
     """Run repros (files, folders or names in the corpus; by default all) on versions of torch."""
     wanted = [repros] if isinstance(repros, str | os.PathLike) else repros
-    return watched_matrix(wanted, torch, RunOptions(**options), Progress(), lambda _grid: None, server)
+    return watched_matrix(
+        wanted, torch, RunOptions(**options), Progress(), lambda _grid: None, server
+    )
 
 
 def bisect(
@@ -115,7 +117,9 @@ def watched_matrix(
         return grid
 
 
-def _upload(remote: Remote, store: Store, repros: Sequence[Repro], grid: Grid, progress: Progress) -> None:
+def _upload(
+    remote: Remote, store: Store, repros: Sequence[Repro], grid: Grid, progress: Progress
+) -> None:
     """Stored results too, so the same command makes up for an upload that failed."""
     new = 0
     with progress.step(f"upload to {remote.url}"):
@@ -126,7 +130,11 @@ def _upload(remote: Remote, store: Store, repros: Sequence[Repro], grid: Grid, p
 
 
 def watched_bisect(
-    wanted: ReproName, request: Request, options: RunOptions, progress: Progress, server: str | None = None
+    wanted: ReproName,
+    request: Request,
+    options: RunOptions,
+    progress: Progress,
+    server: str | None = None,
 ) -> Bisection:
     called = os.fspath(wanted)
     if server is not None:

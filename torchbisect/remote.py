@@ -91,7 +91,7 @@ class Remote:
             fields: dict[str, str] = {}
             try:
                 with self._ask("GET", path, stream=True, **{"Last-Event-ID": last}) as response:
-                    for line in response.iter_lines(chunk_size=None):
+                    for line in response.iter_lines():
                         name, _, value = line.decode().partition(": ")
                         fields[name] = value
                         if fields.get("event") == "end":

@@ -46,7 +46,9 @@ def documented(*statuses: int) -> dict[int | str, dict[str, Any]]:
 def error_response(
     status: int, message: str, field: str | None = None, headers: Any = None
 ) -> JSONResponse:
-    problem = Problem(message=printable(message)[:_LONGEST_MESSAGE], field=field and printable(field))
+    problem = Problem(
+        message=printable(message)[:_LONGEST_MESSAGE], field=field and printable(field)
+    )
     return JSONResponse(Error(error=problem).model_dump(), status, headers)
 
 

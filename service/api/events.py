@@ -18,7 +18,9 @@ _AT_ONCE = 500
 LastEventId = Annotated[int, Header(ge=0, le=2**31 - 1, description="Go on after this event.")]
 
 
-async def follow(desk: Desk, job_id: UUID, after: int, status: str = "") -> AsyncIterator[ServerSentEvent]:
+async def follow(
+    desk: Desk, job_id: UUID, after: int, status: str = ""
+) -> AsyncIterator[ServerSentEvent]:
     """All that has happened, then what happens, until the job has ended.
 
     A bisection of the command line is no job and has no events: its `status` is all there is.

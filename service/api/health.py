@@ -51,7 +51,10 @@ def get_health(desk: TheDesk) -> Health:
 def list_workers(desk: TheDesk) -> Workers:
     """Those that are alive."""
     rows = (row for row in live_workers(desk.store.engine) if row.queues)
-    found = (WorkerOut(**row.model_dump() | {"started": with_zone(row.started)}) for row in rows)
+    found = (
+        WorkerOut(id=row.id, host=row.host, queues=row.queues, started=with_zone(row.started))
+        for row in rows
+    )
     return Workers(items=list(found))
 
 

@@ -24,7 +24,9 @@ router = APIRouter(prefix="/matrix-runs", tags=["matrix runs"], responses=docume
 
 class NewMatrixRun(RunBody):
     repros: list[Text] = Field(default=[], max_length=1000, description="Default: the corpus.")
-    torch: Annotated[Text, Field(min_length=1)] | Annotated[list[Text], Field(max_length=100)] | None = Field(
+    torch: (
+        Annotated[Text, Field(min_length=1)] | Annotated[list[Text], Field(max_length=100)] | None
+    ) = Field(
         default=None, description="As `--torch` takes them, or as a list.", examples=["2.7,2.8"]
     )
 

@@ -20,7 +20,9 @@ Code = Annotated[str, Field(max_length=10**6)]
 
 
 class Source(Body):
-    source: Code = Field(description="The script.", examples=["import torch\nassert torch.ones(1)\n"])
+    source: Code = Field(
+        description="The script.", examples=["import torch\nassert torch.ones(1)\n"]
+    )
     files: dict[Text, Code] = Field(
         default={}, max_length=MOST_FILES, description="By path: those that its header lists."
     )
@@ -105,7 +107,9 @@ def archive_repro(desk: TheDesk, name: Name) -> ReproOut:
 
 
 @router.get("/{name}/results")
-def list_results(desk: TheDesk, name: Name, offset: Offset = 0, limit: Limit = 50) -> Page[ResultJson]:
+def list_results(
+    desk: TheDesk, name: Name, offset: Offset = 0, limit: Limit = 50
+) -> Page[ResultJson]:
     """Every run of it, of all revisions, newest first."""
     desk.shelf.record(name)
     results = desk.store.results_of(name, offset, limit + 1)

@@ -34,7 +34,12 @@ def _source(repro: Repro, request: Request) -> PackageSource:
 
 
 def run_bisection(
-    lab: Lab, store: Store, repro: Repro, request: Request, called: str, job: Bisection | None = None
+    lab: Lab,
+    store: Store,
+    repro: Repro,
+    request: Request,
+    called: str,
+    job: Bisection | None = None,
 ) -> Bisection:
     """`called` is how the user named the repro. An interrupted one of the same command goes on.
 
@@ -135,7 +140,11 @@ def _known_repository(lab: Lab, newest: Wanted) -> str | None:
 
 def new_bisection(repro: Repro, request: Request, command: str) -> Bisection:
     return Bisection(
-        repro=repro.name, source=repro.source, package=request.package, request=request, command=command
+        repro=repro.name,
+        source=repro.source,
+        package=request.package,
+        request=request,
+        command=command,
     )
 
 

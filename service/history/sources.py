@@ -40,7 +40,9 @@ class Repository:
 def open_history(repository: Repository, lab: Lab) -> History:
     location, settings = repository.location, lab.settings
     if location is None:
-        raise HistoryError("no repository is known: name one with --repo, or in TORCHBISECT_REPOSITORIES")
+        raise HistoryError(
+            "no repository is known: name one with --repo, or in TORCHBISECT_REPOSITORIES"
+        )
     if not repository.is_remote:
         return GitHistory(Path(location), offline=not settings.upstream)
     if not settings.upstream and not location.startswith("file:"):

@@ -65,7 +65,9 @@ class Desk:
         with self._index() as lab, blaming("torch"):
             if len(select_versions(str(order.torch), lab.catalog)) > MOST_BUILDS:
                 raise BadInputError(f"a matrix run takes {MOST_BUILDS} builds at most")
-        return self._submit(order.model_dump(mode="json"), lambda c, key: self.add(c, order, key=key))
+        return self._submit(
+            order.model_dump(mode="json"), lambda c, key: self.add(c, order, key=key)
+        )
 
     def start_bisection(
         self, name: str, request: Request, device: str, options: dict[str, Any]

@@ -49,7 +49,11 @@ def running_node(
     settings: Settings, store: Store, queues: Sequence[str], desk: Desk | None = None
 ) -> Iterator[None]:
     """With a `desk` it also steers jobs and keeps the watch. Call `leave` afterwards."""
-    if desk and settings.watch != "off" and not croniter.is_valid(settings.watch, second_at_beginning=True):
+    if (
+        desk
+        and settings.watch != "off"
+        and not croniter.is_valid(settings.watch, second_at_beginning=True)
+    ):
         raise BadInputError(f"TORCHBISECT_WATCH takes a cron line or off, not {settings.watch!r}")
     name, worker, over = uuid4().hex, Worker(settings, store), threading.Event()
     locks = Locks(settings.home / "workers", Progress())

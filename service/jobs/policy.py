@@ -16,7 +16,9 @@ def require_index_names(requirements: Iterable[str], field: str) -> None:
     for text in requirements:
         if Requirement(text).url:
             name = Requirement(text).name
-            raise BadInputError(f"{name} has a URL: the service installs from its index only", field)
+            raise BadInputError(
+                f"{name} has a URL: the service installs from its index only", field
+            )
 
 
 def require_acceptable(repro: Repro, settings: Settings, field: str) -> None:

@@ -57,7 +57,7 @@ class Worker:
                     time.sleep(_PAUSE_SECONDS)
                     continue
                 answer = {"error": printable(str(error))}
-            except Exception as error:
+            except Exception as error:  # noqa: BLE001 - the job fails, and the worker goes on
                 _log.exception("job %s met a fault of torchbisect", job_id)
                 answer = {"error": printable(f"a fault of torchbisect: {error!r}")}
             break
@@ -76,7 +76,10 @@ class Worker:
 
         def is_wanted() -> bool:
             status = DBOS.get_workflow_status(workflow)
-            is_ours = status and (status.status, status.executor_id) == ("PENDING", DBOS.executor_id)
+            is_ours = status and (status.status, status.executor_id) == (
+                "PENDING",
+                DBOS.executor_id,
+            )
             return bool(is_ours and records.current(job_id, attempt))
 
         progress = JobProgress(records, job_id)

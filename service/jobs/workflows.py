@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from uuid import UUID
 
 from dbos import DBOS
-from dbos.error import DBOSException
+from dbos import error as dbos_error
 
 from runners.failures.noise import printable
 from service.jobs import watch, webhook
@@ -77,14 +77,14 @@ class _Steering:
             (error,) = ended.args
             if error is None:
                 return
-        except DBOSException as fault:
+        except dbos_error.DBOSException as fault:
             error = printable(f"its workflow broke off: {fault}")
         _step("finish", lambda: self._finish(error))
         _step("announce", lambda: webhook.announce(desk, self._id, self._attempt))
 
     def _matrix(self, device: str) -> None:
         (plan,) = self._parts(device, [["plan"]])
-        rows = dict.fromkeys(plan["versions"])
+        rows: dict[str, Any] = dict.fromkeys(plan["versions"])
         while rows:
             self._parts(device, [["build", plan, version, each] for version, each in rows.items()])
             rows = _step("find the ends", lambda: unconfirmed(self._desk.store, self._id))

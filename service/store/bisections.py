@@ -55,7 +55,7 @@ class Bisections:
     def page(self, repro: str | None, status: str | None, offset: int, limit: int) -> list[Answer]:
         filters = [ReproRow.name == repro] * (repro is not None)
         return self._answers(
-            *filters, *[_STATUS == status] * (status is not None), offset=offset, limit=limit
+            *filters, *[status == _STATUS] * (status is not None), offset=offset, limit=limit
         )
 
     def unfinished(self, repro: Repro) -> list[Answer]:

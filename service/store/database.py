@@ -16,7 +16,6 @@ from runners.locks import Locks
 from runners.progress import Progress
 from runners.settings import Settings
 
-
 _MIGRATION_LOCK = 0x7B15EC7
 
 

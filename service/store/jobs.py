@@ -120,7 +120,7 @@ def _move(connection: Connection, row: JobRow, before: Sequence[str], **values: 
 
 
 def _add_event(connection: Connection, job_id: UUID, kind: str, data: dict[str, Any]) -> None:
-    """Counting on the job's row locks it, so events become visible in the order of their numbers."""
+    """Counting on the job's row locks it, so events show in the order of their numbers."""
     count = update(JobRow).where(col(JobRow.id) == job_id).values(events=JobRow.events + 1)
     number = connection.execute(count.returning(col(JobRow.events))).scalar_one()
     event = JobEventRow(job_id=job_id, number=number, kind=kind, data=data, at=datetime.now(UTC))

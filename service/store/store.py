@@ -84,7 +84,9 @@ class Store:
             col(ResultRow.variables_hash) == conditions.variables_hash,
         )
 
-    def current_results(self, repro_name: str, builds: Collection[str] | None = None) -> list[Result]:
+    def current_results(
+        self, repro_name: str, builds: Collection[str] | None = None
+    ) -> list[Result]:
         """Those of the repro's current revision, newest first. `builds` are ids."""
         key = repro_id(self.project, repro_name)
         return self._results(
@@ -105,11 +107,15 @@ class Store:
 
     def result(self, result_id: UUID) -> Result | None:
         """With its log, which is empty once it has expired."""
-        own = col(ResultRow.repro_id).in_(select(ReproRow.id).where(ReproRow.project == self.project))
+        own = col(ResultRow.repro_id).in_(
+            select(ReproRow.id).where(ReproRow.project == self.project)
+        )
         return next(iter(self._results(col(ResultRow.id) == result_id, own, logs=True)), None)
 
     def has_log(self, result_id: UUID) -> bool:
-        return bool(first(self.engine, select(LogRow.result_id).where(LogRow.result_id == result_id)))
+        return bool(
+            first(self.engine, select(LogRow.result_id).where(LogRow.result_id == result_id))
+        )
 
     def repro_of(self, result_id: UUID) -> str:
         query = select(ReproRow.name).join(ResultRow, col(ResultRow.repro_id) == ReproRow.id)

@@ -18,7 +18,9 @@ def beat(engine: Engine, worker: str, host: str, queues: Sequence[str], seconds:
         expires = now + timedelta(seconds=seconds)
         row = WorkerRow(id=worker, host=host, queues=list(queues), started=now, expires=expires)
         insert(connection, row, or_update=["expires"])
-        connection.execute(delete(WorkerRow).where(col(WorkerRow.expires) < now - timedelta(days=1)))
+        connection.execute(
+            delete(WorkerRow).where(col(WorkerRow.expires) < now - timedelta(days=1))
+        )
 
 
 def sign_off(engine: Engine, worker: str) -> None:

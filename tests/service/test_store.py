@@ -12,6 +12,13 @@ from tests.support.commands import only
 from torchbisect import BadInputError, TorchbisectError, matrix
 
 
+def test_postgresql_gets_the_same_tables_and_keeps_a_result_whole(postgres, index, script):
+    test_a_result_comes_back_whole(index, script)
+    with Store(load_settings()) as store, store.engine.connect() as connection:
+        assert connection.dialect.name == "postgresql"
+        assert compare_metadata(MigrationContext.configure(connection), Table.metadata) == []
+
+
 def test_the_migrations_make_exactly_the_tables_in_wal_mode():
     with Store(load_settings()) as store, store.engine.connect() as connection:
         assert compare_metadata(MigrationContext.configure(connection), Table.metadata) == []
@@ -21,8 +28,17 @@ def test_the_migrations_make_exactly_the_tables_in_wal_mode():
 def test_a_database_of_the_first_revision_is_migrated_with_its_results(index, script, tmp_path):
     made = only(matrix(script("raise ValueError('old')"), torch="2.8", cold=True))
     with closing(sqlite3.connect(tmp_path / "home" / "torchbisect.db")) as connection, connection:
-        connection.execute("ALTER TABLE result DROP COLUMN warm")
-        connection.execute("ALTER TABLE revision DROP COLUMN cold_only")
+        for column in (
+            "result.warm",
+            "revision.cold_only",
+            "repro.archived",
+            "repro.added",
+            "repro_revision.submitted",
+        ):
+            connection.execute("ALTER TABLE {} DROP COLUMN {}".format(*column.split(".")))
+        for table in ("job_cell", "job_event", "job", "worker", "watched_build"):
+            connection.execute(f"DROP TABLE {table}")
+        connection.execute("DROP INDEX ix_result_build_id")
         connection.execute("UPDATE alembic_version SET version_num = '0001'")
     with Store(load_settings()) as store:
         assert store.result(made.id) == made
@@ -34,7 +50,7 @@ def test_a_result_comes_back_whole(index, script):
     assert made.failure.chain[0].type == "ValueError"
     with Store(load_settings()) as store:
         assert store.result(made.id) == made
-    assert b"hunter2" not in (load_settings().home / "torchbisect.db").read_bytes()
+    assert not any(b"hunter2" in path.read_bytes() for path in load_settings().home.glob("*.db"))
 
 
 def test_results_are_added_and_never_replaced(index, script):

@@ -49,6 +49,8 @@ Markdown = Annotated[
 ]
 Server = Annotated[
     str | None,
-    _run_option("--server", "A service: a matrix is uploaded to it, a bisection runs on it.", "URL"),
+    _run_option(
+        "--server", "A service: a matrix is uploaded to it, a bisection runs on it.", "URL"
+    ),
 ]
 Json = Annotated[bool, _run_option("--json", "Print one JSON object.")]

@@ -14,8 +14,8 @@ from torchbisect.cli import builds, cache, doctor, images, runs, service, show
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (runs.matrix, runs.bisect, show.show, builds.builds, images.images, doctor.doctor):
     app.command()(command)
-for command in (service.serve, service.worker):
-    app.command()(command)
+app.command()(service.serve)
+app.command()(service.worker)
 app.add_typer(cache.app, name="cache")
 
 

@@ -8,7 +8,9 @@ from runners.settings import load_settings
 
 
 def serve(
-    host: Annotated[str, typer.Option("--host", metavar="HOST", help="The address to bind.")] = "127.0.0.1",
+    host: Annotated[
+        str, typer.Option("--host", metavar="HOST", help="The address to bind.")
+    ] = "127.0.0.1",
     port: Annotated[int, typer.Option("--port", metavar="PORT", help="0 takes a free one.")] = 8000,
     no_worker: Annotated[
         bool, typer.Option("--no-worker", help="Leave all runs to other workers.")

@@ -1,0 +1,148 @@
+"""Jobs outlast kills, stop when told, and are shared among workers."""
+
+import random
+import shutil
+import signal
+import time
+import uuid
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from service.jobs import workflows
+from tests.support.commands import processes_with, wait_until
+
+SLOW = "import torch, time; time.sleep({})"
+
+
+@pytest.fixture
+def sleeper(script, tmp_path):
+    """A repro that hangs until `gate` exists, and the word by which its child is found."""
+    word, gate = f"sleeper-{uuid.uuid4()}", tmp_path / "gate"
+    sleep = f"subprocess.run(['sh', '-c', 'test -e {gate} || sleep 300; :', {word!r}])"
+    return script(f"import torch, subprocess\n{sleep}\nassert torch.release < (2, 8)"), word, gate
+
+
+def test_cancelling_stops_the_running_repro_and_a_retry_goes_on(index, serve, sleeper):
+    (path, word, gate), service = sleeper, serve()
+    service.add(path)
+    bodies = {
+        "matrix-runs": {"torch": "2.7,2.8"},
+        "bisections": {
+            "repro": "repro",
+            "good": "2.7",
+            "bad": "2.8",
+            "until": "release",
+            "steady": True,
+        },
+    }
+    jobs = []
+    for kind, body in bodies.items():
+        jobs.append(service.begin(kind, **body))
+        wait_until(lambda: processes_with(word))
+        assert service.ask("POST", f"{jobs[-1]}/cancel")["status"] == "cancelled"
+        wait_until(lambda: not processes_with(word), 10)
+    assert service.get("repros/repro/results")["items"] == []
+    gate.touch()
+    for job in jobs:
+        assert service.events(job)[-1]["status"] == "cancelled"
+        service.ask("POST", f"{job}/retry", status=202)
+        assert [change["direction"] for change in service.outcome(job)["changes"]] == ["regression"]
+
+
+def test_a_job_outlasts_a_stop_and_an_upgrade_of_its_workflows(
+    index, serve, sleeper, monkeypatch, tmp_path
+):
+    (path, word, gate), service = sleeper, serve()
+    service.add(path)
+    job = service.begin("matrix-runs", torch="2.7,2.8")
+    wait_until(lambda: processes_with(word))
+    assert (service.stop(), processes_with(word)) == (0, [])
+    gate.touch()
+    # `python -m` takes the working folder's copy. DBOS would make its version from this code.
+    shutil.copytree(Path(workflows.__file__).parents[1], "service")
+    changed = Path("service/jobs/workflows.py")
+    start = "        _Steering(desk, UUID(job_id), attempt).run()"
+    changed.write_text(changed.read_text().replace(start, f"        print('upgraded')\n{start}"))
+    assert [cell["outcome"] for cell in service.start().outcome(job)["cells"]] == ["pass", "fail"]
+    service.stop()
+    assert "upgraded" in service.log.read_text()
+
+
+def test_a_job_says_what_it_waits_for_and_why_it_failed(index, serve, script):
+    service = serve()
+    service.add(script())
+    job = service.begin("bisections", repro="repro", device="cuda")
+    assert service.get(job)["status"] == "queued"
+    assert "No cuda worker" in service.get(job)["waiting"]
+    assert service.ask("POST", f"{job}/cancel")["waiting"] is None
+    job = service.begin("matrix-runs", torch="2.8", **{"with": ["absent"]})
+    assert "no package of that name" in service.outcome(job, "failed")["error"]
+
+
+@pytest.mark.parametrize("kills", [4, pytest.param(20, marks=pytest.mark.acceptance)])
+def test_kills_at_seeded_moments_lose_and_double_nothing(history, serve, script, tmp_path, kills):
+    path = history("...AA.", before=SLOW.format(kills / 25))
+    absent = script(name="absent", header='dependencies = ["absent"]')
+
+    def finish(home, kills):
+        service, dice = serve(home=home, cache=home / "cache"), random.Random(6)
+        answers = []
+        for each in (path, absent):
+            service.add(each)
+        for kind, body in [
+            ("matrix-runs", {"torch": "all", "fresh": True}),
+            ("bisections", {"repro": "repro", "good": "2.6", "bad": "2.8"}),
+        ]:
+            job = service.begin(kind, **body)
+            for _ in range(kills // 2):
+                time.sleep(dice.uniform(1, 2.6))
+                assert service.get(job)["status"] != "done", "this kill would prove nothing"
+                service.kill()
+                service.start()
+            answers.append(service.outcome(job))
+        results = Counter(
+            (name, r["version"], r["outcome"], r["warm"], *r["env"])
+            for name in ("repro", "absent")
+            for r in service.get(f"repros/{name}/results", limit=200)["items"]
+        )
+        (change,) = answers[1]["changes"]
+        ends = [(change[end]["version"], change[end]["runs"]) for end in ("before", "after")]
+        cells = [(cell["version"], cell["outcome"]) for cell in answers[0]["cells"]]
+        return cells, ends, change["lines"], answers[1]["pin"], results
+
+    calm = finish(tmp_path / "calm", 0)
+    assert finish(tmp_path / "killed", kills) == calm
+    assert ([version for version, _ in calm[1]], len(calm[0])) == (["2.7.1", "2.8.0"], 12)
+
+
+@pytest.mark.parametrize(
+    "how", [signal.SIGKILL, pytest.param(signal.SIGSTOP, marks=pytest.mark.acceptance)]
+)
+def test_workers_on_postgresql_share_a_matrix_and_take_over_from_a_lost_one(
+    postgres, index, serve, worker, sleeper, how
+):
+    (path, word, gate), service = sleeper, serve("--no-worker")
+    service.add(path)
+    job = service.begin("matrix-runs", torch="all")
+    assert "No cpu worker" in service.get(job)["waiting"]
+    lost, other = worker(worker_timeout=6), worker(worker_timeout=6)
+    wait_until(lambda: len(processes_with(word)) == 2)
+    assert all(": build 2." in each.log.read_text() for each in (lost, other))
+    lost.process.send_signal(how)
+    gate.touch()
+    for process in processes_with(word):
+        with suppress(psutil.Error):
+            for child in process.children():
+                child.kill()
+    cells = service.outcome(job)["cells"]
+    assert [cell["outcome"] for cell in cells] == ["pass"] * 3 + ["fail"] * 3
+    assert "AssertionError" in service.get(f"results/{cells[3]['result_id']}/log")
+    assert len(service.get("workers")["items"]) == 1
+    lost.process.send_signal(signal.SIGCONT)  # one that was only stalled must add nothing
+    lost.stop()
+    results = service.get("repros/repro/results")["items"]
+    assert len({(r["version"], r["warm"]) for r in results}) == len(results) == 8

@@ -1,0 +1,84 @@
+"""New builds lead to cells, bisections and posts, with no call."""
+
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+
+from tests.support.commands import wait_until
+from tests.support.wheels import torch_wheel
+
+EACH_SECOND = "* * * * * *"
+
+
+@pytest.fixture
+def hook():
+    """A webhook that refuses its first post. Gives its URL, and the posts that it took."""
+    posts, statuses = [], [503]
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            posts.extend([] if statuses else [body])
+            self.send_response(statuses.pop() if statuses else 200)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/secret-path", posts
+        server.shutdown()
+
+
+@pytest.fixture
+def nightly(pytorch):
+    def publish(day, body):
+        files = {"torch/ops.py": f"def op():\n    {body}\n"}
+        pytorch.add("nightly/", "cpu", torch_wheel(f"2.10.0.dev202603{day}+cpu", files=files))
+
+    return publish
+
+
+def test_a_new_nightly_gives_a_failing_cell_one_bisection_and_one_post(
+    nightly, pytorch, serve, hook, script
+):
+    url, posts = hook
+    for day in (10, 11):
+        nightly(day, "return 1")
+    service = serve(watch=EACH_SECOND, webhook_url=url)
+    service.add(script("from torch.ops import op; op()"))
+
+    def await_looks(count):
+        page = ("GET", "/whl/nightly/cpu/torch/")
+        before = pytorch.requests.count(page)
+        wait_until(lambda: pytorch.requests.count(page) >= before + count)
+
+    await_looks(2)
+    assert service.get("matrix-runs")["items"] == [], "what was there at the start is no news"
+    nightly(12, "raise ValueError('<!channel> & co')")
+    wait_until(lambda: posts, 180)
+    cells = [(cell["version"][-2:], cell["outcome"]) for cell in service.get("grid")["cells"]]
+    assert cells == [("11", "pass"), ("12", "fail")]
+    assert "ValueError: &lt;!channel&gt; &amp; co" in posts[0]["text"]
+    assert "Lines: torch/ops.py:2" in posts[0]["text"]
+    assert posts[0]["bisection"]["changes"][0]["after"]["version"] == "2.10.0.dev20260312"
+
+    # While it is down the bug goes on, a wheel is broken, and then comes the fix.
+    service.stop()
+    nightly(13, "raise ValueError('<!channel> & co')")
+    pytorch.add(
+        "nightly/", "cpu", torch_wheel("2.10.0.dev20260314+cpu", files={"torch/__init__.py": "1/0"})
+    )
+    nightly(15, "return 1")
+    service.settings["watch"] = "0 0 1 1 *"
+    service.start()
+    wait_until(lambda: posts[1:], 180)
+    (change,) = posts[1]["bisection"]["changes"]
+    assert (change["direction"], change["before"]["version"][-2:]) == ("fix", "13")
+    service.stop()
+    service.settings["watch"] = EACH_SECOND
+    service.start()
+    await_looks(2)
+    assert [len(service.get(kind)["items"]) for kind in ("matrix-runs", "bisections")] == [2, 2]
+    assert len(posts) == 2
+    assert "secret-path" not in service.log.read_text()

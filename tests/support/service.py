@@ -1,0 +1,129 @@
+"""`torchbisect serve` and `torchbisect worker` in processes of their own."""
+
+import json
+import os
+import subprocess
+from contextlib import suppress
+
+import pytest
+import requests
+
+from tests.support.commands import COMMAND, wait_until
+from tests.support.postgres import free_port
+
+TOKEN = "a-token-of-the-tests"
+
+
+class Process:
+    def __init__(self, log, arguments, settings, ready):
+        self.log, self._arguments, self._ready = log, arguments, ready
+        self.settings = settings
+        log.touch()
+
+    def start(self):
+        variables = {f"TORCHBISECT_{name.upper()}": str(v) for name, v in self.settings.items()}
+        before = self.log.read_text().count(self._ready)
+        with self.log.open("a") as log:
+            self.process = subprocess.Popen(
+                [*COMMAND, *self._arguments], env=os.environ | variables, stdout=log, stderr=log
+            )
+        wait_until(
+            lambda: (
+                self.log.read_text().count(self._ready) > before or self.process.poll() is not None
+            )
+        )
+        assert self.process.poll() is None, self.log.read_text()
+        return self
+
+    def kill(self):
+        self.process.kill()
+        self.process.wait()
+
+    def stop(self):
+        self.process.terminate()
+        return self.process.wait(30)
+
+
+class Service(Process):
+    def __init__(self, log, flags, settings):
+        port = free_port()
+        super().__init__(log, ["serve", "--port", str(port), *flags], settings, "serving http")
+        self.url = f"http://127.0.0.1:{port}"
+
+    def ask(self, method, path, body=None, *, status=200, token=TOKEN, **options):
+        url = self.url + (path if path.startswith("/") else f"/api/v1/{path}")
+        headers = {"Authorization": token and f"Bearer {token}"} | options.pop("headers", {})
+        response = requests.request(method, url, json=body, headers=headers, timeout=120, **options)
+        assert response.status_code == status, response.text
+        is_json = response.headers["Content-Type"] == "application/json"
+        return response.json() if is_json else response.text
+
+    def get(self, path, **parameters):
+        return self.ask("GET", path, params=parameters)
+
+    def refusal(self, method, path, body=None, *, status=422, **options):
+        """The field and the message."""
+        answer = self.ask(method, path, body, status=status, **options)
+        assert (list(answer), sorted(answer["error"])) == (["error"], ["field", "message"])
+        return answer["error"]["field"], answer["error"]["message"]
+
+    def add(self, script):
+        return self.ask(
+            "POST", "repros", {"name": script.stem, "source": script.read_text()}, status=201
+        )
+
+    def begin(self, kind, **body):
+        """Gives the job's path."""
+        return f"{kind}/{self.ask('POST', kind, body, status=202)['id']}"
+
+    def events(self, job, **options):
+        blocks = self.ask("GET", f"{job}/events", **options).strip().split("\n\n")
+        events = [dict(line.split(": ", 1) for line in block.split("\n")) for block in blocks]
+        return [event | json.loads(event["data"]) for event in events if "data" in event]
+
+    def outcome(self, job, status="done"):
+        """Waits for its end."""
+        wait_until(lambda: self.get(job)["status"] not in ("queued", "running"), 240)
+        answer = self.get(job)
+        assert answer["status"] == status, answer
+        return answer
+
+
+@pytest.fixture
+def _processes():
+    started = []
+    yield started
+    for each in started:
+        with suppress(AttributeError):
+            each.stop()
+        print(each.log.read_text())  # noqa: T201 - pytest shows it if the test has failed
+    for each in started:
+        assert "Traceback" not in each.log.read_text()
+        assert TOKEN not in each.log.read_text()
+
+
+@pytest.fixture
+def serve(tmp_path, _processes):
+    """Keywords are settings. Its corpus folder is empty, and its watch off."""
+    (tmp_path / "corpus").mkdir()
+
+    def start(*flags, **settings):
+        settings = {"token": TOKEN, "watch": "off", "corpus": tmp_path / "corpus"} | settings
+        _processes.append(Service(tmp_path / f"serve-{len(_processes)}.log", flags, settings))
+        return _processes[-1].start()
+
+    return start
+
+
+@pytest.fixture
+def worker(tmp_path, _processes):
+    """As on another machine: with a home and a cache of its own."""
+
+    def start(*flags, **settings):
+        place = tmp_path / f"worker-{len(_processes)}"
+        place.mkdir()
+        settings = {"home": place, "cache": place / "cache"} | settings
+        _processes.append(Process(place / "log", ["worker", *flags], settings, "jobs from"))
+        return _processes[-1].start()
+
+    return start
