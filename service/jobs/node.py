@@ -13,10 +13,11 @@ from uuid import uuid4
 
 from croniter import croniter
 from dbos import DBOS, DBOSPortableJSONSerializer
+from dbos import error as dbos_error
 from sqlalchemy.exc import SQLAlchemyError
 
 from runners import machine
-from runners.errors import BadInputError
+from runners.errors import BadInputError, TorchbisectError
 from runners.locks import Locks
 from runners.progress import Progress
 from runners.settings import Settings
@@ -107,6 +108,7 @@ def _launch(
             "sys_db_pool_size": 8,
         }
     )
+    logging.getLogger("dbos").addFilter(_without_noise)
     register_parts(worker)
     scheduled = register_steering(desk) if desk else {}
     steering = service_queue(settings.project)
@@ -118,6 +120,14 @@ def _launch(
         DBOS.register_queue(steering, polling_interval_sec=POLL_SECONDS)
         for what, cron in (("watch", settings.watch), ("tidy", _TIDY)):
             _schedule(f"{what}-{settings.project}", scheduled[what], cron, steering)
+
+
+def _without_noise(record: logging.LogRecord) -> bool:
+    """DBOS prints a traceback for a cancelled job, and for each step that it tries again."""
+    error = record.exc_info[1] if record.exc_info else None
+    if isinstance(error, TorchbisectError):
+        record.msg, record.args, record.exc_info = f"{record.getMessage()}: {error}", (), None
+    return not isinstance(error, dbos_error.DBOSAwaitedWorkflowCancelledError)
 
 
 def _schedule(name: str, workflow: Scheduled, cron: str, queue: str) -> None:

@@ -57,7 +57,10 @@ def test_a_new_nightly_gives_a_failing_cell_one_bisection_and_one_post(
     assert service.get("matrix-runs")["items"] == [], "what was there at the start is no news"
     nightly(12, "raise ValueError('<!channel> & co')")
     wait_until(lambda: posts, 180)
-    cells = [(cell["version"][-2:], cell["outcome"]) for cell in service.get("grid")["cells"]]
+    cells = [
+        (cell["version"][-2:], cell["outcome"])
+        for cell in service.get("grid", channel="nightly")["cells"]
+    ]
     assert cells == [("11", "pass"), ("12", "fail")]
     assert "ValueError: &lt;!channel&gt; &amp; co" in posts[0]["text"]
     assert "Lines: torch/ops.py:2" in posts[0]["text"]
