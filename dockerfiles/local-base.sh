@@ -21,6 +21,11 @@ root=$(mktemp -d)
 trap '$as_root rm -rf --one-file-system "$root"' EXIT
 chmod 755 "$root"
 $as_root debootstrap --variant=minbase --include="$packages" "$suite" "$root" ${mirror:+"$mirror"}
+# A closed network's mirrors often have a certificate authority of their own.
+if ls /usr/local/share/ca-certificates/*.crt >/dev/null 2>&1; then
+    $as_root cp /usr/local/share/ca-certificates/*.crt "$root/usr/local/share/ca-certificates/"
+    $as_root chroot "$root" update-ca-certificates
+fi
 $as_root sh -c 'cd "$1" && rm -rf var/cache/apt/archives/*.deb var/lib/apt/lists/* usr/share/doc/*' - "$root"
 $as_root tar -C "$root" -cf "$root.tar" --one-file-system .
 trap '$as_root rm -rf --one-file-system "$root" "$root.tar"' EXIT
