@@ -119,9 +119,7 @@ def read_beside_a_writer(url: str, store: Store) -> None:
         while time.monotonic() < deadline:  # a locked database would raise here, or answer 503
             writes += store.add_result(repro.name, result(repro, oldest, fails=False))
         statuses = dict(sum(reads, Counter()))
-    print(
-        f"{READERS} readers for {SECONDS} s: answers by status {statuses}, beside {writes} writes"
-    )
+    print(f"{READERS} readers, {SECONDS} s: answers by status {statuses}, beside {writes} writes")
 
 
 def main() -> None:
