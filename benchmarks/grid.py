@@ -127,9 +127,7 @@ def main() -> None:
         for query in ("", "?after=repro_0040&build_offset=100", "?outcome=fail&limit=10"):
             rounds = [[page_seconds(url + query) for url in (small, large)] for _ in range(ROUNDS)]
             tenth, whole = map(median, zip(*rounds, strict=True))
-            print(
-                f"grid{query:36} a tenth {tenth:.3f} s, all {whole:.3f} s: {whole / tenth:.2f} times"
-            )
+            print(f"grid{query:36} a tenth {tenth:.3f} s, all {whole:.3f} s: {whole / tenth:.2f} x")
         read_beside_a_writer(large, store)
 
 
