@@ -35,8 +35,8 @@ def _locate(item: str, corpus: Path) -> Path:
     raise BadInputError(f"no such file, folder or repro in the corpus: {item}.{hint}".rstrip("."))
 
 
-def _load_folder(folder: Path) -> list[Repro]:
-    """Its scripts, but for private ones and the helpers that other scripts bring along."""
+def read_folder(folder: Path) -> dict[str, Repro | BadInputError]:
+    """Its scripts by name, but for private ones and the helpers that other scripts bring along."""
     loaded: dict[str, Repro | BadInputError] = {}
     for path in sorted(folder.glob("[!_.]*.py")):
         try:
@@ -50,12 +50,15 @@ def _load_folder(folder: Path) -> list[Repro]:
         for helper in repro.files
         if helper != name
     }
+    return {Path(name).stem: repro for name, repro in loaded.items() if name not in helpers}
+
+
+def _load_folder(folder: Path) -> list[Repro]:
     repros = []
-    for name, repro in loaded.items():
-        if name not in helpers:
-            if isinstance(repro, BadInputError):
-                raise repro
-            repros.append(repro)
+    for repro in read_folder(folder).values():
+        if isinstance(repro, BadInputError):
+            raise repro
+        repros.append(repro)
     if not repros:
         raise BadInputError(f"{folder} holds no repro (*.py)")
     return repros

@@ -27,11 +27,13 @@ def checked_requirement(text: str) -> str:
     """The requirement in its normal form, or a ValueError that says what is wrong."""
     try:
         requirement = Requirement(text)
-    except InvalidRequirement as error:
+    except (InvalidRequirement, RecursionError, SyntaxError) as error:
         raise ValueError(f"{text!r} is no requirement: {str(error).splitlines()[0]}") from None
     if requirement.url and not requirement.url.partition("#")[0].endswith(".whl"):
         raise ValueError(f"{text!r} must name a package of the index, or the URL of a wheel")
     requirement.name = canonicalize_name(requirement.name)
+    if not str(requirement).isprintable():
+        raise ValueError(f"{text!r} is no requirement: it holds a control character")
     return str(requirement)
 
 
@@ -45,7 +47,7 @@ def _checked_specifier(text: str) -> str:
 def _checked_pattern(text: str) -> str:
     try:
         re.compile(text)
-    except re.error as error:
+    except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"{text!r} is no regular expression: {error}") from None
     return text
 
@@ -145,6 +147,8 @@ def parse_header(source: str, origin: str) -> Header:
         raise BadInputError(f"{origin}: broken header: {explain_invalid(error)}") from None
     except ValueError as error:
         raise BadInputError(f"{origin}: broken header: {error}") from None
+    except RecursionError:
+        raise BadInputError(f"{origin}: broken header: it is nested too deeply") from None
 
 
 def _read_block(source: str) -> dict[str, Any]:

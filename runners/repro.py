@@ -2,7 +2,6 @@
 
 import ast
 import hashlib
-import re
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
@@ -143,6 +142,10 @@ def _mentions_compile(tree: ast.Module) -> bool:
                 aliases += [name.asname for name in names if name.name == "torch" and name.asname]
             case ast.ImportFrom("torch", names) if any(name.name == "compile" for name in names):
                 return True
-    call = re.compile(rf"({'|'.join(aliases)})\.(compile|_dynamo\.optimize)")
-    attributes = (node for node in ast.walk(tree) if isinstance(node, ast.Attribute))
-    return any(call.fullmatch(ast.unparse(node)) for node in attributes)
+    for node in ast.walk(tree):
+        match node:
+            case ast.Attribute(ast.Name(name), "compile") | ast.Attribute(
+                ast.Attribute(ast.Name(name), "_dynamo"), "optimize"
+            ) if name in aliases:
+                return True
+    return False

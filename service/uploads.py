@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from packaging.version import Version
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
 
 from runners.errors import BadInputError, blaming
 from runners.repro import Repro, repro_from_files
@@ -17,6 +17,8 @@ from service.store.store import Store
 
 MOST_RESULTS = 200
 MOST_FILES = 200
+LONGEST_SOURCE = 10**6
+_RESULT = TypeAdapter(Result)
 _LARGEST_COUNT = 2**31 - 1
 
 # A name is a file's stem.
@@ -29,7 +31,7 @@ class Upload(BaseModel):
     model_config = ConfigDict(extra="forbid", ser_json_bytes="base64", val_json_bytes="base64")
 
     name: ReproName
-    script: bytes
+    script: Annotated[bytes, Field(max_length=LONGEST_SOURCE)]
     files: Annotated[dict[str, bytes], Field(max_length=MOST_FILES)] = {}
     results: Annotated[list[Result], Field(max_length=MOST_RESULTS)] = []
 
@@ -78,4 +80,4 @@ def _require_sound(result: Result, repro: Repro) -> None:
     texts = [*facts.values(), result.reason, result.test_id, conditions.variables_hash, content]
     if any("\0" in text for text in texts if isinstance(text, str)):
         raise ValueError("a text holds a NUL")
-    result.log.encode()
+    _RESULT.dump_json(result)  # fails on half a surrogate pair, wherever it is

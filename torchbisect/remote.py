@@ -68,10 +68,11 @@ class Remote:
         given = {name: value for name, value in vars(options).items() if value}
         for name in [*given.keys() & _OPERATORS_OPTIONS, *["repo"] * bool(request.repo)]:
             raise BadInputError(f"--{name} does not go with --server, whose operator chooses that")
+        body = request.model_dump(mode="json") | {k.rstrip("_"): v for k, v in given.items()}
+        body["repro"] = repro
         if isinstance(repro, Repro):
             self.upload(repro, [])
-        body = request.model_dump(mode="json") | {k.rstrip("_"): v for k, v in given.items()}
-        body["repro"] = repro if isinstance(repro, str) else repro.name
+            body |= {"repro": repro.name, "revision": repro.revision}
         path = f"bisections/{self._ask('POST', 'bisections', json.dumps(body)).json()['id']}"
         progress.say(f"It runs at {self.url}/api/v1/{path}, and goes on if you stop here.")
         for data in self._events(f"{path}/events"):

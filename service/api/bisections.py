@@ -27,6 +27,7 @@ class NewBisection(RunBody):
     """Each field is the flag of that name of `torchbisect bisect`."""
 
     repro: Text = Field(examples=["subclass_backward"])
+    revision: Text | None = Field(default=None, description="Default: that of the corpus.")
     good: Text | None = Field(default=None, examples=["2.7"])
     bad: Text | None = Field(default=None, examples=["2.8"])
     until: Rung | None = None
@@ -60,7 +61,9 @@ class Markdown(PlainTextResponse):
 @router.post("", status_code=202, dependencies=WRITE, responses=documented(429))
 def start_bisection(desk: TheDesk, body: NewBisection) -> BisectionOut:
     """If the same bisection is under way already, that one is returned."""
-    job = desk.start_bisection(body.repro, body.request(), body.device, body.options())
+    job = desk.start_bisection(
+        body.repro, body.request(), body.device, body.options(), body.revision
+    )
     return get_bisection(desk, job.id)
 
 

@@ -12,11 +12,11 @@ from service.api.errors import documented
 from service.jobs.desk import Desk
 from service.shapes import ResultJson, result_json
 from service.store.repros import Revision
-from service.uploads import MOST_FILES, ReproName
+from service.uploads import LONGEST_SOURCE, MOST_FILES, ReproName
 
 router = APIRouter(prefix="/repros", tags=["repros"], responses=documented(404))
 Name = Annotated[str, Path(max_length=255, pattern=NO_NUL)]
-Code = Annotated[str, Field(max_length=10**6)]
+Code = Annotated[str, Field(max_length=LONGEST_SOURCE)]
 
 
 class Source(Body):

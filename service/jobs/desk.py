@@ -1,6 +1,6 @@
 """Where jobs are asked for, checked, queued, cancelled and tried again."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from typing import Any
@@ -11,7 +11,6 @@ from sqlalchemy import Connection
 
 from runners.builds.versions import select_version, select_versions
 from runners.errors import BadInputError, UnreachableError, blaming
-from runners.hashing import content_hash
 from runners.lab import Lab
 from runners.options import RunOptions
 from runners.progress import Progress
@@ -65,21 +64,24 @@ class Desk:
         with self._index() as lab, blaming("torch"):
             if len(select_versions(str(order.torch), lab.catalog)) > MOST_BUILDS:
                 raise BadInputError(f"a matrix run takes {MOST_BUILDS} builds at most")
-        return self._submit(
-            order.model_dump(mode="json"), lambda c, key: self.add(c, order, key=key)
-        )
+        return self._submit(order.key, order)
 
     def start_bisection(
-        self, name: str, request: Request, device: str, options: dict[str, Any]
+        self,
+        name: str,
+        request: Request,
+        device: str,
+        options: dict[str, Any],
+        revision: str | None = None,
     ) -> JobRow:
-        (repro,) = self.shelf.choose([name], "repro")
+        shelf = self.shelf
+        repro = shelf.revision(name, revision) if revision else shelf.choose([name], "repro")[0]
         order = self.order([repro], device, options, request=request)
         if order.run_options().combinations()[1:]:
             raise BadInputError("a bisection takes one requirement for each package", "with")
-        asked = order.model_dump(mode="json")
         with self._index() as lab:
-            asked["request"] |= _exact_ends(lab, repro, request)
-        return self._submit(asked, lambda c, key: self.add(c, order, repro, key=key))
+            request = request.model_copy(update=_exact_ends(lab, repro, request))
+        return self._submit(order.model_copy(update={"request": request}).key, order, repro)
 
     def order(
         self, repros: Sequence[Repro], device: str, options: dict[str, Any], **more: Any
@@ -96,6 +98,7 @@ class Desk:
                 for r in repros
             ],
             device=self._device(device),
+            auto=device == "auto",
             options=options,
             venv_allowed=self._venv_allowed,
             **more,
@@ -116,7 +119,7 @@ class Desk:
             id=job_id or uuid4(),
             project=self.store.project,
             kind="bisection" if order.request else "matrix",
-            key=key,
+            key=key or order.key,
             status="queued",
             attempt=1,
             events=0,
@@ -165,20 +168,30 @@ class Desk:
             self._enqueue(connection, row.id, row.attempt + 1)
         return self.job(kind, job_id)
 
+    def end_the_broken(self) -> None:
+        """Fail each job whose workflow DBOS has given up, so that it can be tried again."""
+        with self.records.in_turn() as connection:
+            active = {_workflow_id(r.id, r.attempt): r for r in self.records.active(connection)}
+        given_up = ["ERROR", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
+        for each in self._dbos.list_workflows(status=given_up, load_input=False, load_output=False):
+            if row := active.get(each.workflow_id):
+                self.records.move(row, "failed", "its workflow broke off")
+
     def waiting(self, row: JobRow | None) -> str | None:
         """Why an unfinished job cannot go on."""
         if row and row.status in ACTIVE and (device := row.order["device"]) not in self._served():
             return f"No {device} worker is running. Start one: torchbisect worker --queue {device}"
         return None
 
-    def _submit(self, asked: object, add: Callable[[Connection, str], JobRow]) -> JobRow:
-        key = content_hash(asked)
+    def _submit(self, key: str, order: Order, bisected: Repro | None = None) -> JobRow:
         with self.records.in_turn() as connection:
-            return self._same_or_room(connection, key) or add(connection, key)
+            return self._same_or_room(connection, key) or self.add(
+                connection, order, bisected, key=key
+            )
 
     def _same_or_room(self, connection: Connection, key: str) -> JobRow | None:
         active = self.records.active(connection)
-        same = next((row for row in active if key and row.key == key), None)
+        same = next((row for row in active if row.key == key), None)
         if not same and len(active) >= self.settings.max_queue:
             raise QueueFullError(f"{len(active)} jobs are unfinished, which is the limit")
         return same

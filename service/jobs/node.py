@@ -14,7 +14,6 @@ from uuid import uuid4
 from croniter import croniter
 from dbos import DBOS, DBOSPortableJSONSerializer
 from dbos import error as dbos_error
-from sqlalchemy.exc import SQLAlchemyError
 
 from runners import machine
 from runners.errors import BadInputError, TorchbisectError
@@ -26,7 +25,7 @@ from service.jobs.order import APPLICATION, APPLICATION_VERSION, Device, service
 from service.jobs.worker import Worker
 from service.jobs.workflows import POLL_SECONDS, Scheduled, register_parts, register_steering
 from service.store import workers
-from service.store.database import DatabaseError, database_url
+from service.store.database import database_url
 from service.store.store import Store
 
 _log = logging.getLogger("torchbisect")
@@ -67,7 +66,7 @@ def running_node(
             try:
                 beat()
                 _take_over(store, locks)
-            except (DatabaseError, SQLAlchemyError) as error:
+            except Exception as error:  # noqa: BLE001 - with no heartbeat it counts as dead
                 _log.warning("%s", error)
             if over.wait(settings.worker_timeout / _BEATS_IN_TIMEOUT):
                 return

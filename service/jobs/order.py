@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from runners.hashing import content_hash
 from runners.options import RunOptions
 from service.bisect.answer import Request
 
@@ -30,6 +31,7 @@ class Chosen(BaseModel, frozen=True):
 class Order(BaseModel, frozen=True):
     repros: list[Chosen]
     device: Device
+    auto: bool = False  # a repro that is for the CPU alone runs there, on any queue
     options: dict[str, Any]  # of RunOptions
     venv_allowed: bool
     torch: str | None = None  # for a matrix
@@ -37,4 +39,10 @@ class Order(BaseModel, frozen=True):
     news: list[str] = []  # for a job of the watch: the builds that gave rise to it
 
     def run_options(self, **more: Any) -> RunOptions:
-        return RunOptions(**self.options | more, device=self.device)
+        device = "auto" if self.auto and self.device == "cuda" else self.device
+        return RunOptions(**self.options | more, device=device)
+
+    @property
+    def key(self) -> str:
+        """The same for orders that ask the same."""
+        return content_hash(self.model_dump(mode="json", exclude={"news", "auto"}))

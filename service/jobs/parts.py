@@ -13,6 +13,7 @@ from runners.hashing import content_hash
 from runners.lab import Lab, Setting
 from runners.progress import Progress
 from runners.repro import Repro
+from runners.result import Outcome
 from runners.settings import Settings
 from service.bisect.answer import Bisection
 from service.bisect.ladder import run_bisection
@@ -48,8 +49,13 @@ class Parts:
             target = lab.choose_target([], list(map(Version, plan["versions"])))
             rows = [Row(name, with_) for name in repros for with_ in lab.options.combinations()]
 
+            filled = {cell.place: cell.result_id for cell in records.cells(job.id)}
+
             def fill(row: Row) -> None:
                 place = content_hash(row.repro, row.with_, version)
+                earlier = self._store.result(filled[place]) if place in filled else None
+                if confirm is None and earlier and earlier.outcome is not Outcome.ERROR:
+                    return  # a retry goes on from there, even if the run is `fresh`
                 cell = fill_cell(
                     lab,
                     self._store,

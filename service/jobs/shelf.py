@@ -1,17 +1,22 @@
 """The repros that the service knows by name: the corpus folder's, and the stored ones."""
 
 import difflib
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
 
-from runners.corpus import find_repros
+from runners.corpus import read_folder
 from runners.errors import BadInputError
 from runners.repro import Repro
 from runners.settings import Settings
+from runners.shipped import shipped_folder
 from service.jobs.policy import require_acceptable
 from service.refusals import ConflictError, NotFoundError
 from service.store.repros import ReproRecord
 from service.store.store import Store
+
+_log = logging.getLogger("torchbisect")
+Folder = dict[str, Repro | BadInputError]
 
 
 class Shelf:
@@ -29,37 +34,58 @@ class Shelf:
         require_acceptable(repro, self._settings, "source")
         known = self._repros.record(repro.name)
         is_taken = known and known.added and not known.archived
-        if known and is_taken and not replacing and known.revisions[0].id != repro.revision:
+        if known and is_taken and not replacing and known.added != repro.revision:
             raise ConflictError(f"another repro is named {repro.name}: PUT replaces it", "name")
         self._repros.keep(repro, submitted=True, added=True)
         return not is_taken
 
-    def choose(self, names: Sequence[str], field: str) -> list[Repro]:
-        """With no names, the service's corpus. A submitted one has `needs_container` set."""
-        folder = {repro.name: repro for repro in self._folder()}
-        if not names:
-            archived = self._repros.names(archived=True)
-            names = sorted({*folder, *self._repros.added_names()}.difference(archived))
-        return [self._one(name, folder, field) for name in dict.fromkeys(names)]
+    def names(self) -> list[str]:
+        """Those of the service's corpus."""
+        archived = self._repros.names(archived=True)
+        return sorted({*self._folder(), *self._repros.added_names()}.difference(archived))
 
-    def _one(self, name: str, folder: dict[str, Repro], field: str) -> Repro:
+    def choose(self, names: Sequence[str], field: str) -> list[Repro]:
+        """With no names, all of the corpus that can run. A submitted one `needs_container`."""
+        folder, chosen = self._folder(), []
+        for name in dict.fromkeys(names or self.names()):
+            try:
+                chosen.append(self._one(name, folder, field))
+            except BadInputError as error:
+                if names:
+                    raise BadInputError(str(error), field) from None
+                _log.warning("%s is left out of the corpus: %s", name, error)
+        return chosen
+
+    def revision(self, name: str, revision: str) -> Repro:
+        """This very one, whatever else has that name."""
+        known = self._repros.record(name)
+        if not known or revision not in [each.id for each in known.revisions]:
+            raise BadInputError(f"no repro named {name} has that revision", "revision")
+        return self._stored(known, revision, "repro")
+
+    def _one(self, name: str, folder: Folder, field: str) -> Repro:
         known = self._repros.record(name)
         if known and known.archived:
-            raise BadInputError(f"{name} is archived: add it again to run it", field)
+            raise BadInputError(f"{name} is archived: add it again to run it")
         if name in folder and not (known and known.added):
-            self._repros.keep(folder[name])
-            return folder[name]
+            if isinstance(repro := folder[name], BadInputError):
+                raise repro
+            self._repros.keep(repro)
+            return repro
         if not known:
             close = difflib.get_close_matches(name, [*folder, *self._repros.names()], n=1)
             hint = "".join(f". Did you mean {each}?" for each in close)
-            raise BadInputError(f"no repro is named {name}{hint}", field)
-        current = known.revisions[0]
-        repro = self._repros.load(name, current.id)
-        if current.submitted:
-            require_acceptable(repro, self._settings, field)
-        return replace(repro, needs_container=current.submitted)
+            raise BadInputError(f"no repro is named {name}{hint}")
+        return self._stored(known, known.added or known.revisions[0].id, field)
 
-    def _folder(self) -> list[Repro]:
-        corpus = self._settings.corpus
-        is_empty = corpus and corpus.is_dir() and not any(corpus.glob("[!_.]*.py"))
-        return [] if is_empty else find_repros([], corpus)
+    def _stored(self, known: ReproRecord, revision: str, field: str) -> Repro:
+        repro = self._repros.load(known.name, revision)
+        (submitted,) = (each.submitted for each in known.revisions if each.id == revision)
+        if submitted:
+            require_acceptable(repro, self._settings, field)
+        if revision != known.revisions[0].id:  # the grid shows the one that is about to run
+            self._repros.keep(repro, submitted=submitted)
+        return replace(repro, needs_container=submitted)
+
+    def _folder(self) -> Folder:
+        return read_folder(self._settings.corpus or shipped_folder("repros"))

@@ -11,6 +11,7 @@ _AT_ONCE = 1000
 
 
 def tidy(desk: Desk) -> None:
+    desk.end_the_broken()
     now = datetime.now(UTC)
     if desk.settings.log_days:
         before = now - timedelta(days=desk.settings.log_days)

@@ -79,9 +79,10 @@ def _predecessor(new: Version, listed: list[Version], releases: list[Version]) -
 def bisect_news(desk: Desk, job_id: UUID) -> None:
     """After a matrix run. A change has one job for ever, whose id is made from it."""
     order = Order.model_validate(desk.job("matrix", job_id).order)
+    builds = _new_builds(desk, order)
     for chosen in order.repros if order.news else ():
         repro = desk.store.repros.load(chosen.name, chosen.revision)
-        for change in _changes(desk, repro, order):
+        for change in _changes(desk, repro, order, builds):
             before, after = (end.conditions.build.version for end in (change.before, change.after))
             request = {
                 Direction.REGRESSION: Request(good=before, bad=after),
@@ -95,7 +96,14 @@ def bisect_news(desk: Desk, job_id: UUID) -> None:
                     desk.add(connection, order.model_copy(update=update), repro, job_id=new)
 
 
-def _changes(desk: Desk, repro: Repro, order: Order) -> Iterator[Change]:
+def _new_builds(desk: Desk, order: Order) -> set[str]:
+    """Its own news, and earlier news that it ran again, whose first run may have been an error."""
+    jobs = desk.records.page("matrix", None, 0, _RECENT_JOBS)
+    earlier = {v for row in jobs if row.order["device"] == order.device for v in row.order["news"]}
+    return {*order.news, *earlier.intersection(str(order.torch).split(","))}
+
+
+def _changes(desk: Desk, repro: Repro, order: Order, builds: set[str]) -> Iterator[Change]:
     """By all stored results, so that a change is found across a build that could not be run."""
     kind = Kind.of(Version(order.news[0]))
     newest = {}
@@ -106,4 +114,4 @@ def _changes(desk: Desk, repro: Repro, order: Order) -> Iterator[Change]:
         if is_plain and is_alike and is_on_the_grid(result) and result.outcome.is_evidence:
             newest[Version(c.build.version)] = result
     changes = find_changes(newest[version] for version in sorted(newest))
-    return (change for change in changes if change.after.conditions.build.version in order.news)
+    return (change for change in changes if change.after.conditions.build.version in builds)

@@ -32,7 +32,7 @@ class Revision:
 class ReproRecord:
     name: str
     archived: bool
-    added: bool  # it was added through the API, and so belongs to the service's corpus
+    added: str | None  # the revision that the API put into the service's corpus
     revisions: tuple[Revision, ...]  # the current one first
 
 
@@ -75,7 +75,8 @@ class Repros:
             for row in rows:
                 insert(connection, row)
             if added:
-                connection.execute(self._change(repro.name).values(added=True, archived=False))
+                change = self._change(repro.name).values(added=repro.revision, archived=False)
+                connection.execute(change)
             insert(connection, seen, or_update=["last_seen"] + ["submitted"] * (not submitted))
 
     def archive(self, name: str) -> None:
@@ -100,7 +101,7 @@ class Repros:
         return list(fetch(self._engine, query))
 
     def added_names(self) -> list[str]:
-        return self.names(col(ReproRow.added), archived=False)
+        return self.names(col(ReproRow.added).is_not(None), archived=False)
 
     def record(self, name: str) -> ReproRecord | None:
         query = (

@@ -42,7 +42,7 @@ class ReproRow(Table, table=True):
     project: str = Field(foreign_key="project.name")
     name: str
     archived: bool = False
-    added: bool = False  # through the API, so that it belongs to the service's corpus
+    added: str | None = None  # the revision that the API put into the service's corpus
 
 
 class RevisionRow(Table, table=True):

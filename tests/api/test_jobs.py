@@ -53,6 +53,32 @@ def test_cancelling_stops_the_running_repro_and_a_retry_goes_on(index, serve, sl
         assert [change["direction"] for change in service.outcome(job)["changes"]] == ["regression"]
 
 
+def test_a_retry_of_a_fresh_matrix_repeats_no_finished_run(index, serve, sleeper, script):
+    (path, word, gate), service = sleeper, serve()
+    for each in (path, script(name="quick")):
+        service.add(each)
+    job = service.begin("matrix-runs", repros=["quick", "repro"], torch="2.7", fresh=True)
+    wait_until(lambda: processes_with(word) and service.get(job)["cells"])
+    service.ask("POST", f"{job}/cancel")
+    wait_until(lambda: not processes_with(word), 10)
+    gate.touch()
+    service.ask("POST", f"{job}/retry", status=202)
+    assert len(service.outcome(job)["cells"]) == 2
+    assert len(service.get("repros/quick/results")["items"]) == 1
+
+
+def test_on_a_gpu_worker_a_repro_for_the_cpu_runs_on_the_cpu(gpus, index, serve, script):
+    gpus()
+    service = serve()
+    service.add(script(options='device = "cpu"'))
+    run = service.outcome(service.begin("matrix-runs", torch="2.8"))
+    assert (run["device"], run["cells"][0]["device"], run["cells"][0]["outcome"]) == (
+        "cuda",
+        "cpu",
+        "pass",
+    )
+
+
 def test_a_job_outlasts_a_stop_and_an_upgrade_of_its_workflows(
     index, serve, sleeper, monkeypatch, tmp_path
 ):

@@ -46,21 +46,27 @@ def test_a_matrix_is_uploaded_once_though_the_service_is_away_for_a_while(
     sound = json.loads(
         Upload.of(load_repro(path), [only(matrix(path, torch="2.9"))]).model_dump_json()
     )
-    for old, new in [('"2.9.1"', '"x"'), ('"pass"', '"fail"'), ('"venv"', '"\\u0000"')]:
+    for old, new in [
+        ('"2.9.1"', '"x"'),
+        ('"pass"', '"fail"'),
+        ('"venv"', '"\\u0000"'),
+        ('"with_": []', '"with_": ["\\ud800"]'),
+    ]:
         upload = json.loads(json.dumps(sound).replace(old, new))
-        assert service.refusal("POST", "uploads", upload)[0] == "results.0"
+        assert service.refusal("POST", "uploads", upload)[0].startswith("results.0")
     monkeypatch.setenv("TORCHBISECT_TOKEN", "wrong")
     assert "401" in cli(*command, status=2).stderr
 
 
 def test_a_bisection_runs_remotely_and_prints_the_same_answer(history, elsewhere, tmp_path):
     service, path = elsewhere(), history("...AAA")
+    (tmp_path / "corpus" / "repro.py").write_text("'another script of that name'")
     done = cli("bisect", path, "--good", "2.7", "--bad", "2.8", "--steady", "--server", service.url)
     assert "torch 2.8.0: fail" in done.stderr
     assert "Regression: torch 2.7.1" in done.stdout
     assert "torch/ops.py:3" in done.stdout
     assert not (tmp_path / "cache" / "environments").exists()
-    by_name = bisect("repro", torch="2.8,2.9", until="release", server=service.url)
+    by_name = bisect("repro", torch="2.7,2.8", until="release", server=service.url)
     assert (by_name.exit_status, len(service.get("bisections")["items"])) == (3, 2)
     with pytest.raises(BadInputError, match="--build does not go with --server"):
         bisect(path, build=True, server=service.url)

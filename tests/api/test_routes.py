@@ -63,6 +63,20 @@ def test_a_repro_is_updated_archived_and_brought_back_with_nothing_lost(index, s
     assert len(service.ask("POST", "repros", other, status=201)["revisions"]) == 3
 
 
+def test_the_corpus_runs_as_it_was_added_whatever_else_is_stored_or_broken(
+    index, serve, script, tmp_path
+):
+    service = serve()
+    service.add(script("import torch"))
+    matrix(script("1 / 0"), torch="2.8")
+    (tmp_path / "corpus" / "typo.py").write_text("if")
+    (cell,) = service.outcome(service.begin("matrix-runs", torch="2.8"))["cells"]
+    assert (cell["outcome"], service.get("grid")["cells"][0]["outcome"]) == ("pass", "pass")
+    assert "typo is left out" in service.log.read_text()
+    field, message = service.refusal("POST", "matrix-runs", {"repros": ["typo"]})
+    assert (field, "line 1: syntax error" in message) == ("repros", True)
+
+
 def test_each_error_names_its_field_and_its_cause(index, serve, script):
     service = serve("--no-worker")
     service.add(script())

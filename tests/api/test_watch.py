@@ -85,3 +85,24 @@ def test_a_new_nightly_gives_a_failing_cell_one_bisection_and_one_post(
     assert [len(service.get(kind)["items"]) for kind in ("matrix-runs", "bisections")] == [2, 2]
     assert len(posts) == 2
     assert "secret-path" not in service.log.read_text()
+
+
+def test_a_regression_is_bisected_though_its_first_run_was_an_error(
+    nightly, pytorch, serve, hook, script, tmp_path
+):
+    (url, posts), trouble = hook, tmp_path / "trouble"
+    trouble.touch()
+    nightly(11, "return 1")
+    service = serve(watch=EACH_SECOND, webhook_url=url)
+    service.add(script("from torch.ops import op; op()"))
+    wait_until(lambda: pytorch.requests.count(("GET", "/whl/nightly/cpu/torch/")) > 2)
+    version = "2.10.0.dev20260312+cpu"
+    start = f"import os\nassert not os.path.exists({str(trouble)!r})\n__version__ = {version!r}"
+    files = {"torch/ops.py": "def op():\n    1 / 0\n", "torch/__init__.py": start}
+    pytorch.add("nightly/", "cpu", torch_wheel(version, files=files))
+    wait_until(lambda: service.get("matrix-runs", status="done")["items"], 120)
+    assert [cell["outcome"] for cell in service.get("grid")["cells"]] == ["pass", "error"]
+    trouble.unlink()
+    nightly(13, "1 / 0")
+    wait_until(lambda: posts, 180)
+    assert posts[0]["bisection"]["changes"][0]["after"]["version"] == "2.10.0.dev20260312"

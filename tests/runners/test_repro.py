@@ -33,6 +33,9 @@ def test_the_revision_follows_files_that_are_brought_along(script):
         ("", 'device = "tpu"', "'any', 'cpu' or 'cuda'"),
         ("", 'known-bad = "2.8"', "no version specifier"),
         ("", 'known-bad = [{match = "("}]', "no regular expression"),
+        ("", 'known-bad = [{match = "a{99999999999999999999}"}]', "no regular expression"),
+        pytest.param("a = " + "[" * 2000, "", "nested too deeply", id="deep"),
+        ("""dependencies = ['a; os_name == "\\n"']""", "", "is no requirement"),
         ("", 'files = ["../secret"]', "must lie below"),
         ("", 'files = ["absent.py"]', "No such file"),
         ("", 'env = {"A=B" = "c"}', "cannot be set"),
@@ -59,6 +62,10 @@ def test_a_script_that_cannot_run_is_refused(tmp_path, data, message):
     (tmp_path / "bad.py").write_bytes(data)
     with pytest.raises(BadInputError, match=message):
         load_repro(tmp_path / "bad.py")
+
+
+def test_a_long_chain_of_attributes_is_read(script):
+    assert not load_repro(script("a" + ".b" * 400)).mentions_compile
 
 
 def test_a_header_is_read_through_a_bom_and_crlf(script):

@@ -20,10 +20,11 @@ def _value(name: str, kind: Any, *refers_to: str) -> sa.Column[Any]:
 
 
 def upgrade() -> None:
-    for table, name in [("repro", "archived"), ("repro", "added"), ("repro_revision", "submitted")]:
+    for table, name in [("repro", "archived"), ("repro_revision", "submitted")]:
         op.add_column(
             table, sa.Column(name, sa.Boolean(), nullable=False, server_default=sa.false())
         )
+    op.add_column("repro", sa.Column("added", sa.String()))
     op.create_index("ix_result_build_id", "result", ["build_id"])
     op.create_table(
         "job",
