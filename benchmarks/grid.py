@@ -3,7 +3,9 @@
 The large store has 1,000 repros on 200 builds, and the small one 100 repros on the same builds.
 """
 
+import html
 import os
+import re
 import socket
 import subprocess
 import tempfile
@@ -16,58 +18,14 @@ from pathlib import Path
 from statistics import median
 
 import requests
-from sqlalchemy import insert
 
 from benchmarks._harness import TORCHBISECT
-from runners.builds.build import Build, File, Kind
-from runners.builds.target import Target
-from runners.environments.environment import Environment, Pin
-from runners.failures.failure import Failure, Frame, Raised
-from runners.repro import Repro, repro_from_files
-from runners.result import Conditions, Outcome, Result
+from benchmarks._store import environment, fill, result
+from runners.repro import repro_from_files
 from runners.settings import load_settings
-from service.store.database import transaction
-from service.store.repros import repro_id
-from service.store.rows import result_rows
 from service.store.store import Store
-from service.store.tables import LogRow, ResultRow
 
 BUILDS, READERS, ROUNDS, SECONDS = 200, 20, 15, 30
-FRAMES = tuple(Frame("torch/_dynamo/convert_frame.py", n, "compile", "f(x)") for n in range(30))
-FAILURE = Failure("exception", (Raised("RuntimeError", "shapes do not match", FRAMES),))
-
-
-def environment(number: int) -> Environment:
-    version = f"2.10.0.dev{20260000 + number}"
-    wheel = File(f"torch-{version}-py3-none-any.whl", f"file:///{version}", version)
-    others = (
-        Pin(f"lib{n}", File(f"lib{n}-1-py3-none-any.whl", "file:///", "1")) for n in range(25)
-    )
-    build = Build("torch", version, "cpu", wheel, kind=Kind.NIGHTLY)
-    return Environment(build, Target("3.11.7"), (Pin("torch", wheel), *others))
-
-
-def result(repro: Repro, on: Environment, *, fails: bool) -> Result:
-    conditions = Conditions(repro.revision, on.build, "3.11", "venv", "cpu", 300, on)
-    outcome, failure = (Outcome.FAIL, FAILURE) if fails else (Outcome.PASS, None)
-    return Result(conditions, outcome, failure, log="a line\n" * 50, seconds=1)
-
-
-def fill(store: Store, repros: int) -> None:
-    """One repro in five fails from some build on."""
-    environments = list(map(environment, range(BUILDS)))
-    for number in range(repros):
-        repro = repro_from_files(f"repro_{number:04}", f"print({number})".encode(), {})
-        store.repros.keep(repro)
-        first_bad = BUILDS if number % 5 else number * 37 % BUILDS
-        results = [result(repro, on, fails=n >= first_bad) for n, on in enumerate(environments)]
-        for each in results if number == 0 else ():
-            store.add_result(repro.name, each)
-        key = repro_id(store.project, repro.name)
-        rows = [result_rows(key, each)[-2:] for each in results if number]
-        with transaction(store.engine) as connection:
-            for table, made in zip((ResultRow, LogRow), zip(*rows, strict=True), strict=False):
-                connection.execute(insert(table), [row.model_dump() for row in made])
 
 
 @contextmanager
@@ -80,7 +38,7 @@ def service(repros: int) -> Iterator[tuple[str, Store]]:
             load_settings().model_copy(update={"home": Path(home), "database_url": None})
         ) as store,
     ):
-        fill(store, repros)
+        fill(store, repros, BUILDS)
         settings = {"HOME": home, "WATCH": "off", "DATABASE_URL": "", "PRIVATE": "off"}
         variables = os.environ | {f"TORCHBISECT_{name}": value for name, value in settings.items()}
         with subprocess.Popen(
@@ -122,12 +80,30 @@ def read_beside_a_writer(url: str, store: Store) -> None:
     print(f"{READERS} readers, {SECONDS} s: answers by status {statuses}, beside {writes} writes")
 
 
+def walk_the_dashboard(url: str) -> None:
+    """Follow its links to more repros and to older builds."""
+    waiting, sizes, cells = ["/"], dict[str, int](), set[str]()
+    started = time.perf_counter()
+    while waiting:
+        if (path := waiting.pop()) not in sizes:
+            page = requests.get(url + path, timeout=60)
+            sizes[path] = len(page.content)
+            cells.update(re.findall(r'href="/results/(.*?)" title', page.text))
+            links = re.findall(r'href="([^"]*)">(?:← Older builds|More repros)', page.text)
+            waiting += map(html.unescape, links)
+    seconds = (time.perf_counter() - started) / len(sizes)
+    first, largest = sizes["/"] // 1000, max(sizes.values()) // 1000
+    print(f"dashboard: first page {first} KB, largest {largest} KB")
+    print(f"dashboard: {len(cells)} cells on {len(sizes)} pages, {seconds:.2f} s for each")
+
+
 def main() -> None:
     with service(100) as (small, _), service(1000) as (large, store):
         for query in ("", "?after=repro_0040&build_offset=100", "?outcome=fail&limit=10"):
             rounds = [[page_seconds(url + query) for url in (small, large)] for _ in range(ROUNDS)]
             tenth, whole = map(median, zip(*rounds, strict=True))
             print(f"grid{query:36} a tenth {tenth:.3f} s, all {whole:.3f} s: {whole / tenth:.2f} x")
+        walk_the_dashboard(large.removesuffix("/api/v1/grid"))
         read_beside_a_writer(large, store)
 
 

@@ -21,6 +21,7 @@ class Cell:
     result: Result
     cached: bool
     known_bad: bool  # whether the header says that it fails here
+    flaky: bool = False  # known only for a stored grid
 
     @property
     def version(self) -> Version:
@@ -40,14 +41,27 @@ class Cell:
         return not surprise and self.result.outcome is not Outcome.ERROR
 
 
-def make_cell(name: str, header: Header, result: Result, *, cached: bool) -> Cell:
+def make_cell(
+    name: str, header: Header, result: Result, *, cached: bool, flaky: bool = False
+) -> Cell:
     environment = result.conditions.environment
     rules = [
         r for r in header.options.known_bad if environment and r.applies_to(environment.packages)
     ]
     if result.failure:
         rules = [rule for rule in rules if matches(rule.match, result.failure)]
-    return Cell(name, result, cached, known_bad=bool(rules))
+    return Cell(name, result, cached, known_bad=bool(rules), flaky=flaky)
+
+
+def flaky_among(results: Iterable[Result]) -> set[UUID]:
+    """Those whose very conditions gave both a pass and a failure."""
+    alike: dict[object, list[Result]] = {}
+    for result in results:
+        if (c := result.conditions).environment and result.outcome.is_evidence:
+            key = c.environment.id, c.build.name, c.runner, c.device, c.variables_hash, c.timeout
+            alike.setdefault(key, []).append(result)
+    mixed = (runs for runs in alike.values() if len({not run.failure for run in runs}) > 1)
+    return {run.id for runs in mixed for run in runs}
 
 
 def still_valid(results: Iterable[Result], timeout: float) -> list[Result]:

@@ -10,7 +10,7 @@ from runners.builds.build import Kind
 from runners.header import Header
 from runners.overlays import BACKEND_VARIABLE
 from runners.result import Outcome, Result
-from service.cells import Cell, make_cell
+from service.cells import Cell, flaky_among, make_cell
 from service.changes import Change, find_changes
 from service.shapes import ChangeJson, cell_json
 from service.store.store import Store
@@ -99,7 +99,8 @@ def stored_grid(
         if results:
             header = Header.model_validate(store.header(results[0].conditions.revision))
             results.sort(key=lambda result: result.seconds is None)
-            cells += [make_cell(name, header, result, cached=True) for result in results]
+            flaky = flaky_among(results)
+            cells += [make_cell(name, header, r, cached=True, flaky=r.id in flaky) for r in results]
 
     def setup(cell: Cell) -> tuple[str, ...]:
         c = cell.result.conditions

@@ -1,6 +1,7 @@
 """The two long-running processes: the server, and a worker."""
 
 import logging
+import re
 import socket
 import threading
 from collections.abc import Iterator, Sequence
@@ -11,7 +12,8 @@ import uvicorn
 from runners.errors import BadInputError
 from runners.settings import Settings
 from service.api.app import make_app
-from service.api.door import Hosts, load_token
+from service.api.door import Hosts
+from service.api.keys import Keys, load_token
 from service.jobs.desk import Desk
 from service.jobs.node import choose_queues, leave, running_node
 from service.store.store import Store
@@ -23,14 +25,17 @@ def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> Non
     listener, hosts = _listen(host, port), Hosts.of(settings, host)
     store = Store(settings)
     desk = Desk(settings, store, loopback=hosts.is_loopback)
-    app = make_app(desk, hosts, load_token(settings))
+    keys = Keys(load_token(settings))
+    app = make_app(desk, hosts, keys)
     config = uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=1)
     with _until_stopped(settings, store, choose_queues([]) if with_worker else [], desk):
         name = f"[{host}]" if ":" in host else host
         where = "TORCHBISECT_TOKEN" if settings.token else settings.home / "token"
-        _log.info(
-            "serving http://%s:%s, with the token in %s", name, listener.getsockname()[1], where
-        )
+        url = f"http://{name}:{listener.getsockname()[1]}"
+        _log.info("serving %s, with the token in %s", url, where)
+        reachable = re.sub(r"//(0\.0\.0\.0|\[::]):", "//localhost:", url)
+        start = (settings.public_url or reachable).rstrip("/")
+        _log.info("to sign in, once and within an hour: %s/sign-in?code=%s", start, keys.new_code())
         uvicorn.Server(config).run([listener])
 
 

@@ -19,6 +19,7 @@ pytest_plugins = [
     "tests.support.histories",
     "tests.support.postgres",
     "tests.support.service",
+    "tests.support.browser",  # after those that it imports
 ]
 
 

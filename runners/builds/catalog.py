@@ -179,6 +179,12 @@ class Catalog:
         packaged = self._on_package_index(Kind.RELEASE)
         others = (v for v in self._listed(Kind.RELEASE) - packaged if not v.is_prerelease)
         releases = sorted({*packaged, *(v for v in others if not self.is_yanked(v))})
-        # For the noxfile, which names a session after each release and cannot ask an index.
+        # For the noxfile and the dashboard, which ask no index.
         write_whole(self._settings.cache / "releases.txt", "\n".join(map(str, releases)).encode())
         return releases
+
+
+def remembered_releases(settings: Settings) -> list[Version]:
+    """Those that the indexes listed when this machine last asked."""
+    path = settings.cache / "releases.txt"
+    return list(map(Version, path.read_text().split())) if path.is_file() else []

@@ -1,41 +1,33 @@
 """The checks that a request meets before anything reads it: its host, its token and its size."""
 
 import ipaddress
-import os
-import secrets
 import socket
+from collections.abc import Callable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from starlette.datastructures import Headers
+from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from runners.errors import BadInputError
-from runners.locks import Locks
-from runners.progress import Progress
 from runners.settings import Settings
-from runners.stored import write_whole
 from service.api.errors import error_response
+from service.api.keys import COOKIE, Keys
 
 _READS = ("GET", "HEAD", "OPTIONS")
-_NEVER_PRIVATE = ("/healthz", "/openapi.json", "/docs")
+_NEVER_PRIVATE = ("/healthz", "/openapi.json", "/docs", "/static/")
+_FOR_PROGRAMS = ("/api/", "/healthz", "/metrics", "/openapi.json", "/docs")
+_POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+)
+Refuse = Callable[[Request, int, str], Response]
 
 
-def load_token(settings: Settings) -> str:
-    """The setting, or else the one in the home folder, which is made at the first start."""
-    if settings.token:
-        token, origin = settings.token.get_secret_value().strip(), "TORCHBISECT_TOKEN"
-    else:
-        path = settings.home / "token"
-        with Locks(settings.home, Progress()).hold("token"):
-            if not path.exists():
-                write_whole(path, f"{secrets.token_urlsafe(32)}\n".encode())  # for its owner alone
-        token, origin = os.fsdecode(path.read_bytes()).strip(), str(path)
-    if not (token and token.isascii() and token.isprintable()):
-        raise BadInputError(f"{origin} must hold a token of printable ASCII characters")
-    return token
+def is_page(path: str) -> bool:
+    return not path.startswith(_FOR_PROGRAMS)
 
 
 def _address(host: str) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
@@ -80,17 +72,19 @@ class Hosts:
 
 
 class Door:
-    def __init__(self, app: ASGIApp, settings: Settings, hosts: Hosts, token: str) -> None:
+    def __init__(
+        self, app: ASGIApp, settings: Settings, hosts: Hosts, keys: Keys, refuse: Refuse
+    ) -> None:
+        """`refuse` makes the answer for a browser."""
         self._app = app
         self._settings = settings
         self._hosts = hosts
-        self._token = token.encode()
+        self._keys = keys
+        self._refuse = refuse
         self._too_large = f"the body is over the limit of {int(settings.max_body)} bytes"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "http" and (refusal := self._refusal(scope)):
-            await refusal(scope, receive, send)
-            return
+        refusal = self._refusal(Request(scope)) if scope["type"] == "http" else None
         size = 0
 
         async def counted() -> Message:
@@ -102,25 +96,47 @@ class Door:
             return message
 
         async def marked(message: Message) -> None:
-            if message["type"] == "http.response.start":  # a log must never be taken for a page
-                message["headers"] = [*message["headers"], (b"x-content-type-options", b"nosniff")]
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers["X-Content-Type-Options"] = "nosniff"  # a log is never to pass for a page
+                headers["Referrer-Policy"] = "same-origin"
+                if scope["path"] != "/docs":  # Swagger's own scripts
+                    headers["Content-Security-Policy"] = _POLICY
             await send(message)
 
-        await self._app(scope, counted, marked)
+        await (refusal or self._app)(scope, counted, marked)
 
-    def _refusal(self, scope: Scope) -> Response | None:
-        headers = Headers(scope=scope)
+    def _refusal(self, request: Request) -> Response | None:
+        headers, path = request.headers, request.scope["path"]
         if not self._hosts.allows(headers.get("host", "")):
             return error_response(400, "this host is not in TORCHBISECT_ALLOWED_HOSTS", "Host")
-        is_open = scope["path"] in _NEVER_PRIVATE or not self._settings.private
-        if not (scope["method"] in _READS and is_open) and not self._has_token(headers):
+
+        def refuse(status: int, message: str, field: str) -> Response:
+            if is_page(path):
+                return self._refuse(request, status, message)
+            challenge = {"WWW-Authenticate": "Bearer"} if status == 401 else None
+            return error_response(status, message, field, challenge)
+
+        scheme, _, given = headers.get("authorization", "").partition(" ")
+        has_token = self._keys.is_token(given) and scheme.lower() == "bearer"
+        is_read = request.method in _READS
+        has_cookie = self._keys.is_cookie(request.cookies.get(COOKIE, ""))
+        request.state.signed_in = has_token or (has_cookie and (is_read or is_page(path)))
+        is_open = is_read and (path.startswith(_NEVER_PRIVATE) or not self._settings.private)
+        if not (is_open or request.state.signed_in or path == "/sign-in"):
             message = "this needs the header `Authorization: Bearer TOKEN`, with the right token"
-            return error_response(401, message, "Authorization", {"WWW-Authenticate": "Bearer"})
+            return refuse(401, message, "Authorization")
+        if not (is_read or has_token or self._is_from_our_page(request)):
+            return refuse(403, "this request did not come from a page of this service", "Origin")
         if int(headers.get("content-length", 0)) > self._settings.max_body:
-            return error_response(413, self._too_large, "body")
+            return refuse(413, self._too_large, "body")
         return None
 
-    def _has_token(self, headers: Headers) -> bool:
-        scheme, _, given = headers.get("authorization", "").partition(" ")
-        is_right = secrets.compare_digest(given.strip().encode("latin-1"), self._token)
-        return is_right and scheme.lower() == "bearer"
+    def _is_from_our_page(self, request: Request) -> bool:
+        """A browser sends the cookie from another port or subdomain too, but says so here."""
+        headers = request.headers
+        if site := headers.get("sec-fetch-site"):
+            return site == "same-origin"
+        ours = (headers["host"], urlsplit(self._settings.public_url or "").netloc)
+        origin = headers.get("origin", "").partition("://")[2]
+        return bool(origin) and origin in ours

@@ -52,14 +52,19 @@ def error_response(
     return JSONResponse(Error(error=problem).model_dump(), status, headers)
 
 
+def explain(error: TorchbisectError) -> tuple[int, str]:
+    """Its status and its message. What is not the caller's fault goes to the log alone."""
+    if isinstance(error, BadInputError):
+        return _STATUS.get(type(error), 422), str(error)
+    _log.warning("%s", error)
+    return 503, "the service cannot answer now: its log says why"
+
+
 def handle_errors(app: FastAPI) -> None:
     @app.exception_handler(TorchbisectError)
     def explained(_request: Request, error: TorchbisectError) -> JSONResponse:
-        if not isinstance(error, BadInputError):
-            _log.warning("%s", error)
-            return error_response(503, "the service cannot answer now: its log says why")
         headers = {"Retry-After": "60"} if isinstance(error, QueueFullError) else None
-        return error_response(_STATUS.get(type(error), 422), str(error), error.field, headers)
+        return error_response(*explain(error), getattr(error, "field", None), headers)
 
     @app.exception_handler(RequestValidationError)
     def invalid(_request: Request, error: RequestValidationError) -> JSONResponse:

@@ -69,7 +69,7 @@ def list_repros(
 )
 def add_repro(desk: TheDesk, body: NewRepro, response: Response) -> ReproOut:
     """Add a repro to the service's corpus. Nothing is run."""
-    response.status_code = 201 if _add(desk, body.name, body, replacing=False) else 200
+    response.status_code = 201 if shelve(desk, body.name, body, replacing=False) else 200
     return get_repro(desk, body.name)
 
 
@@ -94,7 +94,7 @@ def get_repro(desk: TheDesk, name: Name) -> ReproOut:
 def update_repro(desk: TheDesk, name: Name, body: Source) -> ReproOut:
     """Give it a new revision. The grid then shows only the results of that one."""
     desk.shelf.record(name)
-    _add(desk, name, body, replacing=True)
+    shelve(desk, name, body, replacing=True)
     return get_repro(desk, name)
 
 
@@ -116,7 +116,7 @@ def list_results(
     return Page[ResultJson].of(list(map(result_json, results)), offset, limit)
 
 
-def _add(desk: Desk, name: str, body: Source, *, replacing: bool) -> bool:
+def shelve(desk: Desk, name: str, body: Source, *, replacing: bool) -> bool:
     with blaming("source"):
         files = {path: text.encode() for path, text in body.files.items()}
         repro = repro_from_files(name, body.source.encode(), files)

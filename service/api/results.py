@@ -89,13 +89,13 @@ def list_builds(desk: TheDesk, offset: Offset = 0, limit: Limit = 200) -> Page[B
 @router.get("/results/{id}", responses=documented(404))
 def get_result(desk: TheDesk, id: UUID) -> ResultOut:
     """One run, with its failure and its packages."""
-    return {**result_json(_result(desk, id)), "repro": desk.store.repro_of(id)}
+    return {**result_json(find_result(desk, id)), "repro": desk.store.repro_of(id)}
 
 
 @router.get("/results/{id}/log", response_class=PlainTextResponse, responses=documented(404, 410))
 def get_log(desk: TheDesk, id: UUID) -> str:
     """What the run printed."""
-    result = _result(desk, id)
+    result = find_result(desk, id)
     if not result.log and not desk.store.has_log(id):
         raise HTTPException(410, "this log has expired")
     return result.log
@@ -107,7 +107,7 @@ def upload(desk: TheDesk, body: uploads.Upload) -> Accepted:
     return Accepted(new=uploads.accept(desk.store, body))
 
 
-def _result(desk: Desk, result_id: UUID) -> Result:
+def find_result(desk: Desk, result_id: UUID) -> Result:
     if result := desk.store.result(result_id):
         return result
     raise NotFoundError(f"no result has the id {result_id}", "id")

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, field_validator, model_validator
 from runners.builds.build import Kind
 from runners.header import PatternText
 from runners.result import Outcome
-from service.changes import Direction
+from service.changes import Change, Direction
 
 Rung = Literal["release", "nightly", "commit", "lines"]
 RUNGS: tuple[Rung, ...] = get_args(Rung)
@@ -34,6 +34,14 @@ class Request(BaseModel, frozen=True):
     any_failure: bool = False
     steady: bool = False
     budget: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
+
+    @classmethod
+    def about(cls, change: Change) -> "Request":
+        before, after = (end.conditions.build.version for end in (change.before, change.after))
+        if change.direction is Direction.CHANGED:
+            return cls(torch=f"{before},{after}")
+        is_fix = change.direction is Direction.FIX
+        return cls(good=after, bad=before) if is_fix else cls(good=before, bad=after)
 
     @field_validator("package", "nightly_package")
     @classmethod
@@ -143,6 +151,25 @@ class RungReport(BaseModel):
     seconds: float | None = None
 
 
+class Mark(BaseModel):
+    position: int
+    version: str
+    outcome: Outcome
+    result_id: UUID
+
+
+class Step(BaseModel):
+    """A rung while it runs, and afterwards. Its builds or hunks lie in a line, from 0 to `size`."""
+
+    rung: Rung
+    within: str  # the change of the release rung that it narrows
+    status: Literal["running", "done", "skipped"] = "running"
+    said: str = ""
+    size: int = 0
+    marks: list[Mark] = []
+    left: list[tuple[int, int]] = []  # where the cause may still lie
+
+
 class FoundChange(BaseModel):
     direction: Direction
     before: Tested
@@ -182,6 +209,7 @@ class Bisection(BaseModel):
     newest: list[Tested] = []
     notes: list[str] = []
     tested: list[Tested] = []  # the releases
+    ladder: list[Step] = []
 
     @property
     def exit_status(self) -> int:

@@ -44,10 +44,11 @@ class Descent:
         self._shas: dict[Wanted, str] = {}
 
     def follow(self, change: Change, span: Span, *, other_bug: bool) -> FoundChange:
-        request = self._request
+        request, trail = self._request, self._trials.trail
         way = _Way(span, [self._report("release", span, [span.old, span.new])])
         steps = {"nightly": self._nightly, "commit": self._commit, "lines": self._lines}
         for rung in RUNGS[1 : RUNGS.index(request.until) + 1]:
+            trail.begin(rung, f"{change.direction} from {span.old.name} to {span.new.name}")
             try:
                 if rung in request.skip or other_bug:
                     raise RungSkippedError(
@@ -56,6 +57,7 @@ class Descent:
                 way.rungs.append(steps[rung](way))
             except (RungSkippedError, HistoryError) as error:
                 way.rungs.append(RungReport(rung=rung, status="skipped", reason=str(error)))
+            trail.end(way.rungs[-1])
         found = self._found(change, way)
         found.other_bug = other_bug
         if not other_bug and request.until != "release":

@@ -17,6 +17,7 @@ from service.bisect.descent import Descent
 from service.bisect.findings import check_newest, conclude
 from service.bisect.lines.experiments import forget_experiments
 from service.bisect.release import Route, Walk, plan_route
+from service.bisect.trail import Trail
 from service.bisect.trials import Trials, WarmDisagreedError
 from service.history.sources import Repository
 from service.store.store import Store
@@ -68,7 +69,10 @@ def run_bisection(
         store.bisections.save(repro, bisection.to_json())
 
     def climb(doubted: str | None = None) -> None:
-        with Trials(lab, store, repro, setting, bisection.started) as trials:
+        bisection.ladder = []
+        trail = Trail(bisection.ladder, save)
+        trail.begin("release")
+        with Trials(lab, store, repro, setting, bisection.started, trail) as trials:
             trials.hold_dependencies(map(wanted, sorted(route.stops, reverse=True)))
             walk = Walk(route, request, trials, wanted, doubted)
             _climb_down(bisection, trials, walk, catalog, repository)
@@ -100,6 +104,7 @@ def _climb_down(
 ) -> None:
     request = bisection.request
     walk.go()
+    trials.trail.end()
     changes = [
         (change, walk.is_followed(change.before) is False and not walk.is_followed(change.after))
         for change in walk.changes()

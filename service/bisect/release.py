@@ -89,10 +89,12 @@ class Walk:
             if not self.route.until_pass:
                 self._trials.fetch_ahead(map(self.wanted, stops[number + 1 : number + 2]))
             self._visit(version)
+            self._show(ahead=stops[number:])
             while self._settle_one():  # on the way, while the builds are still installed
-                pass
+                self._show(ahead=stops[number:])
             if self.route.until_pass and any(r.outcome is Outcome.PASS for r in self.results()):
-                return
+                break
+        self._show(ahead=[])
 
     def results(self) -> list[Result]:
         """One for each build, oldest first."""
@@ -124,6 +126,16 @@ class Walk:
             ):
                 wordings.append(other)
         return result in wordings
+
+    def _show(self, ahead: list[Version]) -> None:
+        line = sorted({*self.route.stops, *self.visited})
+        left = [_key(change)[:2] for change in self.changes()]
+        left += [(min(ahead), max(ahead))] if ahead[1:] else []
+        self._trials.trail.show(
+            len(line) - 1,
+            self._trials.marks([self.wanted(v) if v in self.visited else None for v in line]),
+            [(line.index(first), line.index(last)) for first, last in left],
+        )
 
     def _visit(self, version: Version) -> None:
         self.visited.add(version)

@@ -94,6 +94,7 @@ def narrow(
                 search.record(position, span.see(result), fresh=trials.is_fresh(result))
     at_hand = {position for position, wanted in builds.items() if wanted.name in installed}
     while (following := search.next(at_hand)) is not None:
+        _show(trials, span, between, None)
         trials.fetch_ahead(builds[position] for position in search.upcoming(following, at_hand))
         search.record(following, span.see(trials.run(builds[following])))
     boundary = search.boundary()
@@ -104,6 +105,24 @@ def narrow(
     if hidden_at is None and {old, new} == {span.old, span.new}:
         hidden_at = span.hidden_at
     flaky = span.flaky or boundary.flaky
+    _show(trials, span, between, (old, new))
     return replace(
         span, old=old, new=new, confidence=boundary.confidence, flaky=flaky, hidden_at=hidden_at
     )
+
+
+def _show(
+    trials: Trials, span: Span, between: Sequence[Wanted | None], found: Sequence[Wanted] | None
+) -> None:
+    """Until a pair is `found`: the first build with the bug, and the clear one before it."""
+    if not between:
+        return
+    line = [span.old, *between, span.new]
+    if found is None:
+        tried = [w for w in line if w and trials.was_tried(w)][:: 1 if span.bug_is_new else -1]
+        seen = {wanted: span.see(trials.verdict(wanted)) for wanted in tried}
+        bug = next((wanted for wanted in tried if seen[wanted] is Seen.BUG), tried[-1])
+        clear = [wanted for wanted in tried[: tried.index(bug)] if seen[wanted] is Seen.CLEAR]
+        found = [(clear or tried[:1])[-1], bug]
+    first, last = sorted(map(line.index, found))
+    trials.trail.show(len(line) - 1, trials.marks(line), [(first, last)])

@@ -1,6 +1,6 @@
 """The runs of one bisection: each is stored at once, and none is repeated without need."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from datetime import datetime
@@ -11,7 +11,8 @@ from runners.hashing import content_hash
 from runners.lab import Lab, Setting
 from runners.repro import Repro
 from runners.result import Conditions, Result
-from service.bisect.answer import Tested
+from service.bisect.answer import Mark, Tested
+from service.bisect.trail import Trail
 from service.cells import run_and_store, stored_for
 from service.store.store import Store
 
@@ -25,7 +26,7 @@ class WarmDisagreedError(Exception):
 
 class Trials:
     def __init__(
-        self, lab: Lab, store: Store, repro: Repro, setting: Setting, since: datetime
+        self, lab: Lab, store: Store, repro: Repro, setting: Setting, since: datetime, trail: Trail
     ) -> None:
         """Results from `since` on are this bisection's own, though it may have been interrupted."""
         self.lab = lab
@@ -33,6 +34,7 @@ class Trials:
         self.setting = setting
         self._store = store
         self.since = since
+        self.trail = trail
         self.may_be_warm = not store.is_cold_only(repro.revision)
         self._plans: dict[Wanted, Conditions | Result] = {}
         self._results: dict[Wanted, list[Result]] = {}
@@ -108,7 +110,12 @@ class Trials:
 
     def with_backend(self, wanted: Wanted, backend: str) -> Result:
         with Trials(
-            self.lab, self._store, self.repro, replace(self.setting, backend=backend), self.since
+            self.lab,
+            self._store,
+            self.repro,
+            replace(self.setting, backend=backend),
+            self.since,
+            self.trail,
         ) as other:
             return other.verdict(wanted)
 
@@ -128,6 +135,14 @@ class Trials:
             runs=len(evidence),
             failures=sum(each.outcome.is_failure for each in evidence),
         )
+
+    def marks(self, line: Sequence[Wanted | None]) -> list[Mark]:
+        """For those that were tried."""
+        tried = ((n, w, self.verdict(w)) for n, w in enumerate(line) if w and self.was_tried(w))
+        return [
+            Mark(position=n, version=wanted.name, outcome=result.outcome, result_id=result.id)
+            for n, wanted, result in tried
+        ]
 
     def was_tried(self, wanted: Wanted) -> bool:
         return bool(self._results.get(wanted))

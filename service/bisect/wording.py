@@ -88,7 +88,11 @@ def newest(bisection: Bisection) -> str | None:
 
 
 def rung_line(rung: RungReport) -> str:
+    return f"{rung.rung}: {rung_outcome(rung)}"
+
+
+def rung_outcome(rung: RungReport) -> str:
     if rung.status == "skipped":
-        return f"{rung.rung}: skipped, since {rung.reason}"
+        return f"skipped, since {rung.reason}"
     cost = "" if rung.runs is None else f", {counted(rung.runs, 'run')} in {rung.seconds:.0f} s"
-    return f"{rung.rung}: {rung.before} to {rung.after}{cost}"
+    return f"{rung.before} to {rung.after}{cost}"

@@ -170,8 +170,7 @@ class Desk:
 
     def end_the_broken(self) -> None:
         """Fail each job whose workflow DBOS has given up, so that it can be tried again."""
-        with self.records.in_turn() as connection:
-            active = {_workflow_id(r.id, r.attempt): r for r in self.records.active(connection)}
+        active = {_workflow_id(row.id, row.attempt): row for row in self.records.active()}
         given_up = ["ERROR", "MAX_RECOVERY_ATTEMPTS_EXCEEDED"]
         for each in self._dbos.list_workflows(status=given_up, load_input=False, load_output=False):
             if row := active.get(each.workflow_id):

@@ -56,6 +56,15 @@ class Shelf:
                 _log.warning("%s is left out of the corpus: %s", name, error)
         return chosen
 
+    def read(self, name: str) -> Repro:
+        """The one that the grid shows, or else the folder's. Nothing is stored."""
+        if known := self._repros.record(name):
+            return self._repros.load(name, known.revisions[0].id)
+        repro = self._folder().get(name, NotFoundError(f"no repro is named {name}", "name"))
+        if isinstance(repro, BadInputError):
+            raise repro
+        return repro
+
     def revision(self, name: str, revision: str) -> Repro:
         """This very one, whatever else has that name."""
         known = self._repros.record(name)

@@ -15,7 +15,7 @@ from runners.options import RunOptions
 from runners.progress import Progress
 from runners.repro import Repro
 from service.bisect.answer import Request
-from service.changes import Change, Direction, find_changes
+from service.changes import Change, find_changes
 from service.grid import is_on_the_grid
 from service.jobs.desk import MOST_BUILDS, Desk
 from service.jobs.order import Order
@@ -84,11 +84,7 @@ def bisect_news(desk: Desk, job_id: UUID) -> None:
         repro = desk.store.repros.load(chosen.name, chosen.revision)
         for change in _changes(desk, repro, order, builds):
             before, after = (end.conditions.build.version for end in (change.before, change.after))
-            request = {
-                Direction.REGRESSION: Request(good=before, bad=after),
-                Direction.FIX: Request(good=after, bad=before),
-                Direction.CHANGED: Request(torch=f"{before},{after}"),
-            }[change.direction]
+            request = Request.about(change)
             update = {"repros": [chosen], "torch": None, "request": request, "news": [after]}
             new = UUID(content_hash(desk.store.project, repro.name, order.device, before, after))
             with desk.records.in_turn() as connection:

@@ -1,5 +1,6 @@
 """Stored bisections, as the JSON of their answers."""
 
+from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
@@ -9,7 +10,7 @@ from sqlmodel import col, select
 
 from runners.repro import Repro
 from service.store.database import transaction
-from service.store.repros import repro_id
+from service.store.repros import current_revision, repro_id
 from service.store.sql import fetch, first, insert
 from service.store.tables import BisectionRow, JobRow, ReproRow
 
@@ -56,6 +57,13 @@ class Bisections:
         filters = [ReproRow.name == repro] * (repro is not None)
         return self._answers(
             *filters, *[status == _STATUS] * (status is not None), offset=offset, limit=limit
+        )
+
+    def current(self, repros: Collection[str]) -> list[Answer]:
+        """Those of these repros' current revisions."""
+        return self._answers(
+            col(ReproRow.name).in_(repros),
+            BisectionRow.revision_id == current_revision(BisectionRow.repro_id),
         )
 
     def unfinished(self, repro: Repro) -> list[Answer]:

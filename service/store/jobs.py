@@ -39,8 +39,10 @@ class JobRecords:
         row = self.get(job_id)
         return row if row and row.attempt == attempt and row.status in ACTIVE else None
 
-    def active(self, connection: Connection) -> Sequence[JobRow]:
-        return fetch(connection, self._own(col(JobRow.status).in_(ACTIVE)))
+    def active(self, connection: Connection | None = None) -> Sequence[JobRow]:
+        """Oldest first."""
+        query = self._own(col(JobRow.status).in_(ACTIVE)).order_by(col(JobRow.created))
+        return fetch(connection or self._engine, query)
 
     def page(self, kind: str, status: str | None, offset: int, limit: int) -> Sequence[JobRow]:
         """Newest first."""

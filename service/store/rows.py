@@ -76,9 +76,11 @@ def read_environment(row: EnvironmentRow) -> Environment:
     return _ENVIRONMENT.validate_python(row.contents)
 
 
-def read_result(
-    row: ResultRow, build: Build, environment: Environment | None, log: LogRow | None
-) -> Result:
+def read_log(row: LogRow) -> str:
+    return zlib.decompress(row.compressed).decode()
+
+
+def read_result(row: ResultRow, build: Build, environment: Environment | None) -> Result:
     conditions = Conditions(
         revision=row.revision_id,
         build=build,
@@ -91,7 +93,6 @@ def read_result(
         conditions,
         Outcome(row.outcome),
         failure=_FAILURE.validate_python(row.failure) if row.failure else None,
-        log=zlib.decompress(log.compressed).decode() if log else "",
         finished=with_zone(row.finished),
         **_pick(row, _SAME_IN_RESULT),
     )

@@ -1,6 +1,7 @@
 """What the rest of the service asks of the database: results, and the way to the other parts."""
 
 from collections.abc import Collection
+from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
@@ -11,18 +12,29 @@ from sqlmodel import col, select
 
 from runners.builds.build import Build
 from runners.environments.environment import Environment
+from runners.hashing import content_hash
 from runners.repro import Repro
 from runners.result import Conditions, Outcome, Result
 from runners.settings import Settings
 from service.store.bisections import Bisections
 from service.store.database import open_database, transaction
 from service.store.repros import Repros, current_revision, repro_id
-from service.store.rows import build_id, read_build, read_environment, read_result, result_rows
+from service.store.rows import (
+    build_id,
+    read_build,
+    read_environment,
+    read_log,
+    read_result,
+    result_rows,
+)
 from service.store.sql import fetch, first, insert
 from service.store.tables import (
+    BisectionRow,
     BuildRow,
     EnvironmentRow,
+    JobRow,
     LogRow,
+    ReproRevisionRow,
     ReproRow,
     ResultRow,
     RevisionRow,
@@ -110,7 +122,10 @@ class Store:
         own = col(ResultRow.repro_id).in_(
             select(ReproRow.id).where(ReproRow.project == self.project)
         )
-        return next(iter(self._results(col(ResultRow.id) == result_id, own, logs=True)), None)
+        for result in self._results(col(ResultRow.id) == result_id, own):
+            log = first(self.engine, select(LogRow).where(LogRow.result_id == result_id))
+            return replace(result, log=read_log(log)) if log else result
+        return None
 
     def has_log(self, result_id: UUID) -> bool:
         return bool(
@@ -159,6 +174,18 @@ class Store:
         )
         return dict(fetch(self.engine, query.group_by(ResultRow.outcome)))
 
+    def stamp(self) -> str:
+        """It changes when a result, a repro, a job or a bisection does."""
+        queries: list[Any] = [
+            select(func.count()).select_from(ResultRow),
+            select(func.max(ReproRevisionRow.last_seen)),
+            select(func.count()).where(col(ReproRow.archived)),
+            select(func.sum(JobRow.events)),
+            select(func.max(BisectionRow.updated)),
+        ]
+        with transaction(self.engine, write=False) as connection:
+            return content_hash([str(first(connection, query)) for query in queries])
+
     def header(self, revision: str) -> dict[str, Any]:
         query = select(RevisionRow.header).where(RevisionRow.id == revision)
         return dict(first(self.engine, query))
@@ -166,13 +193,11 @@ class Store:
     def _results(
         self,
         *filters: ColumnElement[bool],
-        logs: bool = False,
         offset: int = 0,
         limit: int | None = None,
     ) -> list[Result]:
         query = (
-            select(ResultRow, LogRow)
-            .outerjoin(LogRow, (col(LogRow.result_id) == ResultRow.id) & logs)
+            select(ResultRow)
             .join(RevisionRow, col(RevisionRow.id) == ResultRow.revision_id)
             .where(*filters)
             .order_by(col(ResultRow.finished).desc())
@@ -182,9 +207,8 @@ class Store:
                 row,
                 self._build(row.build_id),
                 self._environment(row.environment_id) if row.environment_id else None,
-                log,
             )
-            for row, log in fetch(self.engine, query.offset(offset).limit(limit))
+            for row in fetch(self.engine, query.offset(offset).limit(limit))
         ]
 
     def _read_build(self, key: str) -> Build:

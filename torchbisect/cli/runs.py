@@ -1,5 +1,6 @@
 """`matrix` and `bisect`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -7,6 +8,7 @@ import typer
 from runners.options import RunOptions, read_variables
 from torchbisect.calls import make_request, watched_bisect, watched_matrix
 from torchbisect.cli import flags
+from torchbisect.cli.files import require_writable, write_html
 from torchbisect.terminal.bisection import print_bisection, require_one_format
 from torchbisect.terminal.grid import render_findings, render_grid
 from torchbisect.terminal.live import TerminalProgress
@@ -31,6 +33,9 @@ def matrix(
     cold: flags.Cold = False,
     exclude_newer: flags.ExcludeNewer = None,
     server: flags.Server = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write the grid and its logs as one page.")
+    ] = None,
     as_json: flags.Json = False,
 ) -> None:
     """Run repros on versions of torch, and print the grid.
@@ -52,6 +57,8 @@ def matrix(
         cold,
         exclude_newer,
     )
+    if html:
+        require_writable(html, "--html")
     with TerminalProgress() as progress:
         grid = watched_matrix(repros or (), torch, options, progress, progress.watch, server)
     if as_json:
@@ -59,6 +66,8 @@ def matrix(
         print_json(grid.to_json() | {"notices": progress.notices})
     else:
         print_parts(render_grid(grid) + render_findings(grid))
+    if html:
+        write_html(html, grid)
     raise typer.Exit(grid.exit_status)
 
 

@@ -16,7 +16,7 @@ def serve(
         bool, typer.Option("--no-worker", help="Leave all runs to other workers.")
     ] = False,
 ) -> None:
-    """Serve the REST API, run its jobs, and watch for new builds."""
+    """Serve the dashboard and the REST API, run their jobs, and watch for new builds."""
     from service import processes
 
     processes.serve(load_settings(), host, port, with_worker=not no_worker)

@@ -6,8 +6,8 @@ from packaging.version import Version
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.text import Text
 
-from runners.failures.same_bug import same_bug
 from runners.result import Outcome, Result
+from service.bugs import Bugs
 from service.cells import Cell
 from service.changes import Direction, compile_remark, counted
 from service.grid import Grid, Row
@@ -30,35 +30,11 @@ _BUG_STYLES = ("red", "yellow", "magenta", "cyan", "blue")
 _CELL_WIDTH = len("timeout !")
 
 
-class Bugs:
-    """Gives each bug a letter, in the order in which they are met."""
-
-    def __init__(self, grid: Grid) -> None:
-        self.groups: list[list[Cell]] = []
-        self._numbers: dict[object, int] = {}
-        for cell in grid.cells:
-            if cell.result.failure and cell.result.outcome is not Outcome.TIMEOUT:
-                number = next(
-                    (n for n, g in enumerate(self.groups) if _belongs(cell, g)), len(self.groups)
-                )
-                if number == len(self.groups):
-                    self.groups.append([])
-                self.groups[number].append(cell)
-                self._numbers[cell.result.id] = number
-
-    def mark(self, result: Result) -> Text:
-        """The outcome, and for a failure the letter of its bug."""
-        if (number := self._numbers.get(result.id)) is None:
-            star = "*" if result.compiled_nothing else ""
-            return plain(result.outcome + star, OUTCOME_STYLES[result.outcome])
-        letter = chr(ord("A") + number % 26) + (str(number // 26 + 1) if number >= 26 else "")
-        return plain(f"{result.outcome} {letter}", _BUG_STYLES[number % len(_BUG_STYLES)])
-
-
-def _belongs(cell: Cell, group: list[Cell]) -> bool:
-    failure = cell.result.failure
-    others = (other.result.failure for other in group)
-    return any(failure and other and same_bug(failure, other) for other in others)
+def _mark(bugs: Bugs, result: Result) -> Text:
+    """The outcome, and for a failure the letter of its bug."""
+    if bug := bugs.of(result):
+        return plain(f"{result.outcome} {bug.letter}", _BUG_STYLES[bug.number % len(_BUG_STYLES)])
+    return plain(result.outcome + "*" * result.compiled_nothing, OUTCOME_STYLES[result.outcome])
 
 
 class GridView:
@@ -66,7 +42,7 @@ class GridView:
 
     def __init__(self, grid: Grid) -> None:
         self._grid = grid
-        self._bugs = Bugs(grid)
+        self._bugs = Bugs(grid.cells)
         self._cells_seen = len(grid.filled)
 
     def __rich_console__(
@@ -74,7 +50,7 @@ class GridView:
     ) -> Iterator[RenderableType]:
         grid = self._grid
         if self._cells_seen != len(grid.filled):
-            self._cells_seen, self._bugs = len(grid.filled), Bugs(grid)
+            self._cells_seen, self._bugs = len(grid.filled), Bugs(grid.cells)
         names = min(max(len(str(row)) for row in grid.rows), options.max_width // 2)
         column = max(_CELL_WIDTH, *(len(str(version)) for version in grid.versions)) + 3
         step = max(1, (options.max_width - names) // column)
@@ -88,21 +64,16 @@ class GridView:
         cell = self._grid.filled.get((row, version))
         if cell is None:
             return plain("..." if (row, version) in self._grid.running else "-", "dim")
-        mark = self._bugs.mark(cell.result)
+        mark = _mark(self._bugs, cell.result)
         if cell.is_new_failure or cell.is_unexpected_pass:
             mark.append(" !").stylize("bold reverse")
         return mark
 
 
 def render_grid(grid: Grid) -> list[RenderableType]:
-    bugs = Bugs(grid)
+    bugs = Bugs(grid.cells)
     parts: list[RenderableType] = [GridView(grid)]
-    signatures = [group[0].result.signature for group in bugs.groups]
-    for (first, *_), signature in zip(bugs.groups, signatures, strict=True):
-        statement = first.result.failure and first.result.failure.statement
-        ambiguous = statement and signatures.count(signature) > 1
-        where = f" ({statement.file}, line {statement.line})" if statement and ambiguous else ""
-        parts.append(bugs.mark(first.result) + plain(f"  {signature}{where}"))
+    parts += [_mark(bugs, bug.first) + plain(f"  {said}") for bug, said in bugs.legend()]
     if any(cell.result.compiled_nothing for cell in grid.cells):
         parts.append(plain("pass*", "green") + plain("   asked to compile, but compiled no graph"))
     if any(cell.is_new_failure or cell.is_unexpected_pass for cell in grid.cells):
@@ -113,14 +84,14 @@ def render_grid(grid: Grid) -> list[RenderableType]:
 
 
 def render_findings(grid: Grid) -> list[RenderableType]:
-    bugs = Bugs(grid)
+    bugs = Bugs(grid.cells)
     changes = []
     for row in grid.rows:
         for change in grid.changes_in(row):
             before, after = (end.conditions.build.version for end in (change.before, change.after))
             line = plain(f"{row}: ") + plain(change.direction, DIRECTION_STYLES[change.direction])
-            line += plain(f" from {before} (") + bugs.mark(change.before)
-            changes.append(line + plain(f") to {after} (") + bugs.mark(change.after) + plain(")"))
+            line += plain(f" from {before} (") + _mark(bugs, change.before)
+            changes.append(line + plain(f") to {after} (") + _mark(bugs, change.after) + plain(")"))
             if remark := compile_remark(change.before, change.after):
                 changes.append(plain(f"  {remark}", "dim"))
     sections = {

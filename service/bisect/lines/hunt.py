@@ -37,9 +37,9 @@ class Hunt:
         deadline: float,
         *,
         warm: bool,
-        report: Callable[[], None],
+        report: Callable[[frozenset[Hunk]], None],
     ) -> None:
-        """The first of `hosts` has the bug."""
+        """The first of `hosts` has the bug. `report` is told which hunks are still suspected."""
         self._lab = lab
         self._bench = bench
         self._ranked = ranked
@@ -49,6 +49,7 @@ class Hunt:
         self._last_moment = deadline + max(deadline - time.monotonic(), _LEAST_OVERTIME)
         self._warm = warm
         self._report = report
+        self._suspected = frozenset(ranked)
         self._flips: list[Flip] = []
         self._tests_left: int | None = None
         self.accidents = 0
@@ -75,8 +76,11 @@ class Hunt:
                 return Answer(Effect.BROKEN)  # so that what flips is kept, if not the smallest
             self._stop_if_enough(is_minimising=is_minimising)
             answer = self._bench.test(host, hunks, warm=self._warm)
-            is_minimising |= answer.effect is Effect.FLIP
-            self._report()
+            if answer.effect is Effect.FLIP:
+                is_minimising, self._suspected = True, hunks
+            elif answer.effect is Effect.SAME and host == self._hosts[0] and not is_minimising:
+                self._suspected = self._suspected - hunks or frozenset(self._ranked)
+            self._report(self._suspected)
             return answer
 
         search = GroupSearch(self._ranked, test, lambda hunk: hunk.group, lambda hunk: hunk.path)

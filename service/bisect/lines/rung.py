@@ -2,7 +2,7 @@
 
 import gc
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
@@ -21,6 +21,7 @@ from service.bisect.lines.ranking import Ranking
 from service.bisect.lines.search import Effect
 from service.bisect.lines.trace import Trace
 from service.bisect.span import RungSkippedError, Span
+from service.bisect.trail import stretches
 from service.bisect.trials import Trials
 from service.changes import counted
 from service.parallel import in_parallel
@@ -48,6 +49,8 @@ class LinesRung:
             raise RungSkippedError("the repro is flaky, so one run cannot judge a hunk")
         self._started = time.monotonic()
         self._lab = trials.lab
+        self._trail = trials.trail
+        self._shown = 0.0
         self._verdicts = [trials.verdict(wanted) for wanted in span.pair]
         self._bug = NEW if span.pair[NEW] is span.bug else OLD
         self.experiments = Experiments(trials, span.pair)
@@ -106,7 +109,14 @@ class LinesRung:
     def _hunt(
         self, ranked: Sequence[Hunk], detail: Callable[[str], None], *, warm: bool
     ) -> Flip | None:
-        def tell() -> None:
+        def show(hunks: Collection[Hunk]) -> None:
+            self._shown = time.monotonic()
+            ranks = (rank for rank, hunk in enumerate(ranked) if hunk in hunks)
+            self._trail.show(len(ranked), [], stretches(ranks))
+
+        def tell(suspected: frozenset[Hunk]) -> None:
+            if time.monotonic() > self._shown + 1:
+                show(suspected)
             runs = counted(self.experiments.count, "run")
             detail(f"{counted(len(ranked), 'hunk')}, {runs}, at most {self._budget:.0f} s")
 
@@ -116,8 +126,10 @@ class LinesRung:
         for flip in hunt.run()[:_MOST_CONFIRMATIONS]:
             detail("confirm it cold")
             if self.bench.confirm(self._bug if flip.both_ways else flip.host, flip.hunks):
+                show(flip.hunks)
                 return flip
             hunt.accidents += 1
+        show(())
         return None
 
     def _read_files(self, side: int) -> dict[str, bytes]:

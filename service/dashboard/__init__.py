@@ -1,0 +1,1 @@
+"""The pages. `views` shapes what they show, and `routes` serves them."""

@@ -1,0 +1,39 @@
+"""The dashboard, put together."""
+
+from fastapi import FastAPI, Request, Response
+from fastapi.exceptions import RequestValidationError
+from fastapi.staticfiles import StaticFiles
+from starlette.exceptions import HTTPException
+
+from runners.errors import TorchbisectError
+from service.api.errors import explain
+from service.api.keys import Keys
+from service.dashboard.pages import error_page
+from service.dashboard.rendering import FOLDER
+from service.dashboard.routes import forms, grid, jobs, repros, results, sign_in
+from service.jobs.desk import Desk
+
+
+def make_dashboard(desk: Desk, keys: Keys) -> FastAPI:
+    app = FastAPI(openapi_url=None, redirect_slashes=False)
+    app.state.desk, app.state.keys = desk, keys
+    for routes in (grid, results, repros, jobs, forms, sign_in):
+        app.include_router(routes.router)
+    app.mount("/static", StaticFiles(directory=FOLDER / "static"))
+
+    @app.exception_handler(TorchbisectError)
+    def explained(request: Request, error: TorchbisectError) -> Response:
+        return error_page(request, *explain(error))
+
+    @app.exception_handler(RequestValidationError)
+    def invalid(request: Request, error: RequestValidationError) -> Response:
+        finding = error.errors()[0]
+        place, name = finding["loc"][0], finding["loc"][-1]
+        return error_page(request, 404 if place == "path" else 422, f"{name}: {finding['msg']}")
+
+    @app.exception_handler(HTTPException)
+    def refused(request: Request, error: HTTPException) -> Response:
+        message = "there is no such page" if error.status_code == 404 else str(error.detail)
+        return error_page(request, error.status_code, message)
+
+    return app

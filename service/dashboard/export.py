@@ -1,0 +1,37 @@
+"""A grid and its details as one file, which needs no server and runs no script."""
+
+import base64
+import hashlib
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from markupsafe import Markup
+
+from service.cells import Cell, flaky_among
+from service.dashboard.rendering import FOLDER, render
+from service.dashboard.views.answers import Answers
+from service.dashboard.views.board import Board
+from service.grid import Grid
+from service.store.store import Store
+
+STYLES = ("base.css", "grid.css", "details.css")
+
+
+def grid_as_html(store: Store, grid: Grid) -> str:
+    names = {row.repro for row in grid.rows}
+    flaky = {each for name in names for each in flaky_among(store.current_results(name))}
+
+    def in_full(cell: Cell) -> Cell:
+        result = replace(cell.result, log=(store.result(cell.result.id) or cell.result).log)
+        return replace(cell, result=result, flaky=result.id in flaky)
+
+    grid = replace(grid, filled={place: in_full(cell) for place, cell in grid.filled.items()})
+    style = "".join((FOLDER / "static" / name).read_text(encoding="utf-8") for name in STYLES)
+    return render(
+        "export.html",
+        board=Board(grid, Answers(store, names)),
+        style=Markup(style),
+        style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
+        now=datetime.now(UTC),
+        served=False,
+    )

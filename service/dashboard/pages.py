@@ -1,0 +1,54 @@
+"""What the routes share: a page as an answer, and the fields of a form."""
+
+from http import HTTPStatus
+from typing import Annotated
+from urllib.parse import quote, urlencode
+
+from fastapi import Depends, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from service.api.common import TheDesk
+from service.dashboard.rendering import render
+
+_MOST_FIELDS = 50
+
+
+def page(request: Request, template: str, status: int = 200, /, **values: object) -> Response:
+    shared = {"served": True, "signed_in": request.state.signed_in, "here": here(request)}
+    text = render(template, **{"stamp": None} | shared | values)
+    return HTMLResponse(text, status, {"Cache-Control": "private, no-cache"})
+
+
+def error_page(request: Request, status: int, message: str) -> Response:
+    if status == HTTPStatus.UNAUTHORIZED:
+        is_read = request.method == "GET"
+        problem = None if is_read else "Nothing was done, since you are not signed in."
+        following = here(request) if is_read else "/"
+        return page(request, "sign_in.html", status, following=following, problem=problem)
+    return page(request, "error.html", status, title=HTTPStatus(status).phrase, message=message)
+
+
+def go_to(path: str) -> Response:
+    return RedirectResponse(path, HTTPStatus.SEE_OTHER)
+
+
+def here(request: Request, **changed: object) -> str:
+    """This page's address. A parameter that is changed to None is left out."""
+    kept = [(k, v) for k, v in request.query_params.multi_items() if v and k not in changed]
+    query = urlencode([*kept, *((k, v) for k, v in changed.items() if v is not None)])
+    return quote(request.scope["path"]) + f"?{query}" * bool(query)
+
+
+async def _fields(request: Request, desk: TheDesk) -> dict[str, str]:
+    limit = int(desk.settings.max_body)
+    async with request.form(max_files=0, max_fields=_MOST_FIELDS, max_part_size=limit) as form:
+        return {name: str(value).replace("\r\n", "\n") for name, value in form.items()}
+
+
+def _stamp(desk: TheDesk) -> str:
+    return desk.store.stamp()
+
+
+Fields = Annotated[dict[str, str], Depends(_fields)]
+# Read before anything else of a page, so that no change falls between the two.
+Stamp = Annotated[str, Depends(_stamp)]

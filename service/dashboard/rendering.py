@@ -1,0 +1,65 @@
+"""Templates. Every value is escaped, and loses what a terminal would obey."""
+
+import re
+from datetime import datetime
+from pathlib import Path
+from urllib.parse import quote
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markupsafe import Markup
+from pygments import highlight
+from pygments.formatters import HtmlFormatter
+from pygments.lexers import PythonLexer
+
+from runners.failures.noise import printable
+from runners.result import Outcome
+from service.bisect import wording
+from service.changes import counted
+from service.store.sql import with_zone
+
+FOLDER = Path(__file__).parent
+SYMBOLS = dict(zip(Outcome, "✓✕‼◷\N{EN DASH}?", strict=True))
+_LONGEST_COLOURED = 50_000
+
+
+def repro_url(name: str) -> str:
+    return f"/repros/{quote(name, safe='')}"
+
+
+def _as_text(value: object) -> object:
+    if isinstance(value, str) and not isinstance(value, Markup):
+        return printable(value)
+    return "" if value is None else value
+
+
+def _is_web_link(url: object) -> bool:
+    return isinstance(url, str) and bool(re.fullmatch(r"https?://[^\s<>]+", url))
+
+
+def _python(source: str) -> str:
+    if len(source) > _LONGEST_COLOURED:
+        return source
+    lexer = PythonLexer(stripnl=False)
+    return Markup(highlight(printable(source), lexer, HtmlFormatter(nowrap=True)))
+
+
+def _moment(moment: datetime) -> str:
+    return f"{with_zone(moment):%Y-%m-%d %H:%M} UTC"
+
+
+_TEMPLATES = Environment(
+    loader=FileSystemLoader(FOLDER / "templates"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    finalize=_as_text,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters |= {"python": _python, "moment": _moment, "repro_url": repro_url}
+_TEMPLATES.filters["counted"] = counted
+_TEMPLATES.tests["web_link"] = _is_web_link
+_TEMPLATES.globals |= {"symbols": SYMBOLS, "wording": wording}
+
+
+def render(template: str, /, **values: object) -> str:
+    return _TEMPLATES.get_template(template).render(values)

@@ -1,0 +1,111 @@
+"""The three forms. They check with the API's own bodies, and call its functions."""
+
+from collections.abc import Callable
+from typing import Any, Literal
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Request, Response
+from pydantic import ValidationError
+
+from runners.errors import BadInputError, TorchbisectError
+from service.api.bisections import NewBisection, start_bisection
+from service.api.common import TheDesk
+from service.api.errors import explain
+from service.api.matrix_runs import NewMatrixRun, start_matrix_run
+from service.api.repros import NewRepro, shelve
+from service.dashboard.pages import Fields, go_to, here, page
+from service.dashboard.rendering import repro_url
+from service.jobs.desk import Desk
+
+router = APIRouter(prefix="/new")
+Thing = Literal["repro", "matrix", "bisection"]
+
+
+@router.get("/{thing}")
+def show_form(request: Request, desk: TheDesk, thing: Thing) -> Response:
+    """The query fills it in. Signing in comes first, so that nothing is typed in vain."""
+    if not request.state.signed_in:
+        return go_to(f"/sign-in?{urlencode({'following': here(request)})}")
+    values = dict(request.query_params)
+    if thing == "repro" and "replace" in values and "name" in values:
+        values["source"] = desk.shelf.read(values["name"]).source
+    return _form(request, desk, thing, 200, values, {})
+
+
+@router.post("/{thing}")
+def take_form(request: Request, desk: TheDesk, thing: Thing, fields: Fields) -> Response:
+    try:
+        return go_to(_ACTIONS[thing](desk, fields))
+    except ValidationError as error:
+        status = 422
+        errors = {str(each["loc"][0]): _worded(each) for each in reversed(error.errors())}
+    except TorchbisectError as error:
+        status, message = explain(error)
+        errors = {(error.field if isinstance(error, BadInputError) else None) or "": message}
+    if "repros" in errors:
+        errors["repro"] = errors.pop("repros")
+    return _form(request, desk, thing, status, fields, errors)
+
+
+def _form(
+    request: Request,
+    desk: Desk,
+    thing: Thing,
+    status: int,
+    values: dict[str, str],
+    errors: dict[str, str],
+) -> Response:
+    return page(
+        request,
+        f"new_{thing}.html",
+        status,
+        values=values,
+        errors=errors,
+        names=sorted({*desk.shelf.names(), *desk.store.repros.names(archived=False)}),
+        default_torch=desk.settings.torch,
+    )
+
+
+def _worded(finding: Any) -> str:
+    if finding["type"] == "string_pattern_mismatch":
+        hints = {
+            "python": "Write it as X.Y, from 3.9 on",
+            "name": "A name has no slash or control character, and no dot at its start",
+        }
+        return hints.get(finding["loc"][0], "It holds a character that cannot be stored")
+    return str(finding["msg"]).removeprefix("Value error, ")
+
+
+def _given(fields: dict[str, str], *lists: str) -> dict[str, Any]:
+    """Without the empty ones. A list has one item on each line."""
+    given = {name: text.strip() for name, text in fields.items() if text.strip()}
+    return {
+        name: [line.strip() for line in text.split("\n") if line.strip()] if name in lists else text
+        for name, text in given.items()
+    }
+
+
+def _add_repro(desk: Desk, fields: dict[str, str]) -> str:
+    body = NewRepro.model_validate(
+        {"name": fields.get("name", "").strip(), "source": fields.get("source", "")}
+    )
+    shelve(desk, body.name, body, replacing="replace" in fields)
+    return repro_url(body.name)
+
+
+def _run_matrix(desk: Desk, fields: dict[str, str]) -> str:
+    given = _given(fields, "with", "repro")
+    given["repros"] = given.pop("repro", [])
+    return f"/matrix-runs/{start_matrix_run(desk, NewMatrixRun.model_validate(given)).id}"
+
+
+def _bisect(desk: Desk, fields: dict[str, str]) -> str:
+    body = NewBisection.model_validate(_given(fields, "with"))
+    return f"/bisections/{start_bisection(desk, body).id}"
+
+
+_ACTIONS: dict[Thing, Callable[[Desk, dict[str, str]], str]] = {
+    "repro": _add_repro,
+    "matrix": _run_matrix,
+    "bisection": _bisect,
+}

@@ -1,0 +1,91 @@
+"""The grid."""
+
+from functools import lru_cache
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import PlainTextResponse
+from pydantic import BaseModel, Field
+
+from runners.builds.build import Kind
+from runners.result import Outcome
+from service.api.common import Text, TheDesk
+from service.api.results import Channel
+from service.dashboard.pages import Stamp, here, page
+from service.dashboard.views.answers import Answers
+from service.dashboard.views.board import Board
+from service.dashboard.views.news import News, find_news
+from service.grid_pages import GridQuery, grid_page
+from service.jobs.order import Device
+from service.store.store import Store
+
+router = APIRouter()
+REPROS, BUILDS = 50, 36  # on a page
+
+
+class Filters(BaseModel):
+    """A form sends its empty fields too."""
+
+    q: Text = ""
+    outcome: Outcome | Literal[""] = ""
+    channel: Channel | Literal[""] = ""
+    device: Device | Literal[""] = ""
+    changes_only: bool = False
+    after: Text = ""
+    build_offset: int = Field(default=0, ge=0, le=10**9)
+
+    def query(self) -> GridQuery:
+        return GridQuery(
+            text=self.q.strip(),
+            outcomes=[self.outcome] if self.outcome else [],
+            channels=[Kind(self.channel)] if self.channel else [],
+            device=self.device or None,
+            changes_only=self.changes_only,
+            after=self.after,
+            limit=REPROS,
+            build_offset=self.build_offset,
+            build_limit=BUILDS,
+        )
+
+
+@router.get("/")
+def show_grid(
+    request: Request, desk: TheDesk, stamp: Stamp, filters: Annotated[Filters, Query()]
+) -> Response:
+    found = grid_page(desk.store, filters.query())
+    older, newer = build_pages(request, filters.build_offset, found.next_build_offset is not None)
+    is_empty = not found.grid.rows and not desk.store.builds("torch")
+    return page(
+        request,
+        "grid.html",
+        stamp=stamp,
+        filters=filters,
+        board=Board(found.grid, Answers(desk.store, {row.repro for row in found.grid.rows})),
+        news=_news(desk.store, stamp),
+        is_empty=is_empty,
+        corpus=desk.shelf.names() if is_empty else [],
+        default_torch=desk.settings.torch,
+        jobs=[(row, desk.waiting(row)) for row in desk.records.active()],
+        older=older,
+        newer=newer,
+        first=filters.after and here(request, after=None),
+        following=found.next_after and here(request, after=found.next_after),
+    )
+
+
+@router.get("/stamp", response_class=PlainTextResponse)
+def get_stamp(stamp: Stamp) -> str:
+    """A page asks for this, and reads itself anew when it has changed."""
+    return stamp
+
+
+def build_pages(request: Request, offset: int, has_older: bool) -> tuple[str | None, str | None]:
+    """Older and newer. Two pages share a build, so that no change falls between them."""
+    older = here(request, build_offset=offset + BUILDS - 1)
+    newer = here(request, build_offset=max(offset - BUILDS + 1, 0) or None)
+    return older if has_older else None, newer if offset else None
+
+
+@lru_cache(1)
+def _news(store: Store, _stamp: str) -> News:
+    return find_news(store)

@@ -1,0 +1,73 @@
+"""The list of repros, one repro, and its badge."""
+
+from fastapi import APIRouter, Request, Response
+
+from runners.builds.catalog import remembered_releases
+from service.api.common import Offset, TheDesk
+from service.api.repros import Name
+from service.bisect.answer import Bisection
+from service.bisect.markdown import as_text
+from service.dashboard.pages import Stamp, here, page
+from service.dashboard.rendering import render, repro_url
+from service.dashboard.routes.grid import BUILDS, build_pages
+from service.dashboard.views.answers import Answers
+from service.dashboard.views.board import Board
+from service.dashboard.views.standing import badge, pins
+from service.grid import Grid, stored_grid
+
+router = APIRouter(prefix="/repros")
+_NAMES, _RUNS = 300, 20  # on a page
+
+
+@router.get("")
+def list_repros(request: Request, desk: TheDesk, offset: Offset = 0) -> Response:
+    corpus, archived = set(desk.shelf.names()), set(desk.store.repros.names(archived=True))
+    names = sorted(corpus.union(desk.store.repros.names()))[offset:]
+    return page(
+        request,
+        "repros.html",
+        names=names[:_NAMES],
+        corpus=corpus,
+        archived=archived,
+        following=names[_NAMES:] and here(request, offset=offset + _NAMES),
+    )
+
+
+@router.get("/{name}")
+def show_repro(
+    request: Request,
+    desk: TheDesk,
+    stamp: Stamp,
+    name: Name,
+    build_offset: Offset = 0,
+    offset: Offset = 0,
+) -> Response:
+    store, repro = desk.store, desk.shelf.read(name)
+    grid = stored_grid(store, [name])
+    versions = grid.versions[::-1][build_offset:]
+    shown = Grid.of({at: cell for at, cell in grid.filled.items() if at[1] in versions[:BUILDS]})
+    older, newer = build_pages(request, build_offset, len(versions) > BUILDS)
+    runs = store.results_of(name, offset, _RUNS + 1)
+    url = (desk.settings.public_url or str(request.base_url)).rstrip("/") + repro_url(name)
+    return page(
+        request,
+        "repro.html",
+        stamp=stamp,
+        repro=repro,
+        record=store.repros.record(name),
+        board=Board(shown, Answers(store, [name])),
+        older=older,
+        newer=newer,
+        pins=pins(grid, remembered_releases(desk.settings)),
+        bisections=list(map(Bisection.model_validate, store.bisections.page(name, None, 0, _RUNS))),
+        runs=runs[:_RUNS],
+        following=runs[_RUNS:] and here(request, offset=offset + _RUNS),
+        badge_markdown=f"[![{as_text(name)}]({url}/badge.svg)]({url})",
+    )
+
+
+@router.get("/{name}/badge.svg")
+def get_badge(desk: TheDesk, name: Name) -> Response:
+    desk.shelf.read(name)
+    text = render("badge.svg", badge=badge(name, stored_grid(desk.store, [name])))
+    return Response(text, media_type="image/svg+xml", headers={"Cache-Control": "no-cache"})

@@ -1,0 +1,69 @@
+"""One result, and two side by side."""
+
+from uuid import UUID
+
+from fastapi import APIRouter, Request, Response
+from packaging.version import Version
+
+from runners.result import Result
+from service.api.common import TheDesk
+from service.api.results import find_result
+from service.dashboard.pages import page
+from service.dashboard.views.answers import fields_to_repeat, setup_of
+from service.dashboard.views.comparison import compare_logs, compare_packages
+from service.grid import is_on_the_grid, stored_grid
+from service.store.store import Store
+
+router = APIRouter(prefix="/results")
+_MOST_RUNS = 20
+
+
+@router.get("/{id}")
+def show_result(request: Request, desk: TheDesk, id: UUID) -> Response:
+    store, result = desk.store, find_result(desk, id)
+    name, conditions = store.repro_of(id), result.conditions
+    is_current = conditions.revision == desk.shelf.record(name).revisions[0].id
+    same = fields_to_repeat(name, conditions) if is_on_the_grid(result) else None
+    older, newer = _neighbours(store, name, result) if is_current else (None, None)
+    return page(
+        request,
+        "result.html",
+        name=name,
+        result=result,
+        has_log=store.has_log(id),
+        is_current=is_current,
+        again=same and same | {"torch": conditions.build.version, "fresh": "on"},
+        runs=store.results_under(name, conditions)[:_MOST_RUNS] if conditions.environment else [],
+        older=older,
+        newer=newer,
+    )
+
+
+@router.get("/{id}/compare/{other}")
+def compare_results(request: Request, desk: TheDesk, id: UUID, other: UUID) -> Response:
+    left, right = find_result(desk, id), find_result(desk, other)
+    return page(
+        request,
+        "compare.html",
+        name=desk.store.repro_of(id),
+        both=(left, right),
+        packages=compare_packages(left, right),
+        logs=compare_logs(left, right),
+    )
+
+
+def _neighbours(store: Store, name: str, result: Result) -> tuple[Result | None, Result | None]:
+    """The nearest cells of its row that say something, older and newer."""
+    if not is_on_the_grid(result):
+        return None, None
+    own = result.conditions
+    cells = [
+        cell
+        for cell in stored_grid(store, [name], device=own.device).cells
+        if cell.result.outcome.is_evidence and setup_of(cell.result) == setup_of(result)
+    ]
+    cells.sort(key=lambda cell: cell.version)
+    version = Version(own.build.version)
+    older = [cell.result for cell in cells if cell.version < version]
+    newer = [cell.result for cell in cells if cell.version > version]
+    return next(reversed(older), None), next(iter(newer), None)

@@ -1,0 +1,56 @@
+"""Signing in and out."""
+
+import re
+
+from fastapi import APIRouter, Request, Response
+
+from service.api.common import TheDesk
+from service.api.keys import COOKIE, COOKIE_SECONDS
+from service.dashboard.pages import Fields, go_to, page
+from service.jobs.desk import Desk
+
+router = APIRouter()
+_OWN_PAGE = re.compile(r"/(?![/\\]|sign-)[!-~]*")
+
+
+@router.get("/sign-in")
+def show_sign_in(request: Request, desk: TheDesk, following: str = "/", code: str = "") -> Response:
+    if request.state.signed_in:
+        return _onward(following)
+    if code and request.app.state.keys.redeem(code):
+        return _let_in(request, desk, following)
+    problem = "This link has been used, or is over an hour old." if code else None
+    return page(request, "sign_in.html", following=following, problem=problem)
+
+
+@router.post("/sign-in")
+def sign_in(request: Request, desk: TheDesk, fields: Fields) -> Response:
+    following = fields.get("following", "/")
+    if request.app.state.keys.is_token(fields.get("token", "")):
+        return _let_in(request, desk, following)
+    return page(request, "sign_in.html", 401, following=following, problem="That is not the token.")
+
+
+@router.post("/sign-out")
+def sign_out() -> Response:
+    response = go_to("/")
+    response.delete_cookie(COOKIE)
+    return response
+
+
+def _onward(following: str) -> Response:
+    return go_to(following if _OWN_PAGE.fullmatch(following) else "/")
+
+
+def _let_in(request: Request, desk: Desk, following: str) -> Response:
+    response = _onward(following)
+    is_public = (desk.settings.public_url or "").startswith(f"https://{request.url.hostname}")
+    response.set_cookie(
+        COOKIE,
+        request.app.state.keys.new_cookie(),
+        max_age=COOKIE_SECONDS,
+        secure=request.url.scheme == "https" or is_public,
+        httponly=True,
+        samesite="lax",
+    )
+    return response

@@ -1,0 +1,1 @@
+"""What the templates are given. Nothing here knows of a request."""

@@ -1,0 +1,109 @@
+"""A change of the grid, with the bisection that answers it or the request that would."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from runners.result import Conditions, Result
+from service.bisect.answer import Bisection, FoundChange, Request
+from service.changes import Change
+from service.grid import Grid, Row
+from service.store.jobs import ACTIVE
+from service.store.store import Store
+
+
+@dataclass(frozen=True)
+class ShownChange:
+    row: Row
+    change: Change
+    flaky: bool
+    bisection: Bisection | None
+    found: FoundChange | None  # None while the bisection is under way, or if it found nothing
+
+    @property
+    def before(self) -> str:
+        return self.change.before.conditions.build.version
+
+    @property
+    def after(self) -> str:
+        return self.change.after.conditions.build.version
+
+    @property
+    def answer(self) -> str:
+        """In a few words."""
+        if not (found := self.found):
+            return "bisecting…" if self.bisection and self.bisection.status in ACTIVE else ""
+        if found.commits == 1 and found.suspects:
+            return f"commit {found.suspects[0].commit[:9]}"
+        if found.lines:
+            return f"{found.lines[0].file.rpartition('/')[2]}:{found.lines[0].start}"
+        if (found.before.version, found.after.version) == (self.before, self.after):
+            return f"{found.commits} commits" if found.commits else "no narrower"
+        return f"{found.before.version} to {found.after.version}"
+
+    @property
+    def fields(self) -> dict[str, str] | None:
+        """Those of the form that bisects it."""
+        asked = Request.about(self.change).model_dump(exclude_defaults=True)
+        same = fields_to_repeat(self.row.repro, self.change.after.conditions)
+        return same and same | asked | {"with": "\n".join(self.row.with_)}
+
+
+def fields_to_repeat(repro: str, conditions: Conditions) -> dict[str, str] | None:
+    """None where `--env` was given, since its values are not stored."""
+    if conditions.variable_names:
+        return None
+    return {
+        "repro": repro,
+        "device": conditions.device,
+        "python": conditions.python,
+        "timeout": f"{conditions.timeout:g}",
+        "with": "\n".join(conditions.with_),
+    }
+
+
+class Answers:
+    def __init__(self, store: Store, repros: Collection[str]) -> None:
+        self._store = store
+        self._bisections: dict[str, list[Bisection]] = {}
+        for answer in store.bisections.current(repros):
+            if answer["package"] == "torch" and answer["status"] in ("done", *ACTIVE):
+                bisection = Bisection.model_validate(answer)
+                self._bisections.setdefault(bisection.repro, []).append(bisection)
+
+    def show(self, grid: Grid, row: Row, change: Change) -> ShownChange:
+        ends = (change.before, change.after)
+        flaky = any(cell.flaky for cell in grid.cells_in(row) if cell.result in ends)
+        bisections = self._bisections.get(row.repro, [])
+        for bisection in bisections:
+            for found in bisection.changes if bisection.status == "done" else ():
+                if not found.other_bug and self._is_about(found, change):
+                    return ShownChange(row, change, flaky, bisection, found)
+        asked = Request.about(change).model_dump(include={"good", "bad", "torch"})
+        going = (
+            each
+            for each in bisections
+            if each.status in ACTIVE and each.request.model_dump(include=set(asked)) == asked
+            if all(text in each.command for text in row.with_)
+        )
+        return ShownChange(row, change, flaky, next(going, None), None)
+
+    def _is_about(self, found: FoundChange, change: Change) -> bool:
+        """It began as such a change, under the same conditions, and ended within this one."""
+        old, new = (Version(end.conditions.build.version) for end in (change.before, change.after))
+        ends = self._store.results_with([found.before.result_id, found.after.result_id])
+        pair = found.rungs[0].tested
+        narrowest = [rung for rung in found.rungs[:2] if rung.status == "done"][-1]
+        first, last = Version(str(narrowest.before)), Version(str(narrowest.after))
+        return (
+            old <= first < last <= new
+            and [each.outcome.is_failure for each in pair]
+            == [bool(end.failure) for end in (change.before, change.after)]
+            and all(setup_of(end) == setup_of(change.after) for end in ends)
+        )
+
+
+def setup_of(result: Result) -> tuple[object, ...]:
+    conditions = result.conditions
+    return conditions.with_, conditions.device, conditions.python, conditions.variables_hash
