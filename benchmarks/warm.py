@@ -15,7 +15,8 @@ from packaging.version import Version
 from benchmarks._baseline import CASES, VERSION, plain_python
 from benchmarks._memory import PeakMemory
 from runners.corpus import find_repros
-from runners.lab import Lab, Setting
+from runners.lab import Lab
+from runners.needs import Setting
 from runners.options import RunOptions
 from runners.progress import Progress
 from runners.repro import Repro

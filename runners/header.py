@@ -3,7 +3,7 @@
 import re
 import tomllib
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
@@ -14,6 +14,7 @@ from pydantic import (
     BaseModel,
     ConfigDict,
     Field,
+    NonNegativeInt,
     ValidationError,
     field_validator,
 )
@@ -76,6 +77,7 @@ class KnownBad(_Table):
     torch: SpecifierText = ""
     with_: list[RequirementText] = []
     match: PatternText = ""
+    test: PatternText = ""
 
     @field_validator("with_", mode="before")
     @classmethod
@@ -107,6 +109,9 @@ class Options(_Table):
     files: list[str] = []
     env: dict[str, str] = {}
     network: bool = False
+    max_graph_breaks: NonNegativeInt | None = None
+    max_recompiles: NonNegativeInt | None = None
+    min_graphs: NonNegativeInt | None = None
     known_bad: list[KnownBad] = []
     packages: dict[Annotated[str, AfterValidator(_normal_name)], PackageSource] = {}
 
@@ -142,7 +147,8 @@ class Header(_Table):
 def parse_header(source: str, origin: str) -> Header:
     """The header of a script, or the defaults where it has none. `origin` is for messages."""
     try:
-        return Header.model_validate(_read_block(source))
+        block = find_block(source)
+        return Header.model_validate(tomllib.loads(block[2]) if block else {})
     except ValidationError as error:
         raise BadInputError(f"{origin}: broken header: {explain_invalid(error)}") from None
     except ValueError as error:
@@ -151,18 +157,19 @@ def parse_header(source: str, origin: str) -> Header:
         raise BadInputError(f"{origin}: broken header: it is nested too deeply") from None
 
 
-def _read_block(source: str) -> dict[str, Any]:
+def find_block(source: str) -> tuple[int, int, str] | None:
+    """The lines that the header takes, as a slice from 0, and its TOML."""
     lines = [line.rstrip() for line in source.split("\n")]
     starts = [number for number, line in enumerate(lines) if line.split() == ["#", "///", "script"]]
     if not starts:
-        return {}
+        return None
     if len(starts) > 1:
         raise ValueError(f"a second '# /// script' block starts at line {starts[1] + 1}")
     # Blank lines stand for what comes before, so that TOML errors give the script's line numbers.
     content = [""] * (starts[0] + 1)
     for line in lines[starts[0] + 1 :]:
         if line.split() == ["#", "///"]:
-            return tomllib.loads("\n".join(content) + "\n")
+            return starts[0], len(content) + 1, "\n".join(content) + "\n"
         if line and not line.startswith("#"):
             break
         content.append(line.removeprefix("#").removeprefix(" "))

@@ -3,19 +3,18 @@
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from functools import cached_property, partial
 
 from packaging.requirements import Requirement
 from packaging.version import Version
 
 from runners import machine
 from runners.builds.build import Build, Wanted
-from runners.builds.catalog import PACKAGE, Catalog
+from runners.builds.catalog import Catalog
 from runners.builds.index import PackageIndex
 from runners.builds.index_settings import load_index_settings
 from runners.builds.target import Target
-from runners.builds.variants import why_not_on
 from runners.builds.web import Web
 from runners.builds.wheel_facts import FactsReader
 from runners.choice import choose_runner
@@ -24,7 +23,7 @@ from runners.environments.compiler import Compiler
 from runners.environments.environment import Environment
 from runners.environments.extensions import Extensions
 from runners.environments.pythons import rank_pythons
-from runners.environments.resolver import Needs, Resolver, no_wheel_message
+from runners.environments.resolver import Needs, Resolver
 from runners.environments.uv import Uv
 from runners.errors import (
     BadInputError,
@@ -35,26 +34,18 @@ from runners.errors import (
 )
 from runners.failures.noise import printable
 from runners.hashing import content_hash
+from runners.needs import Setting, needs_of, require_applicable
 from runners.options import RunOptions, requirements_of
 from runners.overlays import BACKEND_VARIABLE, Patch, with_overlay
 from runners.progress import Progress
+from runners.projects.installs import Installs
+from runners.projects.pytest_runs import in_project, pytest_job, run_suite
 from runners.repro import Repro
 from runners.result import Conditions, Outcome, Result
-from runners.runner import Job, Runner
+from runners.runner import Execution, Job, Runner
 from runners.settings import Settings
 from runners.verdict import judge
 from runners.warm.servers import Servers
-
-
-@dataclass(frozen=True)
-class Setting:
-    """What stays the same from build to build."""
-
-    target: Target
-    with_: tuple[str, ...] = ()
-    torch: Wanted | None = None  # where another package is under test
-    like: Environment | None = None  # the versions at which to hold the dependencies
-    backend: str | None = None  # forced on torch.compile
 
 
 class Lab:
@@ -82,6 +73,7 @@ class Lab:
             self.uv, self.index, self.catalog.pytorch, self.cache, options, progress
         )
         self._servers = Servers(lambda: self.runner, self.cache, progress, self.workers)
+        self._installs = Installs(self.cache.root, lambda: self.compiler, progress)
         self._held = ExitStack()
         self._held_ids: set[str] = set()
         self._unusable: dict[str, SetupError] = {}
@@ -160,8 +152,9 @@ class Lab:
                         "runner. Give it Docker, or set TORCHBISECT_TRUST_SUBMITTED=on."
                     )
                 torch = (setting.torch.fetch() if setting.torch else conditions.build).installed
-                _require_applicable(repro, torch, conditions.device, target, self.gpu)
-                needs = _needs(repro, conditions.build, setting)
+                require_applicable(repro, torch, conditions.device, target, self.gpu)
+                repro = self._installs.complete(repro, torch, target, conditions.device)
+                needs = needs_of(repro, conditions.build, setting)
                 environment = self._extensions.resolve(torch, target, conditions.device, needs)
         except TorchbisectError as error:
             return _never_started(conditions, error)
@@ -177,38 +170,57 @@ class Lab:
         trace: tuple[str, ...] = (),
     ) -> Result:
         """`warm` allows a warm run. `trace` names packages whose executed lines are wanted."""
-        assert conditions.environment
+        job, is_pytest = self._job(repro, conditions, trace), repro.pytest_arguments is not None
+        job = pytest_job(job, repro) if is_pytest else job
+        try:
+            execution = self._execute(repro, conditions, job, warm=warm, patches=patches)
+        except TorchbisectError as error:
+            return _never_started(conditions, error)
+        return judge(repro, conditions, in_project(execution) if is_pytest else execution)
+
+    def run_suite(self, repro: Repro, conditions: Conditions) -> tuple[Result, list[Result]]:
+        """The result of a whole pytest command, and one for each of its tests."""
+        execute = partial(self._execute, repro, conditions)
+        try:
+            return run_suite(repro, conditions, self._job(repro, conditions), execute)
+        except TorchbisectError as error:
+            return _never_started(conditions, error), []
+
+    def _job(self, repro: Repro, conditions: Conditions, trace: tuple[str, ...] = ()) -> Job:
         options = repro.header.options
-        variables = {**options.env, **self.options.env}
-        job = Job(
+        return Job(
             repro.files,
             repro.command,
             conditions.timeout,
             conditions.device,
-            variables,
+            {**options.env, **self.options.env},
             options.network,
             origin=repro.path,
             private=tuple(self.options.env),
             trace=trace,
         )
+
+    def _execute(
+        self,
+        repro: Repro,
+        conditions: Conditions,
+        job: Job,
+        *,
+        warm: bool = False,
+        patches: Sequence[Patch] = (),
+    ) -> Execution:
         environment, overlay = conditions.environment, conditions.build.overlay
-        try:
-            with explaining_os_errors():
-                self._hold(environment)
-                step = self.progress.step(f"run {repro.name} on {conditions.build}")
-                with nullcontext() if patches or trace else step:  # those come by the hundred
-                    execution = None
-                    if warm and not self.options.cold:
-                        execution = self._servers.run(
-                            environment, overlay, job, conditions.backend, patches
-                        )
-                    if execution is None:
-                        files = {**overlay, **{p.path: p.text.encode() for p in patches}}
-                        job = with_overlay(job, files, conditions.backend)
-                        execution = self.runner.run(environment, job)
-        except TorchbisectError as error:
-            return _never_started(conditions, error)
-        return judge(repro, conditions, execution)
+        assert environment
+        with explaining_os_errors():
+            self._hold(environment)
+            step = self.progress.step(f"run {repro.name} on {conditions.build}")
+            with nullcontext() if patches or job.trace else step:  # those come by the hundred
+                if warm and not self.options.cold:
+                    done = self._servers.run(environment, overlay, job, conditions.backend, patches)
+                    if done:
+                        return done
+                files = {**overlay, **{patch.path: patch.text.encode() for patch in patches}}
+                return self.runner.run(environment, with_overlay(job, files, conditions.backend))
 
     def bare_environment(self, version: Version, target: Target) -> Environment:
         """The build with no repro's dependencies."""
@@ -257,35 +269,6 @@ class Lab:
         if not any(requirement.specifier.contains(v, prereleases=True) for v in versions):
             newest = ", ".join(map(str, sorted(versions)[-5:]))
             raise BadInputError(f"--with {requirement}: no such version. The newest are {newest}.")
-
-
-def _require_applicable(
-    repro: Repro, torch: Build, device: str, target: Target, gpu: machine.Gpu | None
-) -> None:
-    wanted, python = repro.header.options.device, repro.header.requires_python
-    if wanted not in ("any", device):
-        raise NotApplicableError(f"the repro needs the device {wanted}, and this is {device}")
-    if gpu and device == "cuda" and torch.wheel and (why := why_not_on(gpu, torch.variant)):
-        raise NotApplicableError(f"{torch} cannot use this GPU: {why}. Use --device cpu.")
-    if not target.meets(python):
-        raise NotApplicableError(f"the repro needs Python {python}: choose one with --python")
-
-
-def _needs(repro: Repro, build: Build, setting: Setting) -> Needs:
-    """The repro's requirements, with the build in place of the one on its package."""
-    requirements = requirements_of(repro, setting.with_)
-    if build.package == PACKAGE:
-        return Needs(tuple(requirements), like=setting.like)
-    if build.wheel is None:
-        raise NotApplicableError(no_wheel_message(str(build), setting.target))
-    name = build.wheel.distribution
-    replaced = [text for text in requirements if Requirement(text).name in (build.package, name)]
-    extras = ",".join(sorted(extra for text in replaced for extra in Requirement(text).extras))
-    own = build.wheel.requirement(f"{name}[{extras}]" if extras else name)
-    kept = (text for text in requirements if text not in replaced)
-    return Needs(
-        (*kept, own), excluded=() if name == build.package else (build.package,), like=setting.like
-    )
 
 
 def _never_started(conditions: Conditions, error: TorchbisectError) -> Result:

@@ -2,36 +2,90 @@
 
 import ast
 import hashlib
-import warnings
+import shlex
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from importlib.util import decode_source
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from runners.errors import BadInputError
+from runners.gpu_needs import GPU_WORDS, insisting_guards
 from runners.hashing import content_hash
 from runners.header import Header, parse_header
+from runners.text import decode, parse, plain_code
+
+COLLECTION = "(collection)"  # ends the id of a row that only imports a file of tests
+WHOLE_SUITE = "*"  # the test id of a result that has a part for each test
+
+
+@dataclass(frozen=True)
+class Project:
+    extras: tuple[str, ...] | None = None  # None takes all
 
 
 @dataclass(frozen=True)
 class Repro:
-    name: str
+    name: str  # for one test of a project: PROJECT::ID
     files: Mapping[str, bytes]
     command: tuple[str, ...]
     header: Header
     mentions_compile: bool
     path: Path | None = None
     needs_container: bool = False  # it is someone else's code
+    project: Project | None = None
+    insists_on_gpu: bool = False
+    # Shared with the repros that are made from it, since a project's files are many.
+    _known: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def source(self) -> str:
+        """For a project, its command."""
+        if self.project:
+            return shlex.join(self.command)
         return decode_source(next(iter(self.files.values())))
+
+    @property
+    def files_hash(self) -> str:
+        return content_hash(self._digests)
 
     @cached_property
     def revision(self) -> str:
-        digests = {name: hashlib.sha256(data).hexdigest() for name, data in self.files.items()}
-        return content_hash(digests, self.command, self.header.dependencies)
+        extras = [self.project.extras] if self.project else []
+        return content_hash(self._digests, self.command, self.header.dependencies, *extras)
+
+    @property
+    def mentions_gpu(self) -> bool:
+        return any(GPU_WORDS.search(d) for name, d in self.files.items() if name.endswith(".py"))
+
+    @property
+    def pytest_arguments(self) -> tuple[str, ...] | None:
+        """None unless it is a project whose command is pytest."""
+        match self.command if self.project else ():
+            case ("pytest" | "py.test", *rest) | ("python" | "python3", "-m", "pytest", *rest):
+                return tuple(rest)
+        return None
+
+    @property
+    def suite(self) -> str:
+        return self.name.partition("::")[0]
+
+    @property
+    def test(self) -> str | None:
+        return self.name.partition("::")[2] or None if self.project else None
+
+    def for_test(self, test: str | None) -> "Repro":
+        return replace(self, name=f"{self.suite}::{test}") if test else self
+
+    @property
+    def _digests(self) -> dict[str, str]:
+        if self._known.get("of") is not self.files:
+            digests = {name: hashlib.sha256(data).hexdigest() for name, data in self.files.items()}
+            self._known.update(digests=digests, of=self.files)
+        known: dict[str, str] = self._known["digests"]
+        return known
 
 
 def load_repro(path: Path) -> Repro:
@@ -66,13 +120,18 @@ def _make(path: Path, data: bytes, brought_along: Callable[[str], dict[str, byte
     source, tree = _parse(data, path)
     header = parse_header(source, str(path))
     # Run under its own name, a script called torch.py would be imported in place of torch.
-    shadows = path.stem in _imported_names(tree) or not path.name[0].isalnum()
+    shadows = path.stem in {"torch", *imported_names(tree)} or not path.name[0].isalnum()
     script = f"repro_{path.name}" if shadows else path.name
-    files = {script: data}
+    files = {script: (data := source.encode())}
     for name in header.options.files:
-        files |= brought_along(name)
+        files |= {key: _plain(key, each) for key, each in brought_along(name).items()}
     return Repro(
-        path.stem, files | {script: data}, ("python", script), header, _mentions_compile(tree)
+        path.stem,
+        files | {script: data},
+        ("python", script),
+        header,
+        _mentions_compile(tree),
+        insists_on_gpu=bool(insisting_guards(tree)),
     )
 
 
@@ -83,23 +142,25 @@ def _read(path: Path, context: str) -> bytes:
         raise BadInputError(f"{context}: {error.strerror}") from None
 
 
+def _plain(name: str, data: bytes) -> bytes:
+    """A helper that cannot be read stays as it is, for it may be meant to fail."""
+    with suppress(BadInputError):
+        return plain_code(decode(data, name)).encode() if name.endswith(".py") else data
+    return data
+
+
 def _parse(data: bytes, path: Path) -> tuple[str, ast.Module]:
-    if b"\0" in data:
-        raise BadInputError(f"{path} holds NUL bytes: it is binary, or UTF-16. Save it as UTF-8.")
+    source = plain_code(decode(data, str(path)))
     try:
-        source = decode_source(data)
-    except (SyntaxError, UnicodeError, LookupError) as error:
-        raise BadInputError(
-            f"{path} is not UTF-8, and has no coding line that fits: {error}"
-        ) from None
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source, str(path))
-            compile(tree, str(path), "exec", dont_inherit=True)  # finds a stray `return` too
+        tree = parse(source)
     except SyntaxError as error:
-        raise BadInputError(f"{path}, line {error.lineno}: syntax error: {error.msg}") from None
-    except (RecursionError, MemoryError):
-        raise BadInputError(f"{path} is nested too deeply for Python to read") from None
+        is_report = path.suffix in (".md", ".txt", ".rst") or "```" in source or ">>> " in source
+        hint = ". `torchbisect add` takes the code from a report" * is_report
+        raise BadInputError(
+            f"{path}, line {error.lineno}: syntax error: {error.msg}{hint}"
+        ) from None
+    if path.suffix == ".ipynb":  # JSON often reads as Python, and would pass
+        raise BadInputError(f"{path} is a notebook: `torchbisect add` makes a repro of it")
     if not tree.body:
         raise BadInputError(f"{path} holds no code, so it could never fail")
     return source, tree
@@ -123,12 +184,12 @@ def _read_brought_along(script: Path, name: str) -> dict[str, bytes]:
     return {path.relative_to(script.parent).as_posix(): _read(path, context) for path in paths}
 
 
-def _imported_names(tree: ast.Module) -> set[str]:
-    names = {"torch"}
+def imported_names(tree: ast.AST) -> set[str]:
+    names: set[str] = set()
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             names |= {alias.name.partition(".")[0] for alias in node.names}
-        elif isinstance(node, ast.ImportFrom) and node.module:
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
             names.add(node.module.partition(".")[0])
     return names
 

@@ -61,6 +61,7 @@ class Result:
     warm: bool = False
     trace: str = field(default="", compare=False, repr=False)  # where asked for; never stored
     test_id: str | None = None
+    part_of: UUID | None = None  # for a test: the run of its whole suite
     id: UUID = field(default_factory=uuid4)
     finished: datetime = field(default_factory=lambda: datetime.now(UTC))
 

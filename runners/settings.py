@@ -1,11 +1,13 @@
 """Settings, from `TORCHBISECT_*` variables and then `[tool.torchbisect]` in pyproject.toml."""
 
+import shlex
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import platformdirs
 from pydantic import (
+    BaseModel,
     BeforeValidator,
     ByteSize,
     Field,
@@ -26,6 +28,16 @@ from runners.errors import BadInputError, explain_invalid
 
 _SPLIT = BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v)
 Words = Annotated[tuple[str, ...], _SPLIT, NoDecode]
+
+
+class ProjectSetting(BaseModel, frozen=True, extra="forbid"):
+    """A project of the service's corpus."""
+
+    source: str  # a folder or a git URL, which may end in [extras]
+    ref: str = Field(default="HEAD", pattern=r"^\w\S*$")
+    command: Annotated[
+        tuple[str, ...], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)
+    ] = ("pytest",)
 
 
 class Settings(BaseSettings):
@@ -56,6 +68,7 @@ class Settings(BaseSettings):
     github_api_url: str = "https://api.github.com"
     repositories: dict[str, str] = {}  # by package
     # The service.
+    projects: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], ProjectSetting] = {}
     token: SecretStr | None = None
     private: bool = False
     allowed_hosts: Words = ()
@@ -92,14 +105,17 @@ def load_settings() -> Settings:
     if pyproject:
         table = read_toml(pyproject).get("tool", {}).get("torchbisect", {})
         values = {key.replace("-", "_"): value for key, value in table.items()}
+        values.pop("run", None)  # the header of the project as a repro
         for key in values.keys() & {"home", "cache", "corpus"}:
             values[key] = pyproject.parent / Path(str(values[key])).expanduser()
     try:
         return Settings(**values)
-    except SettingsError:
-        raise BadInputError(
-            'TORCHBISECT_REPOSITORIES takes JSON, such as {"tensordict": "/srv/tensordict"}'
-        ) from None
+    except SettingsError as error:
+        if '"projects"' in str(error):
+            name, example = "PROJECTS", '{"mylib": {"source": "/srv/mylib"}}'
+        else:
+            name, example = "REPOSITORIES", '{"tensordict": "/srv/tensordict"}'
+        raise BadInputError(f"TORCHBISECT_{name} takes JSON, such as {example}") from None
     except ValidationError as error:
         where = "TORCHBISECT_* variables" + (f" or {pyproject}" if values else "")
         raise BadInputError(f"bad setting in {where}: {explain_invalid(error)}") from None

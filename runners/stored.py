@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -43,3 +44,15 @@ def write_whole(path: Path, data: bytes) -> None:
         Path(draft).replace(path)
     finally:
         Path(draft).unlink(missing_ok=True)
+
+
+def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
+    for name, data in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(data)
+        (folder / name).chmod(mode_of(data))
+
+
+def mode_of(data: bytes) -> int:
+    """A repro's files have no modes, so one that names its interpreter may be executed."""
+    return 0o755 if data.startswith(b"#!") else 0o644

@@ -21,6 +21,7 @@ from runners.overlays import link_variables
 from runners.progress import Progress
 from runners.runner import Channel, Execution, Job, Overlay
 from runners.shipped import PROBE
+from runners.stored import write_files
 from runners.supervised import run_supervised, write_order
 from runners.variables import (
     compiler_cache_variables,
@@ -145,9 +146,7 @@ class VenvRunner:
             for part in ("work", "home", "tmp", "probe"):
                 (scratch / part).mkdir()
             work = scratch / "work"
-            for relative, data in job.files.items():
-                (work / relative).parent.mkdir(parents=True, exist_ok=True)
-                (work / relative).write_bytes(data)
+            write_files(work, job.files)
             variables = inherited_variables(job) | run_variables(
                 job, str(scratch), str(PROBE / "hook"), str(objects)
             )

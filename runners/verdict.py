@@ -9,11 +9,14 @@ from pydantic import BaseModel, ValidationError
 from runners.failures.failure import Failure, Frame, Raised
 from runners.failures.noise import printable
 from runners.failures.tracebacks import parse_stack, parse_traceback
-from runners.repro import Repro
+from runners.failures.undeclared import undeclared_import
+from runners.gpu_needs import lacks_gpu
+from runners.repro import COLLECTION, Repro
 from runners.result import Conditions, Outcome, Result
 from runners.runner import Execution
 
 DOES_NOT_APPLY = 125
+NEEDS_GPU = "it needs a GPU, and this run has none. For a script, `add --portable` rewrites it."
 _NEARLY_FULL = 64 << 20
 
 
@@ -25,6 +28,8 @@ class _Report(BaseModel):
     graphs: int | None = None
     graph_breaks: int | None = None
     frames: int | None = None
+    recompiles: int | None = None
+    problem: str | None = None
 
 
 def judge(repro: Repro, conditions: Conditions, execution: Execution) -> Result:
@@ -48,6 +53,7 @@ def judge(repro: Repro, conditions: Conditions, execution: Execution) -> Result:
         repeat=execution.repeat,
         warm=execution.warm,
         trace=ending.trace,
+        test_id=repro.test,
         seconds=round(ending.seconds, 3),
         graphs=report.graphs or (0 if ending.report else None),
         graph_breaks=report.graph_breaks or (0 if ending.report else None),
@@ -56,13 +62,43 @@ def judge(repro: Repro, conditions: Conditions, execution: Execution) -> Result:
     if problem := _our_fault(conditions, execution, report):
         return replace(result, outcome=Outcome.ERROR, reason=problem)
     if ending.status == 0:
-        return result
+        return _within_limits(repro, result, report)
     if ending.status == DOES_NOT_APPLY:
         said = _last_line(execution.log)
         reason = "the repro says that it does not apply here" + (f": {said}" if said else "")
         return replace(result, outcome=Outcome.SKIP, reason=reason)
     outcome, failure = _failure(execution, report)
+    if conditions.device == "cpu" and lacks_gpu(failure) and repro.mentions_gpu:
+        return replace(result, outcome=Outcome.SKIP, reason=NEEDS_GPU)
+    if advice := undeclared_import(repro, conditions, failure):
+        return replace(result, outcome=Outcome.ERROR, reason=advice)
     return replace(result, outcome=outcome, failure=failure)
+
+
+def _within_limits(repro: Repro, result: Result, report: _Report) -> Result:
+    """The signature holds no count, so that 2 breaks and 3 are the same bug."""
+    options = repro.header.options
+    if (repro.test or "").endswith(COLLECTION):
+        return result
+    recompiles = report.recompiles if report.graphs or result.graphs is None else 0
+    for noun, count, limit, is_most in [
+        ("graphs", result.graphs, options.min_graphs, False),
+        ("graph breaks", result.graph_breaks, options.max_graph_breaks, True),
+        ("recompiles", recompiles, options.max_recompiles, True),
+    ]:
+        if limit is not None and count is None:
+            return replace(result, outcome=Outcome.ERROR, reason=f"{noun} could not be counted")
+        if (
+            limit is not None
+            and count is not None
+            and count != limit
+            and (count > limit) == is_most
+        ):
+            said = f"too many {noun}: at most" if is_most else f"too few {noun}: at least"
+            failure = Failure("limit", last_words=f"{said} {limit}")
+            log = f"{result.log}\n[torchbisect: {said} {limit}, and it had {count}]\n"
+            return replace(result, outcome=Outcome.FAIL, failure=failure, log=log)
+    return result
 
 
 def _our_fault(conditions: Conditions, execution: Execution, report: _Report) -> str | None:
@@ -71,6 +107,9 @@ def _our_fault(conditions: Conditions, execution: Execution, report: _Report) ->
     expected = environment.build.reports_version if environment and not overlaid else None
     if expected and report.torch_version and report.torch_version != expected:
         return f"the repro imported torch {report.torch_version}, and not the build, {expected}"
+    if report.problem:
+        said = re.findall(r"(?m)^(?:ERROR: |.*\berror: )(.*)", printable(execution.log))[-1:]
+        return ": ".join([report.problem, *said])
     disk_is_full = ending.free_bytes is not None and ending.free_bytes < _NEARLY_FULL
     if ending.status != 0 and disk_is_full:
         return "the disk that holds the run's scratch folder is full: free some, or set TMPDIR"

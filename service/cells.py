@@ -1,5 +1,6 @@
 """One cell of a grid: a stored result where one still holds, and else a new run."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from uuid import UUID
@@ -8,8 +9,9 @@ from packaging.version import Version
 
 from runners.failures.signature import matches
 from runners.header import Header
-from runners.lab import Lab, Setting
-from runners.repro import Repro
+from runners.lab import Lab
+from runners.needs import Setting
+from runners.repro import WHOLE_SUITE, Repro
 from runners.result import Conditions, Outcome, Result
 from service.changes import direction_between
 from service.store.store import Store
@@ -48,6 +50,7 @@ def make_cell(
     rules = [
         r for r in header.options.known_bad if environment and r.applies_to(environment.packages)
     ]
+    rules = [rule for rule in rules if re.search(rule.test, result.test_id or "")]
     if result.failure:
         rules = [rule for rule in rules if matches(rule.match, result.failure)]
     return Cell(name, result, cached, known_bad=bool(rules), flaky=flaky)
@@ -83,7 +86,7 @@ def stored_for(lab: Lab, store: Store, repro: Repro, conditions: Conditions) -> 
     return [
         replace(result, conditions=replace(result.conditions, with_=conditions.with_))
         for result in still_valid(store.results_under(repro.name, conditions), conditions.timeout)
-        if not (result.warm and lab.options.cold)
+        if not (result.warm and lab.options.cold) and result.test_id != WHOLE_SUITE
     ]
 
 

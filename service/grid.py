@@ -1,7 +1,7 @@
 """Cells laid out as repros against builds, and the same as JSON."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from packaging.version import Version
@@ -9,6 +9,7 @@ from packaging.version import Version
 from runners.builds.build import Kind
 from runners.header import Header
 from runners.overlays import BACKEND_VARIABLE
+from runners.repro import COLLECTION, WHOLE_SUITE
 from runners.result import Outcome, Result
 from service.cells import Cell, flaky_among, make_cell
 from service.changes import Change, find_changes
@@ -72,6 +73,15 @@ class Grid:
         return {"cells": [cell_json(cell) for cell in self.cells], "changes": changes}
 
 
+def with_logs(store: Store, grid: Grid) -> Grid:
+    """A result that was reused came without its log."""
+    filled = {}
+    for place, cell in grid.filled.items():
+        log = (store.result(cell.result.id) or cell.result).log
+        filled[place] = replace(cell, result=replace(cell.result, log=log))
+    return replace(grid, filled=filled)
+
+
 def is_on_the_grid(result: Result) -> bool:
     """A bisection also runs commits, other packages' builds, and other backends."""
     build, variables = result.conditions.build, result.conditions.variable_names
@@ -79,7 +89,19 @@ def is_on_the_grid(result: Result) -> bool:
         build.package == "torch"
         and build.kind is not Kind.COMMIT
         and BACKEND_VARIABLE not in variables
+        and result.test_id != WHOLE_SUITE
     )
+
+
+def without_idle_rows(filled: dict[tuple[Row, Version], Cell]) -> dict[tuple[Row, Version], Cell]:
+    """The row for collecting a file of tests shows only where that went wrong."""
+    shown = {
+        row
+        for (row, _), cell in filled.items()
+        if cell.result.outcome is not Outcome.PASS
+        or not (cell.result.test_id or "").endswith(COLLECTION)
+    }
+    return {place: cell for place, cell in filled.items() if place[0] in shown}
 
 
 def stored_grid(
@@ -118,4 +140,4 @@ def stored_grid(
         filled.setdefault(
             (Row(cell.repro, cell.result.conditions.with_, label), cell.version), cell
         )
-    return Grid.of(filled)
+    return Grid.of(without_idle_rows(filled))

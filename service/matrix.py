@@ -5,12 +5,13 @@ from collections.abc import Callable, Sequence
 from packaging.version import Version
 
 from runners.builds.versions import select_versions
-from runners.lab import Lab, Setting
+from runners.lab import Lab
+from runners.needs import Setting
 from runners.repro import Repro
-from service.cells import fill_cell
 from service.grid import Grid, Row
 from service.parallel import in_parallel
 from service.store.store import Store
+from service.suites import by_test, fill_cell_or_suite
 
 
 def run_matrix(
@@ -34,7 +35,7 @@ def run_matrix(
     def fill(place: tuple[Row, Version]) -> None:
         row, version = place
         grid.running.add(place)
-        grid.filled[place] = fill_cell(
+        grid.filled[place] = fill_cell_or_suite(
             lab,
             store,
             by_name[row.repro],
@@ -55,7 +56,7 @@ def run_matrix(
         # The slowest go first on the next build, so that no core idles while they finish.
         seconds = {row: grid.filled[row, version].result.seconds or 0 for row in order}
         order = sorted(order, key=seconds.__getitem__, reverse=True)
-    return grid
+    return by_test(store, grid)
 
 
 def to_confirm(grid: Grid, row: Row, store: Store) -> list[tuple[Row, Version]]:

@@ -28,6 +28,7 @@ ChangeJson = TypedDict(
 
 class CellJson(_Conditions):
     repro: str
+    test: str | None
     outcome: str
     signature: str | None
     reason: str | None
@@ -63,6 +64,7 @@ def cell_json(cell: Cell) -> CellJson:
     result = cell.result
     return {
         "repro": cell.repro,
+        "test": result.test_id,
         **_conditions_json(result.conditions),
         "outcome": result.outcome.value,
         "signature": result.signature,

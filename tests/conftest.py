@@ -18,6 +18,7 @@ pytest_plugins = [
     "tests.support.docker",
     "tests.support.histories",
     "tests.support.postgres",
+    "tests.support.projects",
     "tests.support.service",
     "tests.support.browser",  # after those that it imports
 ]

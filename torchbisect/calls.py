@@ -8,7 +8,6 @@ from typing import Any, TypedDict, Unpack
 
 from pydantic import ValidationError
 
-from runners.corpus import find_repros
 from runners.errors import BadInputError, explain_invalid, explaining_os_errors
 from runners.lab import Lab
 from runners.options import RunOptions
@@ -21,8 +20,7 @@ from service.grid import Grid
 from service.matrix import run_matrix
 from service.store.store import Store
 from torchbisect.remote import Remote
-
-ReproName = str | os.PathLike[str]
+from torchbisect.subject import ReproName, Subject
 
 
 class Options(TypedDict, total=False):
@@ -45,18 +43,24 @@ def matrix(
     repros: ReproName | Sequence[ReproName] = (),
     *,
     torch: str | None = None,
+    project: ReproName | None = None,
+    command: Sequence[str] = (),
     server: str | None = None,
     **options: Unpack[Options],
 ) -> Grid:
-    """Run repros (files, folders or names in the corpus; by default all) on versions of torch."""
-    wanted = [repros] if isinstance(repros, str | os.PathLike) else repros
+    """Run repros (files, folders or names in the corpus; by default all) on versions of torch.
+
+    Or run `command`, by default pytest, in the folder `project`.
+    """
+    names = [repros] if isinstance(repros, str | os.PathLike) else repros
+    wanted = Subject.of(names, project, command)
     return watched_matrix(
         wanted, torch, RunOptions(**options), Progress(), lambda _grid: None, server
     )
 
 
 def bisect(
-    repro: ReproName,
+    repro: ReproName | None = None,
     *,
     good: str | None = None,
     bad: str | None = None,
@@ -70,6 +74,8 @@ def bisect(
     any_failure: bool = False,
     steady: bool = False,
     budget: float | None = None,
+    project: ReproName | None = None,
+    command: Sequence[str] = (),
     server: str | None = None,
     **options: Unpack[Options],
 ) -> Bisection:
@@ -88,7 +94,8 @@ def bisect(
         steady=steady,
         budget=budget,
     )
-    return watched_bisect(repro, request, RunOptions(**options), Progress(), server)
+    wanted = Subject.of([] if repro is None else [repro], project, command)
+    return watched_bisect(wanted, request, RunOptions(**options), Progress(), server)
 
 
 def make_request(**values: Any) -> Request:
@@ -99,7 +106,7 @@ def make_request(**values: Any) -> Request:
 
 
 def watched_matrix(
-    wanted: Sequence[ReproName],
+    wanted: Subject,
     torch: str | None,
     options: RunOptions,
     progress: Progress,
@@ -107,7 +114,7 @@ def watched_matrix(
     server: str | None = None,
 ) -> Grid:
     with _workplace(options, progress) as (lab, store):
-        repros = find_repros(wanted, lab.settings.corpus)
+        repros = wanted.load(lab.settings, server)
         remote = None if server is None else Remote(server, lab.settings)
         if remote:  # a wrong token is to show before the runs, and not after them
             remote.upload(repros[0], [])
@@ -130,26 +137,26 @@ def _upload(
 
 
 def watched_bisect(
-    wanted: ReproName,
+    wanted: Subject,
     request: Request,
     options: RunOptions,
     progress: Progress,
     server: str | None = None,
 ) -> Bisection:
-    called = os.fspath(wanted)
+    called = wanted.called
     if server is not None:
         settings = load_settings()
-        is_file = Path(called).exists() or called.endswith(".py") or "/" in called
-        repro = _one_repro(called, settings) if is_file else called
+        is_file = wanted.project or Path(called).exists() or called.endswith(".py") or "/" in called
+        repro = _one_repro(wanted, settings, server) if is_file else called
         return Remote(server, settings).bisect(repro, request, options, progress)
     with _workplace(options, progress) as (lab, store):
-        return run_bisection(lab, store, _one_repro(called, lab.settings), request, called)
+        return run_bisection(lab, store, _one_repro(wanted, lab.settings, None), request, called)
 
 
-def _one_repro(wanted: str, settings: Settings) -> Repro:
-    repro, *others = find_repros([wanted], settings.corpus)
+def _one_repro(wanted: Subject, settings: Settings, server: str | None) -> Repro:
+    repro, *others = wanted.load(settings, server)
     if others:
-        raise BadInputError(f"{wanted} holds {len(others) + 1} repros, and bisect takes one")
+        raise BadInputError(f"{wanted.called} holds {len(others) + 1} repros, and bisect takes one")
     return repro
 
 

@@ -14,6 +14,13 @@ def day_of(nightly: Version) -> int:
     return nightly.dev or 0
 
 
+def date_of(version: Version) -> date | None:
+    try:
+        return date.fromisoformat(str(day_of(version)))
+    except ValueError:
+        return None
+
+
 def guess_versions(day: date, known: Sequence[Version], releases: Sequence[File]) -> list[Version]:
     """What the nightly of that day may have been called, the likeliest first.
 

@@ -1,5 +1,6 @@
 """The VERSIONS language: `2.7.1`, `2.7`, `2.6..2.9`, `latest`, `rc`, `all`."""
 
+import re
 from collections.abc import Iterable
 from datetime import date
 
@@ -22,9 +23,16 @@ def newest_patches(releases: Iterable[Version]) -> list[Version]:
     return list({minor_of(release): release for release in sorted(releases)}.values())
 
 
+def bare_version(text: str, package: str) -> str:
+    """From `v2.8`, `2.8.*`, `2.8.0+cu128` or `torch==2.8`. The variant is ours to choose."""
+    name = re.sub(r"[-_.]", "[-_.]", package)
+    start = rf"(?i)(?:^|(?<=\.\.))\s*(?:(?:py)?{name})?\s*(?:===?|=|-)?\s*v?(?=\d)"
+    return re.sub(r"\.[*x]$|\+\w+(\.\w+)*", "", re.sub(start, "", text.strip()))
+
+
 def select_versions(text: str, catalog: AnyCatalog) -> list[Version]:
     """The versions that a comma-separated list names, oldest first."""
-    items = [item.strip() for item in text.split(",") if item.strip()]
+    items = [bare_version(item, catalog.package) for item in text.split(",") if item.strip()]
     if not items:
         raise BadInputError(f"no version is given. Use {FORMS}.")
     return sorted({version for item in items for version in _select(item, catalog)})

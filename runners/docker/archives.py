@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
+from runners.stored import mode_of
+
 END = bytes(2 * tarfile.BLOCKSIZE)
 _CHUNK = 1 << 20
 # Both forms in which an installer names the interpreter of a console script.
@@ -19,7 +21,7 @@ def from_memory(files: Mapping[str, bytes], folders: Iterable[str] = (), owner: 
     parents = {str(parent) for name in names for parent in PurePosixPath(name).parents[:-1]}
     members = [_header(name, None, 0o755, owner) for name in sorted(parents)]
     for name, data in files.items():
-        members += [_header(name, len(data), 0o644, owner), data, _padding(len(data))]
+        members += [_header(name, len(data), mode_of(data), owner), data, _padding(len(data))]
     return b"".join(members)
 
 

@@ -31,11 +31,11 @@ class Raised:
 
 @dataclass(frozen=True)
 class Failure:
-    kind: Literal["exception", "exit", "signal", "memory", "timeout"]
+    kind: Literal["exception", "exit", "signal", "memory", "timeout", "limit"]
     chain: tuple[Raised, ...] = ()  # outermost first
     signal: str | None = None
     status: int | None = None
-    last_words: str = ""  # the last line of output, where there is no exception
+    last_words: str = ""  # the last line of output, where there is no exception; or the limit
     stack: tuple[Frame, ...] = ()  # where it hung or crashed, innermost last
 
     @property

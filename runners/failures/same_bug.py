@@ -30,6 +30,8 @@ def same_bug(a: Failure, b: Failure) -> bool:
         return False
     if a.kind in ("timeout", "memory"):
         return True
+    if a.kind == "limit":
+        return a.last_words == b.last_words
     here, there = a.statement, b.statement
     if here and there and here.file == there.file and here.line != there.line:
         return False

@@ -24,6 +24,8 @@ def signature(failure: Failure) -> str:
             return "out of memory"
         case "signal":
             return str(failure.signal)
+        case "limit":
+            return failure.last_words
         case "exit":
             return _shorten(f"exit status {failure.status}: {denoise(failure.last_words)}")
     outer, root = failure.chain[0], root_cause(failure)

@@ -1,11 +1,13 @@
 """What a server may import ahead of a script, read from the script's text."""
 
 import ast
+import re
 import sys
 import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from runners.projects.pytest_runs import SCRIPT
 from runners.runner import Job
 
 # With these a script changes what an import does, or starts its interpreter again.
@@ -32,7 +34,7 @@ def prelude_of(job: Job) -> Prelude | None:
             trees = {
                 name: ast.parse(data)
                 for name, data in job.files.items()
-                if name.endswith(".py") or name == job.command[1]
+                if _is_read(name, job) or name == job.command[1]
             }
     except (SyntaxError, ValueError):
         return None
@@ -51,6 +53,12 @@ def prelude_of(job: Job) -> Prelude | None:
     modules = ("torch" if _top(name) == "torch" else name for name in _installed(first))
     prelude = Prelude(tuple(dict.fromkeys(modules)), tuple(sorted(packages)))
     return prelude if prelude.modules else None
+
+
+def _is_read(name: str, job: Job) -> bool:
+    """A project's library is installed, and counts like any other: only its tests are read."""
+    is_test = re.search(r"/(conftest|test_[^/]*|[^/]*_test)\.py$", name)
+    return name.endswith(".py") and bool(is_test or job.command[1] != SCRIPT)
 
 
 def _top(name: str) -> str:

@@ -15,7 +15,7 @@ from service.store.repros import Revision
 from service.uploads import LONGEST_SOURCE, MOST_FILES, ReproName
 
 router = APIRouter(prefix="/repros", tags=["repros"], responses=documented(404))
-Name = Annotated[str, Path(max_length=255, pattern=NO_NUL)]
+Name = Annotated[str, Path(max_length=2000, pattern=NO_NUL)]
 Code = Annotated[str, Field(max_length=LONGEST_SOURCE)]
 
 
@@ -73,7 +73,17 @@ def add_repro(desk: TheDesk, body: NewRepro, response: Response) -> ReproOut:
     return get_repro(desk, body.name)
 
 
-@router.get("/{name}")
+@router.get("/{name:path}/results")
+def list_results(
+    desk: TheDesk, name: Name, offset: Offset = 0, limit: Limit = 50
+) -> Page[ResultJson]:
+    """Every run of it, of all revisions, newest first."""
+    desk.shelf.record(name)
+    results = desk.store.results_of(name, offset, limit + 1)
+    return Page[ResultJson].of(list(map(result_json, results)), offset, limit)
+
+
+@router.get("/{name:path}")
 def get_repro(desk: TheDesk, name: Name) -> ReproOut:
     """Its current source, and its history."""
     record = desk.shelf.record(name)
@@ -90,7 +100,7 @@ def get_repro(desk: TheDesk, name: Name) -> ReproOut:
     )
 
 
-@router.put("/{name}", dependencies=WRITE)
+@router.put("/{name:path}", dependencies=WRITE)
 def update_repro(desk: TheDesk, name: Name, body: Source) -> ReproOut:
     """Give it a new revision. The grid then shows only the results of that one."""
     desk.shelf.record(name)
@@ -98,22 +108,12 @@ def update_repro(desk: TheDesk, name: Name, body: Source) -> ReproOut:
     return get_repro(desk, name)
 
 
-@router.delete("/{name}", dependencies=WRITE)
+@router.delete("/{name:path}", dependencies=WRITE)
 def archive_repro(desk: TheDesk, name: Name) -> ReproOut:
     """Take it off the grid and the watch. Nothing is deleted, and adding it brings it back."""
     desk.shelf.record(name)
     desk.store.repros.archive(name)
     return get_repro(desk, name)
-
-
-@router.get("/{name}/results")
-def list_results(
-    desk: TheDesk, name: Name, offset: Offset = 0, limit: Limit = 50
-) -> Page[ResultJson]:
-    """Every run of it, of all revisions, newest first."""
-    desk.shelf.record(name)
-    results = desk.store.results_of(name, offset, limit + 1)
-    return Page[ResultJson].of(list(map(result_json, results)), offset, limit)
 
 
 def shelve(desk: Desk, name: str, body: Source, *, replacing: bool) -> bool:

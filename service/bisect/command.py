@@ -1,21 +1,48 @@
-"""The command line that repeats a bisection."""
+"""The command lines that repeat a bisection, or a run."""
 
 import shlex
 from dataclasses import asdict
+from typing import Any
 
+from runners.builds.build import Kind
 from runners.builds.index_settings import without_password
 from runners.options import RunOptions
+from runners.overlays import BACKEND_VARIABLE
+from runners.repro import COLLECTION, Repro
+from runners.result import Conditions
 from service.bisect.answer import Request
 
 
-def command_line(repro: str, request: Request, options: RunOptions) -> str:
-    """Variables go by name alone, since their values may be secrets."""
+def command_line(repro: Repro, called: str, request: Request, options: RunOptions) -> str:
+    """`called` is its path, name or folder. Variables go by name, for they may be secrets."""
     given = request.model_dump(exclude_defaults=True) | {
         "repo": request.repo and without_password(request.repo)
     }
     defaults = asdict(RunOptions())
     given |= {name: value for name, value in vars(options).items() if value != defaults[name]}
-    words = ["torchbisect", "bisect", repro]
+    return _line("bisect", repro, called, given)
+
+
+def run_line(repro: Repro, conditions: Conditions) -> str | None:
+    """From the repro's folder. None for a commit or a forced backend, which no flag can name."""
+    build, environment = conditions.build, conditions.environment
+    if build.kind is Kind.COMMIT or BACKEND_VARIABLE in conditions.variable_names:
+        return None
+    torch = environment.build if environment else build
+    own = (
+        []
+        if build.package == "torch" or not build.wheel
+        else [f"{build.wheel.distribution}=={build.version}"]
+    )
+    given = {name: getattr(conditions, name) for name in ("python", "device", "runner")}
+    given |= {"with": [*conditions.with_, *own], "env": conditions.variable_names}
+    given |= {"timeout": f"{conditions.timeout:g}", "fresh": True, "cold": True}
+    called = "." if repro.project else f"{repro.name}.py"
+    return _line("matrix", repro, called, {"torch": torch.version} | given)
+
+
+def _line(verb: str, repro: Repro, called: str, given: dict[str, Any]) -> str:
+    words = ["torchbisect", verb, *["--project"] * bool(repro.project), called]
     for name, value in given.items():
         flag = "--" + name.rstrip("_").replace("_", "-")
         if value is True:
@@ -24,4 +51,7 @@ def command_line(repro: str, request: Request, options: RunOptions) -> str:
             words += [f"{flag}={value}"] if str(value).startswith("-") else [flag, str(value)]
         else:
             words += [word for item in value or () for word in (flag, item)]
+    if repro.project:
+        is_test = repro.test and not repro.test.endswith(COLLECTION)
+        words += ["--", *(["pytest", str(repro.test)] if is_test else repro.command)]
     return shlex.join(words)

@@ -9,7 +9,8 @@ from runners.builds.packages import PackageCatalog
 from runners.builds.versions import AnyCatalog, select_version
 from runners.errors import BadInputError, TorchbisectError
 from runners.header import PackageSource
-from runners.lab import Lab, Setting
+from runners.lab import Lab
+from runners.needs import Setting
 from runners.repro import Repro
 from service.bisect.answer import Bisection, Request
 from service.bisect.command import command_line
@@ -59,7 +60,9 @@ def run_bisection(
     repository = Repository.at(location, _known_repository(lab, wanted(max(route.stops))))
     if job and not location and request.package != "torch":
         repository = Repository(None, repository.page)
-    bisection = job or _start(store, repro, request, command_line(called, request, lab.options))
+    bisection = job or _start(
+        store, repro, request, command_line(repro, called, request, lab.options)
+    )
     held = [f"torch {setting.torch.name}"] if setting.torch else []
     bisection.setting = ", ".join(
         [*held, f"Python {setting.target.python}", lab.device, lab.runner.name]

@@ -18,9 +18,9 @@ _BACKENDS: list[tuple[str, Layer]] = [
 
 def find_layer(trials: Trials, span: Span) -> Layer | None:
     """None where single runs cannot tell: the repro is flaky, or fails in another way first."""
-    if span.flaky or not (
-        trials.repro.mentions_compile or trials.verdict(span.bug).asked_to_compile
-    ):
+    bug = trials.verdict(span.bug)
+    is_count = bug.failure and bug.failure.kind == "limit"  # with no compile, nothing is counted
+    if span.flaky or is_count or not (trials.repro.mentions_compile or bug.asked_to_compile):
         return None
     for backend, layer in _BACKENDS:
         result = trials.with_backend(span.bug, backend)

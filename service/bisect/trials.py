@@ -8,7 +8,8 @@ from uuid import UUID
 
 from runners.builds.build import Kind, Wanted
 from runners.hashing import content_hash
-from runners.lab import Lab, Setting
+from runners.lab import Lab
+from runners.needs import Setting
 from runners.repro import Repro
 from runners.result import Conditions, Result
 from service.bisect.answer import Mark, Tested

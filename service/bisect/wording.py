@@ -80,7 +80,8 @@ def newest(bisection: Bisection) -> str | None:
     said = []
     for each in bisection.newest:
         what = "the newest nightly" if each.kind is Kind.NIGHTLY else "the latest release"
-        did = "passes" if each.outcome is Outcome.PASS else f"gives {each.signature}"
+        verb = "gives" if each.outcome.is_failure else "could not be tested:"
+        did = "passes" if each.outcome is Outcome.PASS else f"{verb} {each.signature}"
         eagerly = ", but compiled no graph" if each.compiled_nothing else ""
         said.append(f"{what}, {each.version}, {did}{eagerly}")
     verdict = {True: "Yes", False: "No", None: "Cannot tell"}[bisection.fixed]

@@ -4,9 +4,11 @@ import base64
 import hashlib
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import cache
 
 from markupsafe import Markup
 
+from service.bisect.command import run_line
 from service.cells import Cell, flaky_among
 from service.dashboard.rendering import FOLDER, render
 from service.dashboard.views.answers import Answers
@@ -21,15 +23,25 @@ def grid_as_html(store: Store, grid: Grid) -> str:
     names = {row.repro for row in grid.rows}
     flaky = {each for name in names for each in flaky_among(store.current_results(name))}
 
-    def in_full(cell: Cell) -> Cell:
-        result = replace(cell.result, log=(store.result(cell.result.id) or cell.result).log)
-        return replace(cell, result=result, flaky=result.id in flaky)
+    load = cache(store.repros.load)
 
-    grid = replace(grid, filled={place: in_full(cell) for place, cell in grid.filled.items()})
+    def command(cell: Cell) -> str | None:
+        test, conditions = cell.result.test_id, cell.result.conditions
+        repro = load(cell.repro.removesuffix(f"::{test}"), conditions.revision)
+        return run_line(repro.for_test(test), conditions)
+
+    grid = replace(
+        grid,
+        filled={
+            place: replace(cell, flaky=cell.result.id in flaky)
+            for place, cell in grid.filled.items()
+        },
+    )
     style = "".join((FOLDER / "static" / name).read_text(encoding="utf-8") for name in STYLES)
     return render(
         "export.html",
         board=Board(grid, Answers(store, names)),
+        commands={cell.result.id: command(cell) for cell in grid.cells},
         style=Markup(style),
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
         now=datetime.now(UTC),

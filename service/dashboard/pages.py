@@ -1,12 +1,15 @@
 """What the routes share: a page as an answer, and the fields of a form."""
 
 from http import HTTPStatus
+from pathlib import PurePath
 from typing import Annotated
 from urllib.parse import quote, urlencode
 
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
+from starlette.datastructures import UploadFile
 
+from runners.text import decode
 from service.api.common import TheDesk
 from service.dashboard.rendering import render
 
@@ -41,8 +44,12 @@ def here(request: Request, **changed: object) -> str:
 
 async def _fields(request: Request, desk: TheDesk) -> dict[str, str]:
     limit = int(desk.settings.max_body)
-    async with request.form(max_files=0, max_fields=_MOST_FIELDS, max_part_size=limit) as form:
-        return {name: str(value).replace("\r\n", "\n") for name, value in form.items()}
+    async with request.form(max_files=1, max_fields=_MOST_FIELDS, max_part_size=limit) as form:
+        fields = {n: v.replace("\r\n", "\n") for n, v in form.items() if isinstance(v, str)}
+        if isinstance(file := form.get("file"), UploadFile) and file.filename:
+            fields["source"] = decode(await file.read(), file.filename)
+            fields["name"] = fields.get("name") or PurePath(file.filename).stem
+        return fields
 
 
 def _stamp(desk: TheDesk) -> str:

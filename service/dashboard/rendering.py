@@ -7,10 +7,12 @@ from urllib.parse import quote
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
+from packaging.version import Version
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
+from runners.builds.nightlies import date_of
 from runners.failures.noise import printable
 from runners.result import Outcome
 from service.bisect import wording
@@ -43,6 +45,11 @@ def _python(source: str) -> str:
     return Markup(highlight(printable(source), lexer, HtmlFormatter(nowrap=True)))
 
 
+def _brief(version: str) -> str:
+    day = date_of(Version(version))
+    return f"{day:%b} {day.day}" if day else version
+
+
 def _moment(moment: datetime) -> str:
     return f"{with_zone(moment):%Y-%m-%d %H:%M} UTC"
 
@@ -56,7 +63,7 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters |= {"python": _python, "moment": _moment, "repro_url": repro_url}
-_TEMPLATES.filters["counted"] = counted
+_TEMPLATES.filters |= {"counted": counted, "brief": _brief}
 _TEMPLATES.tests["web_link"] = _is_web_link
 _TEMPLATES.globals |= {"symbols": SYMBOLS, "wording": wording}
 

@@ -42,14 +42,14 @@ class Clones:
 
     @contextmanager
     def checkout(self, source: str, commit: str, origin: str | None) -> Iterator[Path]:
-        """The files of a commit, with submodules. Relative ones are looked for beside `origin`."""
+        """The files of a commit or ref, with submodules. Relative ones lie beside `origin`."""
         folder = self._root / f"{content_hash(source)}-checkout"
         with self._locks.hold(folder.name):
             self._clone(source, folder, "--no-checkout")
             with self._progress.step(f"check out {commit[:9]}"):
                 (folder / ".git" / "index.lock").unlink(missing_ok=True)  # of a git that was killed
                 self._git(folder, "fetch", "origin", commit)
-                self._git(folder, "checkout", "--force", "--detach", commit)
+                self._git(folder, "checkout", "--force", "--detach", "FETCH_HEAD")
                 self._git(folder, "clean", "-ffdx")
                 if (folder / ".gitmodules").exists():
                     beside = ["-c", f"remote.origin.url={origin or source}"]

@@ -1,4 +1,4 @@
-"""History from GitHub's REST API. It gives commits, but no files to test them with."""
+"""GitHub's REST API. As a history it gives commits, but no files to test them with."""
 
 import itertools
 import os
@@ -16,48 +16,20 @@ LONGEST_WAIT = 90
 _TRIES = 4
 
 
-class GitHubHistory:
-    def __init__(self, api_url: str, repository: str, progress: Progress) -> None:
+def callers_token() -> str | None:
+    return os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN")
+
+
+class GitHubApi:
+    def __init__(
+        self, api_url: str, repository: str, token: str | None, progress: Progress
+    ) -> None:
         """`repository` is OWNER/NAME."""
         self._url = f"{api_url.rstrip('/')}/repos/{repository}"
+        self._token = token
         self._progress = progress
-        self._token = os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN")
-        about = self._get("")
-        if about is None:
-            raise HistoryError(f"GitHub has no repository {repository}")
-        self._main = str(about["default_branch"])
 
-    def find(self, name: str) -> Commit | None:
-        found = self._get(f"/commits/{quote(name, safe='')}")
-        return Commit(found["sha"], found["commit"]["message"]) if found else None
-
-    def main(self) -> str | None:
-        return self._main
-
-    def merge_base(self, a: str, b: str) -> str | None:
-        compared = self._get(f"/compare/{quote(a)}...{b}", per_page=1)
-        return (compared or {}).get("merge_base_commit", {}).get("sha") or None
-
-    def between(self, ancestor: str, descendant: str) -> list[Commit]:
-        """Always in pages: without them the start of a long range is silently left out."""
-        if ancestor == descendant:
-            return []
-        listed: dict[str, Any] = {}
-        for page in itertools.count(1):
-            answer = self._get(f"/compare/{ancestor}...{descendant}", per_page=100, page=page) or {}
-            before = len(listed)
-            listed |= {each["sha"]: each for each in answer.get("commits", [])}
-            if len(listed) == answer.get("total_commits"):
-                break
-            if len(listed) == before:
-                raise HistoryError(f"GitHub gave {before} of {answer.get('total_commits')} commits")
-        parents = {
-            sha: [parent["sha"] for parent in each["parents"]] for sha, each in listed.items()
-        }
-        line = line_of_descent(ancestor, descendant, parents)
-        return [Commit(sha, listed[sha]["commit"]["message"]) for sha in line]
-
-    def _get(self, path: str, **query: int) -> Any:
+    def get(self, path: str, **query: int) -> Any:
         """The answer's JSON, or None for what does not exist."""
         headers = {"Accept": "application/vnd.github+json", "User-Agent": "torchbisect"}
         headers |= {"Authorization": f"Bearer {self._token}"} if self._token else {}
@@ -82,6 +54,47 @@ class GitHubHistory:
                 self._progress.cancelled.wait(seconds)
             self._progress.stop_if_cancelled()
         raise HistoryError(f"GitHub's API answers {response.status_code} {response.reason}")
+
+
+class GitHubHistory:
+    def __init__(self, api_url: str, repository: str, progress: Progress) -> None:
+        self._api = GitHubApi(api_url, repository, callers_token(), progress)
+        about = self._api.get("")
+        if about is None:
+            raise HistoryError(f"GitHub has no repository {repository}")
+        self._main = str(about["default_branch"])
+
+    def find(self, name: str) -> Commit | None:
+        found = self._api.get(f"/commits/{quote(name, safe='')}")
+        return Commit(found["sha"], found["commit"]["message"]) if found else None
+
+    def main(self) -> str | None:
+        return self._main
+
+    def merge_base(self, a: str, b: str) -> str | None:
+        compared = self._api.get(f"/compare/{quote(a)}...{b}", per_page=1)
+        return (compared or {}).get("merge_base_commit", {}).get("sha") or None
+
+    def between(self, ancestor: str, descendant: str) -> list[Commit]:
+        """Always in pages: without them the start of a long range is silently left out."""
+        if ancestor == descendant:
+            return []
+        listed: dict[str, Any] = {}
+        for page in itertools.count(1):
+            answer = (
+                self._api.get(f"/compare/{ancestor}...{descendant}", per_page=100, page=page) or {}
+            )
+            before = len(listed)
+            listed |= {each["sha"]: each for each in answer.get("commits", [])}
+            if len(listed) == answer.get("total_commits"):
+                break
+            if len(listed) == before:
+                raise HistoryError(f"GitHub gave {before} of {answer.get('total_commits')} commits")
+        parents = {
+            sha: [parent["sha"] for parent in each["parents"]] for sha, each in listed.items()
+        }
+        line = line_of_descent(ancestor, descendant, parents)
+        return [Commit(sha, listed[sha]["commit"]["message"]) for sha in line]
 
 
 def _seconds_to_wait(response: requests.Response, attempt: int) -> float | None:

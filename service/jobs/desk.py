@@ -130,7 +130,12 @@ class Desk:
         )
         self.records.add(connection, row)
         if order.request and bisected:
-            command = command_line(bisected.name, order.request, order.run_options())
+            command = command_line(
+                bisected,
+                "." if bisected.project else bisected.name,
+                order.request,
+                order.run_options(),
+            )
             answer = new_bisection(bisected, order.request, command)
             answer.id, answer.status = row.id, "queued"
             self.store.bisections.add(connection, bisected, answer.to_json())

@@ -11,9 +11,14 @@ from service.grid import Grid, Row
 from service.matrix import to_confirm
 from service.store.jobs import JobRecords, result_ids_of
 from service.store.store import Store
+from service.suites import by_test
 
 
 def grid_of(store: Store, job_id: UUID) -> Grid:
+    return by_test(store, _as_run(store, job_id))
+
+
+def _as_run(store: Store, job_id: UUID) -> Grid:
     places = JobRecords(store.engine, store.project).cells(job_id)
     results = {result.id: result for result in store.results_with(result_ids_of(job_id))}
     header = cache(lambda revision: Header.model_validate(store.header(revision)))
@@ -31,7 +36,7 @@ def grid_of(store: Store, job_id: UUID) -> Grid:
 
 def unconfirmed(store: Store, job_id: UUID) -> dict[str, list[Any]]:
     """For each build, the rows that must still be run cold."""
-    grid = grid_of(store, job_id)
+    grid = _as_run(store, job_id)
     rows: dict[str, list[Any]] = {}
     for row in grid.rows:
         for _, version in to_confirm(grid, row, store):

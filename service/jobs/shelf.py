@@ -11,6 +11,7 @@ from runners.repro import Repro
 from runners.settings import Settings
 from runners.shipped import shipped_folder
 from service.jobs.policy import require_acceptable
+from service.jobs.projects import configured_project
 from service.refusals import ConflictError, NotFoundError
 from service.store.repros import ReproRecord
 from service.store.store import Store
@@ -32,6 +33,8 @@ class Shelf:
     def add(self, repro: Repro, *, replacing: bool) -> bool:
         """Gives whether its name is new. Earlier revisions are kept."""
         require_acceptable(repro, self._settings, "source")
+        if repro.suite in self._settings.projects:
+            raise ConflictError(f"{repro.suite} is a project of this service", "name")
         known = self._repros.record(repro.name)
         is_taken = known and known.added and not known.archived
         if known and is_taken and not replacing and known.added != repro.revision:
@@ -42,7 +45,11 @@ class Shelf:
     def names(self) -> list[str]:
         """Those of the service's corpus."""
         archived = self._repros.names(archived=True)
-        return sorted({*self._folder(), *self._repros.added_names()}.difference(archived))
+        return sorted(
+            {*self._folder(), *self._settings.projects, *self._repros.added_names()}.difference(
+                archived
+            )
+        )
 
     def choose(self, names: Sequence[str], field: str) -> list[Repro]:
         """With no names, all of the corpus that can run. A submitted one `needs_container`."""
@@ -60,6 +67,8 @@ class Shelf:
         """The one that the grid shows, or else the folder's. Nothing is stored."""
         if known := self._repros.record(name):
             return self._repros.load(name, known.revisions[0].id)
+        if name in self._settings.projects:
+            return configured_project(self._settings, name)
         repro = self._folder().get(name, NotFoundError(f"no repro is named {name}", "name"))
         if isinstance(repro, BadInputError):
             raise repro
@@ -76,6 +85,10 @@ class Shelf:
         known = self._repros.record(name)
         if known and known.archived:
             raise BadInputError(f"{name} is archived: add it again to run it")
+        suite, _, test = name.partition("::")
+        if suite in self._settings.projects and (known or not test):
+            self._repros.keep(project := configured_project(self._settings, suite).for_test(test))
+            return project
         if name in folder and not (known and known.added):
             if isinstance(repro := folder[name], BadInputError):
                 raise repro

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from uuid import UUID
 
 from packaging.version import Version
@@ -18,7 +19,8 @@ from service.bisect.answer import Request
 from service.changes import Change, find_changes
 from service.grid import is_on_the_grid
 from service.jobs.desk import MOST_BUILDS, Desk
-from service.jobs.order import Order
+from service.jobs.matrix_runs import grid_of
+from service.jobs.order import Chosen, Order
 from service.refusals import QueueFullError
 
 _log = logging.getLogger("torchbisect")
@@ -79,17 +81,34 @@ def _predecessor(new: Version, listed: list[Version], releases: list[Version]) -
 def bisect_news(desk: Desk, job_id: UUID) -> None:
     """After a matrix run. A change has one job for ever, whose id is made from it."""
     order = Order.model_validate(desk.job("matrix", job_id).order)
+    if not order.news:
+        return
     builds = _new_builds(desk, order)
-    for chosen in order.repros if order.news else ():
-        repro = desk.store.repros.load(chosen.name, chosen.revision)
-        for change in _changes(desk, repro, order, builds):
-            before, after = (end.conditions.build.version for end in (change.before, change.after))
-            request = Request.about(change)
-            update = {"repros": [chosen], "torch": None, "request": request, "news": [after]}
-            new = UUID(content_hash(desk.store.project, repro.name, order.device, before, after))
-            with desk.records.in_turn() as connection:
-                if not desk.records.get(new, connection):
-                    desk.add(connection, order.model_copy(update=update), repro, job_id=new)
+    rows = dict.fromkeys(row.repro for row in grid_of(desk.store, job_id).rows)
+    for chosen in order.repros:
+        suite = desk.store.repros.load(chosen.name, chosen.revision)
+        tests = [name for name in rows if name.startswith(f"{chosen.name}::") and suite.project]
+        told = set()
+        for repro in [replace(suite, name=name) for name in tests] or [suite]:
+            for change in _changes(desk, repro, order, builds):
+                # One bug may break a hundred tests, and the first stands for them.
+                ends = (change.before, change.after)
+                if (
+                    what := tuple((e.conditions.build.name, e.signature) for e in ends)
+                ) not in told:
+                    told.add(what)
+                    _bisect(
+                        desk, order, chosen.model_copy(update={"name": repro.name}), repro, change
+                    )
+
+
+def _bisect(desk: Desk, order: Order, chosen: Chosen, repro: Repro, change: Change) -> None:
+    before, after = (end.conditions.build.version for end in (change.before, change.after))
+    update = {"repros": [chosen], "torch": None, "request": Request.about(change), "news": [after]}
+    new = UUID(content_hash(desk.store.project, repro.name, order.device, before, after))
+    with desk.records.in_turn() as connection:
+        if not desk.records.get(new, connection):
+            desk.add(connection, order.model_copy(update=update), repro, job_id=new)
 
 
 def _new_builds(desk: Desk, order: Order) -> set[str]:

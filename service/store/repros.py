@@ -1,23 +1,26 @@
 """Stored repros, with their revisions."""
 
-from dataclasses import dataclass, replace
+import hashlib
+from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
-from sqlalchemy import Engine, update
+from pydantic import TypeAdapter
+from sqlalchemy import Connection, Engine, update
 from sqlmodel import col, select
 
 from runners.hashing import content_hash
-from runners.repro import Repro, repro_from_files
+from runners.projects.reading import project_from_files
+from runners.repro import Project, Repro, repro_from_files
 from service.store.database import transaction
 from service.store.sql import fetch, first, insert, with_zone
 from service.store.tables import (
+    FileRow,
     ProjectRow,
     ReproRevisionRow,
     ReproRow,
     RevisionFileRow,
     RevisionRow,
-    Table,
 )
 
 
@@ -54,16 +57,6 @@ class Repros:
     def keep(self, repro: Repro, *, submitted: bool = False, added: bool = False) -> None:
         """Make this revision the current one. `added` also brings an archived repro back."""
         now, key = datetime.now(UTC), repro_id(self._project, repro.name)
-        header = repro.header.model_dump(mode="json", by_alias=True)
-        rows: list[Table] = [
-            ProjectRow(name=self._project),
-            ReproRow(id=key, project=self._project, name=repro.name),
-            RevisionRow(id=repro.revision, command=list(repro.command), header=header),
-        ]
-        rows += [
-            RevisionFileRow(revision_id=repro.revision, path=path, content=content)
-            for path, content in repro.files.items()
-        ]
         seen = ReproRevisionRow(
             repro_id=key,
             revision_id=repro.revision,
@@ -72,8 +65,9 @@ class Repros:
             submitted=submitted,
         )
         with transaction(self._engine) as connection:
-            for row in rows:
-                insert(connection, row)
+            insert(connection, ProjectRow(name=self._project))
+            insert(connection, ReproRow(id=key, project=self._project, name=repro.name))
+            _add_revision(connection, repro)
             if added:
                 change = self._change(repro.name).values(added=repro.revision, archived=False)
                 connection.execute(change)
@@ -117,14 +111,32 @@ class Repros:
         return ReproRecord(name, rows[0][0].archived, rows[0][0].added, tuple(revisions))
 
     def load(self, name: str, revision: str) -> Repro:
-        command = first(self._engine, select(RevisionRow.command).where(RevisionRow.id == revision))
-        rows = fetch(
-            self._engine, select(RevisionFileRow).where(RevisionFileRow.revision_id == revision)
+        row = first(self._engine, select(RevisionRow).where(RevisionRow.id == revision))
+        query = select(RevisionFileRow.path, FileRow.content).where(
+            RevisionFileRow.revision_id == revision, RevisionFileRow.sha256 == FileRow.sha256
         )
-        files = {row.path: row.content for row in rows}
+        command, files = row.command, dict(sorted(map(tuple, fetch(self._engine, query))))
+        if row.project:
+            project = TypeAdapter(Project).validate_python(row.project)
+            return project_from_files(name, files, command, project)
         script = files.pop(command[1])
         repro = repro_from_files(name, script, files)
         return replace(repro, files={command[1]: script, **files}, command=tuple(command))
 
     def _change(self, name: str) -> Any:
         return update(ReproRow).where(col(ReproRow.id) == repro_id(self._project, name))
+
+
+def _add_revision(connection: Connection, repro: Repro) -> None:
+    if first(connection, select(RevisionRow.id).where(RevisionRow.id == repro.revision)):
+        return
+    header = repro.header.model_dump(mode="json", by_alias=True)
+    project = asdict(repro.project) if repro.project else None
+    command = list(repro.command)
+    insert(
+        connection, RevisionRow(id=repro.revision, command=command, header=header, project=project)
+    )
+    for path, content in repro.files.items():
+        sha256 = hashlib.sha256(content).hexdigest()
+        insert(connection, FileRow(sha256=sha256, content=content))
+        insert(connection, RevisionFileRow(revision_id=repro.revision, path=path, sha256=sha256))

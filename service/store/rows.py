@@ -17,6 +17,7 @@ _BUILD, _ENVIRONMENT, _FAILURE = TypeAdapter(Build), TypeAdapter(Environment), T
 _SAME_IN_RESULT = (
     "id",
     "test_id",
+    "part_of",
     "reason",
     "seconds",
     "graphs",

@@ -1,6 +1,6 @@
 """What the rest of the service asks of the database: results, and the way to the other parts."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
@@ -63,13 +63,17 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self.engine.dispose()
 
-    def add_result(self, repro_name: str, result: Result) -> bool:
-        """False if its id is taken, and it is passed over."""
+    def add_result(
+        self, repro_name: str, result: Result, parts: Mapping[str, Result] | None = None
+    ) -> bool:
+        """False if its id is taken, and it is passed over. `parts` go by their repros' names."""
         with transaction(self.engine) as connection:
             if first(connection, select(ResultRow.id).where(ResultRow.id == result.id)):
                 return False
-            for row in result_rows(repro_id(self.project, repro_name), result):
-                insert(connection, row)
+            for name, each in {repro_name: result, **(parts or {})}.items():
+                rows = result_rows(repro_id(self.project, name), each)
+                for row in rows if each is result else rows[-2:]:  # they share the rest
+                    insert(connection, row)
         return True
 
     def turn_warm_off(self, revision: str) -> None:
@@ -116,6 +120,10 @@ class Store:
     def results_with(self, ids: Any) -> list[Result]:
         """`ids` is a list or a query."""
         return self._results(col(ResultRow.id).in_(ids))
+
+    def parts_of(self, result_id: UUID) -> list[Result]:
+        """A suite's tests, in the order in which they ran."""
+        return self._results(col(ResultRow.part_of) == result_id)[::-1]
 
     def result(self, result_id: UUID) -> Result | None:
         """With its log, which is empty once it has expired."""

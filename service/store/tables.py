@@ -51,7 +51,17 @@ class RevisionRow(Table, table=True):
     id: str = Field(primary_key=True)
     command: list[str] = Field(sa_type=JSON)
     header: dict[str, Any] = Field(sa_type=JSON)
+    project: dict[str, Any] | None = Field(default=None, sa_type=JSON)
     cold_only: bool = False  # a warm and a cold run of it have disagreed
+
+
+class FileRow(Table, table=True):
+    """Kept once, since most files of a project are the same in its next revision."""
+
+    __tablename__ = "file"
+
+    sha256: str = Field(primary_key=True)
+    content: bytes = Field(sa_type=LargeBinary)
 
 
 class RevisionFileRow(Table, table=True):
@@ -59,7 +69,7 @@ class RevisionFileRow(Table, table=True):
 
     revision_id: str = Field(primary_key=True, foreign_key="revision.id")
     path: str = Field(primary_key=True)
-    content: bytes = Field(sa_type=LargeBinary)
+    sha256: str = Field(foreign_key="file.sha256")
 
 
 class ReproRevisionRow(Table, table=True):
@@ -106,6 +116,7 @@ class ResultRow(Table, table=True):
     build_id: str = Field(foreign_key="build.id", index=True)
     environment_id: str | None = Field(foreign_key="environment.id")
     test_id: str | None
+    part_of: UUID | None = Field(index=True)
     python: str
     runner: str
     device: str

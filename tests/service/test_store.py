@@ -28,8 +28,16 @@ def test_the_migrations_make_exactly_the_tables_in_wal_mode():
 def test_a_database_of_the_first_revision_is_migrated_with_its_results(index, script, tmp_path):
     made = only(matrix(script("raise ValueError('old')"), torch="2.8", cold=True))
     with closing(sqlite3.connect(tmp_path / "home" / "torchbisect.db")) as connection, connection:
+        connection.executescript("""
+            DROP INDEX ix_result_part_of;
+            CREATE TABLE old AS
+                SELECT revision_id, path, content FROM revision_file NATURAL JOIN file;
+            DROP TABLE revision_file; DROP TABLE file; ALTER TABLE old RENAME TO revision_file;
+        """)
         for column in (
             "result.warm",
+            "result.part_of",
+            "revision.project",
             "revision.cold_only",
             "repro.archived",
             "repro.added",
@@ -42,6 +50,10 @@ def test_a_database_of_the_first_revision_is_migrated_with_its_results(index, sc
         connection.execute("UPDATE alembic_version SET version_num = '0001'")
     with Store(load_settings()) as store:
         assert store.result(made.id) == made
+        assert (
+            store.repros.load("repro", made.conditions.revision).source
+            == "raise ValueError('old')\n"
+        )
 
 
 def test_a_result_comes_back_whole(index, script):

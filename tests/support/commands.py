@@ -20,7 +20,7 @@ def cli(*arguments, status=0):
 
 
 def cli_json(*arguments, status=0):
-    return json.loads(cli(*arguments, "--json", status=status).stdout)
+    return json.loads(cli(arguments[0], "--json", *arguments[1:], status=status).stdout)
 
 
 def wait_until(condition, seconds=60):

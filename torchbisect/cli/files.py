@@ -5,11 +5,40 @@ from pathlib import Path
 
 from runners.errors import BadInputError
 from runners.settings import load_settings
-from service.grid import Grid
+from service.grid import Grid, with_logs
+from service.reports import as_junit, as_markdown
 from service.store.store import Store
 
 
-def require_writable(path: Path, flag: str) -> None:
+class Files:
+    def __init__(self, junit: Path | None, summary: Path | None, html: Path | None) -> None:
+        given = {"--junit": junit, "--summary": summary, "--html": html}
+        self._wanted = {flag: path for flag, path in given.items() if path}
+        self.paths = list(self._wanted.values())
+        for flag, path in self._wanted.items():
+            _require_writable(path, flag)
+
+    def write(self, grid: Grid) -> None:
+        """GitHub's summary file may hold what the step wrote before, so that one is added to."""
+        for flag, path in self._wanted.items():
+            with Store(load_settings()) as store:
+                text = _render(flag, store, grid)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("a" if flag == "--summary" else "w", encoding="utf-8") as file:
+                file.write(text)
+
+
+def _render(flag: str, store: Store, grid: Grid) -> str:
+    if flag == "--summary":
+        return as_markdown(grid)
+    if flag == "--junit":
+        return as_junit(with_logs(store, grid))
+    from service.dashboard.export import grid_as_html  # Jinja would slow every command's start
+
+    return grid_as_html(store, with_logs(store, grid))
+
+
+def _require_writable(path: Path, flag: str) -> None:
     """Before the runs, and not after them. Missing folders will be made."""
     nearest = next(each for each in (path, *path.absolute().parents) if each.exists())
     if path.is_dir():
@@ -18,15 +47,3 @@ def require_writable(path: Path, flag: str) -> None:
         raise BadInputError(f"{flag}: {nearest} is no folder")
     if not os.access(nearest, os.W_OK):
         raise BadInputError(f"{flag}: {nearest} may not be written to")
-
-
-def write_html(path: Path, grid: Grid) -> None:
-    from service.dashboard.export import grid_as_html  # Jinja would slow every command's start
-
-    with Store(load_settings()) as store:
-        _write(path, grid_as_html(store, grid))
-
-
-def _write(path: Path, text: str) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_text(text, encoding="utf-8")

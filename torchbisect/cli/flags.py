@@ -1,5 +1,6 @@
 """Flags that several commands take."""
 
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -54,3 +55,14 @@ Server = Annotated[
     ),
 ]
 Json = Annotated[bool, _run_option("--json", "Print one JSON object.")]
+Project = Annotated[
+    str | None,
+    _run_option("--project", "Install this project, and run the command after -- in it.", "DIR"),
+]
+Junit = Annotated[Path | None, _run_option("--junit", "Write the grid as JUnit XML.", "FILE")]
+Summary = Annotated[
+    Path | None, _run_option("--summary", "Add the grid as Markdown to this file.", "FILE")
+]
+Html = Annotated[
+    Path | None, _run_option("--html", "Write the grid and its logs as one page.", "FILE")
+]

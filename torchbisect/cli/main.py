@@ -9,13 +9,13 @@ import typer
 
 from runners.errors import TorchbisectError, explaining_os_errors
 from runners.failures.noise import printable
-from torchbisect.cli import builds, cache, doctor, images, runs, service, show
+from torchbisect.cli import add, builds, cache, doctor, images, runs, service, show
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for command in (runs.matrix, runs.bisect, show.show, builds.builds, images.images, doctor.doctor):
     app.command()(command)
-app.command()(service.serve)
-app.command()(service.worker)
+for other in (add.add, service.serve, service.worker):
+    app.command()(other)
 app.add_typer(cache.app, name="cache")
 
 

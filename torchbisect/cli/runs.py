@@ -1,5 +1,7 @@
 """`matrix` and `bisect`."""
 
+import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +10,8 @@ import typer
 from runners.options import RunOptions, read_variables
 from torchbisect.calls import make_request, watched_bisect, watched_matrix
 from torchbisect.cli import flags
-from torchbisect.cli.files import require_writable, write_html
+from torchbisect.cli.files import Files
+from torchbisect.subject import Subject
 from torchbisect.terminal.bisection import print_bisection, require_one_format
 from torchbisect.terminal.grid import render_findings, render_grid
 from torchbisect.terminal.live import TerminalProgress
@@ -33,9 +36,10 @@ def matrix(
     cold: flags.Cold = False,
     exclude_newer: flags.ExcludeNewer = None,
     server: flags.Server = None,
-    html: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the grid and its logs as one page.")
-    ] = None,
+    project: flags.Project = None,
+    junit: flags.Junit = None,
+    summary: flags.Summary = None,
+    html: flags.Html = None,
     as_json: flags.Json = False,
 ) -> None:
     """Run repros on versions of torch, and print the grid.
@@ -57,24 +61,23 @@ def matrix(
         cold,
         exclude_newer,
     )
-    if html:
-        require_writable(html, "--html")
+    files = Files(junit, summary, html)
+    wanted = _subject(repros or [], project, files.paths)
     with TerminalProgress() as progress:
-        grid = watched_matrix(repros or (), torch, options, progress, progress.watch, server)
+        grid = watched_matrix(wanted, torch, options, progress, progress.watch, server)
+    files.write(grid)
     if as_json:
         print_parts(render_findings(grid), stderr=True)
         print_json(grid.to_json() | {"notices": progress.notices})
     else:
         print_parts(render_grid(grid) + render_findings(grid))
-    if html:
-        write_html(html, grid)
     raise typer.Exit(grid.exit_status)
 
 
 def bisect(
     repro: Annotated[
-        str, typer.Argument(metavar="REPRO", help="A script, or a name in the corpus.")
-    ],
+        list[str] | None, typer.Argument(metavar="REPRO", help="A script, or a name in the corpus.")
+    ] = None,
     good: Annotated[str | None, typer.Option(metavar="VERSION", help="Where it passes.")] = None,
     bad: Annotated[str | None, typer.Option(metavar="VERSION", help="Where it fails.")] = None,
     torch: flags.Torch = None,
@@ -118,6 +121,7 @@ def bisect(
     cold: flags.Cold = False,
     exclude_newer: flags.ExcludeNewer = None,
     server: flags.Server = None,
+    project: flags.Project = None,
     as_json: flags.Json = False,
     markdown: flags.Markdown = False,
 ) -> None:
@@ -156,6 +160,16 @@ def bisect(
         budget=budget,
     )
     with TerminalProgress() as progress:
-        bisection = watched_bisect(repro, request, options, progress, server)
+        bisection = watched_bisect(
+            _subject(repro or [], project), request, options, progress, server
+        )
     print_bisection(bisection, as_json=as_json, markdown=markdown)
     raise typer.Exit(bisection.exit_status)
+
+
+def _subject(words: list[str], project: str | None, outputs: Sequence[Path] = ()) -> Subject:
+    """With --project, the words after `--` are its command. The parser has dropped the `--`."""
+    if project is None:
+        return Subject.of(words, None, ())
+    command = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else words
+    return Subject.of(words[: len(words) - len(command)], project, command, outputs)

@@ -6,6 +6,7 @@ from uuid import UUID
 
 import typer
 
+from runners.builds.versions import bare_version
 from runners.errors import BadInputError
 from runners.result import Result
 from runners.settings import load_settings
@@ -67,7 +68,9 @@ def _find(
     grid = stored_grid(store, [name])
     if version is None:
         return grid
-    matching = [v for v in grid.versions if f"{v}.".startswith(f"{version.removeprefix('v')}.")]
+    matching = [
+        v for v in grid.versions if f"{v}.".startswith(f"{bare_version(version, 'torch')}.")
+    ]
     if not matching:
         stored = ", ".join(map(str, grid.versions)) or "none"
         raise BadInputError(f"{name} has no stored result on {version}. It has: {stored}")

@@ -12,6 +12,8 @@ import os
 import signal
 import sys
 
+PROBLEM = None  # set by what starts the repro, where it could not
+HARNESS = ("/_pytest/", "/pluggy/", "/torchbisect_pytest.py")
 MAX_CHAIN = 12
 MAX_MESSAGE = 8000
 OUTER_FRAMES, INNER_FRAMES = 20, 60
@@ -26,7 +28,8 @@ def describe_frames(error: BaseException) -> list[dict[str, object]]:
     entry = error.__traceback__
     while entry is not None:
         code = entry.tb_frame.f_code
-        places.append((code.co_filename, entry.tb_lineno or 0, code.co_name))
+        if not any(part in code.co_filename for part in HARNESS):
+            places.append((code.co_filename, entry.tb_lineno or 0, code.co_name))
         entry = entry.tb_next
     del places[OUTER_FRAMES:-INNER_FRAMES]
     return [
@@ -94,6 +97,10 @@ def describe_torch() -> dict[str, object]:
         )
         facts["graph_breaks"] = resumed + given_up or inlined
         facts["frames"] = counters.get("frames", {}).get("total", 0)
+        converter = sys.modules.get("torch._dynamo.convert_frame")
+        compiles = getattr(converter, "FRAME_COMPILE_COUNTER", None)
+        if compiles is not None:
+            facts["recompiles"] = sum(count - 1 for count in compiles.values() if count)
     return facts
 
 
@@ -105,6 +112,7 @@ def write_report(folder: str, pid: int) -> None:
     import json
 
     report = {"chain": describe_chain(getattr(sys, "last_value", None)), **describe_torch()}
+    report["problem"] = PROBLEM
     with open(os.path.join(folder, "report.json"), "w", encoding="ascii") as file:
         json.dump(report, file)
 

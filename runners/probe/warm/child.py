@@ -62,7 +62,11 @@ def run(
     variables = dict(os.environb)
 
     def require_same_variables(read: set[bytes]) -> None:
-        names = {*os.environb, *variables} if ANY in read else read
+        names = read | {
+            name
+            for name in ((*os.environb, *variables) if ANY in read else ())
+            if not name.startswith(b"PYTEST_")  # it names its version and its test there
+        }
         changed = [name for name in names if os.environb.get(name) != variables.get(name)]
         if changed and os.getpid() == pid:
             give_up(probe, f"it sets {min(changed).decode()} before an import that may read it")

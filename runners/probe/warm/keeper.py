@@ -70,7 +70,8 @@ class Keeper:
             path = os.path.join(order["cwd"], name)
             os.makedirs(os.path.dirname(path), exist_ok=True)
             with open(path, "wb") as file:
-                file.write(base64.b64decode(data))
+                file.write(content := base64.b64decode(data))
+            os.chmod(path, 0o755 if content.startswith(b"#!") else 0o644)
         output, inlet = os.pipe()
         self.message = {}
         transmit(self.line, request, inlet)

@@ -1,5 +1,6 @@
 """The three forms. They check with the API's own bodies, and call its functions."""
 
+import re
 from collections.abc import Callable
 from typing import Any, Literal
 from urllib.parse import urlencode
@@ -7,7 +8,8 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Request, Response
 from pydantic import ValidationError
 
-from runners.errors import BadInputError, TorchbisectError
+from runners.errors import BadInputError, TorchbisectError, blaming
+from runners.intake.draft import Draft, draft_repro
 from service.api.bisections import NewBisection, start_bisection
 from service.api.common import TheDesk
 from service.api.errors import explain
@@ -15,10 +17,15 @@ from service.api.matrix_runs import NewMatrixRun, start_matrix_run
 from service.api.repros import NewRepro, shelve
 from service.dashboard.pages import Fields, go_to, here, page
 from service.dashboard.rendering import repro_url
+from service.issues import is_url, read_issue
 from service.jobs.desk import Desk
 
 router = APIRouter(prefix="/new")
 Thing = Literal["repro", "matrix", "bisection"]
+
+
+class _ReviewError(Exception):
+    """Its argument is a draft that the visitor has not seen yet."""
 
 
 @router.get("/{thing}")
@@ -36,11 +43,14 @@ def show_form(request: Request, desk: TheDesk, thing: Thing) -> Response:
 def take_form(request: Request, desk: TheDesk, thing: Thing, fields: Fields) -> Response:
     try:
         return go_to(_ACTIONS[thing](desk, fields))
+    except _ReviewError as review:
+        return _form(request, desk, thing, 200, fields, {}, *review.args)
     except ValidationError as error:
         status = 422
         errors = {str(each["loc"][0]): _worded(each) for each in reversed(error.errors())}
     except TorchbisectError as error:
         status, message = explain(error)
+        message = re.sub(r"--(block|portable)", r"\1", message)
         errors = {(error.field if isinstance(error, BadInputError) else None) or "": message}
     if "repros" in errors:
         errors["repro"] = errors.pop("repros")
@@ -54,6 +64,7 @@ def _form(
     status: int,
     values: dict[str, str],
     errors: dict[str, str],
+    draft: Draft | None = None,
 ) -> Response:
     return page(
         request,
@@ -61,6 +72,7 @@ def _form(
         status,
         values=values,
         errors=errors,
+        draft=draft,
         names=sorted({*desk.shelf.names(), *desk.store.repros.names(archived=False)}),
         default_torch=desk.settings.torch,
     )
@@ -86,9 +98,24 @@ def _given(fields: dict[str, str], *lists: str) -> dict[str, Any]:
 
 
 def _add_repro(desk: Desk, fields: dict[str, str]) -> str:
-    body = NewRepro.model_validate(
-        {"name": fields.get("name", "").strip(), "source": fields.get("source", "")}
-    )
+    """What had to be changed or guessed is shown first, and is added with the next click."""
+    text, name, issue = fields.get("source", ""), fields.get("name", "").strip(), None
+    with blaming("source"):
+        if is_url(text):  # with no token, or a visitor could read the operator's private issues
+            found = read_issue(text, desk.settings, None)
+            text, name, issue = found.text, name or found.name, found.url
+        fields["name"] = name
+        draft = draft_repro(
+            text,
+            "the text",
+            block=fields.get("block", "").strip() or None,
+            portable="portable" in fields,
+            issue=issue,
+        )
+    if draft.changes or issue or ((draft.guesses or draft.warnings) and "seen" not in fields):
+        fields |= {"source": draft.source, "seen": "on", "block": ""}
+        raise _ReviewError(draft)
+    body = NewRepro.model_validate({"name": name, "source": text})
     shelve(desk, body.name, body, replacing="replace" in fields)
     return repro_url(body.name)
 

@@ -3,6 +3,7 @@
 from fastapi import APIRouter, Request, Response
 
 from runners.builds.catalog import remembered_releases
+from runners.repro import COLLECTION
 from service.api.common import Offset, TheDesk
 from service.api.repros import Name
 from service.bisect.answer import Bisection
@@ -14,6 +15,7 @@ from service.dashboard.views.answers import Answers
 from service.dashboard.views.board import Board
 from service.dashboard.views.standing import badge, pins
 from service.grid import Grid, stored_grid
+from service.store.store import Store
 
 router = APIRouter(prefix="/repros")
 _NAMES, _RUNS = 300, 20  # on a page
@@ -22,7 +24,8 @@ _NAMES, _RUNS = 300, 20  # on a page
 @router.get("")
 def list_repros(request: Request, desk: TheDesk, offset: Offset = 0) -> Response:
     corpus, archived = set(desk.shelf.names()), set(desk.store.repros.names(archived=True))
-    names = sorted(corpus.union(desk.store.repros.names()))[offset:]
+    stored = (name for name in desk.store.repros.names() if not name.endswith(COLLECTION))
+    names = sorted(corpus.union(stored))[offset:]
     return page(
         request,
         "repros.html",
@@ -33,7 +36,16 @@ def list_repros(request: Request, desk: TheDesk, offset: Offset = 0) -> Response
     )
 
 
-@router.get("/{name}")
+@router.get("/{name:path}/badge.svg")
+def get_badge(desk: TheDesk, name: Name) -> Response:
+    desk.shelf.read(name)
+    text = render(
+        "badge.svg", badge=badge(name, stored_grid(desk.store, _with_tests(desk.store, name)))
+    )
+    return Response(text, media_type="image/svg+xml", headers={"Cache-Control": "no-cache"})
+
+
+@router.get("/{name:path}")
 def show_repro(
     request: Request,
     desk: TheDesk,
@@ -43,7 +55,7 @@ def show_repro(
     offset: Offset = 0,
 ) -> Response:
     store, repro = desk.store, desk.shelf.read(name)
-    grid = stored_grid(store, [name])
+    grid = stored_grid(store, _with_tests(store, name))
     versions = grid.versions[::-1][build_offset:]
     shown = Grid.of({at: cell for at, cell in grid.filled.items() if at[1] in versions[:BUILDS]})
     older, newer = build_pages(request, build_offset, len(versions) > BUILDS)
@@ -55,7 +67,7 @@ def show_repro(
         stamp=stamp,
         repro=repro,
         record=store.repros.record(name),
-        board=Board(shown, Answers(store, [name])),
+        board=Board(shown, Answers(store, {row.repro for row in shown.rows})),
         older=older,
         newer=newer,
         pins=pins(grid, remembered_releases(desk.settings)),
@@ -66,8 +78,6 @@ def show_repro(
     )
 
 
-@router.get("/{name}/badge.svg")
-def get_badge(desk: TheDesk, name: Name) -> Response:
-    desk.shelf.read(name)
-    text = render("badge.svg", badge=badge(name, stored_grid(desk.store, [name])))
-    return Response(text, media_type="image/svg+xml", headers={"Cache-Control": "no-cache"})
+def _with_tests(store: Store, name: str) -> list[str]:
+    others = store.repros.names(archived=False, containing=f"{name}::")
+    return [name, *(other for other in others if other.startswith(f"{name}::"))]

@@ -8,6 +8,7 @@ from packaging.version import Version
 from runners.result import Result
 from service.api.common import TheDesk
 from service.api.results import find_result
+from service.bisect.command import run_line
 from service.dashboard.pages import page
 from service.dashboard.views.answers import fields_to_repeat, setup_of
 from service.dashboard.views.comparison import compare_logs, compare_packages
@@ -30,6 +31,7 @@ def show_result(request: Request, desk: TheDesk, id: UUID) -> Response:
         "result.html",
         name=name,
         result=result,
+        command=run_line(store.repros.load(name, conditions.revision), conditions),
         has_log=store.has_log(id),
         is_current=is_current,
         again=same and same | {"torch": conditions.build.version, "fresh": "on"},

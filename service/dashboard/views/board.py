@@ -2,13 +2,12 @@
 
 import itertools
 from dataclasses import dataclass
-from datetime import date
 
 from packaging.requirements import Requirement
 from packaging.version import Version
 
 from runners.builds.build import Kind
-from runners.builds.nightlies import day_of
+from runners.builds.nightlies import date_of
 from service.bugs import Bugs
 from service.cells import Cell
 from service.dashboard.views.answers import Answers, ShownChange
@@ -69,9 +68,7 @@ class Board:
 def _column(version: Version) -> Column:
     if Kind.of(version) is not Kind.NIGHTLY:
         return Column(version, "releases", str(version))
-    try:
-        day = date.fromisoformat(str(day_of(version)))
-    except ValueError:
+    if not (day := date_of(version)):
         return Column(version, "nightlies", str(version))
     return Column(version, f"{day:%b %Y} nightlies of {version.major}.{version.minor}", f"{day:%d}")
 

@@ -55,5 +55,5 @@ def find_news(store: Store) -> News:
         newest.setdefault(place, answers.show(grid, row, change))
     fixed = [each for each in newest.values() if each.change.direction is Direction.FIX]
     broken = [each for each in newest.values() if each.change.direction is not Direction.FIX]
-    named = [str(v) for v in release] + [f"the builds from {v} on" for v in later[:1]]
+    named = [f"torch {v}" for v in release] + [f"the builds from {v} on" for v in later[:1]]
     return News(" and ".join(named), broken, fixed, is_complete)

@@ -1,0 +1,69 @@
+"""Whether a script needs a GPU: by its own guard, or by how it failed without one."""
+
+import ast
+import re
+from collections.abc import Iterator, Sequence
+
+from runners.failures.failure import Failure
+
+GPU_WORDS = re.compile(rb"cuda|triton|nccl|gpu|accelerator", re.IGNORECASE)
+# What torch, its CUDA libraries and Triton say on a machine that has none.
+_NO_GPU = re.compile(
+    r"no NVIDIA driver|No CUDA GPUs|not compiled with CUDA|not linked with support for cuda"
+    r"|CUDA driver version is insufficient|no CUDA-capable device|libcuda\.so|no GPUs found"
+    r"|without ATen_cuda|deserialize object on a? ?CUDA|with arguments from the 'CUDA' backend"
+    r"|0 active drivers|accelerator device when none|NVIDIA driver on your system is too old"
+    r"|doesn't have NCCL built in|CUDA_HOME environment variable is not set"
+    r"|(CUDA|GPU)( device)? (is )?(not available|unavailable|required)"
+    r"|(requires?|needs?) (an? )?(CUDA|GPU)|cuda\.(is_available|device_count)\(\)",
+    re.IGNORECASE,
+)
+_EXITS = ("exit", "quit", "_exit", "skip", "skipTest")
+
+
+def lacks_gpu(failure: Failure) -> bool:
+    own = failure.statement
+    texts = [failure.last_words, *(raised.message for raised in failure.chain)]
+    texts += [own.code] if own and own.code.startswith("assert") else []
+    return any(map(_NO_GPU.search, texts))
+
+
+def asks_for_gpu(node: ast.AST) -> bool:
+    match node:
+        case ast.Call(ast.Attribute(ast.Attribute(attr="cuda") | ast.Name("cuda"), "is_available")):
+            return True
+    return False
+
+
+def insisting_guards(tree: ast.Module) -> list[ast.If | ast.Assert]:
+    """Those that end the script where there is no GPU. Such an end may even look like a pass."""
+    return list(_guards(tree.body))
+
+
+def _guards(body: Sequence[ast.stmt]) -> Iterator[ast.If | ast.Assert]:
+    """Only in what always runs: the script's top level, and its `main`."""
+    for node in body:
+        match node:
+            case ast.Assert(test) if asks_for_gpu(test):
+                yield node
+            case ast.If(ast.UnaryOp(ast.Not(), test), [*_, last]) if asks_for_gpu(test):
+                yield from [node] * _ends(last)
+            case ast.If(test, orelse=rest) if asks_for_gpu(test):
+                is_all = node is body[-1] and all(map(_only_prints, rest))
+                yield from [node] * (is_all or any(map(_ends, rest[-1:])))
+            case ast.If(ast.Compare(ast.Name("__name__"))) | ast.FunctionDef("main"):
+                yield from _guards(node.body)
+
+
+def _ends(node: ast.stmt) -> bool:
+    match node:
+        case ast.Expr(ast.Call(ast.Name(name) | ast.Attribute(attr=name))):
+            return name in _EXITS
+    return isinstance(node, ast.Raise | ast.Return)
+
+
+def _only_prints(node: ast.stmt) -> bool:
+    match node:
+        case ast.Expr(ast.Call(ast.Name("print"))):
+            return True
+    return False

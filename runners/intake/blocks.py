@@ -1,0 +1,131 @@
+"""The pieces of a report, a notebook or a script that may be the repro."""
+
+import json
+import re
+import textwrap
+from dataclasses import dataclass
+from typing import Any
+
+from markdown_it import MarkdownIt
+
+from runners.errors import BadInputError
+from runners.intake.lines import Line, from_transcript, runs_of_code
+from runners.text import parse, plain_blanks, plain_code
+
+_PYTHON = ("python", "python3", "py", "py3", "ipython", "ipython3", "pycon")
+_OTHER_CODE = ("c", "cpp", "c++", "cuda", "diff", "json", "yaml", "toml", "dockerfile")
+_FENCE = re.compile(r"(?m)^[ \t>]*(```|~~~)")
+_SHELL_CELL = re.compile(r"\s*%%(bash|sh|script|shell|html|markdown|javascript)")
+
+
+@dataclass(frozen=True)
+class Block:
+    lines: list[Line]
+
+    @property
+    def code(self) -> str:
+        return "".join(f"{line.text}\n" for line in self.lines)
+
+    def place(self, number: int | None) -> str:
+        return self.lines[min(number or 1, len(self.lines)) - 1].place
+
+    def __str__(self) -> str:
+        said = (line.text.strip() for line in self.lines)
+        telling = [text for text in said if text and not text.startswith(("import ", "from ", "#"))]
+        return f"{self.place(1)}, {len(self.lines)} lines: {(telling or [''])[0][:70]}"
+
+
+@dataclass(frozen=True)
+class Report:
+    blocks: list[Block]
+    text: str  # all of it, for the versions that it names
+    is_script: bool = False
+
+
+def read_report(text: str, origin: str) -> Report:
+    if origin.endswith(".ipynb") or re.match(r'\s*{\s*"(cells|metadata|nbformat)"', text):
+        return _notebook(text, origin)
+    lines = _numbered(plain_code(text), "line ", 1)
+    has_markup = _FENCE.search(text) or from_transcript(lines)
+    if _is_python(lines) or (origin.endswith(".py") and not has_markup):
+        return Report([Block(lines)] * bool(text.strip()), text, is_script=True)
+    text = plain_blanks(text)
+    found = []
+    for token in MarkdownIt("commonmark", {"html": False}).parse(text):
+        language = token.info.strip().lower().partition(" ")[0]
+        if token.type == "fence" and token.map and language not in _OTHER_CODE:
+            inside = _numbered(token.content, "line ", token.map[0] + 2)
+            found += _blocks_in(inside, is_python=language in _PYTHON)
+    found = _likely(found) or _likely(_blocks_in(_numbered(text, "line ", 1), is_python=False))
+    return Report(found, text)
+
+
+def _blocks_in(lines: list[Line], *, is_python: bool) -> list[Block]:
+    """A fence that says Python is taken whole, typos and all, unless a log is in it too."""
+    if typed := from_transcript(lines):
+        return [Block(typed)]
+    code = Block(lines).code
+    has_log = re.search(r'(?m)^\s*(Traceback \(most|File ".*", line |\$ |[!%]\w|\w+Error: )', code)
+    if _is_python(lines) or (is_python and not has_log):
+        return [Block(lines)]
+    return list(map(Block, runs_of_code(lines)))
+
+
+def _likely(blocks: list[Block]) -> list[Block]:
+    """A line of output or a quoted statement reads as Python too."""
+    imports = re.compile(r"(?m)^\s*(import \w|from [\w.]+ import )")
+    calls = [b for b in blocks if re.search(r"(?m)^(?!tensor\().*\w\(|^\s*assert ", b.code)]
+    whole = [b for b in calls if imports.search(b.code)]
+    others = [b for b in blocks if b not in whole and (b in calls or imports.search(b.code))]
+    longer = [b for b in others if b.code.strip().count("\n") or b not in calls]
+    kept = [*whole, *longer] or others
+    return [block for block in blocks if block in kept]
+
+
+def _is_python(lines: list[Line]) -> bool:
+    try:
+        return bool(parse(textwrap.dedent(Block(lines).code)).body)
+    except SyntaxError:
+        return False
+
+
+def _numbered(text: str, prefix: str, first: int) -> list[Line]:
+    lines = text.rstrip("\n").split("\n")
+    return [Line(f"{prefix}{number}", line) for number, line in enumerate(lines, first)]
+
+
+def _notebook(text: str, origin: str) -> Report:
+    """All its code cells in order, without magics and shell lines."""
+    lines: list[Line] = []
+    try:
+        cells = json.loads(text)["cells"]
+        said = [_joined(cell.get("source")) for cell in cells]
+        for number, (cell, source) in enumerate(zip(cells, list(said), strict=True), 1):
+            for output in cell.get("outputs", []):
+                said += [_joined(output.get("text")), "Traceback (most" * ("traceback" in output)]
+            if cell["cell_type"] == "code" and not _SHELL_CELL.match(source):
+                own = _numbered(plain_code(source), f"cell {number}, line ", 1)
+                lines += own if _is_python(own) else filter(None, map(_without_magic, own))
+                lines.append(Line(f"cell {number}", ""))
+    except json.JSONDecodeError as error:
+        raise BadInputError(
+            f"{origin}, line {error.lineno}: broken notebook: {error.msg}"
+        ) from None
+    except (KeyError, TypeError, AttributeError, RecursionError):
+        raise BadInputError(f"{origin} is no notebook of format 4, with a list of cells") from None
+    return Report([Block(lines)] * any(line.text for line in lines), "\n".join(said))
+
+
+def _joined(text: Any) -> str:
+    return "".join(text or "").encode(errors="replace").decode().replace("\r\n", "\n")
+
+
+def _without_magic(line: Line) -> Line | None:
+    indent, rest = re.findall(r"(\s*)(.*)", line.text)[0]
+    if timed := re.match(r"%time(?:it)?(?: -\w ?\d*)* (.*)", rest):
+        return Line(line.place, indent + timed[1])
+    if variable := re.match(r"%env (\w+)[= ](.*)", rest):
+        return Line(line.place, f"{indent}os.environ[{variable[1]!r}] = {variable[2]!r}")
+    if re.match(r"[!%]+[a-z]|pip install ", rest):
+        return Line(line.place, f"{indent}pass") if indent else None
+    return line

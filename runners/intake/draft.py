@@ -1,0 +1,171 @@
+"""A repro drafted from what someone has, with an account of what was changed and guessed."""
+
+import ast
+import sys
+import textwrap
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import tomlkit
+from packaging.requirements import Requirement
+
+from runners.distributions import WITH_TORCH, distribution_of
+from runners.errors import BadInputError
+from runners.header import find_block, parse_header
+from runners.intake.blocks import Block, Report, read_report
+from runners.intake.mending import import_for, readable, undefined_names, with_lines_on_top
+from runners.intake.portable import hard_coded_lines, make_portable
+from runners.intake.verdicts import why_it_cannot_fail
+from runners.intake.versions import is_published, versions_named
+from runners.repro import imported_names
+from runners.text import parse
+
+_FOLLOW_TORCH = ("torchvision", "torchaudio", "triton")
+
+
+class SeveralBlocksError(BadInputError):
+    def __init__(self, origin: str, blocks: Sequence[Block]) -> None:
+        self.listing = "\n".join(f"  {number}. {block}" for number, block in enumerate(blocks, 1))
+        super().__init__(
+            f"{origin} has {len(blocks)} pieces of code. Choose with --block N, or join some "
+            f"with --block 1,2:\n{self.listing}",
+            "block",
+        )
+
+
+@dataclass
+class Draft:
+    source: str = ""
+    changes: list[str] = field(default_factory=list)
+    guesses: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    torch: str | None = None  # the release that the report names
+
+
+def draft_repro(
+    text: str,
+    origin: str,
+    *,
+    block: str | None = None,
+    portable: bool = False,
+    issue: str | None = None,
+    beside: Collection[str] = (),
+) -> Draft:
+    """`beside` are the names in the input's folder, any of which it may import."""
+    report, draft = read_report(text, origin), Draft()
+    chosen = _choose(report, origin, block)
+    if not report.is_script:
+        ends = f"{chosen.place(1)} to {chosen.place(len(chosen.lines))}"
+        draft.changes.append(f"Took the code from {ends}.")
+    code, repairs = readable(chosen, origin)
+    draft.changes += repairs
+    tree = parse(code)
+    if not tree.body:
+        raise BadInputError(f"{origin} holds no code")
+    has_traceback = "Traceback (most" in report.text
+    draft.warnings += why_it_cannot_fail(tree, chosen.place, has_traceback=has_traceback)
+    code = _on_any_device(code, chosen, draft) if portable else code
+    if not portable and (lines := hard_coded_lines(tree)):
+        draft.warnings.append(
+            f"It names CUDA at {_places(chosen, lines)}, so with no GPU it is a skip. "
+            "--portable rewrites that."
+        )
+    imports = []
+    for name, line in sorted(undefined_names(tree).items()):
+        if statement := import_for(name, tree):
+            imports.append(statement)
+            draft.changes.append(f"Added `{statement}`.")
+        else:
+            draft.warnings.append(f"`{name}` at {chosen.place(line)} is never defined.")
+    code = with_lines_on_top(code, imports) if imports else code
+    draft.source = _with_header(code.strip("\n") + "\n", origin, report, draft, issue, beside)
+    named = [v for v in versions_named(report.text, ["torch", "pytorch"]) if is_published(v)]
+    draft.torch = named[0].public if len(named) == 1 else None
+    return draft
+
+
+def _choose(report: Report, origin: str, wanted: str | None) -> Block:
+    blocks = report.blocks
+    if not blocks:
+        raise BadInputError(f"{origin} holds no Python code that could be told from its text")
+    if wanted is None and blocks[1:]:
+        raise SeveralBlocksError(origin, blocks)
+    by_number = {str(number): block for number, block in enumerate(blocks, 1)}
+    numbers = (wanted or "1").replace(",", " ").split()
+    if not numbers or not by_number.keys() >= set(numbers):
+        raise BadInputError(f"--block takes 1 to {len(blocks)} here, and not {wanted!r}", "block")
+    if not numbers[1:]:
+        return by_number[numbers[0]]
+    pairs = (
+        zip(block.lines, textwrap.dedent(block.code).split("\n"), strict=False)
+        for block in map(by_number.__getitem__, numbers)
+    )
+    return Block([line._replace(text=text) for each in pairs for line, text in each])
+
+
+def _on_any_device(code: str, block: Block, draft: Draft) -> str:
+    code, changed, left = make_portable(code)
+    if changed:
+        draft.changes.append(
+            f"Put the chosen device in place of CUDA at {_places(block, changed)}."
+        )
+    if left:
+        draft.warnings.append(f"It still uses torch.cuda at {_places(block, left)}.")
+    return code
+
+
+def _places(block: Block, numbers: Iterable[int]) -> str:
+    places = list(map(block.place, numbers))
+    return "; ".join(places[:5]) + f" and {len(places) - 5} more" * bool(places[5:])
+
+
+def _with_header(
+    code: str, origin: str, report: Report, draft: Draft, issue: str | None, beside: Collection[str]
+) -> str:
+    """One that is there keeps all that it says."""
+    header, lines = parse_header(code, origin), code.split("\n")
+    top = int(code.startswith("#!"))
+    start, end, toml = find_block(code) or (top, top, "")
+    document = tomlkit.parse(toml.lstrip("\n"))
+    dependencies = document.setdefault("dependencies", [])
+    declared = {Requirement(text).name for text in header.dependencies}
+    brought = {name.partition("/")[0].removesuffix(".py") for name in header.options.files}
+    options: dict[str, object] = {"issue": issue} if issue and not header.options.issue else {}
+    files = list(header.options.files)
+    for module in sorted(_needed(parse(code), report) - brought):
+        if own := next((name for name in (f"{module}.py", module) if name in beside), None):
+            options["files"] = files = [*files, own]
+            draft.guesses.append(f"{module} is {own} beside it, which it brings along.")
+        elif distribution_of(module) not in declared:
+            dependencies.append(_requirement(module, report, draft))
+    if options:
+        tool = document.setdefault("tool", tomlkit.table(is_super_table=True))
+        tool.setdefault("torchbisect", tomlkit.table()).update(options)
+    body = [f"# {line}" for line in tomlkit.dumps(document).split("\n") if line]
+    return "\n".join([*lines[:start], "# /// script", *body, "# ///", *lines[end:]])
+
+
+def _needed(tree: ast.Module, report: Report) -> set[str]:
+    """Without those that it only tries, unless the report had them."""
+    tries = (n for n in ast.walk(tree) if isinstance(n, ast.Try))
+    guarded = [n for n in tries if any("Import" in ast.dump(h.type or h) for h in n.handlers)]
+    optional = {name for node in guarded for name in imported_names(node)}
+    absent = {name for name in optional if not versions_named(report.text, [name])}
+    return imported_names(tree) - absent - {*WITH_TORCH, *sys.stdlib_module_names}
+
+
+def _requirement(module: str, report: Report, draft: Draft) -> str:
+    name = distribution_of(module)
+    if not (name.isascii() and name[0].isalnum() and name[-1].isalnum()):
+        raise BadInputError(f"it imports {module}, and no package can have that name")
+    named = versions_named(report.text, {name, module})
+    if name in _FOLLOW_TORCH:
+        how = "in the version that fits each torch"
+    elif len(named) == 1 and is_published(named[0]):
+        name, how = f"{name}=={named[0].public}", "as in the report"
+    elif named:
+        how = f"with no pin, since the report has {' and '.join(map(str, named))}"
+    else:
+        how = "with no pin, since no version is named"
+    draft.guesses.append(f"{module} comes from {name}, {how}.")
+    return name

@@ -1,0 +1,103 @@
+"""Tell a report's code from its prose, logs and shell lines, one line at a time."""
+
+import difflib
+import keyword
+import re
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+
+class Line(NamedTuple):
+    place: str  # in the report, for messages
+    text: str
+
+
+_PROMPT = re.compile(r"\s*(>>>|In \[\d*]:)( |$)")
+_CONTINUED = re.compile(r"\s*(\.\.\.:?|>>>|In \[\d*]:)( |$)")
+_START = re.compile(
+    r"\s*(import [\w.]+\s*($|,|;|#|as )|from [\w.]+ import |(async )?def \w+|class \w+\s*[(:]"
+    r"|@[\w.]+\s*($|\()|# /// script|[\w.]+(\[.*])?(, \w+)*(: [\w.]+)? ?= ?[^=]|[\w.]+\("
+    r"|(with|for|if|while) .*[(=.].*:$|try:$|assert \S)"
+)
+_NOISE = re.compile(
+    r"\s*(\$ |PS [A-Z]:|\(\w+\) \S*[$#>] |\S+@\S+[$#] |\[(pip3?|conda|rank\d+)]|[!%]\w"
+    r"|([A-Z_]+=\S+ )*(pip3?|uv|conda|python[\d.]*|pytest|torchrun|export|cd|git) [\w./-]"
+    r"|[VIWE]\d{4} \d\d:|\S+\.py:\d+: |File \".*\", line \d|[\w.]+(Error|Exception|Warning): "
+    r"|(tensor|array|torch\.Size)\(.*\)$|[-=*_]{4,}$|</?\w+>)"
+)
+_SCREAMING = re.compile(r"[A-Z_]+=\S+ +\w")  # a variable before a command
+_TRACEBACK = re.compile(r"\s*(\[rank\d+]: )?Traceback \(most recent")
+_ENVIRONMENT = re.compile(r"\s*(Collecting environment information|PyTorch version:)")
+_WORDS = re.compile(r"(?<![\w.])([A-Za-z][\w']*),? +(?=([A-Za-z][\w']*))")
+_QUOTED = re.compile(r"""("[^"]*"|(?<!\w)'[^']*'|#.*)""")
+
+
+def from_transcript(lines: Sequence[Line]) -> list[Line]:
+    """What was typed at the prompts, without what they answered. Nothing if there is no prompt."""
+    typed, is_open = [], False
+    for place, text in lines:
+        prompt = (_CONTINUED if is_open else _PROMPT).match(text)
+        is_open = bool(prompt)
+        if prompt:
+            typed.append(Line(place, text[prompt.end() :]))
+    return typed
+
+
+def runs_of_code(lines: Sequence[Line]) -> Iterator[list[Line]]:
+    """A doubtful line amid code stays in it, so that a typo is reported and not dropped."""
+    run: list[Line] = []
+    depth, in_string, in_log = 0, False, False
+    for number, line in enumerate(lines):
+        text = line.text
+        indent = len(text) - len(text.lstrip())
+        if run and (in_string or not text.strip()):
+            run.append(line)
+        elif _TRACEBACK.match(text) or _ENVIRONMENT.match(text):
+            yield from _finished(run)
+            run, in_log = [], True
+        elif run and (indent > depth or not _ends_code(text, is_apart=not run[-1].text.strip())):
+            run.append(line)
+        else:
+            yield from _finished(run)
+            # A log quotes code too. After one, only an import or a definition begins code anew.
+            is_fresh = not lines[number - 1].text.strip() or not indent
+            begins = re.match(r"\s*(import|from|def|class|@|# ///)", text) and is_fresh
+            is_code = _START.match(text) and not _ends_code(text) and (begins or not in_log)
+            is_start = is_code or _is_misspelt_import(text)
+            run, depth = [line] if is_start else [], indent
+            in_log = in_log and not is_start
+        if run and run[-1] is line:
+            in_string ^= (text.count('"""') + text.count("'''")) % 2 == 1
+    yield from _finished(run)
+
+
+def _is_misspelt_import(text: str) -> bool:
+    found = re.fullmatch(r"\s*(?:[a-z]{3,5} [\w.]+ )?([a-z]{5,7}) [\w.]+(, \w+| as \w+)*\s*", text)
+    return bool(found and difflib.get_close_matches(found[1], ["import"], cutoff=0.8))
+
+
+def _ends_code(text: str, *, is_apart: bool = False) -> bool:
+    if _NOISE.match(text) or _SCREAMING.match(text):
+        return True
+    if _is_misspelt_import(text):
+        return False
+    bare = _QUOTED.sub("", text).strip()
+    words = re.findall(r"[\w']+", bare)
+    if not words or keyword.iskeyword(words[0]) or words[0] in ("match", "case"):
+        is_sentence = len(words) > 5 and not re.search(r"[()=\[,]|:$", bare)
+        return is_sentence and words[0] not in ("import", "from")
+    pairs = [pair for pair in _WORDS.findall(bare) if not any(map(keyword.iskeyword, pair))]
+    if re.search(r"[(=\[]", bare):
+        return len(pairs) > 1 and not re.match(r"[\w.]+(, \w+)*\s*[(=\[]", bare)
+    is_closing = bare[0] in ")]}"
+    is_lone_typo = len(words) <= 4 and bare[0].islower() and bare[-1] not in ":.?!"
+    return not is_closing and not (
+        is_lone_typo and len(words) > 1 and (" ." in bare or not is_apart)
+    )
+
+
+def _finished(run: list[Line]) -> Iterator[list[Line]]:
+    """A Markdown heading reads as a comment, so none is kept at the end."""
+    while run and (not run[-1].text.strip() or run[-1].text.startswith("#")):
+        run = run[:-1]
+    yield from [run] * bool(run)

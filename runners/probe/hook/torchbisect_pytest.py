@@ -1,0 +1,171 @@
+"""Run pytest on the folder `project`, and say how its tests ended.
+
+For one verdict, the run ends as a script would: with the first failure as its exception. For a row
+each, every test and every collected file gets a line in `records`, written at once, and a deadline
+of its own.
+"""
+
+from __future__ import annotations
+
+import faulthandler
+import importlib
+import json
+import os
+import sys
+import time
+from collections.abc import Generator
+from typing import Any
+
+COLLECTION = "(collection)"
+DOES_NOT_APPLY = 125
+MAX_LOG = 100_000
+NO_TESTS = 5
+hook: Any = sys.modules["sitecustomize"]
+
+
+def is_below(test: str, path: str) -> bool:
+    return path in ("", ".") or f"{test}/".startswith((f"{path}/", f"{path}::", f"{path} "))
+
+
+class Watcher:
+    """A plugin. `only` is the one row that is wanted, and `done` those of an earlier run."""
+
+    def __init__(self, only: str | None, done: list[str], seconds: float | None) -> None:
+        self.only, self.done, self.seconds = only, set(done), seconds
+        self.row: dict[str, Any] = {}
+        self.started: dict[str, Any] = {}
+        self.outcomes: list[str] = []  # of tests
+        self.errors: list[BaseException | None] = []
+        self.reason = ""
+        self.only_is_there = False
+        if seconds:
+            os.makedirs("records")
+            self.records = os.open("records/rows", os.O_WRONLY | os.O_CREAT)
+            self.stack = os.open("records/stack", os.O_WRONLY | os.O_CREAT)
+
+    def begin(self, test: str) -> None:
+        self.row = {"test": test, "status": 0, "log": ""}
+        self.started[test] = time.monotonic(), hook.describe_torch()
+        self.only_is_there |= test == self.only
+        self.write({"test": test})
+
+    def note(self, report: Any, error: BaseException | None) -> None:
+        row = self.row
+        if report.failed and row["status"] != 1:
+            if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
+                error = (error and (error.__cause__ or error.__context__)) or error
+            self.errors.append(error)
+            row.update(status=1, chain=hook.describe_chain(error))
+            row["log"] += f"{report.longreprtext[-MAX_LOG:]}\n"
+        elif report.skipped and not row["status"]:
+            said = report.longrepr[2] if isinstance(report.longrepr, tuple) else "expected to fail"
+            self.reason = str(said).removeprefix("Skipped: ")
+            row.update(status=DOES_NOT_APPLY)
+
+    def end(self, sections: list[tuple[str, str]]) -> None:
+        row = self.row
+        started, before = self.started.pop(row["test"])
+        facts = hook.describe_torch()
+        for name in facts.keys() & {"graphs", "graph_breaks", "frames", "recompiles"}:
+            facts[name] = max(facts[name] - before.get(name, 0), 0)
+        printed = "".join(f"--- {title}\n{text[-MAX_LOG:]}\n" for title, text in sections)
+        row["log"] = printed + row["log"] + (self.reason if row["status"] > 1 else "")
+        self.write({**row, **facts, "seconds": time.monotonic() - started})
+
+    def write(self, record: dict[str, Any]) -> None:
+        if self.seconds:
+            os.write(self.records, json.dumps(record).encode() + b"\n")
+            faulthandler.enable(self.stack)
+            faulthandler.dump_traceback_later(self.seconds, exit=True, file=self.stack)
+
+    def around_conftests(self) -> Generator[None, Any, None]:
+        failure = (yield).excinfo
+        if failure and type(failure[1]).__name__ == "ConftestImportFailure":
+            error = failure[1].__cause__ or failure[1].__context__
+            self.errors.append(error)
+            self.row.update(status=1, chain=hook.describe_chain(error))
+            self.end([])
+
+    def before_main(self, config: Any) -> None:
+        """One process, since a worker's exceptions cannot be seen from here."""
+        option = config.option
+        option.numprocesses, option.dist, option.tx = 0, "no", []
+        option.continue_on_collection_errors = True
+        option.maxfail = option.maxfail if self.seconds else 1
+
+    def pytest_ignore_collect(self, collection_path: Any, config: Any) -> bool | None:
+        path = os.path.relpath(collection_path, config.rootpath)
+        is_other = self.only is not None and not is_below(self.only, path)
+        return True if is_other or f"{path} {COLLECTION}" in self.done else None
+
+    def around_collector(self, collector: Any) -> Generator[None, Any, None]:
+        path = collector.nodeid
+        is_file = path not in ("", ".") and "::" not in path
+        if is_file:
+            self.begin(f"{path} {COLLECTION}")
+        report = (yield).get_result()
+        is_ours = self.only is None or is_below(self.only, path)
+        if not is_file and report.failed and collector is not collector.session:
+            self.begin(f"{path} {COLLECTION}")
+        elif not is_file:
+            return
+        excinfo = getattr(getattr(report, "call", None), "excinfo", None)
+        if is_ours:
+            self.note(report, excinfo and excinfo.value)
+        else:  # a file that the command names cannot be ignored
+            report.outcome, report.result = "passed", []
+        self.end(report.sections)
+
+    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
+        items[:] = [i for i in items if self.only in (None, i.nodeid) and i.nodeid not in self.done]
+
+    def pytest_collection_finish(self) -> None:
+        self.row = {"test": COLLECTION, "status": 0, "log": ""}
+        self.end([])
+
+    def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.begin(nodeid)
+
+    def around_report(self, call: Any) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        self.note(report, call.excinfo and call.excinfo.value)
+        if call.when == "teardown":
+            self.outcomes.append("skip" if self.row["status"] > 1 else "ran")
+            self.end(report.sections)
+
+    def verdict(self, status: int) -> int:
+        if self.errors:
+            sys.last_value = self.errors[0]
+            return 1
+        sys.last_value = None
+        if self.only and self.only.endswith(COLLECTION) and self.only_is_there:
+            return 0
+        if self.outcomes and status in (0, 1):
+            if "ran" in self.outcomes:
+                return status
+        elif status == NO_TESTS and self.only:
+            self.reason = self.reason or f"pytest finds no {self.only}"
+        elif status != NO_TESTS or not (self.reason or self.done):
+            hook.PROBLEM = "no tests collected" if status == NO_TESTS else "pytest could not run"
+            return status or 1
+        print(self.reason)  # noqa: T201
+        return DOES_NOT_APPLY
+
+
+def main(arguments: list[str], as_module: bool, **options: Any) -> None:
+    pytest: Any = importlib.import_module("pytest")
+    for name, method, wraps in [
+        ("pytest_load_initial_conftests", Watcher.around_conftests, True),
+        ("pytest_make_collect_report", Watcher.around_collector, True),
+        ("pytest_runtest_makereport", Watcher.around_report, True),
+        ("pytest_cmdline_main", Watcher.before_main, False),
+    ]:
+        setattr(Watcher, name, pytest.hookimpl(hookwrapper=wraps, tryfirst=True)(method))
+    watcher = Watcher(**options)
+    os.chdir("project")
+    sys.path[:1] = [os.getcwd()] * as_module
+    sys.argv = ["pytest", *arguments]
+    watcher.begin(COLLECTION)
+    # pytest's own faulthandler would take the stack of a crash away from ours.
+    status = pytest.main(["-p", "no:faulthandler", *arguments], plugins=[watcher])
+    sys.exit(watcher.verdict(int(status)))

@@ -1,0 +1,128 @@
+"""A project's wheel and requirements, so that it installs like any dependency of a repro."""
+
+import hashlib
+import io
+import re
+import tempfile
+import zipfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from email.parser import BytesHeaderParser
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from runners.builds.build import Build, File
+from runners.builds.index_settings import local_path
+from runners.builds.target import Target
+from runners.environments.compiler import Compiler, Source
+from runners.errors import BadInputError
+from runners.progress import Progress
+from runners.projects import requirements
+from runners.projects.reading import read_pyproject
+from runners.repro import Repro
+from runners.stored import StoredValues, write_files, write_whole
+
+# The copy has no .git from which to take a version.
+_VERSION = dict.fromkeys(("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION"), "0.0.0")
+
+
+@dataclass(frozen=True)
+class _Built:
+    wheel: File
+    declared: tuple[str, ...]
+    extras: tuple[str, ...]
+    is_pure: bool
+
+
+class Installs:
+    def __init__(self, cache: Path, compiler: Callable[[], Compiler], progress: Progress) -> None:
+        self._folder = cache / "compiled"
+        self._compiler = compiler
+        self._progress = progress
+        self._pure = StoredValues(cache / "projects", _Built)
+
+    def complete(self, repro: Repro, torch: Build, target: Target, device: str) -> Repro:
+        """With all that it needs in its header, where `--with` and the build can replace them."""
+        if not repro.project:
+            return repro
+        files, pyproject = repro.files, read_pyproject(repro.files)
+        declared = requirements.for_tests(pyproject, files)
+        declared += ["pytest"] * (repro.pytest_arguments is not None)
+        if {"project", "build-system"} & pyproject.keys() or "setup.py" in files:
+            built = self._build(repro, torch, target, device)
+            name, extras = built.wheel.distribution, self._extras(repro, built)
+            needed = requirements.selected(name, [*built.declared, *declared], extras, target)
+            needed.append(built.wheel.requirement(name))
+        else:
+            declared += requirements.listed_in(files, "requirements.txt")
+            needed = requirements.selected("", declared, (), target)
+        for each in map(Requirement, needed):
+            is_capped = any(part.operator not in (">", ">=") for part in each.specifier)
+            if each.name == "torch" and is_capped:
+                self._progress.notice(
+                    f"{repro.suite} requires {each}. That bound is overridden, to test each build."
+                )
+        return replace(repro, header=repro.header.model_copy(update={"dependencies": needed}))
+
+    def _extras(self, repro: Repro, built: _Built) -> tuple[str, ...]:
+        assert repro.project
+        named, known = repro.project.extras, ", ".join(built.extras)
+        if unknown := set(named or ()).difference(built.extras):
+            raise BadInputError(
+                f"{repro.suite} has no extra {min(unknown)}, but: {known or 'none'}"
+            )
+        if named is None and built.extras[1:]:
+            self._progress.notice(
+                f"{repro.suite} is installed with all its extras: {known}. "
+                f"To choose: --project 'DIR[{built.extras[-1]}]'"
+            )
+        return built.extras if named is None else named
+
+    def _build(self, repro: Repro, torch: Build, target: Target, device: str) -> _Built:
+        """Once if it is pure Python, and else for each build of torch."""
+
+        @contextmanager
+        def tree() -> Iterator[Path]:
+            with tempfile.TemporaryDirectory(prefix="torchbisect-") as folder:
+                write_files(Path(folder), repro.files)
+                yield Path(folder)
+
+        built = self._pure.get(repro.files_hash)
+        if built and _path_of(built.wheel).exists():
+            return built
+        source = Source(repro.suite, repro.files_hash, tree, _VERSION)
+        built = self._repack(self._compiler().compile(source, torch, target, device))
+        return self._pure.put(repro.files_hash, built) if built.is_pure else built
+
+    def _repack(self, wheel: File) -> _Built:
+        """Without its requirements and its dates. An edit to a test then keeps the environment."""
+        packed = io.BytesIO()
+        with zipfile.ZipFile(_path_of(wheel)) as old, zipfile.ZipFile(packed, "w") as new:
+            names = sorted(old.namelist())
+            for name in names:
+                data, member = old.read(name), zipfile.ZipInfo(name)
+                member.external_attr = old.getinfo(name).external_attr
+                if re.fullmatch(r"[^/]+\.dist-info/METADATA", name):
+                    facts = BytesHeaderParser().parsebytes(data)
+                    data = re.sub(rb"(?m)^Requires-Dist:.*\n", b"", data)
+                elif re.fullmatch(r"[^/]+\.dist-info/RECORD", name):
+                    data = re.sub(rb"(?m)(\.dist-info/METADATA),.*$", rb"\1,,", data)
+                new.writestr(member, data)
+        data = packed.getvalue()
+        sha256 = hashlib.sha256(data).hexdigest()
+        write_whole(path := self._folder / sha256[:32] / wheel.filename, data)
+        return _Built(
+            File(wheel.filename, path.as_uri(), wheel.version, sha256, len(data)),
+            tuple(facts.get_all("Requires-Dist", [])),
+            tuple(sorted(map(canonicalize_name, facts.get_all("Provides-Extra", [])))),
+            wheel.filename.endswith("py3-none-any.whl") and not any(".so" in n[-3:] for n in names),
+        )
+
+
+def _path_of(wheel: File) -> Path:
+    path = local_path(wheel.url)
+    assert path
+    return path

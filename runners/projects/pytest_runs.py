@@ -1,0 +1,101 @@
+"""Jobs for `probe/hook/torchbisect_pytest.py`, and a result for each test from what it records."""
+
+import json
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from runners.repro import COLLECTION, WHOLE_SUITE, Repro
+from runners.result import Conditions, Outcome, Result
+from runners.runner import Execution, Job
+from runners.supervised import Ending
+from runners.verdict import judge
+
+FOLDER = "project"
+SCRIPT = "run_pytest.py"
+_BACKSTOP = 24 * 3600  # each test has a deadline of its own
+
+
+def pytest_job(job: Job, repro: Repro, done: list[str] | None = None) -> Job:
+    """With `done` it records a row for each other test. Without, it gives one verdict."""
+    arguments = list(repro.pytest_arguments or ())
+    options = {"only": repro.test, "done": done or [], "seconds": job.timeout * (done is not None)}
+    call = f"main({arguments!a}, {repro.command[1:2] == ('-m',)}, **{options!a})"
+    files = {f"{FOLDER}/{path}": data for path, data in job.files.items()}
+    files[SCRIPT] = f"import torchbisect_pytest\ntorchbisect_pytest.{call}\n".encode()
+    job = replace(job, files=files, command=("python", SCRIPT))
+    return job if done is None else replace(job, collect="records", timeout=_BACKSTOP)
+
+
+def in_project(execution: Execution) -> Execution:
+    return replace(execution, folder=f"{execution.folder}/{FOLDER}")
+
+
+def run_suite(
+    repro: Repro, conditions: Conditions, job: Job, execute: Callable[[Job], Execution]
+) -> tuple[Result, list[Result]]:
+    """The whole, and its rows. After a test that hangs or crashes, a new process goes on."""
+    rows: dict[str, Result] = {}
+    done: list[str] = []
+    logs, seconds = [], 0.0
+    while True:
+        execution = in_project(execute(pytest_job(job, repro, done)))
+        logs.append(execution.log)
+        seconds += execution.ending.seconds
+        ended, cut_off = _read(execution)
+        own = {test: _as_run(execution, record) for test, record in ended.items()}
+        if cut_off:
+            own[cut_off] = _as_cut_off(execution, conditions.timeout)
+        overall = judge(repro, conditions, execution)
+        if (
+            overall.outcome is Outcome.ERROR
+            and not rows
+            and all(t.endswith(COLLECTION) for t in own)
+        ):
+            return overall, []
+        for test, run in own.items():
+            rows.setdefault(test, judge(repro.for_test(test), conditions, run))
+        if cut_off in (None, COLLECTION, *done):
+            break
+        done = [t for t, r in rows.items() if not t.endswith(COLLECTION) or r.failure]
+    if not rows:
+        return overall, []
+    worst = min(rows.values(), key=lambda row: (not row.failure, row.outcome is not Outcome.ERROR))
+    whole = Result(conditions, worst.outcome, worst.failure, worst.reason, "\n".join(logs), seconds)
+    parts = [replace(row, part_of=whole.id) for row in rows.values()]
+    return replace(whole, test_id=WHOLE_SUITE), parts
+
+
+def _read(execution: Execution) -> tuple[dict[str, Any], str | None]:
+    """The rows that ended, and the last one that began and did not."""
+    ended, begun = {}, []
+    for line in execution.collected.get("rows", b"").split(b"\n")[:-1]:
+        record = json.loads(line)
+        if "status" in record:
+            ended[record["test"]] = record
+        else:
+            begun.append(record["test"])
+    is_orderly = bool(execution.ending.report)  # pytest itself gave up, and says why
+    cut_off = [test for test in begun if test not in ended and not is_orderly]
+    return ended, next(reversed(cut_off), None)
+
+
+def _as_run(execution: Execution, record: dict[str, Any]) -> Execution:
+    """As if the test had been a script."""
+    ending = execution.ending.model_copy(
+        update={name: record[name] for name in ("status", "seconds")}
+        | {"end": "exit", "report": json.dumps(record), "stack": "", "out_of_memory": False}
+    )
+    is_silent_failure = record["status"] == 1 and not record["log"]
+    return replace(
+        execution, ending=ending, log=execution.log if is_silent_failure else record["log"]
+    )
+
+
+def _as_cut_off(execution: Execution, timeout: float) -> Execution:
+    stack = execution.collected.get("stack", b"").decode(errors="replace")
+    if stack.startswith("Timeout"):
+        return replace(execution, ending=Ending(end="timeout", seconds=timeout, stack=stack))
+    status = execution.ending.status
+    facts = {"stack": stack, "status": 1 if status == 0 else status, "seconds": 0}
+    return replace(execution, ending=execution.ending.model_copy(update=facts))

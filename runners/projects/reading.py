@@ -1,0 +1,115 @@
+"""From a project's folder and a command to a repro. Nothing of the project is run."""
+
+import os
+import re
+import subprocess
+import tomllib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from packaging.utils import canonicalize_name
+from pydantic import ValidationError
+
+from runners.errors import BadInputError, explain_invalid
+from runners.header import Header
+from runners.repro import Project, Repro
+from runners.text import decode
+
+LARGEST = 100 * 10**6
+_NEVER = re.compile(
+    r"\.(git|hg|nox|tox|env|coverage|hypothesis|ipynb_checkpoints|\w+_cache)"
+    r"|__pycache__|node_modules|.*\.(egg-info|pyc)"
+)
+_OUTPUT = ("build", "dist")  # where no .gitignore says so
+
+
+def split_extras(wanted: str) -> tuple[str, tuple[str, ...] | None]:
+    """`PLACE[a,b]` chooses extras, and a bare place takes all."""
+    match = re.fullmatch(r"(.*)\[([\w.,\s-]*)]", wanted)
+    if not match or Path(wanted).exists():
+        return wanted, None
+    return match[1], tuple(sorted(map(canonicalize_name, match[2].replace(",", " ").split())))
+
+
+def load_project(
+    wanted: str, command: Sequence[str], name: str = "", leave_out: Collection[Path] = ()
+) -> Repro:
+    """`leave_out` are files and folders of ours, which would make each run's results stale."""
+    place, extras = split_extras(wanted)
+    folder = Path(place).expanduser().resolve()
+    if not (place and folder.is_dir()):
+        raise BadInputError(f"the project {place!r} is no folder")
+    ours = [path.resolve() for path in leave_out if not folder.is_relative_to(path.resolve())]
+    sizes, total = {}, 0
+    for path in (each for each in _paths(folder) if not any(map(each.is_relative_to, ours))):
+        sizes[path] = path.stat().st_size
+        if (total := total + sizes[path]) > LARGEST:
+            largest = max(sizes, key=sizes.__getitem__).relative_to(folder)
+            raise BadInputError(
+                f"{folder} has over {LARGEST // 10**6} MB of files, such as {largest}. "
+                "What git ignores is left out."
+            )
+    if not sizes:
+        raise BadInputError(f"the project {folder} has no files")
+    files = {path.relative_to(folder).as_posix(): path.read_bytes() for path in sorted(sizes)}
+    if odd := next((path for path in files if not path.isprintable()), None):
+        raise BadInputError(f"{folder}: the name {odd!r} is not printable UTF-8")
+    declared = read_pyproject(files).get("project", {}).get("name")
+    name = name or str(declared or folder.name).replace("::", "-")
+    return project_from_files(name, files, command or ["pytest"], Project(extras))
+
+
+def project_from_files(
+    name: str, files: Mapping[str, bytes], command: Sequence[str], project: Project
+) -> Repro:
+    pyproject = read_pyproject(files)
+    table = {
+        "requires-python": pyproject.get("project", {}).get("requires-python", ""),
+        "tool": {"torchbisect": pyproject.get("tool", {}).get("torchbisect", {}).get("run", {})},
+    }
+    try:
+        header = Header.model_validate(table)
+    except ValidationError as error:
+        said = explain_invalid(error).replace("tool.torchbisect.", "tool.torchbisect.run.")
+        raise BadInputError(f"pyproject.toml of {name}: {said}") from None
+    return Repro(name, files, tuple(command), header, mentions_compile=False, project=project)
+
+
+def read_pyproject(files: Mapping[str, bytes]) -> dict[str, Any]:
+    try:
+        return tomllib.loads(decode(files.get("pyproject.toml", b""), "pyproject.toml"))
+    except tomllib.TOMLDecodeError as error:
+        raise BadInputError(f"the project's pyproject.toml is broken: {error}") from None
+
+
+def _paths(folder: Path) -> Iterator[Path]:
+    """What git tracks or would add, and else all but environments, caches and build output."""
+    if listed := _known_to_git(folder):
+        for path in listed:
+            parts = path.relative_to(folder).parts
+            above = (folder.joinpath(*parts[:n]) for n in range(1, len(parts) + 1))
+            if not any(map(_is_no_source, above)):
+                is_submodule = path.is_dir() and not path.is_symlink()
+                yield from _paths(path) if is_submodule else [path] * path.is_file()
+        return
+    for parent, folders, names in os.walk(folder):
+        output = _OUTPUT if Path(parent) == folder else ()
+        folders[:] = [n for n in folders if n not in output and not _is_no_source(Path(parent, n))]
+        paths = (Path(parent, name) for name in names)
+        yield from (path for path in paths if path.is_file() and not _is_no_source(path))
+
+
+def _is_no_source(path: Path) -> bool:
+    marks = ("pyvenv.cfg", "conda-meta")
+    return bool(_NEVER.fullmatch(path.name)) or any((path / mark).exists() for mark in marks)
+
+
+def _known_to_git(folder: Path) -> list[Path]:
+    command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
+    try:
+        done = subprocess.run(command, cwd=folder, capture_output=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        return []
+    paths = {folder / os.fsdecode(name) for name in done.stdout.split(b"\0")}
+    return sorted(paths - {folder})

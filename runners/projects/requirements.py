@@ -1,0 +1,68 @@
+"""What a project needs, by its metadata, its dependency groups or its requirements files."""
+
+import posixpath
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name
+
+from runners.builds.target import Target
+from runners.errors import SetupError
+from runners.text import decode
+
+_TEST_GROUPS = ("test", "tests", "testing")
+_TEST_LISTS = ("requirements-test.txt", "test-requirements.txt", "tests/requirements.txt")
+
+
+def selected(
+    name: str, declared: Sequence[str], extras: Sequence[str], target: Target
+) -> list[str]:
+    """Those that hold for this Python and these extras, without their markers."""
+    python = {"python_version": target.python, "python_full_version": f"{target.python}.0"}
+    chosen, found = ["", *extras], []
+    for extra in chosen:  # it grows where one extra names another
+        for each in map(Requirement, declared):
+            if each.marker and not each.marker.evaluate(python | {"extra": extra}):
+                continue
+            each.name, each.marker = canonicalize_name(each.name), None
+            if each.name == name:
+                chosen += sorted(set(map(canonicalize_name, each.extras)) - set(chosen))
+            else:
+                found.append(str(each))
+    return list(dict.fromkeys(found))
+
+
+def for_tests(pyproject: dict[str, Any], files: Mapping[str, bytes]) -> list[str]:
+    """The dependency groups named for tests, or else `dev`; and such requirements files."""
+    groups = pyproject.get("dependency-groups", {})
+    names = [name for name in _TEST_GROUPS if name in groups] or ["dev"]
+    found = []
+    for name in names:  # it grows where one group includes another
+        for item in groups.get(name, []):
+            if not isinstance(item, dict):
+                found.append(_checked(str(item), f"the dependency group {name}"))
+            elif item.get("include-group") not in names:
+                names.append(str(item.get("include-group")))
+    return found + [text for path in _TEST_LISTS for text in listed_in(files, path)]
+
+
+def listed_in(files: Mapping[str, bytes], path: str, above: Sequence[str] = ()) -> Iterator[str]:
+    """Of pip's options only `-r` counts, and a path is the project itself."""
+    text = decode(files.get(path, b""), path).replace("\\\n", " ") if path not in above else ""
+    for line in text.split("\n"):
+        words = f" {line}".partition(" #")[0].partition(" --hash")[0].split()
+        if words[1:] and words[0] in ("-r", "--requirement"):
+            other = posixpath.normpath(posixpath.join(posixpath.dirname(path), words[1]))
+            yield from listed_in(files, other, [*above, path])
+        elif words and not words[0].startswith(("-", ".")):
+            yield _checked(" ".join(words), path)
+
+
+def _checked(text: str, origin: str) -> str:
+    try:
+        return str(Requirement(text))
+    except InvalidRequirement:
+        raise SetupError(
+            f"{origin} of the project lists {text!r}: that is no requirement"
+        ) from None

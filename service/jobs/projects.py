@@ -1,0 +1,27 @@
+"""The projects that the operator has configured, as they are now."""
+
+from runners.environments.cache import Cache
+from runners.errors import BadInputError
+from runners.progress import Progress
+from runners.projects.reading import load_project, split_extras
+from runners.repro import Repro
+from runners.settings import Settings
+from service.history.clones import Clones
+from service.history.commit import HistoryError
+from service.history.sources import Repository
+
+
+def configured_project(settings: Settings, name: str) -> Repro:
+    project = settings.projects[name]
+    place, _ = split_extras(project.source)
+    if not Repository(place, None).is_remote:
+        return load_project(project.source, project.command, name, [settings.home, settings.cache])
+    if not settings.upstream and not place.startswith("file:"):
+        raise BadInputError(f"the project {name} is remote, and TORCHBISECT_UPSTREAM is off")
+    clones = Clones(Cache(settings, Progress()), Progress())
+    try:
+        with clones.checkout(place, project.ref, None) as folder:
+            extras = project.source.removeprefix(place)
+            return load_project(f"{folder}{extras}", project.command, name)
+    except HistoryError as error:
+        raise BadInputError(f"the project {name} cannot be fetched: {error}") from None

@@ -1,0 +1,121 @@
+"""`add`: a repro from a script, a report, a notebook or an issue. It runs nothing."""
+
+import re
+import shlex
+import sys
+import tempfile
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from runners.errors import BadInputError
+from runners.header import parse_header
+from runners.repro import load_repro
+from runners.settings import load_settings
+from runners.text import decode
+from service.history.github import callers_token
+from torchbisect.terminal.output import plain, print_parts
+
+
+def add(
+    given: Annotated[
+        str,
+        typer.Argument(metavar="FILE|URL|-", help="A script, report, notebook or GitHub issue."),
+    ],
+    name: Annotated[
+        str | None, typer.Option("--name", metavar="NAME", help="Default: after the input.")
+    ] = None,
+    to: Annotated[
+        Path | None,
+        typer.Option(metavar="FOLDER", help="Default: the corpus setting, or else ./repros."),
+    ] = None,
+    block: Annotated[
+        str | None, typer.Option(metavar="N", help="Which piece of code. 1,2 joins two.")
+    ] = None,
+    portable: Annotated[
+        bool, typer.Option("--portable", help="Put the chosen device in place of CUDA.")
+    ] = False,
+) -> None:
+    """Write a repro with its header, and say what was changed and guessed."""
+    from runners.intake.draft import SeveralBlocksError, draft_repro
+    from service.issues import is_url, read_issue
+
+    settings, path = load_settings(), Path(given)
+    if is_url(given):
+        issue = read_issue(given, settings, callers_token())
+        make, stem = partial(draft_repro, issue.text, given, issue=issue.url), issue.name
+    elif given == "-":
+        origin = "standard input"
+        make, stem = partial(draft_repro, decode(sys.stdin.buffer.read(), origin), origin), "repro"
+    else:
+        beside = {each.name for each in _modules_beside(path)}
+        make, stem = (
+            partial(draft_repro, decode(_read(path), given), given, beside=beside),
+            path.stem,
+        )
+    folder = to or settings.corpus or Path("repros")
+    target = folder / f"{_checked(name) if name is not None else _as_name(stem)}.py"
+    try:
+        draft = make(block=block, portable=portable)
+    except SeveralBlocksError as error:
+        if given == "-" or not sys.stdin.isatty():
+            raise
+        print_parts([plain(error.listing)], stderr=True)
+        draft = make(block=typer.prompt("Which piece of code", err=True), portable=portable)
+    _write(target, draft.source, path.parent)
+    parts = [plain(f"Wrote {target}", "bold")]
+    parts += [plain(f"changed: {text}") for text in draft.changes]
+    parts += [plain(f"guessed: {text}") for text in draft.guesses]
+    parts += [plain(f"warning: {text}", "yellow") for text in draft.warnings]
+    step = ["bisect", str(target), "--bad", draft.torch] if draft.torch else ["matrix", str(target)]
+    print_parts(
+        [*parts, plain(f"Nothing was run. Read it, and then: torchbisect {shlex.join(step)}")]
+    )
+
+
+def _read(path: Path) -> bytes:
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise BadInputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _modules_beside(path: Path) -> list[Path]:
+    packages = (each.parent for each in path.parent.glob("*/__init__.py"))
+    return [each for each in (*path.parent.glob("*.py"), *packages) if each != path]
+
+
+def _as_name(stem: str) -> str:
+    return re.sub(r"[^\w-]+", "_", stem).strip("_-") or "repro"
+
+
+def _checked(name: str) -> str:
+    name = name.removesuffix(".py")
+    if not (name[:1].isalnum() and name.isprintable()) or "/" in name or "::" in name:
+        raise BadInputError(
+            f"--name {name!r} must begin with a letter or digit, and hold no / or ::"
+        )
+    return name
+
+
+def _write(target: Path, source: str, origin: Path) -> None:
+    """With the files that it brings along. Nothing that is there is replaced."""
+    if target.exists() and _read(target) != source.encode():
+        raise BadInputError(f"{target} is there already: choose another --name, or --to")
+    files = {target: source.encode()}
+    with tempfile.TemporaryDirectory() as scratch:
+        (draft := Path(scratch, target.name)).write_text(source, encoding="utf-8")
+        listed = parse_header(source, target.name).options.files
+        for each in origin.resolve().iterdir() if listed else ():
+            if each.name != target.name:
+                Path(scratch, each.name).symlink_to(each)
+        brought = list(load_repro(draft).files)[1:]
+    for entry in brought:
+        files[place := target.parent / entry] = _read(origin / entry)
+        if place.exists() and _read(place) != files[place]:
+            raise BadInputError(f"it brings {entry} along, and another {place} is there already")
+    for place, data in files.items():
+        place.parent.mkdir(parents=True, exist_ok=True)
+        place.write_bytes(data)

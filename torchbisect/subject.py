@@ -1,0 +1,57 @@
+"""What a matrix or a bisection is asked to run: repros, or a command in a project."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from runners.corpus import find_repros
+from runners.errors import BadInputError
+from runners.projects.reading import load_project
+from runners.repro import Repro
+from runners.settings import Settings
+
+ReproName = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class Subject:
+    names: Sequence[str]
+    project: str | None = None
+    command: Sequence[str] = ()
+    outputs: Sequence[Path] = ()  # files that we write, which are no part of the project
+
+    @classmethod
+    def of(
+        cls,
+        names: Sequence[ReproName],
+        project: ReproName | None,
+        command: Sequence[str],
+        outputs: Sequence[Path] = (),
+    ) -> "Subject":
+        if project is None and command:
+            raise BadInputError("a command needs --project, the folder in which it runs")
+        if project is not None and names:
+            raise BadInputError(f"--project takes a command after --, and no repro: {names[0]}")
+        words = shlex.split(command) if isinstance(command, str) else command
+        folder = None if project is None else os.fspath(project)
+        return cls([os.fspath(name) for name in names], folder, words, outputs)
+
+    @property
+    def called(self) -> str:
+        """For a bisection, which takes one."""
+        if self.project is None and len(self.names) != 1:
+            raise BadInputError("bisect takes one repro, or --project DIR -- COMMAND")
+        return self.names[0] if self.project is None else self.project
+
+    def load(self, settings: Settings, server: str | None) -> list[Repro]:
+        if self.project is None:
+            return find_repros(self.names, settings.corpus)
+        if server is not None:
+            raise BadInputError(
+                "--project does not go with --server: its operator lists projects in "
+                "TORCHBISECT_PROJECTS, and they are then known by name"
+            )
+        ours = [settings.home, settings.cache, *self.outputs]
+        return [load_project(self.project, self.command, leave_out=ours)]
