@@ -14,7 +14,8 @@ from pygments.lexers import PythonLexer
 
 from runners.builds.nightlies import date_of
 from runners.failures.noise import printable
-from runners.result import Outcome
+from runners.overlays import BACKEND_VARIABLE
+from runners.result import Conditions, Outcome
 from service.bisect import wording
 from service.changes import counted
 from service.store.sql import with_zone
@@ -50,6 +51,15 @@ def _brief(version: str) -> str:
     return f"{day:%b} {day.day}" if day else version
 
 
+def _extras(conditions: Conditions) -> str:
+    names = (*conditions.with_, *conditions.variable_names)
+    return ", ".join("a forced backend" if name == BACKEND_VARIABLE else name for name in names)
+
+
+def _breakable(name: str) -> Markup:
+    return Markup("<wbr>").join(re.split(r"(?<=[_/])|(?<=::)", printable(name)))
+
+
 def _moment(moment: datetime) -> str:
     return f"{with_zone(moment):%Y-%m-%d %H:%M} UTC"
 
@@ -63,7 +73,12 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
 )
 _TEMPLATES.filters |= {"python": _python, "moment": _moment, "repro_url": repro_url}
-_TEMPLATES.filters |= {"counted": counted, "brief": _brief}
+_TEMPLATES.filters |= {
+    "counted": counted,
+    "brief": _brief,
+    "extras": _extras,
+    "breakable": _breakable,
+}
 _TEMPLATES.tests["web_link"] = _is_web_link
 _TEMPLATES.globals |= {"symbols": SYMBOLS, "wording": wording}
 

@@ -12,7 +12,7 @@ from torchbisect import bisect, matrix
 
 
 def words(page):
-    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page)).split())
+    return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", page.replace("<wbr>", ""))).split())
 
 
 def test_the_pages_lead_to_every_repro_build_and_change(serve):

@@ -20,7 +20,8 @@ def cli(*arguments, status=0):
 
 
 def cli_json(*arguments, status=0):
-    return json.loads(cli(arguments[0], "--json", *arguments[1:], status=status).stdout)
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    return json.loads(cli(*arguments[:end], "--json", *arguments[end:], status=status).stdout)
 
 
 def wait_until(condition, seconds=60):

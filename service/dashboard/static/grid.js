@@ -1,14 +1,16 @@
 // A grid is one stop for the Tab key, and the arrow keys move among its cells.
 const CELL = ".grid td > a[title]";
+const PEEK = 48; // pixels of the changes, to show that they are there
 const MOVES = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 
 export function prepareGrids(root) {
   for (const frame of root.querySelectorAll(".frame")) {
     frame.querySelectorAll(CELL).forEach((cell, number) => (cell.tabIndex = number ? -1 : 0));
+    frame.style.setProperty("--names", `${frame.querySelector(".name").offsetWidth}px`);
     // The newest builds are on the right.
     const newest = frame.querySelector(".build:last-child").getBoundingClientRect().right;
     const changes = frame.querySelector(".changes");
-    const covered = getComputedStyle(changes).position === "sticky" ? changes.offsetWidth : 0;
+    const covered = getComputedStyle(changes).position === "sticky" ? changes.offsetWidth : PEEK;
     frame.scrollLeft = newest + covered - frame.getBoundingClientRect().right;
   }
 }

@@ -80,11 +80,11 @@ class Answers:
             for found in bisection.changes if bisection.status == "done" else ():
                 if not found.other_bug and self._is_about(found, change):
                     return ShownChange(row, change, flaky, bisection, found)
-        asked = Request.about(change).model_dump(include={"good", "bad", "torch"})
+        asked = Request.about(change)
         going = (
             each
             for each in bisections
-            if each.status in ACTIVE and each.request.model_dump(include=set(asked)) == asked
+            if each.status in ACTIVE and _asks_for(each.request, asked)
             if all(text in each.command for text in row.with_)
         )
         return ShownChange(row, change, flaky, next(going, None), None)
@@ -102,6 +102,12 @@ class Answers:
             == [bool(end.failure) for end in (change.before, change.after)]
             and all(setup_of(end) == setup_of(change.after) for end in ends)
         )
+
+
+def _asks_for(request: Request, asked: Request) -> bool:
+    """2.7 is taken for 2.7.1."""
+    ends = ((request.good, asked.good), (request.bad, asked.bad), (request.torch, asked.torch))
+    return all(f"{exact}.".startswith(f"{given}.") for given, exact in ends)
 
 
 def setup_of(result: Result) -> tuple[object, ...]:

@@ -2,12 +2,14 @@
 
 import difflib
 import itertools
+import re
 from dataclasses import dataclass
 
 from runners.failures.noise import denoise, printable
 from runners.result import Result
 
 _HEAD, _TAIL = 300, 900  # lines; a diff's cost grows with their square
+_INSTALL = re.compile(r'(?<=")/[^"\n]*/site-packages/')  # each environment has its own
 
 
 @dataclass(frozen=True)
@@ -19,13 +21,15 @@ class Pair:
 
 
 def compare_packages(left: Result, right: Result) -> list[Pair]:
-    """Those that differ come first."""
+    """Those that differ come first, and of them NVIDIA's many last."""
     old, new = (
         each.conditions.environment.packages if each.conditions.environment else {}
         for each in (left, right)
     )
     pairs = [Pair(old.get(n), new.get(n), old.get(n) != new.get(n), n) for n in sorted(old | new)]
-    return sorted(pairs, key=lambda pair: not pair.differs)
+    return sorted(
+        pairs, key=lambda pair: (not pair.differs, pair.name.startswith(("nvidia", "cuda")))
+    )
 
 
 def compare_logs(left: Result, right: Result) -> list[Pair]:
@@ -40,7 +44,7 @@ def compare_logs(left: Result, right: Result) -> list[Pair]:
 
 
 def _lines(log: str) -> list[str]:
-    lines = printable(log).splitlines()
+    lines = _INSTALL.sub("…/", printable(log)).splitlines()
     if (left_out := len(lines) - _HEAD - _TAIL) <= 0:
         return lines
     return [*lines[:_HEAD], f"[{left_out} lines are not shown]", *lines[-_TAIL:]]
