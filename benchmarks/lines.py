@@ -15,7 +15,7 @@ from benchmarks._baseline import CASES, plain_python
 from benchmarks._memory import PeakMemory
 from torchbisect import bisect
 
-TIMEOUT = 40  # one repro hangs; the others take a fraction of this
+HANGS = {"partitioner_exponential_time": 40}  # the others get the default timeout
 
 
 def main() -> None:
@@ -34,7 +34,12 @@ def main() -> None:
             _, cold = python(script), python(script)
             pair = f"{known['before']},{known['after']}"
             answer = bisect(
-                script, torch=pair, steady=True, timeout=TIMEOUT, runner="venv", device="cpu"
+                script,
+                torch=pair,
+                steady=True,
+                timeout=HANGS.get(script.stem),
+                runner="venv",
+                device="cpu",
             )
             (change,) = answer.changes
             rung, first = change.rungs[-1], next(iter(change.lines), None)
