@@ -49,7 +49,8 @@ def _guards(body: Sequence[ast.stmt]) -> Iterator[ast.If | ast.Assert]:
             case ast.If(ast.UnaryOp(ast.Not(), test), [*_, last]) if asks_for_gpu(test):
                 yield from [node] * _ends(last)
             case ast.If(test, orelse=rest) if asks_for_gpu(test):
-                is_all = node is body[-1] and all(map(_only_prints, rest))
+                is_all = node is body[-1] and not any(map(_works, [*body[:-1], *rest]))
+                is_all &= not all(map(_is_routine, node.body))
                 yield from [node] * (is_all or any(map(_ends, rest[-1:])))
             case ast.If(ast.Compare(ast.Name("__name__"))) | ast.FunctionDef("main"):
                 yield from _guards(node.body)
@@ -62,8 +63,14 @@ def _ends(node: ast.stmt) -> bool:
     return isinstance(node, ast.Raise | ast.Return)
 
 
-def _only_prints(node: ast.stmt) -> bool:
+def _works(node: ast.stmt) -> bool:
+    """More than to define things."""
+    is_call = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
+    return (is_call and not _is_routine(node)) or isinstance(node, ast.Assert | ast.For | ast.With)
+
+
+def _is_routine(node: ast.stmt) -> bool:
     match node:
-        case ast.Expr(ast.Call(ast.Name("print"))):
-            return True
+        case ast.Expr(ast.Call(ast.Name(name) | ast.Attribute(attr=name))):
+            return bool(re.fullmatch(r"print|\w*seed\w*|set_\w+|synchronize|empty_cache", name))
     return False

@@ -65,7 +65,8 @@ def judge(repro: Repro, conditions: Conditions, execution: Execution) -> Result:
         return _within_limits(repro, result, report)
     if ending.status == DOES_NOT_APPLY:
         said = _last_line(execution.log)
-        reason = "the repro says that it does not apply here" + (f": {said}" if said else "")
+        why = "skipped" if repro.test else "the repro says that it does not apply here"
+        reason = f"{why}: {said}" if said else why
         return replace(result, outcome=Outcome.SKIP, reason=reason)
     outcome, failure = _failure(execution, report)
     if conditions.device == "cpu" and lacks_gpu(failure) and repro.mentions_gpu:

@@ -118,7 +118,7 @@ def stored_grid(
             for result in store.current_results(name, builds)
             if is_on_the_grid(result) and device in (None, result.conditions.device)
         ]
-        if results:
+        if results and not (results[0].test_id and store.repros.is_outdated(name)):
             header = Header.model_validate(store.header(results[0].conditions.revision))
             results.sort(key=lambda result: result.seconds is None)
             flaky = flaky_among(results)

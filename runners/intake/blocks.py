@@ -3,6 +3,7 @@
 import json
 import re
 import textwrap
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +16,8 @@ from runners.text import parse, plain_blanks, plain_code
 _PYTHON = ("python", "python3", "py", "py3", "ipython", "ipython3", "pycon")
 _OTHER_CODE = ("c", "cpp", "c++", "cuda", "diff", "json", "yaml", "toml", "dockerfile")
 _FENCE = re.compile(r"(?m)^[ \t>]*(```|~~~)")
+_IMPORTS = re.compile(r"(?m)^\s*(import \w|from [\w.]+ import )")
+_ERROR = re.compile(r"(?m)^[\w.]+(Error|Exception): ")
 _SHELL_CELL = re.compile(r"\s*%%(bash|sh|script|shell|html|markdown|javascript)")
 
 
@@ -49,37 +52,56 @@ def read_report(text: str, origin: str) -> Report:
     has_markup = _FENCE.search(text) or from_transcript(lines)
     if _is_python(lines) or (origin.endswith(".py") and not has_markup):
         return Report([Block(lines)] * bool(text.strip()), text, is_script=True)
-    text = plain_blanks(text)
+    lines = list(_with_fences_apart(_numbered(plain_blanks(text), "line ", 1)))
     found = []
-    for token in MarkdownIt("commonmark", {"html": False}).parse(text):
+    for token in MarkdownIt("commonmark", {"html": False}).parse(Block(lines).code):
         language = token.info.strip().lower().partition(" ")[0]
         if token.type == "fence" and token.map and language not in _OTHER_CODE:
-            inside = _numbered(token.content, "line ", token.map[0] + 2)
+            texts = token.content.rstrip("\n").split("\n")
+            own = zip(lines[token.map[0] + 1 :], texts, strict=False)
+            inside = [line._replace(text=each) for line, each in own]
             found += _blocks_in(inside, is_python=language in _PYTHON)
-    found = _likely(found) or _likely(_blocks_in(_numbered(text, "line ", 1), is_python=False))
-    return Report(found, text)
+    return Report(_likely(found) or _likely(_blocks_in(lines, is_python=False)), text)
+
+
+def _with_fences_apart(lines: list[Line]) -> Iterator[Line]:
+    """People close a fence on the last line of their code."""
+    for line in lines:
+        if glued := re.fullmatch(r"([^`]*[^`\s>])\s*```\s*", line.text):
+            yield from (line._replace(text=text) for text in (glued[1], "```"))
+        else:
+            yield line
 
 
 def _blocks_in(lines: list[Line], *, is_python: bool) -> list[Block]:
     """A fence that says Python is taken whole, typos and all, unless a log is in it too."""
-    if typed := from_transcript(lines):
-        return [Block(typed)]
+    if typed := list(filter(None, map(_without_magic, from_transcript(lines)))):
+        scripts = (Block(run) for run in runs_of_code(lines))
+        return [*(block for block in scripts if _IMPORTS.search(block.code)), Block(typed)]
     code = Block(lines).code
-    has_log = re.search(r'(?m)^\s*(Traceback \(most|File ".*", line |\$ |[!%]\w|\w+Error: )', code)
-    if _is_python(lines) or (is_python and not has_log):
+    has_log = re.search(r'(?m)^\s*(Traceback \(most|File ".*", line |\$ |[!%]\w)', code)
+    if not _ERROR.search(code) and (_is_python(lines) or (is_python and not has_log)):
         return [Block(lines)]
     return list(map(Block, runs_of_code(lines)))
 
 
 def _likely(blocks: list[Block]) -> list[Block]:
     """A line of output or a quoted statement reads as Python too."""
-    imports = re.compile(r"(?m)^\s*(import \w|from [\w.]+ import )")
-    calls = [b for b in blocks if re.search(r"(?m)^(?!tensor\().*\w\(|^\s*assert ", b.code)]
-    whole = [b for b in calls if imports.search(b.code)]
-    others = [b for b in blocks if b not in whole and (b in calls or imports.search(b.code))]
-    longer = [b for b in others if b.code.strip().count("\n") or b not in calls]
-    kept = [*whole, *longer] or others
-    return [block for block in blocks if block in kept]
+    kept: list[Block] = []
+    doubtful: list[Block] = []
+    for block in blocks:
+        code, before = block.code.strip(), "\n".join(each.code for each in kept)
+        work = re.sub(r"(?m)^\s*(import|from) .*|.*(__version__|torch\.version).*", "", code)
+        acts = re.search(r"(?m)^(?!tensor\().*\w\(|^\s*assert ", work)
+        is_check = "version" in code and not work.strip()
+        if (_IMPORTS.search(code) and not is_check) or (acts and "\n" in code):
+            kept.append(block)
+        elif acts:
+            names = re.findall(r"(?<![\w.])[A-Za-z_]\w*", code)
+            made = rf"(?m)^\s*((def|class) )?({'|'.join(names)})\b ?[=(:]"
+            goes_on = re.search(made, before) and code not in before
+            (kept if goes_on else doubtful).append(block)
+    return kept or doubtful
 
 
 def _is_python(lines: list[Line]) -> bool:
@@ -126,6 +148,6 @@ def _without_magic(line: Line) -> Line | None:
         return Line(line.place, indent + timed[1])
     if variable := re.match(r"%env (\w+)[= ](.*)", rest):
         return Line(line.place, f"{indent}os.environ[{variable[1]!r}] = {variable[2]!r}")
-    if re.match(r"[!%]+[a-z]|pip install ", rest):
+    if re.match(r"[!%]+[a-z]|pip install ", rest) and rest.count(")") <= rest.count("("):
         return Line(line.place, f"{indent}pass") if indent else None
     return line

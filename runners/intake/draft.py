@@ -1,6 +1,7 @@
 """A repro drafted from what someone has, with an account of what was changed and guessed."""
 
 import ast
+import re
 import sys
 import textwrap
 from collections.abc import Collection, Iterable, Sequence
@@ -79,7 +80,9 @@ def draft_repro(
             draft.warnings.append(f"`{name}` at {chosen.place(line)} is never defined.")
     code = with_lines_on_top(code, imports) if imports else code
     draft.source = _with_header(code.strip("\n") + "\n", origin, report, draft, issue, beside)
-    named = [v for v in versions_named(report.text, ["torch", "pytorch"]) if is_published(v)]
+    named = [
+        v for v in versions_named(report.text, ["torch", "pytorch"], sure=True) if is_published(v)
+    ]
     draft.torch = named[0].public if len(named) == 1 else None
     return draft
 
@@ -104,13 +107,16 @@ def _choose(report: Report, origin: str, wanted: str | None) -> Block:
 
 
 def _on_any_device(code: str, block: Block, draft: Draft) -> str:
+    names_cpu = re.search(r"""(?<!else )["']cpu["']|\.cpu\(""", code)
     code, changed, left = make_portable(code)
+    if changed and names_cpu:
+        draft.warnings.append("If it compares CUDA with the CPU, it cannot fail on the CPU alone.")
     if changed:
         draft.changes.append(
             f"Put the chosen device in place of CUDA at {_places(block, changed)}."
         )
     if left:
-        draft.warnings.append(f"It still uses torch.cuda at {_places(block, left)}.")
+        draft.warnings.append(f"It may still need CUDA at {_places(block, left)}.")
     return code
 
 

@@ -1,10 +1,14 @@
 """Tell a report's code from its prose, logs and shell lines, one line at a time."""
 
+import ast
 import difflib
 import keyword
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
+
+from runners.text import parse
 
 
 class Line(NamedTuple):
@@ -20,7 +24,7 @@ _START = re.compile(
     r"|(with|for|if|while) .*[(=.].*:$|try:$|assert \S)"
 )
 _NOISE = re.compile(
-    r"\s*(\$ |PS [A-Z]:|\(\w+\) \S*[$#>] |\S+@\S+[$#] |\[(pip3?|conda|rank\d+)]|[!%]\w"
+    r"\s*(\$ |>>>|In \[\d*]:|PS [A-Z]:|\(\w+\) \S*[$#>] |\S+@\S+[$#] |\[(pip3?|conda|rank\d+)]|[!%]\w"
     r"|([A-Z_]+=\S+ )*(pip3?|uv|conda|python[\d.]*|pytest|torchrun|export|cd|git) [\w./-]"
     r"|[VIWE]\d{4} \d\d:|\S+\.py:\d+: |File \".*\", line \d|[\w.]+(Error|Exception|Warning): "
     r"|(tensor|array|torch\.Size)\(.*\)$|[-=*_]{4,}$|</?\w+>)"
@@ -34,9 +38,10 @@ _QUOTED = re.compile(r"""("[^"]*"|(?<!\w)'[^']*'|#.*)""")
 
 def from_transcript(lines: Sequence[Line]) -> list[Line]:
     """What was typed at the prompts, without what they answered. Nothing if there is no prompt."""
-    typed, is_open = [], False
+    typed, is_open, in_string = [], False, False
     for place, text in lines:
-        prompt = (_CONTINUED if is_open else _PROMPT).match(text)
+        prompt = None if in_string else (_CONTINUED if is_open else _PROMPT).match(text)
+        in_string ^= not prompt and _toggles_string(text)  # a doctest is no transcript
         is_open = bool(prompt)
         if prompt:
             typed.append(Line(place, text[prompt.end() :]))
@@ -55,20 +60,43 @@ def runs_of_code(lines: Sequence[Line]) -> Iterator[list[Line]]:
         elif _TRACEBACK.match(text) or _ENVIRONMENT.match(text):
             yield from _finished(run)
             run, in_log = [], True
-        elif run and (indent > depth or not _ends_code(text, is_apart=not run[-1].text.strip())):
+        elif run and (indent > depth or _goes_on(run, text)):
             run.append(line)
         else:
             yield from _finished(run)
-            # A log quotes code too. After one, only an import or a definition begins code anew.
+            # A log quotes code too. After one, it takes more for code to begin anew.
             is_fresh = not lines[number - 1].text.strip() or not indent
-            begins = re.match(r"\s*(import|from|def|class|@|# ///)", text) and is_fresh
+            begins = (
+                re.match(r"\s*(import|from|def|class|@|# ///)|\w.*torch\.\w", text) and is_fresh
+            )
             is_code = _START.match(text) and not _ends_code(text) and (begins or not in_log)
             is_start = is_code or _is_misspelt_import(text)
             run, depth = [line] if is_start else [], indent
             in_log = in_log and not is_start
         if run and run[-1] is line:
-            in_string ^= (text.count('"""') + text.count("'''")) % 2 == 1
+            in_string ^= _toggles_string(text)
     yield from _finished(run)
+
+
+def _toggles_string(text: str) -> bool:
+    return (text.count('"""') + text.count("'''")) % 2 == 1
+
+
+def _goes_on(run: list[Line], text: str) -> bool:
+    """Whatever it looks like, it does in an open bracket, or if all its names are the run's."""
+    code = "\n".join(_QUOTED.sub("", line.text) for line in run)
+    is_open = sum(map(code.count, "([{")) > sum(map(code.count, ")]}"))
+    if is_open and len(_WORDS.findall(_QUOTED.sub("", text))) < 3 and not _NOISE.match(text):
+        return True
+    with suppress(SyntaxError):
+        names = {n.id for n in ast.walk(parse(text.strip())) if isinstance(n, ast.Name)}
+        if (
+            names
+            and names <= set(re.findall(r"(?<![\w.])\w+", code))
+            and not text.strip().isalpha()
+        ):
+            return True
+    return not _ends_code(text, is_apart=not run[-1].text.strip())
 
 
 def _is_misspelt_import(text: str) -> bool:
@@ -83,10 +111,16 @@ def _ends_code(text: str, *, is_apart: bool = False) -> bool:
         return False
     bare = _QUOTED.sub("", text).strip()
     words = re.findall(r"[\w']+", bare)
+    pairs = [
+        pair
+        for pair in _WORDS.findall(bare)
+        if not any(map(keyword.iskeyword, pair)) and f"{pair[0]}," not in bare
+    ]
     if not words or keyword.iskeyword(words[0]) or words[0] in ("match", "case"):
-        is_sentence = len(words) > 5 and not re.search(r"[()=\[,]|:$", bare)
-        return is_sentence and words[0] not in ("import", "from")
-    pairs = [pair for pair in _WORDS.findall(bare) if not any(map(keyword.iskeyword, pair))]
+        is_sentence = len(words) > 3 and bool(pairs) and not re.search(r"[()=\[]", bare)
+        return is_sentence and not _START.match(bare) and words[0] != "import"
+    if re.match(r"[A-Z][a-z]+,? \(", bare):
+        return True
     if re.search(r"[(=\[]", bare):
         return len(pairs) > 1 and not re.match(r"[\w.]+(, \w+)*\s*[(=\[]", bare)
     is_closing = bare[0] in ")]}"

@@ -55,6 +55,7 @@ class _Rewriter:
         self._name = name
         self._guards = insisting_guards(tree)
         self._on_cuda = f'{name} == "cuda"'
+        self._questions: set[ast.AST] = set()
         self.left: set[int] = set()
 
     def edits(self, node: ast.AST) -> Iterator[Edit]:
@@ -63,8 +64,12 @@ class _Rewriter:
             return
         for child in ast.iter_child_nodes(node):
             # `if device == "cuda"` asks which it is, and must go on doing so.
-            is_question = isinstance(child, ast.Compare) and isinstance(node, ast.If | ast.IfExp)
-            yield from () if is_question else self.edits(child)
+            if child is getattr(node, "test", None) and not isinstance(node, ast.Assert):
+                self._questions.update(
+                    each for each in ast.walk(child) if isinstance(each, ast.Compare)
+                )
+            is_key = isinstance(node, ast.Dict) and child in node.keys
+            yield from () if is_key or child in self._questions else self.edits(child)
 
     def _own_edits(self, node: ast.AST) -> list[Edit] | None:  # noqa: C901 - a case for each idiom
         match node:
@@ -90,13 +95,20 @@ class _Rewriter:
                 ast.Attribute(ast.Attribute(ast.Attribute(attr="cuda"), "amp"), "autocast")
             ):
                 line, byte = _end(node.func)
-                more = ", " * bool(node.args or node.keywords)
+                if node.args:  # they come in another order there
+                    self.left.add(node.lineno)
+                    return []
+                more = ", " * bool(node.keywords)
                 return [Edit(_start(node), (line, byte + 1), f"torch.autocast({self._name}{more}")]
             case ast.Expr(ast.Call(ast.Attribute(ast.Attribute(attr="cuda"), call))) if (
                 _HOUSEKEEPING.fullmatch(call)
             ):
                 return [Edit(_start(node), _start(node), f"{self._on_cuda} and ")]
-            case ast.Attribute(ast.Name("torch"), "cuda"):
+            case (
+                ast.Attribute(ast.Name("torch"), "cuda")
+                | ast.Attribute(attr="is_cuda")
+                | ast.Call(ast.Attribute(attr="to"), [ast.Constant(int())])
+            ):
                 self.left.add(node.lineno)
         return None
 

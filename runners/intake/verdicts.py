@@ -22,13 +22,31 @@ def why_it_cannot_fail(
     called = {_called(node) for node in ast.walk(tree) if isinstance(node, ast.Call)}
     defined = {node.name for node in tree.body if isinstance(node, ast.FunctionDef)}
     idle = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
-    if all(isinstance(node, idle) for node in tree.body) and defined:
-        yield f"It defines {min(defined)} and never calls it, so it cannot fail. Add the call."
+    tests = {
+        n.name
+        for n in ast.walk(tree)
+        if isinstance(n, ast.FunctionDef) and n.name.startswith("test")
+    }
+    uncalled = tests if called.isdisjoint({*tests, "main", "run_tests", "run"}) else set()
+    if all(isinstance(node, idle) for node in tree.body):
+        uncalled = uncalled or defined
+    if uncalled:
+        yield f"It defines {min(uncalled)} and never calls it, so it cannot fail. Add the call."
+    elif line := next(map(_thrown_away, filter(_thrown_away, tree.body)), None):
+        yield f"The comparison at {place(line)} is thrown away. Put `assert` before it."
     elif "print" in called and not has_traceback and not _checks(tree, own=defined):
         yield (
             "It only prints, so it cannot fail on a wrong value. "
             "Say what is right, with `assert` or `torch.testing.assert_close`."
         )
+
+
+def _thrown_away(node: ast.stmt) -> int:
+    """The line of a comparison whose answer only a prompt would show, or 0."""
+    match node:
+        case ast.Expr(ast.Compare() | ast.Call(ast.Attribute(attr="allclose" | "equal"))):
+            return node.lineno
+    return 0
 
 
 def _checks(node: ast.AST, own: set[str] | None = None) -> bool:

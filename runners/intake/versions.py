@@ -2,32 +2,32 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 from packaging.version import InvalidVersion, Version
 
 _NUMBER = r"v?(\d+\.\d+(?:[\w.+]*\w)?)"
-# The surest first: an environment dump, then an install line or a listing, then a sentence.
-_FORMS = (
+_DUMPED = (
     rf"^\s*\[pip3?] NAME=={_NUMBER}",
-    rf"^\s*(?:\[conda] +)?NAME(?:==| {{2,}}|\nVersion: ){_NUMBER}",
-    rf"(?<![\w-])NAME(?:\[[\w,]+])?=={_NUMBER}",
-    (
-        rf"(?<![\w/-])NAME[*`]*(?:\.__version__| version)?[*`]*(?::| is| ?=|-)?"
-        rf"[*`]* ?[*`'\"]*{_NUMBER}"
-    ),
+    rf"^\s*(?:\[conda] +)?NAME(?:==| {{2,}}|\sVersion: ){_NUMBER}",
+)
+_MENTIONED = (
+    r"(?<![\w/-])NAME(?:\[[\w,]+])?[*`]*(?:\.__version__| version)?[*`]*(?::| is| ?==?|-)?"
+    rf"[*`]* ?[*`'\"]*{_NUMBER}"
 )
 
 
-def versions_named(text: str, names: Iterable[str]) -> list[Version]:
-    """Those of the surest form in which the package is named at all. `names` are its spellings."""
+def versions_named(text: str, names: Iterable[str], *, sure: bool = False) -> list[Version]:
+    """Those of an environment dump, or else, unless `sure`, all that are mentioned.
+
+    A sentence may well name the version that works. `names` are the package's spellings.
+    """
     name = "|".join(re.sub(r"[-_.]", "[-_.]", each) for each in names)
-    for form in _FORMS:
+    for form in _DUMPED if sure else (*_DUMPED, _MENTIONED):
         found = set()
         for number in re.findall(f"(?im){form.replace('NAME', f'(?:{name})')}", text):
-            try:
+            with suppress(InvalidVersion):
                 found.add(Version(number))
-            except InvalidVersion:
-                continue
         if found:
             return sorted(found)
     return []

@@ -59,7 +59,10 @@ class Installs:
         else:
             declared += requirements.listed_in(files, "requirements.txt")
             needed = requirements.selected("", declared, (), target)
-        for each in map(Requirement, needed):
+        for each in map(Requirement, list(needed)):
+            if each.url and not each.url.partition("#")[0].endswith(".whl"):
+                needed.remove(str(each))
+                self._progress.notice(f"{each.name} is left out, since its URL is not a wheel's.")
             is_capped = any(part.operator not in (">", ">=") for part in each.specifier)
             if each.name == "torch" and is_capped:
                 self._progress.notice(

@@ -13,6 +13,7 @@ from runners.verdict import judge
 
 FOLDER = "project"
 SCRIPT = "run_pytest.py"
+_ITSELF = "(pytest)"
 _BACKSTOP = 24 * 3600  # each test has a deadline of its own
 
 
@@ -60,6 +61,9 @@ def run_suite(
         done = [t for t, r in rows.items() if not t.endswith(COLLECTION) or r.failure]
     if not rows:
         return overall, []
+    is_explained = overall.failure and any(row.failure for row in rows.values())
+    if overall.outcome not in (Outcome.PASS, Outcome.SKIP) and not (is_explained or cut_off):
+        rows.setdefault(_ITSELF, replace(overall, test_id=_ITSELF))  # or the rows would hide it
     worst = min(rows.values(), key=lambda row: (not row.failure, row.outcome is not Outcome.ERROR))
     whole = Result(conditions, worst.outcome, worst.failure, worst.reason, "\n".join(logs), seconds)
     parts = [replace(row, part_of=whole.id) for row in rows.values()]

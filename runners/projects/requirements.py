@@ -1,6 +1,7 @@
 """What a project needs, by its metadata, its dependency groups or its requirements files."""
 
 import posixpath
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -55,6 +56,8 @@ def listed_in(files: Mapping[str, bytes], path: str, above: Sequence[str] = ()) 
         if words[1:] and words[0] in ("-r", "--requirement"):
             other = posixpath.normpath(posixpath.join(posixpath.dirname(path), words[1]))
             yield from listed_in(files, other, [*above, path])
+        elif words and re.match(r"[\w+]+://", words[0]) and not words[0].endswith(".whl"):
+            yield f"{words[0].partition('#egg=')[2].partition('&')[0] or 'unnamed'} @ {words[0]}"
         elif words and not words[0].startswith(("-", ".")):
             yield _checked(" ".join(words), path)
 

@@ -66,6 +66,9 @@ def conclude(
     bisection.pin = pin_specifier(bisection.package, releases, passing, failing)
     bisection.summary = _summary(bisection, walk)
     bisection.notes = _notes(walk, tested, bisection)
+    arguments = trials.repro.pytest_arguments
+    if arguments is not None and not (trials.repro.test or any("::" in a for a in arguments)):
+        bisection.notes.append("It follows the first test that fails. To choose, name FILE::TEST.")
 
 
 def _summary(bisection: Bisection, walk: Walk) -> str:

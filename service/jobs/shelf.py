@@ -33,8 +33,10 @@ class Shelf:
     def add(self, repro: Repro, *, replacing: bool) -> bool:
         """Gives whether its name is new. Earlier revisions are kept."""
         require_acceptable(repro, self._settings, "source")
-        if repro.suite in self._settings.projects:
-            raise ConflictError(f"{repro.suite} is a project of this service", "name")
+        if "::" in repro.name:
+            raise BadInputError("a name with :: is that of a project's test", "name")
+        if repro.name in self._settings.projects:
+            raise ConflictError(f"{repro.name} is a project of this service", "name")
         known = self._repros.record(repro.name)
         is_taken = known and known.added and not known.archived
         if known and is_taken and not replacing and known.added != repro.revision:

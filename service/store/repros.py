@@ -123,6 +123,15 @@ class Repros:
         repro = repro_from_files(name, script, files)
         return replace(repro, files={command[1]: script, **files}, command=tuple(command))
 
+    def is_outdated(self, test: str) -> bool:
+        """Whether its project's files have changed since it ran. The test may be gone."""
+        hashes = set()
+        for name in (test, test.partition("::")[0]):
+            current = current_revision(repro_id(self._project, name))
+            query = select(RevisionRow.project).where(RevisionRow.id == current)
+            hashes.add((first(self._engine, query) or {}).get("files"))
+        return len(hashes) > 1
+
     def _change(self, name: str) -> Any:
         return update(ReproRow).where(col(ReproRow.id) == repro_id(self._project, name))
 
@@ -131,7 +140,7 @@ def _add_revision(connection: Connection, repro: Repro) -> None:
     if first(connection, select(RevisionRow.id).where(RevisionRow.id == repro.revision)):
         return
     header = repro.header.model_dump(mode="json", by_alias=True)
-    project = asdict(repro.project) if repro.project else None
+    project = repro.project and asdict(repro.project) | {"files": repro.files_hash}
     command = list(repro.command)
     insert(
         connection, RevisionRow(id=repro.revision, command=command, header=header, project=project)

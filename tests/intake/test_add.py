@@ -14,7 +14,7 @@ from tests.support.commands import COMMAND, cli, only
 from tests.support.server import Server
 from torchbisect import matrix
 
-REPORT = "On torch 2.8.0:\n```\nx = torch.compile(abs)(1)\nassert x == 2\n```\n"
+REPORT = "PyTorch version: 2.8.0\n```\nx = torch.compile(abs)(1)\nassert x == 2\n```\n"
 TWO = f"{REPORT}Or:\n```\nimport torch\nabs(2)\n```"
 
 

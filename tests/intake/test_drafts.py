@@ -53,6 +53,28 @@ def test_several_pieces_are_listed_chosen_or_joined():
         draft_repro("It crashes when I call compile() on my model.", "a.txt")
 
 
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        (
+            "Run:\n{}\nand then it fails for me:\nThanks (torch 2.8)",
+            "import torch\nA = f([\n1,\n2])\nA @ A\nA.T",
+        ),
+        ("```py\n{}\n```", 'def f():\n    """\n    >>> f()\n    """\nf()'),
+        ("{}\n\n>>> import torch\n>>> print(torch.__version__)\n2.8.0", "import torch\nf(1)"),
+        ("```\n{}\nRuntimeError: shape is invalid\n```", "import torch\nf(1)"),
+        ("```py\n{}```\nIt fails at\n```\nf(1)\n```", "import torch\nf = abs\nf(1)"),
+    ],
+)
+def test_code_is_kept_whole_and_alone(text, code):
+    assert same_code(draft_repro(text.format(code), "a.md"), code)
+
+
+def test_a_last_call_in_a_fence_of_its_own_is_not_dropped():
+    with pytest.raises(SeveralBlocksError):
+        draft_repro("```\nimport torch\nf = abs\n```\nThen:\n```\nf(1)\n```", "a.md")
+
+
 def test_a_transcript_and_a_notebook_lose_their_outputs_and_magics():
     code = "import torch\ndef f(x):\n    return x\nf(torch.ones(1))"
     typed = "Look:\n>>> import torch\n>>> def f(x):\n...     return x\n...\n"
@@ -88,7 +110,7 @@ def test_stray_indentation_goes_and_obvious_imports_come(text):
 
 def test_a_version_is_pinned_only_where_the_report_is_clear_and_a_header_is_kept():
     code = "import pina, torchvision, einops, timm, yaml\nf()"
-    said = "pina 0.2.2, torchvision==0.23.0, einops==0.7 or einops==0.8, timm==1.0.dev0"
+    said = "pina 0.2.2, torchvision==0.23.0, einops==0.7 or einops 0.8, timm==1.0.dev0"
     draft = draft_repro(f"I have {said}.\n```\n{code}\n```", "a.md")
     assert needs(draft) == ["einops", "pina-mathlab==0.2.2", "timm", "torchvision", "pyyaml"]
     header = '# /// script\n# dependencies = ["einops<1"]  # why\n'
@@ -109,6 +131,8 @@ def test_a_version_is_pinned_only_where_the_report_is_clear_and_a_header_is_kept
         ("print(abs(1) == 1)", "only prints"),
         ("try:\n    abs(1)\nexcept Exception as e:\n    str(e)", "line 3 swallows"),
         ("def test_it():\n    assert 0", "never calls"),
+        ("A = 1\nclass T(object):\n    def test_it(self):\n        assert 0", "never calls"),
+        ("import torch\ntorch.equal(1, 2)", "line 2 is thrown away"),
         ("print(1)\nassert 1", ""),
         ("try:\n    abs(1)\nexcept Exception:\n    raise", ""),
     ],
@@ -144,4 +168,4 @@ if device == "cuda":
     assert "--portable" in draft_repro(before, "a.py").warnings[0]
     draft = draft_repro(before, "a.py", portable=True)
     assert same_code(draft, after), draft.source
-    assert draft.warnings == ["It still uses torch.cuda at line 9."]
+    assert draft.warnings == ["It may still need CUDA at line 9."]

@@ -15,9 +15,10 @@ def test_with_no_gpu_a_script_that_needs_one_is_a_skip(empty_index, script):
         "import sys, torch\nif not torch.cuda.is_available():\n    print('bye')\n    sys.exit(0)",
         "import torch\nif __name__ == '__main__':\n    if torch.cuda.is_available():\n        f()",
         "from torch.ops import to\nto('cpu')  # so that is a bug of torch",
+        "import torch\nabs(None)\nif torch.cuda.is_available():\n    abs(1)",
     ]
     grid = matrix([script(body, f"r{n}") for n, body in enumerate(bodies)], torch="2.8")
-    assert outcomes(grid) == ["skip"] * 4 + ["fail"]
+    assert outcomes(grid) == ["skip"] * 4 + ["fail"] * 2
     assert all("needs a GPU" in cell.result.reason for cell in grid.cells[:4])
 
 

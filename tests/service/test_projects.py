@@ -50,16 +50,17 @@ def test_each_test_is_a_row_and_an_edit_makes_results_stale(history, library, ru
         ("test_plain", "pass", 0, None),
         ("test_op[a/b]", "fail", 0, "RuntimeError: Cannot fuse a view with its aliased input node"),
         ("test_always", "fail", 1, "AssertionError: assert 1 == 2"),
-        ("test_skipped", "skip", 0, "the repro says that it does not apply here: not today"),
+        ("test_skipped", "skip", 0, "skipped: not today"),
     ]
     assert [cell["outcome"] for cell in cells[::2]] == ["pass", "pass", "fail", "skip"]
     assert "hello" in cli("show", cells[0]["repro"], "2.8").stdout
     assert len(cli_json("show")["cells"]) == 8
     assert {c["cached"] for c in json.loads(cli(*command, status=1).stdout)["cells"]} == {True}
-    library({"tests/test_a.py": TESTS.replace("== 2", "== 1")})
+    library({"tests/test_a.py": TESTS.replace("== 2", "== 1").replace("always", "renamed")})
     done = cli(*command, status=1)
     assert {c["cached"] for c in json.loads(done.stdout)["cells"]} == {False}
     assert "install mylib" not in done.stderr, "an edit to a test keeps the environment"
+    assert "test_always" not in cli("show").stdout
 
 
 def test_one_test_bisects_to_its_lines(history, library):
@@ -118,9 +119,30 @@ def test_what_pytest_cannot_run_is_an_error_and_a_broken_conftest_a_failure(inde
     assert "no repro: a.py" in cli("matrix", "a.py", "--project", ".", "--", "ls", status=2).stderr
 
 
+def test_a_run_that_breaks_off_or_selects_nothing_is_never_green(index, library):
+    tests = (
+        "import pytest\ndef test_a(): pass\ndef test_b(): pytest.exit('bye', 0)\ndef test_c(): 1/0"
+    )
+    optional = "import pytest\npytest.importorskip('absent')"
+    folder = library({"tests/test_a.py": tests, "tests/test_b.py": optional})
+
+    def last(*arguments):
+        grid = matrix(project=folder, command=["pytest", *arguments], torch="2.8")
+        return grid.exit_status, grid.cells[-1].result.signature
+
+    assert last() == (3, "pytest broke off: Exit: bye")
+    assert last("-k", "absent") == (3, "no tests collected")
+    library({"conftest.py": "def pytest_sessionfinish(session): session.exitstatus = 1"})
+    assert last("tests/test_a.py::test_a")[0] == 1
+    library({"conftest.py": "def pytest_collection_modifyitems(): [].gone"})
+    assert last() == (1, "AttributeError: 'list' object has no attribute 'gone'")
+
+
 def test_any_command_runs_in_a_plain_folder_with_its_own_known_failures(index, library, tmp_path):
     folder = tmp_path / "project"
-    (folder / "requirements.txt").write_text("# tools\npainter  # for plots\ntorch==2.7.1\n")
+    (folder / "requirements.txt").write_text(
+        "# tools\npainter  # for plots\ntorch==2.7.1\ngit+file:///a#egg=a"
+    )
     (folder / "check.sh").write_text("#!/bin/sh\npython -c 'import painter, torch; 1 / 0'")
     (folder / "pyproject.toml").write_text('[tool.torchbisect.run]\nknown-bad = ">=2.8"')
     (cell,) = json.loads(

@@ -17,6 +17,7 @@ from collections.abc import Generator
 from typing import Any
 
 COLLECTION = "(collection)"
+PYTEST_ITSELF = "(pytest)"
 DOES_NOT_APPLY = 125
 MAX_LOG = 100_000
 NO_TESTS = 5
@@ -38,6 +39,8 @@ class Watcher:
         self.errors: list[BaseException | None] = []
         self.reason = ""
         self.only_is_there = False
+        self.deselected = False
+        self.broke_off = ""
         if seconds:
             os.makedirs("records")
             self.records = os.open("records/rows", os.O_WRONLY | os.O_CREAT)
@@ -61,6 +64,8 @@ class Watcher:
             said = report.longrepr[2] if isinstance(report.longrepr, tuple) else "expected to fail"
             self.reason = str(said).removeprefix("Skipped: ")
             row.update(status=DOES_NOT_APPLY)
+        elif report.passed and report.when == "call" and row["status"] > 1:
+            row.update(status=0)  # only a subtest was skipped
 
     def end(self, sections: list[tuple[str, str]]) -> None:
         row = self.row
@@ -81,10 +86,7 @@ class Watcher:
     def around_conftests(self) -> Generator[None, Any, None]:
         failure = (yield).excinfo
         if failure and type(failure[1]).__name__ == "ConftestImportFailure":
-            error = failure[1].__cause__ or failure[1].__context__
-            self.errors.append(error)
-            self.row.update(status=1, chain=hook.describe_chain(error))
-            self.end([])
+            self.fail(failure[1].__cause__ or failure[1].__context__)
 
     def before_main(self, config: Any) -> None:
         """One process, since a worker's exceptions cannot be seen from here."""
@@ -133,7 +135,25 @@ class Watcher:
             self.outcomes.append("skip" if self.row["status"] > 1 else "ran")
             self.end(report.sections)
 
+    def pytest_deselected(self) -> None:
+        self.deselected = True
+
+    def pytest_keyboard_interrupt(self, excinfo: Any) -> None:
+        self.broke_off = f"pytest broke off: {excinfo.typename}: {excinfo.value}"[:500]
+
+    def pytest_internalerror(self, excinfo: Any) -> None:
+        self.begin(PYTEST_ITSELF)
+        self.fail(excinfo.value)
+
+    def fail(self, error: BaseException | None) -> None:
+        self.errors.append(error)
+        self.row.update(status=1, chain=hook.describe_chain(error))
+        self.end([])
+
     def verdict(self, status: int) -> int:
+        if self.broke_off and (self.seconds or not self.errors):
+            hook.PROBLEM = self.broke_off
+            return status or 1
         if self.errors:
             sys.last_value = self.errors[0]
             return 1
@@ -145,7 +165,7 @@ class Watcher:
                 return status
         elif status == NO_TESTS and self.only:
             self.reason = self.reason or f"pytest finds no {self.only}"
-        elif status != NO_TESTS or not (self.reason or self.done):
+        elif status != NO_TESTS or not (self.done or (self.reason and not self.deselected)):
             hook.PROBLEM = "no tests collected" if status == NO_TESTS else "pytest could not run"
             return status or 1
         print(self.reason)  # noqa: T201
