@@ -24,7 +24,8 @@ _START = re.compile(
     r"|(with|for|if|while) .*[(=.].*:$|try:$|assert \S)"
 )
 _NOISE = re.compile(
-    r"\s*(\$ |>>>|In \[\d*]:|PS [A-Z]:|\(\w+\) \S*[$#>] |\S+@\S+[$#] |\[(pip3?|conda|rank\d+)]|[!%]\w"
+    r"\s*(\$ |>>>|In \[\d*]:|PS [A-Z]:|\(\w+\) \S*[$#>] |\S+@\S+[$#] |\[(pip3?|conda|rank\d+)]"
+    r"|[!%]\w"
     r"|([A-Z_]+=\S+ )*(pip3?|uv|conda|python[\d.]*|pytest|torchrun|export|cd|git) [\w./-]"
     r"|[VIWE]\d{4} \d\d:|\S+\.py:\d+: |File \".*\", line \d|[\w.]+(Error|Exception|Warning): "
     r"|(tensor|array|torch\.Size)\(.*\)$|[-=*_]{4,}$|</?\w+>)"
@@ -38,13 +39,17 @@ _QUOTED = re.compile(r"""("[^"]*"|(?<!\w)'[^']*'|#.*)""")
 
 def from_transcript(lines: Sequence[Line]) -> list[Line]:
     """What was typed at the prompts, without what they answered. Nothing if there is no prompt."""
-    typed, is_open, in_string = [], False, False
+    typed: list[Line] = []
+    is_open = is_prompted = in_string = False
     for place, text in lines:
         prompt = None if in_string else (_CONTINUED if is_open else _PROMPT).match(text)
         in_string ^= not prompt and _toggles_string(text)  # a doctest is no transcript
-        is_open = bool(prompt)
-        if prompt:
-            typed.append(Line(place, text[prompt.end() :]))
+        # IDLE shows no prompt before the lines of a body.
+        is_body = is_open and text[:1].isspace() and bool(re.search(r"^\s|:$", typed[-1].text))
+        if prompt or (is_body and not is_prompted):
+            typed.append(Line(place, text[prompt.end() if prompt else 0 :]))
+        is_open = bool(prompt) or (is_body and not is_prompted)
+        is_prompted = bool(prompt) and not _PROMPT.match(text)
     return typed
 
 
