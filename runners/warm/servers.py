@@ -26,6 +26,8 @@ from runners.variables import hook_variables
 from runners.warm.prelude import Prelude, prelude_of
 
 _GRACE_SECONDS = 60  # the keeper has the deadlines, so this is for one that is stuck itself
+# Some imports ask for a GPU. Even where there is none, torch then says this in each fork.
+_BAD_FORK = "re-initialize CUDA in forked subprocess"
 
 
 @dataclass
@@ -100,6 +102,8 @@ class Servers:
                 quick = bool(patches or job.trace) or name in learned.quick_exits
                 answer = self._ask(server, _request(server, job, prelude, learned, patches, quick))
                 self._learn(topic, name, answer, exited_in_full=not quick)
+                if answer.ending and _BAD_FORK in answer.log + answer.ending.report:
+                    answer.cold = "it starts CUDA, which torch refuses in a fork"
                 if answer.ending and not answer.cold:
                     repeat = None if patches or overlay else server.channel.repeat(job)
                     work = f"{server.channel.scratch}/work"

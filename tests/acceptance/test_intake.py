@@ -27,14 +27,15 @@ def label(values):
     return values.as_subclass(Labelled)
 
 def slope(function, points):
-    return torch.autograd.grad(function(points), points, create_graph=True)[0]
+    total = function(points)
+    return torch.autograd.grad(total, points, torch.ones_like(total), create_graph=True)[0]
 """,
     "tests/test_labelled.py": """\
 import torch
 from labelled import Labelled, label, slope
 
 def energy(x):
-    return (x**2).sum()
+    return (x * x).sum()
 
 def points():
     return label(torch.ones(3, 1)).requires_grad_()
