@@ -3,7 +3,7 @@
 # [tool.torchbisect]
 # issue = "https://github.com/pytorch/tensordict/issues/1336"
 # timeout = 60
-# known-bad = [{ torch = "<2.16", with = "tensordict<0.9" }]
+# known-bad = [{ torch = "<2.9", with = "tensordict<0.9" }]
 # ///
 """TensorDict: a TensorClass with a non-tensor field, made under compile with both options."""
 

@@ -41,7 +41,7 @@ def prelude_of(job: Job) -> Prelude | None:
     if any(map(_meddles, trees.values())):
         return None
     own = {name.partition("/")[0].removesuffix(".py") for name in job.files}
-    first: list[str] = []
+    first = ["torch"] * (job.command[1] == SCRIPT)  # pytest comes to it only later
     for node in trees[job.command[1]].body:
         names = _imported(node)
         is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
@@ -56,8 +56,8 @@ def prelude_of(job: Job) -> Prelude | None:
 
 
 def _is_read(name: str, job: Job) -> bool:
-    """A project's library is installed, and counts like any other: only its tests are read."""
-    is_test = re.search(r"/(conftest|test_[^/]*|[^/]*_test)\.py$", name)
+    """Of a project, only what may run before torch is imported."""
+    is_test = re.search(r"/(__init__|conftest|test_[^/]*|[^/]*_test)\.py$", name)
     return name.endswith(".py") and bool(is_test or job.command[1] != SCRIPT)
 
 

@@ -140,7 +140,7 @@ def _add_revision(connection: Connection, repro: Repro) -> None:
     if first(connection, select(RevisionRow.id).where(RevisionRow.id == repro.revision)):
         return
     header = repro.header.model_dump(mode="json", by_alias=True)
-    project = repro.project and asdict(repro.project) | {"files": repro.files_hash}
+    project = asdict(repro.project) | {"files": repro.files_hash} if repro.project else None
     command = list(repro.command)
     insert(
         connection, RevisionRow(id=repro.revision, command=command, header=header, project=project)

@@ -6,6 +6,8 @@ from urllib.parse import quote
 
 import pytest
 
+from runners.settings import load_settings
+from service.store.store import Store
 from tests.support.commands import cli, cli_json, only, wait_until
 from tests.support.wheels import torch_wheel
 from torchbisect import BadInputError, bisect, matrix
@@ -26,6 +28,11 @@ TESTS = """
     def test_skipped():
         pytest.skip("not today")
 """
+
+
+def runs_of(name):
+    with Store(load_settings()) as store:
+        return store.results_of(name, 0, 100)
 
 
 def rows(grid):
@@ -70,6 +77,7 @@ def test_one_test_bisects_to_its_lines(history, library):
     answer = bisect(project=folder, command=command, good="2.7", bad="2.8", steady=True)
     (change,) = answer.changes
     assert (change.after.version, change.lines[0].file) == ("2.8.0", "torch/ops.py")
+    assert any(r.warm for r in runs_of("mylib")), "a hybrid is to cost a fork"
     assert answer.command.endswith("-- pytest tests/test_a.py::test_op")
 
 
