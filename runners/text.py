@@ -4,6 +4,7 @@ import ast
 import codecs
 import io
 import re
+import threading
 import tokenize
 import warnings
 from contextlib import suppress
@@ -20,6 +21,7 @@ _MARKS = {  # the longer ones first, since UTF-32's begins like UTF-16's
 _CODING = re.compile(r"\A((?:[ \t\f]*(?:#.*)?\n)??[ \t\f]*#.*?coding[:=][ \t]*)([-\w.]+)")
 _WIDE = "\xa0\u2002\u2003\u2007\u2009\u202f\u3000"
 _INVISIBLE = "\u200b\u2060\ufeff"
+_PARSING = threading.Lock()
 _STRINGS = ("STRING", "FSTRING_MIDDLE")
 
 
@@ -54,11 +56,17 @@ def _encoding(data: bytes) -> str:
     return named[2] if named else "utf-8"
 
 
+def syntax_tree(source: str | bytes) -> ast.Module:
+    """One thread at a time: Python 3.11 raises SystemError when two make a tree at once."""
+    with _PARSING, warnings.catch_warnings(action="ignore"):
+        return ast.parse(source)
+
+
 def parse(source: str) -> ast.Module:
     """Also finds a stray `return`. Raises SyntaxError for whatever Python cannot read."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse(source)
+        tree = syntax_tree(source)
+        with _PARSING, warnings.catch_warnings(action="ignore"):
             compile(tree, "", "exec", dont_inherit=True)
     except (RecursionError, MemoryError):
         raise SyntaxError("it is nested too deeply for Python to read", ("", 1, 1, "")) from None

@@ -81,6 +81,7 @@ def make_wheel(repository, installed, folder):
         wheel.writestr(f"{new_info}/RECORD", "")
 
 
+@pytest.mark.acceptance
 @pytest.mark.real_torch
 def test_a_planted_fault_is_found_among_200_commits_with_no_compile(script, tmp_path, monkeypatch):
     where = only(

@@ -3,12 +3,12 @@
 import ast
 import re
 import sys
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from runners.projects.pytest_runs import SCRIPT
 from runners.runner import Job
+from runners.text import syntax_tree
 
 # With these a script changes what an import does, or starts its interpreter again.
 _MEDDLING = {
@@ -30,12 +30,11 @@ def prelude_of(job: Job) -> Prelude | None:
     if len(job.command) != 2 or job.command[0] != "python" or job.command[1] not in job.files:
         return None
     try:
-        with warnings.catch_warnings(action="ignore"):
-            trees = {
-                name: ast.parse(data)
-                for name, data in job.files.items()
-                if _is_read(name, job) or name == job.command[1]
-            }
+        trees = {
+            name: syntax_tree(data)
+            for name, data in job.files.items()
+            if _is_read(name, job) or name == job.command[1]
+        }
     except (SyntaxError, ValueError):
         return None
     if any(map(_meddles, trees.values())):

@@ -136,7 +136,7 @@ def test_a_run_that_breaks_off_or_selects_nothing_is_never_green(index, library)
 
     def last(*arguments):
         grid = matrix(project=folder, command=["pytest", *arguments], torch="2.8")
-        return grid.exit_status, grid.cells[-1].result.signature
+        return grid.exit_status, next(c.result.signature for c in grid.cells if not c.expected)
 
     assert last() == (3, "pytest broke off: Exit: bye")
     assert last("-k", "absent") == (3, "no tests collected")

@@ -2,11 +2,12 @@
 
 import ast
 import copy
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
 Node = Any  # a statement, or an exception handler
+from runners.text import syntax_tree
+
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
 BODIES = ("body", "handlers", "orelse", "finalbody")
@@ -24,8 +25,7 @@ class Clause(ast.If):
 
 def parse(text: str) -> ast.Module | None:
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text)
+        return syntax_tree(text)
     except (SyntaxError, ValueError, RecursionError):
         return None
 
