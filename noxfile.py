@@ -11,6 +11,7 @@ import platformdirs
 from packaging.version import Version
 
 ROOT = Path(__file__).resolve().parent
+KEEP_BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}  # the tests start the command hundreds of times
 
 nox.needs_version = ">=2025.2.9"
 nox.options.default_venv_backend = "uv|virtualenv"
@@ -90,14 +91,23 @@ def bisect(session: nox.Session) -> None:
 def tests(session: nox.Session) -> None:
     """Run the tests."""
     install(session, "tests")
-    session.run("pytest", "--numprocesses=auto", "--maxprocesses=4", *session.posargs)
+    workers = min(len(os.sched_getaffinity(0)) + 1, 6)  # one more, since tests also wait
+    session.run("pytest", f"--numprocesses={workers}", *session.posargs, env=KEEP_BYTECODE)
 
 
 @nox.session
 def acceptance(session: nox.Session) -> None:
     """Run the slow checks on real torch."""
     install(session, "tests")
-    session.run("pytest", "-m", "acceptance", "--verbose", "--durations=0", *session.posargs)
+    session.run(
+        "pytest",
+        "-m",
+        "acceptance",
+        "--verbose",
+        "--durations=0",
+        *session.posargs,
+        env=KEEP_BYTECODE,
+    )
 
 
 @nox.session

@@ -6,7 +6,6 @@ import selectors
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
 from typing import Literal
 
 from pydantic import BaseModel, ValidationError
@@ -14,6 +13,9 @@ from pydantic import BaseModel, ValidationError
 from runners.errors import CancelledError, SetupError
 from runners.progress import Progress
 from runners.shipped import PROBE
+
+# Imported, and not run as a script, so that its bytecode is kept.
+_START = f"import sys; sys.path.append({str(PROBE)!a}); import supervise; supervise.main()"
 
 
 class Ending(BaseModel, frozen=True):
@@ -71,7 +73,7 @@ def run_supervised(
     pipe = subprocess.PIPE
     with (
         subprocess.Popen(
-            [sys.executable, "-I", "-S", Path(PROBE, "supervise.py"), order],
+            [sys.executable, "-I", "-S", "-c", _START, order],
             env=variables,
             stdin=pipe,
             stdout=pipe,

@@ -1,3 +1,4 @@
+import gc
 import os
 import subprocess
 import sys
@@ -22,6 +23,10 @@ pytest_plugins = [
     "tests.support.service",
     "tests.support.browser",  # after those that it imports
 ]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each collection would search all that the tests import
 
 
 @pytest.fixture(autouse=True)

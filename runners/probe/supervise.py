@@ -22,13 +22,15 @@ import ctypes
 import json
 import os
 import select
-import shutil
 import signal
 import subprocess
 import sys
 import time
 from collections.abc import Callable
-from typing import Any
+
+TYPE_CHECKING = False  # this starts before every command, so it imports little
+if TYPE_CHECKING:
+    from typing import Any
 
 KEPT_BYTES = 256 * 1024  # of each end of the log
 TICK = 0.02
@@ -211,7 +213,8 @@ def link_objects(folder: str | None) -> None:
 
 def conclude(ending: dict[str, Any], order: dict[str, Any]) -> dict[str, Any]:
     """The ending with what the hook has reported. Call it when all processes are dead."""
-    ending["free_bytes"] = shutil.disk_usage(order["probe"] or "/").free
+    disk = os.statvfs(order["probe"] or "/")
+    ending["free_bytes"] = disk.f_bavail * disk.f_frsize
     if order["probe"]:
         ending["stack"] = read_text(order["probe"], "stack.txt")
         ending["report"] = read_text(order["probe"], "report.json")
@@ -254,6 +257,8 @@ def main() -> None:
     ending = supervise(order)
     send(2, json.dumps(ending).encode() + b"\n")
     if ending.get("caller_gone") and order["remove"]:
+        import shutil
+
         shutil.rmtree(order["remove"], ignore_errors=True)
 
 

@@ -5,10 +5,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from alembic import command
-from alembic.config import Config
-from alembic.util import CommandError
-from sqlalchemy import URL, Connection, Engine, create_engine, event, func, make_url, select
+from sqlalchemy import (
+    URL,
+    Connection,
+    Engine,
+    create_engine,
+    event,
+    func,
+    inspect,
+    make_url,
+    select,
+)
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from runners.errors import BadInputError, TorchbisectError
@@ -17,6 +24,7 @@ from runners.progress import Progress
 from runners.settings import Settings
 
 _MIGRATION_LOCK = 0x7B15EC7
+_MIGRATIONS = Path(__file__).with_name("migrations")
 
 
 class DatabaseError(TorchbisectError):
@@ -43,22 +51,28 @@ def open_database(settings: Settings) -> Engine:
         with Locks(settings.home, Progress()).hold("migrate"), transaction(engine) as connection:
             if engine.dialect.name == "postgresql":  # other machines may be starting too
                 connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-            command.upgrade(migration_config(connection), "head")
-    except BaseException as error:
+            _migrate(connection)
+    except BaseException:
         engine.dispose()
-        if isinstance(error, CommandError):
-            raise BadInputError(
-                f"{url} was written by a newer torchbisect: upgrade to use it"
-            ) from None
         raise
     return engine
 
 
-def migration_config(connection: Connection) -> Config:
-    config = Config(attributes={"connection": connection})
-    folder = Path(__file__).with_name("migrations")
-    config.set_main_option("script_location", str(folder).replace("%", "%%"))
-    return config
+def _migrate(connection: Connection) -> None:
+    """Alembic is imported only if there is work for it, since that takes a fifth of a start."""
+    known = sorted(path.name.partition("_")[0] for path in _MIGRATIONS.glob("versions/[0-9]*.py"))
+    stored = None
+    if inspect(connection).has_table("alembic_version"):
+        stored = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
+    if stored not in (None, *known):
+        url = connection.engine.url
+        raise BadInputError(f"{url} was written by a newer torchbisect: upgrade to use it")
+    if stored != known[-1]:
+        from alembic import command, config
+
+        settings = config.Config(attributes={"connection": connection})
+        settings.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
+        command.upgrade(settings, "head")
 
 
 @contextmanager

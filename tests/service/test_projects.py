@@ -62,6 +62,8 @@ def test_each_test_is_a_row_and_an_edit_makes_results_stale(history, library, ru
     assert [cell["outcome"] for cell in cells[::2]] == ["pass", "pass", "fail", "skip"]
     assert "hello" in cli("show", cells[0]["repro"], "2.8").stdout
     assert len(cli_json("show")["cells"]) == 8
+    if runner == "docker":  # what follows is the same for both
+        return
     assert {c["cached"] for c in json.loads(cli(*command, status=1).stdout)["cells"]} == {True}
     library({"tests/test_a.py": TESTS.replace("== 2", "== 1").replace("always", "renamed")})
     done = cli(*command, status=1)

@@ -1,5 +1,6 @@
 """The `torchbisect` command, and the one place where an error becomes a message."""
 
+import gc
 import signal
 import sys
 from importlib.metadata import version
@@ -35,6 +36,7 @@ def _options(
 
 
 def main() -> None:
+    gc.freeze()  # what was imported stays, and searching it again costs a tenth of a short command
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how CI cancels a job
     try:
         with explaining_os_errors():

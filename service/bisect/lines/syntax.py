@@ -5,9 +5,9 @@ import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
-Node = Any  # a statement, or an exception handler
 from runners.text import syntax_tree
 
+Node = Any  # a statement, or an exception handler
 Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
 BODIES = ("body", "handlers", "orelse", "finalbody")
