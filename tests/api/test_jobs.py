@@ -111,7 +111,7 @@ def test_a_job_says_what_it_waits_for_and_why_it_failed(index, serve, script):
 
 @pytest.mark.parametrize("kills", [2, pytest.param(20, marks=pytest.mark.acceptance)])
 def test_kills_at_seeded_moments_lose_and_double_nothing(history, serve, script, tmp_path, kills):
-    path = history("...AA.", before=SLOW.format(max(kills / 25, 0.15)))
+    path = history("...AA.", before=SLOW.format(max(kills / 16, 0.2)))
     absent = script(name="absent", header='dependencies = ["absent"]')
 
     def finish(home, kills):
@@ -125,7 +125,7 @@ def test_kills_at_seeded_moments_lose_and_double_nothing(history, serve, script,
         ]:
             job = service.begin(kind, **body)
             for _ in range(kills // 2):
-                time.sleep(dice.uniform(1, 2.6))
+                time.sleep(dice.uniform(0.8, 2.2))
                 assert service.get(job)["status"] != "done", "this kill would prove nothing"
                 service.kill()
                 service.start()
