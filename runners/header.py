@@ -24,13 +24,18 @@ from runners.errors import BadInputError, explain_invalid
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
+def names_source(requirement: Requirement) -> bool:
+    """Whether it has a URL that is not a wheel's."""
+    return bool(requirement.url and not requirement.url.partition("#")[0].endswith(".whl"))
+
+
 def checked_requirement(text: str) -> str:
     """The requirement in its normal form, or a ValueError that says what is wrong."""
     try:
         requirement = Requirement(text)
     except (InvalidRequirement, RecursionError, SyntaxError) as error:
         raise ValueError(f"{text!r} is no requirement: {str(error).splitlines()[0]}") from None
-    if requirement.url and not requirement.url.partition("#")[0].endswith(".whl"):
+    if names_source(requirement):
         raise ValueError(f"{text!r} must name a package of the index, or the URL of a wheel")
     requirement.name = canonicalize_name(requirement.name)
     if not str(requirement).isprintable():

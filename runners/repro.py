@@ -5,11 +5,10 @@ import hashlib
 import shlex
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from importlib.util import decode_source
 from pathlib import Path, PurePosixPath
-from typing import Any
 
 from runners.errors import BadInputError
 from runners.gpu_needs import GPU_WORDS, insisting_guards
@@ -18,6 +17,7 @@ from runners.header import Header, parse_header
 from runners.text import decode, parse, plain_code
 
 COLLECTION = "(collection)"  # ends the id of a row that only imports a file of tests
+PYTEST_ITSELF = "(pytest)"  # the id of a row for a failure that no test explains
 WHOLE_SUITE = "*"  # the test id of a result that has a part for each test
 
 
@@ -37,8 +37,6 @@ class Repro:
     needs_container: bool = False  # it is someone else's code
     project: Project | None = None
     insists_on_gpu: bool = False
-    # Shared with the repros that are made from it, since a project's files are many.
-    _known: dict[str, Any] = field(default_factory=dict, compare=False, repr=False)
 
     @property
     def source(self) -> str:
@@ -49,12 +47,12 @@ class Repro:
 
     @property
     def files_hash(self) -> str:
-        return content_hash(self._digests)
+        return content_hash(self.digests)
 
     @cached_property
     def revision(self) -> str:
         extras = [self.project.extras] if self.project else []
-        return content_hash(self._digests, self.command, self.header.dependencies, *extras)
+        return content_hash(self.digests, self.command, self.header.dependencies, *extras)
 
     @property
     def mentions_gpu(self) -> bool:
@@ -77,19 +75,19 @@ class Repro:
         return self.name.partition("::")[2] or None if self.project else None
 
     def for_test(self, test: str | None) -> "Repro":
-        return replace(self, name=f"{self.suite}::{test}") if test else self
+        if not test:
+            return self
+        named = replace(self, name=f"{self.suite}::{test}")
+        vars(named)["digests"] = self.digests  # or each test would hash the whole project again
+        return named
 
-    @property
-    def _digests(self) -> dict[str, str]:
-        if self._known.get("of") is not self.files:
-            digests = {name: hashlib.sha256(data).hexdigest() for name, data in self.files.items()}
-            self._known.update(digests=digests, of=self.files)
-        known: dict[str, str] = self._known["digests"]
-        return known
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        return {name: hashlib.sha256(data).hexdigest() for name, data in self.files.items()}
 
 
 def load_repro(path: Path) -> Repro:
-    data = _read(path, f"cannot read {path}")
+    data = read_given(path)
     return replace(_make(path, data, partial(_read_brought_along, path)), path=path)
 
 
@@ -135,11 +133,12 @@ def _make(path: Path, data: bytes, brought_along: Callable[[str], dict[str, byte
     )
 
 
-def _read(path: Path, context: str) -> bytes:
+def read_given(path: Path, context: str = "") -> bytes:
+    """A file that the user has named."""
     try:
         return path.read_bytes()
     except OSError as error:
-        raise BadInputError(f"{context}: {error.strerror}") from None
+        raise BadInputError(f"{context or f'cannot read {path}'}: {error.strerror}") from None
 
 
 def _plain(name: str, data: bytes) -> bytes:
@@ -181,7 +180,7 @@ def _read_brought_along(script: Path, name: str) -> dict[str, bytes]:
     paths = [root]
     if root.is_dir():
         paths = [p for p in sorted(root.rglob("*")) if p.is_file() and "__pycache__" not in p.parts]
-    return {path.relative_to(script.parent).as_posix(): _read(path, context) for path in paths}
+    return {path.relative_to(script.parent).as_posix(): read_given(path, context) for path in paths}
 
 
 def imported_names(tree: ast.AST) -> set[str]:

@@ -45,6 +45,15 @@ def decode(data: bytes, origin: str) -> str:
     return _CODING.sub(r"\1utf-8", re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff")))
 
 
+def from_json(text: str) -> str:
+    """A notebook's or an issue's text may hold carriage returns, and half a surrogate pair."""
+    return text.encode(errors="replace").decode().replace("\r\n", "\n")
+
+
+def is_web_link(text: object) -> bool:
+    return isinstance(text, str) and bool(re.fullmatch(r"https?://[^\s<>]+", text))
+
+
 def _encoding(data: bytes) -> str:
     for mark, encoding in _MARKS.items():
         if data.startswith(mark):

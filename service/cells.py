@@ -43,9 +43,7 @@ class Cell:
         return not surprise and self.result.outcome is not Outcome.ERROR
 
 
-def make_cell(
-    name: str, header: Header, result: Result, *, cached: bool, flaky: bool = False
-) -> Cell:
+def make_cell(name: str, header: Header, result: Result, *, cached: bool) -> Cell:
     environment = result.conditions.environment
     rules = [
         r for r in header.options.known_bad if environment and r.applies_to(environment.packages)
@@ -53,18 +51,19 @@ def make_cell(
     rules = [rule for rule in rules if re.search(rule.test, result.test_id or "")]
     if result.failure:
         rules = [rule for rule in rules if matches(rule.match, result.failure)]
-    return Cell(name, result, cached, known_bad=bool(rules), flaky=flaky)
+    return Cell(name, result, cached, known_bad=bool(rules))
 
 
-def flaky_among(results: Iterable[Result]) -> set[UUID]:
-    """Those whose very conditions gave both a pass and a failure."""
+def with_flakiness(cells: Iterable[Cell], results: Iterable[Result]) -> list[Cell]:
+    """Marks those whose very conditions gave both a pass and a failure among these results."""
     alike: dict[object, list[Result]] = {}
     for result in results:
         if (c := result.conditions).environment and result.outcome.is_evidence:
             key = c.environment.id, c.build.name, c.runner, c.device, c.variables_hash, c.timeout
             alike.setdefault(key, []).append(result)
     mixed = (runs for runs in alike.values() if len({not run.failure for run in runs}) > 1)
-    return {run.id for runs in mixed for run in runs}
+    flaky = {run.id for runs in mixed for run in runs}
+    return [replace(cell, flaky=cell.result.id in flaky) for cell in cells]
 
 
 def still_valid(results: Iterable[Result], timeout: float) -> list[Result]:
@@ -134,15 +133,48 @@ def fill_cell(
     setting: Setting,
     *,
     warm: bool,
+    worth_a_server: bool = True,
     result_id: UUID | None = None,
 ) -> Cell:
     """Without `warm`, the newest stored result will do only if it is cold."""
     if result_id and (done := store.result(result_id)):
         return make_cell(repro.name, repro.header, done, cached=False)
     planned = lab.plan(repro, lab.catalog.wanted(version, setting.target), setting)
+    if isinstance(planned, Conditions) and repro.pytest_arguments is not None and not repro.test:
+        return _fill_suite(lab, store, repro, planned, result_id)
     if isinstance(planned, Conditions) and not lab.options.fresh:
         for stored in stored_for(lab, store, repro, planned)[:1]:
             if warm or not stored.warm:
                 return make_cell(repro.name, repro.header, stored, cached=True)
+    warm = warm and worth_a_server and not _hung_last(store, repro)
     result = run_and_store(lab, store, repro, planned, warm=warm, result_id=result_id)
     return make_cell(repro.name, repro.header, result, cached=False)
+
+
+def _hung_last(store: Store, repro: Repro) -> bool:
+    """A hang takes as long warm as cold, and a warm one beside a change is waited for twice."""
+    return any(
+        last.outcome is Outcome.TIMEOUT and last.conditions.revision == repro.revision
+        for last in store.results_of(repro.name, 0, 1)
+    )
+
+
+def _fill_suite(
+    lab: Lab, store: Store, repro: Repro, planned: Conditions, result_id: UUID | None
+) -> Cell:
+    """A pytest command runs as one cell, whose result has a part for each test."""
+    stored = [] if lab.options.fresh else store.results_under(repro.name, planned)
+    if whole := next((each for each in stored if each.test_id == WHOLE_SUITE), None):
+        parts = store.parts_of(whole.id)
+        if still_valid(parts, planned.timeout) == parts:
+            whole = replace(whole, conditions=planned)  # with the `--with` that was asked for
+            return make_cell(repro.name, repro.header, whole, cached=True)
+    lab.progress.stop_if_cancelled()
+    whole, parts = lab.run_suite(repro, planned)
+    whole, named = replace(whole, id=result_id or whole.id), {}
+    for part in parts:
+        store.repros.keep(test := repro.for_test(part.test_id))
+        named[test.name] = replace(part, part_of=whole.id)
+    store.add_result(repro.name, whole, named)
+    lab.progress.ran(repro.name, whole)
+    return make_cell(repro.name, repro.header, whole, cached=False)

@@ -11,7 +11,7 @@ from runners.header import Header
 from runners.overlays import BACKEND_VARIABLE
 from runners.repro import COLLECTION, WHOLE_SUITE
 from runners.result import Outcome, Result
-from service.cells import Cell, flaky_among, make_cell
+from service.cells import Cell, make_cell, with_flakiness
 from service.changes import Change, find_changes
 from service.shapes import ChangeJson, cell_json
 from service.store.store import Store
@@ -121,8 +121,8 @@ def stored_grid(
         if results and not (results[0].test_id and store.repros.is_outdated(name)):
             header = Header.model_validate(store.header(results[0].conditions.revision))
             results.sort(key=lambda result: result.seconds is None)
-            flaky = flaky_among(results)
-            cells += [make_cell(name, header, r, cached=True, flaky=r.id in flaky) for r in results]
+            own = (make_cell(name, header, result, cached=True) for result in results)
+            cells += with_flakiness(own, results)
 
     def setup(cell: Cell) -> tuple[str, ...]:
         c = cell.result.conditions

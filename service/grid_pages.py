@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from runners.builds.build import Build, Kind
+from runners.builds.versions import stands_for
 from runners.result import Outcome
 from service.cells import Cell
 from service.grid import Grid, Row, stored_grid
@@ -68,7 +69,7 @@ def grid_page(store: Store, query: GridQuery) -> GridPage:
 
 
 def _is_wanted(build: Build, query: GridQuery) -> bool:
-    is_named = any(f"{build.version}.".startswith(f"{each}.") for each in query.versions)
+    is_named = any(stands_for(each, build.version) for each in query.versions)
     return (is_named or not query.versions) and (not query.channels or build.kind in query.channels)
 
 

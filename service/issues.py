@@ -7,6 +7,7 @@ from runners.errors import BadInputError, UnreachableError
 from runners.intake.blocks import read_report
 from runners.progress import Progress
 from runners.settings import Settings
+from runners.text import from_json, is_web_link
 from service.history.commit import HistoryError
 from service.history.github import GitHubApi
 
@@ -19,7 +20,7 @@ class Issue:
 
 
 def is_url(text: str) -> bool:
-    return bool(re.fullmatch(r"https?://\S+", text.strip()))
+    return is_web_link(text.strip())
 
 
 def read_issue(url: str, settings: Settings, token: str | None) -> Issue:
@@ -47,4 +48,4 @@ def read_issue(url: str, settings: Settings, token: str | None) -> Issue:
 
 
 def _plain(texts: list[str]) -> str:
-    return "\n\n".join(texts).encode(errors="replace").decode().replace("\r\n", "\n")
+    return from_json("\n\n".join(texts))

@@ -1,5 +1,6 @@
 """Run repros on builds, build by build."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 from packaging.version import Version
@@ -7,11 +8,13 @@ from packaging.version import Version
 from runners.builds.versions import select_versions
 from runners.lab import Lab
 from runners.needs import Setting
+from runners.options import requirements_of
 from runners.repro import Repro
+from service.cells import fill_cell
 from service.grid import Grid, Row
 from service.parallel import in_parallel
 from service.store.store import Store
-from service.suites import by_test, fill_cell_or_suite
+from service.suites import by_test
 
 
 def run_matrix(
@@ -29,19 +32,23 @@ def run_matrix(
         [Row(name, with_) for name in by_name for with_ in lab.options.combinations()], versions
     )
     for repro in repros:
-        store.repros.keep(repro)
+        store.repros.keep_with_suite(repro)
     watch(grid)
+    # A server that has one run saves nothing, and that run may then have to be confirmed cold.
+    needs = {row: frozenset(requirements_of(by_name[row.repro], row.with_)) for row in grid.rows}
+    sharing = Counter(needs.values())
 
     def fill(place: tuple[Row, Version]) -> None:
         row, version = place
         grid.running.add(place)
-        grid.filled[place] = fill_cell_or_suite(
+        grid.filled[place] = fill_cell(
             lab,
             store,
             by_name[row.repro],
             version,
             Setting(target, row.with_),
             warm=place not in grid.filled,
+            worth_a_server=len(versions) == 1 or sharing[needs[row]] > 1,
         )
         grid.running.discard(place)
 

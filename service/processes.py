@@ -13,10 +13,11 @@ from runners.errors import BadInputError
 from runners.settings import Settings
 from service.api.app import make_app
 from service.api.door import Hosts
-from service.api.keys import Keys, load_token
+from service.api.keys import Keys
 from service.jobs.desk import Desk
 from service.jobs.node import choose_queues, leave, running_node
 from service.store.store import Store
+from service.tokens import load_token
 
 _log = logging.getLogger("torchbisect")
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from packaging.version import Version
-from pydantic import BaseModel, ConfigDict, Field, TypeAdapter
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
 
 from runners.errors import BadInputError, blaming
 from runners.repro import Repro, repro_from_files
@@ -21,9 +21,18 @@ LONGEST_SOURCE = 10**6
 _RESULT = TypeAdapter(Result)
 _LARGEST_COUNT = 2**31 - 1
 
+
+def _no_test_name(name: str) -> str:
+    if "::" in name:
+        raise ValueError("a name with :: is that of a project's test")
+    return name
+
+
 # A name is a file's stem.
 ReproName = Annotated[
-    str, Field(min_length=1, max_length=120, pattern=r"^[^\x00-\x1f\x7f/.][^\x00-\x1f\x7f/]*$")
+    str,
+    Field(min_length=1, max_length=120, pattern=r"^[^\x00-\x1f\x7f/.][^\x00-\x1f\x7f/]*$"),
+    AfterValidator(_no_test_name),
 ]
 
 

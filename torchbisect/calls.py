@@ -45,6 +45,7 @@ def matrix(
     torch: str | None = None,
     project: ReproName | None = None,
     command: Sequence[str] = (),
+    test: str | None = None,
     server: str | None = None,
     **options: Unpack[Options],
 ) -> Grid:
@@ -53,7 +54,7 @@ def matrix(
     Or run `command`, by default pytest, in the folder `project`.
     """
     names = [repros] if isinstance(repros, str | os.PathLike) else repros
-    wanted = Subject.of(names, project, command)
+    wanted = Subject.of(names, project, command, test=test)
     return watched_matrix(
         wanted, torch, RunOptions(**options), Progress(), lambda _grid: None, server
     )
@@ -76,6 +77,7 @@ def bisect(
     budget: float | None = None,
     project: ReproName | None = None,
     command: Sequence[str] = (),
+    test: str | None = None,
     server: str | None = None,
     **options: Unpack[Options],
 ) -> Bisection:
@@ -94,7 +96,7 @@ def bisect(
         steady=steady,
         budget=budget,
     )
-    wanted = Subject.of([] if repro is None else [repro], project, command)
+    wanted = Subject.of([] if repro is None else [repro], project, command, test=test)
     return watched_bisect(wanted, request, RunOptions(**options), Progress(), server)
 
 
@@ -150,7 +152,8 @@ def watched_bisect(
         repro = _one_repro(wanted, settings, server) if is_file else called
         return Remote(server, settings).bisect(repro, request, options, progress)
     with _workplace(options, progress) as (lab, store):
-        return run_bisection(lab, store, _one_repro(wanted, lab.settings, None), request, called)
+        store.repros.keep_with_suite(repro := _one_repro(wanted, lab.settings, None))
+        return run_bisection(lab, store, repro, request, called)
 
 
 def _one_repro(wanted: Subject, settings: Settings, server: str | None) -> Repro:

@@ -18,6 +18,7 @@ from runners.repro import Repro
 from runners.result import Result
 from runners.settings import Settings
 from service.bisect.answer import Bisection, Request
+from service.tokens import load_token
 from service.uploads import MOST_RESULTS, Upload
 
 _TIMEOUTS = 10, 120
@@ -35,9 +36,7 @@ class Remote:
             raise BadInputError(f"--server takes an http(s) URL, and not {url!r}")
         if not settings.token:
             raise BadInputError("--server needs the service's token in TORCHBISECT_TOKEN")
-        token = settings.token.get_secret_value().strip()
-        if not (token.isascii() and token.isprintable()):
-            raise BadInputError("TORCHBISECT_TOKEN must be of printable ASCII characters")
+        token = load_token(settings)
         self.url = without_password(url).rstrip("/")
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         # Every request that we make may be repeated: results have ids, and jobs are joined.

@@ -21,6 +21,7 @@ class Subject:
     project: str | None = None
     command: Sequence[str] = ()
     outputs: Sequence[Path] = ()  # files that we write, which are no part of the project
+    test: str | None = None  # the one id that counts, of those that pytest collects
 
     @classmethod
     def of(
@@ -29,14 +30,17 @@ class Subject:
         project: ReproName | None,
         command: Sequence[str],
         outputs: Sequence[Path] = (),
+        test: str | None = None,
     ) -> "Subject":
         if project is None and command:
             raise BadInputError("a command needs --project, the folder in which it runs")
+        if project is None and test:
+            raise BadInputError("--test needs --project, the folder that holds the tests")
         if project is not None and names:
             raise BadInputError(f"--project takes a command after --, and no repro: {names[0]}")
         words = shlex.split(command) if isinstance(command, str) else command
         folder = None if project is None else os.fspath(project)
-        return cls([os.fspath(name) for name in names], folder, words, outputs)
+        return cls([os.fspath(name) for name in names], folder, words, outputs, test)
 
     @property
     def called(self) -> str:
@@ -54,4 +58,7 @@ class Subject:
                 "TORCHBISECT_PROJECTS, and they are then known by name"
             )
         ours = [settings.home, settings.cache, *self.outputs]
-        return [load_project(self.project, self.command, leave_out=ours)]
+        project = load_project(self.project, self.command, leave_out=ours)
+        if self.test and project.pytest_arguments is None:
+            raise BadInputError(f"--test needs pytest as the command, and not {project.source}")
+        return [project.for_test(self.test)]

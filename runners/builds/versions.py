@@ -23,6 +23,11 @@ def newest_patches(releases: Iterable[Version]) -> list[Version]:
     return list({minor_of(release): release for release in sorted(releases)}.values())
 
 
+def stands_for(given: str | None, version: Version | str | None) -> bool:
+    """2.8 stands for 2.8.0 and 2.8.1, and not for 2.80."""
+    return f"{version}.".startswith(f"{given}.")
+
+
 def bare_version(text: str, package: str) -> str:
     """From `v2.8`, `2.8.*`, `2.8.0+cu128` or `torch==2.8`. The variant is ours to choose."""
     name = re.sub(r"[-_.]", "[-_.]", package)

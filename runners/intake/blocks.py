@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 
 from runners.errors import BadInputError
 from runners.intake.lines import Line, from_transcript, runs_of_code
-from runners.text import parse, plain_blanks, plain_code
+from runners.text import from_json, parse, plain_blanks, plain_code
 
 _PYTHON = ("python", "python3", "py", "py3", "ipython", "ipython3", "pycon")
 _OTHER_CODE = ("c", "cpp", "c++", "cuda", "diff", "json", "yaml", "toml", "dockerfile")
@@ -139,7 +139,7 @@ def _notebook(text: str, origin: str) -> Report:
 
 
 def _joined(text: Any) -> str:
-    return "".join(text or "").encode(errors="replace").decode().replace("\r\n", "\n")
+    return from_json("".join(text or ""))
 
 
 def _without_magic(line: Line) -> Line | None:

@@ -19,6 +19,7 @@ from runners.builds.index_settings import local_path
 from runners.builds.target import Target
 from runners.environments.compiler import Compiler, Source
 from runners.errors import BadInputError
+from runners.header import names_source
 from runners.progress import Progress
 from runners.projects import requirements
 from runners.projects.reading import read_pyproject
@@ -60,7 +61,7 @@ class Installs:
             declared += requirements.listed_in(files, "requirements.txt")
             needed = requirements.selected("", declared, (), target)
         for each in map(Requirement, list(needed)):
-            if each.url and not each.url.partition("#")[0].endswith(".whl"):
+            if names_source(each):
                 needed.remove(str(each))
                 self._progress.notice(f"{each.name} is left out, since its URL is not a wheel's.")
             is_capped = any(part.operator not in (">", ">=") for part in each.specifier)

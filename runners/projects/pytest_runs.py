@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from runners.repro import COLLECTION, WHOLE_SUITE, Repro
+from runners.repro import COLLECTION, PYTEST_ITSELF, WHOLE_SUITE, Repro
 from runners.result import Conditions, Outcome, Result
 from runners.runner import Execution, Job
 from runners.supervised import Ending
@@ -13,7 +13,6 @@ from runners.verdict import judge
 
 FOLDER = "project"
 SCRIPT = "run_pytest.py"
-_ITSELF = "(pytest)"
 _BACKSTOP = 24 * 3600  # each test has a deadline of its own
 
 
@@ -63,11 +62,12 @@ def run_suite(
         return overall, []
     is_explained = overall.failure and any(row.failure for row in rows.values())
     if overall.outcome not in (Outcome.PASS, Outcome.SKIP) and not (is_explained or cut_off):
-        rows.setdefault(_ITSELF, replace(overall, test_id=_ITSELF))  # or the rows would hide it
+        rows.setdefault(
+            PYTEST_ITSELF, replace(overall, test_id=PYTEST_ITSELF)
+        )  # or the rows would hide it
     worst = min(rows.values(), key=lambda row: (not row.failure, row.outcome is not Outcome.ERROR))
     whole = Result(conditions, worst.outcome, worst.failure, worst.reason, "\n".join(logs), seconds)
-    parts = [replace(row, part_of=whole.id) for row in rows.values()]
-    return replace(whole, test_id=WHOLE_SUITE), parts
+    return replace(whole, test_id=WHOLE_SUITE), list(rows.values())
 
 
 def _read(execution: Execution) -> tuple[dict[str, Any], str | None]:

@@ -1,17 +1,10 @@
 """The ways to show that one holds the token: itself, a cookie, or the link that `serve` prints."""
 
 import hashlib
-import os
 import secrets
 import time
 
 from itsdangerous import TimestampSigner
-
-from runners.errors import BadInputError
-from runners.locks import Locks
-from runners.progress import Progress
-from runners.settings import Settings
-from runners.stored import write_whole
 
 COOKIE = "torchbisect"
 COOKIE_SECONDS = 30 * 24 * 3600
@@ -48,18 +41,3 @@ class Keys:
 
 def _same(given: str, secret: str) -> bool:
     return secrets.compare_digest(given.encode(errors="surrogatepass"), secret.encode())
-
-
-def load_token(settings: Settings) -> str:
-    """The setting, or else the one in the home folder, which is made at the first start."""
-    if settings.token:
-        token, origin = settings.token.get_secret_value().strip(), "TORCHBISECT_TOKEN"
-    else:
-        path = settings.home / "token"
-        with Locks(settings.home, Progress()).hold("token"):
-            if not path.exists():
-                write_whole(path, f"{secrets.token_urlsafe(32)}\n".encode())  # for its owner alone
-        token, origin = os.fsdecode(path.read_bytes()).strip(), str(path)
-    if not (token and token.isascii() and token.isprintable()):
-        raise BadInputError(f"{origin} must hold a token of printable ASCII characters")
-    return token

@@ -8,7 +8,7 @@ from runners.builds.build import Kind
 from runners.builds.index_settings import without_password
 from runners.options import RunOptions
 from runners.overlays import BACKEND_VARIABLE
-from runners.repro import COLLECTION, Repro
+from runners.repro import PYTEST_ITSELF, Repro
 from runners.result import Conditions
 from service.bisect.answer import Request
 
@@ -43,6 +43,7 @@ def run_line(repro: Repro, conditions: Conditions) -> str | None:
 
 def _line(verb: str, repro: Repro, called: str, given: dict[str, Any]) -> str:
     words = ["torchbisect", verb, *["--project"] * bool(repro.project), called]
+    given |= {"test": None if repro.test == PYTEST_ITSELF else repro.test}
     for name, value in given.items():
         flag = "--" + name.rstrip("_").replace("_", "-")
         if value is True:
@@ -52,6 +53,5 @@ def _line(verb: str, repro: Repro, called: str, given: dict[str, Any]) -> str:
         else:
             words += [word for item in value or () for word in (flag, item)]
     if repro.project:
-        is_test = repro.test and not repro.test.endswith(COLLECTION)
-        words += ["--", *(["pytest", str(repro.test)] if is_test else repro.command)]
+        words += ["--", *repro.command]
     return shlex.join(words)

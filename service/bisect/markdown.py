@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from runners.failures.noise import printable
+from runners.text import is_web_link
 from service.bisect import wording
 from service.bisect.answer import Bisection, FoundChange, Suspect, Tested
 
@@ -64,7 +65,7 @@ def _table(tested: Iterable[Tested]) -> str:
 
 
 def _link(label: str, url: str | None) -> str:
-    return f"[{label}]({url})" if url and re.fullmatch(r"https?://[^\s<>()]+", url) else label
+    return f"[{label}]({url})" if is_web_link(url) and not {"(", ")"} & set(str(url)) else label
 
 
 def as_text(text: str) -> str:

@@ -9,7 +9,7 @@ from functools import cache
 from markupsafe import Markup
 
 from service.bisect.command import run_line
-from service.cells import Cell, flaky_among
+from service.cells import Cell, with_flakiness
 from service.dashboard.rendering import FOLDER, render
 from service.dashboard.views.answers import Answers
 from service.dashboard.views.board import Board
@@ -21,8 +21,11 @@ STYLES = ("base.css", "grid.css", "details.css")
 
 def grid_as_html(store: Store, grid: Grid) -> str:
     names = {row.repro for row in grid.rows}
-    flaky = {each for name in names for each in flaky_among(store.current_results(name))}
-
+    filled = dict(grid.filled)
+    for name in names:
+        own = {place: cell for place, cell in filled.items() if cell.repro == name}
+        filled |= zip(own, with_flakiness(own.values(), store.current_results(name)), strict=True)
+    grid = replace(grid, filled=filled)
     load = cache(store.repros.load)
 
     def command(cell: Cell) -> str | None:
@@ -30,13 +33,6 @@ def grid_as_html(store: Store, grid: Grid) -> str:
         repro = load(cell.repro.removesuffix(f"::{test}"), conditions.revision)
         return run_line(repro.for_test(test), conditions)
 
-    grid = replace(
-        grid,
-        filled={
-            place: replace(cell, flaky=cell.result.id in flaky)
-            for place, cell in grid.filled.items()
-        },
-    )
     style = "".join((FOLDER / "static" / name).read_text(encoding="utf-8") for name in STYLES)
     return render(
         "export.html",

@@ -16,6 +16,7 @@ from runners.builds.nightlies import date_of
 from runners.failures.noise import printable
 from runners.overlays import BACKEND_VARIABLE
 from runners.result import Conditions, Outcome
+from runners.text import is_web_link
 from service.bisect import wording
 from service.changes import counted
 from service.store.sql import with_zone
@@ -33,10 +34,6 @@ def _as_text(value: object) -> object:
     if isinstance(value, str) and not isinstance(value, Markup):
         return printable(value)
     return "" if value is None else value
-
-
-def _is_web_link(url: object) -> bool:
-    return isinstance(url, str) and bool(re.fullmatch(r"https?://[^\s<>]+", url))
 
 
 def _python(source: str) -> str:
@@ -79,7 +76,7 @@ _TEMPLATES.filters |= {
     "extras": _extras,
     "breakable": _breakable,
 }
-_TEMPLATES.tests["web_link"] = _is_web_link
+_TEMPLATES.tests["web_link"] = is_web_link
 _TEMPLATES.globals |= {"symbols": SYMBOLS, "wording": wording}
 
 

@@ -18,13 +18,13 @@ from runners.result import Outcome
 from runners.settings import Settings
 from service.bisect.answer import Bisection
 from service.bisect.ladder import run_bisection
+from service.cells import fill_cell
 from service.grid import Row
 from service.jobs.order import Order
 from service.parallel import in_parallel
 from service.store.jobs import JobRecords
 from service.store.store import Store
 from service.store.tables import JobCellRow, JobRow
-from service.suites import fill_cell_or_suite
 
 
 class Parts:
@@ -57,7 +57,7 @@ class Parts:
                 earlier = self._store.result(filled[place]) if place in filled else None
                 if confirm is None and earlier and earlier.outcome is not Outcome.ERROR:
                     return  # a retry goes on from there, even if the run is `fresh`
-                cell = fill_cell_or_suite(
+                cell = fill_cell(
                     lab,
                     self._store,
                     repros[row.repro],

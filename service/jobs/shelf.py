@@ -33,8 +33,6 @@ class Shelf:
     def add(self, repro: Repro, *, replacing: bool) -> bool:
         """Gives whether its name is new. Earlier revisions are kept."""
         require_acceptable(repro, self._settings, "source")
-        if "::" in repro.name:
-            raise BadInputError("a name with :: is that of a project's test", "name")
         if repro.name in self._settings.projects:
             raise ConflictError(f"{repro.name} is a project of this service", "name")
         known = self._repros.record(repro.name)
@@ -46,17 +44,12 @@ class Shelf:
 
     def names(self) -> list[str]:
         """Those of the service's corpus."""
-        archived = self._repros.names(archived=True)
-        return sorted(
-            {*self._folder(), *self._settings.projects, *self._repros.added_names()}.difference(
-                archived
-            )
-        )
+        return self._names(self._folder())
 
     def choose(self, names: Sequence[str], field: str) -> list[Repro]:
         """With no names, all of the corpus that can run. A submitted one `needs_container`."""
         folder, chosen = self._folder(), []
-        for name in dict.fromkeys(names or self.names()):
+        for name in dict.fromkeys(names or self._names(folder)):
             try:
                 chosen.append(self._one(name, folder, field))
             except BadInputError as error:
@@ -83,13 +76,18 @@ class Shelf:
             raise BadInputError(f"no repro named {name} has that revision", "revision")
         return self._stored(known, revision, "repro")
 
+    def _names(self, folder: Folder) -> list[str]:
+        known = {*folder, *self._settings.projects, *self._repros.added_names()}
+        return sorted(known.difference(self._repros.names(archived=True)))
+
     def _one(self, name: str, folder: Folder, field: str) -> Repro:
         known = self._repros.record(name)
         if known and known.archived:
             raise BadInputError(f"{name} is archived: add it again to run it")
         suite, _, test = name.partition("::")
         if suite in self._settings.projects and (known or not test):
-            self._repros.keep(project := configured_project(self._settings, suite).for_test(test))
+            project = configured_project(self._settings, suite).for_test(test)
+            self._repros.keep_with_suite(project)
             return project
         if name in folder and not (known and known.added):
             if isinstance(repro := folder[name], BadInputError):

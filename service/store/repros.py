@@ -1,6 +1,5 @@
 """Stored repros, with their revisions."""
 
-import hashlib
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -72,6 +71,12 @@ class Repros:
                 change = self._change(repro.name).values(added=repro.revision, archived=False)
                 connection.execute(change)
             insert(connection, seen, or_update=["last_seen"] + ["submitted"] * (not submitted))
+
+    def keep_with_suite(self, repro: Repro) -> None:
+        """For a test that runs alone, which would be outdated beside an older suite."""
+        if repro.test:
+            self.keep(replace(repro, name=repro.suite))
+        self.keep(repro)
 
     def archive(self, name: str) -> None:
         with transaction(self._engine) as connection:
@@ -145,7 +150,6 @@ def _add_revision(connection: Connection, repro: Repro) -> None:
     insert(
         connection, RevisionRow(id=repro.revision, command=command, header=header, project=project)
     )
-    for path, content in repro.files.items():
-        sha256 = hashlib.sha256(content).hexdigest()
-        insert(connection, FileRow(sha256=sha256, content=content))
+    for path, sha256 in repro.digests.items():
+        insert(connection, FileRow(sha256=sha256, content=repro.files[path]))
         insert(connection, RevisionFileRow(revision_id=repro.revision, path=path, sha256=sha256))

@@ -77,7 +77,7 @@ def test_one_of_a_librarys_five_tests_bisects_to_the_subclass_check():
     assert (len({cell["repro"] for cell in cells}), len(cells)) == (5, 10)
     assert "guessed its metadata incorrectly" in failing["signature"]
     ends = ["--good", "2.7", "--bad", "2.8", "--torch", "2.7,2.8"]
-    (change,) = cli_json("bisect", *ends, *flags, "--", "pytest", failing["test"])["changes"]
+    (change,) = cli_json("bisect", *ends, *flags, "--test", failing["test"])["changes"]
     assert (change["before"]["version"], change["after"]["version"]) == ("2.7.1", "2.8.0")
     assert change["lines"][0]["file"] == "torch/_dynamo/variables/builder.py"
 

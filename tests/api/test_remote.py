@@ -54,6 +54,7 @@ def test_a_matrix_is_uploaded_once_though_the_service_is_away_for_a_while(
     ]:
         upload = json.loads(json.dumps(sound).replace(old, new))
         assert service.refusal("POST", "uploads", upload)[0].startswith("results.0")
+    assert service.refusal("POST", "uploads", sound | {"name": "mylib::test"})[0] == "name"
     monkeypatch.setenv("TORCHBISECT_TOKEN", "wrong")
     assert "401" in cli(*command, status=2).stderr
 

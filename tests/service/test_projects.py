@@ -75,12 +75,24 @@ def test_each_test_is_a_row_and_an_edit_makes_results_stale(history, library, ru
 def test_one_test_bisects_to_its_lines(history, library):
     history("...AAA")
     folder = library({"tests/test_a.py": TESTS})
-    command = ["pytest", "tests/test_a.py::test_op"]
-    answer = bisect(project=folder, command=command, good="2.7", bad="2.8", steady=True)
+    command, test = ["pytest", "--strict-markers", "tests"], "tests/test_a.py::test_op[a/b]"
+    answer = bisect(project=folder, command=command, test=test, good="2.7", bad="2.8", steady=True)
     (change,) = answer.changes
     assert (change.after.version, change.lines[0].file) == ("2.8.0", "torch/ops.py")
-    assert any(r.warm for r in runs_of("mylib")), "a hybrid is to cost a fork"
-    assert answer.command.endswith("-- pytest tests/test_a.py::test_op")
+    assert any(r.warm for r in runs_of(f"mylib::{test}")), "a hybrid is to cost a fork"
+    assert answer.command.endswith(f"--test '{test}' -- pytest --strict-markers tests")
+
+
+def test_one_test_of_an_edited_project_shows_and_the_stale_rows_do_not(index, library):
+    folder = library({"tests/test_a.py": "def test_a(): pass\ndef test_b(): pass"})
+    flags = ["matrix", "--torch", "2.8", "--project", folder]
+    cli(*flags)
+    library({"tests/test_a.py": "def test_a(): 1 / 0\ndef test_b(): pass"})
+    cli(*flags, "--test", "tests/test_a.py::test_a", status=1)
+    cells = cli_json("show")["cells"]
+    assert [(c["test"], c["outcome"]) for c in cells] == [("tests/test_a.py::test_a", "fail")]
+    assert "needs pytest" in cli(*flags, "--test", "a", "--", "ls", status=2).stderr
+    assert "needs --project" in cli("matrix", "--test", "a", status=2).stderr
 
 
 def test_a_hang_a_crash_and_a_broken_import_cost_only_their_own_rows(index, library):

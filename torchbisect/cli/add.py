@@ -12,7 +12,7 @@ import typer
 
 from runners.errors import BadInputError
 from runners.header import parse_header
-from runners.repro import load_repro
+from runners.repro import load_repro, read_given
 from runners.settings import load_settings
 from runners.text import decode
 from service.history.github import callers_token
@@ -52,7 +52,7 @@ def add(
     else:
         beside = {each.name for each in _modules_beside(path)}
         make, stem = (
-            partial(draft_repro, decode(_read(path), given), given, beside=beside),
+            partial(draft_repro, decode(read_given(path), given), given, beside=beside),
             path.stem,
         )
     folder = to or settings.corpus or Path("repros")
@@ -75,13 +75,6 @@ def add(
     )
 
 
-def _read(path: Path) -> bytes:
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise BadInputError(f"cannot read {path}: {error.strerror}") from None
-
-
 def _modules_beside(path: Path) -> list[Path]:
     packages = (each.parent for each in path.parent.glob("*/__init__.py"))
     return [each for each in (*path.parent.glob("*.py"), *packages) if each != path]
@@ -102,7 +95,7 @@ def _checked(name: str) -> str:
 
 def _write(target: Path, source: str, origin: Path) -> None:
     """With the files that it brings along. Nothing that is there is replaced."""
-    if target.exists() and _read(target) != source.encode():
+    if target.exists() and read_given(target) != source.encode():
         raise BadInputError(f"{target} is there already: choose another --name, or --to")
     files = {target: source.encode()}
     with tempfile.TemporaryDirectory() as scratch:
@@ -113,8 +106,8 @@ def _write(target: Path, source: str, origin: Path) -> None:
                 Path(scratch, each.name).symlink_to(each)
         brought = list(load_repro(draft).files)[1:]
     for entry in brought:
-        files[place := target.parent / entry] = _read(origin / entry)
-        if place.exists() and _read(place) != files[place]:
+        files[place := target.parent / entry] = read_given(origin / entry)
+        if place.exists() and read_given(place) != files[place]:
             raise BadInputError(f"it brings {entry} along, and another {place} is there already")
     for place, data in files.items():
         place.parent.mkdir(parents=True, exist_ok=True)

@@ -20,22 +20,25 @@ class Files:
 
     def write(self, grid: Grid) -> None:
         """GitHub's summary file may hold what the step wrote before, so that one is added to."""
+        if not self._wanted:
+            return
+        with Store(load_settings()) as store:
+            grid = with_logs(store, grid)
+            texts = {flag: _render(flag, store, grid) for flag in self._wanted}
         for flag, path in self._wanted.items():
-            with Store(load_settings()) as store:
-                text = _render(flag, store, grid)
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("a" if flag == "--summary" else "w", encoding="utf-8") as file:
-                file.write(text)
+                file.write(texts[flag])
 
 
 def _render(flag: str, store: Store, grid: Grid) -> str:
     if flag == "--summary":
         return as_markdown(grid)
     if flag == "--junit":
-        return as_junit(with_logs(store, grid))
+        return as_junit(grid)
     from service.dashboard.export import grid_as_html  # Jinja would slow every command's start
 
-    return grid_as_html(store, with_logs(store, grid))
+    return grid_as_html(store, grid)
 
 
 def _require_writable(path: Path, flag: str) -> None:

@@ -59,6 +59,9 @@ Project = Annotated[
     str | None,
     _run_option("--project", "Install this project, and run the command after -- in it.", "DIR"),
 ]
+Test = Annotated[
+    str | None, _run_option("--test", "Run only this test of the project's pytest command.", "ID")
+]
 Junit = Annotated[Path | None, _run_option("--junit", "Write the grid as JUnit XML.", "FILE")]
 Summary = Annotated[
     Path | None, _run_option("--summary", "Add the grid as Markdown to this file.", "FILE")

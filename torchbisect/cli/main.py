@@ -3,6 +3,7 @@
 import gc
 import signal
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from typing import Annotated
 
@@ -13,10 +14,19 @@ from runners.failures.noise import printable
 from torchbisect.cli import add, builds, cache, doctor, images, runs, service, show
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for command in (runs.matrix, runs.bisect, show.show, builds.builds, images.images, doctor.doctor):
+_COMMANDS: list[Callable[..., None]] = [
+    runs.matrix,
+    runs.bisect,
+    add.add,
+    show.show,
+    builds.builds,
+    images.images,
+    service.serve,
+    service.worker,
+    doctor.doctor,
+]
+for command in _COMMANDS:
     app.command()(command)
-for other in (add.add, service.serve, service.worker):
-    app.command()(other)
 app.add_typer(cache.app, name="cache")
 
 

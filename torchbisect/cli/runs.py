@@ -37,6 +37,7 @@ def matrix(
     exclude_newer: flags.ExcludeNewer = None,
     server: flags.Server = None,
     project: flags.Project = None,
+    test: flags.Test = None,
     junit: flags.Junit = None,
     summary: flags.Summary = None,
     html: flags.Html = None,
@@ -62,7 +63,7 @@ def matrix(
         exclude_newer,
     )
     files = Files(junit, summary, html)
-    wanted = _subject(repros or [], project, files.paths)
+    wanted = _subject(repros or [], project, test, files.paths)
     with TerminalProgress() as progress:
         grid = watched_matrix(wanted, torch, options, progress, progress.watch, server)
     files.write(grid)
@@ -122,6 +123,7 @@ def bisect(
     exclude_newer: flags.ExcludeNewer = None,
     server: flags.Server = None,
     project: flags.Project = None,
+    test: flags.Test = None,
     as_json: flags.Json = False,
     markdown: flags.Markdown = False,
 ) -> None:
@@ -161,15 +163,17 @@ def bisect(
     )
     with TerminalProgress() as progress:
         bisection = watched_bisect(
-            _subject(repro or [], project), request, options, progress, server
+            _subject(repro or [], project, test), request, options, progress, server
         )
     print_bisection(bisection, as_json=as_json, markdown=markdown)
     raise typer.Exit(bisection.exit_status)
 
 
-def _subject(words: list[str], project: str | None, outputs: Sequence[Path] = ()) -> Subject:
+def _subject(
+    words: list[str], project: str | None, test: str | None, outputs: Sequence[Path] = ()
+) -> Subject:
     """With --project, the words after `--` are its command. The parser has dropped the `--`."""
     if project is None:
-        return Subject.of(words, None, ())
+        return Subject.of(words, None, (), test=test)
     command = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else words
-    return Subject.of(words[: len(words) - len(command)], project, command, outputs)
+    return Subject.of(words[: len(words) - len(command)], project, command, outputs, test)

@@ -6,7 +6,7 @@ from uuid import UUID
 
 import typer
 
-from runners.builds.versions import bare_version
+from runners.builds.versions import bare_version, stands_for
 from runners.errors import BadInputError
 from runners.result import Result
 from runners.settings import load_settings
@@ -68,9 +68,7 @@ def _find(
     grid = stored_grid(store, [name])
     if version is None:
         return grid
-    matching = [
-        v for v in grid.versions if f"{v}.".startswith(f"{bare_version(version, 'torch')}.")
-    ]
+    matching = [v for v in grid.versions if stands_for(bare_version(version, "torch"), v)]
     if not matching:
         stored = ", ".join(map(str, grid.versions)) or "none"
         raise BadInputError(f"{name} has no stored result on {version}. It has: {stored}")

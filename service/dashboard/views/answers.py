@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
+from runners.builds.versions import stands_for
 from runners.result import Conditions, Result
 from service.bisect.answer import Bisection, FoundChange, Request
 from service.changes import Change
@@ -105,9 +106,8 @@ class Answers:
 
 
 def _asks_for(request: Request, asked: Request) -> bool:
-    """2.7 is taken for 2.7.1."""
     ends = ((request.good, asked.good), (request.bad, asked.bad), (request.torch, asked.torch))
-    return all(f"{exact}.".startswith(f"{given}.") for given, exact in ends)
+    return all(stands_for(given, exact) for given, exact in ends)
 
 
 def setup_of(result: Result) -> tuple[object, ...]:
