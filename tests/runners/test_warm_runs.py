@@ -2,6 +2,8 @@
 
 import pytest
 
+from runners.settings import load_settings
+from service.store.store import Store
 from tests.support.commands import only, outcomes
 from tests.support.wheels import TORCH_INIT, torch_wheel, wheel
 from torchbisect import bisect, matrix
@@ -143,10 +145,27 @@ def fails_only_warm(empty_index, script):
     )
 
 
-def test_a_change_that_only_warm_runs_show_is_no_change_in_a_matrix(fails_only_warm):
-    assert outcomes(matrix(fails_only_warm, torch="all")) == ["pass", "pass"]
+def test_a_change_that_only_warm_runs_show_is_no_change_in_a_matrix(fails_only_warm, script):
+    assert outcomes(matrix([fails_only_warm, script(name="other")], torch="all")) == ["pass"] * 4
     again = only(matrix(fails_only_warm, torch="2.8", fresh=True))
     assert (again.outcome, again.warm) == ("pass", False)
+
+
+def test_a_matrix_runs_cold_at_once_where_a_warm_run_would_be_done_twice(index, script):
+    def runs(name):
+        with Store(load_settings()) as store:
+            results = store.results_of(name, 0, 9)[::-1]
+        return [(r.conditions.build.version, r.outcome, r.warm) for r in results]
+
+    matrix(script("import torch\nassert torch.release < (2, 8)", "alone"), torch="2.7,2.8")
+    assert runs("alone") == [("2.7.1", "pass", False), ("2.8.0", "fail", False)]
+    hangs = script("import torch\nwhile torch.release < (2, 9): pass", "hangs")
+    matrix([hangs, script(name="other")], torch="2.7..2.9", timeout=2)
+    assert runs("hangs") == [
+        ("2.7.1", "timeout", True),
+        ("2.8.0", "timeout", False),
+        ("2.9.1", "pass", False),
+    ]
 
 
 def test_a_change_that_only_warm_runs_show_is_no_change_in_a_bisection(fails_only_warm):
