@@ -11,7 +11,7 @@ import platformdirs
 from packaging.version import Version
 
 ROOT = Path(__file__).resolve().parent
-KEEP_BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}  # the tests start the command hundreds of times
+KEEP_BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}  # it is made on first use, and not by the install
 
 nox.needs_version = ">=2025.2.9"
 nox.options.default_venv_backend = "uv|virtualenv"
@@ -39,15 +39,14 @@ def install(session: nox.Session, *groups: str) -> None:
     inputs = b"".join((ROOT / name).read_bytes() for name in ("pyproject.toml", "constraints.txt"))
     stamp = Path(session.bin).parent / f"installed-{hashlib.sha256(inputs).hexdigest()[:16]}"
     if not stamp.exists():
-        bytecode = {"UV_COMPILE_BYTECODE": "1"}  # else the command may compile itself at each start
-        session.install("-c", "constraints.txt", "-e", ".", *packages, env=bytecode)
+        session.install("--no-compile", "-c", "constraints.txt", "-e", ".", *packages)
         stamp.touch()
 
 
 def torchbisect(session: nox.Session, *arguments: str) -> None:
     install(session)
     session.chdir(session.invoked_from)
-    session.run("torchbisect", *arguments, *session.posargs, stderr=sys.stderr)
+    session.run("torchbisect", *arguments, *session.posargs, stderr=sys.stderr, env=KEEP_BYTECODE)
 
 
 @nox.session
@@ -117,7 +116,9 @@ def benchmark(session: nox.Session) -> None:
     if not session.posargs or session.posargs[0] not in names:
         session.error(f"name a benchmark after --: {', '.join(names)}")
     install(session, "benchmarks")
-    session.run("python", "-m", f"benchmarks.{session.posargs[0]}", *session.posargs[1:])
+    session.run(
+        "python", "-m", f"benchmarks.{session.posargs[0]}", *session.posargs[1:], env=KEEP_BYTECODE
+    )
 
 
 @nox.session
@@ -126,7 +127,7 @@ def lint(session: nox.Session) -> None:
     install(session, "lint")
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
-    session.run("mypy")
+    session.run("mypy", env=KEEP_BYTECODE)
 
 
 @nox.session

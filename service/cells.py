@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from uuid import UUID
 
 from packaging.version import Version
 
+from runners.errors import TorchbisectError
 from runners.failures.signature import matches
 from runners.header import Header
 from runners.lab import Lab
@@ -119,6 +121,20 @@ def run_and_store(
     store.add_result(repro.name, result)
     lab.progress.ran(repro.name, result)
     return result
+
+
+def install_ahead(lab: Lab, store: Store, repro: Repro, planned: Conditions | Result) -> bool:
+    """Gives whether a run will need it. Nothing is evicted, and an error waits for that run."""
+    if isinstance(planned, Result) or not (environment := planned.environment):
+        return False
+    stored = [] if lab.options.fresh else store.results_under(repro.name, planned)
+    if still_valid(stored, planned.timeout):
+        return False
+    with suppress(TorchbisectError, OSError):
+        if lab.cache.has_room_for(environment.base + environment.layer):
+            with lab.runner.hold(environment):
+                pass
+    return True
 
 
 def _agree(a: Result, b: Result) -> bool:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import pairwise
 
 from packaging.version import Version
 
@@ -10,7 +11,7 @@ from runners.lab import Lab
 from runners.needs import Setting
 from runners.options import requirements_of
 from runners.repro import Repro
-from service.cells import fill_cell
+from service.cells import fill_cell, install_ahead
 from service.grid import Grid, Row
 from service.parallel import in_parallel
 from service.store.store import Store
@@ -37,11 +38,12 @@ def run_matrix(
     # A server that has one run saves nothing, and that run may then have to be confirmed cold.
     needs = {row: frozenset(requirements_of(by_name[row.repro], row.with_)) for row in grid.rows}
     sharing = Counter(needs.values())
+    upcoming = dict(pairwise(versions))
 
     def fill(place: tuple[Row, Version]) -> None:
         row, version = place
         grid.running.add(place)
-        grid.filled[place] = fill_cell(
+        grid.filled[place] = cell = fill_cell(
             lab,
             store,
             by_name[row.repro],
@@ -51,6 +53,17 @@ def run_matrix(
             worth_a_server=len(versions) == 1 or sharing[needs[row]] > 1,
         )
         grid.running.discard(place)
+        has_run = not cell.cached and cell.result.seconds is not None
+        if has_run and grid.running and (following := upcoming.pop(version, None)):
+            install(following)
+
+    def install(version: Version) -> None:
+        """In the place of a run, so that it slows the others no more than one would."""
+        for row in grid.rows:
+            repro, wanted = by_name[row.repro], lab.catalog.wanted(version, target)
+            planned = lab.plan(repro, wanted, Setting(target, row.with_))
+            if install_ahead(lab, store, repro, planned):
+                return
 
     order = grid.rows
     for version in versions:

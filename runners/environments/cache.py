@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
@@ -205,12 +205,14 @@ def readable(size: int) -> str:
 
 
 def _disk_usage(root: Path) -> int:
-    sizes = {}
-    for folder, _, names in os.walk(root):
-        for name in names:
-            try:
-                status = os.lstat(f"{folder}/{name}")
-            except FileNotFoundError:
-                continue
-            sizes[status.st_ino] = status.st_blocks * 512
+    sizes: dict[int, int] = {}
+    folders = [str(root)]
+    for folder in folders:
+        with suppress(OSError), os.scandir(folder) as entries:  # another process may evict it
+            for entry in entries:
+                if entry.is_dir(follow_symlinks=False):
+                    folders.append(entry.path)
+                elif entry.inode() not in sizes:
+                    with suppress(FileNotFoundError):
+                        sizes[entry.inode()] = entry.stat(follow_symlinks=False).st_blocks * 512
     return sum(sizes.values())

@@ -14,7 +14,7 @@ from runners.repro import Repro
 from runners.result import Conditions, Result
 from service.bisect.answer import Mark, Tested
 from service.bisect.trail import Trail
-from service.cells import run_and_store, stored_for
+from service.cells import install_ahead, run_and_store, stored_for
 from service.store.store import Store
 
 
@@ -169,16 +169,7 @@ class Trials:
         self._fetches = [self._fetcher.submit(self._fetch, wanted) for wanted in published]
 
     def _fetch(self, wanted: Wanted) -> None:
-        """Its errors are dropped: they come again if the build is really needed."""
-        planned = self._plan(wanted)
-        if isinstance(planned, Result) or not (environment := planned.environment):
-            return
-        has_result = not self.lab.options.fresh and stored_for(
-            self.lab, self._store, self.repro, planned
-        )
-        if not has_result and self.lab.cache.has_room_for(environment.base + environment.layer):
-            with self.lab.runner.hold(environment):
-                pass
+        install_ahead(self.lab, self._store, self.repro, self._plan(wanted))
 
     def _plan(self, wanted: Wanted) -> Conditions | Result:
         if wanted not in self._plans:

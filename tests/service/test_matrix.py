@@ -75,6 +75,14 @@ def test_runs_go_in_parallel(index, script, tmp_path, monkeypatch):
     assert outcomes(matrix(paths, torch="2.8", timeout=30)) == ["pass", "pass"]
 
 
+def test_the_next_build_is_installed_while_a_run_goes_on(index, script, tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCHBISECT_JOBS", "2")
+    installed = f"{tmp_path}/cache/environments/*/lib/*/*/torch-2.8.0.dist-info"
+    waits = script(f"import glob, time\nwhile not glob.glob({installed!r}): time.sleep(0.05)")
+    grid = matrix([waits, script(name="quick")], torch="2.7,2.8", timeout=30)
+    assert outcomes(grid) == ["pass"] * 4
+
+
 def test_with_replaces_a_requirement_and_twice_makes_an_axis(index, script):
     for version in ("1.0", "2.0", "3.0"):
         index.add(wheel("my-lib", version))
