@@ -36,6 +36,7 @@ from runners.failures.noise import printable
 from runners.hashing import content_hash
 from runners.needs import Setting, needs_of, require_applicable
 from runners.options import RunOptions, requirements_of
+from runners.outcomes import judge
 from runners.overlays import BACKEND_VARIABLE, Patch, with_overlay
 from runners.progress import Progress
 from runners.projects.installs import Installs
@@ -44,7 +45,6 @@ from runners.repro import Repro
 from runners.result import Conditions, Outcome, Result
 from runners.runner import Execution, Job, Runner
 from runners.settings import Settings
-from runners.verdict import judge
 from runners.warm.servers import Servers
 
 

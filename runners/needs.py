@@ -13,8 +13,8 @@ from runners.environments.environment import Environment
 from runners.environments.resolver import Needs, no_wheel_message
 from runners.errors import NotApplicableError
 from runners.options import requirements_of
+from runners.outcomes import NEEDS_GPU
 from runners.repro import Repro
-from runners.verdict import NEEDS_GPU
 
 
 @dataclass(frozen=True)

@@ -76,14 +76,14 @@ def as_markdown(grid: Grid) -> str:
         "Skipped": listed([(r, c) for r, c in places if c.result.outcome is Outcome.SKIP]),
     }
     counts = zip(("new failure", "error"), map(len, sections.values()), strict=False)
-    verdict = ", ".join(counted(n, noun) for noun, n in counts if n) or "nothing new failed"
+    headline = ", ".join(counted(n, noun) for noun, n in counts if n) or "nothing new failed"
     rows = sorted(grid.rows, key=lambda row: all(cell.expected for cell in grid.cells_in(row)))
     table = [["torch", *map(str, grid.versions)], ["---"] * (len(grid.versions) + 1)]
     table += [
         [as_text(str(row)), *(mark(grid.filled.get((row, v))) for v in grid.versions)]
         for row in rows[:_MOST_LINES]
     ]
-    blocks = [f"## torchbisect: {verdict}", "\n".join(f"| {' | '.join(r)} |" for r in table)]
+    blocks = [f"## torchbisect: {headline}", "\n".join(f"| {' | '.join(r)} |" for r in table)]
     blocks += _more(len(rows))
     for title, lines in sections.items():
         if lines:

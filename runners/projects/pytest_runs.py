@@ -5,11 +5,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
+from runners.outcomes import judge
 from runners.repro import COLLECTION, PYTEST_ITSELF, WHOLE_SUITE, Repro
 from runners.result import Conditions, Outcome, Result
 from runners.runner import Execution, Job
 from runners.supervised import Ending
-from runners.verdict import judge
 
 FOLDER = "project"
 SCRIPT = "run_pytest.py"
@@ -17,7 +17,7 @@ _BACKSTOP = 24 * 3600  # each test has a deadline of its own
 
 
 def pytest_job(job: Job, repro: Repro, done: list[str] | None = None) -> Job:
-    """With `done` it records a row for each other test. Without, it gives one verdict."""
+    """With `done` it records a row for each other test. Without, it gives one result."""
     arguments = list(repro.pytest_arguments or ())
     options = {"only": repro.test, "done": done or [], "seconds": job.timeout * (done is not None)}
     call = f"main({arguments!a}, {repro.command[1:2] == ('-m',)}, **{options!a})"

@@ -45,7 +45,9 @@ class CommitRung:
         self._repository = repository
         self._history = history
         self._steady = steady
-        self._old, new = (trials.verdict(end).conditions.build for end in (span.old, span.new))
+        self._old, new = (
+            trials.deciding_result(end).conditions.build for end in (span.old, span.new)
+        )
         self._path = find_path(history, commit_of(history, self._old), commit_of(history, new))
         self._found = CommitFindings(span, {span.old: 0, span.new: len(self._path.commits) - 1})
         self.tree = (
@@ -111,7 +113,7 @@ class CommitRung:
         span = replace(self._found.span, old=old, new=new, hidden_at=None)
         # A source build has other switches than a wheel, so it must show the same change first.
         for end in (old, new):
-            result = self._trials.verdict(end)
+            result = self._trials.deciding_result(end)
             for _ in range(15 if span.flaky and end is span.bug else 0):
                 result = result if result.failure else self._trials.run(end)
             self._found.positions[end] = first if end is old else last

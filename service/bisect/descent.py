@@ -145,9 +145,9 @@ class Descent:
         trials, span = self._trials, way.span
         old, new = span.pair
         self._confirm_cold(span)
-        before, after = trials.verdict(old), trials.verdict(new)
+        before, after = trials.deciding_result(old), trials.deciding_result(new)
         direction = direction_between(before, after, sameness(self._request)) or change.direction
-        passed = trials.verdict(span.old).outcome is Outcome.PASS
+        passed = trials.deciding_result(span.old).outcome is Outcome.PASS
         last_pass = (
             span.old.name
             if passed

@@ -24,11 +24,11 @@ def check_newest(
         wanted = walk.wanted(version)
         while (
             span.flaky
-            and trials.verdict(wanted).outcome is Outcome.PASS
+            and trials.deciding_result(wanted).outcome is Outcome.PASS
             and len(trials.results(wanted)) < BAD_END_RUNS
         ):
             trials.run(wanted)
-        result = trials.verdict(wanted)
+        result = trials.deciding_result(wanted)
         bisection.newest.append(trials.tested(wanted))
         if result.outcome.is_evidence:
             bisection.fixed = (

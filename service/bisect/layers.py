@@ -18,7 +18,7 @@ _BACKENDS: list[tuple[str, Layer]] = [
 
 def find_layer(trials: Trials, span: Span) -> Layer | None:
     """None where single runs cannot tell: the repro is flaky, or fails in another way first."""
-    bug = trials.verdict(span.bug)
+    bug = trials.deciding_result(span.bug)
     is_count = bug.failure and bug.failure.kind == "limit"  # with no compile, nothing is counted
     if span.flaky or is_count or not (trials.repro.mentions_compile or bug.asked_to_compile):
         return None

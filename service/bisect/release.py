@@ -99,7 +99,8 @@ class Walk:
     def results(self) -> list[Result]:
         """One for each build, oldest first."""
         return [
-            self._trials.verdict(self.wanted(v)) for v in sorted(self.visited - self.unreliable)
+            self._trials.deciding_result(self.wanted(v))
+            for v in sorted(self.visited - self.unreliable)
         ]
 
     def changes(self) -> list[Change]:
@@ -143,7 +144,8 @@ class Walk:
         may_fail = version == self.route.bad or wanted.name == self._doubted
         tries = BAD_END_RUNS if may_fail and not self._request.steady else 1
         while (
-            trials.verdict(wanted).outcome is Outcome.PASS and len(trials.results(wanted)) < tries
+            trials.deciding_result(wanted).outcome is Outcome.PASS
+            and len(trials.results(wanted)) < tries
         ):
             trials.run(wanted)
 
@@ -169,7 +171,7 @@ class Walk:
             self._spans[_key(change)] = confirmed
         elif other.failure:
             self.unreliable.add(version_of(other))
-        elif not self._trials.verdict(self.wanted(version_of(other))).failure:
+        elif not self._trials.deciding_result(self.wanted(version_of(other))).failure:
             self.unreliable.add(version_of(bug))
         return True
 

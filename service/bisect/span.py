@@ -120,7 +120,7 @@ def _show(
     line = [span.old, *between, span.new]
     if found is None:
         tried = [w for w in line if w and trials.was_tried(w)][:: 1 if span.bug_is_new else -1]
-        seen = {wanted: span.see(trials.verdict(wanted)) for wanted in tried}
+        seen = {wanted: span.see(trials.deciding_result(wanted)) for wanted in tried}
         bug = next((wanted for wanted in tried if seen[wanted] is Seen.BUG), tried[-1])
         clear = [wanted for wanted in tried[: tried.index(bug)] if seen[wanted] is Seen.CLEAR]
         found = [(clear or tried[:1])[-1], bug]

@@ -100,7 +100,7 @@ class Trials:
         self.lab.progress.say(f"{wanted.package} {wanted.name}{forced}: {result.outcome}{again}")
         return result
 
-    def verdict(self, wanted: Wanted) -> Result:
+    def deciding_result(self, wanted: Wanted) -> Result:
         """The result that stands for a build, run if there is none. Only a pass can be luck."""
         results = self.results(wanted) or [self.run(wanted)]
         return min(results, key=lambda result: (not result.failure, not result.outcome.is_evidence))
@@ -118,10 +118,10 @@ class Trials:
             self.since,
             self.trail,
         ) as other:
-            return other.verdict(wanted)
+            return other.deciding_result(wanted)
 
     def tested(self, wanted: Wanted) -> Tested:
-        result = self.verdict(wanted)
+        result = self.deciding_result(wanted)
         evidence = [each for each in self.results(wanted) if each.outcome.is_evidence]
         return Tested(
             version=wanted.name,
@@ -139,7 +139,9 @@ class Trials:
 
     def marks(self, line: Sequence[Wanted | None]) -> list[Mark]:
         """For those that were tried."""
-        tried = ((n, w, self.verdict(w)) for n, w in enumerate(line) if w and self.was_tried(w))
+        tried = (
+            (n, w, self.deciding_result(w)) for n, w in enumerate(line) if w and self.was_tried(w)
+        )
         return [
             Mark(position=n, version=wanted.name, outcome=result.outcome, result_id=result.id)
             for n, wanted, result in tried

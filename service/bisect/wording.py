@@ -84,8 +84,8 @@ def newest(bisection: Bisection) -> str | None:
         did = "passes" if each.outcome is Outcome.PASS else f"{verb} {each.signature}"
         eagerly = ", but compiled no graph" if each.compiled_nothing else ""
         said.append(f"{what}, {each.version}, {did}{eagerly}")
-    verdict = {True: "Yes", False: "No", None: "Cannot tell"}[bisection.fixed]
-    return f"{verdict}: {'; '.join(said)}"
+    answer = {True: "Yes", False: "No", None: "Cannot tell"}[bisection.fixed]
+    return f"{answer}: {'; '.join(said)}"
 
 
 def rung_line(rung: RungReport) -> str:

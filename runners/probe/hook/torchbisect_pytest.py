@@ -1,6 +1,6 @@
 """Run pytest on the folder `project`, and say how its tests ended.
 
-For one verdict, the run ends as a script would: with the first failure as its exception. For a row
+For one result, the run ends as a script would: with the first failure as its exception. For a row
 each, every test and every collected file gets a line in `records`, written at once, and a deadline
 of its own.
 """
@@ -150,7 +150,7 @@ class Watcher:
         self.row.update(status=1, chain=hook.describe_chain(error))
         self.end([])
 
-    def verdict(self, status: int) -> int:
+    def exit_status(self, status: int) -> int:
         if self.broke_off and (self.seconds or not self.errors):
             hook.PROBLEM = self.broke_off
             return status or 1
@@ -188,4 +188,4 @@ def main(arguments: list[str], as_module: bool, **options: Any) -> None:
     watcher.begin(COLLECTION)
     # pytest's own faulthandler would take the stack of a crash away from ours.
     status = pytest.main(["-p", "no:faulthandler", *arguments], plugins=[watcher])
-    sys.exit(watcher.verdict(int(status)))
+    sys.exit(watcher.exit_status(int(status)))

@@ -51,7 +51,7 @@ class LinesRung:
         self._lab = trials.lab
         self._trail = trials.trail
         self._shown = 0.0
-        self._verdicts = [trials.verdict(wanted) for wanted in span.pair]
+        self._results = [trials.deciding_result(wanted) for wanted in span.pair]
         self._bug = NEW if span.pair[NEW] is span.bug else OLD
         self.experiments = Experiments(trials, span.pair)
         try:
@@ -69,9 +69,9 @@ class LinesRung:
         cold_limit = limit + _COLD_START_SECONDS
         self._warm = all(end.warm for end in ends)
         exact = all(
-            root_signature(end.failure) == root_signature(verdict.failure)
-            for end, verdict in zip(ends, self._verdicts, strict=True)
-            if end.failure and verdict.failure
+            root_signature(end.failure) == root_signature(result.failure)
+            for end, result in zip(ends, self._results, strict=True)
+            if end.failure and result.failure
         )
         limits = {True: limit, False: cold_limit}
         self.bench = Bench(self.experiments, self.difference, ends, limits, exact=exact)
@@ -138,7 +138,7 @@ class LinesRung:
         return read_python_files(self._lab.runner, conditions.environment, conditions.build)
 
     def _trace_ends(self) -> tuple[Run, ...]:
-        hangs = [side for side in SIDES if self._verdicts[side].outcome is Outcome.TIMEOUT]
+        hangs = [side for side in SIDES if self._results[side].outcome is Outcome.TIMEOUT]
         others = [side for side in SIDES if side not in hangs]
         runs = in_parallel(lambda side: self._trace(side, None), others, 2, self._lab.progress)
         ends = dict(zip(others, runs, strict=True))
@@ -147,13 +147,13 @@ class LinesRung:
         return ends[OLD], ends[NEW]
 
     def _trace(self, side: int, limit: float | None) -> Run:
-        verdict = self._verdicts[side]
+        result = self._results[side]
         for warm in (True, False):
             run = self.experiments.run(side, warm=warm, limit=limit, trace=True)
-            if _agrees(run, verdict):
+            if _agrees(run, result):
                 return run
         said = run.reason or run.outcome
-        raise RungSkippedError(f"{verdict.conditions.build} acts otherwise when traced: {said}")
+        raise RungSkippedError(f"{result.conditions.build} acts otherwise when traced: {said}")
 
     def _try_all_files(self) -> Effect:
         sources = {p: self.difference.source(p, 1 - self._bug) for p in self.difference.loaded}
@@ -188,7 +188,7 @@ def _without_collector() -> Iterator[None]:
             gc.enable()
 
 
-def _agrees(run: Run, verdict: Result) -> bool:
-    if run.failure and verdict.failure:
-        return same_bug(run.failure, verdict.failure)
-    return run.outcome is verdict.outcome
+def _agrees(run: Run, result: Result) -> bool:
+    if run.failure and result.failure:
+        return same_bug(run.failure, result.failure)
+    return run.outcome is result.outcome
