@@ -74,14 +74,14 @@ class Experiments:
                 trace=build.top_level if trace else (),
             )
             self.count += 1
-        run = Run(
-            result.outcome,
-            result.failure,
-            result.graphs,
-            result.graph_breaks,
-            result.seconds or 0,
-            result.warm,
-            result.trace,
-            result.reason,
-        )
-        return run if run.outcome is Outcome.ERROR else self._stored.put(key, run)
+            run = Run(
+                result.outcome,
+                result.failure,
+                result.graphs,
+                result.graph_breaks,
+                result.seconds or 0,
+                result.warm,
+                result.trace,
+                result.reason,
+            )
+            return run if run.outcome is Outcome.ERROR else self._stored.put(key, run)
