@@ -82,9 +82,7 @@ def test_the_likely_next_builds_are_fetched_while_a_run_is_going(library, index)
     assert index.downloads("2025.6.2-") == 1
 
 
-def test_an_interrupted_bisection_goes_on_with_no_finished_run_repeated(
-    library, tmp_path, monkeypatch
-):
+def test_an_interrupted_bisection_goes_on_with_no_finished_run_repeated(library, tmp_path):
     runs, stop = tmp_path / "runs", tmp_path / "stop"
     counts_its_runs = f"""
 import os, time, lib._version
@@ -100,20 +98,20 @@ print(lib._version.version, file=open({str(runs)!r}, "a"))
         "--package",
         "lib",
         "--fresh",
+        "--until=nightly",
     ]
     stop.touch()
     with subprocess.Popen([*COMMAND, *arguments]) as running:
         wait_until(lambda: not stop.exists())
         running.kill()
-    resumed = cli_json(*arguments)
-    with_interruption = runs.read_text()
-    runs.unlink()
-    monkeypatch.setenv("TORCHBISECT_HOME", str(tmp_path / "another-home"))
-    assert (
-        cli_json(*arguments)["changes"][0]["after"]["version"]
-        == resumed["changes"][0]["after"]["version"]
-    )
-    assert with_interruption.count("\n") == runs.read_text().count("\n") > 14
+    (change,) = cli_json(*arguments)["changes"]
+    assert change["after"]["version"] == "2025.6.12"
+    # Which builds are tried depends on what the cache holds, so the total is not fixed.
+    counted = {each["version"]: each["runs"] for rung in change["rungs"] for each in rung["tested"]}
+    finished = runs.read_text().split()
+    assert sum(counted.values()) == len(finished) > 14
+    nightlies = [version for version in finished if version not in ("1.0", "2.0")]
+    assert len(nightlies) <= 5 + 10  # ceil(log2 n) + 10, as for a search that is not stopped
 
 
 def test_a_torch_nightly_leads_to_its_commit_on_main(pytorch, index, script, tmp_path):
