@@ -77,9 +77,8 @@ def render_grid(grid: Grid) -> list[RenderableType]:
     if any(cell.result.compiled_nothing for cell in grid.cells):
         parts.append(plain("pass*", "green") + plain("   asked to compile, but compiled no graph"))
     if any(cell.is_new_failure or cell.is_unexpected_pass for cell in grid.cells):
-        parts.append(
-            plain("!", "bold reverse") + plain("       not what the header's known-bad says")
-        )
+        meaning = "a failure that known-bad does not list, or a pass where it lists one"
+        parts.append(plain("!", "bold reverse") + plain(f"       {meaning}"))
     return [*parts, Text()] if len(parts) > 1 else parts
 
 
