@@ -74,21 +74,25 @@ def test_an_issue_is_fetched_and_linked(issue, monkeypatch):
 def test_the_form_takes_the_same_input_and_shows_its_changes_first(issue, serve, visit):
     service = serve("--no-worker")
     page = visit(service.url, signed_in=True)
-    add = page.get_by_role("button", name="Add")
+
+    def add():
+        with page.expect_event("load"):
+            page.get_by_role("button", name="Add").click()
+
     page.goto("/new/repro")
     Path("two.md").write_text(TWO, "utf-16")
     page.get_by_label("Or a file").set_input_files("two.md")
-    add.click()
+    add()
     assert page.refusals.pop() == 422
     page.get_by_label("Block").fill("1")
-    add.click()
+    add()
     expect(page.locator(".card")).to_contain_text("Added `import torch`")
     assert service.get("repros")["items"] == []
-    add.click()
+    add()
     expect(page.locator(".source")).to_contain_text("assert x == 2")
     page.goto("/new/repro")
     page.get_by_label("Script or report").fill(issue)
-    add.click()
-    add.click()
+    add()
+    add()
     expect(page.get_by_role("link", name=issue)).to_be_visible()
     assert service.get("repros")["items"] == ["lib_7", "two"]
