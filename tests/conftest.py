@@ -25,6 +25,11 @@ pytest_plugins = [
 ]
 
 
+def pytest_collection_modifyitems(items):
+    """Real torch takes minutes. At the end, the other workers would sit idle meanwhile."""
+    items.sort(key=lambda item: not item.get_closest_marker("real_torch"))
+
+
 def pytest_collection_finish():
     gc.freeze()  # or each collection would search all that the tests import
 
