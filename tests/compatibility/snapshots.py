@@ -1,0 +1,32 @@
+"""Reading the recorded data, and comparing it with what the code gives now."""
+
+import json
+import sqlite3
+import sys
+from contextlib import closing
+
+from tests.compatibility.record import DATA
+
+RELEASED = "0004"
+
+
+def recorded(name, file="expected.json"):
+    return json.loads((DATA / name / file).read_text())
+
+
+def restore_home(name, home):
+    """An unfinished job has chosen the recording's Python, which may not be installed here."""
+    script = (DATA / name / "home.sql").read_text()
+    script = script.replace('"python":"3.11"', f'"python":"3.{sys.version_info.minor}"')
+    home.mkdir(exist_ok=True)
+    with closing(sqlite3.connect(home / "torchbisect.db")) as database:
+        database.executescript(script)
+
+
+def lost(old, new, place=""):
+    """The places of `old` that `new` lacks or has changed. New keys of an object are allowed."""
+    if isinstance(old, dict) and isinstance(new, dict):
+        return [p for key in old for p in lost(old[key], new.get(key, ...), f"{place}/{key}")]
+    if isinstance(old, list) and isinstance(new, list) and len(old) == len(new):
+        return [p for n, each in enumerate(old) for p in lost(each, new[n], f"{place}/{n}")]
+    return [] if old == new else [f"{place}: {old!r} is now {new!r}"]
