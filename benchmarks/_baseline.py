@@ -10,10 +10,10 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from runners.lab import Lab
+from runners.common.progress import Progress
+from runners.common.settings import load_settings
 from runners.options import RunOptions
-from runners.progress import Progress
-from runners.settings import load_settings
+from runners.pipeline.lab import Lab
 from runners.venv_runner import VenvRunner
 
 VERSION = "2.8.0"

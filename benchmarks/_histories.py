@@ -4,7 +4,7 @@ import math
 import random
 from dataclasses import dataclass
 
-from service.bisect.search import CONFIDENCE, Search, Seen
+from service.search.boundary import CONFIDENCE, Search, Seen
 
 
 @dataclass(frozen=True)

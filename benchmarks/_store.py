@@ -8,8 +8,8 @@ from runners.builds.build import Build, File, Kind
 from runners.builds.target import Target
 from runners.environments.environment import Environment, Pin
 from runners.failures.failure import Failure, Frame, Raised
-from runners.repro import Repro, repro_from_files
-from runners.result import Conditions, Outcome, Result
+from runners.repro.repro import Repro, repro_from_files
+from runners.results.result import Conditions, Outcome, Result
 from service.store.database import transaction
 from service.store.repros import repro_id
 from service.store.rows import result_rows

@@ -21,8 +21,8 @@ import requests
 
 from benchmarks._harness import TORCHBISECT
 from benchmarks._store import environment, fill, result
-from runners.repro import repro_from_files
-from runners.settings import load_settings
+from runners.common.settings import load_settings
+from runners.repro.repro import repro_from_files
 from service.store.store import Store
 
 BUILDS, READERS, ROUNDS, SECONDS = 200, 20, 15, 30

@@ -14,7 +14,7 @@ import git_bayesect
 import numpy as np
 
 from benchmarks._histories import Attempt, History, search
-from service.bisect.search import CONFIDENCE, Seen
+from service.search.boundary import CONFIDENCE, Seen
 
 STEADY, FLAKY = (1.0, 1.0), (0.3, 0.9)
 

@@ -14,14 +14,14 @@ from packaging.version import Version
 
 from benchmarks._baseline import CASES, VERSION, plain_python
 from benchmarks._memory import PeakMemory
-from runners.corpus import find_repros
-from runners.lab import Lab
-from runners.needs import Setting
+from runners.common.progress import Progress
+from runners.common.settings import load_settings
 from runners.options import RunOptions
-from runners.progress import Progress
-from runners.repro import Repro
-from runners.result import Conditions
-from runners.settings import load_settings
+from runners.pipeline.lab import Lab
+from runners.pipeline.requirements import Setting
+from runners.repro.corpus import find_repros
+from runners.repro.repro import Repro
+from runners.results.result import Conditions
 from torchbisect import matrix
 
 ROUNDS = 7

@@ -10,9 +10,9 @@ from datetime import date
 
 from packaging.requirements import Requirement
 
-from runners.errors import BadInputError
-from runners.header import VARIABLE_NAME, checked_requirement
-from runners.repro import Repro
+from runners.common.errors import BadInputError
+from runners.repro.header import VARIABLE_NAME, checked_requirement
+from runners.repro.repro import Repro
 
 
 @dataclass(frozen=True)

@@ -10,20 +10,20 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from runners.builds.target import Target
+from runners.common.hashing import content_hash
+from runners.common.json_files import write_files
+from runners.common.machine import Gpu, lease_gpu
+from runners.common.package_data import PROBE
+from runners.common.progress import Progress
+from runners.common.supervised import run_supervised, write_order
 from runners.environments.cache import Cache
-from runners.environments.check import check_job, require_loaded
 from runners.environments.environment import Environment
 from runners.environments.interpreters import Interpreters
 from runners.environments.uv import Uv
-from runners.hashing import content_hash
-from runners.machine import Gpu, lease_gpu
-from runners.overlays import link_variables
-from runners.progress import Progress
-from runners.runner import Channel, Execution, Job, Overlay
-from runners.shipped import PROBE
-from runners.stored import write_files
-from runners.supervised import run_supervised, write_order
-from runners.variables import (
+from runners.execution.import_check import check_job, require_loaded
+from runners.execution.overlays import link_variables
+from runners.execution.runner import Channel, Execution, Job, Overlay
+from runners.execution.variables import (
     compiler_cache_variables,
     hook_variables,
     inherited_variables,

@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from runners import machine
 from runners.builds.index import read_page
 from runners.builds.index_settings import without_password
+from runners.common import machine
+from runners.common.errors import SetupError, TorchbisectError, explaining_os_errors
 from runners.docker import engine
 from runners.environments.cache import readable
-from runners.errors import SetupError, TorchbisectError, explaining_os_errors
-from runners.lab import Lab
+from runners.pipeline.lab import Lab
 from service.store.store import Store
 
 Status = Literal["ok", "warning", "problem"]

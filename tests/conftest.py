@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from runners import machine
+from runners.common import machine
 from tests.support.pytorch_index import PyTorchIndex
 from tests.support.server import Index
 from tests.support.wheels import torch_wheel

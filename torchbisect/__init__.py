@@ -4,10 +4,10 @@
 offered to users.
 """
 
-from runners.errors import BadInputError, TorchbisectError
-from runners.result import Outcome
+from runners.common.errors import BadInputError, TorchbisectError
+from runners.results.result import Outcome
 from service.bisect.answer import Bisection
-from service.grid import Grid
+from service.matrix.grid import Grid
 from torchbisect.calls import bisect, matrix
 
 __all__ = ["BadInputError", "Bisection", "Grid", "Outcome", "TorchbisectError", "bisect", "matrix"]

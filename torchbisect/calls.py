@@ -8,16 +8,16 @@ from typing import Any, TypedDict, Unpack
 
 from pydantic import ValidationError
 
-from runners.errors import BadInputError, explain_invalid, explaining_os_errors
-from runners.lab import Lab
+from runners.common.errors import BadInputError, explain_invalid, explaining_os_errors
+from runners.common.progress import Progress
+from runners.common.settings import Settings, load_settings
 from runners.options import RunOptions
-from runners.progress import Progress
-from runners.repro import Repro
-from runners.settings import Settings, load_settings
+from runners.pipeline.lab import Lab
+from runners.repro.repro import Repro
 from service.bisect.answer import Bisection, Request
-from service.bisect.ladder import run_bisection
-from service.grid import Grid
-from service.matrix import run_matrix
+from service.bisect.run import run_bisection
+from service.matrix.grid import Grid
+from service.matrix.run import run_matrix
 from service.store.store import Store
 from torchbisect.remote import Remote
 from torchbisect.subject import ReproName, Subject

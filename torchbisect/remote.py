@@ -11,15 +11,15 @@ from requests.adapters import HTTPAdapter
 from urllib3 import Retry
 
 from runners.builds.index_settings import without_password
-from runners.errors import BadInputError, TorchbisectError, UnreachableError, root_cause_text
+from runners.common.errors import BadInputError, TorchbisectError, UnreachableError, root_cause_text
+from runners.common.progress import Progress
+from runners.common.settings import Settings
 from runners.options import RunOptions
-from runners.progress import Progress
-from runners.repro import Repro
-from runners.result import Result
-from runners.settings import Settings
+from runners.repro.repro import Repro
+from runners.results.result import Result
+from service.api.tokens import load_token
+from service.api.uploads import MOST_RESULTS, Upload
 from service.bisect.answer import Bisection, Request
-from service.tokens import load_token
-from service.uploads import MOST_RESULTS, Upload
 
 _TIMEOUTS = 10, 120
 _BATCH_CHARACTERS = 10**6

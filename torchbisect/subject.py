@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from runners.corpus import find_repros
-from runners.errors import BadInputError
+from runners.common.errors import BadInputError
+from runners.common.settings import Settings
 from runners.projects.reading import load_project
-from runners.repro import Repro
-from runners.settings import Settings
+from runners.repro.corpus import find_repros
+from runners.repro.repro import Repro
 
 ReproName = str | os.PathLike[str]
 

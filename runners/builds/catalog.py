@@ -16,11 +16,11 @@ from runners.builds.target import Target
 from runners.builds.variants import CPU, KNOWN_CUDA, cuda_version, why_not_on
 from runners.builds.web import Web
 from runners.builds.wheel_facts import FactsReader
-from runners.errors import BadInputError, NotApplicableError, UnreachableError
-from runners.machine import Gpu
-from runners.progress import Progress
-from runners.settings import Settings
-from runners.stored import write_whole
+from runners.common.errors import BadInputError, NotApplicableError, UnreachableError
+from runners.common.json_files import write_whole
+from runners.common.machine import Gpu
+from runners.common.progress import Progress
+from runners.common.settings import Settings
 
 PACKAGE = "torch"
 

@@ -25,10 +25,10 @@ from pypi_simple import (
 from runners.builds.build import File
 from runners.builds.index_settings import IndexSettings, local_path, without_password
 from runners.builds.web import Web
-from runners.errors import UnreachableError
-from runners.hashing import content_hash
-from runners.progress import Progress
-from runners.stored import StoredValues
+from runners.common.errors import UnreachableError
+from runners.common.hashing import content_hash
+from runners.common.json_files import StoredValues
+from runners.common.progress import Progress
 
 
 class PackageIndex:

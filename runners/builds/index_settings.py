@@ -13,8 +13,8 @@ from urllib.request import url2pathname
 
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
-from runners.errors import BadInputError
-from runners.settings import nearest_file, read_toml
+from runners.common.errors import BadInputError
+from runners.common.settings import nearest_file, read_toml
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from runners.builds.build import Build, File, Kind, Wanted
 from runners.builds.index import PackageIndex
 from runners.builds.target import Target
 from runners.builds.wheel_facts import FactsReader
-from runners.errors import BadInputError
+from runners.common.errors import BadInputError
 
 
 class PackageCatalog:

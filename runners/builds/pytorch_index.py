@@ -8,12 +8,12 @@ from runners.builds.build import File, Kind
 from runners.builds.index import read_page
 from runners.builds.variants import CPU
 from runners.builds.web import Web
-from runners.errors import NotApplicableError, UnreachableError
-from runners.hashing import content_hash
-from runners.locks import Locks
-from runners.progress import Progress
-from runners.settings import Settings
-from runners.stored import StoredValues
+from runners.common.errors import NotApplicableError, UnreachableError
+from runners.common.hashing import content_hash
+from runners.common.json_files import StoredValues
+from runners.common.locks import Locks
+from runners.common.progress import Progress
+from runners.common.settings import Settings
 
 _CHANNELS = {Kind.RELEASE: "", Kind.CANDIDATE: "test/", Kind.NIGHTLY: "nightly/"}
 

@@ -2,7 +2,7 @@
 
 import re
 
-from runners.machine import Gpu
+from runners.common.machine import Gpu
 
 CPU = "cpu"
 _LOWEST_DRIVER = {11: 450, 12: 525, 13: 580}

@@ -9,7 +9,7 @@ from packaging.version import InvalidVersion, Version
 from runners.builds.catalog import Catalog
 from runners.builds.nightlies import day_of
 from runners.builds.packages import PackageCatalog
-from runners.errors import BadInputError
+from runners.common.errors import BadInputError
 
 AnyCatalog = Catalog | PackageCatalog
 FORMS = "2.7.1, 2.7, 2.6..2.9, latest, nightly, nightly-2026-03-10, rc or all"

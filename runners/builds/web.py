@@ -13,7 +13,7 @@ from urllib3.util import Retry
 
 from runners.builds.build import File
 from runners.builds.index_settings import IndexSettings, local_path, without_password
-from runners.errors import SetupError, UnreachableError, root_cause_text
+from runners.common.errors import SetupError, UnreachableError, root_cause_text
 
 CONNECT_SECONDS, READ_SECONDS, KNOCK_SECONDS = 5, 60, 4
 

@@ -13,8 +13,8 @@ from remotezip import RemoteZip, RemoteZipError
 from runners.builds.build import Build, File, Kind
 from runners.builds.index_settings import local_path
 from runners.builds.web import Web
-from runners.errors import SetupError
-from runners.stored import StoredValues
+from runners.common.errors import SetupError
+from runners.common.json_files import StoredValues
 
 _VERSION_FILES = ("version.py", "_version.py", "__version__.py")
 _REPOSITORY = re.compile(r"https?://(?:github\.com|gitlab\.com|codeberg\.org)/[\w.-]+/[\w.-]+")

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
-from runners.stored import mode_of
+from runners.common.json_files import mode_of
 
 END = bytes(2 * tarfile.BLOCKSIZE)
 _CHUNK = 1 << 20

@@ -7,17 +7,17 @@ from functools import cached_property
 
 from runners.builds.target import Target
 from runners.builds.variants import CPU, cuda_image_version
+from runners.common.errors import BadInputError, SetupError
+from runners.common.hashing import content_hash
+from runners.common.json_files import StoredValues
+from runners.common.machine import Gpu
+from runners.common.progress import Progress
+from runners.common.settings import Settings
 from runners.docker import engine
 from runners.docker.containers import Containers
 from runners.docker.dockerfile import build_image, read_dockerfile
 from runners.environments.cache import Cache
-from runners.errors import BadInputError, SetupError
-from runners.hashing import content_hash
-from runners.machine import Gpu
-from runners.progress import Progress
-from runners.runner import Job
-from runners.settings import Settings
-from runners.stored import StoredValues
+from runners.execution.runner import Job
 
 _OUR_GLIBC = "2.35"  # Ubuntu 22.04's, the older of the two parents
 _OUR_PYTHONS = ("3.11", "3.12", "3.13", "3.10", "3.14", "3.9")

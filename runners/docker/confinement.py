@@ -4,9 +4,9 @@ import shlex
 from dataclasses import dataclass
 from typing import Any
 
-from runners import machine
-from runners.runner import Job
-from runners.settings import Settings
+from runners.common import machine
+from runners.common.settings import Settings
+from runners.execution.runner import Job
 
 USER_ID = 1000
 

@@ -13,17 +13,17 @@ from docker.errors import APIError, NotFound
 from docker.types import DeviceRequest, LogConfig
 from docker.utils.socket import frames_iter
 
-from runners import machine
+from runners.common import machine
+from runners.common.errors import SetupError
+from runners.common.hashing import content_hash
+from runners.common.package_data import PROBE
+from runners.common.progress import Progress
+from runners.common.supervised import Ending, read_ending, write_order
 from runners.docker import archives, engine
 from runners.docker.confinement import USER_ID, Confinement
 from runners.environments.cache import Cache
-from runners.errors import SetupError
-from runners.hashing import content_hash
-from runners.progress import Progress
-from runners.runner import Channel, Execution, Job, Overlay
-from runners.shipped import PROBE
-from runners.supervised import Ending, read_ending, write_order
-from runners.variables import (
+from runners.execution.runner import Channel, Execution, Job, Overlay
+from runners.execution.variables import (
     compiler_cache_variables,
     hook_variables,
     inherited_variables,

@@ -10,7 +10,7 @@ import docker
 import requests
 from docker.errors import APIError, DockerException, ImageNotFound
 
-from runners.errors import SetupError, root_cause_text
+from runners.common.errors import SetupError, root_cause_text
 
 IMAGE_LABEL = "torchbisect.image"  # on a volume that serves one image
 ANSWER_SECONDS = 5

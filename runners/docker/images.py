@@ -6,18 +6,18 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from runners.common.errors import SetupError
+from runners.common.hashing import content_hash
+from runners.common.progress import Progress
+from runners.common.settings import Settings
 from runners.docker import archives, engine
 from runners.docker.bases import Bases
 from runners.docker.containers import Containers
 from runners.docker.dockerfile import build_image, read_dockerfile
 from runners.environments.cache import Cache, Image, readable
-from runners.environments.check import check_job, require_loaded
 from runners.environments.environment import Environment, Pin
 from runners.environments.uv import Uv
-from runners.errors import SetupError
-from runners.hashing import content_hash
-from runners.progress import Progress
-from runners.settings import Settings
+from runners.execution.import_check import check_job, require_loaded
 
 PYTHON = "/opt/torchbisect/venv/bin/python"
 

@@ -5,6 +5,9 @@ from contextlib import contextmanager
 from dataclasses import replace
 
 from runners.builds.target import Target
+from runners.common.machine import Gpu, lease_gpu
+from runners.common.progress import Progress
+from runners.common.settings import Settings
 from runners.docker import engine
 from runners.docker.bases import Bases
 from runners.docker.confinement import Confinement
@@ -13,10 +16,7 @@ from runners.docker.images import Images
 from runners.environments.cache import Cache
 from runners.environments.environment import Environment
 from runners.environments.uv import Uv
-from runners.machine import Gpu, lease_gpu
-from runners.progress import Progress
-from runners.runner import Channel, Execution, Job, Overlay
-from runners.settings import Settings
+from runners.execution.runner import Channel, Execution, Job, Overlay
 
 
 class DockerRunner:

@@ -7,17 +7,17 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Protocol
 
 from pydantic import ByteSize
 
-from runners.docker import engine
+from runners.common.errors import SetupError
+from runners.common.json_files import StoredValues
+from runners.common.locks import Locks
+from runners.common.progress import Progress
+from runners.common.settings import Settings
 from runners.environments.environment import Pin
 from runners.environments.uv_cache import sweep
-from runners.errors import SetupError
-from runners.locks import Locks
-from runners.progress import Progress
-from runners.settings import Settings
-from runners.stored import StoredValues
 
 UNPACKED_RATIO = 2  # torch 2.8.0 and its libraries: 3.9 GB of wheels, 6.8 GB installed
 SPARE_BYTES = 100 * 10**6
@@ -47,8 +47,18 @@ class Listed:
     in_use: bool
 
 
+class ImageStore(Protocol):
+    """Where images are kept. The cache sees Docker only through this, since Docker imports it."""
+
+    def has(self, tag: str) -> bool: ...
+
+    def remove(self, tag: str) -> bool:
+        """Return False if the image could not be removed."""
+
+
 class Cache:
-    def __init__(self, settings: Settings, progress: Progress) -> None:
+    def __init__(self, settings: Settings, progress: Progress, images: ImageStore) -> None:
+        self._images = images
         self.root = settings.cache
         self.budget = int(settings.cache_budget)
         self.uv_folder = self.root / "uv"
@@ -144,7 +154,7 @@ class Cache:
         entry = self._entries.get(key)
         if not (entry and (self._folders / key).is_dir()):
             return False
-        return entry.image is None or engine.has_image(entry.image.tag)
+        return entry.image is None or self._images.has(entry.image.tag)
 
     def _make_room(self, label: str, pins: Sequence[Pin], *, is_image: bool) -> None:
         in_engine = _unpacked(pins) if is_image else 0
@@ -183,7 +193,7 @@ class Cache:
             if not all(map(self._evict, above)):
                 return False
             with self._progress.step(f"evict {records[key].label}"):
-                if (image := records[key].image) and not engine.remove_image(image.tag):
+                if (image := records[key].image) and not self._images.remove(image.tag):
                     return False
                 self._remove(key)
             return True

@@ -5,7 +5,7 @@ from functools import cached_property
 
 from runners.builds.build import Build, File
 from runners.builds.target import Target
-from runners.hashing import content_hash
+from runners.common.hashing import content_hash
 
 
 @dataclass(frozen=True)

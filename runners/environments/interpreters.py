@@ -9,9 +9,9 @@ from pathlib import Path
 from pydantic import BaseModel, TypeAdapter
 
 from runners.builds.target import Target
+from runners.common.errors import BadInputError
+from runners.common.progress import Progress
 from runners.environments.uv import Uv, UvError
-from runners.errors import BadInputError
-from runners.progress import Progress
 
 
 class _Listed(BaseModel):

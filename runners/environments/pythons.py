@@ -9,7 +9,7 @@ from runners.builds.build import File
 from runners.builds.catalog import Catalog
 from runners.builds.index import PackageIndex
 from runners.builds.target import Target
-from runners.repro import Repro
+from runners.repro.repro import Repro
 
 
 def rank_pythons(

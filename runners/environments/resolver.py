@@ -17,15 +17,15 @@ from runners.builds.index_settings import local_path, without_password
 from runners.builds.pytorch_index import PyTorchIndex
 from runners.builds.siblings import find_siblings
 from runners.builds.target import Target
+from runners.common.errors import NotApplicableError, SetupError
+from runners.common.hashing import content_hash
+from runners.common.json_files import StoredValues
+from runners.common.progress import Progress
 from runners.environments.cache import Cache
 from runners.environments.constraints import COMPANIONS, known_constraints
 from runners.environments.environment import Environment, Pin
 from runners.environments.uv import Uv, UvError
-from runners.errors import NotApplicableError, SetupError
-from runners.hashing import content_hash
 from runners.options import RunOptions
-from runners.progress import Progress
-from runners.stored import StoredValues
 
 # A lock file needs a hash for each wheel, and uv downloads those that have none, as nightlies do.
 _NO_HASH = "0" * 64

@@ -9,13 +9,13 @@ from pathlib import Path
 from uv import find_uv_bin
 
 from runners.builds.index_settings import IndexSettings
+from runners.common.errors import SetupError
+from runners.common.progress import Progress
+from runners.common.settings import Settings
+from runners.common.supervised import run_supervised, write_order
 from runners.environments.cache import Cache
 from runners.environments.environment import Pin
-from runners.errors import SetupError
 from runners.failures.noise import printable
-from runners.progress import Progress
-from runners.settings import Settings
-from runners.supervised import run_supervised, write_order
 
 # These say how to reach things. The user's other UV_ variables would change what is installed.
 _KEPT = re.compile(

@@ -9,9 +9,9 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 
-from runners.errors import BadInputError
+from runners.common.errors import BadInputError
+from runners.common.text import from_json, parse, plain_blanks, plain_code
 from runners.intake.lines import Line, from_transcript, runs_of_code
-from runners.text import from_json, parse, plain_blanks, plain_code
 
 _PYTHON = ("python", "python3", "py", "py3", "ipython", "ipython3", "pycon")
 _OTHER_CODE = ("c", "cpp", "c++", "cuda", "diff", "json", "yaml", "toml", "dockerfile")

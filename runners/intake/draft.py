@@ -10,16 +10,16 @@ from dataclasses import dataclass, field
 import tomlkit
 from packaging.requirements import Requirement
 
-from runners.distributions import WITH_TORCH, distribution_of
-from runners.errors import BadInputError
-from runners.header import find_block, parse_header
+from runners.common.errors import BadInputError
+from runners.common.text import parse
 from runners.intake.blocks import Block, Report, read_report
 from runners.intake.cannot_fail import why_it_cannot_fail
-from runners.intake.mending import import_for, readable, undefined_names, with_lines_on_top
 from runners.intake.portable import hard_coded_lines, make_portable
+from runners.intake.repair import import_for, readable, undefined_names, with_lines_on_top
 from runners.intake.versions import is_published, versions_named
-from runners.repro import imported_names
-from runners.text import parse
+from runners.repro.distributions import WITH_TORCH, distribution_of
+from runners.repro.header import find_block, parse_header
+from runners.repro.repro import imported_names
 
 _FOLLOW_TORCH = ("torchvision", "torchaudio", "triton")
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from runners.text import parse
+from runners.common.text import parse
 
 
 class Line(NamedTuple):

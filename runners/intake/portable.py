@@ -8,9 +8,9 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from runners.gpu_needs import asks_for_gpu, insisting_guards
-from runners.intake.mending import with_lines_on_top
-from runners.text import parse
+from runners.common.text import parse
+from runners.intake.repair import with_lines_on_top
+from runners.repro.gpu_detection import asks_for_gpu, insisting_guards
 
 _CUDA = re.compile(r"cuda(:\d*)?")
 _HOUSEKEEPING = re.compile(

@@ -17,14 +17,14 @@ from packaging.utils import canonicalize_name
 from runners.builds.build import Build, File
 from runners.builds.index_settings import local_path
 from runners.builds.target import Target
-from runners.environments.compiler import Compiler, Source
-from runners.errors import BadInputError
-from runners.header import names_source
-from runners.progress import Progress
+from runners.common.errors import BadInputError
+from runners.common.json_files import StoredValues, write_files, write_whole
+from runners.common.progress import Progress
+from runners.compiling.compiler import Compiler, Source
 from runners.projects import requirements
 from runners.projects.reading import read_pyproject
-from runners.repro import Repro
-from runners.stored import StoredValues, write_files, write_whole
+from runners.repro.header import names_source
+from runners.repro.repro import Repro
 
 # The copy has no .git from which to take a version.
 _VERSION = dict.fromkeys(("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION"), "0.0.0")

@@ -5,14 +5,13 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from runners.outcomes import judge
-from runners.repro import COLLECTION, PYTEST_ITSELF, WHOLE_SUITE, Repro
-from runners.result import Conditions, Outcome, Result
-from runners.runner import Execution, Job
-from runners.supervised import Ending
+from runners.common.supervised import Ending
+from runners.execution.runner import Execution, Job
+from runners.repro.repro import COLLECTION, PYTEST_ITSELF, PYTEST_SCRIPT, WHOLE_SUITE, Repro
+from runners.results.classify import judge
+from runners.results.result import Conditions, Outcome, Result
 
 FOLDER = "project"
-SCRIPT = "run_pytest.py"
 _BACKSTOP = 24 * 3600  # each test has a deadline of its own
 
 
@@ -22,8 +21,8 @@ def pytest_job(job: Job, repro: Repro, done: list[str] | None = None) -> Job:
     options = {"only": repro.test, "done": done or [], "seconds": job.timeout * (done is not None)}
     call = f"main({arguments!a}, {repro.command[1:2] == ('-m',)}, **{options!a})"
     files = {f"{FOLDER}/{path}": data for path, data in job.files.items()}
-    files[SCRIPT] = f"import torchbisect_pytest\ntorchbisect_pytest.{call}\n".encode()
-    job = replace(job, files=files, command=("python", SCRIPT))
+    files[PYTEST_SCRIPT] = f"import torchbisect_pytest\ntorchbisect_pytest.{call}\n".encode()
+    job = replace(job, files=files, command=("python", PYTEST_SCRIPT))
     return job if done is None else replace(job, collect="records", timeout=_BACKSTOP)
 
 

@@ -11,10 +11,10 @@ from typing import Any
 from packaging.utils import canonicalize_name
 from pydantic import ValidationError
 
-from runners.errors import BadInputError, explain_invalid
-from runners.header import Header
-from runners.repro import Project, Repro
-from runners.text import decode
+from runners.common.errors import BadInputError, explain_invalid
+from runners.common.text import decode
+from runners.repro.header import Header
+from runners.repro.repro import Project, Repro
 
 LARGEST = 100 * 10**6
 _NEVER = re.compile(

@@ -9,8 +9,8 @@ from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from runners.builds.target import Target
-from runners.errors import SetupError
-from runners.text import decode
+from runners.common.errors import SetupError
+from runners.common.text import decode
 
 _TEST_GROUPS = ("test", "tests", "testing")
 _TEST_LISTS = ("requirements-test.txt", "test-requirements.txt", "tests/requirements.txt")

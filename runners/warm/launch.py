@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from runners.overlays import with_overlay
-from runners.runner import Job, Overlay
-from runners.supervised import write_order
+from runners.common.supervised import write_order
+from runners.execution.overlays import with_overlay
+from runners.execution.runner import Job, Overlay
 
 
 def _start(root: str, module: str) -> str:
@@ -41,4 +41,4 @@ def keeper_order(
 
 
 def keeper_command(python: str, root: str, order: str) -> list[str]:
-    return [python, "-I", "-S", "-c", _start(root, "keeper"), order]
+    return [python, "-I", "-S", "-c", _start(root, "supervisor"), order]

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from runners.projects.pytest_runs import SCRIPT
-from runners.runner import Job
-from runners.text import syntax_tree
+from runners.common.text import syntax_tree
+from runners.execution.runner import Job
+from runners.repro.repro import PYTEST_SCRIPT
 
 # With these a script changes what an import does, or starts its interpreter again.
 _MEDDLING = {
@@ -40,7 +40,7 @@ def prelude_of(job: Job) -> Prelude | None:
     if any(map(_meddles, trees.values())):
         return None
     own = {name.partition("/")[0].removesuffix(".py") for name in job.files}
-    first = ["torch"] * (job.command[1] == SCRIPT)  # pytest comes to it only later
+    first = ["torch"] * (job.command[1] == PYTEST_SCRIPT)  # pytest comes to it only later
     for node in trees[job.command[1]].body:
         names = _imported(node)
         is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
@@ -57,7 +57,7 @@ def prelude_of(job: Job) -> Prelude | None:
 def _is_read(name: str, job: Job) -> bool:
     """Of a project, only what may run before torch is imported."""
     is_test = re.search(r"/(__init__|conftest|test_[^/]*|[^/]*_test)\.py$", name)
-    return name.endswith(".py") and bool(is_test or job.command[1] != SCRIPT)
+    return name.endswith(".py") and bool(is_test or job.command[1] != PYTEST_SCRIPT)
 
 
 def _top(name: str) -> str:

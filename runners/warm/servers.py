@@ -13,16 +13,16 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
+from runners.common.hashing import content_hash
+from runners.common.json_files import StoredValues
+from runners.common.machine import Gpu, lease_gpu
+from runners.common.progress import Progress
+from runners.common.supervised import Ending
 from runners.environments.cache import Cache
 from runners.environments.environment import Environment
-from runners.hashing import content_hash
-from runners.machine import Gpu, lease_gpu
-from runners.overlays import Patch, backend_patch
-from runners.progress import Progress
-from runners.runner import Channel, Execution, Job, Overlay, Runner
-from runners.stored import StoredValues
-from runners.supervised import Ending
-from runners.variables import hook_variables
+from runners.execution.overlays import Patch, backend_patch
+from runners.execution.runner import Channel, Execution, Job, Overlay, Runner
+from runners.execution.variables import hook_variables
 from runners.warm.prelude import Prelude, prelude_of
 
 _GRACE_SECONDS = 60  # the keeper has the deadlines, so this is for one that is stuck itself

@@ -9,16 +9,16 @@ from fastapi.responses import PlainTextResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field, ValidationError
 
-from runners.errors import BadInputError, explain_invalid
+from runners.common.errors import BadInputError, explain_invalid
 from service.api.common import WRITE, Limit, Offset, Page, Text, TheDesk
 from service.api.errors import documented
 from service.api.events import LastEventId, follow
 from service.api.run_options import RunBody, Status
 from service.bisect.answer import Bisection, Request, Rung
-from service.bisect.markdown import render_markdown
 from service.jobs.desk import Desk
+from service.jobs.errors import ConflictError, NotFoundError
 from service.jobs.policy import LONGEST_TIMEOUT
-from service.refusals import ConflictError, NotFoundError
+from service.reports.markdown import render_markdown
 
 router = APIRouter(prefix="/bisections", tags=["bisections"], responses=documented(404))
 

@@ -10,9 +10,9 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from runners.errors import BadInputError, TorchbisectError
+from runners.common.errors import BadInputError, TorchbisectError
 from runners.failures.noise import printable
-from service.refusals import ConflictError, NotFoundError, QueueFullError
+from service.jobs.errors import ConflictError, NotFoundError, QueueFullError
 
 _log = logging.getLogger("torchbisect")
 _STATUS = {NotFoundError: 404, ConflictError: 409, QueueFullError: 429}

@@ -13,11 +13,11 @@ from prometheus_client.registry import Collector
 from pydantic import BaseModel
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from runners.result import Outcome
+from runners.results.result import Outcome
 from service.api.common import TheDesk
 from service.api.run_options import Status
 from service.jobs.desk import Desk
-from service.jobs.order import Device, JobKind
+from service.jobs.spec import Device, JobKind
 from service.store.sql import with_zone
 from service.store.workers import live_workers
 

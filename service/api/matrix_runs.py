@@ -15,7 +15,7 @@ from service.api.events import LastEventId, follow
 from service.api.run_options import RunBody, Status
 from service.jobs.desk import Desk
 from service.jobs.matrix_runs import grid_of
-from service.shapes import CellJson, ChangeJson
+from service.matrix.json_shapes import CellJson, ChangeJson
 from service.store.sql import with_zone
 from service.store.tables import JobRow
 

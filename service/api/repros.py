@@ -5,14 +5,14 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Response
 from pydantic import BaseModel, Field
 
-from runners.errors import blaming
-from runners.repro import repro_from_files
+from runners.common.errors import blaming
+from runners.repro.repro import repro_from_files
 from service.api.common import NO_NUL, WRITE, Body, Limit, Offset, Page, Text, TheDesk
 from service.api.errors import documented
+from service.api.uploads import LONGEST_SOURCE, MOST_FILES, ReproName
 from service.jobs.desk import Desk
-from service.shapes import ResultJson, result_json
+from service.matrix.json_shapes import ResultJson, result_json
 from service.store.repros import Revision
-from service.uploads import LONGEST_SOURCE, MOST_FILES, ReproName
 
 router = APIRouter(prefix="/repros", tags=["repros"], responses=documented(404))
 Name = Annotated[str, Path(max_length=2000, pattern=NO_NUL)]

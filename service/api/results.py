@@ -8,15 +8,15 @@ from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 
 from runners.builds.build import Kind
-from runners.result import Outcome, Result
-from service import uploads
+from runners.results.result import Outcome, Result
+from service.api import uploads
 from service.api.common import WRITE, Limit, Offset, Page, Text, TheDesk
 from service.api.errors import documented
-from service.grid_pages import GridQuery, grid_page, published_builds
 from service.jobs.desk import Desk
-from service.jobs.order import Device
-from service.refusals import NotFoundError
-from service.shapes import CellJson, ChangeJson, ResultJson, result_json
+from service.jobs.errors import NotFoundError
+from service.jobs.spec import Device
+from service.matrix.grid_pages import GridQuery, grid_page, published_builds
+from service.matrix.json_shapes import CellJson, ChangeJson, ResultJson, result_json
 
 router = APIRouter(tags=["results"])
 Channel = Literal["release", "candidate", "nightly"]

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from packaging.requirements import Requirement
 from pydantic import Field, field_validator
 
-from runners.header import checked_requirement
+from runners.repro.header import checked_requirement
 from service.api.common import Body, Text
 from service.jobs.policy import LONGEST_TIMEOUT
 

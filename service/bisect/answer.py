@@ -8,9 +8,9 @@ from packaging.utils import canonicalize_name
 from pydantic import BaseModel, Field, field_validator, model_validator
 
 from runners.builds.build import Kind
-from runners.header import PatternText
-from runners.result import Outcome
-from service.changes import Change, Direction
+from runners.repro.header import PatternText
+from runners.results.result import Outcome
+from service.checks.changes import Change, Direction
 
 Rung = Literal["release", "nightly", "commit", "lines"]
 RUNGS: tuple[Rung, ...] = get_args(Rung)

@@ -6,10 +6,10 @@ from typing import Any
 
 from runners.builds.build import Kind
 from runners.builds.index_settings import without_password
+from runners.execution.overlays import BACKEND_VARIABLE
 from runners.options import RunOptions
-from runners.overlays import BACKEND_VARIABLE
-from runners.repro import PYTEST_ITSELF, Repro
-from runners.result import Conditions
+from runners.repro.repro import PYTEST_ITSELF, Repro
+from runners.results.result import Conditions
 from service.bisect.answer import Request
 
 

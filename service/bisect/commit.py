@@ -4,15 +4,15 @@ from dataclasses import dataclass, field, replace
 
 from runners.builds.build import Build, Wanted
 from service.bisect.answer import Suspect
-from service.bisect.search import Seen
+from service.bisect.build_range import Span, narrow
+from service.bisect.build_runs import Trials
 from service.bisect.source_builds import compiled
 from service.bisect.source_tree import SourceTree
-from service.bisect.span import Span, narrow
-from service.bisect.trials import Trials
 from service.history.commit import Commit, History, HistoryError
 from service.history.git import GitHistory
 from service.history.path import find_path
 from service.history.sources import Repository
+from service.search.boundary import Seen
 
 MOST_SUSPECTS = 30
 

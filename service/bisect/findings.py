@@ -5,14 +5,14 @@ from collections.abc import Sequence
 from packaging.version import Version
 
 from runners.builds.versions import AnyCatalog
-from runners.result import Outcome, Result
+from runners.results.result import Outcome, Result
 from service.bisect.answer import Bisection, FoundChange, Tested
+from service.bisect.build_range import Span
+from service.bisect.build_runs import Trials
 from service.bisect.pins import pin_specifier
 from service.bisect.release import BAD_END_RUNS, Walk, version_of
-from service.bisect.search import Seen
-from service.bisect.span import Span
-from service.bisect.trials import Trials
-from service.changes import Change, Direction, counted
+from service.checks.changes import Change, Direction, counted
+from service.search.boundary import Seen
 
 
 def check_newest(

@@ -1,10 +1,10 @@
 """Which layer of torch.compile first shows a failure."""
 
-from runners.overlays import NO_COMPILE
+from runners.execution.overlays import NO_COMPILE
 from service.bisect.answer import Layer
-from service.bisect.search import Seen
-from service.bisect.span import Span
-from service.bisect.trials import Trials
+from service.bisect.build_range import Span
+from service.bisect.build_runs import Trials
+from service.search.boundary import Seen
 
 # Each backend does what the one before does, and more.
 _BACKENDS: list[tuple[str, Layer]] = [

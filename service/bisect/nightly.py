@@ -4,8 +4,8 @@ from packaging.version import Version
 
 from runners.builds.build import Wanted
 from runners.builds.versions import AnyCatalog
-from service.bisect.span import RungSkippedError, Span, narrow
-from service.bisect.trials import Trials
+from service.bisect.build_range import RungSkippedError, Span, narrow
+from service.bisect.build_runs import Trials
 
 
 def search_nightlies(

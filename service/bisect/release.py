@@ -16,13 +16,13 @@ from runners.builds.versions import (
     select_version,
     select_versions,
 )
-from runners.errors import BadInputError
+from runners.common.errors import BadInputError
 from runners.failures.signature import matches
-from runners.result import Outcome, Result
+from runners.results.result import Outcome, Result
 from service.bisect.answer import Request
-from service.bisect.span import Span, follower, narrow, sameness
-from service.bisect.trials import Trials
-from service.changes import Change, Direction, find_changes
+from service.bisect.build_range import Span, follower, narrow, sameness
+from service.bisect.build_runs import Trials
+from service.checks.changes import Change, Direction, find_changes
 
 OLDEST_TORCH = Version("2.2")
 BAD_END_RUNS = 15  # enough to see a bug that shows 3 times in 10, 199 times in 200

@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from runners.builds.build import Build, Kind, Wanted
-from runners.environments.compiler import Source
-from service.bisect.trials import Trials
+from runners.compiling.compiler import Source
+from service.bisect.build_runs import Trials
 from service.history.clones import Clones
 from service.history.git import GitHistory
 from service.history.sources import Repository

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from runners.builds.build import Build, Kind, Wanted
-from runners.hashing import content_hash
+from runners.common.hashing import content_hash
 from service.history.commit import HistoryError
 from service.history.git import FileChange, GitHistory
 from service.history.path import CommitPath

@@ -5,9 +5,9 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from runners.errors import TorchbisectError
+from runners.common.errors import TorchbisectError
+from service.api.credentials import Keys
 from service.api.errors import explain
-from service.api.keys import Keys
 from service.dashboard.pages import error_page
 from service.dashboard.rendering import FOLDER
 from service.dashboard.routes import forms, grid, jobs, repros, results, sign_in

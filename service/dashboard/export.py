@@ -9,11 +9,11 @@ from functools import cache
 from markupsafe import Markup
 
 from service.bisect.command import run_line
-from service.cells import Cell, with_flakiness
 from service.dashboard.rendering import FOLDER, render
 from service.dashboard.views.answers import Answers
-from service.dashboard.views.board import Board
-from service.grid import Grid
+from service.dashboard.views.grid_tables import Board
+from service.matrix.cells import Cell, with_flakiness
+from service.matrix.grid import Grid
 from service.store.store import Store
 
 STYLES = ("base.css", "grid.css", "details.css")

@@ -9,7 +9,7 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.datastructures import UploadFile
 
-from runners.text import decode
+from runners.common.text import decode
 from service.api.common import TheDesk
 from service.dashboard.rendering import render
 

@@ -13,12 +13,12 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
 from runners.builds.nightlies import date_of
+from runners.common.text import is_web_link
+from runners.execution.overlays import BACKEND_VARIABLE
 from runners.failures.noise import printable
-from runners.overlays import BACKEND_VARIABLE
-from runners.result import Conditions, Outcome
-from runners.text import is_web_link
+from runners.results.result import Conditions, Outcome
 from service.bisect import wording
-from service.changes import counted
+from service.checks.changes import counted
 from service.store.sql import with_zone
 
 FOLDER = Path(__file__).parent

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from runners.builds.index_settings import without_password
+from runners.common.errors import SetupError
+from runners.common.hashing import content_hash
+from runners.common.progress import Progress
+from runners.common.supervised import run_supervised, write_order
 from runners.environments.cache import Cache
-from runners.errors import SetupError
-from runners.hashing import content_hash
-from runners.progress import Progress
-from runners.supervised import run_supervised, write_order
 from service.history.commit import HistoryError
 from service.history.git import git_variables
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from runners.errors import TorchbisectError
+from runners.common.errors import TorchbisectError
 
 
 class HistoryError(TorchbisectError):

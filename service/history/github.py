@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 import requests
 
-from runners.errors import root_cause_text
-from runners.progress import Progress
+from runners.common.errors import root_cause_text
+from runners.common.progress import Progress
 from service.history.commit import Commit, HistoryError, line_of_descent
 
 LONGEST_WAIT = 90

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from runners.builds.index_settings import without_password
-from runners.errors import BadInputError
-from runners.lab import Lab
+from runners.common.errors import BadInputError
+from runners.pipeline.lab import Lab
 from service.history.clones import Clones
 from service.history.commit import History, HistoryError
 from service.history.git import GitHistory

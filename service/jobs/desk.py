@@ -10,16 +10,19 @@ from dbos import DBOSClient, DBOSPortableJSONSerializer
 from sqlalchemy import Connection
 
 from runners.builds.versions import select_version, select_versions
-from runners.errors import BadInputError, UnreachableError, blaming
-from runners.lab import Lab
+from runners.common.errors import BadInputError, UnreachableError, blaming
+from runners.common.progress import Progress
+from runners.common.settings import Settings
 from runners.options import RunOptions
-from runners.progress import Progress
-from runners.repro import Repro
-from runners.settings import Settings
+from runners.pipeline.lab import Lab
+from runners.repro.repro import Repro
 from service.bisect.answer import Request
 from service.bisect.command import command_line
-from service.bisect.ladder import catalog_for, new_bisection
-from service.jobs.order import (
+from service.bisect.run import catalog_for, new_bisection
+from service.jobs.corpus import Shelf
+from service.jobs.errors import ConflictError, NotFoundError, QueueFullError
+from service.jobs.policy import require_index_names
+from service.jobs.spec import (
     APPLICATION,
     APPLICATION_VERSION,
     Chosen,
@@ -28,9 +31,6 @@ from service.jobs.order import (
     Order,
     service_queue,
 )
-from service.jobs.policy import require_index_names
-from service.jobs.shelf import Shelf
-from service.refusals import ConflictError, NotFoundError, QueueFullError
 from service.store.jobs import ACTIVE, JobRecords
 from service.store.store import Store
 from service.store.tables import JobRow

@@ -5,13 +5,13 @@ from functools import cache
 from typing import Any
 from uuid import UUID
 
-from runners.header import Header
-from service.cells import make_cell
-from service.grid import Grid, Row
-from service.matrix import to_confirm
+from runners.repro.header import Header
+from service.matrix.cells import make_cell
+from service.matrix.grid import Grid, Row
+from service.matrix.run import to_confirm
+from service.matrix.suites import by_test
 from service.store.jobs import JobRecords, result_ids_of
 from service.store.store import Store
-from service.suites import by_test
 
 
 def grid_of(store: Store, job_id: UUID) -> Grid:

@@ -15,13 +15,13 @@ from croniter import croniter
 from dbos import DBOS, DBOSPortableJSONSerializer
 from dbos import error as dbos_error
 
-from runners import machine
-from runners.errors import BadInputError, TorchbisectError
-from runners.locks import Locks
-from runners.progress import Progress
-from runners.settings import Settings
+from runners.common import machine
+from runners.common.errors import BadInputError, TorchbisectError
+from runners.common.locks import Locks
+from runners.common.progress import Progress
+from runners.common.settings import Settings
 from service.jobs.desk import Desk
-from service.jobs.order import APPLICATION, APPLICATION_VERSION, Device, service_queue
+from service.jobs.spec import APPLICATION, APPLICATION_VERSION, Device, service_queue
 from service.jobs.worker import Worker
 from service.jobs.workflows import POLL_SECONDS, Scheduled, register_parts, register_steering
 from service.store import workers

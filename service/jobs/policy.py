@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from packaging.requirements import Requirement
 
-from runners.errors import BadInputError
-from runners.repro import Repro
-from runners.settings import Settings
+from runners.common.errors import BadInputError
+from runners.common.settings import Settings
+from runners.repro.repro import Repro
 
 LONGEST_TIMEOUT = 3600
 MOST_DEPENDENCIES = 100

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from uuid import UUID
 
+from runners.common.progress import Progress
 from runners.failures.noise import printable
-from runners.progress import Progress
-from runners.result import Result
+from runners.results.result import Result
 from service.store.jobs import JobRecords
 
 _SECONDS_BETWEEN_DETAILS = 3

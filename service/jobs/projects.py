@@ -1,11 +1,11 @@
 """The projects that the operator has configured, as they are now."""
 
-from runners.environments.cache import Cache
-from runners.errors import BadInputError
-from runners.progress import Progress
+from runners.common.errors import BadInputError
+from runners.common.progress import Progress
+from runners.common.settings import Settings
+from runners.pipeline.cache import open_cache
 from runners.projects.reading import load_project, split_extras
-from runners.repro import Repro
-from runners.settings import Settings
+from runners.repro.repro import Repro
 from service.history.clones import Clones
 from service.history.commit import HistoryError
 from service.history.sources import Repository
@@ -18,7 +18,7 @@ def configured_project(settings: Settings, name: str) -> Repro:
         return load_project(project.source, project.command, name, [settings.home, settings.cache])
     if not settings.upstream and not place.startswith("file:"):
         raise BadInputError(f"the project {name} is remote, and TORCHBISECT_UPSTREAM is off")
-    clones = Clones(Cache(settings, Progress()), Progress())
+    clones = Clones(open_cache(settings, Progress()), Progress())
     try:
         with clones.checkout(place, project.ref, None) as folder:
             extras = project.source.removeprefix(place)

@@ -9,19 +9,19 @@ from uuid import UUID
 from packaging.version import Version
 
 from runners.builds.build import Kind
-from runners.errors import TorchbisectError
-from runners.hashing import content_hash
-from runners.lab import Lab
+from runners.common.errors import TorchbisectError
+from runners.common.hashing import content_hash
+from runners.common.progress import Progress
 from runners.options import RunOptions
-from runners.progress import Progress
-from runners.repro import Repro
+from runners.pipeline.lab import Lab
+from runners.repro.repro import Repro
 from service.bisect.answer import Request
-from service.changes import Change, find_changes
-from service.grid import is_on_the_grid
+from service.checks.changes import Change, find_changes
 from service.jobs.desk import MOST_BUILDS, Desk
+from service.jobs.errors import QueueFullError
 from service.jobs.matrix_runs import grid_of
-from service.jobs.order import Chosen, Order
-from service.refusals import QueueFullError
+from service.jobs.spec import Chosen, Order
+from service.matrix.grid import is_on_the_grid
 
 _log = logging.getLogger("torchbisect")
 _MOST_ATTEMPTS = 3

@@ -4,12 +4,12 @@ from uuid import UUID
 
 import requests
 
-from runners.errors import UnreachableError
+from runners.common.errors import UnreachableError
 from runners.failures.noise import printable
 from service.bisect import wording
 from service.bisect.answer import Bisection
-from service.bisect.markdown import render_markdown
 from service.jobs.desk import Desk
+from service.reports.markdown import render_markdown
 
 _TIMEOUT_SECONDS = 20
 _LONGEST_LINE = 300

@@ -10,12 +10,12 @@ from uuid import UUID
 
 from dbos import DBOS
 
-from runners.errors import CancelledError, TorchbisectError, explaining_os_errors
+from runners.common.errors import CancelledError, TorchbisectError, explaining_os_errors
+from runners.common.progress import Progress
+from runners.common.settings import Settings
 from runners.failures.noise import printable
-from runners.progress import Progress
-from runners.settings import Settings
-from service.jobs.parts import Parts
 from service.jobs.progress import JobProgress
+from service.jobs.tasks import Parts
 from service.store.database import DatabaseError
 from service.store.jobs import JobRecords
 from service.store.store import Store

@@ -12,7 +12,7 @@ from runners.failures.noise import printable
 from service.jobs import watch, webhook
 from service.jobs.desk import Desk
 from service.jobs.matrix_runs import unconfirmed
-from service.jobs.order import APPLICATION_VERSION
+from service.jobs.spec import APPLICATION_VERSION
 from service.jobs.upkeep import tidy
 from service.jobs.worker import Worker
 

@@ -8,7 +8,7 @@ from uuid import UUID
 from sqlalchemy import Connection, Engine, func, update
 from sqlmodel import col, select
 
-from runners.repro import Repro
+from runners.repro.repro import Repro
 from service.store.database import transaction
 from service.store.repros import current_revision, repro_id
 from service.store.sql import fetch, first, insert

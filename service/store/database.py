@@ -18,10 +18,10 @@ from sqlalchemy import (
 )
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
-from runners.errors import BadInputError, TorchbisectError
-from runners.locks import Locks
-from runners.progress import Progress
-from runners.settings import Settings
+from runners.common.errors import BadInputError, TorchbisectError
+from runners.common.locks import Locks
+from runners.common.progress import Progress
+from runners.common.settings import Settings
 
 _MIGRATION_LOCK = 0x7B15EC7
 _MIGRATIONS = Path(__file__).with_name("migrations")

@@ -8,9 +8,9 @@ from pydantic import TypeAdapter
 from sqlalchemy import Connection, Engine, update
 from sqlmodel import col, select
 
-from runners.hashing import content_hash
+from runners.common.hashing import content_hash
 from runners.projects.reading import project_from_files
-from runners.repro import Project, Repro, repro_from_files
+from runners.repro.repro import Project, Repro, repro_from_files
 from service.store.database import transaction
 from service.store.sql import fetch, first, insert, with_zone
 from service.store.tables import (

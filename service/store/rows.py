@@ -6,10 +6,10 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from runners.builds.build import Build
+from runners.common.hashing import content_hash
 from runners.environments.environment import Environment
 from runners.failures.failure import Failure
-from runners.hashing import content_hash
-from runners.result import Conditions, Outcome, Result
+from runners.results.result import Conditions, Outcome, Result
 from service.store.sql import with_zone
 from service.store.tables import BuildRow, EnvironmentRow, LogRow, ResultRow, Table
 

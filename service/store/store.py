@@ -11,11 +11,11 @@ from sqlalchemy import ColumnElement, Engine, delete, exists, func, update
 from sqlmodel import col, select
 
 from runners.builds.build import Build
+from runners.common.hashing import content_hash
+from runners.common.settings import Settings
 from runners.environments.environment import Environment
-from runners.hashing import content_hash
-from runners.repro import Repro
-from runners.result import Conditions, Outcome, Result
-from runners.settings import Settings
+from runners.repro.repro import Repro
+from runners.results.result import Conditions, Outcome, Result
 from service.store.bisections import Bisections
 from service.store.database import open_database, transaction
 from service.store.repros import Repros, current_revision, repro_id

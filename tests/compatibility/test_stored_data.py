@@ -2,11 +2,11 @@ import pytest
 
 from runners.builds.build import Build, File
 from runners.builds.target import Target
+from runners.common.hashing import content_hash
 from runners.docker.dockerfile import read_dockerfile
 from runners.environments.environment import Environment, Pin
-from runners.hashing import content_hash
-from runners.repro import repro_from_files
-from runners.result import Conditions
+from runners.repro.repro import repro_from_files
+from runners.results.result import Conditions
 from service.store.rows import build_id
 from tests.compatibility.record import PAUSED, SCALE, publish
 from tests.compatibility.snapshots import RELEASED, lost, recorded, restore_home

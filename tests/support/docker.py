@@ -4,9 +4,9 @@ import os
 
 import pytest
 
+from runners.common.errors import SetupError
 from runners.docker import engine
 from runners.docker.containers import LABEL
-from runners.errors import SetupError
 
 BASE_IMAGE = "torchbisect/local-base"
 

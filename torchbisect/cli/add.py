@@ -10,11 +10,11 @@ from typing import Annotated
 
 import typer
 
-from runners.errors import BadInputError
-from runners.header import parse_header
-from runners.repro import load_repro, read_given
-from runners.settings import load_settings
-from runners.text import decode
+from runners.common.errors import BadInputError
+from runners.common.settings import load_settings
+from runners.common.text import decode
+from runners.repro.header import parse_header
+from runners.repro.repro import load_repro, read_given
 from service.history.github import callers_token
 from torchbisect.terminal.output import plain, print_parts
 
@@ -40,7 +40,7 @@ def add(
 ) -> None:
     """Write a repro with its header, and say what was changed and guessed."""
     from runners.intake.draft import SeveralBlocksError, draft_repro
-    from service.issues import is_url, read_issue
+    from service.history.issues import is_url, read_issue
 
     settings, path = load_settings(), Path(given)
     if is_url(given):

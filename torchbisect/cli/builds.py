@@ -1,11 +1,11 @@
 """`builds`: what can be tested."""
 
 from runners.builds.versions import select_versions
+from runners.common.parallel import in_parallel
+from runners.common.settings import load_settings
 from runners.environments.cache import readable
-from runners.lab import Lab
 from runners.options import RunOptions
-from runners.settings import load_settings
-from service.parallel import in_parallel
+from runners.pipeline.lab import Lab
 from torchbisect.cli import flags
 from torchbisect.terminal.live import TerminalProgress
 from torchbisect.terminal.output import print_json, print_parts, table

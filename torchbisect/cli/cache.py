@@ -5,9 +5,10 @@ from typing import Annotated
 import typer
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
-from runners.environments.cache import Cache, readable
-from runners.errors import BadInputError
-from runners.settings import load_settings
+from runners.common.errors import BadInputError
+from runners.common.settings import load_settings
+from runners.environments.cache import readable
+from runners.pipeline.cache import open_cache
 from torchbisect.cli import flags
 from torchbisect.terminal.live import TerminalProgress
 from torchbisect.terminal.output import plain, print_json, print_parts, table
@@ -24,7 +25,7 @@ def _default(context: typer.Context) -> None:
 @app.command("list")
 def list_entries(as_json: flags.Json = False) -> None:
     """List the environments, the least recently used first."""
-    cache = Cache(load_settings(), TerminalProgress())
+    cache = open_cache(load_settings(), TerminalProgress())
     entries = [(entry, cache.size(entry.key)) for entry in cache.entries()]
     if as_json:
         listed = [
@@ -63,7 +64,7 @@ def prune(
 ) -> None:
     """Remove leftovers, then the least recently used environments. Results are kept."""
     with TerminalProgress() as progress:
-        cache = Cache(load_settings(), progress)
+        cache = open_cache(load_settings(), progress)
         try:
             limit = cache.budget if to is None else TypeAdapter(ByteSize).validate_python(to)
         except ValidationError:

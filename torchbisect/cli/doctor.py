@@ -4,10 +4,10 @@ from dataclasses import asdict
 
 import typer
 
-from runners.lab import Lab
+from runners.common.progress import Progress
+from runners.common.settings import load_settings
 from runners.options import RunOptions
-from runners.progress import Progress
-from runners.settings import load_settings
+from runners.pipeline.lab import Lab
 from service.doctor import run_checks
 from torchbisect.cli import flags
 from torchbisect.terminal.output import plain, print_json, print_parts

@@ -3,10 +3,10 @@
 import os
 from pathlib import Path
 
-from runners.errors import BadInputError
-from runners.settings import load_settings
-from service.grid import Grid, with_logs
-from service.reports import as_junit, as_markdown
+from runners.common.errors import BadInputError
+from runners.common.settings import load_settings
+from service.matrix.grid import Grid, with_logs
+from service.reports.ci import as_junit, as_markdown
 from service.store.store import Store
 
 

@@ -3,10 +3,10 @@
 import typer
 
 from runners.builds.versions import select_versions
-from runners.errors import NotApplicableError, SetupError
-from runners.lab import Lab
+from runners.common.errors import NotApplicableError, SetupError
+from runners.common.settings import load_settings
 from runners.options import RunOptions
-from runners.settings import load_settings
+from runners.pipeline.lab import Lab
 from torchbisect.cli import flags
 from torchbisect.terminal.live import TerminalProgress
 from torchbisect.terminal.output import print_json, print_parts, table

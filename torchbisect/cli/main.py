@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from runners.errors import TorchbisectError, explaining_os_errors
+from runners.common.errors import TorchbisectError, explaining_os_errors
 from runners.failures.noise import printable
 from torchbisect.cli import add, builds, cache, doctor, images, runs, service, show
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from runners.settings import load_settings
+from runners.common.settings import load_settings
 
 
 def serve(
@@ -17,7 +17,7 @@ def serve(
     ] = False,
 ) -> None:
     """Serve the dashboard and the REST API, run their jobs, and watch for new builds."""
-    from service import processes
+    from service.server import processes
 
     processes.serve(load_settings(), host, port, with_worker=not no_worker)
 
@@ -29,6 +29,6 @@ def worker(
     ] = None,
 ) -> None:
     """Take the jobs of the service that has the same database."""
-    from service import processes
+    from service.server import processes
 
     processes.work(load_settings(), queue or ())

@@ -7,11 +7,11 @@ from uuid import UUID
 import typer
 
 from runners.builds.versions import bare_version, stands_for
-from runners.errors import BadInputError
-from runners.result import Result
-from runners.settings import load_settings
+from runners.common.errors import BadInputError
+from runners.common.settings import load_settings
+from runners.results.result import Result
 from service.bisect.answer import Bisection
-from service.grid import Grid, stored_grid
+from service.matrix.grid import Grid, stored_grid
 from service.store.store import Store
 from torchbisect.cli import flags
 from torchbisect.terminal.bisection import print_bisection, require_one_format

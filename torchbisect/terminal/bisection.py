@@ -5,10 +5,10 @@ import sys
 from rich.console import RenderableType
 from rich.text import Text
 
-from runners.errors import BadInputError
+from runners.common.errors import BadInputError
 from service.bisect import wording
 from service.bisect.answer import Bisection, FoundChange, Tested
-from service.bisect.markdown import render_markdown
+from service.reports.markdown import render_markdown
 from torchbisect.terminal.grid import DIRECTION_STYLES, OUTCOME_STYLES
 from torchbisect.terminal.output import plain, print_json, print_parts
 

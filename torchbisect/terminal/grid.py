@@ -6,11 +6,11 @@ from packaging.version import Version
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.text import Text
 
-from runners.result import Outcome, Result
-from service.bugs import Bugs
-from service.cells import Cell
-from service.changes import Direction, compile_remark, counted
-from service.grid import Grid, Row
+from runners.results.result import Outcome, Result
+from service.checks.changes import Direction, compile_remark, counted
+from service.matrix.bug_letters import Bugs
+from service.matrix.cells import Cell
+from service.matrix.grid import Grid, Row
 from torchbisect.terminal.output import plain, table
 
 OUTCOME_STYLES = {

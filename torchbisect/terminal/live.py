@@ -9,9 +9,9 @@ from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.spinner import Spinner
 
-from runners.errors import CancelledError
-from runners.progress import Progress
-from service.grid import Grid
+from runners.common.errors import CancelledError
+from runners.common.progress import Progress
+from service.matrix.grid import Grid
 from torchbisect.terminal.grid import GridView
 from torchbisect.terminal.output import make_console, plain
 

@@ -5,8 +5,8 @@ from typing import Any
 from rich.console import RenderableType
 from rich.text import Text
 
-from runners.result import Result
-from service.shapes import result_json
+from runners.results.result import Result
+from service.matrix.json_shapes import result_json
 from torchbisect.terminal.output import plain
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
-from runners.overlays import Patch, Statement
+from runners.execution.overlays import Patch, Statement
 from service.bisect.lines import syntax
 from service.bisect.lines.hunks import Hunk, Place
 from service.bisect.lines.syntax import Node, Splice, first_line, shape

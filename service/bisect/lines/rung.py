@@ -6,25 +6,25 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from runners.errors import SetupError
+from runners.common.errors import SetupError
+from runners.common.parallel import in_parallel
+from runners.execution.python_files import read_python_files
 from runners.failures.same_bug import same_bug
-from runners.python_files import read_python_files
-from runners.result import Outcome, Result
+from runners.results.result import Outcome, Result
 from service.bisect.answer import Lead, Lines, Proof
+from service.bisect.build_range import RungSkippedError, Span
+from service.bisect.build_runs import Trials
 from service.bisect.lines import report
-from service.bisect.lines.bench import Bench, root_signature
 from service.bisect.lines.difference import SIDES, Difference
-from service.bisect.lines.experiments import Experiments, Run
+from service.bisect.lines.hunk_search import Flip, Hunt
 from service.bisect.lines.hunks import NEW, OLD, Hunk
-from service.bisect.lines.hunt import Flip, Hunt
+from service.bisect.lines.hybrid_runs import Experiments, Run
 from service.bisect.lines.ranking import Ranking
-from service.bisect.lines.search import Effect
+from service.bisect.lines.tester import Bench, root_signature
 from service.bisect.lines.trace import Trace
-from service.bisect.span import RungSkippedError, Span
-from service.bisect.trail import stretches
-from service.bisect.trials import Trials
-from service.changes import counted
-from service.parallel import in_parallel
+from service.bisect.progress import stretches
+from service.checks.changes import counted
+from service.search.subset import Effect
 
 _LEAST_BUDGET, _MOST_BUDGET, _RUNS_IN_BUDGET = 120, 900, 60
 _SPARE_SECONDS = 3

@@ -2,11 +2,11 @@
 
 from service.bisect.answer import Suspect
 from service.bisect.commit import CommitRung
-from service.bisect.lines.blame import Blame, Touch, Versions
 from service.bisect.lines.hunks import NEW, Hunk, Source
+from service.bisect.lines.line_history import Blame, Touch, Versions
 from service.bisect.lines.rung import LinesRung
-from service.bisect.lines.search import Effect
 from service.history.git import merge_texts
+from service.search.subset import Effect
 
 _MOST_REVERTS = 4
 

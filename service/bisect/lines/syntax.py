@@ -5,7 +5,7 @@ import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
-from runners.text import syntax_tree
+from runners.common.text import syntax_tree
 
 Node = Any  # a statement, or an exception handler
 Function = ast.FunctionDef | ast.AsyncFunctionDef

@@ -8,7 +8,7 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Request, Response
 from pydantic import ValidationError
 
-from runners.errors import BadInputError, TorchbisectError, blaming
+from runners.common.errors import BadInputError, TorchbisectError, blaming
 from runners.intake.draft import Draft, draft_repro
 from service.api.bisections import NewBisection, start_bisection
 from service.api.common import TheDesk
@@ -17,7 +17,7 @@ from service.api.matrix_runs import NewMatrixRun, start_matrix_run
 from service.api.repros import NewRepro, shelve
 from service.dashboard.pages import Fields, go_to, here, page
 from service.dashboard.rendering import repro_url
-from service.issues import is_url, read_issue
+from service.history.issues import is_url, read_issue
 from service.jobs.desk import Desk
 
 router = APIRouter(prefix="/new")

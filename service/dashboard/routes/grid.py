@@ -8,15 +8,15 @@ from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 
 from runners.builds.build import Kind
-from runners.result import Outcome
+from runners.results.result import Outcome
 from service.api.common import Text, TheDesk
 from service.api.results import Channel
 from service.dashboard.pages import Stamp, here, page
 from service.dashboard.views.answers import Answers
-from service.dashboard.views.board import Board
-from service.dashboard.views.news import News, find_news
-from service.grid_pages import GridQuery, grid_page
-from service.jobs.order import Device
+from service.dashboard.views.grid_tables import Board
+from service.dashboard.views.recent_changes import News, find_news
+from service.jobs.spec import Device
+from service.matrix.grid_pages import GridQuery, grid_page
 from service.store.store import Store
 
 router = APIRouter()

@@ -10,13 +10,13 @@ from service.api.common import Offset, TheDesk
 from service.api.health import list_workers
 from service.api.matrix_runs import TheJob, list_matrix_runs
 from service.bisect.answer import RUNGS
-from service.bisect.markdown import render_markdown
 from service.dashboard.pages import Stamp, go_to, here, page
 from service.dashboard.views.answers import Answers
-from service.dashboard.views.board import Board
+from service.dashboard.views.grid_tables import Board
 from service.jobs.desk import Desk
 from service.jobs.matrix_runs import grid_of
-from service.jobs.order import JobKind
+from service.jobs.spec import JobKind
+from service.reports.markdown import render_markdown
 from service.store.tables import JobRow
 
 router = APIRouter()

@@ -3,18 +3,18 @@
 from fastapi import APIRouter, Request, Response
 
 from runners.builds.catalog import remembered_releases
-from runners.repro import COLLECTION
+from runners.repro.repro import COLLECTION
 from service.api.common import Offset, TheDesk
 from service.api.repros import Name
 from service.bisect.answer import Bisection
-from service.bisect.markdown import as_text
 from service.dashboard.pages import Stamp, here, page
 from service.dashboard.rendering import render, repro_url
 from service.dashboard.routes.grid import BUILDS, build_pages
 from service.dashboard.views.answers import Answers
-from service.dashboard.views.board import Board
-from service.dashboard.views.standing import badge, pins
-from service.grid import Grid, stored_grid
+from service.dashboard.views.grid_tables import Board
+from service.dashboard.views.pins import badge, pins
+from service.matrix.grid import Grid, stored_grid
+from service.reports.markdown import as_text
 from service.store.store import Store
 
 router = APIRouter(prefix="/repros")

@@ -5,14 +5,14 @@ from uuid import UUID
 from fastapi import APIRouter, Request, Response
 from packaging.version import Version
 
-from runners.result import Result
+from runners.results.result import Result
 from service.api.common import TheDesk
 from service.api.results import find_result
 from service.bisect.command import run_line
 from service.dashboard.pages import page
 from service.dashboard.views.answers import fields_to_repeat, setup_of
 from service.dashboard.views.comparison import compare_logs, compare_packages
-from service.grid import is_on_the_grid, stored_grid
+from service.matrix.grid import is_on_the_grid, stored_grid
 from service.store.store import Store
 
 router = APIRouter(prefix="/results")

@@ -5,7 +5,7 @@ import re
 from fastapi import APIRouter, Request, Response
 
 from service.api.common import TheDesk
-from service.api.keys import COOKIE, COOKIE_SECONDS
+from service.api.credentials import COOKIE, COOKIE_SECONDS
 from service.dashboard.pages import Fields, go_to, page
 from service.jobs.desk import Desk
 

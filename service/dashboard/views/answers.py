@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from runners.builds.versions import stands_for
-from runners.result import Conditions, Result
+from runners.results.result import Conditions, Result
 from service.bisect.answer import Bisection, FoundChange, Request
-from service.changes import Change
-from service.grid import Grid, Row
+from service.checks.changes import Change
+from service.matrix.grid import Grid, Row
 from service.store.jobs import ACTIVE
 from service.store.store import Store
 

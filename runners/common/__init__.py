@@ -1,0 +1,1 @@
+"""Code that every other folder uses: errors, settings, locks, progress and child processes."""

@@ -1,0 +1,63 @@
+"""Locks between threads and processes. The kernel drops them when their holder dies."""
+
+import fcntl
+import itertools
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from runners.common.progress import Progress
+
+
+class Locks:
+    def __init__(self, folder: Path, progress: Progress) -> None:
+        self._folder = folder
+        self._progress = progress
+
+    def exists(self, name: str) -> bool:
+        return Path(name).name == name and (self._folder / f"{name}.lock").exists()
+
+    def discard(self, name: str) -> None:
+        """Only for a lock whose name will never be used again."""
+        if self.exists(name):
+            (self._folder / f"{name}.lock").unlink(missing_ok=True)
+
+    @contextmanager
+    def if_free(self, name: str, *, shared: bool = False) -> Iterator[bool]:
+        """Take the lock without waiting, and say whether that worked."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        with (self._folder / f"{name}.lock").open("a") as file:
+            try:
+                fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
+            except BlockingIOError:
+                taken = False
+            else:
+                taken = True
+            yield taken
+
+    @contextmanager
+    def any_of(self, names: Sequence[str], *, shared: bool = False) -> Iterator[str]:
+        """Wait for one of these locks. Polling keeps the wait open to cancellation."""
+        while True:
+            for name in names:
+                with self.if_free(name, shared=shared) as taken:
+                    if taken:
+                        yield name
+                        return
+            self._progress.stop_if_cancelled()
+            time.sleep(0.05)
+
+    @contextmanager
+    def numbered(self, stem: str) -> Iterator[int]:
+        """The lowest number that no one else holds for this stem."""
+        for number in itertools.count():
+            with self.if_free(f"{stem}-{number}") as taken:
+                if taken:
+                    yield number
+                    return
+
+    @contextmanager
+    def hold(self, name: str, *, shared: bool = False) -> Iterator[None]:
+        with self.any_of([name], shared=shared):
+            yield

@@ -1,0 +1,87 @@
+"""This machine's cores, memory and GPUs."""
+
+import os
+import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+import psutil
+
+from runners.common.locks import Locks
+
+MEMORY_PER_RUN = 2 << 30
+
+
+@dataclass(frozen=True)
+class Gpu:
+    uuid: str
+    name: str
+    driver: str
+    capability: float | None = None
+
+
+@cache
+def gpus() -> tuple[Gpu, ...]:
+    """Those that nvidia-smi lists and CUDA_VISIBLE_DEVICES allows."""
+    query = [
+        "nvidia-smi",
+        "--query-gpu=index,uuid,name,driver_version,compute_cap",
+        "--format=csv,noheader",
+    ]
+    try:
+        listing = subprocess.run(
+            query, capture_output=True, text=True, check=True, timeout=30
+        ).stdout
+    except (OSError, subprocess.SubprocessError):
+        return ()
+    allowed = os.environ.get("CUDA_VISIBLE_DEVICES")
+    wanted = [name.strip() for name in (allowed or "").split(",") if name.strip()]
+    rows = [[part.strip() for part in line.split(",")] for line in listing.splitlines()]
+    return tuple(
+        Gpu(row[1], row[2], row[3], float(row[4]) if row[4].replace(".", "").isdigit() else None)
+        for row in rows
+        if len(row) == 5
+        and (allowed is None or any(name == row[0] or row[1].startswith(name) for name in wanted))
+    )
+
+
+@contextmanager
+def lease_gpu(device: str, locks: Locks) -> Iterator[Gpu | None]:
+    """A GPU that no other run is using, or None for a run on the CPU."""
+    if device != "cuda":
+        yield None
+        return
+    by_lock = {f"gpu-{gpu.uuid}": gpu for gpu in gpus()}
+    with locks.any_of(list(by_lock)) as name:
+        yield by_lock[name]
+
+
+def cores() -> int:
+    count = (
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    )
+    match _cgroup_numbers("cpu.max") or _cgroup_numbers(
+        "cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"
+    ):
+        case [quota, period] if quota > 0:
+            return max(1, min(count, quota // period))
+    return count
+
+
+def available_memory() -> int:
+    limits = _cgroup_numbers("memory.max") or _cgroup_numbers("memory/memory.limit_in_bytes")
+    return min([psutil.virtual_memory().available, *limits])
+
+
+def parallel_runs() -> int:
+    return max(1, min(cores(), available_memory() // MEMORY_PER_RUN))
+
+
+def _cgroup_numbers(*names: str) -> list[int]:
+    """A container's limits. Empty where there is no such file, or it says `max`."""
+    with suppress(OSError, ValueError):
+        return [int(word) for n in names for word in Path("/sys/fs/cgroup", n).read_text().split()]
+    return []

@@ -1,0 +1,135 @@
+"""Settings, from `TORCHBISECT_*` variables and then `[tool.torchbisect]` in pyproject.toml."""
+
+import shlex
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+import platformdirs
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ByteSize,
+    Field,
+    PositiveInt,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
+from pydantic_settings import (
+    BaseSettings,
+    NoDecode,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
+
+from runners.common.errors import BadInputError, explain_invalid
+
+_SPLIT = BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v)
+Words = Annotated[tuple[str, ...], _SPLIT, NoDecode]
+
+
+class ProjectSetting(BaseModel, frozen=True, extra="forbid"):
+    """A project of the service's corpus."""
+
+    source: str  # a folder or a git URL, which may end in [extras]
+    ref: str = Field(default="HEAD", pattern=r"^\w\S*$")
+    command: Annotated[
+        tuple[str, ...], BeforeValidator(lambda v: shlex.split(v) if isinstance(v, str) else v)
+    ] = ("pytest",)
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="TORCHBISECT_", env_ignore_empty=True, frozen=True)
+
+    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("torchbisect"))
+    cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("torchbisect"))
+    cache_budget: ByteSize = ByteSize(40 * 10**9)
+    database_url: str | None = None
+    project: str = "default"
+    corpus: Path | None = None
+    torch: str = "2.7,2.8,latest"
+    runner: Literal["auto", "venv", "docker"] = "auto"
+    jobs: PositiveInt | None = None
+    upstream: bool = True
+    variant: str | None = Field(default=None, pattern=r"^[a-z][a-z0-9.]*$")
+    base_image: str | None = None
+    image_prefix: str = Field(default="torchbisect", pattern=r"^[a-z0-9][a-z0-9._/:-]*$")
+    cpu_image: str = "debian:bookworm-slim"
+    cuda_image: str = "nvidia/cuda:{cuda}-base-ubuntu22.04"
+    container_memory: ByteSize | None = None
+    container_processes: PositiveInt = 4096
+    container_shared_memory: ByteSize = ByteSize(2 << 30)
+    pytorch_index_url: str = "https://download.pytorch.org/whl"
+    pytorch_files_url: str = "https://download-r2.pytorch.org/whl"
+    extension_wheels_url: str = "https://data.pyg.org/whl"
+    github_url: str = "https://github.com"
+    github_api_url: str = "https://api.github.com"
+    repositories: dict[str, str] = {}  # by package
+    # The service.
+    projects: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], ProjectSetting] = {}
+    token: SecretStr | None = None
+    private: bool = False
+    allowed_hosts: Words = ()
+    trust_submitted: bool = False
+    max_body: ByteSize = ByteSize(8 * 10**6)
+    max_queue: PositiveInt = 100
+    worker_timeout: float = Field(default=60, ge=2, allow_inf_nan=False)
+    watch: str = "17 * * * *"
+    watch_devices: Annotated[tuple[Literal["cpu", "cuda"], ...], _SPLIT, NoDecode] = ("cpu",)
+    webhook_url: SecretStr | None = None
+    public_url: str | None = None
+    log_days: float = Field(default=90, ge=0, le=36500)
+
+    @field_validator("home", "cache", "corpus")
+    @classmethod
+    def _absolute(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser().resolve()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+def load_settings() -> Settings:
+    pyproject = nearest_file("pyproject.toml")
+    values: dict[str, Any] = {}
+    if pyproject:
+        table = read_toml(pyproject).get("tool", {}).get("torchbisect", {})
+        values = {key.replace("-", "_"): value for key, value in table.items()}
+        values.pop("run", None)  # the header of the project as a repro
+        for key in values.keys() & {"home", "cache", "corpus"}:
+            values[key] = pyproject.parent / Path(str(values[key])).expanduser()
+    try:
+        return Settings(**values)
+    except SettingsError as error:
+        if '"projects"' in str(error):
+            name, example = "PROJECTS", '{"mylib": {"source": "/srv/mylib"}}'
+        else:
+            name, example = "REPOSITORIES", '{"tensordict": "/srv/tensordict"}'
+        raise BadInputError(f"TORCHBISECT_{name} takes JSON, such as {example}") from None
+    except ValidationError as error:
+        where = "TORCHBISECT_* variables" + (f" or {pyproject}" if values else "")
+        raise BadInputError(f"bad setting in {where}: {explain_invalid(error)}") from None
+
+
+def nearest_file(*names: str) -> Path | None:
+    """The first of these files in the working folder, or else in the nearest folder above."""
+    here = Path.cwd()
+    paths = (folder / name for folder in (here, *here.parents) for name in names)
+    return next((path for path in paths if path.is_file()), None)
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except (OSError, ValueError) as error:
+        raise BadInputError(f"cannot read {path}: {error}") from None

@@ -1,0 +1,104 @@
+"""Start a command under `probe/supervise.py`, so that it cannot outlive this process."""
+
+import json
+import os
+import selectors
+import subprocess
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import Literal
+
+from pydantic import BaseModel, ValidationError
+
+from runners.common.errors import CancelledError, SetupError
+from runners.common.package_data import PROBE
+from runners.common.progress import Progress
+
+# Imported, and not run as a script, so that its bytecode is kept.
+_START = f"import sys; sys.path.append({str(PROBE)!a}); import supervise; supervise.main()"
+
+
+class Ending(BaseModel, frozen=True):
+    """How a command ended, in the supervisor's words."""
+
+    end: Literal["exit", "timeout", "stopped", "not started"]
+    seconds: float
+    status: int | None = None  # negative for a signal
+    problem: str = ""
+    stack: str = ""
+    report: str = ""
+    trace: str = ""
+    free_bytes: int | None = None
+    out_of_memory: bool = False  # only a container can tell
+
+
+def write_order(
+    command: Sequence[str],
+    cwd: str,
+    *,
+    timeout: float | None = None,
+    probe: str | None = None,
+    objects: str | None = None,
+    remove: str | None = None,
+    **more: object,
+) -> str:
+    """The supervisor's one argument."""
+    order = {"command": list(command), "cwd": cwd, "timeout": timeout, "probe": probe}
+    return json.dumps(order | {"objects": objects, "remove": remove} | more)
+
+
+def read_ending(errors: bytes) -> Ending:
+    """The ending from the supervisor's standard error. Raises unless the command had its say."""
+    last_line = errors.rstrip().rpartition(b"\n")[2]
+    try:
+        ending = Ending.model_validate_json(last_line)
+    except ValidationError:
+        said = last_line.decode(errors="replace")[:300] or "it was killed"
+        raise SetupError(f"the process that watches the run broke off: {said}") from None
+    if ending.end == "not started":
+        raise SetupError(f"the command could not be started: {ending.problem}")
+    if ending.end == "stopped":
+        raise SetupError("the run was stopped from outside")
+    return ending
+
+
+def run_supervised(
+    order: str,
+    variables: Mapping[str, str],
+    progress: Progress,
+    on_output: Callable[[str], None] = lambda _text: None,
+) -> tuple[Ending, str]:
+    """Carry out an order on this machine, and return its ending and its log."""
+    progress.stop_if_cancelled()
+    pipe = subprocess.PIPE
+    with (
+        subprocess.Popen(
+            [sys.executable, "-I", "-S", "-c", _START, order],
+            env=variables,
+            stdin=pipe,
+            stdout=pipe,
+            stderr=pipe,
+            start_new_session=True,  # Ctrl-C must reach us alone, or it would look like a failure
+        ) as process,
+        selectors.DefaultSelector() as selector,
+    ):
+        assert process.stdout
+        assert process.stderr
+        log, errors = bytearray(), bytearray()
+        selector.register(process.stdout, selectors.EVENT_READ, log)
+        selector.register(process.stderr, selectors.EVENT_READ, errors)
+        try:
+            while selector.get_map():
+                if progress.cancelled.is_set():
+                    raise CancelledError
+                for key, _ in selector.select(0.1):
+                    data = os.read(key.fd, 1 << 16)
+                    key.data.extend(data)
+                    if not data:
+                        selector.unregister(key.fileobj)
+                    elif key.data is log:
+                        on_output(data.decode(errors="replace"))
+        except BaseException:
+            process.communicate()  # closes the lifeline, and waits until the tree is dead
+            raise
+    return read_ending(bytes(errors)), log.decode(errors="replace")

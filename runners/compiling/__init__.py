@@ -1,0 +1,1 @@
+"""Compile a wheel for a package that has none."""

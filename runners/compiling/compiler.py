@@ -1,0 +1,122 @@
+"""Compile a folder of source into a wheel, in the kind of environment that will run it."""
+
+import hashlib
+import os
+import tomllib
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import canonicalize_name, parse_wheel_filename
+
+from runners.builds.build import Build, File
+from runners.builds.target import Target
+from runners.common.errors import SetupError
+from runners.common.hashing import content_hash
+from runners.common.json_files import write_whole
+from runners.common.machine import parallel_runs
+from runners.common.package_data import PROBE
+from runners.common.progress import Progress
+from runners.environments.cache import Cache
+from runners.environments.resolver import Needs, Resolver
+from runners.execution.runner import Job, Runner
+
+COMPILE_SECONDS = 24 * 3600
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    content_hash: str
+    open: Callable[[], AbstractContextManager[Path]]  # gives the folder
+    variables: Mapping[str, str] = field(default_factory=dict)
+    tools: Sequence[str] = ()  # beside those that it declares
+    tool_lists: Sequence[str] = ()  # files of it that list more; the first that exists counts
+    compiler_cache: bool = False
+
+
+class Compiler:
+    """Wheels are kept for each build of torch, since native code links against it."""
+
+    def __init__(
+        self, cache: Cache, resolver: Resolver, runner: Runner, progress: Progress
+    ) -> None:
+        self._cache = cache
+        self._resolver = resolver
+        self._runner = runner
+        self._progress = progress
+
+    def compiled(self, source: Source, torch: Build, target: Target, device: str) -> File | None:
+        for path in self._folder(source, torch, target, device).glob("*.whl"):
+            with path.open("rb") as file:
+                sha256 = hashlib.file_digest(file, "sha256").hexdigest()
+            version = str(parse_wheel_filename(path.name)[1])
+            return File(path.name, path.as_uri(), version, sha256, path.stat().st_size)
+        return None
+
+    def compile(self, source: Source, torch: Build, target: Target, device: str) -> File:
+        folder = self._folder(source, torch, target, device)
+        with self._cache.locks.hold(f"compile-{folder.name}"):
+            if wheel := self.compiled(source, torch, target, device):
+                return wheel
+            with source.open() as tree, self._progress.step(f"compile {source.name} with {torch}"):
+                tools, backend = _build_system(source, tree)
+                job = Job(
+                    {"build_wheel.py": (PROBE / "build_wheel.py").read_bytes()},
+                    ("python", "build_wheel.py", "source", "dist", *backend),
+                    COMPILE_SECONDS,
+                    device,
+                    {
+                        "MAX_JOBS": os.environ.get("MAX_JOBS", str(parallel_runs())),
+                        **source.variables,
+                    },
+                    collect="dist",
+                    source=tree,
+                    compiler_cache=source.compiler_cache,
+                )
+                toolchain = self._resolver.resolve(torch, target, Needs(tools, optional=("ninja",)))
+                execution = self._runner.run(toolchain, job)
+            for name, data in execution.collected.items():
+                if name.endswith(".whl") and execution.ending.status == 0:
+                    write_whole(folder / name, data)
+            if wheel := self.compiled(source, torch, target, device):
+                return wheel
+        write_whole(folder / "failed.log", execution.log.encode())
+        last_line = execution.log.strip().rpartition("\n")[2][:300]
+        raise SetupError(f"{source.name} did not compile: {last_line} (see {folder}/failed.log)")
+
+    def _folder(self, source: Source, torch: Build, target: Target, device: str) -> Path:
+        made_for = [torch.wheel and torch.wheel.content_hash, target.identity, device]
+        return (
+            self._cache.root
+            / "compiled"
+            / content_hash(source.content_hash, dict(source.variables), *made_for)
+        )
+
+
+def _build_system(source: Source, tree: Path) -> tuple[tuple[str, ...], list[str]]:
+    """Its tools but for torch, and its backend with the backend's path."""
+    pyproject = tree / "pyproject.toml"
+    try:
+        system = tomllib.loads(pyproject.read_text() if pyproject.exists() else "").get(
+            "build-system", {}
+        )
+        tools = [
+            Requirement(text)
+            for text in [*system.get("requires", ["setuptools", "wheel"]), *source.tools]
+        ]
+    except ValueError as error:
+        raise SetupError(f"{source.name} has a broken pyproject.toml: {error}") from None
+    listing = next((tree / name for name in source.tool_lists if (tree / name).exists()), None)
+    for line in listing.read_text().splitlines() if listing else ():
+        try:
+            tools.append(Requirement(line.partition("#")[0]))
+        except InvalidRequirement:  # a blank line, or an option of pip's
+            continue
+    backend = [
+        system.get("build-backend", "setuptools.build_meta:__legacy__"),
+        *system.get("backend-path", []),
+    ]
+    return tuple(str(tool) for tool in tools if canonicalize_name(tool.name) != "torch"), backend

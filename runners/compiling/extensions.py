@@ -1,0 +1,139 @@
+"""Wheels for packages that the index has only as source, such as torch-scatter.
+
+Such a package links against one build of torch, so its wheel is looked up, or made, per build.
+"""
+
+import shutil
+import tarfile
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from urllib.parse import quote
+
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
+
+from runners.builds.build import Build, File
+from runners.builds.index import PackageIndex, read_page
+from runners.builds.target import Target
+from runners.builds.web import Web
+from runners.common.errors import NotApplicableError, SetupError, UnreachableError
+from runners.common.progress import Progress
+from runners.common.settings import Settings
+from runners.compiling.compiler import Compiler, Source
+from runners.environments.environment import Environment
+from runners.environments.resolver import Needs, Resolver, SourceOnlyError, no_wheel_message
+
+
+class Extensions:
+    def __init__(
+        self,
+        settings: Settings,
+        index: PackageIndex,
+        web: Web,
+        resolver: Resolver,
+        compiler: Compiler,
+        progress: Progress,
+        *,
+        may_compile: bool,
+    ) -> None:
+        self._settings = settings
+        self._index = index
+        self._web = web
+        self._resolver = resolver
+        self._compiler = compiler
+        self._progress = progress
+        self._may_compile = may_compile
+
+    def resolve(self, build: Build, target: Target, device: str, needs: Needs) -> Environment:
+        """Resolve, and supply a wheel for each package that turns out to lack one."""
+        supplied: dict[str, str] = {}
+        while True:
+            try:
+                whole = replace(needs, requirements=(*needs.requirements, *supplied.values()))
+                return self._resolver.resolve(build, target, whole)
+            except SourceOnlyError as error:
+                if error.package in supplied:
+                    raise
+                wanted = Requirement(error.package + error.versions)
+                for requirement in map(Requirement, needs.requirements):
+                    if requirement.name == wanted.name:
+                        wanted.specifier &= requirement.specifier
+                wheel = self._wheel(wanted, build, target, device)
+                supplied[error.package] = wheel.requirement(error.package)
+
+    def _wheel(self, wanted: Requirement, build: Build, target: Target, device: str) -> File:
+        listed = _matching(self._index.files(wanted.name), wanted.specifier)
+        archive = max(
+            (f for f in listed if not f.is_wheel), key=lambda f: Version(f.version), default=None
+        )
+        if archive is None:
+            raise NotApplicableError(no_wheel_message(str(wanted), target))
+        source = Source(
+            f"{wanted.name} {archive.version}",
+            archive.content_hash,
+            lambda: self._unpacked(archive),
+        )
+        if wheel := self._prebuilt(wanted, build, target) or self._compiler.compiled(
+            source, build, target, device
+        ):
+            return wheel
+        if self._may_compile:
+            return self._compiler.compile(source, build, target, device)
+        if any(file.is_wheel and file.version == archive.version for file in listed):
+            raise NotApplicableError(no_wheel_message(source.name, target))
+        raise NotApplicableError(f"{source.name} has no wheel for this torch: --build compiles it")
+
+    def _prebuilt(self, wanted: Requirement, build: Build, target: Target) -> File | None:
+        if not self._settings.upstream or Version(build.version).is_prerelease:
+            return None
+        page = quote(f"torch-{build.version}+{build.variant}.html")
+        try:
+            files = read_page(
+                self._web, f"{self._settings.extension_wheels_url}/{page}", wanted.name
+            )
+        except UnreachableError:
+            self._progress.notice(
+                f"No prebuilt extensions: cannot reach {self._settings.extension_wheels_url}."
+            )
+            return None
+        return target.best_wheel(_matching(files, wanted.specifier))
+
+    @contextmanager
+    def _unpacked(self, archive: File) -> Iterator[Path]:
+        with tempfile.TemporaryDirectory(prefix="torchbisect-") as scratch:
+            path, into = Path(scratch, Path(archive.filename).name), Path(scratch, "unpacked")
+            with path.open("wb") as file:
+                self._web.download(archive, file)
+            try:
+                _unpack(path, into)
+                (top,) = into.glob("*/")
+            except (shutil.ReadError, tarfile.TarError, EOFError, ValueError) as error:
+                raise SetupError(f"{archive.filename} is damaged: {error}") from None
+            yield top
+
+
+def _unpack(path: Path, into: Path) -> None:
+    if path.suffix == ".zip":
+        shutil.unpack_archive(path, into)
+        return
+    with tarfile.open(path) as archive:  # by hand, since tarfile's safe filter needs Python 3.11.4
+        for member in archive:
+            target = (into / member.name).resolve()
+            if (
+                member.isfile()
+                and target.is_relative_to(into.resolve())
+                and (file := archive.extractfile(member))
+            ):
+                target.parent.mkdir(parents=True, exist_ok=True)
+                target.write_bytes(file.read())
+                target.chmod(0o755 if member.mode & 0o100 else 0o644)
+
+
+def _matching(files: Sequence[File], specifier: SpecifierSet) -> list[File]:
+    available = [file for file in files if not file.yanked]
+    versions = set(specifier.filter({file.version for file in available}))
+    return [file for file in available if file.version in versions]

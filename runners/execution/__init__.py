@@ -1,0 +1,1 @@
+"""The interface that every runner implements, and what the runners share."""

@@ -1,0 +1,80 @@
+"""Jobs that run with some files of the build changed. `probe/overlay.py` does the work."""
+
+import json
+from dataclasses import dataclass, replace
+
+from runners.common.package_data import PROBE
+from runners.execution.runner import Job, Overlay
+
+_FOLDER = ".torchbisect-overlay"
+BACKEND_VARIABLE = "TORCHBISECT_BACKEND"  # the name under which a result records a forced one
+NO_COMPILE = "none"
+
+
+def _forcing(backend: str) -> str:
+    """Goes at the end of torch/__init__.py."""
+    return f'''\
+def _torchbisect_force(original, backend):
+    def compile(model=None, **options):
+        if backend == "{NO_COMPILE}":
+            return model if model is not None else lambda function: function
+        for name in ("backend", "mode", "options"):
+            options.pop(name, None)
+        return original(model, backend=backend, **options)
+
+    return compile
+
+
+compile = _torchbisect_force(compile, {backend!r})
+'''
+
+
+@dataclass(frozen=True)
+class Statement:
+    """One step that makes an imported module like its new text. See `probe/warm/patches.py`."""
+
+    source: str = ""
+    scope: tuple[str, ...] = ()
+    line: int | None = None
+    removes: str | None = None
+
+
+@dataclass(frozen=True)
+class Patch:
+    """A changed file, both for a cold run and for a warm one."""
+
+    path: str
+    text: str
+    statements: tuple[Statement, ...]
+
+
+def backend_patch(backend: str) -> Patch:
+    """For a warm run alone, where torch is imported and its text is not needed."""
+    return Patch("torch/__init__.py", "", (Statement(_forcing(backend)),))
+
+
+def link_variables(job: Job, link: str) -> dict[str, str]:
+    """Have the overlay reached through a path that is the same in each run.
+
+    Inductor names its precompiled header after torch's path, and would make 150 MB anew each time.
+    """
+    return {"TORCHBISECT_OVERLAY_LINK": link} if f"{_FOLDER}/overlay.py" in job.files else {}
+
+
+def with_overlay(job: Job, files: Overlay, backend: str | None) -> Job:
+    """`backend` is forced on every call of `torch.compile`."""
+    if not files and not backend:
+        return job
+    extra = {f"replace/{path}": data for path, data in files.items() if data is not None}
+    extra["remove.json"] = json.dumps(
+        [path for path, data in files.items() if data is None]
+    ).encode()
+    extra["overlay.py"] = (PROBE / "overlay.py").read_bytes()
+    if backend:
+        extra["append/torch/__init__.py"] = f"\n\n{_forcing(backend)}".encode()
+    return replace(
+        job,
+        files={**job.files, **{f"{_FOLDER}/{name}": data for name, data in extra.items()}},
+        command=("python", "-I", f"{_FOLDER}/overlay.py", _FOLDER, *job.command),
+        origin=None,
+    )

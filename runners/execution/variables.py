@@ -1,0 +1,51 @@
+"""The environment variables of a run: few of the caller's, and never a token."""
+
+import os
+
+from runners.execution.runner import Job
+
+_MACHINE = ("CC", "CXX", "CUDA_HOME", "CUDA_PATH", "LD_LIBRARY_PATH", "TZ")
+_PROCESSOR = ("OPENBLAS_CORETYPE",)
+_NETWORK = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy", "no_proxy")
+_CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE")
+
+
+def inherited_variables(job: Job, *, same_files: bool = True) -> dict[str, str]:
+    """Those of the caller's variables that a run needs. A container has no use for paths."""
+    names = [*_PROCESSOR, *(_NETWORK if job.network else ())]
+    if same_files:
+        names += [*_MACHINE, *(_CERTIFICATES if job.network else ())]
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def hook_variables(job: Job, scratch: str) -> dict[str, str]:
+    """Those that set the probe's hook to work."""
+    return {"TORCHBISECT_PROBE": f"{scratch}/probe", "TORCHBISECT_TRACE": " ".join(job.trace)}
+
+
+def run_variables(job: Job, scratch: str, hook: str, objects: str) -> dict[str, str]:
+    """The variables of every runner. Only the compiled C++ in `objects` outlasts a run."""
+    variables = {
+        "HOME": f"{scratch}/home",
+        "USER": "repro",
+        "LANG": "C.UTF-8",
+        "TMPDIR": f"{scratch}/tmp",
+        "TORCHINDUCTOR_CACHE_DIR": objects,
+        "TRITON_CACHE_DIR": f"{scratch}/tmp/triton",
+        "TORCH_EXTENSIONS_DIR": f"{scratch}/tmp/extensions",
+        "PYTHONUNBUFFERED": "1",
+        **job.variables,
+        "PYTHONPATH": ":".join(filter(None, [hook, job.variables.get("PYTHONPATH")])),
+        "TORCHBISECT_DEVICE": job.device,
+    }
+    if job.device == "cpu":
+        variables["CUDA_VISIBLE_DEVICES"] = ""
+    return variables
+
+
+def compiler_cache_variables(folder: str, work: str) -> dict[str, str]:
+    """CMake through ccache, with hits although each run has another folder."""
+    launchers = {
+        f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("C", "CXX", "CUDA")
+    }
+    return launchers | {"CCACHE_DIR": folder, "CCACHE_BASEDIR": work, "CCACHE_NOHASHDIR": "1"}

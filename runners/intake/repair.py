@@ -1,0 +1,127 @@
+"""Undo what pasting did to code, and add the imports that it takes for granted."""
+
+import ast
+import re
+import sys
+import textwrap
+from collections.abc import Iterator
+
+from pyflakes.checker import Checker
+from pyflakes.messages import UndefinedName
+
+from runners.common.errors import BadInputError
+from runners.common.text import parse, plain_code
+from runners.intake.blocks import Block
+
+_MODULES = {
+    "torch": "import torch",
+    "nn": "import torch.nn as nn",
+    "F": "import torch.nn.functional as F",
+    "optim": "import torch.optim as optim",
+    "dist": "import torch.distributed as dist",
+    "np": "import numpy as np",
+    "pd": "import pandas as pd",
+    "tl": "import triton.language as tl",
+} | {name: f"import {name}" for name in ("numpy", "triton", "torchvision", "torch_scatter")}
+_NAMES = {
+    name: f"from {module} import {name}"
+    for module, names in {
+        "torch": "Tensor",
+        "torch.utils.data": "DataLoader Dataset TensorDataset",
+        "typing": "Any Callable Dict List Optional Sequence Tuple Union",
+        "dataclasses": "dataclass",
+        "functools": "partial",
+        "collections": "OrderedDict defaultdict namedtuple",
+        "copy": "deepcopy",
+        "pathlib": "Path",
+    }.items()
+    for name in names.split()
+}
+_MOST_REPAIRS = 20
+
+
+def readable(block: Block, origin: str) -> tuple[str, list[str]]:
+    """Code that parses, line for line the block's, and what was done to it."""
+    code = plain_code(block.code)
+    tries = [code, textwrap.dedent(code), *_without_first_line_odd(code)]
+    for number, text in enumerate(tries):
+        if _error_in(text) is None:
+            return text, ["Took away the indentation that all lines had."] * bool(number)
+    code, notes = tries[1], list[str]()
+    while (error := _error_in(code)) and error.msg == "unexpected indent":
+        if len(notes) == _MOST_REPAIRS or not error.lineno:
+            break
+        code = _moved_left(code, error.lineno - 1)
+        notes.append(f"Took away the stray indentation at {block.place(error.lineno)}.")
+    if error:
+        said = re.sub(r"line (\d+)", lambda found: block.place(int(found[1])), error.msg)
+        text = block.lines[min(error.lineno or 1, len(block.lines)) - 1].text.strip()[:100]
+        raise BadInputError(f"{origin}, {block.place(error.lineno)}: syntax error: {said}: {text}")
+    return code, notes
+
+
+def _error_in(code: str) -> SyntaxError | None:
+    try:
+        parse(code)
+    except SyntaxError as error:
+        return error
+    return None
+
+
+def _without_first_line_odd(code: str) -> Iterator[str]:
+    """A selection often begins after the first line's indentation."""
+    first, _, rest = code.partition("\n")
+    if not first.rstrip().endswith(":"):
+        yield f"{first.lstrip()}\n{textwrap.dedent(rest)}"
+
+
+def _moved_left(code: str, start: int) -> str:
+    """That line and those that hang on it go to the level of the statement before."""
+    lines = code.split("\n")
+
+    def depth(line: str) -> int:
+        return len(line) - len(line.lstrip())
+
+    before = (line for line in reversed(lines[:start]) if line.strip() and line.lstrip()[0] != "#")
+    own = depth(lines[start])
+    excess = own - next((depth(line) for line in before if depth(line) < own), 0)
+    for number, line in enumerate(lines[start:], start):
+        if line.strip() and depth(line) < own:
+            break
+        lines[number] = line[excess:]
+    return "\n".join(lines)
+
+
+def undefined_names(tree: ast.Module) -> dict[str, int]:
+    """Each with the line that first uses it."""
+    found = sorted(Checker(tree).messages, key=lambda message: -message.lineno)
+    return {str(m.message_args[0]): m.lineno for m in found if isinstance(m, UndefinedName)}
+
+
+def import_for(name: str, tree: ast.Module) -> str | None:
+    """Only where it is obvious. `F` may be anything, unless it is used as a module is."""
+    owners = {
+        n.value.id
+        for n in ast.walk(tree)
+        if isinstance(n, ast.Attribute) and isinstance(n.value, ast.Name)
+    }
+    if name in owners and name in sys.stdlib_module_names:
+        return f"import {name}"
+    return (_MODULES.get(name) if name in owners else None) or _NAMES.get(name)
+
+
+def with_lines_on_top(code: str, lines: list[str], *, below_imports: bool = False) -> str:
+    """After the header, the docstring and what comes from `__future__`."""
+    tree = parse(code)
+    body, place = tree.body, 0
+    for node in body:
+        is_text = node is body[0] and ast.get_docstring(tree) is not None
+        is_future = isinstance(node, ast.ImportFrom) and node.module == "__future__"
+        is_import = below_imports and isinstance(node, ast.Import | ast.ImportFrom)
+        if not (is_text or is_future or is_import):
+            starts = [node.lineno, *(each.lineno for each in getattr(node, "decorator_list", []))]
+            place = min(place, min(starts) - 1) if place else min(starts) - 1
+            break
+        place = node.end_lineno or node.lineno
+    old = code.split("\n")
+    return "\n".join([*old[:place], *lines, *old[place:]])

@@ -1,0 +1,1 @@
+"""The steps from a repro and a version to a result: list builds, plan a run, execute it."""

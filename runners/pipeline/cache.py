@@ -1,0 +1,23 @@
+"""The cache, connected to the Docker engine that holds its images."""
+
+from runners.common.progress import Progress
+from runners.common.settings import Settings
+from runners.environments.cache import Cache
+
+
+class _DockerImages:
+    """It imports Docker's SDK on first use, since a cache of venvs never needs it."""
+
+    def has(self, tag: str) -> bool:
+        from runners.docker import engine
+
+        return engine.has_image(tag)
+
+    def remove(self, tag: str) -> bool:
+        from runners.docker import engine
+
+        return engine.remove_image(tag)
+
+
+def open_cache(settings: Settings, progress: Progress) -> Cache:
+    return Cache(settings, progress, _DockerImages())

@@ -1,0 +1,59 @@
+"""Whether a repro can be put on a build, and what must be installed for it."""
+
+from dataclasses import dataclass
+
+from packaging.requirements import Requirement
+
+from runners.builds.build import Build, Wanted
+from runners.builds.catalog import PACKAGE
+from runners.builds.target import Target
+from runners.builds.variants import why_not_on
+from runners.common import machine
+from runners.common.errors import NotApplicableError
+from runners.environments.environment import Environment
+from runners.environments.resolver import Needs, no_wheel_message
+from runners.options import requirements_of
+from runners.repro.repro import Repro
+from runners.results.classify import NEEDS_GPU
+
+
+@dataclass(frozen=True)
+class Setting:
+    """What stays the same from build to build."""
+
+    target: Target
+    with_: tuple[str, ...] = ()
+    torch: Wanted | None = None  # where another package is under test
+    like: Environment | None = None  # the versions at which to hold the dependencies
+    backend: str | None = None  # forced on torch.compile
+
+
+def require_applicable(
+    repro: Repro, torch: Build, device: str, target: Target, gpu: machine.Gpu | None
+) -> None:
+    wanted, python = repro.header.options.device, repro.header.requires_python
+    if wanted not in ("any", device):
+        raise NotApplicableError(f"the repro needs the device {wanted}, and this is {device}")
+    if device == "cpu" and repro.insists_on_gpu:
+        raise NotApplicableError(NEEDS_GPU)
+    if gpu and device == "cuda" and torch.wheel and (why := why_not_on(gpu, torch.variant)):
+        raise NotApplicableError(f"{torch} cannot use this GPU: {why}. Use --device cpu.")
+    if not target.meets(python):
+        raise NotApplicableError(f"the repro needs Python {python}: choose one with --python")
+
+
+def needs_of(repro: Repro, build: Build, setting: Setting) -> Needs:
+    """The repro's requirements, with the build in place of the one on its package."""
+    requirements = requirements_of(repro, setting.with_)
+    if build.package == PACKAGE:
+        return Needs(tuple(requirements), like=setting.like)
+    if build.wheel is None:
+        raise NotApplicableError(no_wheel_message(str(build), setting.target))
+    name = build.wheel.distribution
+    replaced = [text for text in requirements if Requirement(text).name in (build.package, name)]
+    extras = ",".join(sorted(extra for text in replaced for extra in Requirement(text).extras))
+    own = build.wheel.requirement(f"{name}[{extras}]" if extras else name)
+    kept = (text for text in requirements if text not in replaced)
+    return Needs(
+        (*kept, own), excluded=() if name == build.package else (build.package,), like=setting.like
+    )

@@ -1,0 +1,29 @@
+"""Which runner to use."""
+
+from runners.common.errors import BadInputError, SetupError
+from runners.common.machine import Gpu
+from runners.common.progress import Progress
+from runners.common.settings import Settings
+from runners.docker.runner import DockerRunner
+from runners.environments.cache import Cache
+from runners.environments.uv import Uv
+from runners.execution.runner import Runner
+from runners.venv_runner import VenvRunner
+
+
+def choose_runner(
+    wanted: str, settings: Settings, uv: Uv, cache: Cache, progress: Progress, gpu: Gpu | None
+) -> Runner:
+    if wanted != "venv":
+        try:
+            docker = DockerRunner(settings, uv, cache, progress)
+            base = docker.require_usable(gpu)
+        except SetupError as error:
+            if wanted == "docker":
+                raise BadInputError(f"--runner docker: {error}") from None
+            progress.notice(f"Using the venv runner: {error}.")
+        else:
+            if wanted == "auto":
+                progress.notice(f"Using the Docker runner: an engine answers, and has {base}.")
+            return docker
+    return VenvRunner(uv, cache, progress)

@@ -1,0 +1,1 @@
+"""A repro: its files, its header, and the corpus of them."""

@@ -1,0 +1,64 @@
+"""From the paths and names that a user gives, to repros."""
+
+import difflib
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from runners.common.errors import BadInputError
+from runners.common.package_data import shipped_folder
+from runners.repro.repro import Repro, load_repro
+
+
+def find_repros(wanted: Sequence[str | os.PathLike[str]], corpus: Path | None) -> list[Repro]:
+    """Load each file, folder or name in the corpus. With none, load the whole corpus."""
+    corpus = corpus or shipped_folder("repros")
+    found: dict[str, tuple[Path, Repro]] = {}
+    for item in wanted or [corpus]:
+        path = _locate(os.fspath(item), corpus)
+        for repro in _load_folder(path) if path.is_dir() else [load_repro(path)]:
+            origin = repro.path or path
+            other, _ = found.setdefault(repro.name, (origin, repro))
+            if not other.samefile(origin):
+                raise BadInputError(f"{other} and {origin} are both named {repro.name}: rename one")
+    return [repro for _, repro in found.values()]
+
+
+def _locate(item: str, corpus: Path) -> Path:
+    if item and Path(item).exists():
+        return Path(item)
+    names = {path.stem: path for path in corpus.glob("*.py")}
+    if (name := item.removesuffix(".py")) in names:
+        return names[name]
+    close = difflib.get_close_matches(Path(item).stem, names, n=1)
+    hint = f" Did you mean {close[0]}?" if close else ""
+    raise BadInputError(f"no such file, folder or repro in the corpus: {item}.{hint}".rstrip("."))
+
+
+def read_folder(folder: Path) -> dict[str, Repro | BadInputError]:
+    """Its scripts by name, but for private ones and the helpers that other scripts bring along."""
+    loaded: dict[str, Repro | BadInputError] = {}
+    for path in sorted(folder.glob("[!_.]*.py")):
+        try:
+            loaded[path.name] = load_repro(path)
+        except BadInputError as error:  # no fault, if it turns out to be a helper
+            loaded[path.name] = error
+    helpers = {
+        helper
+        for name, repro in loaded.items()
+        if isinstance(repro, Repro)
+        for helper in repro.files
+        if helper != name
+    }
+    return {Path(name).stem: repro for name, repro in loaded.items() if name not in helpers}
+
+
+def _load_folder(folder: Path) -> list[Repro]:
+    repros = []
+    for repro in read_folder(folder).values():
+        if isinstance(repro, BadInputError):
+            raise repro
+        repros.append(repro)
+    if not repros:
+        raise BadInputError(f"{folder} holds no repro (*.py)")
+    return repros

@@ -1,0 +1,181 @@
+"""A repro's PEP 723 header."""
+
+import re
+import tomllib
+from collections.abc import Mapping
+from typing import Annotated, Literal
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    ConfigDict,
+    Field,
+    NonNegativeInt,
+    ValidationError,
+    field_validator,
+)
+
+from runners.common.errors import BadInputError, explain_invalid
+
+VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
+
+
+def names_source(requirement: Requirement) -> bool:
+    """Whether it has a URL that is not a wheel's."""
+    return bool(requirement.url and not requirement.url.partition("#")[0].endswith(".whl"))
+
+
+def checked_requirement(text: str) -> str:
+    """The requirement in its normal form, or a ValueError that says what is wrong."""
+    try:
+        requirement = Requirement(text)
+    except (InvalidRequirement, RecursionError, SyntaxError) as error:
+        raise ValueError(f"{text!r} is no requirement: {str(error).splitlines()[0]}") from None
+    if names_source(requirement):
+        raise ValueError(f"{text!r} must name a package of the index, or the URL of a wheel")
+    requirement.name = canonicalize_name(requirement.name)
+    if not str(requirement).isprintable():
+        raise ValueError(f"{text!r} is no requirement: it holds a control character")
+    return str(requirement)
+
+
+def _checked_specifier(text: str) -> str:
+    try:
+        return "" if text.strip() == "*" else str(SpecifierSet(text))
+    except InvalidSpecifier:
+        raise ValueError(f'{text!r} is no version specifier, such as ">=2.8" or "*"') from None
+
+
+def _checked_pattern(text: str) -> str:
+    try:
+        re.compile(text)
+    except (re.error, OverflowError, RecursionError) as error:
+        raise ValueError(f"{text!r} is no regular expression: {error}") from None
+    return text
+
+
+def _normal_name(text: str) -> str:
+    return canonicalize_name(text, validate=True)
+
+
+RequirementText = Annotated[str, AfterValidator(checked_requirement)]
+PatternText = Annotated[str, AfterValidator(_checked_pattern)]
+SpecifierText = Annotated[str, AfterValidator(_checked_specifier)]
+
+
+class _Table(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        frozen=True,
+        strict=True,
+        alias_generator=lambda name: name.rstrip("_").replace("_", "-"),
+    )
+
+
+class KnownBad(_Table):
+    """One condition under which a failure is no news. All of its parts must hold."""
+
+    torch: SpecifierText = ""
+    with_: list[RequirementText] = []
+    match: PatternText = ""
+    test: PatternText = ""
+
+    @field_validator("with_", mode="before")
+    @classmethod
+    def _one_or_many(cls, value: object) -> object:
+        return [value] if isinstance(value, str) else value
+
+    def applies_to(self, packages: Mapping[str, str]) -> bool:
+        """Whether these installed versions are meant. Nightlies count as their base version."""
+        wanted = [Requirement(text) for text in (f"torch{self.torch}", *self.with_)]
+        return all(
+            each.name in packages and Version(packages[each.name]).base_version in each.specifier
+            for each in wanted
+        )
+
+
+class PackageSource(_Table):
+    """Where the nightlies and the history of a package are, if its metadata does not say."""
+
+    nightly: str | None = None
+    repo: str | None = None
+
+
+class Options(_Table):
+    """The `[tool.torchbisect]` table."""
+
+    issue: str | None = None
+    timeout: float = Field(default=300, gt=0, allow_inf_nan=False)
+    device: Literal["any", "cpu", "cuda"] = "any"
+    files: list[str] = []
+    env: dict[str, str] = {}
+    network: bool = False
+    max_graph_breaks: NonNegativeInt | None = None
+    max_recompiles: NonNegativeInt | None = None
+    min_graphs: NonNegativeInt | None = None
+    known_bad: list[KnownBad] = []
+    packages: dict[Annotated[str, AfterValidator(_normal_name)], PackageSource] = {}
+
+    @field_validator("known_bad", mode="before")
+    @classmethod
+    def _as_tables(cls, value: object) -> object:
+        items = value if isinstance(value, list) else [value]
+        return [{"torch": item} if isinstance(item, str) else item for item in items]
+
+    @field_validator("env")
+    @classmethod
+    def _usable_variables(cls, env: dict[str, str]) -> dict[str, str]:
+        for name, value in env.items():
+            if not VARIABLE_NAME.fullmatch(name) or "\0" in value:
+                raise ValueError(f"{name!r} cannot be set as an environment variable")
+        return env
+
+
+class _Tools(BaseModel):
+    torchbisect: Options = Options()
+
+
+class Header(_Table):
+    dependencies: list[RequirementText] = []
+    requires_python: SpecifierText = ""
+    tool: _Tools = _Tools()
+
+    @property
+    def options(self) -> Options:
+        return self.tool.torchbisect
+
+
+def parse_header(source: str, origin: str) -> Header:
+    """The header of a script, or the defaults where it has none. `origin` is for messages."""
+    try:
+        block = find_block(source)
+        return Header.model_validate(tomllib.loads(block[2]) if block else {})
+    except ValidationError as error:
+        raise BadInputError(f"{origin}: broken header: {explain_invalid(error)}") from None
+    except ValueError as error:
+        raise BadInputError(f"{origin}: broken header: {error}") from None
+    except RecursionError:
+        raise BadInputError(f"{origin}: broken header: it is nested too deeply") from None
+
+
+def find_block(source: str) -> tuple[int, int, str] | None:
+    """The lines that the header takes, as a slice from 0, and its TOML."""
+    lines = [line.rstrip() for line in source.split("\n")]
+    starts = [number for number, line in enumerate(lines) if line.split() == ["#", "///", "script"]]
+    if not starts:
+        return None
+    if len(starts) > 1:
+        raise ValueError(f"a second '# /// script' block starts at line {starts[1] + 1}")
+    # Blank lines stand for what comes before, so that TOML errors give the script's line numbers.
+    content = [""] * (starts[0] + 1)
+    for line in lines[starts[0] + 1 :]:
+        if line.split() == ["#", "///"]:
+            return starts[0], len(content) + 1, "\n".join(content) + "\n"
+        if line and not line.startswith("#"):
+            break
+        content.append(line.removeprefix("#").removeprefix(" "))
+    raise ValueError(f"the block at line {starts[0] + 1} has no closing '# ///'")

@@ -1,0 +1,212 @@
+"""A repro: a script, the files that it brings along, and its header."""
+
+import ast
+import hashlib
+import shlex
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from importlib.util import decode_source
+from pathlib import Path, PurePosixPath
+
+from runners.common.errors import BadInputError
+from runners.common.hashing import content_hash
+from runners.common.text import decode, parse, plain_code
+from runners.repro.gpu_detection import GPU_WORDS, insisting_guards
+from runners.repro.header import Header, parse_header
+
+COLLECTION = "(collection)"  # ends the id of a row that only imports a file of tests
+PYTEST_ITSELF = "(pytest)"  # the id of a row for a failure that no test explains
+PYTEST_SCRIPT = "run_pytest.py"  # the file that a runner starts for a project's tests
+WHOLE_SUITE = "*"  # the test id of a result that has a part for each test
+
+
+@dataclass(frozen=True)
+class Project:
+    extras: tuple[str, ...] | None = None  # None takes all
+
+
+@dataclass(frozen=True)
+class Repro:
+    name: str  # for one test of a project: PROJECT::ID
+    files: Mapping[str, bytes]
+    command: tuple[str, ...]
+    header: Header
+    mentions_compile: bool
+    path: Path | None = None
+    needs_container: bool = False  # it is someone else's code
+    project: Project | None = None
+    insists_on_gpu: bool = False
+
+    @property
+    def source(self) -> str:
+        """For a project, its command."""
+        if self.project:
+            return shlex.join(self.command)
+        return decode_source(next(iter(self.files.values())))
+
+    @property
+    def files_hash(self) -> str:
+        return content_hash(self.digests)
+
+    @cached_property
+    def revision(self) -> str:
+        extras = [self.project.extras] if self.project else []
+        return content_hash(self.digests, self.command, self.header.dependencies, *extras)
+
+    @property
+    def mentions_gpu(self) -> bool:
+        return any(GPU_WORDS.search(d) for name, d in self.files.items() if name.endswith(".py"))
+
+    @property
+    def pytest_arguments(self) -> tuple[str, ...] | None:
+        """None unless it is a project whose command is pytest."""
+        match self.command if self.project else ():
+            case ("pytest" | "py.test", *rest) | ("python" | "python3", "-m", "pytest", *rest):
+                return tuple(rest)
+        return None
+
+    @property
+    def suite(self) -> str:
+        return self.name.partition("::")[0]
+
+    @property
+    def test(self) -> str | None:
+        return self.name.partition("::")[2] or None if self.project else None
+
+    def for_test(self, test: str | None) -> "Repro":
+        if not test:
+            return self
+        named = replace(self, name=f"{self.suite}::{test}")
+        vars(named)["digests"] = self.digests  # or each test would hash the whole project again
+        return named
+
+    @cached_property
+    def digests(self) -> dict[str, str]:
+        return {name: hashlib.sha256(data).hexdigest() for name, data in self.files.items()}
+
+
+def load_repro(path: Path) -> Repro:
+    data = read_given(path)
+    return replace(_make(path, data, partial(_read_brought_along, path)), path=path)
+
+
+def repro_from_files(name: str, script: bytes, others: Mapping[str, bytes]) -> Repro:
+    """The same repro as from `name`.py with those files beside it."""
+    path = Path(f"{name}.py")
+
+    def brought_along(entry: str) -> dict[str, bytes]:
+        root = _below(path, entry)
+        found = {
+            key: data for key, data in others.items() if _below(path, key).is_relative_to(root)
+        }
+        if not found:
+            raise BadInputError(f"{path}: its header lists {entry!r} in `files`, but none is given")
+        return found
+
+    repro = _make(path, script, brought_along)
+    for key in others:
+        if key not in repro.files or str(PurePosixPath(key)) != key:
+            raise BadInputError(f"{path}: the file {key!r} is not listed in its header's `files`")
+    folders = {str(folder) for key in repro.files for folder in PurePosixPath(key).parents}
+    if clash := folders & repro.files.keys():
+        raise BadInputError(f"{path}: {min(clash)!r} is given as a file and as a folder")
+    return repro
+
+
+def _make(path: Path, data: bytes, brought_along: Callable[[str], dict[str, bytes]]) -> Repro:
+    source, tree = _parse(data, path)
+    header = parse_header(source, str(path))
+    # Run under its own name, a script called torch.py would be imported in place of torch.
+    shadows = path.stem in {"torch", *imported_names(tree)} or not path.name[0].isalnum()
+    script = f"repro_{path.name}" if shadows else path.name
+    files = {script: (data := source.encode())}
+    for name in header.options.files:
+        files |= {key: _plain(key, each) for key, each in brought_along(name).items()}
+    return Repro(
+        path.stem,
+        files | {script: data},
+        ("python", script),
+        header,
+        _mentions_compile(tree),
+        insists_on_gpu=bool(insisting_guards(tree)),
+    )
+
+
+def read_given(path: Path, context: str = "") -> bytes:
+    """A file that the user has named."""
+    try:
+        return path.read_bytes()
+    except OSError as error:
+        raise BadInputError(f"{context or f'cannot read {path}'}: {error.strerror}") from None
+
+
+def _plain(name: str, data: bytes) -> bytes:
+    """A helper that cannot be read stays as it is, for it may be meant to fail."""
+    with suppress(BadInputError):
+        return plain_code(decode(data, name)).encode() if name.endswith(".py") else data
+    return data
+
+
+def _parse(data: bytes, path: Path) -> tuple[str, ast.Module]:
+    source = plain_code(decode(data, str(path)))
+    try:
+        tree = parse(source)
+    except SyntaxError as error:
+        is_report = path.suffix in (".md", ".txt", ".rst") or "```" in source or ">>> " in source
+        hint = ". `torchbisect add` takes the code from a report" * is_report
+        raise BadInputError(
+            f"{path}, line {error.lineno}: syntax error: {error.msg}{hint}"
+        ) from None
+    if path.suffix == ".ipynb":  # JSON often reads as Python, and would pass
+        raise BadInputError(f"{path} is a notebook: `torchbisect add` makes a repro of it")
+    if not tree.body:
+        raise BadInputError(f"{path} holds no code, so it could never fail")
+    return source, tree
+
+
+def _below(script: Path, name: str) -> PurePosixPath:
+    relative = PurePosixPath(name)
+    if relative.is_absolute() or ".." in relative.parts or not relative.parts or "\0" in name:
+        raise BadInputError(
+            f"{script}: broken header: files: {name!r} must lie below the script's folder"
+        )
+    return relative
+
+
+def _read_brought_along(script: Path, name: str) -> dict[str, bytes]:
+    context = f"{script}: broken header: files: {name!r}"
+    root = script.parent / _below(script, name)
+    paths = [root]
+    if root.is_dir():
+        paths = [p for p in sorted(root.rglob("*")) if p.is_file() and "__pycache__" not in p.parts]
+    return {path.relative_to(script.parent).as_posix(): read_given(path, context) for path in paths}
+
+
+def imported_names(tree: ast.AST) -> set[str]:
+    names: set[str] = set()
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Import):
+            names |= {alias.name.partition(".")[0] for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and node.module and not node.level:
+            names.add(node.module.partition(".")[0])
+    return names
+
+
+def _mentions_compile(tree: ast.Module) -> bool:
+    """Whether the code names `torch.compile`, under whatever alias it imported torch."""
+    aliases = ["torch"]
+    for node in ast.walk(tree):
+        match node:
+            case ast.Import(names):
+                aliases += [name.asname for name in names if name.name == "torch" and name.asname]
+            case ast.ImportFrom("torch", names) if any(name.name == "compile" for name in names):
+                return True
+    for node in ast.walk(tree):
+        match node:
+            case ast.Attribute(ast.Name(name), "compile") | ast.Attribute(
+                ast.Attribute(ast.Name(name), "_dynamo"), "optimize"
+            ) if name in aliases:
+                return True
+    return False

@@ -1,0 +1,154 @@
+"""From how a command ended, to a result."""
+
+import re
+import signal
+from dataclasses import replace
+
+from pydantic import BaseModel, ValidationError
+
+from runners.execution.runner import Execution
+from runners.failures.failure import Failure, Frame, Raised
+from runners.failures.noise import printable
+from runners.failures.tracebacks import parse_stack, parse_traceback
+from runners.repro.gpu_detection import lacks_gpu
+from runners.repro.repro import COLLECTION, Repro
+from runners.results.result import Conditions, Outcome, Result
+from runners.results.undeclared import undeclared_import
+
+DOES_NOT_APPLY = 125
+NEEDS_GPU = "it needs a GPU, and this run has none. For a script, `add --portable` rewrites it."
+_NEARLY_FULL = 64 << 20
+
+
+class _Report(BaseModel):
+    """What the probe's hook wrote as the repro ended."""
+
+    chain: tuple[Raised, ...] = ()
+    torch_version: str | None = None
+    graphs: int | None = None
+    graph_breaks: int | None = None
+    frames: int | None = None
+    recompiles: int | None = None
+    problem: str | None = None
+
+
+def judge(repro: Repro, conditions: Conditions, execution: Execution) -> Result:
+    ending = execution.ending
+    try:
+        report = _Report.model_validate_json(ending.report)
+    except ValidationError:  # the process did not end in order
+        report = _Report()
+    log = execution.log
+    if ending.stack:
+        hung = (
+            f"still here after {conditions.timeout:g} s" if ending.end == "timeout" else "the stack"
+        )
+        log += f"\n[torchbisect: {hung}]\n{ending.stack}"
+    dynamo_loaded = report.graphs is not None
+    dynamo_worked = bool(report.graphs or report.graph_breaks or report.frames)
+    result = Result(
+        conditions,
+        Outcome.PASS,
+        log=log,
+        repeat=execution.repeat,
+        warm=execution.warm,
+        trace=ending.trace,
+        test_id=repro.test,
+        seconds=round(ending.seconds, 3),
+        graphs=report.graphs or (0 if ending.report else None),
+        graph_breaks=report.graph_breaks or (0 if ending.report else None),
+        asked_to_compile=dynamo_worked or (dynamo_loaded and repro.mentions_compile),
+    )
+    if problem := _our_fault(conditions, execution, report):
+        return replace(result, outcome=Outcome.ERROR, reason=problem)
+    if ending.status == 0:
+        return _within_limits(repro, result, report)
+    if ending.status == DOES_NOT_APPLY:
+        said = _last_line(execution.log)
+        why = "skipped" if repro.test else "the repro says that it does not apply here"
+        reason = f"{why}: {said}" if said else why
+        return replace(result, outcome=Outcome.SKIP, reason=reason)
+    outcome, failure = _failure(execution, report)
+    if conditions.device == "cpu" and lacks_gpu(failure) and repro.mentions_gpu:
+        return replace(result, outcome=Outcome.SKIP, reason=NEEDS_GPU)
+    if advice := undeclared_import(repro, conditions, failure):
+        return replace(result, outcome=Outcome.ERROR, reason=advice)
+    return replace(result, outcome=outcome, failure=failure)
+
+
+def _within_limits(repro: Repro, result: Result, report: _Report) -> Result:
+    """The signature holds no count, so that 2 breaks and 3 are the same bug."""
+    options = repro.header.options
+    if (repro.test or "").endswith(COLLECTION):
+        return result
+    recompiles = report.recompiles if report.graphs or result.graphs is None else 0
+    for noun, count, limit, is_most in [
+        ("graphs", result.graphs, options.min_graphs, False),
+        ("graph breaks", result.graph_breaks, options.max_graph_breaks, True),
+        ("recompiles", recompiles, options.max_recompiles, True),
+    ]:
+        if limit is not None and count is None:
+            return replace(result, outcome=Outcome.ERROR, reason=f"{noun} could not be counted")
+        if (
+            limit is not None
+            and count is not None
+            and count != limit
+            and (count > limit) == is_most
+        ):
+            said = f"too many {noun}: at most" if is_most else f"too few {noun}: at least"
+            failure = Failure("limit", last_words=f"{said} {limit}")
+            log = f"{result.log}\n[torchbisect: {said} {limit}, and it had {count}]\n"
+            return replace(result, outcome=Outcome.FAIL, failure=failure, log=log)
+    return result
+
+
+def _our_fault(conditions: Conditions, execution: Execution, report: _Report) -> str | None:
+    ending, environment = execution.ending, conditions.environment
+    overlaid = "torch/version.py" in conditions.build.overlay
+    expected = environment.build.reports_version if environment and not overlaid else None
+    if expected and report.torch_version and report.torch_version != expected:
+        return f"the repro imported torch {report.torch_version}, and not the build, {expected}"
+    if report.problem:
+        said = re.findall(r"(?m)^(?:ERROR: |.*\berror: )(.*)", printable(execution.log))[-1:]
+        return ": ".join([report.problem, *said])
+    disk_is_full = ending.free_bytes is not None and ending.free_bytes < _NEARLY_FULL
+    if ending.status != 0 and disk_is_full:
+        return "the disk that holds the run's scratch folder is full: free some, or set TMPDIR"
+    return None
+
+
+def _failure(execution: Execution, report: _Report) -> tuple[Outcome, Failure]:
+    def located(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:
+        return tuple(_locate(frame, execution.folder) for frame in frames)
+
+    status = execution.ending.status
+    stack = located(parse_stack(execution.ending.stack))
+    if execution.ending.out_of_memory:
+        return Outcome.CRASH, Failure("memory", stack=stack)
+    if status is None:
+        return Outcome.TIMEOUT, Failure("timeout", stack=stack)
+    if status < 0:
+        return Outcome.CRASH, Failure("signal", signal=_signal_name(-status), stack=stack)
+    if chain := report.chain or parse_traceback(execution.log):
+        chain = tuple(replace(raised, frames=located(raised.frames)) for raised in chain)
+        return Outcome.FAIL, Failure("exception", chain, status=status)
+    return Outcome.FAIL, Failure("exit", status=status, last_words=_last_line(execution.log))
+
+
+def _locate(frame: Frame, folder: str) -> Frame:
+    """The frame with a file name that is the same wherever the run took place."""
+    if frame.file.startswith(f"{folder}/"):
+        return replace(frame, file=frame.file.removeprefix(f"{folder}/"), in_repro=True)
+    inside = re.sub(r".*/(site-packages|dist-packages|lib/python3\.\d+)/", "", frame.file)
+    return replace(frame, file=inside)
+
+
+def _signal_name(number: int) -> str:
+    try:
+        return signal.Signals(number).name
+    except ValueError:
+        return f"signal {number}"
+
+
+def _last_line(log: str) -> str:
+    return printable(log).rstrip().rpartition("\n")[2].strip()[:500]

@@ -1,0 +1,36 @@
+"""A failure that says only that the repro has not declared what it imports."""
+
+import re
+import sys
+
+from runners.failures.failure import Failure
+from runners.repro.distributions import WITH_TORCH, distribution_of
+from runners.repro.repro import Repro
+from runners.results.result import Conditions
+
+
+def undeclared_import(repro: Repro, conditions: Conditions, failure: Failure) -> str | None:
+    """What to add. A module that an installed package has lost, or lacks itself, is a failure."""
+    for raised in failure.chain:
+        absent = re.fullmatch(r"No module named '(\w+)'", raised.message)
+        frames = [frame for frame in raised.frames if "importlib" not in frame.file]
+        if absent and raised.name == "ModuleNotFoundError" and raised.link != "context":
+            break
+    else:
+        return None
+    module, name = absent[1], distribution_of(absent[1])
+    installed = conditions.environment.packages if conditions.environment else {}
+    is_given = module in WITH_TORCH or module in sys.stdlib_module_names or name in installed
+    if is_given or conditions.build.package != "torch" or not (frames and frames[-1].in_repro):
+        return None
+    lacks = f"{frames[-1].file}, line {frames[-1].line}, imports {module}, which is not installed."
+    if repro.project:
+        return f"{lacks} Add {name} to the project's dependencies, or pass --with {name}"
+    beside = [f"{module}.py", module] if repro.path else []
+    if own := next((n for n in beside if repro.path and (repro.path.parent / n).exists()), None):
+        lines = ["# [tool.torchbisect]", f'# files = ["{own}"]']
+    else:
+        listed = ", ".join(f'"{text}"' for text in [*repro.header.dependencies, name])
+        lines = [f"# dependencies = [{listed}]"]
+    where = "between the lines `# /// script` and `# ///` at its top"
+    return f"{lacks} Put {' and '.join(f'`{line}`' for line in lines)} {where}."

@@ -1,0 +1,25 @@
+"""The token that allows writes."""
+
+import os
+import secrets
+
+from runners.common.errors import BadInputError
+from runners.common.json_files import write_whole
+from runners.common.locks import Locks
+from runners.common.progress import Progress
+from runners.common.settings import Settings
+
+
+def load_token(settings: Settings) -> str:
+    """The setting, or else the one in the home folder, which is made at the first start."""
+    if settings.token:
+        token, origin = settings.token.get_secret_value().strip(), "TORCHBISECT_TOKEN"
+    else:
+        path = settings.home / "token"
+        with Locks(settings.home, Progress()).hold("token"):
+            if not path.exists():
+                write_whole(path, f"{secrets.token_urlsafe(32)}\n".encode())  # for its owner alone
+        token, origin = os.fsdecode(path.read_bytes()).strip(), str(path)
+    if not (token and token.isascii() and token.isprintable()):
+        raise BadInputError(f"{origin} must hold a token of printable ASCII characters")
+    return token

@@ -1,0 +1,92 @@
+"""A repro and its results on their way from another machine."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from packaging.version import Version
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
+
+from runners.common.errors import BadInputError, blaming
+from runners.repro.repro import Repro, repro_from_files
+from runners.results.result import Result
+from service.matrix.json_shapes import result_json
+from service.store.store import Store
+
+MOST_RESULTS = 200
+MOST_FILES = 200
+LONGEST_SOURCE = 10**6
+_RESULT = TypeAdapter(Result)
+_LARGEST_COUNT = 2**31 - 1
+
+
+def _no_test_name(name: str) -> str:
+    if "::" in name:
+        raise ValueError("a name with :: is that of a project's test")
+    return name
+
+
+# A name is a file's stem.
+ReproName = Annotated[
+    str,
+    Field(min_length=1, max_length=120, pattern=r"^[^\x00-\x1f\x7f/.][^\x00-\x1f\x7f/]*$"),
+    AfterValidator(_no_test_name),
+]
+
+
+class Upload(BaseModel):
+    model_config = ConfigDict(extra="forbid", ser_json_bytes="base64", val_json_bytes="base64")
+
+    name: ReproName
+    script: Annotated[bytes, Field(max_length=LONGEST_SOURCE)]
+    files: Annotated[dict[str, bytes], Field(max_length=MOST_FILES)] = {}
+    results: Annotated[list[Result], Field(max_length=MOST_RESULTS)] = []
+
+    @classmethod
+    def of(cls, repro: Repro, results: Sequence[Result]) -> "Upload":
+        (_, script), *files = repro.files.items()
+        return cls.model_construct(
+            name=repro.name, script=script, files=dict(files), results=list(results)
+        )
+
+
+def accept(store: Store, upload: Upload) -> int:
+    """Gives how many results were new. If one is unsound, none is stored."""
+    with blaming("script"):
+        repro = repro_from_files(upload.name, upload.script, upload.files)
+    for number, result in enumerate(upload.results):
+        try:
+            _require_sound(result, repro)
+        except (ValueError, OverflowError) as error:
+            raise BadInputError(str(error), f"results.{number}") from None
+    store.repros.keep(repro, submitted=True)
+    now = datetime.now(UTC)  # a clock that is ahead must not make a result the newest for long
+    results = (replace(each, finished=min(each.finished, now)) for each in upload.results)
+    return sum(store.add_result(repro.name, result) for result in results)
+
+
+def _require_sound(result: Result, repro: Repro) -> None:
+    """So that whatever is stored can be shown."""
+    conditions, build = result.conditions, result.conditions.build
+    if conditions.revision != repro.revision:
+        raise ValueError("it is a result of another revision than this script")
+    if result.outcome.is_failure != bool(result.failure):
+        raise ValueError(f"its failure does not fit the outcome {result.outcome}")
+    if result.failure and (result.failure.kind == "exception") != bool(result.failure.chain):
+        raise ValueError("an exception needs a chain, and nothing else has one")
+    if not result.finished.tzinfo or result.finished.astimezone(UTC).year < 2000:
+        raise ValueError("`finished` needs a time zone, and a year from 2000 on")
+    if not all(0 <= (n or 0) <= _LARGEST_COUNT for n in (result.graphs, result.graph_breaks)):
+        raise ValueError("a count of graphs is out of range")
+    if not all(0 <= (seconds or 0) < math.inf for seconds in (result.seconds, conditions.timeout)):
+        raise ValueError("a duration is out of range")
+    facts: dict[str, Any] = dict(result_json(result))
+    for version in (build.version, *facts["packages"].values()):
+        Version(version)
+    content = build.wheel and build.wheel.content_hash
+    texts = [*facts.values(), result.reason, result.test_id, conditions.variables_hash, content]
+    if any("\0" in text for text in texts if isinstance(text, str)):
+        raise ValueError("a text holds a NUL")
+    _RESULT.dump_json(result)  # fails on half a surrogate pair, wherever it is

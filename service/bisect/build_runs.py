@@ -1,0 +1,179 @@
+"""The runs of one bisection: each is stored at once, and none is repeated without need."""
+
+from collections.abc import Iterable, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
+from datetime import datetime
+from uuid import UUID
+
+from runners.builds.build import Kind, Wanted
+from runners.common.hashing import content_hash
+from runners.pipeline.lab import Lab
+from runners.pipeline.requirements import Setting
+from runners.repro.repro import Repro
+from runners.results.result import Conditions, Result
+from service.bisect.answer import Mark, Tested
+from service.bisect.progress import Trail
+from service.matrix.cells import install_ahead, run_and_store, stored_for
+from service.store.store import Store
+
+
+class WarmDisagreedError(Exception):
+    """The warm results do not count any more, so the search must start again without them.
+
+    Its argument is the name of the build.
+    """
+
+
+class Trials:
+    def __init__(
+        self, lab: Lab, store: Store, repro: Repro, setting: Setting, since: datetime, trail: Trail
+    ) -> None:
+        """Results from `since` on are this bisection's own, though it may have been interrupted."""
+        self.lab = lab
+        self.repro = repro
+        self.setting = setting
+        self._store = store
+        self.since = since
+        self.trail = trail
+        self.may_be_warm = not store.is_cold_only(repro.revision)
+        self._plans: dict[Wanted, Conditions | Result] = {}
+        self._results: dict[Wanted, list[Result]] = {}
+        self._fetcher = ThreadPoolExecutor(1)
+        self._fetches: list[Future[None]] = []
+
+    def __enter__(self) -> "Trials":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        cancelled = self.lab.progress.cancelled
+        was_cancelled = cancelled.is_set()
+        cancelled.set()  # a fetch that is still going will not be needed
+        self._fetcher.shutdown(cancel_futures=True)
+        if not was_cancelled:
+            cancelled.clear()
+
+    def hold_dependencies(self, preferred_first: Iterable[Wanted]) -> None:
+        """From now on, keep them as the first of these builds has them."""
+        for wanted in preferred_first:
+            if isinstance(planned := self._plan(wanted), Conditions):
+                self.setting = replace(self.setting, like=planned.environment)
+                return
+
+    def conditions(self, wanted: Wanted) -> Conditions:
+        """Of a build that has been run."""
+        planned = self._plan(wanted)
+        assert isinstance(planned, Conditions)
+        return planned
+
+    def results(self, wanted: Wanted) -> list[Result]:
+        """All that is known, oldest first. Runs nothing."""
+        if wanted not in self._results:
+            planned = self._plan(wanted)
+            stored = (
+                stored_for(self.lab, self._store, self.repro, planned)
+                if isinstance(planned, Conditions)
+                else []
+            )
+            usable = (r for r in reversed(stored) if self.is_fresh(r) or not self.lab.options.fresh)
+            self._results[wanted] = list(usable)
+        return self._results[wanted]
+
+    def run(self, wanted: Wanted) -> Result:
+        """Only a build's first run is warm.
+
+        Forks share their server's hash seed and addresses, so as repeats they would miss a
+        failure that depends on those.
+        """
+        known, planned = self.results(wanted), self._plan(wanted)
+        if isinstance(planned, Conditions):
+            self.lab.release_builds(keep=planned.environment)
+        else:  # it is never reused, but a bisection that goes on must not store it again
+            what = [self.repro.name, str(self.since), str(planned.conditions), planned.reason]
+            planned = replace(planned, id=UUID(content_hash(*what)))
+        result = run_and_store(self.lab, self._store, self.repro, planned, warm=not known)
+        if self.may_be_warm and self._store.is_cold_only(self.repro.revision):
+            raise WarmDisagreedError(wanted.name)
+        known.append(result)
+        again = f" (run {len(known)})" if known[1:] else ""
+        forced = f" with the backend {self.setting.backend}" if self.setting.backend else ""
+        self.lab.progress.say(f"{wanted.package} {wanted.name}{forced}: {result.outcome}{again}")
+        return result
+
+    def deciding_result(self, wanted: Wanted) -> Result:
+        """The result that stands for a build, run if there is none. Only a pass can be luck."""
+        results = self.results(wanted) or [self.run(wanted)]
+        return min(results, key=lambda result: (not result.failure, not result.outcome.is_evidence))
+
+    def confirm_cold(self, wanted: Wanted) -> None:
+        if all(result.warm for result in self.results(wanted)):
+            self.run(wanted)
+
+    def with_backend(self, wanted: Wanted, backend: str) -> Result:
+        with Trials(
+            self.lab,
+            self._store,
+            self.repro,
+            replace(self.setting, backend=backend),
+            self.since,
+            self.trail,
+        ) as other:
+            return other.deciding_result(wanted)
+
+    def tested(self, wanted: Wanted) -> Tested:
+        result = self.deciding_result(wanted)
+        evidence = [each for each in self.results(wanted) if each.outcome.is_evidence]
+        return Tested(
+            version=wanted.name,
+            kind=wanted.kind,
+            commit=result.conditions.build.commit,
+            outcome=result.outcome,
+            signature=result.signature,
+            graphs=result.graphs,
+            graph_breaks=result.graph_breaks,
+            compiled_nothing=result.compiled_nothing,
+            result_id=result.id,
+            runs=len(evidence),
+            failures=sum(each.outcome.is_failure for each in evidence),
+        )
+
+    def marks(self, line: Sequence[Wanted | None]) -> list[Mark]:
+        """For those that were tried."""
+        tried = (
+            (n, w, self.deciding_result(w)) for n, w in enumerate(line) if w and self.was_tried(w)
+        )
+        return [
+            Mark(position=n, version=wanted.name, outcome=result.outcome, result_id=result.id)
+            for n, wanted, result in tried
+        ]
+
+    def was_tried(self, wanted: Wanted) -> bool:
+        return bool(self._results.get(wanted))
+
+    def is_fresh(self, result: Result) -> bool:
+        return result.finished >= self.since
+
+    def ever_run(self, package: str) -> set[str]:
+        """The names of builds that may have a stored result."""
+        return self._store.tested_builds(self.repro, package)
+
+    def installed(self) -> set[str]:
+        """The versions that the cache has, of whatever package."""
+        return {
+            word.rstrip(",") for entry in self.lab.cache.entries() for word in entry.label.split()
+        }
+
+    def fetch_ahead(self, likely: Iterable[Wanted]) -> None:
+        """Install these in the background, in place of what was likely before."""
+        for waiting in self._fetches:
+            waiting.cancel()
+        published = (wanted for wanted in likely if wanted.kind is not Kind.COMMIT)
+        self._fetches = [self._fetcher.submit(self._fetch, wanted) for wanted in published]
+
+    def _fetch(self, wanted: Wanted) -> None:
+        install_ahead(self.lab, self._store, self.repro, self._plan(wanted))
+
+    def _plan(self, wanted: Wanted) -> Conditions | Result:
+        if wanted not in self._plans:
+            self._plans[wanted] = self.lab.plan(self.repro, wanted, self.setting)
+        return self._plans[wanted]

@@ -1,0 +1,87 @@
+"""Runs of hybrids. They are no builds, so they are kept only until the bisection has ended."""
+
+import shutil
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from runners.builds.build import Wanted
+from runners.common.hashing import content_hash
+from runners.common.json_files import StoredValues
+from runners.execution.overlays import Patch
+from runners.failures.failure import Failure
+from runners.results.result import Outcome
+from service.bisect.build_runs import Trials
+
+
+@dataclass(frozen=True)
+class Run:
+    outcome: Outcome
+    failure: Failure | None
+    graphs: int | None
+    graph_breaks: int | None
+    seconds: float
+    warm: bool
+    trace: str
+    reason: str | None
+
+
+def _folder(trials: Trials) -> Path:
+    return (
+        trials.lab.cache.root / "hybrids" / content_hash(trials.repro.revision, str(trials.since))
+    )
+
+
+def forget_experiments(trials: Trials) -> None:
+    shutil.rmtree(_folder(trials), ignore_errors=True)
+
+
+class Experiments:
+    def __init__(self, trials: Trials, pair: tuple[Wanted, Wanted]) -> None:
+        self._trials = trials
+        self.conditions = [trials.conditions(wanted) for wanted in pair]
+        self.count = 0
+        self._stored = StoredValues(_folder(trials), Run)
+        # One run per build at a time, since a second would have to start a server of its own.
+        first = threading.Lock()
+        self._turns = first, threading.Lock() if trials.lab.workers > 1 else first
+
+    def run(
+        self,
+        side: int,
+        patches: Sequence[Patch] = (),
+        *,
+        warm: bool,
+        limit: float | None = None,
+        trace: bool = False,
+    ) -> Run:
+        """`limit` shortens the repro's timeout."""
+        trials, conditions = self._trials, self.conditions[side]
+        assert conditions.environment
+        trials.lab.progress.stop_if_cancelled()
+        warm = warm and trials.may_be_warm
+        build, texts = conditions.build, [(patch.path, patch.text) for patch in patches]
+        key = content_hash(conditions.environment.id, build.name, texts, warm, trace, bool(limit))
+        with self._turns[side]:
+            if known := self._stored.get(key):
+                return known
+            result = trials.lab.run(
+                trials.repro,
+                replace(conditions, timeout=min(limit or conditions.timeout, conditions.timeout)),
+                warm=warm,
+                patches=patches,
+                trace=build.top_level if trace else (),
+            )
+            self.count += 1
+            run = Run(
+                result.outcome,
+                result.failure,
+                result.graphs,
+                result.graph_breaks,
+                result.seconds or 0,
+                result.warm,
+                result.trace,
+                result.reason,
+            )
+            return run if run.outcome is Outcome.ERROR else self._stored.put(key, run)

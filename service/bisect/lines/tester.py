@@ -1,0 +1,134 @@
+"""Lay hunks into one of the two builds, and say what that does to the repro."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from runners.execution.overlays import Patch
+from runners.failures.failure import Failure
+from runners.failures.same_bug import same_bug
+from runners.failures.signature import root_cause, signature
+from runners.results.result import Outcome
+from service.bisect.lines import syntax
+from service.bisect.lines.dependencies import Needs
+from service.bisect.lines.difference import SIDES, Difference
+from service.bisect.lines.hunks import Hunk
+from service.bisect.lines.hybrid import Hybrids
+from service.bisect.lines.hybrid_runs import Experiments, Run
+from service.bisect.lines.trace import Trace
+from service.search.subset import Answer, Effect
+
+_REPAIRS = 4
+_BLAMED_FRAMES = 4
+_MOST_LOST = 0.1  # of the functions that both builds call
+
+
+def root_signature(failure: Failure) -> str:
+    """Without the wrappers, which each build words in its own way."""
+    return signature(replace(failure, chain=(root_cause(failure),)) if failure.chain else failure)
+
+
+class Bench:
+    def __init__(
+        self,
+        experiments: Experiments,
+        difference: Difference,
+        ends: tuple[Run, ...],
+        limits: dict[bool, float],
+        *,
+        exact: bool,
+    ) -> None:
+        """`limits` go by warmth. Without `exact`, a signature varies even on one build."""
+        self._experiments = experiments
+        self._difference = difference
+        self._ends = ends
+        self._limits = limits
+        self._exact = exact
+        self._needs = [Needs(difference, side) for side in SIDES]
+        self._hybrids = [Hybrids(side) for side in SIDES]
+
+    def with_needs(self, host: int, hunks: Iterable[Hunk]) -> frozenset[Hunk]:
+        return self._needs[host].closure(hunks)
+
+    def lines_run(self, hunk: Hunk) -> int:
+        return sum(len(self._difference.moments(hunk, side)) for side in SIDES)
+
+    def test(self, host: int, hunks: frozenset[Hunk], *, warm: bool) -> Answer[Hunk]:
+        for _ in range(_REPAIRS):
+            applied = self.with_needs(host, hunks)
+            run = self._run(host, applied, warm=warm, limit=self._limits[warm])
+            effect = self._effect(host, run)
+            if effect is not Effect.BROKEN or not run.failure:
+                return Answer(effect)
+            if not self._needs[host].learn(applied, run.failure):
+                break
+        return Answer(Effect.BROKEN, self._blame(host, hunks, run.failure))
+
+    def confirm(self, host: int, hunks: Iterable[Hunk]) -> bool:
+        """On real files, in a new interpreter, and a hang with the repro's whole timeout."""
+        run = self._run(host, self.with_needs(host, hunks), warm=False, limit=self._patience(host))
+        return self._effect(host, run) is Effect.FLIP
+
+    def try_files(self, host: int, texts: dict[str, str]) -> Effect:
+        patches = [Patch(path, text, ()) for path, text in texts.items()]
+        run = self._experiments.run(host, patches, warm=False, limit=self._patience(host))
+        return self._effect(host, run)
+
+    def does_its_work(self, host: int, hunks: Iterable[Hunk], *, warm: bool) -> bool:
+        """A hybrid may pass because it never gets to the fault. Then it leaves out shared work."""
+        applied = self.with_needs(host, hunks)
+        run = self._run(host, applied, warm=warm, limit=self._limits[warm], trace=True)
+        old, new = (trace.calls.keys() for trace in self._difference.traces)
+        lost = (old & new) - Trace(run.trace).calls.keys()
+        return len(lost) <= _MOST_LOST * len(old & new)
+
+    def _patience(self, host: int) -> float | None:
+        return None if self._ends[1 - host].outcome is Outcome.TIMEOUT else self._limits[False]
+
+    def _run(
+        self,
+        host: int,
+        applied: frozenset[Hunk],
+        *,
+        warm: bool,
+        limit: float | None,
+        trace: bool = False,
+    ) -> Run:
+        patches = self._hybrids[host].patches(applied)
+        return self._experiments.run(host, patches, warm=warm, limit=limit, trace=trace)
+
+    def _effect(self, host: int, run: Run) -> Effect:
+        own, other = self._ends[host], self._ends[1 - host]
+        if self._is_like(run, own):
+            return Effect.SAME
+        if not self._is_like(run, other):
+            return Effect.BROKEN
+        # Code that falls back to eager mode passes, and shows nothing.
+        most_breaks = max(end.graph_breaks or 0 for end in self._ends)
+        dodged = other.graphs and (not run.graphs or (run.graph_breaks or 0) > most_breaks)
+        return Effect.BROKEN if dodged and not run.failure else Effect.FLIP
+
+    def _is_like(self, run: Run, end: Run) -> bool:
+        """Exactly, since with a loose match every broken hybrid would look like the bug."""
+        if not (run.failure and end.failure):
+            return run.outcome is end.outcome
+        same_words = root_signature(run.failure) == root_signature(end.failure)
+        return (same_words or not self._exact) and same_bug(run.failure, end.failure)
+
+    def _blame(self, host: int, hunks: frozenset[Hunk], failure: Failure | None) -> frozenset[Hunk]:
+        """Those that changed a function in which, or just above which, the run broke."""
+        if failure is None:
+            return frozenset()
+        frames = root_cause(failure).frames if failure.chain else failure.stack
+        applied = self.with_needs(host, hunks)
+        for frame in reversed(frames[-_BLAMED_FRAMES:]):
+            found = {h for h in applied if h.path == frame.file and _holds(h, host, frame.function)}
+            if found:
+                return frozenset(h for h in hunks if found & self.with_needs(host, [h]))
+        return frozenset()
+
+
+def _holds(hunk: Hunk, host: int, function: str) -> bool:
+    if function == "<module>":
+        return not hunk.unit(host)
+    inner = (node for node in syntax.walk(hunk.code(1 - host)) if isinstance(node, syntax.Function))
+    return function in {*hunk.function.split("."), *(node.name for node in inner)}

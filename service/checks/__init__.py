@@ -1,0 +1,1 @@
+"""The checks, which judge results, and the changes that they find between builds."""

@@ -1,0 +1,113 @@
+"""A grid as a page shows it: tables, grouped columns, lettered bugs and changes."""
+
+import itertools
+from dataclasses import dataclass
+
+from packaging.requirements import Requirement
+from packaging.version import Version
+
+from runners.builds.build import Kind
+from runners.builds.nightlies import date_of
+from service.dashboard.views.answers import Answers, ShownChange
+from service.matrix.bug_letters import Bugs
+from service.matrix.cells import Cell
+from service.matrix.grid import Grid, Row
+
+
+@dataclass(frozen=True)
+class Column:
+    version: Version
+    group: str
+    label: str
+
+
+@dataclass(frozen=True)
+class Line:
+    row: Row
+    cells: list[Cell | None]
+    changes: list[ShownChange]
+
+    @property
+    def details(self) -> str:
+        return ", ".join(filter(None, [*self.row.with_, self.row.setup]))
+
+
+@dataclass(frozen=True)
+class Table:
+    lines: list[Line]
+    repro: str | None = None  # where it is one repro's grid of torch against libraries
+    libraries: str = ""
+
+
+class Board:
+    def __init__(self, grid: Grid, answers: Answers) -> None:
+        self.cells = grid.cells
+        self.bugs = Bugs(self.cells)
+        self.columns = list(map(_column, grid.versions))
+        grouped = itertools.groupby(self.columns, lambda column: column.group)
+        self.groups = [(name, len(list(columns))) for name, columns in grouped]
+
+        def lines(of: Grid, rows: list[Row]) -> list[Line]:
+            return [
+                Line(
+                    row,
+                    [of.filled.get((row, version)) for version in grid.versions],
+                    [answers.show(of, row, change) for change in of.changes_in(row)],
+                )
+                for row in rows
+            ]
+
+        axes = {name: _axis(grid, name) for name in dict.fromkeys(r.repro for r in grid.rows)}
+        plain = [row for row in grid.rows if not (row.with_ and axes[row.repro])]
+        self.tables = [Table(lines(grid, plain))] if plain else []
+        for name, axis in axes.items():
+            if axis:
+                self.tables.append(Table(lines(axis, axis.rows), name, _libraries(axis.rows)))
+
+
+def _column(version: Version) -> Column:
+    if Kind.of(version) is not Kind.NIGHTLY:
+        return Column(version, "releases", str(version))
+    if not (day := date_of(version)):
+        return Column(version, "nightlies", str(version))
+    return Column(version, f"{day:%b %Y} nightlies of {version.major}.{version.minor}", f"{day:%d}")
+
+
+def _libraries(rows: list[Row]) -> str:
+    return ", ".join(sorted({Requirement(text).name for row in rows for text in row.with_}))
+
+
+def _axis(grid: Grid, repro: str) -> Grid | None:
+    """A run with no `--with` goes to the row of the version that it had.
+
+    Its result is reused for a `--with` that comes to the same, so that row would have a hole.
+    """
+    rows = [row for row in grid.rows if row.repro == repro and row.with_]
+    if not rows:
+        return None
+    names = _libraries(rows).split(", ")
+    filled = {place: cell for place, cell in grid.filled.items() if place[0] in rows}
+    for (row, version), cell in grid.filled.items():
+        environment = cell.result.conditions.environment
+        if row.repro != repro or row.with_ or not environment:
+            continue
+        if (packages := environment.packages).keys() >= set(names):
+            same = (each for each in rows if each.setup == row.setup and _fits(each, packages))
+            pinned = row._replace(with_=tuple(f"{name}=={packages[name]}" for name in names))
+            filled.setdefault((next(same, pinned), version), cell)
+    rows = sorted({row for row, _ in filled}, key=_in_version_order)
+    return Grid(rows, grid.versions, filled) if len({row.with_ for row in rows}) > 1 else None
+
+
+def _fits(row: Row, packages: dict[str, str]) -> bool:
+    """Only a row that pins: a range may have come to another version."""
+    return all(
+        [each.operator for each in wanted.specifier] == ["=="]
+        and wanted.specifier.contains(packages[wanted.name], prereleases=True)
+        for wanted in map(Requirement, row.with_)
+    )
+
+
+def _in_version_order(row: Row) -> tuple[object, ...]:
+    parts = ("".join(run) for _, run in itertools.groupby(" ".join(row.with_), str.isdecimal))
+    return [part.zfill(12) if part.isdecimal() else part for part in parts], row.setup

@@ -1,0 +1,59 @@
+"""What the newest builds broke and fixed, over all repros."""
+
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from runners.builds.build import Kind
+from service.checks.changes import Direction
+from service.dashboard.views.answers import Answers, ShownChange
+from service.matrix.grid_pages import GridQuery, grid_page, published_builds
+from service.store.store import Store
+
+_RECENT = 7  # a week of nightlies
+_REACH = 3  # older builds to look at, for a repro that did not run on the one just before
+_MOST_REPROS = 100
+
+
+@dataclass(frozen=True)
+class News:
+    builds: str
+    broken: list[ShownChange]
+    fixed: list[ShownChange]
+    is_complete: bool
+
+
+def find_news(store: Store) -> News:
+    """A row's last change, if the newest release or one of the builds after it brought it."""
+    versions = sorted({Version(build.version) for build in published_builds(store).values()})
+    release = [version for version in versions if not version.is_prerelease][-1:]
+    later = [version for version in versions if version.is_prerelease and [version] > release]
+    later = later[-_RECENT:]
+    found, is_complete = [], True
+    for recent, channels in ((later, []), (release, [Kind.RELEASE])):
+        if not recent:
+            continue
+        query = GridQuery(
+            channels=channels,
+            changes_only=True,
+            limit=_MOST_REPROS,
+            build_limit=len(recent) + _REACH,
+        )
+        page = grid_page(store, query)
+        is_complete &= page.next_after is None
+        found += [
+            (page.grid, row, change)
+            for row in page.grid.rows
+            for change in page.grid.changes_in(row)[-1:]
+            if Version(change.after.conditions.build.version) in recent
+        ]
+    answers = Answers(store, {row.repro for _, row, _ in found})
+    newest: dict[object, ShownChange] = {}
+    for grid, row, change in found:
+        conditions = change.after.conditions
+        place = row.repro, row.with_, conditions.device, conditions.python, conditions.runner
+        newest.setdefault(place, answers.show(grid, row, change))
+    fixed = [each for each in newest.values() if each.change.direction is Direction.FIX]
+    broken = [each for each in newest.values() if each.change.direction is not Direction.FIX]
+    named = [f"torch {v}" for v in release] + [f"the builds from {v} on" for v in later[:1]]
+    return News(" and ".join(named), broken, fixed, is_complete)

@@ -1,0 +1,51 @@
+"""A GitHub issue as a report."""
+
+import re
+from dataclasses import dataclass
+
+from runners.common.errors import BadInputError, UnreachableError
+from runners.common.progress import Progress
+from runners.common.settings import Settings
+from runners.common.text import from_json, is_web_link
+from runners.intake.blocks import read_report
+from service.history.commit import HistoryError
+from service.history.github import GitHubApi
+
+
+@dataclass(frozen=True)
+class Issue:
+    url: str
+    name: str
+    text: str
+
+
+def is_url(text: str) -> bool:
+    return is_web_link(text.strip())
+
+
+def read_issue(url: str, settings: Settings, token: str | None) -> Issue:
+    """Its body, or the comment that the URL names. A body with no code brings its comments."""
+    root = settings.github_url.rstrip("/")
+    place = r"/(\w[\w.-]*)/(\.?\w[\w.-]*)/(?:issues|pull)/(\d+)/?(?:\?[^#]*)?(?:#(.*))?"
+    if not (match := re.fullmatch(re.escape(root) + place, url.strip())):
+        raise BadInputError(f"{url} is no address of an issue, such as {root}/OWNER/NAME/issues/1")
+    if not settings.upstream:
+        raise BadInputError("TORCHBISECT_UPSTREAM is off: save the issue's text, and add that")
+    owner, name, number, anchor = match.groups()
+    api = GitHubApi(settings.github_api_url, f"{owner}/{name}", token, Progress())
+    comment = re.fullmatch(r"issuecomment-(\d+)", anchor or "")
+    try:
+        found = api.get(f"/issues/comments/{comment[1]}" if comment else f"/issues/{number}")
+        if found is None:
+            raise BadInputError(f"GitHub has no {url}, or shows it only with GITHUB_TOKEN")
+        texts = [found.get("body") or ""]
+        if not comment and not read_report(_plain(texts), url).blocks:
+            comments = api.get(f"/issues/{number}/comments", per_page=100) or []
+            texts += [each.get("body") or "" for each in comments]
+    except HistoryError as error:
+        raise UnreachableError(str(error)) from None
+    return Issue(url.strip(), re.sub(r"\W", "_", f"{name}_{number}").strip("_"), _plain(texts))
+
+
+def _plain(texts: list[str]) -> str:
+    return from_json("\n\n".join(texts))

@@ -1,0 +1,113 @@
+"""The repros that the service knows by name: the corpus folder's, and the stored ones."""
+
+import difflib
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+from runners.common.errors import BadInputError
+from runners.common.package_data import shipped_folder
+from runners.common.settings import Settings
+from runners.repro.corpus import read_folder
+from runners.repro.repro import Repro
+from service.jobs.errors import ConflictError, NotFoundError
+from service.jobs.policy import require_acceptable
+from service.jobs.projects import configured_project
+from service.store.repros import ReproRecord
+from service.store.store import Store
+
+_log = logging.getLogger("torchbisect")
+Folder = dict[str, Repro | BadInputError]
+
+
+class Shelf:
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self._settings = settings
+        self._repros = store.repros
+
+    def record(self, name: str) -> ReproRecord:
+        if found := self._repros.record(name):
+            return found
+        raise NotFoundError(f"no repro named {name} is stored", "name")
+
+    def add(self, repro: Repro, *, replacing: bool) -> bool:
+        """Gives whether its name is new. Earlier revisions are kept."""
+        require_acceptable(repro, self._settings, "source")
+        if repro.name in self._settings.projects:
+            raise ConflictError(f"{repro.name} is a project of this service", "name")
+        known = self._repros.record(repro.name)
+        is_taken = known and known.added and not known.archived
+        if known and is_taken and not replacing and known.added != repro.revision:
+            raise ConflictError(f"another repro is named {repro.name}: PUT replaces it", "name")
+        self._repros.keep(repro, submitted=True, added=True)
+        return not is_taken
+
+    def names(self) -> list[str]:
+        """Those of the service's corpus."""
+        return self._names(self._folder())
+
+    def choose(self, names: Sequence[str], field: str) -> list[Repro]:
+        """With no names, all of the corpus that can run. A submitted one `needs_container`."""
+        folder, chosen = self._folder(), []
+        for name in dict.fromkeys(names or self._names(folder)):
+            try:
+                chosen.append(self._one(name, folder, field))
+            except BadInputError as error:
+                if names:
+                    raise BadInputError(str(error), field) from None
+                _log.warning("%s is left out of the corpus: %s", name, error)
+        return chosen
+
+    def read(self, name: str) -> Repro:
+        """The one that the grid shows, or else the folder's. Nothing is stored."""
+        if known := self._repros.record(name):
+            return self._repros.load(name, known.revisions[0].id)
+        if name in self._settings.projects:
+            return configured_project(self._settings, name)
+        repro = self._folder().get(name, NotFoundError(f"no repro is named {name}", "name"))
+        if isinstance(repro, BadInputError):
+            raise repro
+        return repro
+
+    def revision(self, name: str, revision: str) -> Repro:
+        """This very one, whatever else has that name."""
+        known = self._repros.record(name)
+        if not known or revision not in [each.id for each in known.revisions]:
+            raise BadInputError(f"no repro named {name} has that revision", "revision")
+        return self._stored(known, revision, "repro")
+
+    def _names(self, folder: Folder) -> list[str]:
+        known = {*folder, *self._settings.projects, *self._repros.added_names()}
+        return sorted(known.difference(self._repros.names(archived=True)))
+
+    def _one(self, name: str, folder: Folder, field: str) -> Repro:
+        known = self._repros.record(name)
+        if known and known.archived:
+            raise BadInputError(f"{name} is archived: add it again to run it")
+        suite, _, test = name.partition("::")
+        if suite in self._settings.projects and (known or not test):
+            project = configured_project(self._settings, suite).for_test(test)
+            self._repros.keep_with_suite(project)
+            return project
+        if name in folder and not (known and known.added):
+            if isinstance(repro := folder[name], BadInputError):
+                raise repro
+            self._repros.keep(repro)
+            return repro
+        if not known:
+            close = difflib.get_close_matches(name, [*folder, *self._repros.names()], n=1)
+            hint = "".join(f". Did you mean {each}?" for each in close)
+            raise BadInputError(f"no repro is named {name}{hint}")
+        return self._stored(known, known.added or known.revisions[0].id, field)
+
+    def _stored(self, known: ReproRecord, revision: str, field: str) -> Repro:
+        repro = self._repros.load(known.name, revision)
+        (submitted,) = (each.submitted for each in known.revisions if each.id == revision)
+        if submitted:
+            require_acceptable(repro, self._settings, field)
+        if revision != known.revisions[0].id:  # the grid shows the one that is about to run
+            self._repros.keep(repro, submitted=submitted)
+        return replace(repro, needs_container=submitted)
+
+    def _folder(self) -> Folder:
+        return read_folder(self._settings.corpus or shipped_folder("repros"))

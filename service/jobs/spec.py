@@ -1,0 +1,48 @@
+"""What a job is to do, as it is stored. Later releases must be able to read it."""
+
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from runners.common.hashing import content_hash
+from runners.options import RunOptions
+from service.bisect.answer import Request
+
+Device = Literal["cpu", "cuda"]  # also the names of the workers' queues
+JobKind = Literal["matrix", "bisection"]
+
+APPLICATION = "torchbisect"
+# DBOS resumes a workflow only under the version that began it, and by default that is a hash of the
+# code. So this stays as it is, and `workflows.py` keeps the order of its steps.
+APPLICATION_VERSION = "1"
+
+
+def service_queue(project: str) -> str:
+    """For the workflows that steer, which run where `serve` does."""
+    return f"service-{project}"
+
+
+class Chosen(BaseModel, frozen=True):
+    name: str
+    revision: str
+    foreign: bool  # the repro, or a package that the request adds, is not the operator's choice
+
+
+class Order(BaseModel, frozen=True):
+    repros: list[Chosen]
+    device: Device
+    auto: bool = False  # a repro that is for the CPU alone runs there, on any queue
+    options: dict[str, Any]  # of RunOptions
+    venv_allowed: bool
+    torch: str | None = None  # for a matrix
+    request: Request | None = None  # for a bisection
+    news: list[str] = []  # for a job of the watch: the builds that gave rise to it
+
+    def run_options(self, **more: Any) -> RunOptions:
+        device = "auto" if self.auto and self.device == "cuda" else self.device
+        return RunOptions(**self.options | more, device=device)
+
+    @property
+    def key(self) -> str:
+        """The same for orders that ask the same."""
+        return content_hash(self.model_dump(mode="json", exclude={"news", "auto"}))

@@ -1,0 +1,1 @@
+"""Run repros on many builds, and lay the results out as a grid."""

@@ -1,0 +1,91 @@
+"""Run repros on builds, build by build."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+from itertools import pairwise
+
+from packaging.version import Version
+
+from runners.builds.versions import select_versions
+from runners.common.parallel import in_parallel
+from runners.options import requirements_of
+from runners.pipeline.lab import Lab
+from runners.pipeline.requirements import Setting
+from runners.repro.repro import Repro
+from service.matrix.cells import fill_cell, install_ahead
+from service.matrix.grid import Grid, Row
+from service.matrix.suites import by_test
+from service.store.store import Store
+
+
+def run_matrix(
+    lab: Lab,
+    store: Store,
+    repros: Sequence[Repro],
+    torch: str | None = None,
+    watch: Callable[[Grid], None] = lambda _grid: None,
+) -> Grid:
+    """`watch` is given the grid while it is still empty, and may read it as it fills."""
+    versions = select_versions(lab.settings.torch if torch is None else torch, lab.catalog)
+    target = lab.choose_target(repros, versions)
+    by_name = {repro.name: repro for repro in repros}
+    grid = Grid(
+        [Row(name, with_) for name in by_name for with_ in lab.options.combinations()], versions
+    )
+    for repro in repros:
+        store.repros.keep_with_suite(repro)
+    watch(grid)
+    # A server that has one run saves nothing, and that run may then have to be confirmed cold.
+    needs = {row: frozenset(requirements_of(by_name[row.repro], row.with_)) for row in grid.rows}
+    sharing = Counter(needs.values())
+    upcoming = dict(pairwise(versions))
+
+    def fill(place: tuple[Row, Version]) -> None:
+        row, version = place
+        grid.running.add(place)
+        grid.filled[place] = cell = fill_cell(
+            lab,
+            store,
+            by_name[row.repro],
+            version,
+            Setting(target, row.with_),
+            warm=place not in grid.filled,
+            worth_a_server=len(versions) == 1 or sharing[needs[row]] > 1,
+        )
+        grid.running.discard(place)
+        has_run = not cell.cached and cell.result.seconds is not None
+        if has_run and grid.running and (following := upcoming.pop(version, None)):
+            install(following)
+
+    def install(version: Version) -> None:
+        """In the place of a run, so that it slows the others no more than one would."""
+        for row in grid.rows:
+            repro, wanted = by_name[row.repro], lab.catalog.wanted(version, target)
+            planned = lab.plan(repro, wanted, Setting(target, row.with_))
+            if install_ahead(lab, store, repro, planned):
+                return
+
+    order = grid.rows
+    for version in versions:
+        places = [(row, version) for row in order]
+        while places:
+            in_parallel(fill, places, lab.workers, lab.progress)
+            lab.release_builds()
+            places = [place for row in order for place in to_confirm(grid, row, store)]
+            places.sort(key=lambda place: place[1], reverse=True)
+        # The slowest go first on the next build, so that no core idles while they finish.
+        seconds = {row: grid.filled[row, version].result.seconds or 0 for row in order}
+        order = sorted(order, key=seconds.__getitem__, reverse=True)
+    return by_test(store, grid)
+
+
+def to_confirm(grid: Grid, row: Row, store: Store) -> list[tuple[Row, Version]]:
+    """The warm ends of its changes, or all its warm cells once a cold run has disagreed."""
+    ends = {end.id for change in grid.changes_in(row) for end in (change.before, change.after)}
+    return [
+        (row, version)
+        for version in grid.versions
+        if (cell := grid.filled.get((row, version)))
+        and cell.result.warm
+        and (cell.result.id in ends or store.is_cold_only(cell.result.conditions.revision))
+    ]

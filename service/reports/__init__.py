@@ -1,0 +1,1 @@
+"""Grids and bisections as files: JUnit XML and Markdown."""

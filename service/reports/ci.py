@@ -1,0 +1,96 @@
+"""A grid for CI: as JUnit XML, and as Markdown."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from runners.failures.noise import printable
+from runners.results.result import Outcome
+from service.checks.changes import counted
+from service.matrix.bug_letters import Bugs
+from service.matrix.cells import Cell
+from service.matrix.grid import Grid, Row
+from service.reports.markdown import as_text
+
+_LONGEST_LOG = 20_000
+_MOST_LINES = 300  # GitHub drops a summary of over 1 MiB
+_UNEXPECTED = "known-bad says that it fails here, but it passes"
+
+
+def as_junit(grid: Grid) -> str:
+    """A suite for each build. A known failure counts as skipped, as pytest's xfail does."""
+    root = Element("testsuites", name="torchbisect")
+    for version in grid.versions:
+        suite = SubElement(root, "testsuite", name=f"torch {version}")
+        for row in grid.rows:
+            if cell := grid.filled.get((row, version)):
+                _add_case(suite, row, cell)
+    for each in (root, *root):
+        tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+        each.attrib |= {name: str(len(each.findall(f".//{tag}"))) for name, tag in tags.items()}
+        each.set("time", f"{sum(float(c.attrib['time']) for c in each.iter('testcase')):.3f}")
+    indent(root)
+    text = printable(tostring(root, "unicode", xml_declaration=True))
+    return text.translate({0xFFFE: "?", 0xFFFF: "?"}) + "\n"
+
+
+def _add_case(suite: Element, row: Row, cell: Cell) -> None:
+    result = cell.result
+    place = f"torch-{cell.version}".replace(".", "_")  # readers split a class name at its dots
+    case = SubElement(
+        suite, "testcase", classname=place, name=str(row), time=f"{result.seconds or 0:.3f}"
+    )
+    said, log = printable(result.signature or ""), printable(result.log[-_LONGEST_LOG:])
+    if cell.is_new_failure or result.outcome is Outcome.ERROR:
+        tag = "failure" if cell.is_new_failure else "error"
+        SubElement(case, tag, type=result.outcome.value, message=said).text = log
+    elif result.outcome is not Outcome.PASS:
+        SubElement(case, "skipped", message=f"known failure: {said}" if result.failure else said)
+    elif cell.is_unexpected_pass:
+        SubElement(case, "system-out").text = _UNEXPECTED
+
+
+def as_markdown(grid: Grid) -> str:
+    bugs, places = Bugs(grid.cells), [(r, c) for r in grid.rows for c in grid.cells_in(r)]
+
+    def mark(cell: Cell | None) -> str:
+        if cell is None:
+            return ""
+        bug, outcome = bugs.of(cell.result), cell.result.outcome
+        text = f"{outcome} {bug.letter}" if bug else outcome + r"\*" * cell.result.compiled_nothing
+        return text if cell.expected else f"**{text} !**"
+
+    def listed(chosen: list[tuple[Row, Cell]]) -> list[str]:
+        return [f"{row} on {c.version}: {c.result.signature or _UNEXPECTED}" for row, c in chosen]
+
+    sections = {
+        "New failures": listed([(r, c) for r, c in places if c.is_new_failure]),
+        "Errors": listed([(r, c) for r, c in places if c.result.outcome is Outcome.ERROR]),
+        "Unexpected passes": listed([(r, c) for r, c in places if c.is_unexpected_pass]),
+        "Changes": [
+            f"{row}: {each.direction} from {each.before.conditions.build.version} "
+            f"to {each.after.conditions.build.version}"
+            for row in grid.rows
+            for each in grid.changes_in(row)
+        ],
+        "Legend": [f"{bug.letter}: {said}" for bug, said in bugs.legend()]
+        + ["pass*: it compiled no graph"] * any(c.result.compiled_nothing for _, c in places),
+        "Skipped": listed([(r, c) for r, c in places if c.result.outcome is Outcome.SKIP]),
+    }
+    counts = zip(("new failure", "error"), map(len, sections.values()), strict=False)
+    headline = ", ".join(counted(n, noun) for noun, n in counts if n) or "nothing new failed"
+    rows = sorted(grid.rows, key=lambda row: all(cell.expected for cell in grid.cells_in(row)))
+    table = [["torch", *map(str, grid.versions)], ["---"] * (len(grid.versions) + 1)]
+    table += [
+        [as_text(str(row)), *(mark(grid.filled.get((row, v))) for v in grid.versions)]
+        for row in rows[:_MOST_LINES]
+    ]
+    blocks = [f"## torchbisect: {headline}", "\n".join(f"| {' | '.join(r)} |" for r in table)]
+    blocks += _more(len(rows))
+    for title, lines in sections.items():
+        if lines:
+            items = "\n".join(f"- {as_text(line)}" for line in lines[:_MOST_LINES])
+            blocks += [f"### {title}", items, *_more(len(lines))]
+    return "\n\n".join(blocks) + "\n"
+
+
+def _more(count: int) -> list[str]:
+    return [f"And {count - _MOST_LINES} more."] * (count > _MOST_LINES)

@@ -1,0 +1,1 @@
+"""The search algorithms. They do no I/O."""

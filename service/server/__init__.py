@@ -1,0 +1,1 @@
+"""The `serve` and `worker` processes, and the web application that `serve` runs."""

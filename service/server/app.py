@@ -1,0 +1,56 @@
+"""The application, put together."""
+
+from importlib.metadata import version
+
+from fastapi import FastAPI
+from prometheus_client import CollectorRegistry
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from service.api import bisections, health, matrix_runs, repros, results
+from service.api.access import Door, Hosts, is_page
+from service.api.credentials import Keys
+from service.api.errors import Error, documented, handle_errors
+from service.dashboard.app import make_dashboard
+from service.dashboard.pages import error_page
+from service.jobs.desk import Desk
+
+_DESCRIPTION = """Which versions of torch break a script, what broke it, and what to pin.
+
+Every write needs `Authorization: Bearer TOKEN`. Every error is
+`{"error": {"message": ..., "field": ...}}`.
+"""
+
+
+class _Pages:
+    """The dashboard is an application of its own, since its errors are pages too."""
+
+    def __init__(self, app: ASGIApp, dashboard: ASGIApp) -> None:
+        self._api = app
+        self._dashboard = dashboard
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        app = self._dashboard if is_page(scope.get("path", "")) else self._api
+        await app(scope, receive, send)
+
+
+def make_app(desk: Desk, hosts: Hosts, keys: Keys) -> FastAPI:
+    app = FastAPI(
+        title="torchbisect",
+        version=version("torchbisect"),
+        description=_DESCRIPTION,
+        redoc_url=None,
+        redirect_slashes=False,
+        generate_unique_id_function=lambda route: route.name,
+        responses=documented(400, 401, 413, 422)
+        | {503: {"model": Error, "description": "The database is away."}},
+    )
+    app.state.desk, app.state.metrics = desk, CollectorRegistry()
+    app.state.metrics.register(health.StoreMetrics(desk))
+    for routes in (repros, results, matrix_runs, bisections):
+        app.include_router(routes.router, prefix="/api/v1")
+    app.include_router(health.router)
+    handle_errors(app)
+    app.add_middleware(_Pages, dashboard=make_dashboard(desk, keys))
+    app.add_middleware(Door, settings=desk.settings, hosts=hosts, keys=keys, refuse=error_page)
+    app.add_middleware(health.Timing, registry=app.state.metrics)
+    return app

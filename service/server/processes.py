@@ -1,0 +1,73 @@
+"""The two long-running processes: the server, and a worker."""
+
+import logging
+import re
+import socket
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+import uvicorn
+
+from runners.common.errors import BadInputError
+from runners.common.settings import Settings
+from service.api.access import Hosts
+from service.api.credentials import Keys
+from service.api.tokens import load_token
+from service.jobs.desk import Desk
+from service.jobs.node import choose_queues, leave, running_node
+from service.server.app import make_app
+from service.store.store import Store
+
+_log = logging.getLogger("torchbisect")
+
+
+def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> None:
+    listener, hosts = _listen(host, port), Hosts.of(settings, host)
+    store = Store(settings)
+    desk = Desk(settings, store, loopback=hosts.is_loopback)
+    keys = Keys(load_token(settings))
+    app = make_app(desk, hosts, keys)
+    config = uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=1)
+    with _until_stopped(settings, store, choose_queues([]) if with_worker else [], desk):
+        name = f"[{host}]" if ":" in host else host
+        where = "TORCHBISECT_TOKEN" if settings.token else settings.home / "token"
+        url = f"http://{name}:{listener.getsockname()[1]}"
+        _log.info("serving %s, with the token in %s", url, where)
+        reachable = re.sub(r"//(0\.0\.0\.0|\[::]):", "//localhost:", url)
+        start = (settings.public_url or reachable).rstrip("/")
+        _log.info("to sign in, once and within an hour: %s/sign-in?code=%s", start, keys.new_code())
+        uvicorn.Server(config).run([listener])
+
+
+def work(settings: Settings, wanted: Sequence[str]) -> None:
+    queues, store = choose_queues(wanted), Store(settings)
+    with _until_stopped(settings, store, queues):
+        _log.info("taking %s jobs from %s", " and ".join(queues), store.engine.url)
+        threading.Event().wait()
+
+
+@contextmanager
+def _until_stopped(
+    settings: Settings, store: Store, queues: Sequence[str], desk: Desk | None = None
+) -> Iterator[None]:
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
+    _log.addHandler(handler)
+    _log.setLevel(logging.INFO)
+    _log.propagate = False
+    with suppress(KeyboardInterrupt), running_node(settings, store, queues, desk):
+        yield
+    _log.info("stopped. Unfinished jobs go on with the next worker.")
+    leave(0)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, OverflowError, TypeError) as error:
+        raise BadInputError(f"cannot listen on {host}, port {port}: {error}") from None
+    # Connections inherit it. Without it each answer on a kept one waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

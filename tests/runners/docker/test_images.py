@@ -1,0 +1,145 @@
+import os
+
+import pytest
+
+from runners.common.progress import Progress
+from runners.common.settings import load_settings
+from runners.docker import engine
+from runners.pipeline.cache import open_cache
+from tests.support.commands import cli, cli_json, only, outcomes
+from tests.support.docker import BASE_IMAGE
+from tests.support.wheels import torch_wheel, wheel
+from torchbisect import matrix
+
+MB = 10**6
+
+
+@pytest.fixture
+def prefix(image_prefix, request, monkeypatch):
+    """For a test that must not meet the images of others."""
+    own = f"{image_prefix}-{abs(hash(request.node.name))}"
+    monkeypatch.setenv("TORCHBISECT_IMAGE_PREFIX", own)
+    return own
+
+
+@pytest.fixture
+def cuda_index(empty_index):
+    empty_index.add(wheel("nvidia-cublas-cu12", "12.8", {"nvidia/cublas.so": os.urandom(4 * MB)}))
+    for version in ("2.8.0", "2.9.1"):
+        facts = {"reports": f"{version}+cu128", "cuda": "12.8", "requires": ["nvidia-cublas-cu12"]}
+        empty_index.add(torch_wheel(version, files={"torch/lib.so": os.urandom(4 * MB)}, **facts))
+    return empty_index
+
+
+def tags(prefix):
+    return sorted(tag for image in engine.client().images.list(f"{prefix}/*") for tag in image.tags)
+
+
+@pytest.mark.docker
+def test_builds_share_their_libraries_and_nothing_is_downloaded_twice(cuda_index, script, prefix):
+    path = script(
+        "import os, torch; assert os.path.exists(torch.__path__[0] + '/../nvidia/cublas.so')"
+    )
+    assert outcomes(matrix(path, torch="2.8", runner="venv")) == ["pass"]
+    assert len(cli_json("images", "--torch", "all")["images"]) == 2
+    grid = matrix(path, torch="all")
+    assert (outcomes(grid), [cell.cached for cell in grid.cells]) == (
+        ["pass", "pass"],
+        [False, False],
+    )
+    assert (cuda_index.downloads("nvidia"), cuda_index.downloads("torch")) == (1, 2)
+    base, old, new = (
+        engine.client().images.get(tag).attrs["RootFS"]["Layers"]
+        for tag in (BASE_IMAGE, f"{prefix}/torch:2.8.0-cu128", f"{prefix}/torch:2.9.1-cu128")
+    )
+    assert len(set(old) & set(new)) == len(base) + 1
+
+
+@pytest.mark.docker
+def test_images_count_toward_the_budget_and_are_evicted(cuda_index, script, prefix, monkeypatch):
+    monkeypatch.setenv("TORCHBISECT_CACHE_BUDGET", "10MB")
+    assert outcomes(matrix(script(), torch="all")) == ["pass", "pass"]
+    assert 8 * MB < open_cache(load_settings(), Progress()).size() < 10 * MB
+    assert not any("2.8.0" in tag for tag in tags(prefix))
+    assert f"{prefix}/torch:2.9.1-cu128" in tags(prefix)
+    cli("cache", "prune", "--all")
+    assert tags(prefix) == []
+
+
+@pytest.mark.docker
+def test_an_image_that_was_removed_by_hand_is_built_again(index, script, prefix):
+    matrix(script(), torch="2.8")
+    assert engine.remove_image(f"{prefix}/torch:2.8.0-cpu")
+    assert tags(prefix) == []
+    assert only(matrix(script(), torch="2.8", fresh=True)).outcome == "pass"
+
+
+@pytest.mark.docker
+def test_a_build_that_does_not_load_leaves_no_image(empty_index, script, prefix):
+    empty_index.add(
+        torch_wheel("2.8.0", files={"torch/__init__.py": "raise ImportError('no libfoo')"})
+    )
+    result = only(matrix(script(), torch="2.8"))
+    assert (result.outcome, "no libfoo" in result.reason, tags(prefix)) == ("error", True, [])
+
+
+@pytest.mark.docker
+def test_wheels_are_chosen_for_the_images_python_and_glibc(empty_index, script):
+    empty_index.add(torch_wheel("2.8.0"))
+    machine = os.uname().machine
+    for version, glibc in [("1.0", "2_28"), ("2.0", "2_99")]:
+        empty_index.add(wheel("lib", version, tag=f"py3-none-manylinux_{glibc}_{machine}"))
+    result = only(
+        matrix(
+            script(
+                "import lib, platform; print(platform.python_version())",
+                header='dependencies = ["lib"]',
+            ),
+            torch="2.8",
+        )
+    )
+    environment = result.conditions.environment
+    assert (environment.packages["lib"], environment.target.python_version) == (
+        "1.0",
+        result.log.strip(),
+    )
+    assert (
+        "has Python"
+        in cli("matrix", "repro.py", "--torch", "2.8", "--python", "3.77", status=2).stderr
+    )
+
+
+@pytest.mark.docker
+def test_a_nightly_runs_in_a_container(pytorch, script):
+    pytorch.add("nightly/", "cpu", torch_wheel("2.12.0.dev20260310+cpu"))
+    result = only(matrix(script("import torch; print(torch.__version__)"), torch="nightly"))
+    assert (result.log, result.conditions.runner) == ("2.12.0.dev20260310+cpu\n", "docker")
+    assert "/torch:2.12.0.dev20260310-cpu" in result.repeat
+
+
+@pytest.mark.docker
+@pytest.mark.parametrize(
+    ("image", "runner", "words"),
+    [
+        (BASE_IMAGE, "docker", BASE_IMAGE),
+        ("absent/image", "venv", "is not here"),
+        ("", "venv", "is not here"),
+    ],
+)
+def test_auto_takes_docker_if_a_base_image_can_be_had(
+    index, script, monkeypatch, prefix, image, runner, words
+):
+    monkeypatch.setenv("TORCHBISECT_BASE_IMAGE", image)
+    monkeypatch.setenv("TORCHBISECT_CPU_IMAGE", "absent/parent")
+    answer = cli_json("matrix", script(), "--torch", "2.8", "--runner", "auto")
+    (notice,) = answer["notices"]
+    assert (answer["cells"][0]["runner"], words in notice) == (runner, True)
+
+
+def test_with_no_engine_auto_says_why_it_takes_the_venv_runner(
+    index, script, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/no.sock")
+    arguments = ["matrix", script(), "--torch", "2.8", "--runner"]
+    assert "Using the venv runner: no Docker engine answers" in cli(*arguments, "auto").stderr
+    assert "no Docker engine answers" in cli(*arguments, "docker", status=2).stderr

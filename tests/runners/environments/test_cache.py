@@ -1,0 +1,120 @@
+import json
+import os
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+
+from runners.common.progress import Progress
+from runners.common.settings import load_settings
+from runners.pipeline.cache import open_cache
+from tests.support.commands import COMMAND, cli, cli_json, only, outcomes, wait_until
+from tests.support.wheels import torch_wheel, wheel
+from torchbisect import matrix
+
+MB = 10**6
+
+
+@pytest.fixture
+def heavy_index(empty_index):
+    """Builds of 4 MB each, with a library of 4 MB that all of them share."""
+    empty_index.add(wheel("cudalib", "1.0", {"cudalib/lib.so": os.urandom(4 * MB)}))
+    for version in ("2.6.0", "2.7.1", "2.8.0"):
+        files = {"torch/lib.so": os.urandom(4 * MB)}
+        empty_index.add(torch_wheel(version, files=files, requires=["cudalib"]))
+    return empty_index
+
+
+def cache():
+    return open_cache(load_settings(), Progress())
+
+
+def cached_versions():
+    return [entry.label.split()[1] for entry in cache().entries()]
+
+
+def test_builds_share_the_libraries_that_they_have_in_common(heavy_index, script):
+    matrix(script(), torch="all")
+    assert 16 * MB < cache().size() < 18 * MB
+    assert heavy_index.downloads("cudalib") == 1
+
+
+def test_the_budget_evicts_the_least_recently_used_with_its_files_in_uvs_cache(
+    heavy_index, script, monkeypatch
+):
+    monkeypatch.setenv(
+        "TORCHBISECT_CACHE_BUDGET", "18MB"
+    )  # a download counts twice until it is made
+    path = script()
+    for version in ("2.6", "2.7", "2.6", "2.8"):
+        assert only(matrix(path, torch=version, fresh=True)).outcome == "pass"
+    assert cached_versions() == ["2.6.0", "2.8.0"]
+    assert cache().size() < 14 * MB
+    assert only(matrix(path, torch="2.7", fresh=True)).outcome == "pass"
+    assert (heavy_index.downloads("torch-2.7.1"), heavy_index.downloads("cudalib")) == (2, 1)
+
+
+def test_a_long_matrix_fits_a_budget_that_holds_less_than_one_build(
+    heavy_index, script, monkeypatch
+):
+    monkeypatch.setenv("TORCHBISECT_CACHE_BUDGET", "1MB")
+    assert outcomes(matrix([script(name="a"), script(name="b")], torch="all")) == ["pass"] * 6
+    assert cached_versions() == ["2.8.0"]
+    assert heavy_index.downloads("torch") == 3
+
+
+def test_an_environment_in_use_is_never_evicted(index, script, tmp_path):
+    started, go_on = tmp_path / "started", tmp_path / "go_on"
+    body = f"""
+        import os, time
+        open({str(started)!r}, "w")
+        while not os.path.exists({str(go_on)!r}):
+            time.sleep(0.05)
+        import torch
+    """
+    matrix(script(name="other"), torch="2.7")
+    with subprocess.Popen([*COMMAND, "matrix", script(body), "--torch", "2.8"]) as running:
+        try:
+            wait_until(started.exists)
+            assert "In use, and kept: torch 2.8.0" in cli("cache", "prune", "--all").stdout
+            assert cached_versions() == ["2.8.0"]
+        finally:
+            go_on.touch()
+    assert running.returncode == 0
+    cli("cache", "prune", "--all")
+    assert cli_json("cache", "list")["environments"] == []
+
+
+def test_concurrent_commands_install_a_build_once(index, script):
+    commands = [[*COMMAND, "matrix", script(name=f"r{n}"), "--torch", "2.8"] for n in range(4)]
+    running = [subprocess.Popen(command) for command in commands]
+    assert [process.wait() for process in running] == [0] * 4
+    assert index.downloads("torch") == 1
+    assert len(cli_json("show")["cells"]) == 4
+
+
+def test_an_install_that_was_killed_is_not_taken_for_an_environment(index, script):
+    gate = index.gates["/files/torch-2.8.0-py3-none-any.whl"] = threading.Event()
+    path = script()
+    with subprocess.Popen([*COMMAND, "matrix", path, "--torch", "2.8"]) as running:
+        wait_until(lambda: index.downloads("torch"))
+        running.kill()
+    gate.set()
+    assert list(Path(cache().root).glob("environments/*/pyvenv.cfg"))
+    assert cached_versions() == []
+    assert only(matrix(path, torch="2.8")).outcome == "pass"
+
+
+def test_free_space_is_checked_before_an_install(index, script, tmp_path):
+    path = script()
+    matrix(path, torch="2.7")
+    (listing,) = (p for p in tmp_path.glob("cache/listings/*") if "torch-2.8.0" in p.read_text())
+    listing.write_text(
+        json.dumps([file | {"size": 10**16} for file in json.loads(listing.read_text())])
+    )
+    index.statuses["/simple/torch/"] = [401]  # so that the listing with the huge sizes is used
+    grid = matrix(path, torch="2.8")
+    assert (only(grid).outcome, grid.exit_status) == ("error", 3)
+    assert "the disk is full" in only(grid).reason
+    assert (index.downloads("torch-2.8.0"), cached_versions()) == (0, ["2.7.1"])
