@@ -4,7 +4,7 @@ import math
 import random
 from dataclasses import dataclass
 
-from service.search.boundary import CONFIDENCE, Search, Seen
+from service.search.boundary import CONFIDENCE, Search, Verdict
 
 
 @dataclass(frozen=True)
@@ -32,10 +32,12 @@ class History:
     def dice(self) -> random.Random:
         return random.Random(-self.seed - 1)
 
-    def run(self, position: int, dice: random.Random) -> Seen:
+    def run(self, position: int, dice: random.Random) -> Verdict:
         if position in self.untestable:
-            return Seen.UNTESTABLE
-        return Seen.BUG if position >= self.culprit and dice.random() < self.rate else Seen.CLEAR
+            return Verdict.UNKNOWN
+        return (
+            Verdict.BAD if position >= self.culprit and dice.random() < self.rate else Verdict.GOOD
+        )
 
 
 @dataclass(frozen=True)
@@ -46,8 +48,8 @@ class Attempt:
 
 def search(history: History, *, steady: bool = False, confidence: float = CONFIDENCE) -> Attempt:
     searching = Search(history.commits + 1, steady=steady, confidence=confidence)
-    searching.record(0, Seen.CLEAR)
-    searching.record(history.commits, Seen.BUG)
+    searching.record(0, Verdict.GOOD)
+    searching.record(history.commits, Verdict.BAD)
     dice, runs = history.dice(), 0
     while (position := searching.next()) is not None:
         searching.record(position, history.run(position, dice))

@@ -14,7 +14,7 @@ import git_bayesect
 import numpy as np
 
 from benchmarks._histories import Attempt, History, search
-from service.search.boundary import CONFIDENCE, Seen
+from service.search.boundary import CONFIDENCE, Verdict
 
 STEADY, FLAKY = (1.0, 1.0), (0.3, 0.9)
 
@@ -27,7 +27,7 @@ def bayesect(history: History, confidence: float) -> Attempt:
     with np.errstate(all="ignore"):
         while bisector.distribution.max() < confidence and runs < 1000:
             index = bisector.select()
-            bisector.record(index, history.run(history.commits - index, dice) is Seen.BUG)
+            bisector.record(index, history.run(history.commits - index, dice) is Verdict.BAD)
             runs += 1
     return Attempt(runs, history.commits - int(bisector.distribution.argmax()) == history.culprit)
 

@@ -18,7 +18,7 @@ from runners.common.progress import Progress
 from runners.common.settings import load_settings
 from runners.options import RunOptions
 from runners.pipeline.lab import Lab
-from runners.pipeline.requirements import Setting
+from runners.pipeline.requirements import FixedInputs
 from runners.repro.corpus import find_repros
 from runners.repro.repro import Repro
 from runners.results.result import Conditions
@@ -37,7 +37,9 @@ def whole_matrix(scripts: list[Path]) -> float:
 def single_runs(repro: Repro) -> list[float]:
     with Lab(load_settings(), RunOptions(runner="venv", device="cpu"), Progress()) as lab:
         target = lab.choose_target([repro], [Version(VERSION)])
-        conditions = lab.plan(repro, lab.catalog.wanted(Version(VERSION), target), Setting(target))
+        conditions = lab.plan(
+            repro, lab.catalog.build_ref(Version(VERSION), target), FixedInputs(target)
+        )
         assert isinstance(conditions, Conditions)
         seconds = []
         for _ in range(1 + ROUNDS):  # the first starts the server

@@ -15,21 +15,21 @@ from runners.common.json_files import write_files
 from runners.common.machine import Gpu, lease_gpu
 from runners.common.package_data import PROBE
 from runners.common.progress import Progress
-from runners.common.supervised import run_supervised, write_order
+from runners.common.supervised import run_supervised, supervise_arguments
 from runners.environments.cache import Cache
 from runners.environments.environment import Environment
 from runners.environments.interpreters import Interpreters
 from runners.environments.uv import Uv
-from runners.execution.import_check import check_job, require_loaded
+from runners.execution.import_check import import_check_spec, require_loaded
 from runners.execution.overlays import link_variables
-from runners.execution.runner import Channel, Execution, Job, Overlay
+from runners.execution.runner import Channel, Execution, Overlay, RunSpec
 from runners.execution.variables import (
     compiler_cache_variables,
     hook_variables,
     inherited_variables,
     run_variables,
 )
-from runners.warm.launch import keeper_command, keeper_order, server_job
+from runners.warm.launch import server_spec, supervisor_arguments, supervisor_command
 
 
 class VenvRunner:
@@ -57,30 +57,30 @@ class VenvRunner:
             else:
                 yield [base]
 
-    def run(self, environment: Environment, job: Job) -> Execution:
+    def run(self, environment: Environment, spec: RunSpec) -> Execution:
         with self.hold(environment) as venvs:
-            return self._execute(venvs, job)
+            return self._execute(venvs, spec)
 
     @contextmanager
     def serve(
-        self, environment: Environment, overlay: Overlay, job: Job, gpu: Gpu | None
+        self, environment: Environment, overlay: Overlay, spec: RunSpec, gpu: Gpu | None
     ) -> Iterator[Channel]:
-        job = server_job(job, overlay, str(PROBE.parent))
-        with self.hold(environment) as venvs, self._scratch(venvs, job, gpu) as place:
+        spec = server_spec(spec, overlay, str(PROBE.parent))
+        with self.hold(environment) as venvs, self._scratch(venvs, spec, gpu) as place:
             scratch, objects, variables = place
-            order = keeper_order(job, str(scratch), objects, remove=str(scratch))
+            order = supervisor_arguments(spec, str(scratch), objects, remove=str(scratch))
             with subprocess.Popen(
-                keeper_command(sys.executable, str(PROBE.parent), order),
+                supervisor_command(sys.executable, str(PROBE.parent), order),
                 env=variables,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.DEVNULL,
                 bufsize=0,
                 start_new_session=True,
-            ) as keeper:
-                assert keeper.stdin
-                assert keeper.stdout
-                inlet, outlet = keeper.stdin.fileno(), keeper.stdout.fileno()
+            ) as supervisor:
+                assert supervisor.stdin
+                assert supervisor.stdout
+                inlet, outlet = supervisor.stdin.fileno(), supervisor.stdout.fileno()
 
                 def write(data: bytes) -> None:
                     while data:
@@ -104,7 +104,8 @@ class VenvRunner:
                 else:
                     detail("first import")
                     require_loaded(
-                        environment.build, self._execute([venv], check_job(environment.build))
+                        environment.build,
+                        self._execute([venv], import_check_spec(environment.build)),
                     )
 
         # A venv names its own place and its interpreter's, so neither may have moved.
@@ -112,29 +113,29 @@ class VenvRunner:
         with self._cache.hold(key, str(environment), pins, make) as venv:
             yield venv
 
-    def _execute(self, venvs: list[Path], job: Job) -> Execution:
+    def _execute(self, venvs: list[Path], spec: RunSpec) -> Execution:
         with (
-            lease_gpu(job.device, self._cache.locks) as gpu,
-            self._scratch(venvs, job, gpu) as (scratch, objects, variables),
+            lease_gpu(spec.device, self._cache.locks) as gpu,
+            self._scratch(venvs, spec, gpu) as (scratch, objects, variables),
         ):
             work = scratch / "work"
-            order = write_order(
-                job.command,
+            order = supervise_arguments(
+                spec.command,
                 str(work),
-                timeout=job.timeout,
+                timeout=spec.timeout,
                 probe=str(scratch / "probe"),
                 objects=objects,
                 remove=str(scratch),
             )
-            variables.update(hook_variables(job, str(scratch)))
-            ending, log = run_supervised(order, variables, self._progress)
-            made = (work / job.collect).glob("*") if job.collect else ()
+            variables.update(hook_variables(spec, str(scratch)))
+            exit_report, log = run_supervised(order, variables, self._progress)
+            made = (work / spec.collect).glob("*") if spec.collect else ()
             collected = {path.name: path.read_bytes() for path in made if path.is_file()}
-            return Execution(ending, log, str(work), collected)
+            return Execution(exit_report, log, str(work), collected)
 
     @contextmanager
     def _scratch(
-        self, venvs: list[Path], job: Job, gpu: Gpu | None
+        self, venvs: list[Path], spec: RunSpec, gpu: Gpu | None
     ) -> Iterator[tuple[Path, str, dict[str, str]]]:
         """Gives a folder with the job's files, a folder for compiled C++, and the variables."""
         with (
@@ -146,15 +147,15 @@ class VenvRunner:
             for part in ("work", "home", "tmp", "probe"):
                 (scratch / part).mkdir()
             work = scratch / "work"
-            write_files(work, job.files)
-            variables = inherited_variables(job) | run_variables(
-                job, str(scratch), str(PROBE / "hook"), str(objects)
+            write_files(work, spec.files)
+            variables = inherited_variables(spec) | run_variables(
+                spec, str(scratch), str(PROBE / "hook"), str(objects)
             )
-            variables |= link_variables(job, f"{objects}-overlay")
-            if job.source:
+            variables |= link_variables(spec, f"{objects}-overlay")
+            if spec.source:
                 ignored = shutil.ignore_patterns(".git")
-                shutil.copytree(job.source, work / "source", symlinks=True, ignore=ignored)
-            if job.compiler_cache and shutil.which("ccache"):
+                shutil.copytree(spec.source, work / "source", symlinks=True, ignore=ignored)
+            if spec.compiler_cache and shutil.which("ccache"):
                 variables |= compiler_cache_variables(str(self._cache.root / "ccache"), str(work))
             path = variables.get("PATH") or os.environ.get("PATH", os.defpath)
             variables["PATH"] = os.pathsep.join([*(str(venv / "bin") for venv in venvs), path])

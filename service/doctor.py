@@ -140,7 +140,7 @@ def _docker(lab: Lab) -> list[Finding]:
 
 
 def _python(lab: Lab) -> list[Finding]:
-    here = [target.python_version for target in lab.runner.pythons() if target.is_at_hand]
+    here = [target.python_version for target in lab.runner.pythons() if target.is_installed]
     return [("ok", f"{', '.join(here)}; {lab.uv.run('--version').strip()}")]
 
 

@@ -105,7 +105,7 @@ class Build:
 
 
 @dataclass(frozen=True, eq=False)
-class Wanted:
+class BuildRef:
     """A build by its name. Getting the rest may take a request, or a compile, and may fail."""
 
     package: str

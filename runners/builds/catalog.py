@@ -8,7 +8,7 @@ from functools import cached_property
 
 from packaging.version import Version
 
-from runners.builds.build import Build, File, Kind, Wanted
+from runners.builds.build import Build, BuildRef, File, Kind
 from runners.builds.index import PackageIndex
 from runners.builds.nightlies import guess_versions, renamed
 from runners.builds.pytorch_index import PyTorchIndex
@@ -115,12 +115,16 @@ class Catalog:
     def wheel(self, version: Version, target: Target) -> File | None:
         return next((wheel for wheel, _ in self._wheels(version, target)), None)
 
-    def wanted(self, version: Version, target: Target) -> Wanted:
-        return Wanted(PACKAGE, str(version), Kind.of(version), lambda: self.build(version, target))
+    def build_ref(self, version: Version, target: Target) -> BuildRef:
+        return BuildRef(
+            PACKAGE, str(version), Kind.of(version), lambda: self.build(version, target)
+        )
 
-    def nightlies_between(self, old: Version, new: Version, target: Target) -> list[Wanted]:
+    def nightlies_between(self, old: Version, new: Version, target: Target) -> list[BuildRef]:
         """A nightly bears the number of the release that it leads to."""
-        return [self.wanted(version, target) for version in self.nightlies() if old < version < new]
+        return [
+            self.build_ref(version, target) for version in self.nightlies() if old < version < new
+        ]
 
     def build(self, version: Version, target: Target) -> Build:
         trouble = None

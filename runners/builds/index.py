@@ -27,7 +27,7 @@ from runners.builds.index_settings import IndexSettings, local_path, without_pas
 from runners.builds.web import Web
 from runners.common.errors import UnreachableError
 from runners.common.hashing import content_hash
-from runners.common.json_files import StoredValues
+from runners.common.json_files import JsonFiles
 from runners.common.progress import Progress
 
 
@@ -38,7 +38,7 @@ class PackageIndex:
         self.settings = settings
         self._web = web
         self._progress = progress
-        self._last_seen = StoredValues(cache / "listings", list[File])
+        self._last_seen = JsonFiles(cache / "listings", list[File])
         self._listed: dict[str, list[File]] = {}
         self.is_down = False
 

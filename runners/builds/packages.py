@@ -4,7 +4,7 @@ from datetime import date, datetime
 
 from packaging.version import Version
 
-from runners.builds.build import Build, File, Kind, Wanted
+from runners.builds.build import Build, BuildRef, File, Kind
 from runners.builds.index import PackageIndex
 from runners.builds.target import Target
 from runners.builds.wheel_facts import FactsReader
@@ -47,7 +47,9 @@ class PackageCatalog:
             f.yanked and f.public_version == version for f in self._index.files(self.package)
         )
 
-    def wanted(self, version: Version, target: Target, distribution: str | None = None) -> Wanted:
+    def build_ref(
+        self, version: Version, target: Target, distribution: str | None = None
+    ) -> BuildRef:
         name = distribution or self.package
         kind = Kind.NIGHTLY if distribution else Kind.of(version)
 
@@ -57,16 +59,16 @@ class PackageCatalog:
                 return Build(self.package, str(version), kind=kind)
             return self._facts.build(self.package, str(version), wheel, kind)
 
-        return Wanted(self.package, str(version), kind, fetch)
+        return BuildRef(self.package, str(version), kind, fetch)
 
-    def nightlies_between(self, old: Version, new: Version, target: Target) -> list[Wanted]:
+    def nightlies_between(self, old: Version, new: Version, target: Target) -> list[BuildRef]:
         """By date. Where the index gives no dates, by version, which suits `1.2.0.dev20260310`."""
         days = self._uploads(self.package)
         start, end = days.get(old), days.get(new)
         found = []
         for name, version, moment in self._nightlies():
             inside = start < moment < end if start and end and moment else old < version < new
-            found += [self.wanted(version, target, name)] if inside else []
+            found += [self.build_ref(version, target, name)] if inside else []
         return found
 
     def _nightlies(self) -> list[tuple[str, Version, datetime | None]]:

@@ -10,7 +10,7 @@ from runners.builds.variants import CPU
 from runners.builds.web import Web
 from runners.common.errors import NotApplicableError, UnreachableError
 from runners.common.hashing import content_hash
-from runners.common.json_files import StoredValues
+from runners.common.json_files import JsonFiles
 from runners.common.locks import Locks
 from runners.common.progress import Progress
 from runners.common.settings import Settings
@@ -29,9 +29,9 @@ class PyTorchIndex:
         self._answered = False
         self._pages: dict[str, list[File]] = {}
         self._reading = threading.RLock()
-        self._last_seen = StoredValues(settings.cache / "listings", list[File])
+        self._last_seen = JsonFiles(settings.cache / "listings", list[File])
         # In the home folder, since a nightly that has left the index cannot be listed again.
-        self._nightlies = StoredValues(settings.home / "nightlies", list[File])
+        self._nightlies = JsonFiles(settings.home / "nightlies", list[File])
         self._locks = Locks(settings.home / "nightlies", progress)
 
     def files(self, channel: Kind, variant: str, package: str) -> list[File]:

@@ -42,12 +42,12 @@ class Target:
         return ".".join(self.python_version.split(".")[:2])
 
     @property
-    def is_at_hand(self) -> bool:
+    def is_installed(self) -> bool:
         return self.python_version != self.python
 
     def meets(self, requires_python: str | None) -> bool:
         # A Python that is still to be fetched will be its newest patch.
-        version = self.python_version if self.is_at_hand else f"{self.python}.99"
+        version = self.python_version if self.is_installed else f"{self.python}.99"
         try:
             return SpecifierSet(requires_python or "").contains(version, prereleases=True)
         except InvalidSpecifier:  # old uploads have malformed ones, which installers ignore too

@@ -14,7 +14,7 @@ from runners.builds.build import Build, File, Kind
 from runners.builds.index_settings import local_path
 from runners.builds.web import Web
 from runners.common.errors import SetupError
-from runners.common.json_files import StoredValues
+from runners.common.json_files import JsonFiles
 
 _VERSION_FILES = ("version.py", "_version.py", "__version__.py")
 _REPOSITORY = re.compile(r"https?://(?:github\.com|gitlab\.com|codeberg\.org)/[\w.-]+/[\w.-]+")
@@ -34,7 +34,7 @@ class WheelFacts:
 class FactsReader:
     def __init__(self, web: Web, cache: Path, *, refresh: bool) -> None:
         self._web = web
-        self._stored = StoredValues(cache / "wheel-facts", WheelFacts)
+        self._stored = JsonFiles(cache / "wheel-facts", WheelFacts)
         self._refresh = refresh
         self._refreshed: set[str] = set()
 

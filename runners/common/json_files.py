@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 T = TypeVar("T")
 
 
-class StoredValues(Generic[T]):
+class JsonFiles(Generic[T]):
     """A folder of values of one type. One that cannot be read counts as absent."""
 
     def __init__(self, folder: Path, kind: type[T]) -> None:

@@ -18,7 +18,7 @@ from runners.common.progress import Progress
 _START = f"import sys; sys.path.append({str(PROBE)!a}); import supervise; supervise.main()"
 
 
-class Ending(BaseModel, frozen=True):
+class ExitReport(BaseModel, frozen=True):
     """How a command ended, in the supervisor's words."""
 
     end: Literal["exit", "timeout", "stopped", "not started"]
@@ -32,7 +32,7 @@ class Ending(BaseModel, frozen=True):
     out_of_memory: bool = False  # only a container can tell
 
 
-def write_order(
+def supervise_arguments(
     command: Sequence[str],
     cwd: str,
     *,
@@ -47,19 +47,19 @@ def write_order(
     return json.dumps(order | {"objects": objects, "remove": remove} | more)
 
 
-def read_ending(errors: bytes) -> Ending:
+def read_exit_report(errors: bytes) -> ExitReport:
     """The ending from the supervisor's standard error. Raises unless the command had its say."""
     last_line = errors.rstrip().rpartition(b"\n")[2]
     try:
-        ending = Ending.model_validate_json(last_line)
+        exit_report = ExitReport.model_validate_json(last_line)
     except ValidationError:
         said = last_line.decode(errors="replace")[:300] or "it was killed"
         raise SetupError(f"the process that watches the run broke off: {said}") from None
-    if ending.end == "not started":
-        raise SetupError(f"the command could not be started: {ending.problem}")
-    if ending.end == "stopped":
+    if exit_report.end == "not started":
+        raise SetupError(f"the command could not be started: {exit_report.problem}")
+    if exit_report.end == "stopped":
         raise SetupError("the run was stopped from outside")
-    return ending
+    return exit_report
 
 
 def run_supervised(
@@ -67,7 +67,7 @@ def run_supervised(
     variables: Mapping[str, str],
     progress: Progress,
     on_output: Callable[[str], None] = lambda _text: None,
-) -> tuple[Ending, str]:
+) -> tuple[ExitReport, str]:
     """Carry out an order on this machine, and return its ending and its log."""
     progress.stop_if_cancelled()
     pipe = subprocess.PIPE
@@ -101,4 +101,4 @@ def run_supervised(
         except BaseException:
             process.communicate()  # closes the lifeline, and waits until the tree is dead
             raise
-    return read_ending(bytes(errors)), log.decode(errors="replace")
+    return read_exit_report(bytes(errors)), log.decode(errors="replace")

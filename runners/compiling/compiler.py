@@ -20,14 +20,14 @@ from runners.common.machine import parallel_runs
 from runners.common.package_data import PROBE
 from runners.common.progress import Progress
 from runners.environments.cache import Cache
-from runners.environments.resolver import Needs, Resolver
-from runners.execution.runner import Job, Runner
+from runners.environments.resolver import Requirements, Resolver
+from runners.execution.runner import Runner, RunSpec
 
 COMPILE_SECONDS = 24 * 3600
 
 
 @dataclass(frozen=True)
-class Source:
+class SourcePackage:
     name: str
     content_hash: str
     open: Callable[[], AbstractContextManager[Path]]  # gives the folder
@@ -48,7 +48,9 @@ class Compiler:
         self._runner = runner
         self._progress = progress
 
-    def compiled(self, source: Source, torch: Build, target: Target, device: str) -> File | None:
+    def compiled(
+        self, source: SourcePackage, torch: Build, target: Target, device: str
+    ) -> File | None:
         for path in self._folder(source, torch, target, device).glob("*.whl"):
             with path.open("rb") as file:
                 sha256 = hashlib.file_digest(file, "sha256").hexdigest()
@@ -56,14 +58,14 @@ class Compiler:
             return File(path.name, path.as_uri(), version, sha256, path.stat().st_size)
         return None
 
-    def compile(self, source: Source, torch: Build, target: Target, device: str) -> File:
+    def compile(self, source: SourcePackage, torch: Build, target: Target, device: str) -> File:
         folder = self._folder(source, torch, target, device)
         with self._cache.locks.hold(f"compile-{folder.name}"):
             if wheel := self.compiled(source, torch, target, device):
                 return wheel
             with source.open() as tree, self._progress.step(f"compile {source.name} with {torch}"):
                 tools, backend = _build_system(source, tree)
-                job = Job(
+                spec = RunSpec(
                     {"build_wheel.py": (PROBE / "build_wheel.py").read_bytes()},
                     ("python", "build_wheel.py", "source", "dist", *backend),
                     COMPILE_SECONDS,
@@ -76,10 +78,12 @@ class Compiler:
                     source=tree,
                     compiler_cache=source.compiler_cache,
                 )
-                toolchain = self._resolver.resolve(torch, target, Needs(tools, optional=("ninja",)))
-                execution = self._runner.run(toolchain, job)
+                toolchain = self._resolver.resolve(
+                    torch, target, Requirements(tools, optional=("ninja",))
+                )
+                execution = self._runner.run(toolchain, spec)
             for name, data in execution.collected.items():
-                if name.endswith(".whl") and execution.ending.status == 0:
+                if name.endswith(".whl") and execution.exit_report.status == 0:
                     write_whole(folder / name, data)
             if wheel := self.compiled(source, torch, target, device):
                 return wheel
@@ -87,7 +91,7 @@ class Compiler:
         last_line = execution.log.strip().rpartition("\n")[2][:300]
         raise SetupError(f"{source.name} did not compile: {last_line} (see {folder}/failed.log)")
 
-    def _folder(self, source: Source, torch: Build, target: Target, device: str) -> Path:
+    def _folder(self, source: SourcePackage, torch: Build, target: Target, device: str) -> Path:
         made_for = [torch.wheel and torch.wheel.content_hash, target.identity, device]
         return (
             self._cache.root
@@ -96,7 +100,7 @@ class Compiler:
         )
 
 
-def _build_system(source: Source, tree: Path) -> tuple[tuple[str, ...], list[str]]:
+def _build_system(source: SourcePackage, tree: Path) -> tuple[tuple[str, ...], list[str]]:
     """Its tools but for torch, and its backend with the backend's path."""
     pyproject = tree / "pyproject.toml"
     try:

@@ -23,9 +23,9 @@ from runners.builds.web import Web
 from runners.common.errors import NotApplicableError, SetupError, UnreachableError
 from runners.common.progress import Progress
 from runners.common.settings import Settings
-from runners.compiling.compiler import Compiler, Source
+from runners.compiling.compiler import Compiler, SourcePackage
 from runners.environments.environment import Environment
-from runners.environments.resolver import Needs, Resolver, SourceOnlyError, no_wheel_message
+from runners.environments.resolver import Requirements, Resolver, SourceOnlyError, no_wheel_message
 
 
 class Extensions:
@@ -48,7 +48,9 @@ class Extensions:
         self._progress = progress
         self._may_compile = may_compile
 
-    def resolve(self, build: Build, target: Target, device: str, needs: Needs) -> Environment:
+    def resolve(
+        self, build: Build, target: Target, device: str, needs: Requirements
+    ) -> Environment:
         """Resolve, and supply a wheel for each package that turns out to lack one."""
         supplied: dict[str, str] = {}
         while True:
@@ -72,7 +74,7 @@ class Extensions:
         )
         if archive is None:
             raise NotApplicableError(no_wheel_message(str(wanted), target))
-        source = Source(
+        source = SourcePackage(
             f"{wanted.name} {archive.version}",
             archive.content_hash,
             lambda: self._unpacked(archive),

@@ -9,7 +9,7 @@ from runners.builds.target import Target
 from runners.builds.variants import CPU, cuda_image_version
 from runners.common.errors import BadInputError, SetupError
 from runners.common.hashing import content_hash
-from runners.common.json_files import StoredValues
+from runners.common.json_files import JsonFiles
 from runners.common.machine import Gpu
 from runners.common.progress import Progress
 from runners.common.settings import Settings
@@ -17,7 +17,7 @@ from runners.docker import engine
 from runners.docker.containers import Containers
 from runners.docker.dockerfile import build_image, read_dockerfile
 from runners.environments.cache import Cache
-from runners.execution.runner import Job
+from runners.execution.runner import RunSpec
 
 _OUR_GLIBC = "2.35"  # Ubuntu 22.04's, the older of the two parents
 _OUR_PYTHONS = ("3.11", "3.12", "3.13", "3.10", "3.14", "3.9")
@@ -34,7 +34,7 @@ class Bases:
         self._settings = settings
         self._containers = containers
         self._locks = cache.locks
-        self._described = StoredValues(cache.root / "base-images", Target)
+        self._described = JsonFiles(cache.root / "base-images", Target)
         self._progress = progress
 
     def require_one(self, gpu: Gpu | None) -> str:
@@ -47,7 +47,7 @@ class Bases:
             # With a GPU, that the engine can hand it on must be tried in some container.
             image = built[0].tags[0] if built else self._ours(CPU, _OUR_PYTHONS[0])
         if gpu:
-            self._containers.run(image, Job({}, ("true",), 60), gpu)
+            self._containers.run(image, RunSpec({}, ("true",), 60), gpu)
         return image
 
     def pythons(self) -> Iterator[Target]:
@@ -79,7 +79,9 @@ class Bases:
 
     def _describe(self, tag: str) -> Target:
         try:
-            execution = self._containers.run(tag, Job({}, ("python3", "-c", _DESCRIBE), 60), None)
+            execution = self._containers.run(
+                tag, RunSpec({}, ("python3", "-c", _DESCRIBE), 60), None
+            )
             target = Target(*json.loads(execution.log.strip().rpartition("\n")[2]))
         except (SetupError, ValueError) as error:
             raise SetupError(f"the base image {tag} needs python3, 3.9 or later: {error}") from None

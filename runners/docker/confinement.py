@@ -6,7 +6,7 @@ from typing import Any
 
 from runners.common import machine
 from runners.common.settings import Settings
-from runners.execution.runner import Job
+from runners.execution.runner import RunSpec
 
 USER_ID = 1000
 
@@ -25,9 +25,9 @@ class Confinement:
         memory = int(settings.container_memory or default)
         return cls(memory, settings.container_processes, int(settings.container_shared_memory))
 
-    def host_options(self, job: Job) -> dict[str, Any]:
+    def host_options(self, spec: RunSpec) -> dict[str, Any]:
         return {
-            "network_mode": "bridge" if job.network else "none",
+            "network_mode": "bridge" if spec.network else "none",
             "cap_drop": ["ALL"],
             "security_opt": ["no-new-privileges"],
             "mem_limit": self.memory,
@@ -36,25 +36,25 @@ class Confinement:
             "shm_size": self.shared_memory,
         }
 
-    def repeat_line(self, image: str, job: Job) -> str | None:
+    def repeat_line(self, image: str, spec: RunSpec) -> str | None:
         """The files go in through standard input, so the line needs no mount either."""
-        if job.origin is None:
+        if spec.origin is None:
             return None
         words = ["docker", "run", "--rm", "-i", f"--user={USER_ID}:{USER_ID}", "--cap-drop=ALL"]
         words += [
             "--security-opt=no-new-privileges",
-            f"--network={'bridge' if job.network else 'none'}",
+            f"--network={'bridge' if spec.network else 'none'}",
         ]
         words += [f"--memory={self.memory}", f"--memory-swap={self.memory}"]
         words += [f"--pids-limit={self.processes}", f"--shm-size={self.shared_memory}"]
-        words += ["--gpus=1", "--env=NVIDIA_DISABLE_REQUIRE=1"] if job.device == "cuda" else []
-        variables = {"HOME": "/tmp", "USER": "repro", "LANG": "C.UTF-8", **job.variables}
-        for name, value in (variables | {"TORCHBISECT_DEVICE": job.device}).items():
-            words.append(f"--env={name}" if name in job.private else f"--env={name}={value}")
+        words += ["--gpus=1", "--env=NVIDIA_DISABLE_REQUIRE=1"] if spec.device == "cuda" else []
+        variables = {"HOME": "/tmp", "USER": "repro", "LANG": "C.UTF-8", **spec.variables}
+        for name, value in (variables | {"TORCHBISECT_DEVICE": spec.device}).items():
+            words.append(f"--env={name}" if name in spec.private else f"--env={name}={value}")
         words += ["--workdir=/tmp", "--entrypoint=sh", image, "-c"]
-        script, origin = next(iter(job.files)), job.origin.resolve()
-        command = f"timeout {job.timeout:g} {shlex.join(job.command)}"
-        if len(job.files) == 1:
+        script, origin = next(iter(spec.files)), spec.origin.resolve()
+        command = f"timeout {spec.timeout:g} {shlex.join(spec.command)}"
+        if len(spec.files) == 1:
             inside = f"cat > {shlex.quote(script)} && {command}"
             return f"{shlex.join([*words, inside])} < {shlex.quote(str(origin))}"
         pack = [
@@ -65,7 +65,7 @@ class Confinement:
             str(origin.parent),
             "--",
             origin.name,
-            *list(job.files)[1:],
+            *list(spec.files)[1:],
         ]
         rename = "" if script == origin.name else f"mv -- {shlex.join([origin.name, script])} && "
         return f"{shlex.join(pack)} | {shlex.join([*words, f'tar -x && {rename}{command}'])}"

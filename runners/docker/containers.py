@@ -18,18 +18,18 @@ from runners.common.errors import SetupError
 from runners.common.hashing import content_hash
 from runners.common.package_data import PROBE
 from runners.common.progress import Progress
-from runners.common.supervised import Ending, read_ending, write_order
+from runners.common.supervised import ExitReport, read_exit_report, supervise_arguments
 from runners.docker import archives, engine
 from runners.docker.confinement import USER_ID, Confinement
 from runners.environments.cache import Cache
-from runners.execution.runner import Channel, Execution, Job, Overlay
+from runners.execution.runner import Channel, Execution, Overlay, RunSpec
 from runners.execution.variables import (
     compiler_cache_variables,
     hook_variables,
     inherited_variables,
     run_variables,
 )
-from runners.warm.launch import keeper_command, keeper_order, server_job
+from runners.warm.launch import server_spec, supervisor_arguments, supervisor_command
 
 LABEL = "torchbisect.run"  # its value names a lock, which the owner holds for as long as it lives
 SCRATCH = "/tmp/torchbisect-run"
@@ -63,47 +63,49 @@ class Containers:
                     api.remove_container(container["Id"], force=True, v=True)
                     self._locks.discard(lock)
 
-    def run(self, image: str, job: Job, gpu: machine.Gpu | None) -> Execution:
+    def run(self, image: str, spec: RunSpec, gpu: machine.Gpu | None) -> Execution:
         api = engine.client().api
-        order = write_order(
-            job.command,
+        order = supervise_arguments(
+            spec.command,
             f"{SCRATCH}/work",
-            timeout=job.timeout,
+            timeout=spec.timeout,
             probe=f"{SCRATCH}/probe",
             objects=OBJECTS,
         )
         program = ["python3", "-I", "-S", f"{_PROGRAMS}/probe/supervise.py", order]
         with (
             engine.explaining_engine_errors(),
-            self._container(image, job, gpu, program, hook_variables(job, SCRATCH)) as container,
+            self._container(image, spec, gpu, program, hook_variables(spec, SCRATCH)) as container,
         ):
-            if job.source:
-                members = archives.from_folder(job.source, "source", owner=USER_ID)
+            if spec.source:
+                members = archives.from_folder(spec.source, "source", owner=USER_ID)
                 api.put_archive(
                     container, f"{SCRATCH}/work", itertools.chain(members, [archives.END])
                 )
             with _attached(container, {}):
                 api.start(container)
-                state = self._wait(container, job.timeout + GRACE_SECONDS)
+                state = self._wait(container, spec.timeout + GRACE_SECONDS)
             log, errors = (api.logs(container, stdout=out, stderr=not out) for out in (True, False))
-            ending = _ending(state, errors, job.timeout)
+            exit_report = _ending(state, errors, spec.timeout)
             collected = {}
-            if job.collect:
+            if spec.collect:
                 with suppress(NotFound):
-                    chunks, _ = api.get_archive(container, f"{SCRATCH}/work/{job.collect}")
+                    chunks, _ = api.get_archive(container, f"{SCRATCH}/work/{spec.collect}")
                     collected = archives.read_files(chunks)
-            return Execution(ending, log.decode(errors="replace"), f"{SCRATCH}/work", collected)
+            return Execution(
+                exit_report, log.decode(errors="replace"), f"{SCRATCH}/work", collected
+            )
 
     @contextmanager
     def serve(
-        self, image: str, overlay: Overlay, job: Job, gpu: machine.Gpu | None
+        self, image: str, overlay: Overlay, spec: RunSpec, gpu: machine.Gpu | None
     ) -> Iterator[Channel]:
-        job = server_job(job, overlay, _PROGRAMS)
-        order = keeper_order(job, SCRATCH, OBJECTS, also_wipe=_WRITABLE, keep=[_PROGRAMS])
-        program = keeper_command("python3", _PROGRAMS, order)
+        spec = server_spec(spec, overlay, _PROGRAMS)
+        order = supervisor_arguments(spec, SCRATCH, OBJECTS, also_wipe=_WRITABLE, keep=[_PROGRAMS])
+        program = supervisor_command("python3", _PROGRAMS, order)
         with (
             engine.explaining_engine_errors(),
-            self._container(image, job, gpu, program, {}, logged=False) as container,
+            self._container(image, spec, gpu, program, {}, logged=False) as container,
             _attached(container, {"stdout": 1}) as stream,
         ):
             engine.client().api.start(container)
@@ -129,7 +131,7 @@ class Containers:
     def _container(
         self,
         image: str,
-        job: Job,
+        spec: RunSpec,
         gpu: machine.Gpu | None,
         program: list[str],
         variables: dict[str, str],
@@ -138,19 +140,19 @@ class Containers:
     ) -> Iterator[str]:
         """With the job's files in it, and not started."""
         api, name = engine.client().api, f"torchbisect-{uuid.uuid4().hex}"
-        variables = variables | inherited_variables(job, same_files=False)
-        variables |= run_variables(job, SCRATCH, f"{_PROGRAMS}/probe/hook", OBJECTS)
+        variables = variables | inherited_variables(spec, same_files=False)
+        variables |= run_variables(spec, SCRATCH, f"{_PROGRAMS}/probe/hook", OBJECTS)
         # NVIDIA's images ask for a driver of their own minor version, which the wheels do not need.
         variables |= {"NVIDIA_DISABLE_REQUIRE": "1"} if gpu else {"NVIDIA_VISIBLE_DEVICES": "void"}
-        if job.compiler_cache:
+        if spec.compiler_cache:
             variables |= compiler_cache_variables("/ccache", f"{SCRATCH}/work")
         log = LogConfig(type="json-file", config={"max-size": "100m"})
         requests = [DeviceRequest(device_ids=[gpu.uuid], capabilities=[["gpu"]])] if gpu else None
         with self._locks.hold(name), self._objects_volume(image) as volume:
-            binds = [f"{COMPILER_CACHE_VOLUME}:/ccache"] * job.compiler_cache
+            binds = [f"{COMPILER_CACHE_VOLUME}:/ccache"] * spec.compiler_cache
             host = api.create_host_config(
                 binds=[*binds, f"{volume}:{OBJECTS}"],
-                **self._confinement.host_options(job),
+                **self._confinement.host_options(spec),
                 device_requests=requests,
                 log_config=log if logged else LogConfig(type="none"),
             )
@@ -166,7 +168,7 @@ class Containers:
                     host_config=host,
                     use_config_proxy=False,
                 )
-                api.put_archive(name, "/tmp", _scratch_archive(job))
+                api.put_archive(name, "/tmp", _scratch_archive(spec))
                 yield name
             finally:
                 with suppress(NotFound):
@@ -196,9 +198,9 @@ def _attached(container: str, also: dict[str, int]) -> Iterator[Any]:
         stream.close()
 
 
-def _scratch_archive(job: Job) -> bytes:
+def _scratch_archive(spec: RunSpec) -> bytes:
     root = SCRATCH.removeprefix("/tmp/")
-    files = {f"{root}/work/{name}": data for name, data in job.files.items()}
+    files = {f"{root}/work/{name}": data for name, data in spec.files.items()}
     folders = [f"{root}/{name}" for name in ("work", "home", "tmp", "probe")]
     folders.append(OBJECTS.removeprefix("/tmp/"))
     return archives.from_memory(files, folders, USER_ID) + _probe_archive() + archives.END
@@ -212,24 +214,28 @@ def _probe_archive() -> bytes:
     return archives.from_memory({f"{root}/{name}": p.read_bytes() for name, p in paths.items()})
 
 
-def _ending(state: dict[str, Any], errors: bytes, timeout: float) -> Ending:
+def _ending(state: dict[str, Any], errors: bytes, timeout: float) -> ExitReport:
     if state["Running"]:
-        return Ending(end="timeout", seconds=timeout)
+        return ExitReport(end="timeout", seconds=timeout)
     try:
-        ending = read_ending(errors)
+        exit_report = read_exit_report(errors)
     except SetupError:
         if state["OOMKilled"]:  # the supervisor itself was the victim
             started, finished = (
                 datetime.fromisoformat(state[k]) for k in ("StartedAt", "FinishedAt")
             )
-            ending = Ending(end="exit", status=-9, seconds=(finished - started).total_seconds())
+            exit_report = ExitReport(
+                end="exit", status=-9, seconds=(finished - started).total_seconds()
+            )
         elif state["ExitCode"] == 137:
             raise SetupError(
                 "the container was killed from outside, and not for its memory"
             ) from None
         else:
             raise
-    return ending.model_copy(update={"out_of_memory": ending.out_of_memory or state["OOMKilled"]})
+    return exit_report.model_copy(
+        update={"out_of_memory": exit_report.out_of_memory or state["OOMKilled"]}
+    )
 
 
 def _long_idle(container: dict[str, Any]) -> bool:

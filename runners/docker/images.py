@@ -17,7 +17,7 @@ from runners.docker.dockerfile import build_image, read_dockerfile
 from runners.environments.cache import Cache, Image, readable
 from runners.environments.environment import Environment, Pin
 from runners.environments.uv import Uv
-from runners.execution.import_check import check_job, require_loaded
+from runners.execution.import_check import import_check_spec, require_loaded
 
 PYTHON = "/opt/torchbisect/venv/bin/python"
 
@@ -144,7 +144,8 @@ class Images:
     def _check(self, tag: str, environment: Environment) -> None:
         try:
             require_loaded(
-                environment.build, self._containers.run(tag, check_job(environment.build), None)
+                environment.build,
+                self._containers.run(tag, import_check_spec(environment.build), None),
             )
         except SetupError:
             engine.remove_image(tag)

@@ -16,7 +16,7 @@ from runners.docker.images import Images
 from runners.environments.cache import Cache
 from runners.environments.environment import Environment
 from runners.environments.uv import Uv
-from runners.execution.runner import Channel, Execution, Job, Overlay
+from runners.execution.runner import Channel, Execution, Overlay, RunSpec
 
 
 class DockerRunner:
@@ -51,20 +51,20 @@ class DockerRunner:
         ):
             yield image
 
-    def run(self, environment: Environment, job: Job) -> Execution:
+    def run(self, environment: Environment, spec: RunSpec) -> Execution:
         with (
-            self.hold(environment, compiler_cache=job.compiler_cache) as image,
-            lease_gpu(job.device, self._locks) as gpu,
+            self.hold(environment, compiler_cache=spec.compiler_cache) as image,
+            lease_gpu(spec.device, self._locks) as gpu,
         ):
-            execution = self._containers.run(image, job, gpu)
-        return replace(execution, repeat=self._confinement.repeat_line(image, job))
+            execution = self._containers.run(image, spec, gpu)
+        return replace(execution, repeat=self._confinement.repeat_line(image, spec))
 
     @contextmanager
     def serve(
-        self, environment: Environment, overlay: Overlay, job: Job, gpu: Gpu | None
+        self, environment: Environment, overlay: Overlay, spec: RunSpec, gpu: Gpu | None
     ) -> Iterator[Channel]:
         with (
             self.hold(environment) as image,
-            self._containers.serve(image, overlay, job, gpu) as channel,
+            self._containers.serve(image, overlay, spec, gpu) as channel,
         ):
             yield channel

@@ -12,7 +12,7 @@ from typing import Protocol
 from pydantic import ByteSize
 
 from runners.common.errors import SetupError
-from runners.common.json_files import StoredValues
+from runners.common.json_files import JsonFiles
 from runners.common.locks import Locks
 from runners.common.progress import Progress
 from runners.common.settings import Settings
@@ -64,7 +64,7 @@ class Cache:
         self.uv_folder = self.root / "uv"
         self.locks = Locks(self.root / "locks", progress)
         self._folders = self.root / "environments"
-        self._entries = StoredValues(self._folders, Entry)
+        self._entries = JsonFiles(self._folders, Entry)
         self._progress = progress
 
     def using_uv(self) -> AbstractContextManager[None]:

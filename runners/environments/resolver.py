@@ -19,7 +19,7 @@ from runners.builds.siblings import find_siblings
 from runners.builds.target import Target
 from runners.common.errors import NotApplicableError, SetupError
 from runners.common.hashing import content_hash
-from runners.common.json_files import StoredValues
+from runners.common.json_files import JsonFiles
 from runners.common.progress import Progress
 from runners.environments.cache import Cache
 from runners.environments.constraints import COMPANIONS, known_constraints
@@ -41,7 +41,7 @@ class SourceOnlyError(NotApplicableError):
 
 
 @dataclass(frozen=True)
-class Needs:
+class Requirements:
     requirements: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()  # packages to add if the index has them
     excluded: tuple[str, ...] = ()  # packages for which another stands in, such as their nightly
@@ -63,12 +63,12 @@ class Resolver:
         self._pytorch = pytorch
         self._locks = cache.locks
         self._progress = progress
-        self._stored = StoredValues(cache.root / "resolutions", list[Pin])
+        self._stored = JsonFiles(cache.root / "resolutions", list[Pin])
         self._refresh = options.refresh
         self._cutoff = options.exclude_newer
         self._refreshed: set[str] = set()
 
-    def resolve(self, build: Build, target: Target, needs: Needs) -> Environment:
+    def resolve(self, build: Build, target: Target, needs: Requirements) -> Environment:
         if build.wheel is None:
             raise NotApplicableError(no_wheel_message(str(build), target))
         own = f"{build.package} @ {_for_resolving(build.wheel)}"
@@ -76,10 +76,12 @@ class Resolver:
         if like and like.build == build:
             base = like.base
         else:
-            base = self._pin(build, target, Needs((own,), COMPANIONS), like.base if like else ())
+            base = self._pin(
+                build, target, Requirements((own,), COMPANIONS), like.base if like else ()
+            )
         if not needs.requirements:
             return Environment(build, target, base)
-        whole = Needs(
+        whole = Requirements(
             (own, *sorted(needs.requirements)), COMPANIONS + needs.optional, needs.excluded
         )
         pins = self._pin(build, target, whole, base + (like.layer if like else ()))
@@ -90,7 +92,7 @@ class Resolver:
         )
 
     def _pin(
-        self, build: Build, target: Target, needs: Needs, preferred: Sequence[Pin]
+        self, build: Build, target: Target, needs: Requirements, preferred: Sequence[Pin]
     ) -> tuple[Pin, ...]:
         versions = {pin.name: pin.wheel.version for pin in preferred}
         asked = [needs.requirements, needs.optional, needs.excluded, versions, self._cutoff]
@@ -120,7 +122,7 @@ class Resolver:
                     raise NotApplicableError(no_wheel_message(f"{pin.name} {file.version}", target))
 
     def _compile(
-        self, build: Build, target: Target, needs: Needs, preferred: dict[str, str]
+        self, build: Build, target: Target, needs: Requirements, preferred: dict[str, str]
     ) -> str:
         named = [Requirement(text).name for text in needs.requirements]
         siblings = find_siblings(self._pytorch, build, named)

@@ -12,7 +12,7 @@ from runners.builds.index_settings import IndexSettings
 from runners.common.errors import SetupError
 from runners.common.progress import Progress
 from runners.common.settings import Settings
-from runners.common.supervised import run_supervised, write_order
+from runners.common.supervised import run_supervised, supervise_arguments
 from runners.environments.cache import Cache
 from runners.environments.environment import Pin
 from runners.failures.noise import printable
@@ -72,11 +72,11 @@ class Uv:
         with self._cache.using_uv(), tempfile.TemporaryDirectory(prefix="torchbisect-") as folder:
             for name, text in (files or {}).items():
                 Path(folder, name).write_text(text, encoding="utf-8")
-            order = write_order(command, folder, remove=folder)
+            order = supervise_arguments(command, folder, remove=folder)
             links = ",".join([*self._find_links, *find_links])
             variables = self._variables | ({"UV_FIND_LINKS": links} if links else {})
-            ending, log = run_supervised(order, variables, self._progress, on_output)
-            if ending.status != 0:
+            exit_report, log = run_supervised(order, variables, self._progress, on_output)
+            if exit_report.status != 0:
                 raise UvError(_complaint(log))
             return Path(folder, answer).read_text(encoding="utf-8") if answer else log
 

@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, replace
 
 from runners.common.package_data import PROBE
-from runners.execution.runner import Job, Overlay
+from runners.execution.runner import Overlay, RunSpec
 
 _FOLDER = ".torchbisect-overlay"
 BACKEND_VARIABLE = "TORCHBISECT_BACKEND"  # the name under which a result records a forced one
@@ -53,18 +53,18 @@ def backend_patch(backend: str) -> Patch:
     return Patch("torch/__init__.py", "", (Statement(_forcing(backend)),))
 
 
-def link_variables(job: Job, link: str) -> dict[str, str]:
+def link_variables(spec: RunSpec, link: str) -> dict[str, str]:
     """Have the overlay reached through a path that is the same in each run.
 
     Inductor names its precompiled header after torch's path, and would make 150 MB anew each time.
     """
-    return {"TORCHBISECT_OVERLAY_LINK": link} if f"{_FOLDER}/overlay.py" in job.files else {}
+    return {"TORCHBISECT_OVERLAY_LINK": link} if f"{_FOLDER}/overlay.py" in spec.files else {}
 
 
-def with_overlay(job: Job, files: Overlay, backend: str | None) -> Job:
+def with_overlay(spec: RunSpec, files: Overlay, backend: str | None) -> RunSpec:
     """`backend` is forced on every call of `torch.compile`."""
     if not files and not backend:
-        return job
+        return spec
     extra = {f"replace/{path}": data for path, data in files.items() if data is not None}
     extra["remove.json"] = json.dumps(
         [path for path, data in files.items() if data is None]
@@ -73,8 +73,8 @@ def with_overlay(job: Job, files: Overlay, backend: str | None) -> Job:
     if backend:
         extra["append/torch/__init__.py"] = f"\n\n{_forcing(backend)}".encode()
     return replace(
-        job,
-        files={**job.files, **{f"{_FOLDER}/{name}": data for name, data in extra.items()}},
-        command=("python", "-I", f"{_FOLDER}/overlay.py", _FOLDER, *job.command),
+        spec,
+        files={**spec.files, **{f"{_FOLDER}/{name}": data for name, data in extra.items()}},
+        command=("python", "-I", f"{_FOLDER}/overlay.py", _FOLDER, *spec.command),
         origin=None,
     )

@@ -7,15 +7,15 @@ from runners.builds.build import Build
 from runners.common.errors import SetupError
 from runners.common.package_data import PROBE
 from runners.environments.environment import Environment
-from runners.execution.runner import Job, Runner
+from runners.execution.runner import Runner, RunSpec
 
 
 def read_python_files(runner: Runner, environment: Environment, build: Build) -> dict[str, bytes]:
     """By their paths below site-packages."""
     files = {"python_files.py": (PROBE / "python_files.py").read_bytes()}
     command = ("python", "-I", "python_files.py", "packed/files.zip", *build.top_level)
-    execution = runner.run(environment, Job(files, command, 300, collect="packed"))
-    if execution.ending.status != 0:
+    execution = runner.run(environment, RunSpec(files, command, 300, collect="packed"))
+    if execution.exit_report.status != 0:
         said = execution.log.strip().rpartition("\n")[2]
         raise SetupError(f"the files of {build} cannot be read: {said}")
     with zipfile.ZipFile(io.BytesIO(execution.collected["files.zip"])) as archive:

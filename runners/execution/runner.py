@@ -8,14 +8,14 @@ from typing import Protocol
 
 from runners.builds.target import Target
 from runners.common.machine import Gpu
-from runners.common.supervised import Ending
+from runners.common.supervised import ExitReport
 from runners.environments.environment import Environment
 
 Overlay = Mapping[str, bytes | None]  # files that replace those of site-packages; None removes one
 
 
 @dataclass(frozen=True)
-class Job:
+class RunSpec:
     files: Mapping[str, bytes]
     command: tuple[str, ...]
     timeout: float
@@ -32,7 +32,7 @@ class Job:
 
 @dataclass(frozen=True)
 class Execution:
-    ending: Ending
+    exit_report: ExitReport
     log: str
     folder: str  # where the files lay, as the command saw it
     collected: Mapping[str, bytes] = field(default_factory=dict)
@@ -48,7 +48,7 @@ class Channel:
     descriptor: int  # to wait on
     write: Callable[[bytes], object]
     read: Callable[[], bytes]  # gives nothing at the end
-    repeat: Callable[[Job], str | None] = lambda _job: None
+    repeat: Callable[[RunSpec], str | None] = lambda _spec: None
 
 
 class Runner(Protocol):
@@ -63,10 +63,10 @@ class Runner(Protocol):
     def hold(self, environment: Environment) -> AbstractContextManager[object]:
         """Make the environment if need be, and keep it from being evicted."""
 
-    def run(self, environment: Environment, job: Job) -> Execution:
+    def run(self, environment: Environment, spec: RunSpec) -> Execution:
         """Run the job. Raises SetupError where the fault is not the job's."""
 
     def serve(
-        self, environment: Environment, overlay: Overlay, job: Job, gpu: Gpu | None
+        self, environment: Environment, overlay: Overlay, spec: RunSpec, gpu: Gpu | None
     ) -> AbstractContextManager[Channel]:
         """Start a warm server for jobs with the variables, device and network of this one."""

@@ -2,7 +2,7 @@
 
 import os
 
-from runners.execution.runner import Job
+from runners.execution.runner import RunSpec
 
 _MACHINE = ("CC", "CXX", "CUDA_HOME", "CUDA_PATH", "LD_LIBRARY_PATH", "TZ")
 _PROCESSOR = ("OPENBLAS_CORETYPE",)
@@ -10,20 +10,20 @@ _NETWORK = ("HTTP_PROXY", "HTTPS_PROXY", "NO_PROXY", "http_proxy", "https_proxy"
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE")
 
 
-def inherited_variables(job: Job, *, same_files: bool = True) -> dict[str, str]:
+def inherited_variables(spec: RunSpec, *, same_files: bool = True) -> dict[str, str]:
     """Those of the caller's variables that a run needs. A container has no use for paths."""
-    names = [*_PROCESSOR, *(_NETWORK if job.network else ())]
+    names = [*_PROCESSOR, *(_NETWORK if spec.network else ())]
     if same_files:
-        names += [*_MACHINE, *(_CERTIFICATES if job.network else ())]
+        names += [*_MACHINE, *(_CERTIFICATES if spec.network else ())]
     return {name: os.environ[name] for name in names if name in os.environ}
 
 
-def hook_variables(job: Job, scratch: str) -> dict[str, str]:
+def hook_variables(spec: RunSpec, scratch: str) -> dict[str, str]:
     """Those that set the probe's hook to work."""
-    return {"TORCHBISECT_PROBE": f"{scratch}/probe", "TORCHBISECT_TRACE": " ".join(job.trace)}
+    return {"TORCHBISECT_PROBE": f"{scratch}/probe", "TORCHBISECT_TRACE": " ".join(spec.trace)}
 
 
-def run_variables(job: Job, scratch: str, hook: str, objects: str) -> dict[str, str]:
+def run_variables(spec: RunSpec, scratch: str, hook: str, objects: str) -> dict[str, str]:
     """The variables of every runner. Only the compiled C++ in `objects` outlasts a run."""
     variables = {
         "HOME": f"{scratch}/home",
@@ -34,11 +34,11 @@ def run_variables(job: Job, scratch: str, hook: str, objects: str) -> dict[str, 
         "TRITON_CACHE_DIR": f"{scratch}/tmp/triton",
         "TORCH_EXTENSIONS_DIR": f"{scratch}/tmp/extensions",
         "PYTHONUNBUFFERED": "1",
-        **job.variables,
-        "PYTHONPATH": ":".join(filter(None, [hook, job.variables.get("PYTHONPATH")])),
-        "TORCHBISECT_DEVICE": job.device,
+        **spec.variables,
+        "PYTHONPATH": ":".join(filter(None, [hook, spec.variables.get("PYTHONPATH")])),
+        "TORCHBISECT_DEVICE": spec.device,
     }
-    if job.device == "cpu":
+    if spec.device == "cpu":
         variables["CUDA_VISIBLE_DEVICES"] = ""
     return variables
 

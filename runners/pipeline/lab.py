@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from runners.builds.build import Build, Wanted
+from runners.builds.build import Build, BuildRef
 from runners.builds.catalog import Catalog
 from runners.builds.index import PackageIndex
 from runners.builds.index_settings import load_index_settings
@@ -31,19 +31,19 @@ from runners.compiling.compiler import Compiler
 from runners.compiling.extensions import Extensions
 from runners.environments.environment import Environment
 from runners.environments.pythons import rank_pythons
-from runners.environments.resolver import Needs, Resolver
+from runners.environments.resolver import Requirements, Resolver
 from runners.environments.uv import Uv
 from runners.execution.overlays import BACKEND_VARIABLE, Patch, with_overlay
-from runners.execution.runner import Execution, Job, Runner
+from runners.execution.runner import Execution, Runner, RunSpec
 from runners.failures.noise import printable
 from runners.options import RunOptions, requirements_of
 from runners.pipeline.cache import open_cache
-from runners.pipeline.requirements import Setting, needs_of, require_applicable
+from runners.pipeline.requirements import FixedInputs, require_applicable, requirements_for_build
 from runners.pipeline.runner_choice import choose_runner
 from runners.projects.installs import Installs
-from runners.projects.pytest_runs import in_project, pytest_job, run_suite
+from runners.projects.pytest_runs import in_project, pytest_spec, run_suite
 from runners.repro.repro import Repro
-from runners.results.classify import judge
+from runners.results.classify import classify
 from runners.results.result import Conditions, Outcome, Result
 from runners.warm.servers import Servers
 
@@ -118,11 +118,11 @@ class Lab:
         try:
             return self.runner.target(ranked[0].python)
         except BadInputError as error:
-            fallback = next(target for target in ranked if target.is_at_hand)
+            fallback = next(target for target in ranked if target.is_installed)
             self.progress.notice(f"Using Python {fallback.python}, since {error}")
             return self.runner.target(fallback.python)
 
-    def plan(self, repro: Repro, wanted: Wanted, setting: Setting) -> Conditions | Result:
+    def plan(self, repro: Repro, wanted: BuildRef, setting: FixedInputs) -> Conditions | Result:
         """Everything that the run would depend on, or the result if it cannot take place."""
         options, target = repro.header.options, setting.target
         variables = {
@@ -154,7 +154,7 @@ class Lab:
                 torch = (setting.torch.fetch() if setting.torch else conditions.build).installed
                 require_applicable(repro, torch, conditions.device, target, self.gpu)
                 repro = self._installs.complete(repro, torch, target, conditions.device)
-                needs = needs_of(repro, conditions.build, setting)
+                needs = requirements_for_build(repro, conditions.build, setting)
                 environment = self._extensions.resolve(torch, target, conditions.device, needs)
         except TorchbisectError as error:
             return _never_started(conditions, error)
@@ -170,25 +170,25 @@ class Lab:
         trace: tuple[str, ...] = (),
     ) -> Result:
         """`warm` allows a warm run. `trace` names packages whose executed lines are wanted."""
-        job, is_pytest = self._job(repro, conditions, trace), repro.pytest_arguments is not None
-        job = pytest_job(job, repro) if is_pytest else job
+        spec, is_pytest = self._spec(repro, conditions, trace), repro.pytest_arguments is not None
+        spec = pytest_spec(spec, repro) if is_pytest else spec
         try:
-            execution = self._execute(repro, conditions, job, warm=warm, patches=patches)
+            execution = self._execute(repro, conditions, spec, warm=warm, patches=patches)
         except TorchbisectError as error:
             return _never_started(conditions, error)
-        return judge(repro, conditions, in_project(execution) if is_pytest else execution)
+        return classify(repro, conditions, in_project(execution) if is_pytest else execution)
 
     def run_suite(self, repro: Repro, conditions: Conditions) -> tuple[Result, list[Result]]:
         """The result of a whole pytest command, and one for each of its tests."""
         execute = partial(self._execute, repro, conditions)
         try:
-            return run_suite(repro, conditions, self._job(repro, conditions), execute)
+            return run_suite(repro, conditions, self._spec(repro, conditions), execute)
         except TorchbisectError as error:
             return _never_started(conditions, error), []
 
-    def _job(self, repro: Repro, conditions: Conditions, trace: tuple[str, ...] = ()) -> Job:
+    def _spec(self, repro: Repro, conditions: Conditions, trace: tuple[str, ...] = ()) -> RunSpec:
         options = repro.header.options
-        return Job(
+        return RunSpec(
             repro.files,
             repro.command,
             conditions.timeout,
@@ -204,7 +204,7 @@ class Lab:
         self,
         repro: Repro,
         conditions: Conditions,
-        job: Job,
+        spec: RunSpec,
         *,
         warm: bool = False,
         patches: Sequence[Patch] = (),
@@ -214,17 +214,19 @@ class Lab:
         with explaining_os_errors():
             self._hold(environment)
             step = self.progress.step(f"run {repro.name} on {conditions.build}")
-            with nullcontext() if patches or job.trace else step:  # those come by the hundred
+            with nullcontext() if patches or spec.trace else step:  # those come by the hundred
                 if warm and not self.options.cold:
-                    done = self._servers.run(environment, overlay, job, conditions.backend, patches)
+                    done = self._servers.run(
+                        environment, overlay, spec, conditions.backend, patches
+                    )
                     if done:
                         return done
                 files = {**overlay, **{patch.path: patch.text.encode() for patch in patches}}
-                return self.runner.run(environment, with_overlay(job, files, conditions.backend))
+                return self.runner.run(environment, with_overlay(spec, files, conditions.backend))
 
     def bare_environment(self, version: Version, target: Target) -> Environment:
         """The build with no repro's dependencies."""
-        return self._resolver.resolve(self.catalog.build(version, target), target, Needs())
+        return self._resolver.resolve(self.catalog.build(version, target), target, Requirements())
 
     def release_builds(self, keep: Environment | None = None) -> None:
         """Let the environments used so far be evicted. Call it between builds.

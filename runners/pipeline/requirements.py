@@ -4,26 +4,26 @@ from dataclasses import dataclass
 
 from packaging.requirements import Requirement
 
-from runners.builds.build import Build, Wanted
+from runners.builds.build import Build, BuildRef
 from runners.builds.catalog import PACKAGE
 from runners.builds.target import Target
 from runners.builds.variants import why_not_on
 from runners.common import machine
 from runners.common.errors import NotApplicableError
 from runners.environments.environment import Environment
-from runners.environments.resolver import Needs, no_wheel_message
+from runners.environments.resolver import Requirements, no_wheel_message
 from runners.options import requirements_of
 from runners.repro.repro import Repro
 from runners.results.classify import NEEDS_GPU
 
 
 @dataclass(frozen=True)
-class Setting:
+class FixedInputs:
     """What stays the same from build to build."""
 
     target: Target
     with_: tuple[str, ...] = ()
-    torch: Wanted | None = None  # where another package is under test
+    torch: BuildRef | None = None  # where another package is under test
     like: Environment | None = None  # the versions at which to hold the dependencies
     backend: str | None = None  # forced on torch.compile
 
@@ -42,11 +42,11 @@ def require_applicable(
         raise NotApplicableError(f"the repro needs Python {python}: choose one with --python")
 
 
-def needs_of(repro: Repro, build: Build, setting: Setting) -> Needs:
+def requirements_for_build(repro: Repro, build: Build, setting: FixedInputs) -> Requirements:
     """The repro's requirements, with the build in place of the one on its package."""
     requirements = requirements_of(repro, setting.with_)
     if build.package == PACKAGE:
-        return Needs(tuple(requirements), like=setting.like)
+        return Requirements(tuple(requirements), like=setting.like)
     if build.wheel is None:
         raise NotApplicableError(no_wheel_message(str(build), setting.target))
     name = build.wheel.distribution
@@ -54,6 +54,6 @@ def needs_of(repro: Repro, build: Build, setting: Setting) -> Needs:
     extras = ",".join(sorted(extra for text in replaced for extra in Requirement(text).extras))
     own = build.wheel.requirement(f"{name}[{extras}]" if extras else name)
     kept = (text for text in requirements if text not in replaced)
-    return Needs(
+    return Requirements(
         (*kept, own), excluded=() if name == build.package else (build.package,), like=setting.like
     )

@@ -211,17 +211,17 @@ def link_objects(folder: str | None) -> None:
             os.symlink(folder, f"{os.environ['TMPDIR']}/torchinductor_{os.environ['USER']}")
 
 
-def conclude(ending: dict[str, Any], order: dict[str, Any]) -> dict[str, Any]:
+def conclude(exit_report: dict[str, Any], order: dict[str, Any]) -> dict[str, Any]:
     """The ending with what the hook has reported. Call it when all processes are dead."""
     disk = os.statvfs(order["probe"] or "/")
-    ending["free_bytes"] = disk.f_bavail * disk.f_frsize
+    exit_report["free_bytes"] = disk.f_bavail * disk.f_frsize
     if order["probe"]:
-        ending["stack"] = read_text(order["probe"], "stack.txt")
-        ending["report"] = read_text(order["probe"], "report.json")
-        ending["trace"] = read_text(order["probe"], "trace.txt")
-    prune_objects(order["objects"], whole=ending.get("status", -1) >= 0)
-    ending["out_of_memory"] = os.getpid() == 1 and kills_for_memory()
-    return ending
+        exit_report["stack"] = read_text(order["probe"], "stack.txt")
+        exit_report["report"] = read_text(order["probe"], "report.json")
+        exit_report["trace"] = read_text(order["probe"], "trace.txt")
+    prune_objects(order["objects"], whole=exit_report.get("status", -1) >= 0)
+    exit_report["out_of_memory"] = os.getpid() == 1 and kills_for_memory()
+    return exit_report
 
 
 def supervise(order: dict[str, Any]) -> dict[str, Any]:
@@ -235,12 +235,12 @@ def supervise(order: dict[str, Any]) -> dict[str, Any]:
     os.close(inlet)
     log = Log(lambda data: send(1, data))
     try:
-        ending = watch(lambda: reap(child.pid), [output], log, order)
+        exit_report = watch(lambda: reap(child.pid), [output], log, order)
     finally:
         kill_tree(child.pid)
     log.drain(output)
     log.finish()
-    return conclude(ending, order)
+    return conclude(exit_report, order)
 
 
 def kills_for_memory() -> bool:
@@ -254,9 +254,9 @@ def kills_for_memory() -> bool:
 
 def main() -> None:
     order = json.loads(sys.argv[1])
-    ending = supervise(order)
-    send(2, json.dumps(ending).encode() + b"\n")
-    if ending.get("caller_gone") and order["remove"]:
+    exit_report = supervise(order)
+    send(2, json.dumps(exit_report).encode() + b"\n")
+    if exit_report.get("caller_gone") and order["remove"]:
         import shutil
 
         shutil.rmtree(order["remove"], ignore_errors=True)

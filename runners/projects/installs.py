@@ -18,9 +18,9 @@ from runners.builds.build import Build, File
 from runners.builds.index_settings import local_path
 from runners.builds.target import Target
 from runners.common.errors import BadInputError
-from runners.common.json_files import StoredValues, write_files, write_whole
+from runners.common.json_files import JsonFiles, write_files, write_whole
 from runners.common.progress import Progress
-from runners.compiling.compiler import Compiler, Source
+from runners.compiling.compiler import Compiler, SourcePackage
 from runners.projects import requirements
 from runners.projects.reading import read_pyproject
 from runners.repro.header import names_source
@@ -43,7 +43,7 @@ class Installs:
         self._folder = cache / "compiled"
         self._compiler = compiler
         self._progress = progress
-        self._pure = StoredValues(cache / "projects", _Built)
+        self._pure = JsonFiles(cache / "projects", _Built)
 
     def complete(self, repro: Repro, torch: Build, target: Target, device: str) -> Repro:
         """With all that it needs in its header, where `--with` and the build can replace them."""
@@ -97,7 +97,7 @@ class Installs:
         built = self._pure.get(repro.files_hash)
         if built and _path_of(built.wheel).exists():
             return built
-        source = Source(repro.suite, repro.files_hash, tree, _VERSION)
+        source = SourcePackage(repro.suite, repro.files_hash, tree, _VERSION)
         built = self._repack(self._compiler().compile(source, torch, target, device))
         return self._pure.put(repro.files_hash, built) if built.is_pure else built
 

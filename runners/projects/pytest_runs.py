@@ -5,25 +5,25 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from runners.common.supervised import Ending
-from runners.execution.runner import Execution, Job
+from runners.common.supervised import ExitReport
+from runners.execution.runner import Execution, RunSpec
 from runners.repro.repro import COLLECTION, PYTEST_ITSELF, PYTEST_SCRIPT, WHOLE_SUITE, Repro
-from runners.results.classify import judge
+from runners.results.classify import classify
 from runners.results.result import Conditions, Outcome, Result
 
 FOLDER = "project"
 _BACKSTOP = 24 * 3600  # each test has a deadline of its own
 
 
-def pytest_job(job: Job, repro: Repro, done: list[str] | None = None) -> Job:
+def pytest_spec(spec: RunSpec, repro: Repro, done: list[str] | None = None) -> RunSpec:
     """With `done` it records a row for each other test. Without, it gives one result."""
     arguments = list(repro.pytest_arguments or ())
-    options = {"only": repro.test, "done": done or [], "seconds": job.timeout * (done is not None)}
+    options = {"only": repro.test, "done": done or [], "seconds": spec.timeout * (done is not None)}
     call = f"main({arguments!a}, {repro.command[1:2] == ('-m',)}, **{options!a})"
-    files = {f"{FOLDER}/{path}": data for path, data in job.files.items()}
+    files = {f"{FOLDER}/{path}": data for path, data in spec.files.items()}
     files[PYTEST_SCRIPT] = f"import torchbisect_pytest\ntorchbisect_pytest.{call}\n".encode()
-    job = replace(job, files=files, command=("python", PYTEST_SCRIPT))
-    return job if done is None else replace(job, collect="records", timeout=_BACKSTOP)
+    spec = replace(spec, files=files, command=("python", PYTEST_SCRIPT))
+    return spec if done is None else replace(spec, collect="records", timeout=_BACKSTOP)
 
 
 def in_project(execution: Execution) -> Execution:
@@ -31,21 +31,21 @@ def in_project(execution: Execution) -> Execution:
 
 
 def run_suite(
-    repro: Repro, conditions: Conditions, job: Job, execute: Callable[[Job], Execution]
+    repro: Repro, conditions: Conditions, spec: RunSpec, execute: Callable[[RunSpec], Execution]
 ) -> tuple[Result, list[Result]]:
     """The whole, and its rows. After a test that hangs or crashes, a new process goes on."""
     rows: dict[str, Result] = {}
     done: list[str] = []
     logs, seconds = [], 0.0
     while True:
-        execution = in_project(execute(pytest_job(job, repro, done)))
+        execution = in_project(execute(pytest_spec(spec, repro, done)))
         logs.append(execution.log)
-        seconds += execution.ending.seconds
+        seconds += execution.exit_report.seconds
         ended, cut_off = _read(execution)
         own = {test: _as_run(execution, record) for test, record in ended.items()}
         if cut_off:
             own[cut_off] = _as_cut_off(execution, conditions.timeout)
-        overall = judge(repro, conditions, execution)
+        overall = classify(repro, conditions, execution)
         if (
             overall.outcome is Outcome.ERROR
             and not rows
@@ -53,7 +53,7 @@ def run_suite(
         ):
             return overall, []
         for test, run in own.items():
-            rows.setdefault(test, judge(repro.for_test(test), conditions, run))
+            rows.setdefault(test, classify(repro.for_test(test), conditions, run))
         if cut_off in (None, COLLECTION, *done):
             break
         done = [t for t, r in rows.items() if not t.endswith(COLLECTION) or r.failure]
@@ -78,27 +78,31 @@ def _read(execution: Execution) -> tuple[dict[str, Any], str | None]:
             ended[record["test"]] = record
         else:
             begun.append(record["test"])
-    is_orderly = bool(execution.ending.report)  # pytest itself gave up, and says why
+    is_orderly = bool(execution.exit_report.report)  # pytest itself gave up, and says why
     cut_off = [test for test in begun if test not in ended and not is_orderly]
     return ended, next(reversed(cut_off), None)
 
 
 def _as_run(execution: Execution, record: dict[str, Any]) -> Execution:
     """As if the test had been a script."""
-    ending = execution.ending.model_copy(
+    exit_report = execution.exit_report.model_copy(
         update={name: record[name] for name in ("status", "seconds")}
         | {"end": "exit", "report": json.dumps(record), "stack": "", "out_of_memory": False}
     )
     is_silent_failure = record["status"] == 1 and not record["log"]
     return replace(
-        execution, ending=ending, log=execution.log if is_silent_failure else record["log"]
+        execution,
+        exit_report=exit_report,
+        log=execution.log if is_silent_failure else record["log"],
     )
 
 
 def _as_cut_off(execution: Execution, timeout: float) -> Execution:
     stack = execution.collected.get("stack", b"").decode(errors="replace")
     if stack.startswith("Timeout"):
-        return replace(execution, ending=Ending(end="timeout", seconds=timeout, stack=stack))
-    status = execution.ending.status
+        return replace(
+            execution, exit_report=ExitReport(end="timeout", seconds=timeout, stack=stack)
+        )
+    status = execution.exit_report.status
     facts = {"stack": stack, "status": 1 if status == 0 else status, "seconds": 0}
-    return replace(execution, ending=execution.ending.model_copy(update=facts))
+    return replace(execution, exit_report=execution.exit_report.model_copy(update=facts))

@@ -32,18 +32,20 @@ class _Report(BaseModel):
     problem: str | None = None
 
 
-def judge(repro: Repro, conditions: Conditions, execution: Execution) -> Result:
-    ending = execution.ending
+def classify(repro: Repro, conditions: Conditions, execution: Execution) -> Result:
+    exit_report = execution.exit_report
     try:
-        report = _Report.model_validate_json(ending.report)
+        report = _Report.model_validate_json(exit_report.report)
     except ValidationError:  # the process did not end in order
         report = _Report()
     log = execution.log
-    if ending.stack:
+    if exit_report.stack:
         hung = (
-            f"still here after {conditions.timeout:g} s" if ending.end == "timeout" else "the stack"
+            f"still here after {conditions.timeout:g} s"
+            if exit_report.end == "timeout"
+            else "the stack"
         )
-        log += f"\n[torchbisect: {hung}]\n{ending.stack}"
+        log += f"\n[torchbisect: {hung}]\n{exit_report.stack}"
     dynamo_loaded = report.graphs is not None
     dynamo_worked = bool(report.graphs or report.graph_breaks or report.frames)
     result = Result(
@@ -52,18 +54,18 @@ def judge(repro: Repro, conditions: Conditions, execution: Execution) -> Result:
         log=log,
         repeat=execution.repeat,
         warm=execution.warm,
-        trace=ending.trace,
+        trace=exit_report.trace,
         test_id=repro.test,
-        seconds=round(ending.seconds, 3),
-        graphs=report.graphs or (0 if ending.report else None),
-        graph_breaks=report.graph_breaks or (0 if ending.report else None),
+        seconds=round(exit_report.seconds, 3),
+        graphs=report.graphs or (0 if exit_report.report else None),
+        graph_breaks=report.graph_breaks or (0 if exit_report.report else None),
         asked_to_compile=dynamo_worked or (dynamo_loaded and repro.mentions_compile),
     )
     if problem := _our_fault(conditions, execution, report):
         return replace(result, outcome=Outcome.ERROR, reason=problem)
-    if ending.status == 0:
+    if exit_report.status == 0:
         return _within_limits(repro, result, report)
-    if ending.status == DOES_NOT_APPLY:
+    if exit_report.status == DOES_NOT_APPLY:
         said = _last_line(execution.log)
         why = "skipped" if repro.test else "the repro says that it does not apply here"
         reason = f"{why}: {said}" if said else why
@@ -103,7 +105,7 @@ def _within_limits(repro: Repro, result: Result, report: _Report) -> Result:
 
 
 def _our_fault(conditions: Conditions, execution: Execution, report: _Report) -> str | None:
-    ending, environment = execution.ending, conditions.environment
+    exit_report, environment = execution.exit_report, conditions.environment
     overlaid = "torch/version.py" in conditions.build.overlay
     expected = environment.build.reports_version if environment and not overlaid else None
     if expected and report.torch_version and report.torch_version != expected:
@@ -111,8 +113,8 @@ def _our_fault(conditions: Conditions, execution: Execution, report: _Report) ->
     if report.problem:
         said = re.findall(r"(?m)^(?:ERROR: |.*\berror: )(.*)", printable(execution.log))[-1:]
         return ": ".join([report.problem, *said])
-    disk_is_full = ending.free_bytes is not None and ending.free_bytes < _NEARLY_FULL
-    if ending.status != 0 and disk_is_full:
+    disk_is_full = exit_report.free_bytes is not None and exit_report.free_bytes < _NEARLY_FULL
+    if exit_report.status != 0 and disk_is_full:
         return "the disk that holds the run's scratch folder is full: free some, or set TMPDIR"
     return None
 
@@ -121,9 +123,9 @@ def _failure(execution: Execution, report: _Report) -> tuple[Outcome, Failure]:
     def located(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:
         return tuple(_locate(frame, execution.folder) for frame in frames)
 
-    status = execution.ending.status
-    stack = located(parse_stack(execution.ending.stack))
-    if execution.ending.out_of_memory:
+    status = execution.exit_report.status
+    stack = located(parse_stack(execution.exit_report.stack))
+    if execution.exit_report.out_of_memory:
         return Outcome.CRASH, Failure("memory", stack=stack)
     if status is None:
         return Outcome.TIMEOUT, Failure("timeout", stack=stack)

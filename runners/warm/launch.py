@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from runners.common.supervised import write_order
+from runners.common.supervised import supervise_arguments
 from runners.execution.overlays import with_overlay
-from runners.execution.runner import Job, Overlay
+from runners.execution.runner import Overlay, RunSpec
 
 
 def _start(root: str, module: str) -> str:
@@ -13,14 +13,14 @@ def _start(root: str, module: str) -> str:
     return f"import sys; {path}; from probe.warm.{module} import main; del sys.path[0]; main()"
 
 
-def server_job(job: Job, overlay: Overlay, root: str) -> Job:
+def server_spec(spec: RunSpec, overlay: Overlay, root: str) -> RunSpec:
     """The server in place of the job's script. `root` is the folder that holds `probe`."""
-    bare = replace(job, files={}, command=("python", "-c", _start(root, "server")), trace=())
+    bare = replace(spec, files={}, command=("python", "-c", _start(root, "server")), trace=())
     return with_overlay(bare, overlay, None)
 
 
-def keeper_order(
-    job: Job,
+def supervisor_arguments(
+    spec: RunSpec,
     scratch: str,
     objects: str,
     *,
@@ -29,8 +29,8 @@ def keeper_order(
     keep: Sequence[str] = (),
 ) -> str:
     parts = [f"{scratch}/{name}" for name in ("work", "home", "tmp", "probe")]
-    return write_order(
-        job.command,
+    return supervise_arguments(
+        spec.command,
         f"{scratch}/work",
         probe=f"{scratch}/probe",
         objects=objects,
@@ -40,5 +40,5 @@ def keeper_order(
     )
 
 
-def keeper_command(python: str, root: str, order: str) -> list[str]:
+def supervisor_command(python: str, root: str, order: str) -> list[str]:
     return [python, "-I", "-S", "-c", _start(root, "supervisor"), order]

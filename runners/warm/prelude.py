@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from runners.common.text import syntax_tree
-from runners.execution.runner import Job
+from runners.execution.runner import RunSpec
 from runners.repro.repro import PYTEST_SCRIPT
 
 # With these a script changes what an import does, or starts its interpreter again.
@@ -25,23 +25,23 @@ class Prelude:
     packages: tuple[str, ...]  # all that it imports anywhere, which may change torch for it
 
 
-def prelude_of(job: Job) -> Prelude | None:
+def prelude_of(spec: RunSpec) -> Prelude | None:
     """None for a job that must run cold."""
-    if len(job.command) != 2 or job.command[0] != "python" or job.command[1] not in job.files:
+    if len(spec.command) != 2 or spec.command[0] != "python" or spec.command[1] not in spec.files:
         return None
     try:
         trees = {
             name: syntax_tree(data)
-            for name, data in job.files.items()
-            if _is_read(name, job) or name == job.command[1]
+            for name, data in spec.files.items()
+            if _is_read(name, spec) or name == spec.command[1]
         }
     except (SyntaxError, ValueError):
         return None
     if any(map(_meddles, trees.values())):
         return None
-    own = {name.partition("/")[0].removesuffix(".py") for name in job.files}
-    first = ["torch"] * (job.command[1] == PYTEST_SCRIPT)  # pytest comes to it only later
-    for node in trees[job.command[1]].body:
+    own = {name.partition("/")[0].removesuffix(".py") for name in spec.files}
+    first = ["torch"] * (spec.command[1] == PYTEST_SCRIPT)  # pytest comes to it only later
+    for node in trees[spec.command[1]].body:
         names = _imported(node)
         is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
         if not (names or is_text) or any(_top(name) in own for name in names):
@@ -54,10 +54,10 @@ def prelude_of(job: Job) -> Prelude | None:
     return prelude if prelude.modules else None
 
 
-def _is_read(name: str, job: Job) -> bool:
+def _is_read(name: str, spec: RunSpec) -> bool:
     """Of a project, only what may run before torch is imported."""
     is_test = re.search(r"/(__init__|conftest|test_[^/]*|[^/]*_test)\.py$", name)
-    return name.endswith(".py") and bool(is_test or job.command[1] != PYTEST_SCRIPT)
+    return name.endswith(".py") and bool(is_test or spec.command[1] != PYTEST_SCRIPT)
 
 
 def _top(name: str) -> str:

@@ -14,14 +14,14 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from runners.common.hashing import content_hash
-from runners.common.json_files import StoredValues
+from runners.common.json_files import JsonFiles
 from runners.common.machine import Gpu, lease_gpu
 from runners.common.progress import Progress
-from runners.common.supervised import Ending
+from runners.common.supervised import ExitReport
 from runners.environments.cache import Cache
 from runners.environments.environment import Environment
 from runners.execution.overlays import Patch, backend_patch
-from runners.execution.runner import Channel, Execution, Job, Overlay, Runner
+from runners.execution.runner import Channel, Execution, Overlay, Runner, RunSpec
 from runners.execution.variables import hook_variables
 from runners.warm.prelude import Prelude, prelude_of
 
@@ -44,7 +44,7 @@ class _Answer(BaseModel):
     refused: str | None = None  # the server has ended
     module: str | None = None  # because of this learned import
     cold: str | None = None  # this job cannot run warm
-    ending: Ending | None = None
+    exit_report: ExitReport | None = None
     log: str = ""
     learned: list[str] = []
     status: int | None = None  # before the shutdown
@@ -66,7 +66,7 @@ class Servers:
         self._locks = cache.locks
         self._progress = progress
         self._most_idle = workers + 2
-        self._learned = StoredValues(cache.root / "warm", _Learned)
+        self._learned = JsonFiles(cache.root / "warm", _Learned)
         self._idle: list[_Server] = []  # the least recently used first
         self._cold: set[str] = set()  # servers and jobs that have turned out not to work
         self._lock = threading.Lock()
@@ -82,43 +82,43 @@ class Servers:
         self,
         environment: Environment,
         overlay: Overlay,
-        job: Job,
+        spec: RunSpec,
         backend: str | None,
         patches: Sequence[Patch],
     ) -> Execution | None:
         """None where the job has to run cold."""
-        prelude = prelude_of(job)
+        prelude = prelude_of(spec)
         # A library may call torch.compile while it is imported, before a patch could force it.
         if prelude is None or (backend and prelude.modules != ("torch",)):
             return None
         patches = [*patches, *([backend_patch(backend)] if backend else [])]
-        setup = [job.device, job.network, dict(job.variables), _digest(overlay), asdict(prelude)]
+        setup = [spec.device, spec.network, dict(spec.variables), _digest(overlay), asdict(prelude)]
         topic = content_hash(self._runner().name, environment.id, *setup)
-        name = content_hash(topic, job.command, _digest(job.files))
-        with lease_gpu(job.device, self._locks) as gpu:
+        name = content_hash(topic, spec.command, _digest(spec.files))
+        with lease_gpu(spec.device, self._locks) as gpu:
             while not self._cold & {topic, name}:
-                server = self._take(f"{topic} {gpu and gpu.uuid}", environment, overlay, job, gpu)
+                server = self._take(f"{topic} {gpu and gpu.uuid}", environment, overlay, spec, gpu)
                 learned = self._learned.get(topic) or _Learned()
-                quick = bool(patches or job.trace) or name in learned.quick_exits
-                answer = self._ask(server, _request(server, job, prelude, learned, patches, quick))
+                quick = bool(patches or spec.trace) or name in learned.quick_exits
+                answer = self._ask(server, _request(server, spec, prelude, learned, patches, quick))
                 self._learn(topic, name, answer, exited_in_full=not quick)
-                if answer.ending and _BAD_FORK in answer.log + answer.ending.report:
+                if answer.exit_report and _BAD_FORK in answer.log + answer.exit_report.report:
                     answer.cold = "it starts CUDA, which torch refuses in a fork"
-                if answer.ending and not answer.cold:
-                    repeat = None if patches or overlay else server.channel.repeat(job)
+                if answer.exit_report and not answer.cold:
+                    repeat = None if patches or overlay else server.channel.repeat(spec)
                     work = f"{server.channel.scratch}/work"
-                    return Execution(answer.ending, answer.log, work, repeat=repeat, warm=True)
+                    return Execution(answer.exit_report, answer.log, work, repeat=repeat, warm=True)
                 if not answer.module:
                     if patches:
                         return None
                     self._progress.say(
-                        f"{job.command[1]} runs cold: {answer.cold or answer.refused}"
+                        f"{spec.command[1]} runs cold: {answer.cold or answer.refused}"
                     )
                     self._cold.add(name if answer.cold else topic)
         return None
 
     def _take(
-        self, key: str, environment: Environment, overlay: Overlay, job: Job, gpu: Gpu | None
+        self, key: str, environment: Environment, overlay: Overlay, spec: RunSpec, gpu: Gpu | None
     ) -> _Server:
         with self._lock:
             for server in reversed(self._idle):
@@ -126,7 +126,7 @@ class Servers:
                     self._idle.remove(server)
                     return server
         stack = ExitStack()
-        channel = stack.enter_context(self._runner().serve(environment, overlay, job, gpu))
+        channel = stack.enter_context(self._runner().serve(environment, overlay, spec, gpu))
         return _Server(key, environment, channel, stack)
 
     def _ask(self, server: _Server, request: dict[str, object]) -> _Answer:
@@ -153,12 +153,12 @@ class Servers:
                 learned.closed = True
             if not learned.closed:
                 learned.modules = list(dict.fromkeys([*learned.modules, *answer.learned]))
-            ended_so = answer.ending and answer.status is not None
+            ended_so = answer.exit_report and answer.status is not None
             if (
                 exited_in_full
                 and ended_so
-                and answer.ending
-                and answer.ending.status == answer.status
+                and answer.exit_report
+                and answer.exit_report.status == answer.status
             ):
                 learned.quick_exits.append(name)
             if asdict(learned) != before:
@@ -174,7 +174,7 @@ def _digest(files: Overlay) -> dict[str, str | None]:
 
 def _request(
     server: _Server,
-    job: Job,
+    spec: RunSpec,
     prelude: Prelude,
     learned: _Learned,
     patches: Sequence[Patch],
@@ -184,14 +184,14 @@ def _request(
     return {
         "prelude": prelude.modules,
         "preload": learned.modules,
-        "files": {name: base64.b64encode(data).decode() for name, data in job.files.items()},
-        "command": job.command,
+        "files": {name: base64.b64encode(data).decode() for name, data in spec.files.items()},
+        "command": spec.command,
         "cwd": f"{scratch}/work",
         "probe": f"{scratch}/probe",
-        "timeout": job.timeout,
+        "timeout": spec.timeout,
         # The limit of a hybrid's run is far too short for imports.
-        "import_timeout": max(job.timeout, _GRACE_SECONDS if patches or job.trace else 0),
-        "variables": hook_variables(job, scratch),
+        "import_timeout": max(spec.timeout, _GRACE_SECONDS if patches or spec.trace else 0),
+        "variables": hook_variables(spec, scratch),
         "patches": [asdict(patch) for patch in patches],
         "quick_exit": quick_exit,
     }

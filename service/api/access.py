@@ -13,7 +13,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from runners.common.settings import Settings
-from service.api.credentials import COOKIE, Keys
+from service.api.credentials import COOKIE, Credentials
 from service.api.errors import error_response
 
 _READS = ("GET", "HEAD", "OPTIONS")
@@ -71,15 +71,20 @@ class Hosts:
         return is_ours and not _is_loopback(self.bound)
 
 
-class Door:
+class AccessMiddleware:
     def __init__(
-        self, app: ASGIApp, settings: Settings, hosts: Hosts, keys: Keys, refuse: Refuse
+        self,
+        app: ASGIApp,
+        settings: Settings,
+        hosts: Hosts,
+        credentials: Credentials,
+        refuse: Refuse,
     ) -> None:
         """`refuse` makes the answer for a browser."""
         self._app = app
         self._settings = settings
         self._hosts = hosts
-        self._keys = keys
+        self._credentials = credentials
         self._refuse = refuse
         self._too_large = f"the body is over the limit of {int(settings.max_body)} bytes"
 
@@ -118,9 +123,9 @@ class Door:
             return error_response(status, message, field, challenge)
 
         scheme, _, given = headers.get("authorization", "").partition(" ")
-        has_token = self._keys.is_token(given) and scheme.lower() == "bearer"
+        has_token = self._credentials.is_token(given) and scheme.lower() == "bearer"
         is_read = request.method in _READS
-        has_cookie = self._keys.is_cookie(request.cookies.get(COOKIE, ""))
+        has_cookie = self._credentials.is_cookie(request.cookies.get(COOKIE, ""))
         request.state.signed_in = has_token or (has_cookie and (is_read or is_page(path)))
         is_open = is_read and (path.startswith(_NEVER_PRIVATE) or not self._settings.private)
         if not (is_open or request.state.signed_in or path == "/sign-in"):

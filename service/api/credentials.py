@@ -11,7 +11,7 @@ COOKIE_SECONDS = 30 * 24 * 3600
 _CODE_SECONDS = 3600
 
 
-class Keys:
+class Credentials:
     """A cookie is signed with the token and does not hold it. A new token ends every cookie."""
 
     def __init__(self, token: str) -> None:

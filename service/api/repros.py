@@ -69,7 +69,7 @@ def list_repros(
 )
 def add_repro(desk: TheDesk, body: NewRepro, response: Response) -> ReproOut:
     """Add a repro to the service's corpus. Nothing is run."""
-    response.status_code = 201 if shelve(desk, body.name, body, replacing=False) else 200
+    response.status_code = 201 if store_repro(desk, body.name, body, replacing=False) else 200
     return get_repro(desk, body.name)
 
 
@@ -78,7 +78,7 @@ def list_results(
     desk: TheDesk, name: Name, offset: Offset = 0, limit: Limit = 50
 ) -> Page[ResultJson]:
     """Every run of it, of all revisions, newest first."""
-    desk.shelf.record(name)
+    desk.corpus.record(name)
     results = desk.store.results_of(name, offset, limit + 1)
     return Page[ResultJson].of(list(map(result_json, results)), offset, limit)
 
@@ -86,7 +86,7 @@ def list_results(
 @router.get("/{name:path}")
 def get_repro(desk: TheDesk, name: Name) -> ReproOut:
     """Its current source, and its history."""
-    record = desk.shelf.record(name)
+    record = desk.corpus.record(name)
     repro = desk.store.repros.load(name, record.revisions[0].id)
     return ReproOut(
         name=name,
@@ -103,21 +103,21 @@ def get_repro(desk: TheDesk, name: Name) -> ReproOut:
 @router.put("/{name:path}", dependencies=WRITE)
 def update_repro(desk: TheDesk, name: Name, body: Source) -> ReproOut:
     """Give it a new revision. The grid then shows only the results of that one."""
-    desk.shelf.record(name)
-    shelve(desk, name, body, replacing=True)
+    desk.corpus.record(name)
+    store_repro(desk, name, body, replacing=True)
     return get_repro(desk, name)
 
 
 @router.delete("/{name:path}", dependencies=WRITE)
 def archive_repro(desk: TheDesk, name: Name) -> ReproOut:
     """Take it off the grid and the watch. Nothing is deleted, and adding it brings it back."""
-    desk.shelf.record(name)
+    desk.corpus.record(name)
     desk.store.repros.archive(name)
     return get_repro(desk, name)
 
 
-def shelve(desk: Desk, name: str, body: Source, *, replacing: bool) -> bool:
+def store_repro(desk: Desk, name: str, body: Source, *, replacing: bool) -> bool:
     with blaming("source"):
         files = {path: text.encode() for path, text in body.files.items()}
         repro = repro_from_files(name, body.source.encode(), files)
-    return desk.shelf.add(repro, replacing=replacing)
+    return desk.corpus.add(repro, replacing=replacing)

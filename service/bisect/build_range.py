@@ -3,15 +3,15 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from runners.builds.build import Wanted
+from runners.builds.build import BuildRef
 from runners.failures.failure import Failure
 from runners.failures.same_bug import same_bug
 from runners.failures.signature import matches
 from runners.results.result import Result
 from service.bisect.answer import Request
-from service.bisect.build_runs import Trials
+from service.bisect.build_runs import BuildRuns
 from service.checks.changes import Sameness
-from service.search.boundary import Search, Seen
+from service.search.boundary import Search, Verdict
 
 
 class RungSkippedError(Exception):
@@ -19,23 +19,23 @@ class RungSkippedError(Exception):
 
 
 @dataclass(frozen=True)
-class Span:
+class BuildRange:
     """Two tested builds, of which one has the bug that is followed and the other has not."""
 
-    old: Wanted
-    new: Wanted
+    old: BuildRef
+    new: BuildRef
     bug_is_new: bool
-    see: Callable[[Result], Seen]
+    see: Callable[[Result], Verdict]
     confidence: float = 0
     flaky: bool = False
-    hidden_at: Wanted | None = None  # inside, next to the bug: a build that fails in another way
+    hidden_at: BuildRef | None = None  # inside, next to the bug: a build that fails in another way
 
     @property
-    def bug(self) -> Wanted:
+    def bug(self) -> BuildRef:
         return self.new if self.bug_is_new else self.old
 
     @property
-    def pair(self) -> tuple[Wanted, Wanted]:
+    def pair(self) -> tuple[BuildRef, BuildRef]:
         """The narrowest two that differ, oldest first."""
         if self.hidden_at is None:
             return self.old, self.new
@@ -53,76 +53,93 @@ def sameness(request: Request) -> Sameness:
     return same
 
 
-def follower(bug: Failure, other_end: Failure | None, same: Sameness) -> Callable[[Result], Seen]:
+def follower(
+    bug: Failure, other_end: Failure | None, same: Sameness
+) -> Callable[[Result], Verdict]:
     """If the other end fails too, its failure counts as the absence of the bug."""
 
-    def see(result: Result) -> Seen:
+    def see(result: Result) -> Verdict:
         if not result.outcome.is_evidence:
-            return Seen.UNTESTABLE
+            return Verdict.UNKNOWN
         if result.failure and same(result.failure, bug):
-            return Seen.BUG
+            return Verdict.BAD
         clear = not result.failure or (other_end and same(result.failure, other_end))
-        return Seen.CLEAR if clear else Seen.OTHER
+        return Verdict.GOOD if clear else Verdict.OTHER
 
     return see
 
 
 def narrow(
-    trials: Trials,
-    span: Span,
-    between: Sequence[Wanted | None],
+    runs: BuildRuns,
+    build_range: BuildRange,
+    between: Sequence[BuildRef | None],
     *,
     steady: bool,
-    checkpoints: Sequence[Wanted | None] = (),
-) -> Span | None:
+    checkpoints: Sequence[BuildRef | None] = (),
+) -> BuildRange | None:
     """`between` is oldest first, with None for what cannot be tested.
 
     Gives None if the ends do not hold: the bug shows at both, or at neither.
     """
-    line = [span.old, *between, span.new][:: 1 if span.bug_is_new else -1]
-    builds = {position: wanted for position, wanted in enumerate(line) if wanted}
+    line = [build_range.old, *between, build_range.new][:: 1 if build_range.bug_is_new else -1]
+    builds = {position: build_ref for position, build_ref in enumerate(line) if build_ref}
     search = Search(
         len(line),
         steady=steady,
         untestable=set(range(len(line))) - builds.keys(),
-        checkpoints=[position for position, wanted in builds.items() if wanted in checkpoints],
+        checkpoints=[
+            position for position, build_ref in builds.items() if build_ref in checkpoints
+        ],
     )
-    stored, installed = trials.ever_run(span.old.package), trials.installed()
-    for position, wanted in builds.items():
-        if wanted in (span.old, span.new) or wanted.name in stored:
-            for result in trials.results(wanted):
-                search.record(position, span.see(result), fresh=trials.is_fresh(result))
-    at_hand = {position for position, wanted in builds.items() if wanted.name in installed}
-    while (following := search.next(at_hand)) is not None:
-        _show(trials, span, between, None)
-        trials.fetch_ahead(builds[position] for position in search.upcoming(following, at_hand))
-        search.record(following, span.see(trials.run(builds[following])))
+    package = build_range.old.package
+    stored, cached = runs.ever_run(package), runs.installed(package)
+    for position, build_ref in builds.items():
+        if build_ref in (build_range.old, build_range.new) or build_ref.name in stored:
+            for result in runs.results(build_ref):
+                search.record(position, build_range.see(result), fresh=runs.is_fresh(result))
+    installed = {position for position, build_ref in builds.items() if build_ref.name in cached}
+    while (following := search.next(installed)) is not None:
+        _show(runs, build_range, between, None)
+        runs.fetch_ahead(builds[position] for position in search.upcoming(following, installed))
+        search.record(following, build_range.see(runs.run(builds[following])))
     boundary = search.boundary()
     if boundary is None:
         return None
-    old, new = [builds[boundary.clear], builds[boundary.bug]][:: 1 if span.bug_is_new else -1]
+    old, new = [builds[boundary.clear], builds[boundary.bug]][
+        :: 1 if build_range.bug_is_new else -1
+    ]
     hidden_at = None if boundary.hidden_at is None else builds[boundary.hidden_at]
-    if hidden_at is None and {old, new} == {span.old, span.new}:
-        hidden_at = span.hidden_at
-    flaky = span.flaky or boundary.flaky
-    _show(trials, span, between, (old, new))
+    if hidden_at is None and {old, new} == {build_range.old, build_range.new}:
+        hidden_at = build_range.hidden_at
+    flaky = build_range.flaky or boundary.flaky
+    _show(runs, build_range, between, (old, new))
     return replace(
-        span, old=old, new=new, confidence=boundary.confidence, flaky=flaky, hidden_at=hidden_at
+        build_range,
+        old=old,
+        new=new,
+        confidence=boundary.confidence,
+        flaky=flaky,
+        hidden_at=hidden_at,
     )
 
 
 def _show(
-    trials: Trials, span: Span, between: Sequence[Wanted | None], found: Sequence[Wanted] | None
+    runs: BuildRuns,
+    build_range: BuildRange,
+    between: Sequence[BuildRef | None],
+    found: Sequence[BuildRef] | None,
 ) -> None:
     """Until a pair is `found`: the first build with the bug, and the clear one before it."""
     if not between:
         return
-    line = [span.old, *between, span.new]
+    line = [build_range.old, *between, build_range.new]
     if found is None:
-        tried = [w for w in line if w and trials.was_tried(w)][:: 1 if span.bug_is_new else -1]
-        seen = {wanted: span.see(trials.deciding_result(wanted)) for wanted in tried}
-        bug = next((wanted for wanted in tried if seen[wanted] is Seen.BUG), tried[-1])
-        clear = [wanted for wanted in tried[: tried.index(bug)] if seen[wanted] is Seen.CLEAR]
+        tried = [w for w in line if w and runs.was_tried(w)][:: 1 if build_range.bug_is_new else -1]
+        seen = {build_ref: build_range.see(runs.deciding_result(build_ref)) for build_ref in tried}
+        bug = next((build_ref for build_ref in tried if seen[build_ref] is Verdict.BAD), tried[-1])
+        clear = [
+            build_ref for build_ref in tried[: tried.index(bug)] if seen[build_ref] is Verdict.GOOD
+        ]
         found = [(clear or tried[:1])[-1], bug]
     first, last = sorted(map(line.index, found))
-    trials.trail.show(len(line) - 1, trials.marks(line), [(first, last)])
+    runs.ladder.show(len(line) - 1, runs.marks(line), [(first, last)])

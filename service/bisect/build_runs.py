@@ -6,14 +6,14 @@ from dataclasses import replace
 from datetime import datetime
 from uuid import UUID
 
-from runners.builds.build import Kind, Wanted
+from runners.builds.build import BuildRef, Kind
 from runners.common.hashing import content_hash
 from runners.pipeline.lab import Lab
-from runners.pipeline.requirements import Setting
+from runners.pipeline.requirements import FixedInputs
 from runners.repro.repro import Repro
 from runners.results.result import Conditions, Result
 from service.bisect.answer import Mark, Tested
-from service.bisect.progress import Trail
+from service.bisect.progress import LadderRecorder
 from service.matrix.cells import install_ahead, run_and_store, stored_for
 from service.store.store import Store
 
@@ -25,9 +25,15 @@ class WarmDisagreedError(Exception):
     """
 
 
-class Trials:
+class BuildRuns:
     def __init__(
-        self, lab: Lab, store: Store, repro: Repro, setting: Setting, since: datetime, trail: Trail
+        self,
+        lab: Lab,
+        store: Store,
+        repro: Repro,
+        setting: FixedInputs,
+        since: datetime,
+        ladder: LadderRecorder,
     ) -> None:
         """Results from `since` on are this bisection's own, though it may have been interrupted."""
         self.lab = lab
@@ -35,14 +41,14 @@ class Trials:
         self.setting = setting
         self._store = store
         self.since = since
-        self.trail = trail
+        self.ladder = ladder
         self.may_be_warm = not store.is_cold_only(repro.revision)
-        self._plans: dict[Wanted, Conditions | Result] = {}
-        self._results: dict[Wanted, list[Result]] = {}
+        self._plans: dict[BuildRef, Conditions | Result] = {}
+        self._results: dict[BuildRef, list[Result]] = {}
         self._fetcher = ThreadPoolExecutor(1)
         self._fetches: list[Future[None]] = []
 
-    def __enter__(self) -> "Trials":
+    def __enter__(self) -> "BuildRuns":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -53,39 +59,39 @@ class Trials:
         if not was_cancelled:
             cancelled.clear()
 
-    def hold_dependencies(self, preferred_first: Iterable[Wanted]) -> None:
+    def hold_dependencies(self, preferred_first: Iterable[BuildRef]) -> None:
         """From now on, keep them as the first of these builds has them."""
-        for wanted in preferred_first:
-            if isinstance(planned := self._plan(wanted), Conditions):
+        for build_ref in preferred_first:
+            if isinstance(planned := self._plan(build_ref), Conditions):
                 self.setting = replace(self.setting, like=planned.environment)
                 return
 
-    def conditions(self, wanted: Wanted) -> Conditions:
+    def conditions(self, build_ref: BuildRef) -> Conditions:
         """Of a build that has been run."""
-        planned = self._plan(wanted)
+        planned = self._plan(build_ref)
         assert isinstance(planned, Conditions)
         return planned
 
-    def results(self, wanted: Wanted) -> list[Result]:
+    def results(self, build_ref: BuildRef) -> list[Result]:
         """All that is known, oldest first. Runs nothing."""
-        if wanted not in self._results:
-            planned = self._plan(wanted)
+        if build_ref not in self._results:
+            planned = self._plan(build_ref)
             stored = (
                 stored_for(self.lab, self._store, self.repro, planned)
                 if isinstance(planned, Conditions)
                 else []
             )
             usable = (r for r in reversed(stored) if self.is_fresh(r) or not self.lab.options.fresh)
-            self._results[wanted] = list(usable)
-        return self._results[wanted]
+            self._results[build_ref] = list(usable)
+        return self._results[build_ref]
 
-    def run(self, wanted: Wanted) -> Result:
+    def run(self, build_ref: BuildRef) -> Result:
         """Only a build's first run is warm.
 
         Forks share their server's hash seed and addresses, so as repeats they would miss a
         failure that depends on those.
         """
-        known, planned = self.results(wanted), self._plan(wanted)
+        known, planned = self.results(build_ref), self._plan(build_ref)
         if isinstance(planned, Conditions):
             self.lab.release_builds(keep=planned.environment)
         else:  # it is never reused, but a bisection that goes on must not store it again
@@ -93,39 +99,41 @@ class Trials:
             planned = replace(planned, id=UUID(content_hash(*what)))
         result = run_and_store(self.lab, self._store, self.repro, planned, warm=not known)
         if self.may_be_warm and self._store.is_cold_only(self.repro.revision):
-            raise WarmDisagreedError(wanted.name)
+            raise WarmDisagreedError(build_ref.name)
         known.append(result)
         again = f" (run {len(known)})" if known[1:] else ""
         forced = f" with the backend {self.setting.backend}" if self.setting.backend else ""
-        self.lab.progress.say(f"{wanted.package} {wanted.name}{forced}: {result.outcome}{again}")
+        self.lab.progress.say(
+            f"{build_ref.package} {build_ref.name}{forced}: {result.outcome}{again}"
+        )
         return result
 
-    def deciding_result(self, wanted: Wanted) -> Result:
+    def deciding_result(self, build_ref: BuildRef) -> Result:
         """The result that stands for a build, run if there is none. Only a pass can be luck."""
-        results = self.results(wanted) or [self.run(wanted)]
+        results = self.results(build_ref) or [self.run(build_ref)]
         return min(results, key=lambda result: (not result.failure, not result.outcome.is_evidence))
 
-    def confirm_cold(self, wanted: Wanted) -> None:
-        if all(result.warm for result in self.results(wanted)):
-            self.run(wanted)
+    def confirm_cold(self, build_ref: BuildRef) -> None:
+        if all(result.warm for result in self.results(build_ref)):
+            self.run(build_ref)
 
-    def with_backend(self, wanted: Wanted, backend: str) -> Result:
-        with Trials(
+    def with_backend(self, build_ref: BuildRef, backend: str) -> Result:
+        with BuildRuns(
             self.lab,
             self._store,
             self.repro,
             replace(self.setting, backend=backend),
             self.since,
-            self.trail,
+            self.ladder,
         ) as other:
-            return other.deciding_result(wanted)
+            return other.deciding_result(build_ref)
 
-    def tested(self, wanted: Wanted) -> Tested:
-        result = self.deciding_result(wanted)
-        evidence = [each for each in self.results(wanted) if each.outcome.is_evidence]
+    def tested(self, build_ref: BuildRef) -> Tested:
+        result = self.deciding_result(build_ref)
+        evidence = [each for each in self.results(build_ref) if each.outcome.is_evidence]
         return Tested(
-            version=wanted.name,
-            kind=wanted.kind,
+            version=build_ref.name,
+            kind=build_ref.kind,
             commit=result.conditions.build.commit,
             outcome=result.outcome,
             signature=result.signature,
@@ -137,18 +145,18 @@ class Trials:
             failures=sum(each.outcome.is_failure for each in evidence),
         )
 
-    def marks(self, line: Sequence[Wanted | None]) -> list[Mark]:
+    def marks(self, line: Sequence[BuildRef | None]) -> list[Mark]:
         """For those that were tried."""
         tried = (
             (n, w, self.deciding_result(w)) for n, w in enumerate(line) if w and self.was_tried(w)
         )
         return [
-            Mark(position=n, version=wanted.name, outcome=result.outcome, result_id=result.id)
-            for n, wanted, result in tried
+            Mark(position=n, version=build_ref.name, outcome=result.outcome, result_id=result.id)
+            for n, build_ref, result in tried
         ]
 
-    def was_tried(self, wanted: Wanted) -> bool:
-        return bool(self._results.get(wanted))
+    def was_tried(self, build_ref: BuildRef) -> bool:
+        return bool(self._results.get(build_ref))
 
     def is_fresh(self, result: Result) -> bool:
         return result.finished >= self.since
@@ -157,23 +165,23 @@ class Trials:
         """The names of builds that may have a stored result."""
         return self._store.tested_builds(self.repro, package)
 
-    def installed(self) -> set[str]:
+    def installed(self, _package: str) -> set[str]:
         """The versions that the cache has, of whatever package."""
         return {
             word.rstrip(",") for entry in self.lab.cache.entries() for word in entry.label.split()
         }
 
-    def fetch_ahead(self, likely: Iterable[Wanted]) -> None:
+    def fetch_ahead(self, likely: Iterable[BuildRef]) -> None:
         """Install these in the background, in place of what was likely before."""
         for waiting in self._fetches:
             waiting.cancel()
-        published = (wanted for wanted in likely if wanted.kind is not Kind.COMMIT)
-        self._fetches = [self._fetcher.submit(self._fetch, wanted) for wanted in published]
+        published = (build_ref for build_ref in likely if build_ref.kind is not Kind.COMMIT)
+        self._fetches = [self._fetcher.submit(self._fetch, build_ref) for build_ref in published]
 
-    def _fetch(self, wanted: Wanted) -> None:
-        install_ahead(self.lab, self._store, self.repro, self._plan(wanted))
+    def _fetch(self, build_ref: BuildRef) -> None:
+        install_ahead(self.lab, self._store, self.repro, self._plan(build_ref))
 
-    def _plan(self, wanted: Wanted) -> Conditions | Result:
-        if wanted not in self._plans:
-            self._plans[wanted] = self.lab.plan(self.repro, wanted, self.setting)
-        return self._plans[wanted]
+    def _plan(self, build_ref: BuildRef) -> Conditions | Result:
+        if build_ref not in self._plans:
+            self._plans[build_ref] = self.lab.plan(self.repro, build_ref, self.setting)
+        return self._plans[build_ref]

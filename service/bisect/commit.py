@@ -2,26 +2,26 @@
 
 from dataclasses import dataclass, field, replace
 
-from runners.builds.build import Build, Wanted
+from runners.builds.build import Build, BuildRef
 from service.bisect.answer import Suspect
-from service.bisect.build_range import Span, narrow
-from service.bisect.build_runs import Trials
+from service.bisect.build_range import BuildRange, narrow
+from service.bisect.build_runs import BuildRuns
 from service.bisect.source_builds import compiled
 from service.bisect.source_tree import SourceTree
 from service.history.commit import Commit, History, HistoryError
 from service.history.git import GitHistory
 from service.history.path import find_path
 from service.history.sources import Repository
-from service.search.boundary import Seen
+from service.search.boundary import Verdict
 
 MOST_SUSPECTS = 30
 
 
 @dataclass
 class CommitFindings:
-    span: Span
-    positions: dict[Wanted, int]  # on the path
-    shas: dict[Wanted, str] = field(default_factory=dict)
+    build_range: BuildRange
+    positions: dict[BuildRef, int]  # on the path
+    shas: dict[BuildRef, str] = field(default_factory=dict)
     count: int = 0
     suspects: list[Suspect] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
@@ -39,17 +39,25 @@ def commit_of(history: History, build: Build) -> Commit:
 
 class CommitRung:
     def __init__(
-        self, trials: Trials, span: Span, repository: Repository, history: History, *, steady: bool
+        self,
+        runs: BuildRuns,
+        build_range: BuildRange,
+        repository: Repository,
+        history: History,
+        *,
+        steady: bool,
     ) -> None:
-        self._trials = trials
+        self._runs = runs
         self._repository = repository
         self._history = history
         self._steady = steady
         self._old, new = (
-            trials.deciding_result(end).conditions.build for end in (span.old, span.new)
+            runs.deciding_result(end).conditions.build for end in (build_range.old, build_range.new)
         )
         self._path = find_path(history, commit_of(history, self._old), commit_of(history, new))
-        self._found = CommitFindings(span, {span.old: 0, span.new: len(self._path.commits) - 1})
+        self._found = CommitFindings(
+            build_range, {build_range.old: 0, build_range.new: len(self._path.commits) - 1}
+        )
         self.tree = (
             SourceTree(history, self._path, new) if isinstance(history, GitHistory) else None
         )
@@ -60,7 +68,7 @@ class CommitRung:
             found.notes.append("No commit was tested: that needs a clone, and not GitHub's API.")
         else:
             self._search_overlays(self.tree)
-            if self._trials.lab.options.build and self._width() > 1:
+            if self._runs.lab.options.build and self._width() > 1:
                 self._search_source_builds(self.tree)
         self._describe()
         return found
@@ -68,25 +76,25 @@ class CommitRung:
     def steps(self) -> range:
         """Those between the narrowest two builds that differ."""
         found = self._found
-        old, new = found.span.pair
+        old, new = found.build_range.pair
         first, last = self._ends()
         return range(found.positions.get(old, first) + 1, found.positions.get(new, last) + 1)
 
     def _ends(self) -> tuple[int, int]:
         found = self._found
-        return found.positions[found.span.old], found.positions[found.span.new]
+        return found.positions[found.build_range.old], found.positions[found.build_range.new]
 
     def _width(self) -> int:
         return self._ends()[1] - self._ends()[0]
 
     def _search_overlays(self, tree: SourceTree) -> None:
-        span, (first, last) = self._found.span, self._ends()
-        wheels = [(first, span.old), (last, span.new)]
+        build_range, (first, last) = self._found.build_range, self._ends()
+        wheels = [(first, build_range.old), (last, build_range.new)]
         line = {position: tree.overlaid(position, wheels) for position in range(first + 1, last)}
         # The new commit on the old wheel too: else it would be blamed for all else that differs.
         if last > first:
             line[last] = tree.overlaid(last, wheels[:1])
-        self._narrow(span, line)
+        self._narrow(build_range, line)
 
     def _search_source_builds(self, tree: SourceTree) -> None:
         """One compile for each state of the native code that the search meets."""
@@ -97,7 +105,7 @@ class CommitRung:
             (
                 p,
                 compiled(
-                    self._trials,
+                    self._runs,
                     self._repository,
                     self._history,
                     self._path.commits[p].sha,
@@ -110,39 +118,43 @@ class CommitRung:
         old, new = line.pop(first), line.pop(last)
         assert old
         assert new
-        span = replace(self._found.span, old=old, new=new, hidden_at=None)
+        build_range = replace(self._found.build_range, old=old, new=new, hidden_at=None)
         # A source build has other switches than a wheel, so it must show the same change first.
         for end in (old, new):
-            result = self._trials.deciding_result(end)
-            for _ in range(15 if span.flaky and end is span.bug else 0):
-                result = result if result.failure else self._trials.run(end)
+            result = self._runs.deciding_result(end)
+            for _ in range(15 if build_range.flaky and end is build_range.bug else 0):
+                result = result if result.failure else self._runs.run(end)
             self._found.positions[end] = first if end is old else last
-            if span.see(result) is not (Seen.BUG if end is span.bug else Seen.CLEAR):
+            if build_range.see(result) is not (
+                Verdict.BAD if end is build_range.bug else Verdict.GOOD
+            ):
                 said = result.signature or "it passes"
                 self._found.notes.append(
                     f"Built from source, {end.name} does not do what it did before: {said}"
                 )
                 return
-        self._narrow(span, line)
+        self._narrow(build_range, line)
 
-    def _narrow(self, span: Span, line: dict[int, Wanted | None]) -> None:
+    def _narrow(self, build_range: BuildRange, line: dict[int, BuildRef | None]) -> None:
         found, path = self._found, self._path
-        found.positions |= {wanted: position for position, wanted in line.items() if wanted}
-        if not any(line.values()) and span is found.span:
+        found.positions |= {
+            build_ref: position for position, build_ref in line.items() if build_ref
+        }
+        if not any(line.values()) and build_range is found.build_range:
             return
         forks = [line.get(path.old_branch_point), line.get(path.new_branch_point)]
         narrowed = narrow(
-            self._trials, span, list(line.values()), steady=self._steady, checkpoints=forks
+            self._runs, build_range, list(line.values()), steady=self._steady, checkpoints=forks
         )
         if narrowed is None:
             found.notes.append("More runs contradict the ends of the range, so it stays as it was.")
         else:
-            found.span = narrowed
+            found.build_range = narrowed
 
     def _describe(self) -> None:
         found, path, tree = self._found, self._path, self.tree
         found.shas = {
-            wanted: path.commits[position].sha for wanted, position in found.positions.items()
+            build_ref: path.commits[position].sha for build_ref, position in found.positions.items()
         }
         first, last = self._ends()
         steps = list(range(first + 1, last + 1))
@@ -154,7 +166,7 @@ class CommitRung:
             )
         elif tree and len(steps) > 1:
             states = tree.native_states
-            if states[first] != states[last] and not self._trials.lab.options.build:
+            if states[first] != states[last] and not self._runs.lab.options.build:
                 found.notes.append("Native code differs within the range: --build compiles it.")
             steps.sort(key=lambda step: not tree.has_effect(step))
         if len(steps) <= MOST_SUSPECTS:

@@ -7,43 +7,51 @@ from packaging.version import Version
 from runners.builds.versions import AnyCatalog
 from runners.results.result import Outcome, Result
 from service.bisect.answer import Bisection, FoundChange, Tested
-from service.bisect.build_range import Span
-from service.bisect.build_runs import Trials
+from service.bisect.build_range import BuildRange
+from service.bisect.build_runs import BuildRuns
 from service.bisect.pins import pin_specifier
-from service.bisect.release import BAD_END_RUNS, Walk, version_of
+from service.bisect.release import BAD_END_RUNS, ReleaseScan, version_of
 from service.checks.changes import Change, Direction, counted
-from service.search.boundary import Seen
+from service.search.boundary import Verdict
 
 
 def check_newest(
-    bisection: Bisection, trials: Trials, walk: Walk, span: Span, catalog: AnyCatalog
+    bisection: Bisection,
+    runs: BuildRuns,
+    scan: ReleaseScan,
+    build_range: BuildRange,
+    catalog: AnyCatalog,
 ) -> None:
     """Run the latest release, and a newer nightly if there is one."""
     latest = catalog.releases()[-1]
     for version in [latest, *(v for v in catalog.nightlies()[-1:] if v > latest)]:
-        wanted = walk.wanted(version)
+        build_ref = scan.build_ref(version)
         while (
-            span.flaky
-            and trials.deciding_result(wanted).outcome is Outcome.PASS
-            and len(trials.results(wanted)) < BAD_END_RUNS
+            build_range.flaky
+            and runs.deciding_result(build_ref).outcome is Outcome.PASS
+            and len(runs.results(build_ref)) < BAD_END_RUNS
         ):
-            trials.run(wanted)
-        result = trials.deciding_result(wanted)
-        bisection.newest.append(trials.tested(wanted))
+            runs.run(build_ref)
+        result = runs.deciding_result(build_ref)
+        bisection.newest.append(runs.tested(build_ref))
         if result.outcome.is_evidence:
             bisection.fixed = (
-                True if not result.failure else False if span.see(result) is Seen.BUG else None
+                True
+                if not result.failure
+                else False
+                if build_range.see(result) is Verdict.BAD
+                else None
             )
 
 
 def conclude(
     bisection: Bisection,
-    trials: Trials,
-    walk: Walk,
+    runs: BuildRuns,
+    scan: ReleaseScan,
     found: Sequence[tuple[Change, FoundChange]],
     releases: Sequence[Version],
 ) -> None:
-    tested = {version: trials.tested(walk.wanted(version)) for version in sorted(walk.visited)}
+    tested = {version: runs.tested(scan.build_ref(version)) for version in sorted(scan.visited)}
     known = tested | {Version(each.version): each for each in bisection.newest}
     passing = {version for version, each in known.items() if each.outcome is Outcome.PASS}
     failing = {version for version, each in known.items() if each.outcome.is_failure}
@@ -64,18 +72,18 @@ def conclude(
     bisection.changes = [answer for _, answer in found]
     bisection.tested = list(tested.values())
     bisection.pin = pin_specifier(bisection.package, releases, passing, failing)
-    bisection.summary = _summary(bisection, walk)
-    bisection.notes = _notes(walk, tested, bisection)
-    arguments = trials.repro.pytest_arguments
-    if arguments is not None and not (trials.repro.test or any("::" in a for a in arguments)):
+    bisection.summary = _summary(bisection, scan)
+    bisection.notes = _notes(scan, tested, bisection)
+    arguments = runs.repro.pytest_arguments
+    if arguments is not None and not (runs.repro.test or any("::" in a for a in arguments)):
         bisection.notes.append("It follows the first test that fails. To choose, name FILE::TEST.")
 
 
-def _summary(bisection: Bisection, walk: Walk) -> str:
-    evidence: list[Result] = [result for result in walk.results() if result.outcome.is_evidence]
+def _summary(bisection: Bisection, scan: ReleaseScan) -> str:
+    evidence: list[Result] = [result for result in scan.results() if result.outcome.is_evidence]
     failures = [result for result in evidence if result.failure]
-    if walk.unreliable and not bisection.changes:
-        flaky = ", ".join(map(str, sorted(walk.unreliable)))
+    if scan.unreliable and not bisection.changes:
+        flaky = ", ".join(map(str, sorted(scan.unreliable)))
         return f"No change can be trusted: the repro is flaky on {flaky}."
     if not evidence:
         return "The repro could not be run on any of these builds."
@@ -97,17 +105,17 @@ def _summary(bisection: Bisection, walk: Walk) -> str:
     )
 
 
-def _notes(walk: Walk, tested: dict[Version, Tested], bisection: Bisection) -> list[str]:
-    good, bad = walk.route.good, walk.route.bad
+def _notes(scan: ReleaseScan, tested: dict[Version, Tested], bisection: Bisection) -> list[str]:
+    good, bad = scan.plan.good, scan.plan.bad
     notes = []
     if good and tested[good].outcome.is_failure:
         notes.append(f"{good} was given as good, but it fails.")
     if bad and tested[bad].outcome is Outcome.PASS:
         notes.append(f"{bad} was given as bad, but it passes.")
-    if bisection.request.match is not None and not any(map(walk.is_followed, walk.results())):
+    if bisection.request.match is not None and not any(map(scan.is_followed, scan.results())):
         notes.append(f"No failure matches {bisection.request.match!r}.")
     for version, each in tested.items():
-        if version in walk.unreliable:
+        if version in scan.unreliable:
             notes.append(
                 f"{version} is left out: its runs disagree, and its failure would not repeat."
             )

@@ -2,9 +2,9 @@
 
 from runners.execution.overlays import NO_COMPILE
 from service.bisect.answer import Layer
-from service.bisect.build_range import Span
-from service.bisect.build_runs import Trials
-from service.search.boundary import Seen
+from service.bisect.build_range import BuildRange
+from service.bisect.build_runs import BuildRuns
+from service.search.boundary import Verdict
 
 # Each backend does what the one before does, and more.
 _BACKENDS: list[tuple[str, Layer]] = [
@@ -16,15 +16,15 @@ _BACKENDS: list[tuple[str, Layer]] = [
 ]
 
 
-def find_layer(trials: Trials, span: Span) -> Layer | None:
+def find_layer(runs: BuildRuns, build_range: BuildRange) -> Layer | None:
     """None where single runs cannot tell: the repro is flaky, or fails in another way first."""
-    bug = trials.deciding_result(span.bug)
+    bug = runs.deciding_result(build_range.bug)
     is_count = bug.failure and bug.failure.kind == "limit"  # with no compile, nothing is counted
-    if span.flaky or is_count or not (trials.repro.mentions_compile or bug.asked_to_compile):
+    if build_range.flaky or is_count or not (runs.repro.mentions_compile or bug.asked_to_compile):
         return None
     for backend, layer in _BACKENDS:
-        result = trials.with_backend(span.bug, backend)
-        if span.see(result) is Seen.BUG:
+        result = runs.with_backend(build_range.bug, backend)
+        if build_range.see(result) is Verdict.BAD:
             # If graphs were made all the same, the repro compiles by a way that we did not stop.
             return None if layer == "eager" and (result.graphs or result.graph_breaks) else layer
         if result.failure or not result.outcome.is_evidence:

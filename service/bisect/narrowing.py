@@ -4,12 +4,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from runners.builds.build import Kind, Wanted
+from runners.builds.build import BuildRef, Kind
 from runners.builds.versions import AnyCatalog
 from runners.results.result import Outcome, Result
 from service.bisect.answer import RUNGS, FoundChange, Request, Rung, RungReport, Suspect, Tested
-from service.bisect.build_range import RungSkippedError, Span, sameness
-from service.bisect.build_runs import Trials
+from service.bisect.build_range import BuildRange, RungSkippedError, sameness
+from service.bisect.build_runs import BuildRuns
 from service.bisect.commit import CommitRung
 from service.bisect.layers import find_layer
 from service.bisect.lines.rung import LinesFindings, LinesRung
@@ -21,10 +21,10 @@ from service.history.sources import Repository, open_history
 
 
 @dataclass
-class _Way:
+class _Narrowed:
     """What the rungs so far have found."""
 
-    span: Span
+    build_range: BuildRange
     rungs: list[RungReport]
     history: CommitRung | None = None
     commits: int | None = None
@@ -33,123 +33,135 @@ class _Way:
     notes: list[str] = field(default_factory=list)
 
 
-class Descent:
+class ChangeNarrower:
     def __init__(
-        self, trials: Trials, request: Request, catalog: AnyCatalog, repository: Repository
+        self, runs: BuildRuns, request: Request, catalog: AnyCatalog, repository: Repository
     ) -> None:
-        self._trials = trials
+        self._runs = runs
         self._request = request
         self._catalog = catalog
         self._repository = repository
-        self._shas: dict[Wanted, str] = {}
+        self._shas: dict[BuildRef, str] = {}
 
-    def follow(self, change: Change, span: Span, *, other_bug: bool) -> FoundChange:
-        request, trail = self._request, self._trials.trail
-        way = _Way(span, [self._report("release", span, [span.old, span.new])])
+    def follow(self, change: Change, build_range: BuildRange, *, other_bug: bool) -> FoundChange:
+        request, ladder = self._request, self._runs.ladder
+        state = _Narrowed(
+            build_range, [self._report("release", build_range, [build_range.old, build_range.new])]
+        )
         steps = {"nightly": self._nightly, "commit": self._commit, "lines": self._lines}
         for rung in RUNGS[1 : RUNGS.index(request.until) + 1]:
-            trail.begin(rung, f"{change.direction} from {span.old.name} to {span.new.name}")
+            ladder.begin(
+                rung, f"{change.direction} from {build_range.old.name} to {build_range.new.name}"
+            )
             try:
                 if rung in request.skip or other_bug:
                     raise RungSkippedError(
                         "this is another bug" if other_bug else "--skip names it"
                     )
-                way.rungs.append(steps[rung](way))
+                state.rungs.append(steps[rung](state))
             except (RungSkippedError, HistoryError) as error:
-                way.rungs.append(RungReport(rung=rung, status="skipped", reason=str(error)))
-            trail.end(way.rungs[-1])
-        found = self._found(change, way)
+                state.rungs.append(RungReport(rung=rung, status="skipped", reason=str(error)))
+            ladder.end(state.rungs[-1])
+        found = self._found(change, state)
         found.other_bug = other_bug
         if not other_bug and request.until != "release":
-            found.layer = find_layer(self._trials, way.span)
+            found.layer = find_layer(self._runs, state.build_range)
         return found
 
-    def _nightly(self, way: _Way) -> RungReport:
-        way.span, line = search_nightlies(
-            self._trials, way.span, self._catalog, steady=self._request.steady
+    def _nightly(self, state: _Narrowed) -> RungReport:
+        state.build_range, line = search_nightlies(
+            self._runs, state.build_range, self._catalog, steady=self._request.steady
         )
-        return self._report("nightly", way.span, line)
+        return self._report("nightly", state.build_range, line)
 
-    def _commit(self, way: _Way) -> RungReport:
-        way.history = self._commit_rung(way.span)
-        commits = way.history.search()
+    def _commit(self, state: _Narrowed) -> RungReport:
+        state.history = self._commit_rung(state.build_range)
+        commits = state.history.search()
         self._shas |= commits.shas
-        way.span, way.commits, way.suspects = commits.span, commits.count, commits.suspects
-        way.notes += commits.notes
+        state.build_range, state.commits, state.suspects = (
+            commits.build_range,
+            commits.count,
+            commits.suspects,
+        )
+        state.notes += commits.notes
         line = sorted(commits.positions, key=commits.positions.__getitem__)
-        return self._report("commit", way.span, line)
+        return self._report("commit", state.build_range, line)
 
-    def _lines(self, way: _Way) -> RungReport:
-        self._confirm_cold(way.span)
-        rung = LinesRung(self._trials, way.span, self._request.budget)
-        way.lines = rung.search()
-        way.notes += way.lines.notes
-        if way.lines.hunks:
-            self._blame(way, rung)
-        old, new = way.span.pair
+    def _lines(self, state: _Narrowed) -> RungReport:
+        self._confirm_cold(state.build_range)
+        rung = LinesRung(self._runs, state.build_range, self._request.budget)
+        state.lines = rung.search()
+        state.notes += state.lines.notes
+        if state.lines.hunks:
+            self._blame(state, rung)
+        old, new = state.build_range.pair
         return RungReport(
             rung="lines",
             status="done",
             before=old.name,
             after=new.name,
-            runs=rung.experiments.count,
+            runs=rung.hybrid_runs.count,
             seconds=round(rung.seconds, 1),
         )
 
-    def _blame(self, way: _Way, rung: LinesRung) -> None:
+    def _blame(self, state: _Narrowed, rung: LinesRung) -> None:
         """Where the commit rung was left out, only a history that the user has named is read."""
         is_named = "commit" in self._request.skip and self._request.repo
         try:
-            history = way.history or (self._commit_rung(way.span) if is_named else None)
+            history = state.history or (self._commit_rung(state.build_range) if is_named else None)
             if history is None:
                 return
-            with self._trials.lab.progress.step("look for the commits that wrote those lines"):
-                first = find_suspects(rung, way.lines.hunks, history)
+            with self._runs.lab.progress.step("look for the commits that wrote those lines"):
+                first = find_suspects(rung, state.lines.hunks, history)
         except HistoryError as error:
-            way.notes.append(f"The history of the guilty lines cannot be read: {error}")
+            state.notes.append(f"The history of the guilty lines cannot be read: {error}")
             return
-        way.commits = len(history.steps()) if way.commits is None else way.commits
+        state.commits = len(history.steps()) if state.commits is None else state.commits
         named = {suspect.commit for suspect in first}
-        way.suspects = first + [each for each in way.suspects if each.commit not in named]
+        state.suspects = first + [each for each in state.suspects if each.commit not in named]
 
-    def _commit_rung(self, span: Span) -> CommitRung:
+    def _commit_rung(self, build_range: BuildRange) -> CommitRung:
         if isinstance(history := self._history, HistoryError):
             raise history
         return CommitRung(
-            self._trials, span, self._repository, history, steady=self._request.steady
+            self._runs, build_range, self._repository, history, steady=self._request.steady
         )
 
-    def _confirm_cold(self, span: Span) -> None:
-        for end in span.pair:
-            self._trials.confirm_cold(end)
+    def _confirm_cold(self, build_range: BuildRange) -> None:
+        for end in build_range.pair:
+            self._runs.confirm_cold(end)
 
     @cached_property
     def _history(self) -> History | HistoryError:
         try:
-            return open_history(self._repository, self._trials.lab)
+            return open_history(self._repository, self._runs.lab)
         except HistoryError as error:
             return error
 
-    def _tested(self, wanted: Wanted) -> Tested:
-        tested = self._trials.tested(wanted)
-        tested.commit = self._shas.get(wanted, tested.commit)
+    def _tested(self, build_ref: BuildRef) -> Tested:
+        tested = self._runs.tested(build_ref)
+        tested.commit = self._shas.get(build_ref, tested.commit)
         return tested
 
-    def _report(self, rung: Rung, span: Span, line: Iterable[Wanted]) -> RungReport:
-        tested = [self._tested(wanted) for wanted in line if self._trials.was_tried(wanted)]
+    def _report(self, rung: Rung, build_range: BuildRange, line: Iterable[BuildRef]) -> RungReport:
+        tested = [self._tested(build_ref) for build_ref in line if self._runs.was_tried(build_ref)]
         return RungReport(
-            rung=rung, status="done", before=span.old.name, after=span.new.name, tested=tested
+            rung=rung,
+            status="done",
+            before=build_range.old.name,
+            after=build_range.new.name,
+            tested=tested,
         )
 
-    def _found(self, change: Change, way: _Way) -> FoundChange:
-        trials, span = self._trials, way.span
-        old, new = span.pair
-        self._confirm_cold(span)
-        before, after = trials.deciding_result(old), trials.deciding_result(new)
+    def _found(self, change: Change, state: _Narrowed) -> FoundChange:
+        runs, build_range = self._runs, state.build_range
+        old, new = build_range.pair
+        self._confirm_cold(build_range)
+        before, after = runs.deciding_result(old), runs.deciding_result(new)
         direction = direction_between(before, after, sameness(self._request)) or change.direction
-        passed = trials.deciding_result(span.old).outcome is Outcome.PASS
+        passed = runs.deciding_result(build_range.old).outcome is Outcome.PASS
         last_pass = (
-            span.old.name
+            build_range.old.name
             if passed
             else change.last_pass.conditions.build.name
             if change.last_pass
@@ -157,7 +169,7 @@ class Descent:
         )
         ends = [self._tested(old), self._tested(new)]
         notes = []
-        if direction is Direction.CHANGED and span.bug_is_new:
+        if direction is Direction.CHANGED and build_range.bug_is_new:
             notes.append(
                 f"{old.name} fails in another way, which may hide this bug: it may be older."
             )
@@ -166,7 +178,7 @@ class Descent:
         notes += [
             f"{end.version} could not be run again to confirm it."
             for end in ends
-            if end.runs < 2 and not span.hidden_at
+            if end.runs < 2 and not build_range.hidden_at
         ]
         notes += filter(None, [compile_remark(before, after)])
         return FoundChange(
@@ -174,19 +186,21 @@ class Descent:
             before=ends[0],
             after=ends[1],
             last_pass=last_pass,
-            compare_url=self._compare_url(self._tested(span.old), self._tested(span.new)),
+            compare_url=self._compare_url(
+                self._tested(build_range.old), self._tested(build_range.new)
+            ),
             pin=None,
-            confidence=round(span.confidence, 4),
-            bug_is_new=span.bug_is_new,
-            flaky=span.flaky,
+            confidence=round(build_range.confidence, 4),
+            bug_is_new=build_range.bug_is_new,
+            flaky=build_range.flaky,
             moved=_moved(before, after),
-            commits=way.commits,
-            notes=notes + way.notes,
-            suspects=way.suspects,
-            lines=way.lines.lines,
-            proof=way.lines.proof,
-            leads=way.lines.leads,
-            rungs=way.rungs,
+            commits=state.commits,
+            notes=notes + state.notes,
+            suspects=state.suspects,
+            lines=state.lines.lines,
+            proof=state.lines.proof,
+            leads=state.lines.leads,
+            rungs=state.rungs,
         )
 
     def _compare_url(self, old: Tested, new: Tested) -> str | None:

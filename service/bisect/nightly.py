@@ -2,21 +2,21 @@
 
 from packaging.version import Version
 
-from runners.builds.build import Wanted
+from runners.builds.build import BuildRef
 from runners.builds.versions import AnyCatalog
-from service.bisect.build_range import RungSkippedError, Span, narrow
-from service.bisect.build_runs import Trials
+from service.bisect.build_range import BuildRange, RungSkippedError, narrow
+from service.bisect.build_runs import BuildRuns
 
 
 def search_nightlies(
-    trials: Trials, span: Span, catalog: AnyCatalog, *, steady: bool
-) -> tuple[Span, list[Wanted]]:
+    runs: BuildRuns, build_range: BuildRange, catalog: AnyCatalog, *, steady: bool
+) -> tuple[BuildRange, list[BuildRef]]:
     """The narrower range, and the nightlies that it was searched among."""
-    old, new = Version(span.old.name), Version(span.new.name)
-    nightlies = catalog.nightlies_between(old, new, trials.setting.target)
+    old, new = Version(build_range.old.name), Version(build_range.new.name)
+    nightlies = catalog.nightlies_between(old, new, runs.setting.target)
     if not nightlies:
         raise RungSkippedError(catalog.problem or f"no nightly between {old} and {new} can be had")
-    narrowed = narrow(trials, span, nightlies, steady=steady)
+    narrowed = narrow(runs, build_range, nightlies, steady=steady)
     if narrowed is None:
         raise RungSkippedError("more runs contradict the ends of the range")
     return narrowed, nightlies

@@ -7,7 +7,7 @@ from service.bisect import wording
 from service.bisect.answer import Mark, Rung, RungReport, Step
 
 
-class Trail:
+class LadderRecorder:
     def __init__(self, steps: list[Step], save: Callable[[], None]) -> None:
         self._steps = steps
         self._save = save

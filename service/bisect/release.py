@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from runners.builds.build import Wanted
+from runners.builds.build import BuildRef
 from runners.builds.versions import (
     AnyCatalog,
     minor_of,
@@ -20,8 +20,8 @@ from runners.common.errors import BadInputError
 from runners.failures.signature import matches
 from runners.results.result import Outcome, Result
 from service.bisect.answer import Request
-from service.bisect.build_range import Span, follower, narrow, sameness
-from service.bisect.build_runs import Trials
+from service.bisect.build_range import BuildRange, follower, narrow, sameness
+from service.bisect.build_runs import BuildRuns
 from service.checks.changes import Change, Direction, find_changes
 
 OLDEST_TORCH = Version("2.2")
@@ -29,17 +29,17 @@ BAD_END_RUNS = 15  # enough to see a bug that shows 3 times in 10, 199 times in 
 
 
 @dataclass(frozen=True)
-class Route:
+class ReleasePlan:
     """Which releases to test, and in what order."""
 
-    stops: list[Version]
+    versions: list[Version]
     nearby: list[Version]  # tested only where they lie inside a change
     good: Version | None
     bad: Version | None
     until_pass: bool = False
 
 
-def plan_route(request: Request, catalog: AnyCatalog) -> Route:
+def plan_releases(request: Request, catalog: AnyCatalog) -> ReleasePlan:
     good, bad = (
         None if t is None else select_version(t, catalog) for t in (request.good, request.bad)
     )
@@ -48,66 +48,70 @@ def plan_route(request: Request, catalog: AnyCatalog) -> Route:
     releases = catalog.releases()
     ends = [end for end in (good, bad) if end]
     if request.package != "torch":
-        stops = newest_patches(releases)
+        versions = newest_patches(releases)
     elif request.torch is not None:
-        stops = select_versions(request.torch, catalog)
+        versions = select_versions(request.torch, catalog)
     else:
-        stops = newest_patches([v for v in releases if v >= min([OLDEST_TORCH, *ends])] or releases)
+        versions = newest_patches(
+            [v for v in releases if v >= min([OLDEST_TORCH, *ends])] or releases
+        )
     if good and bad:
-        stops = [v for v in stops if min(ends) <= v <= max(ends)]
+        versions = [v for v in versions if min(ends) <= v <= max(ends)]
     elif ends:
-        stops = [v for v in stops if (v >= ends[0] if good else v <= ends[0])]
+        versions = [v for v in versions if (v >= ends[0] if good else v <= ends[0])]
     until_pass = bad is not None and good is None
-    stops = sorted({*stops, *ends}, reverse=until_pass)
-    minors = {minor_of(version) for version in stops}
-    return Route(stops, [v for v in releases if minor_of(v) in minors], good, bad, until_pass)
+    versions = sorted({*versions, *ends}, reverse=until_pass)
+    minors = {minor_of(version) for version in versions}
+    return ReleasePlan(
+        versions, [v for v in releases if minor_of(v) in minors], good, bad, until_pass
+    )
 
 
-class Walk:
+class ReleaseScan:
     def __init__(
         self,
-        route: Route,
+        plan: ReleasePlan,
         request: Request,
-        trials: Trials,
-        wanted: Callable[[Version], Wanted],
+        runs: BuildRuns,
+        build_ref: Callable[[Version], BuildRef],
         doubted: str | None,
     ) -> None:
         """`doubted` names a build on which a warm run, which does not count, may have failed."""
         self._doubted = doubted
-        self.route = route
-        self.wanted = wanted
+        self.plan = plan
+        self.build_ref = build_ref
         self.visited: set[Version] = set()
         self.unreliable: set[Version] = set()  # their failure would not come back, or varies
         self._request = request
-        self._trials = trials
+        self._runs = runs
         self._same = sameness(request)
-        self._spans: dict[tuple[Version, Version, Direction], Span] = {}
+        self._ranges: dict[tuple[Version, Version, Direction], BuildRange] = {}
 
     def go(self) -> None:
-        stops = self.route.stops
-        for number, version in enumerate(stops):
-            if not self.route.until_pass:
-                self._trials.fetch_ahead(map(self.wanted, stops[number + 1 : number + 2]))
+        versions = self.plan.versions
+        for number, version in enumerate(versions):
+            if not self.plan.until_pass:
+                self._runs.fetch_ahead(map(self.build_ref, versions[number + 1 : number + 2]))
             self._visit(version)
-            self._show(ahead=stops[number:])
+            self._show(ahead=versions[number:])
             while self._settle_one():  # on the way, while the builds are still installed
-                self._show(ahead=stops[number:])
-            if self.route.until_pass and any(r.outcome is Outcome.PASS for r in self.results()):
+                self._show(ahead=versions[number:])
+            if self.plan.until_pass and any(r.outcome is Outcome.PASS for r in self.results()):
                 break
         self._show(ahead=[])
 
     def results(self) -> list[Result]:
         """One for each build, oldest first."""
         return [
-            self._trials.deciding_result(self.wanted(v))
+            self._runs.deciding_result(self.build_ref(v))
             for v in sorted(self.visited - self.unreliable)
         ]
 
     def changes(self) -> list[Change]:
         return find_changes(self.results(), self._same)
 
-    def span(self, change: Change) -> Span:
-        return self._spans[_key(change)]
+    def build_range(self, change: Change) -> BuildRange:
+        return self._ranges[_key(change)]
 
     def is_followed(self, result: Result) -> bool | None:
         """Whether it is the bug that was asked about, however reworded. None if none was."""
@@ -115,7 +119,7 @@ class Walk:
             return bool(result.failure and matches(self._request.match, result.failure))
         results = self.results()
         start = next(
-            (i for i, r in enumerate(results) if r.failure and version_of(r) == self.route.bad),
+            (i for i, r in enumerate(results) if r.failure and version_of(r) == self.plan.bad),
             None,
         )
         if start is None:
@@ -129,33 +133,33 @@ class Walk:
         return result in wordings
 
     def _show(self, ahead: list[Version]) -> None:
-        line = sorted({*self.route.stops, *self.visited})
+        line = sorted({*self.plan.versions, *self.visited})
         left = [_key(change)[:2] for change in self.changes()]
         left += [(min(ahead), max(ahead))] if ahead[1:] else []
-        self._trials.trail.show(
+        self._runs.ladder.show(
             len(line) - 1,
-            self._trials.marks([self.wanted(v) if v in self.visited else None for v in line]),
+            self._runs.marks([self.build_ref(v) if v in self.visited else None for v in line]),
             [(line.index(first), line.index(last)) for first, last in left],
         )
 
     def _visit(self, version: Version) -> None:
         self.visited.add(version)
-        wanted, trials = self.wanted(version), self._trials
-        may_fail = version == self.route.bad or wanted.name == self._doubted
+        build_ref, runs = self.build_ref(version), self._runs
+        may_fail = version == self.plan.bad or build_ref.name == self._doubted
         tries = BAD_END_RUNS if may_fail and not self._request.steady else 1
         while (
-            trials.deciding_result(wanted).outcome is Outcome.PASS
-            and len(trials.results(wanted)) < tries
+            runs.deciding_result(build_ref).outcome is Outcome.PASS
+            and len(runs.results(build_ref)) < tries
         ):
-            trials.run(wanted)
+            runs.run(build_ref)
 
     def _settle_one(self) -> bool:
         """Narrow or confirm one change. False if none needs it."""
-        change = next((c for c in self.changes() if _key(c) not in self._spans), None)
+        change = next((c for c in self.changes() if _key(c) not in self._ranges), None)
         if change is None:
             return False
         before, after, direction = _key(change)
-        if inside := [v for v in self.route.nearby if before < v < after and v not in self.visited]:
+        if inside := [v for v in self.plan.nearby if before < v < after and v not in self.visited]:
             self._visit(inside[0])
             return True
         leaving = direction is Direction.FIX or (
@@ -164,14 +168,14 @@ class Walk:
         bug, other = (change.before, change.after) if leaving else (change.after, change.before)
         assert bug.failure
         see = follower(bug.failure, other.failure, self._same)
-        span = Span(self.wanted(before), self.wanted(after), not leaving, see)
+        build_range = BuildRange(self.build_ref(before), self.build_ref(after), not leaving, see)
         # Between two failures there is no pass that could be luck.
         steady = self._request.steady or direction is Direction.CHANGED
-        if confirmed := narrow(self._trials, span, [], steady=steady):
-            self._spans[_key(change)] = confirmed
+        if confirmed := narrow(self._runs, build_range, [], steady=steady):
+            self._ranges[_key(change)] = confirmed
         elif other.failure:
             self.unreliable.add(version_of(other))
-        elif not self._trials.deciding_result(self.wanted(version_of(other))).failure:
+        elif not self._runs.deciding_result(self.build_ref(version_of(other))).failure:
             self.unreliable.add(version_of(bug))
         return True
 

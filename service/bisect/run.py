@@ -4,22 +4,22 @@ from functools import cache
 
 from packaging.version import Version
 
-from runners.builds.build import Wanted
+from runners.builds.build import BuildRef
 from runners.builds.packages import PackageCatalog
 from runners.builds.versions import AnyCatalog, select_version
 from runners.common.errors import BadInputError, TorchbisectError
 from runners.pipeline.lab import Lab
-from runners.pipeline.requirements import Setting
+from runners.pipeline.requirements import FixedInputs
 from runners.repro.header import PackageSource
 from runners.repro.repro import Repro
 from service.bisect.answer import Bisection, Request
-from service.bisect.build_runs import Trials, WarmDisagreedError
+from service.bisect.build_runs import BuildRuns, WarmDisagreedError
 from service.bisect.command import command_line
 from service.bisect.findings import check_newest, conclude
-from service.bisect.lines.hybrid_runs import forget_experiments
-from service.bisect.narrowing import Descent
-from service.bisect.progress import Trail
-from service.bisect.release import Route, Walk, plan_route
+from service.bisect.lines.hybrid_runs import forget_hybrid_runs
+from service.bisect.narrowing import ChangeNarrower
+from service.bisect.progress import LadderRecorder
+from service.bisect.release import ReleasePlan, ReleaseScan, plan_releases
 from service.history.sources import Repository
 from service.store.store import Store
 
@@ -48,16 +48,16 @@ def run_bisection(
     A `job` of the service gives its id and its start, and reads no repository that a package names.
     """
     catalog = catalog_for(lab, repro, request)
-    route = plan_route(request, catalog)
-    setting = _choose_setting(lab, repro, request, route)
+    plan = plan_releases(request, catalog)
+    setting = _choose_setting(lab, repro, request, plan)
 
     @cache
-    def wanted(version: Version) -> Wanted:
-        return catalog.wanted(version, setting.target)
+    def build_ref(version: Version) -> BuildRef:
+        return catalog.build_ref(version, setting.target)
 
     named = request.repo or _source(repro, request).repo
     location = named or lab.settings.repositories.get(request.package)
-    repository = Repository.at(location, _known_repository(lab, wanted(max(route.stops))))
+    repository = Repository.at(location, _known_repository(lab, build_ref(max(plan.versions))))
     if job and not location and request.package != "torch":
         repository = Repository(None, repository.page)
     bisection = job or _start(
@@ -73,13 +73,13 @@ def run_bisection(
 
     def climb(doubted: str | None = None) -> None:
         bisection.ladder = []
-        trail = Trail(bisection.ladder, save)
-        trail.begin("release")
-        with Trials(lab, store, repro, setting, bisection.started, trail) as trials:
-            trials.hold_dependencies(map(wanted, sorted(route.stops, reverse=True)))
-            walk = Walk(route, request, trials, wanted, doubted)
-            _climb_down(bisection, trials, walk, catalog, repository)
-            forget_experiments(trials)
+        ladder = LadderRecorder(bisection.ladder, save)
+        ladder.begin("release")
+        with BuildRuns(lab, store, repro, setting, bisection.started, ladder) as runs:
+            runs.hold_dependencies(map(build_ref, sorted(plan.versions, reverse=True)))
+            scan = ReleaseScan(plan, request, runs, build_ref, doubted)
+            _climb_down(bisection, runs, scan, catalog, repository)
+            forget_hybrid_runs(runs)
 
     save()
     try:
@@ -103,41 +103,45 @@ def run_bisection(
 
 
 def _climb_down(
-    bisection: Bisection, trials: Trials, walk: Walk, catalog: AnyCatalog, repository: Repository
+    bisection: Bisection,
+    runs: BuildRuns,
+    scan: ReleaseScan,
+    catalog: AnyCatalog,
+    repository: Repository,
 ) -> None:
     request = bisection.request
-    walk.go()
-    trials.trail.end()
+    scan.go()
+    runs.ladder.end()
     changes = [
-        (change, walk.is_followed(change.before) is False and not walk.is_followed(change.after))
-        for change in walk.changes()
+        (change, scan.is_followed(change.before) is False and not scan.is_followed(change.after))
+        for change in scan.changes()
     ]
     changes.sort(key=lambda pair: pair[1])  # the answer first
-    descent = Descent(trials, request, catalog, repository)
+    narrower = ChangeNarrower(runs, request, catalog, repository)
     found = [
-        (change, descent.follow(change, walk.span(change), other_bug=other))
+        (change, narrower.follow(change, scan.build_range(change), other_bug=other))
         for change, other in changes
     ]
     is_limited = request.until == "release" or (
         request.package == "torch" and request.torch is not None
     )
     if changes and not changes[0][1] and not is_limited:
-        check_newest(bisection, trials, walk, walk.span(changes[0][0]), catalog)
-    conclude(bisection, trials, walk, found, catalog.releases())
+        check_newest(bisection, runs, scan, scan.build_range(changes[0][0]), catalog)
+    conclude(bisection, runs, scan, found, catalog.releases())
 
 
-def _choose_setting(lab: Lab, repro: Repro, request: Request, route: Route) -> Setting:
+def _choose_setting(lab: Lab, repro: Repro, request: Request, plan: ReleasePlan) -> FixedInputs:
     with_, *others = lab.options.combinations()
     if others:
         raise BadInputError("--with names a package twice, but a bisection moves one thing only")
     if request.package == "torch":
-        return Setting(lab.choose_target([repro], route.stops), with_)
+        return FixedInputs(lab.choose_target([repro], plan.versions), with_)
     torch = select_version("latest" if request.torch is None else request.torch, lab.catalog)
-    target = lab.choose_target([repro], [torch], [f"{request.package}=={v}" for v in route.stops])
-    return Setting(target, with_, lab.catalog.wanted(torch, target))
+    target = lab.choose_target([repro], [torch], [f"{request.package}=={v}" for v in plan.versions])
+    return FixedInputs(target, with_, lab.catalog.build_ref(torch, target))
 
 
-def _known_repository(lab: Lab, newest: Wanted) -> str | None:
+def _known_repository(lab: Lab, newest: BuildRef) -> str | None:
     if newest.package == "torch":
         return f"{lab.settings.github_url.rstrip('/')}/pytorch/pytorch"
     try:

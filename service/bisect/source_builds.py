@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from runners.builds.build import Build, Kind, Wanted
-from runners.compiling.compiler import Source
-from service.bisect.build_runs import Trials
+from runners.builds.build import Build, BuildRef, Kind
+from runners.compiling.compiler import SourcePackage
+from service.bisect.build_runs import BuildRuns
 from service.history.clones import Clones
 from service.history.git import GitHistory
 from service.history.sources import Repository
@@ -14,12 +14,12 @@ _TORCH_LEAVES_OUT = ("CUDA", "DISTRIBUTED", "MKLDNN", "FBGEMM", "NNPACK", "QNNPA
 
 
 def compiled(
-    trials: Trials, repository: Repository, history: GitHistory, sha: str, neighbour: Build
-) -> Wanted:
+    runs: BuildRuns, repository: Repository, history: GitHistory, sha: str, neighbour: Build
+) -> BuildRef:
     """`neighbour` is a published build nearby, whose version the new one borrows."""
-    lab, setting = trials.lab, trials.setting
+    lab, setting = runs.lab, runs.setting
     clones, version = Clones(lab.cache, lab.progress), f"{neighbour.version}+git{sha[:9]}"
-    source = Source(
+    source = SourcePackage(
         f"{neighbour.package} {sha[:9]}",
         sha,
         lambda: clones.checkout(str(repository.location), sha, history.origin()),
@@ -49,4 +49,4 @@ def compiled(
         build = lab.facts.build(neighbour.package, str(wheel.public_version), wheel, Kind.COMMIT)
         return replace(build, commit=None)  # what it says of its commit is not to be checked
 
-    return Wanted(neighbour.package, sha[:9], Kind.COMMIT, fetch)
+    return BuildRef(neighbour.package, sha[:9], Kind.COMMIT, fetch)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
-from runners.builds.build import Build, Kind, Wanted
+from runners.builds.build import Build, BuildRef, Kind
 from runners.common.hashing import content_hash
 from service.history.commit import HistoryError
 from service.history.git import FileChange, GitHistory
@@ -73,14 +73,14 @@ class SourceTree:
         before = self._history.contents(new, old, [c.reversed for c in changes.values()])
         return {name: (before[c.path], after[c.path]) for name, c in changes.items()}
 
-    def overlaid(self, position: int, wheels: Sequence[tuple[int, Wanted]]) -> Wanted | None:
+    def overlaid(self, position: int, wheels: Sequence[tuple[int, BuildRef]]) -> BuildRef | None:
         """The commit at `position` over the first wheel, by position, with its native code."""
         for origin, wheel in wheels:
             if self.native_states[origin] == self.native_states[position]:
                 return self._lay(self._shas[position], self._shas[origin], wheel)
         return None
 
-    def _lay(self, sha: str, wheel_sha: str, wheel: Wanted) -> Wanted:
+    def _lay(self, sha: str, wheel_sha: str, wheel: BuildRef) -> BuildRef:
         def fetch() -> Build:
             (changes,) = self._history.changes([(wheel_sha, sha)])
             names = {
@@ -89,7 +89,7 @@ class SourceTree:
             files = self._history.contents(wheel_sha, sha, [c for c in changes if c.path in names])
             return wheel.fetch().as_commit(sha, {names[path]: data for path, data in files.items()})
 
-        return Wanted(wheel.package, sha[:9], Kind.COMMIT, fetch)
+        return BuildRef(wheel.package, sha[:9], Kind.COMMIT, fetch)
 
     def _installed_as(self, change: FileChange) -> str | None:
         path = PurePosixPath(change.path)

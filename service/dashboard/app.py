@@ -6,7 +6,7 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
 from runners.common.errors import TorchbisectError
-from service.api.credentials import Keys
+from service.api.credentials import Credentials
 from service.api.errors import explain
 from service.dashboard.pages import error_page
 from service.dashboard.rendering import FOLDER
@@ -14,9 +14,9 @@ from service.dashboard.routes import forms, grid, jobs, repros, results, sign_in
 from service.jobs.desk import Desk
 
 
-def make_dashboard(desk: Desk, keys: Keys) -> FastAPI:
+def make_dashboard(desk: Desk, credentials: Credentials) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
-    app.state.desk, app.state.keys = desk, keys
+    app.state.desk, app.state.credentials = desk, credentials
     for routes in (grid, results, repros, jobs, forms, sign_in):
         app.include_router(routes.router)
     app.mount("/static", StaticFiles(directory=FOLDER / "static"))

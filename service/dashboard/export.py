@@ -11,7 +11,7 @@ from markupsafe import Markup
 from service.bisect.command import run_line
 from service.dashboard.rendering import FOLDER, render
 from service.dashboard.views.answers import Answers
-from service.dashboard.views.grid_tables import Board
+from service.dashboard.views.grid_tables import GridTables
 from service.matrix.cells import Cell, with_flakiness
 from service.matrix.grid import Grid
 from service.store.store import Store
@@ -36,7 +36,7 @@ def grid_as_html(store: Store, grid: Grid) -> str:
     style = "".join((FOLDER / "static" / name).read_text(encoding="utf-8") for name in STYLES)
     return render(
         "export.html",
-        board=Board(grid, Answers(store, names)),
+        board=GridTables(grid, Answers(store, names)),
         commands={cell.result.id: command(cell) for cell in grid.cells},
         style=Markup(style),
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),

@@ -9,7 +9,7 @@ from runners.builds.index_settings import without_password
 from runners.common.errors import SetupError
 from runners.common.hashing import content_hash
 from runners.common.progress import Progress
-from runners.common.supervised import run_supervised, write_order
+from runners.common.supervised import run_supervised, supervise_arguments
 from runners.environments.cache import Cache
 from service.history.commit import HistoryError
 from service.history.git import git_variables
@@ -73,7 +73,7 @@ class Clones:
 
     def _git(self, folder: Path, *arguments: str) -> None:
         stalled = ["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"]
-        order = write_order(["git", *stalled, *arguments], str(folder))
+        order = supervise_arguments(["git", *stalled, *arguments], str(folder))
         try:
             ending, log = run_supervised(order, git_variables(), self._progress)
         except SetupError as error:

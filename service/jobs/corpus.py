@@ -20,7 +20,7 @@ _log = logging.getLogger("torchbisect")
 Folder = dict[str, Repro | BadInputError]
 
 
-class Shelf:
+class ServiceCorpus:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._settings = settings
         self._repros = store.repros

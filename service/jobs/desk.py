@@ -19,16 +19,16 @@ from runners.repro.repro import Repro
 from service.bisect.answer import Request
 from service.bisect.command import command_line
 from service.bisect.run import catalog_for, new_bisection
-from service.jobs.corpus import Shelf
+from service.jobs.corpus import ServiceCorpus
 from service.jobs.errors import ConflictError, NotFoundError, QueueFullError
 from service.jobs.policy import require_index_names
 from service.jobs.spec import (
     APPLICATION,
     APPLICATION_VERSION,
-    Chosen,
     Device,
     JobKind,
-    Order,
+    JobRepro,
+    JobSpec,
     service_queue,
 )
 from service.store.jobs import ACTIVE, JobRecords
@@ -44,7 +44,7 @@ class Desk:
     def __init__(self, settings: Settings, store: Store, *, loopback: bool) -> None:
         self.settings = settings
         self.store = store
-        self.shelf = Shelf(settings, store)
+        self.corpus = ServiceCorpus(settings, store)
         self.records = JobRecords(store.engine, store.project)
         self._venv_allowed = loopback or settings.trust_submitted
         self._dbos = DBOSClient(
@@ -57,7 +57,7 @@ class Desk:
     def start_matrix(
         self, names: Sequence[str], torch: str | None, device: str, options: dict[str, Any]
     ) -> JobRow:
-        repros = self.shelf.choose(names, "repros")
+        repros = self.corpus.choose(names, "repros")
         if not repros:
             raise BadInputError("the corpus is empty: add a repro first", "repros")
         order = self.order(repros, device, options, torch=torch or self.settings.torch)
@@ -74,8 +74,8 @@ class Desk:
         options: dict[str, Any],
         revision: str | None = None,
     ) -> JobRow:
-        shelf = self.shelf
-        repro = shelf.revision(name, revision) if revision else shelf.choose([name], "repro")[0]
+        corpus = self.corpus
+        repro = corpus.revision(name, revision) if revision else corpus.choose([name], "repro")[0]
         order = self.order([repro], device, options, request=request)
         if order.run_options().combinations()[1:]:
             raise BadInputError("a bisection takes one requirement for each package", "with")
@@ -85,16 +85,18 @@ class Desk:
 
     def order(
         self, repros: Sequence[Repro], device: str, options: dict[str, Any], **more: Any
-    ) -> Order:
+    ) -> JobSpec:
         checked = RunOptions(**options)
         require_index_names(checked.with_, "with")
         if len(checked.combinations()) > MOST_COMBINATIONS:
             raise BadInputError(f"it makes over {MOST_COMBINATIONS} rows for each repro", "with")
         request: Request | None = more.get("request")
         adds_packages = bool(checked.with_ or (request and request.package != "torch"))
-        return Order(
+        return JobSpec(
             repros=[
-                Chosen(name=r.name, revision=r.revision, foreign=r.needs_container or adds_packages)
+                JobRepro(
+                    name=r.name, revision=r.revision, foreign=r.needs_container or adds_packages
+                )
                 for r in repros
             ],
             device=self._device(device),
@@ -107,7 +109,7 @@ class Desk:
     def add(
         self,
         connection: Connection,
-        order: Order,
+        order: JobSpec,
         bisected: Repro | None = None,
         *,
         key: str = "",
@@ -187,7 +189,7 @@ class Desk:
             return f"No {device} worker is running. Start one: torchbisect worker --queue {device}"
         return None
 
-    def _submit(self, key: str, order: Order, bisected: Repro | None = None) -> JobRow:
+    def _submit(self, key: str, order: JobSpec, bisected: Repro | None = None) -> JobRow:
         with self.records.in_turn() as connection:
             return self._same_or_room(connection, key) or self.add(
                 connection, order, bisected, key=key

@@ -23,7 +23,7 @@ from runners.common.settings import Settings
 from service.jobs.desk import Desk
 from service.jobs.spec import APPLICATION, APPLICATION_VERSION, Device, service_queue
 from service.jobs.worker import Worker
-from service.jobs.workflows import POLL_SECONDS, Scheduled, register_parts, register_steering
+from service.jobs.workflows import POLL_SECONDS, Scheduled, register_coordinator, register_tasks
 from service.store import workers
 from service.store.database import database_url
 from service.store.store import Store
@@ -108,8 +108,8 @@ def _launch(
         }
     )
     logging.getLogger("dbos").addFilter(_without_noise)
-    register_parts(worker)
-    scheduled = register_steering(desk) if desk else {}
+    register_tasks(worker)
+    scheduled = register_coordinator(desk) if desk else {}
     steering = service_queue(settings.project)
     DBOS.listen_queues([*queues, *([steering] if desk else [])])
     DBOS.launch()

@@ -22,14 +22,14 @@ def service_queue(project: str) -> str:
     return f"service-{project}"
 
 
-class Chosen(BaseModel, frozen=True):
+class JobRepro(BaseModel, frozen=True):
     name: str
     revision: str
     foreign: bool  # the repro, or a package that the request adds, is not the operator's choice
 
 
-class Order(BaseModel, frozen=True):
-    repros: list[Chosen]
+class JobSpec(BaseModel, frozen=True):
+    repros: list[JobRepro]
     device: Device
     auto: bool = False  # a repro that is for the CPU alone runs there, on any queue
     options: dict[str, Any]  # of RunOptions

@@ -14,12 +14,12 @@ from runners.common.parallel import in_parallel
 from runners.common.progress import Progress
 from runners.common.settings import Settings
 from runners.pipeline.lab import Lab
-from runners.pipeline.requirements import Setting
+from runners.pipeline.requirements import FixedInputs
 from runners.repro.repro import Repro
 from runners.results.result import Outcome
 from service.bisect.answer import Bisection
 from service.bisect.run import run_bisection
-from service.jobs.spec import Order
+from service.jobs.spec import JobSpec
 from service.matrix.cells import fill_cell
 from service.matrix.grid import Row
 from service.store.jobs import JobRecords
@@ -27,13 +27,13 @@ from service.store.store import Store
 from service.store.tables import JobCellRow, JobRow
 
 
-class Parts:
+class JobTasks:
     def __init__(self, settings: Settings, store: Store, job: JobRow, progress: Progress) -> None:
         self._settings = settings
         self._store = store
         self._job = job
         self._progress = progress
-        self._order = Order.model_validate(job.order)
+        self._order = JobSpec.model_validate(job.order)
 
     def plan(self) -> dict[str, Any]:
         """What all builds of a matrix run share, whichever workers take them."""
@@ -62,7 +62,7 @@ class Parts:
                     self._store,
                     repros[row.repro],
                     Version(version),
-                    Setting(target, row.with_),
+                    FixedInputs(target, row.with_),
                     warm=confirm is None,
                     result_id=UUID(content_hash(str(job.id), job.attempt, place, confirm is None)),
                 )

@@ -20,7 +20,7 @@ from service.checks.changes import Change, find_changes
 from service.jobs.desk import MOST_BUILDS, Desk
 from service.jobs.errors import QueueFullError
 from service.jobs.matrix_runs import grid_of
-from service.jobs.spec import Chosen, Order
+from service.jobs.spec import JobRepro, JobSpec
 from service.matrix.grid import is_on_the_grid
 
 _log = logging.getLogger("torchbisect")
@@ -47,7 +47,7 @@ def _look_for(desk: Desk, device: str, channels: list[list[Version]]) -> None:
     with desk.records.in_turn() as connection:
         before = set(map(Version, desk.records.watched(connection, device)))
     has_news = before and any(_news(listed, before) for listed in channels)
-    repros = desk.shelf.choose([], "repros") if has_news else []
+    repros = desk.corpus.choose([], "repros") if has_news else []
     with desk.records.in_turn() as connection:
         seen = set(map(Version, desk.records.watched(connection, device)))
         for listed in channels:
@@ -78,9 +78,9 @@ def _predecessor(new: Version, listed: list[Version], releases: list[Version]) -
     return max(older or [*same_channel, *(v for v in releases if v < new)], default=None)
 
 
-def bisect_news(desk: Desk, job_id: UUID) -> None:
+def bisect_new_builds(desk: Desk, job_id: UUID) -> None:
     """After a matrix run. A change has one job for ever, whose id is made from it."""
-    order = Order.model_validate(desk.job("matrix", job_id).order)
+    order = JobSpec.model_validate(desk.job("matrix", job_id).order)
     if not order.news:
         return
     builds = _new_builds(desk, order)
@@ -102,7 +102,7 @@ def bisect_news(desk: Desk, job_id: UUID) -> None:
                     )
 
 
-def _bisect(desk: Desk, order: Order, chosen: Chosen, repro: Repro, change: Change) -> None:
+def _bisect(desk: Desk, order: JobSpec, chosen: JobRepro, repro: Repro, change: Change) -> None:
     before, after = (end.conditions.build.version for end in (change.before, change.after))
     update = {"repros": [chosen], "torch": None, "request": Request.about(change), "news": [after]}
     new = UUID(content_hash(desk.store.project, repro.name, order.device, before, after))
@@ -111,14 +111,14 @@ def _bisect(desk: Desk, order: Order, chosen: Chosen, repro: Repro, change: Chan
             desk.add(connection, order.model_copy(update=update), repro, job_id=new)
 
 
-def _new_builds(desk: Desk, order: Order) -> set[str]:
+def _new_builds(desk: Desk, order: JobSpec) -> set[str]:
     """Its own news, and earlier news that it ran again, whose first run may have been an error."""
     jobs = desk.records.page("matrix", None, 0, _RECENT_JOBS)
     earlier = {v for row in jobs if row.order["device"] == order.device for v in row.order["news"]}
     return {*order.news, *earlier.intersection(str(order.torch).split(","))}
 
 
-def _changes(desk: Desk, repro: Repro, order: Order, builds: set[str]) -> Iterator[Change]:
+def _changes(desk: Desk, repro: Repro, order: JobSpec, builds: set[str]) -> Iterator[Change]:
     """By all stored results, so that a change is found across a build that could not be run."""
     kind = Kind.of(Version(order.news[0]))
     newest = {}

@@ -15,7 +15,7 @@ from runners.common.progress import Progress
 from runners.common.settings import Settings
 from runners.failures.noise import printable
 from service.jobs.progress import JobProgress
-from service.jobs.tasks import Parts
+from service.jobs.tasks import JobTasks
 from service.store.database import DatabaseError
 from service.store.jobs import JobRecords
 from service.store.store import Store
@@ -84,7 +84,7 @@ class Worker:
 
         progress = JobProgress(records, job_id)
         with self._watching(progress, is_wanted), explaining_os_errors():
-            parts = Parts(settings, Store(settings, self._engine), job, progress)
+            parts = JobTasks(settings, Store(settings, self._engine), job, progress)
             return getattr(parts, part[0])(*part[1:])
 
     @contextmanager

@@ -32,18 +32,18 @@ def _step(name: str, work: Callable[[], Value]) -> Value:
     )
 
 
-def register_parts(worker: Worker) -> None:
+def register_tasks(worker: Worker) -> None:
     @DBOS.workflow(name="part")
     def part(project: str, job_id: str, attempt: int, what: list[Any]) -> dict[str, Any]:
         return worker.do(project, job_id, attempt, what)
 
 
-def register_steering(desk: Desk) -> dict[str, Scheduled]:
+def register_coordinator(desk: Desk) -> dict[str, Scheduled]:
     """Gives the workflows that go by a schedule."""
 
     @DBOS.workflow(name="job")
     def job(job_id: str, attempt: int) -> None:
-        _Steering(desk, UUID(job_id), attempt).run()
+        JobCoordinator(desk, UUID(job_id), attempt).run()
 
     @DBOS.workflow(name="watch")
     def look(_due: datetime, _context: Any) -> None:
@@ -56,7 +56,7 @@ def register_steering(desk: Desk) -> dict[str, Scheduled]:
     return {"watch": look, "tidy": tidy_up}
 
 
-class _Steering:
+class JobCoordinator:
     """It holds no worker while it waits for the parts of its job."""
 
     def __init__(self, desk: Desk, job_id: UUID, attempt: int) -> None:
@@ -72,7 +72,7 @@ class _Steering:
                 self._parts(device, [["bisect"]])
             else:
                 self._matrix(device)
-                _step("bisect the news", lambda: watch.bisect_news(desk, self._id))
+                _step("bisect the news", lambda: watch.bisect_new_builds(desk, self._id))
         except _EndedError as ended:
             (error,) = ended.args
             if error is None:

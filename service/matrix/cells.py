@@ -11,7 +11,7 @@ from packaging.version import Version
 from runners.common.errors import TorchbisectError
 from runners.failures.signature import matches
 from runners.pipeline.lab import Lab
-from runners.pipeline.requirements import Setting
+from runners.pipeline.requirements import FixedInputs
 from runners.repro.header import Header
 from runners.repro.repro import WHOLE_SUITE, Repro
 from runners.results.result import Conditions, Outcome, Result
@@ -146,7 +146,7 @@ def fill_cell(
     store: Store,
     repro: Repro,
     version: Version,
-    setting: Setting,
+    setting: FixedInputs,
     *,
     warm: bool,
     worth_a_server: bool = True,
@@ -155,7 +155,7 @@ def fill_cell(
     """Without `warm`, the newest stored result will do only if it is cold."""
     if result_id and (done := store.result(result_id)):
         return make_cell(repro.name, repro.header, done, cached=False)
-    planned = lab.plan(repro, lab.catalog.wanted(version, setting.target), setting)
+    planned = lab.plan(repro, lab.catalog.build_ref(version, setting.target), setting)
     if isinstance(planned, Conditions) and repro.pytest_arguments is not None and not repro.test:
         return _fill_suite(lab, store, repro, planned, result_id)
     if isinstance(planned, Conditions) and not lab.options.fresh:

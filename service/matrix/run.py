@@ -10,7 +10,7 @@ from runners.builds.versions import select_versions
 from runners.common.parallel import in_parallel
 from runners.options import requirements_of
 from runners.pipeline.lab import Lab
-from runners.pipeline.requirements import Setting
+from runners.pipeline.requirements import FixedInputs
 from runners.repro.repro import Repro
 from service.matrix.cells import fill_cell, install_ahead
 from service.matrix.grid import Grid, Row
@@ -48,7 +48,7 @@ def run_matrix(
             store,
             by_name[row.repro],
             version,
-            Setting(target, row.with_),
+            FixedInputs(target, row.with_),
             warm=place not in grid.filled,
             worth_a_server=len(versions) == 1 or sharing[needs[row]] > 1,
         )
@@ -60,8 +60,8 @@ def run_matrix(
     def install(version: Version) -> None:
         """In the place of a run, so that it slows the others no more than one would."""
         for row in grid.rows:
-            repro, wanted = by_name[row.repro], lab.catalog.wanted(version, target)
-            planned = lab.plan(repro, wanted, Setting(target, row.with_))
+            repro, wanted = by_name[row.repro], lab.catalog.build_ref(version, target)
+            planned = lab.plan(repro, wanted, FixedInputs(target, row.with_))
             if install_ahead(lab, store, repro, planned):
                 return
 

@@ -19,11 +19,11 @@ FLUKE_AFTER = 20  # passes in which a single failure does not come back
 _PROBES_IN_A_GAP = 8
 
 
-class Seen(Enum):
-    CLEAR = auto()
-    BUG = auto()
+class Verdict(Enum):
+    GOOD = auto()
+    BAD = auto()
     OTHER = auto()  # another failure, which may hide the bug
-    UNTESTABLE = auto()
+    UNKNOWN = auto()
 
 
 @dataclass(frozen=True)
@@ -53,21 +53,21 @@ class Search:
         self._checkpoints = checkpoints
         self._confidence = confidence
         self._never = set(untestable)
-        self._blocked: dict[int, Seen] = {}
+        self._blocked: dict[int, Verdict] = {}
         self._clear: Counter[int] = Counter()
         self._bug: Counter[int] = Counter()
-        self._fresh: set[tuple[int, Seen]] = set()
+        self._fresh: set[tuple[int, Verdict]] = set()
 
-    def record(self, position: int, seen: Seen, *, fresh: bool = True) -> None:
+    def record(self, position: int, seen: Verdict, *, fresh: bool = True) -> None:
         """`fresh` is false for a result from before this bisection."""
         if fresh:
             self._fresh.add((position, seen))
-        if seen in (Seen.CLEAR, Seen.BUG):
-            (self._clear if seen is Seen.CLEAR else self._bug)[position] += 1
+        if seen in (Verdict.GOOD, Verdict.BAD):
+            (self._clear if seen is Verdict.GOOD else self._bug)[position] += 1
         else:
             self._blocked[position] = seen
 
-    def next(self, at_hand: Container[int] = ()) -> int | None:
+    def next(self, installed: Container[int] = ()) -> int | None:
         """What to run, or None when it is over. A position `at_hand` needs no download."""
         ends = self._ends()
         if ends is None or self._clear.total() + self._bug.total() >= MOST_RUNS:
@@ -81,19 +81,19 @@ class Search:
             if flaky:
                 return self._most_telling(belief, high, above=low)
             checkpoint = next((p for p in self._checkpoints if p in between), None)
-            return checkpoint or _halve(self._widest_part(between), at_hand)
-        for position, seen in ((high, Seen.BUG), (low, Seen.CLEAR)):
+            return checkpoint or _halve(self._widest_part(between), installed)
+        for position, seen in ((high, Verdict.BAD), (low, Verdict.GOOD)):
             if position not in self._blocked and not self._is_confirmed(position, seen):
                 return position
         return None if flaky or self._steady else self._repeat(low, high)
 
-    def upcoming(self, position: int, at_hand: Container[int] = ()) -> list[int]:
+    def upcoming(self, position: int, installed: Container[int] = ()) -> list[int]:
         """What is likely to be run after `position`, for either outcome."""
         low, high = self._ends() or (0, 0)
         sides = (
             [self._open(low, position), self._open(position, high)] if low < position < high else []
         )
-        return [_halve(side, at_hand) for side in sides if side]
+        return [_halve(side, installed) for side in sides if side]
 
     def boundary(self) -> Boundary | None:
         """None if the bug showed at the clear end too, or would not show again."""
@@ -107,14 +107,16 @@ class Search:
             low = max(
                 (p for p in passes if belief.at_or_below(p) <= 1 - self._confidence), default=0
             )
-        others = [p for p, seen in self._blocked.items() if seen is Seen.OTHER and low < p < high]
+        others = [
+            p for p, seen in self._blocked.items() if seen is Verdict.OTHER and low < p < high
+        ]
         return Boundary(low, high, 1 - belief.at_or_below(low), flaky, max(others, default=None))
 
     def is_fluke(self, position: int) -> bool:
         return (
             self._clear[position] >= FLUKE_AFTER
             and self._bug[position] > 0
-            and not self._is_confirmed(position, Seen.BUG)
+            and not self._is_confirmed(position, Verdict.BAD)
         )
 
     def _ends(self) -> tuple[int, int] | None:
@@ -125,8 +127,8 @@ class Search:
     def _is_flaky(self, high: int) -> bool:
         return any(position >= high for position in self._clear)
 
-    def _is_confirmed(self, position: int, seen: Seen) -> bool:
-        count = (self._bug if seen is Seen.BUG else self._clear)[position]
+    def _is_confirmed(self, position: int, seen: Verdict) -> bool:
+        count = (self._bug if seen is Verdict.BAD else self._clear)[position]
         return count >= 2 and (position, seen) in self._fresh
 
     def _belief(self, high: int) -> Belief:
@@ -171,11 +173,13 @@ class Search:
         return None if position in self._blocked else position
 
 
-def _halve(positions: Sequence[int], at_hand: Container[int]) -> int:
+def _halve(positions: Sequence[int], installed: Container[int]) -> int:
     """The middle, or a build at hand that is near enough to cost no extra run."""
     count = len(positions)
     most = (1 << (count.bit_length() - 1)) - 1  # what may be left on either side
     free = (
-        [i for i in range(count - 1 - most, most + 1) if positions[i] in at_hand] if at_hand else []
+        [i for i in range(count - 1 - most, most + 1) if positions[i] in installed]
+        if installed
+        else []
     )
     return positions[min(free, key=lambda i: abs(2 * i - count + 1), default=count // 2)]

@@ -7,8 +7,8 @@ from prometheus_client import CollectorRegistry
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from service.api import bisections, health, matrix_runs, repros, results
-from service.api.access import Door, Hosts, is_page
-from service.api.credentials import Keys
+from service.api.access import AccessMiddleware, Hosts, is_page
+from service.api.credentials import Credentials
 from service.api.errors import Error, documented, handle_errors
 from service.dashboard.app import make_dashboard
 from service.dashboard.pages import error_page
@@ -33,7 +33,7 @@ class _Pages:
         await app(scope, receive, send)
 
 
-def make_app(desk: Desk, hosts: Hosts, keys: Keys) -> FastAPI:
+def make_app(desk: Desk, hosts: Hosts, credentials: Credentials) -> FastAPI:
     app = FastAPI(
         title="torchbisect",
         version=version("torchbisect"),
@@ -50,7 +50,13 @@ def make_app(desk: Desk, hosts: Hosts, keys: Keys) -> FastAPI:
         app.include_router(routes.router, prefix="/api/v1")
     app.include_router(health.router)
     handle_errors(app)
-    app.add_middleware(_Pages, dashboard=make_dashboard(desk, keys))
-    app.add_middleware(Door, settings=desk.settings, hosts=hosts, keys=keys, refuse=error_page)
+    app.add_middleware(_Pages, dashboard=make_dashboard(desk, credentials))
+    app.add_middleware(
+        AccessMiddleware,
+        settings=desk.settings,
+        hosts=hosts,
+        credentials=credentials,
+        refuse=error_page,
+    )
     app.add_middleware(health.Timing, registry=app.state.metrics)
     return app

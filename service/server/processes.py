@@ -12,7 +12,7 @@ import uvicorn
 from runners.common.errors import BadInputError
 from runners.common.settings import Settings
 from service.api.access import Hosts
-from service.api.credentials import Keys
+from service.api.credentials import Credentials
 from service.api.tokens import load_token
 from service.jobs.desk import Desk
 from service.jobs.node import choose_queues, leave, running_node
@@ -26,8 +26,8 @@ def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> Non
     listener, hosts = _listen(host, port), Hosts.of(settings, host)
     store = Store(settings)
     desk = Desk(settings, store, loopback=hosts.is_loopback)
-    keys = Keys(load_token(settings))
-    app = make_app(desk, hosts, keys)
+    credentials = Credentials(load_token(settings))
+    app = make_app(desk, hosts, credentials)
     config = uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=1)
     with _until_stopped(settings, store, choose_queues([]) if with_worker else [], desk):
         name = f"[{host}]" if ":" in host else host
@@ -36,7 +36,9 @@ def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> Non
         _log.info("serving %s, with the token in %s", url, where)
         reachable = re.sub(r"//(0\.0\.0\.0|\[::]):", "//localhost:", url)
         start = (settings.public_url or reachable).rstrip("/")
-        _log.info("to sign in, once and within an hour: %s/sign-in?code=%s", start, keys.new_code())
+        _log.info(
+            "to sign in, once and within an hour: %s/sign-in?code=%s", start, credentials.new_code()
+        )
         uvicorn.Server(config).run([listener])
 
 

@@ -67,12 +67,12 @@ def main() -> None:
     safety = Safety()
     imports = Imports(safety.after_import)
     functions = None
-    ending: list[int] = []
+    killed: list[int] = []
     gc.disable()  # imports make little garbage, and looking for it is a fifth of their time
     while True:
         request, descriptors = receive(line)
         if "import" in request:
-            reap(ending)
+            reap(killed)
             with compile_workers_on_demand():
                 answer = prepare(imports, safety, request["import"], hide=request["hide"])
             functions = None
@@ -90,7 +90,7 @@ def main() -> None:
             child.run(request, descriptors[0], leaving[1], imports, safety, functions or {})
         for descriptor in (descriptors[0], leaving[1]):
             os.close(descriptor)
-        reap(ending)
+        reap(killed)
         transmit(line, wait_for(pid, leaving[0]))
         os.close(leaving[0])
-        ending.append(pid)
+        killed.append(pid)

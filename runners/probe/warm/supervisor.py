@@ -41,7 +41,7 @@ class RefusedError(Exception):
     """This server cannot go on. Its arguments are why, and the import at fault if there is one."""
 
 
-class Keeper:
+class Supervisor:
     def __init__(self, order: dict[str, Any]) -> None:
         self.order = order
         self.line, theirs = socket.socketpair()
@@ -78,29 +78,33 @@ class Keeper:
         os.close(inlet)
         written = [self.prelude_log]
         log = Log(written.append)
-        ending = watch(self.status, [output, self.line.fileno()], log, order)
+        exit_report = watch(self.status, [output, self.line.fileno()], log, order)
         self.kill_children()
-        if ending["end"] == "timeout":
+        if exit_report["end"] == "timeout":
             self.message = receive(self.line)[0]
         log.drain(output)
         log.finish()
         os.close(output)
-        ending = conclude(ending, order)
-        if ending["end"] == "stopped" or ending["out_of_memory"]:
+        exit_report = conclude(exit_report, order)
+        if exit_report["end"] == "stopped" or exit_report["out_of_memory"]:
             raise RefusedError("the run was stopped, or ran out of memory")
         try:
             notes = json.loads(read_text(order["probe"], "warm.json"))
         except ValueError:  # the child did not end in order
             notes = {}
-        return {**notes, "ending": ending, "log": b"".join(written).decode(errors="replace")}
+        return {
+            **notes,
+            "exit_report": exit_report,
+            "log": b"".join(written).decode(errors="replace"),
+        }
 
     def prepare(self, modules: list[str], order: dict[str, Any], *, hide: bool) -> bytes:
         """Have the server import these. Gives what they printed."""
         written: list[bytes] = []
         log = Log(written.append)
         transmit(self.line, {"import": modules, "hide": hide})
-        ending = watch(self.status, [self.output, self.line.fileno()], log, order)
-        if ending["end"] != "exit":
+        exit_report = watch(self.status, [self.output, self.line.fileno()], log, order)
+        if exit_report["end"] != "exit":
             raise RefusedError("its imports did not end")
         if self.message.get("refused"):
             raise RefusedError(self.message["refused"], self.message["module"] if hide else None)
@@ -168,15 +172,15 @@ class Keeper:
 
 def main() -> None:
     order = json.loads(sys.argv[1])
-    keeper = Keeper(order)
+    supervisor = Supervisor(order)
     try:
         for line in sys.stdin.buffer:
-            send(1, json.dumps(keeper.run(json.loads(line))).encode() + b"\n")
-            keeper.restore_files()
+            send(1, json.dumps(supervisor.run(json.loads(line))).encode() + b"\n")
+            supervisor.restore_files()
     except RefusedError as error:
         why, module, *_ = *error.args, None
         send(1, json.dumps({"refused": why, "module": module}).encode() + b"\n")
     finally:
-        kill_tree(keeper.server.pid)
+        kill_tree(supervisor.server.pid)
         if order["remove"]:
             shutil.rmtree(order["remove"], ignore_errors=True)

@@ -29,7 +29,7 @@ class _Names:
         self.imports = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
 
 
-class Needs:
+class HunkDependencies:
     def __init__(self, difference: Difference, host: int) -> None:
         self._difference = difference
         self._host, self._donor = host, 1 - host

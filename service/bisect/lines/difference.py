@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from service.bisect.lines import syntax
-from service.bisect.lines.hunks import NEW, OLD, Hunk, Source, diff
+from service.bisect.lines.hunks import NEW, OLD, Hunk, SourceFile, diff
 from service.bisect.lines.trace import Trace
 
 SIDES = (OLD, NEW)
@@ -22,13 +22,13 @@ class Difference:
         self.traces = traces
         self.script = script
         self._files = files
-        self._sources: dict[tuple[str, int], Source] = {}
+        self._sources: dict[tuple[str, int], SourceFile] = {}
         self._hunks: dict[str, list[Hunk]] = {}
         self._lock = threading.Lock()
 
-    def source(self, path: str, side: int) -> Source:
+    def source(self, path: str, side: int) -> SourceFile:
         if (path, side) not in self._sources:
-            self._sources.setdefault((path, side), Source.decode(self._files[side].get(path)))
+            self._sources.setdefault((path, side), SourceFile.decode(self._files[side].get(path)))
         return self._sources[path, side]
 
     def has(self, path: str, side: int) -> bool:

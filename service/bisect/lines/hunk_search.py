@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from runners.common.parallel import in_parallel
 from runners.pipeline.lab import Lab
 from service.bisect.lines.hunks import Hunk
-from service.bisect.lines.tester import Bench
+from service.bisect.lines.tester import HybridTester
 from service.search.subset import Answer, Effect, GroupSearch
 
 _FURTHER_TESTS = 24  # after a flip in one direction alone, in the hope of one in both
@@ -27,11 +27,11 @@ class Flip:
     both_ways: bool
 
 
-class Hunt:
+class HunkSearch:
     def __init__(
         self,
         lab: Lab,
-        bench: Bench,
+        tester: HybridTester,
         ranked: Sequence[Hunk],
         hosts: Sequence[int],
         deadline: float,
@@ -41,7 +41,7 @@ class Hunt:
     ) -> None:
         """The first of `hosts` has the bug. `report` is told which hunks are still suspected."""
         self._lab = lab
-        self._bench = bench
+        self._tester = tester
         self._ranked = ranked
         self._hosts = hosts
         self._deadline = deadline
@@ -75,7 +75,7 @@ class Hunt:
                 self.cut_short = True
                 return Answer(Effect.BROKEN)  # so that what flips is kept, if not the smallest
             self._stop_if_enough(is_minimising=is_minimising)
-            answer = self._bench.test(host, hunks, warm=self._warm)
+            answer = self._tester.test(host, hunks, warm=self._warm)
             if answer.effect is Effect.FLIP:
                 is_minimising, self._suspected = True, hunks
             elif answer.effect is Effect.SAME and host == self._hosts[0] and not is_minimising:
@@ -102,28 +102,33 @@ class Hunt:
 
     def _purest(self, host: int, hunks: list[Hunk]) -> list[Hunk]:
         """A hunk may flip only through another that it brings along. Then that is the one."""
-        bench = self._bench
+        tester = self._tester
 
-        def baggage(hunk: Hunk) -> tuple[int, int]:
-            return len(bench.with_needs(host, [hunk])), -bench.lines_run(hunk)
+        def dependency_cost(hunk: Hunk) -> tuple[int, int]:
+            return len(tester.with_dependencies(host, [hunk])), -tester.lines_run(hunk)
 
         for place, hunk in enumerate(hunks):
-            brought = bench.with_needs(host, [hunk]).intersection(self._ranked).difference(hunks)
-            lighter = sorted((h for h in brought if baggage(h) < baggage(hunk)), key=baggage)
+            brought = (
+                tester.with_dependencies(host, [hunk]).intersection(self._ranked).difference(hunks)
+            )
+            lighter = sorted(
+                (h for h in brought if dependency_cost(h) < dependency_cost(hunk)),
+                key=dependency_cost,
+            )
             for other in lighter[:_MOST_SWAPS]:
                 swapped = [*hunks[:place], other, *hunks[place + 1 :]]
                 if time.monotonic() > self._last_moment:
                     return hunks
-                if bench.test(host, frozenset(swapped), warm=self._warm).effect is Effect.FLIP:
+                if tester.test(host, frozenset(swapped), warm=self._warm).effect is Effect.FLIP:
                     hunks = swapped
                     break
         return hunks
 
     def _vet(self, host: int, hunks: list[Hunk]) -> None:
-        bench, warm = self._bench, self._warm
-        both_ways = bench.test(1 - host, frozenset(hunks), warm=warm).effect is Effect.FLIP
+        tester, warm = self._tester, self._warm
+        both_ways = tester.test(1 - host, frozenset(hunks), warm=warm).effect is Effect.FLIP
         is_cure = host == self._hosts[0]
-        if not both_ways and is_cure and not bench.does_its_work(host, hunks, warm=warm):
+        if not both_ways and is_cure and not tester.does_its_work(host, hunks, warm=warm):
             self.accidents += 1
             return
         self._flips.append(Flip(host, tuple(hunks), both_ways))

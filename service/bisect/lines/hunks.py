@@ -16,7 +16,7 @@ OLD, NEW = 0, 1
 _SIMILAR = 0.5
 
 
-class Source:
+class SourceFile:
     """One version of a file. It has no text where the build lacks the file."""
 
     def __init__(self, text: str | None) -> None:
@@ -24,7 +24,7 @@ class Source:
         self.lines = (text or "").split("\n")
 
     @classmethod
-    def decode(cls, data: bytes | None) -> "Source":
+    def decode(cls, data: bytes | None) -> "SourceFile":
         try:
             return cls(None if data is None else decode_source(data))
         except (SyntaxError, UnicodeDecodeError):
@@ -46,7 +46,7 @@ class Source:
 class Place:
     """One side of a hunk: `nodes` stand at `body[start:stop]`, inside `parents`."""
 
-    source: Source
+    source: SourceFile
     parents: tuple[Node, ...]
     body: list[Node]
     start: int
@@ -121,8 +121,8 @@ class Hunk:
 
 def diff(
     path: str,
-    old: Source,
-    new: Source,
+    old: SourceFile,
+    new: SourceFile,
     is_wanted: Callable[[Function, Function], bool] = lambda _old, _new: True,
 ) -> list[Hunk]:
     """A changed function that is not wanted makes one hunk, which saves looking into it."""
@@ -137,7 +137,7 @@ def diff(
 class _Body:
     """A list of statements without the idle ones."""
 
-    def __init__(self, source: Source, parents: tuple[Node, ...], body: list[Node]) -> None:
+    def __init__(self, source: SourceFile, parents: tuple[Node, ...], body: list[Node]) -> None:
         self.source, self.parents, self.body = source, parents, body
         self.indexes = [index for index, node in enumerate(body) if not syntax.is_idle(node)]
         self.nodes = [body[index] for index in self.indexes]

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from runners.builds.build import Wanted
+from runners.builds.build import BuildRef
 from runners.common.hashing import content_hash
-from runners.common.json_files import StoredValues
+from runners.common.json_files import JsonFiles
 from runners.execution.overlays import Patch
 from runners.failures.failure import Failure
 from runners.results.result import Outcome
-from service.bisect.build_runs import Trials
+from service.bisect.build_runs import BuildRuns
 
 
 @dataclass(frozen=True)
@@ -27,25 +27,23 @@ class Run:
     reason: str | None
 
 
-def _folder(trials: Trials) -> Path:
-    return (
-        trials.lab.cache.root / "hybrids" / content_hash(trials.repro.revision, str(trials.since))
-    )
+def _folder(runs: BuildRuns) -> Path:
+    return runs.lab.cache.root / "hybrids" / content_hash(runs.repro.revision, str(runs.since))
 
 
-def forget_experiments(trials: Trials) -> None:
-    shutil.rmtree(_folder(trials), ignore_errors=True)
+def forget_hybrid_runs(runs: BuildRuns) -> None:
+    shutil.rmtree(_folder(runs), ignore_errors=True)
 
 
-class Experiments:
-    def __init__(self, trials: Trials, pair: tuple[Wanted, Wanted]) -> None:
-        self._trials = trials
-        self.conditions = [trials.conditions(wanted) for wanted in pair]
+class HybridRuns:
+    def __init__(self, runs: BuildRuns, pair: tuple[BuildRef, BuildRef]) -> None:
+        self._runs = runs
+        self.conditions = [runs.conditions(wanted) for wanted in pair]
         self.count = 0
-        self._stored = StoredValues(_folder(trials), Run)
+        self._stored = JsonFiles(_folder(runs), Run)
         # One run per build at a time, since a second would have to start a server of its own.
         first = threading.Lock()
-        self._turns = first, threading.Lock() if trials.lab.workers > 1 else first
+        self._turns = first, threading.Lock() if runs.lab.workers > 1 else first
 
     def run(
         self,
@@ -57,17 +55,17 @@ class Experiments:
         trace: bool = False,
     ) -> Run:
         """`limit` shortens the repro's timeout."""
-        trials, conditions = self._trials, self.conditions[side]
+        runs, conditions = self._runs, self.conditions[side]
         assert conditions.environment
-        trials.lab.progress.stop_if_cancelled()
-        warm = warm and trials.may_be_warm
+        runs.lab.progress.stop_if_cancelled()
+        warm = warm and runs.may_be_warm
         build, texts = conditions.build, [(patch.path, patch.text) for patch in patches]
         key = content_hash(conditions.environment.id, build.name, texts, warm, trace, bool(limit))
         with self._turns[side]:
             if known := self._stored.get(key):
                 return known
-            result = trials.lab.run(
-                trials.repro,
+            result = runs.lab.run(
+                runs.repro,
                 replace(conditions, timeout=min(limit or conditions.timeout, conditions.timeout)),
                 warm=warm,
                 patches=patches,

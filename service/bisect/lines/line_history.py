@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from service.bisect.lines import syntax
-from service.bisect.lines.hunks import NEW, OLD, Hunk, Source, diff
+from service.bisect.lines.hunks import NEW, OLD, Hunk, SourceFile, diff
 
-Versions = dict[str, tuple[Source, Source]]  # files before a step, and after it
+Versions = dict[str, tuple[SourceFile, SourceFile]]  # files before a step, and after it
 _LAYOUT = re.compile(r"#.*|[\s(),'\"\\]+")
 
 
@@ -55,7 +55,7 @@ def _hunks(files: Versions) -> list[Hunk]:
     return [hunk for path, versions in files.items() for hunk in diff(path, *versions)]
 
 
-class Blame:
+class LineHistory:
     def __init__(
         self,
         guilty: Sequence[Hunk],
@@ -128,7 +128,7 @@ class Blame:
             for hunk in some
         ]
 
-    def _may_matter(self, versions: tuple[Source, Source]) -> bool:
+    def _may_matter(self, versions: tuple[SourceFile, SourceFile]) -> bool:
         """A look at the changed lines, since parsing every version of a large file is slow."""
         old, new = (Counter(source.lines) for source in versions)
         lines = {_LAYOUT.sub("", line) for line in (old - new) + (new - old)}

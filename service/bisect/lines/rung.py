@@ -12,15 +12,15 @@ from runners.execution.python_files import read_python_files
 from runners.failures.same_bug import same_bug
 from runners.results.result import Outcome, Result
 from service.bisect.answer import Lead, Lines, Proof
-from service.bisect.build_range import RungSkippedError, Span
-from service.bisect.build_runs import Trials
+from service.bisect.build_range import BuildRange, RungSkippedError
+from service.bisect.build_runs import BuildRuns
 from service.bisect.lines import report
 from service.bisect.lines.difference import SIDES, Difference
-from service.bisect.lines.hunk_search import Flip, Hunt
+from service.bisect.lines.hunk_search import Flip, HunkSearch
 from service.bisect.lines.hunks import NEW, OLD, Hunk
-from service.bisect.lines.hybrid_runs import Experiments, Run
+from service.bisect.lines.hybrid_runs import HybridRuns, Run
 from service.bisect.lines.ranking import Ranking
-from service.bisect.lines.tester import Bench, root_signature
+from service.bisect.lines.tester import HybridTester, root_signature
 from service.bisect.lines.trace import Trace
 from service.bisect.progress import stretches
 from service.checks.changes import counted
@@ -43,24 +43,24 @@ class LinesFindings:
 
 
 class LinesRung:
-    def __init__(self, trials: Trials, span: Span, budget: float | None) -> None:
+    def __init__(self, runs: BuildRuns, build_range: BuildRange, budget: float | None) -> None:
         """Traces both builds, or raises RungSkippedError."""
-        if span.flaky:
+        if build_range.flaky:
             raise RungSkippedError("the repro is flaky, so one run cannot judge a hunk")
         self._started = time.monotonic()
-        self._lab = trials.lab
-        self._trail = trials.trail
+        self._lab = runs.lab
+        self._ladder = runs.ladder
         self._shown = 0.0
-        self._results = [trials.deciding_result(wanted) for wanted in span.pair]
-        self._bug = NEW if span.pair[NEW] is span.bug else OLD
-        self.experiments = Experiments(trials, span.pair)
+        self._results = [runs.deciding_result(build_ref) for build_ref in build_range.pair]
+        self._bug = NEW if build_range.pair[NEW] is build_range.bug else OLD
+        self.hybrid_runs = HybridRuns(runs, build_range.pair)
         try:
             with self._lab.progress.step("trace both builds"):
                 ends = self._trace_ends()
                 files = in_parallel(self._read_files, SIDES, 2, self._lab.progress)
         except SetupError as error:
             raise RungSkippedError(str(error)) from None
-        script = b"\n".join(d for name, d in trials.repro.files.items() if name.endswith(".py"))
+        script = b"\n".join(d for name, d in runs.repro.files.items() if name.endswith(".py"))
         traces = tuple(Trace(end.trace) for end in ends)
         self.difference = Difference(tuple(files), traces, script.decode(errors="replace"))
         self._failure = ends[self._bug].failure
@@ -74,9 +74,9 @@ class LinesRung:
             if end.failure and result.failure
         )
         limits = {True: limit, False: cold_limit}
-        self.bench = Bench(self.experiments, self.difference, ends, limits, exact=exact)
+        self.tester = HybridTester(self.hybrid_runs, self.difference, ends, limits, exact=exact)
         self._budget = budget or min(max(_LEAST_BUDGET, _RUNS_IN_BUDGET * slowest), _MOST_BUDGET)
-        self._hunts: list[Hunt] = []
+        self._searches: list[HunkSearch] = []
 
     @property
     def seconds(self) -> float:
@@ -89,51 +89,53 @@ class LinesRung:
             with _without_collector():
                 ranking = Ranking(difference, self._bug, self._failure)
                 ranked = ranking.order(difference.candidates)
-            flip = self._hunt(ranked, detail, warm=self._warm)
+            flip = self._search_hunks(ranked, detail, warm=self._warm)
             all_files = None
             if flip is None and difference.is_small and self.seconds < self._budget:
                 # What runs at import is neither traced nor changed in a warm run.
                 all_files = self._try_all_files()
                 if all_files is not Effect.SAME:
                     hunks = [hunk for path in difference.loaded for hunk in difference.hunks(path)]
-                    flip = self._hunt(ranking.order(hunks), detail, warm=False)
+                    flip = self._search_hunks(ranking.order(hunks), detail, warm=False)
         if flip is None:
             leads = report.leads(difference, ranking, ranked, self._bug, self._failure)
             return LinesFindings(leads=leads, notes=[self._why_none(len(ranked), all_files)])
-        needed = self.bench.with_needs(flip.host, flip.hunks) - set(flip.hunks)
-        brought = [hunk for hunk in needed if self.bench.lines_run(hunk) or not hunk.unit(NEW)]
-        notes = ["The budget ran out: fewer lines may do."] * self._hunts[-1].cut_short
+        needed = self.tester.with_dependencies(flip.host, flip.hunks) - set(flip.hunks)
+        brought = [hunk for hunk in needed if self.tester.lines_run(hunk) or not hunk.unit(NEW)]
+        notes = ["The budget ran out: fewer lines may do."] * self._searches[-1].cut_short
         proof: Proof = "both" if flip.both_ways else "cure" if flip.host == self._bug else "cause"
         return LinesFindings(flip.hunks, report.lines(flip.hunks, brought), proof, notes=notes)
 
-    def _hunt(
+    def _search_hunks(
         self, ranked: Sequence[Hunk], detail: Callable[[str], None], *, warm: bool
     ) -> Flip | None:
         def show(hunks: Collection[Hunk]) -> None:
             self._shown = time.monotonic()
             ranks = (rank for rank, hunk in enumerate(ranked) if hunk in hunks)
-            self._trail.show(len(ranked), [], stretches(ranks))
+            self._ladder.show(len(ranked), [], stretches(ranks))
 
         def tell(suspected: frozenset[Hunk]) -> None:
             if time.monotonic() > self._shown + 1:
                 show(suspected)
-            runs = counted(self.experiments.count, "run")
+            runs = counted(self.hybrid_runs.count, "run")
             detail(f"{counted(len(ranked), 'hunk')}, {runs}, at most {self._budget:.0f} s")
 
         hosts, deadline = (self._bug, 1 - self._bug), self._started + self._budget
-        hunt = Hunt(self._lab, self.bench, ranked, hosts, deadline, warm=warm, report=tell)
-        self._hunts.append(hunt)
-        for flip in hunt.run()[:_MOST_CONFIRMATIONS]:
+        hunk_search = HunkSearch(
+            self._lab, self.tester, ranked, hosts, deadline, warm=warm, report=tell
+        )
+        self._searches.append(hunk_search)
+        for flip in hunk_search.run()[:_MOST_CONFIRMATIONS]:
             detail("confirm it cold")
-            if self.bench.confirm(self._bug if flip.both_ways else flip.host, flip.hunks):
+            if self.tester.confirm(self._bug if flip.both_ways else flip.host, flip.hunks):
                 show(flip.hunks)
                 return flip
-            hunt.accidents += 1
+            hunk_search.accidents += 1
         show(())
         return None
 
     def _read_files(self, side: int) -> dict[str, bytes]:
-        conditions = self.experiments.conditions[side]
+        conditions = self.hybrid_runs.conditions[side]
         assert conditions.environment
         return read_python_files(self._lab.runner, conditions.environment, conditions.build)
 
@@ -149,7 +151,7 @@ class LinesRung:
     def _trace(self, side: int, limit: float | None) -> Run:
         result = self._results[side]
         for warm in (True, False):
-            run = self.experiments.run(side, warm=warm, limit=limit, trace=True)
+            run = self.hybrid_runs.run(side, warm=warm, limit=limit, trace=True)
             if _agrees(run, result):
                 return run
         said = run.reason or run.outcome
@@ -159,19 +161,19 @@ class LinesRung:
         sources = {p: self.difference.source(p, 1 - self._bug) for p in self.difference.loaded}
         # A run that reports another version than its build's would count as our fault.
         texts = {p: s.text for p, s in sources.items() if s.text and p != "torch/version.py"}
-        return self.bench.try_files(self._bug, texts) if texts else Effect.SAME
+        return self.tester.try_files(self._bug, texts) if texts else Effect.SAME
 
     def _why_none(self, hunks: int, all_files: Effect | None) -> str:
         tried = f"{counted(hunks, 'changed hunk')} ran"
         if all_files is Effect.SAME:
             why = f"the other build's Python files change nothing, so {_NATIVE}"
-        elif any(hunt.out_of_time for hunt in self._hunts):
+        elif any(hunk_search.out_of_time for hunk_search in self._searches):
             why = f"{tried}, and none was found to flip it in {self._budget:.0f} s (--budget)"
         elif hunks:
             why = f"{tried}, and none flips it, so {_NATIVE}"
         else:
             why = f"the repro runs no Python line that changed, so {_NATIVE}"
-        accidents = sum(hunt.accidents for hunt in self._hunts)
+        accidents = sum(hunk_search.accidents for hunk_search in self._searches)
         rejected = f" Rejected as accidental: {counted(accidents, 'flip')}." if accidents else ""
         return f"No lines are blamed: {why}.{rejected}"
 

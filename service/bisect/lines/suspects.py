@@ -2,8 +2,8 @@
 
 from service.bisect.answer import Suspect
 from service.bisect.commit import CommitRung
-from service.bisect.lines.hunks import NEW, Hunk, Source
-from service.bisect.lines.line_history import Blame, Touch, Versions
+from service.bisect.lines.hunks import NEW, Hunk, SourceFile
+from service.bisect.lines.line_history import LineHistory, Touch, Versions
 from service.bisect.lines.rung import LinesRung
 from service.history.git import merge_texts
 from service.search.subset import Effect
@@ -19,10 +19,12 @@ def find_suspects(rung: LinesRung, guilty: tuple[Hunk, ...], commits: CommitRung
 
     def read(step: int, paths: set[str]) -> Versions:
         versions = tree.around(step, paths).items()
-        return {path: (Source.decode(old), Source.decode(new)) for path, (old, new) in versions}
+        return {
+            path: (SourceFile.decode(old), SourceFile.decode(new)) for path, (old, new) in versions
+        }
 
     suspects = []
-    for touch in Blame(guilty, tree.python_files, read).touches(steps):
+    for touch in LineHistory(guilty, tree.python_files, read).touches(steps):
         suspects.append(suspect := commits.suspect(touch.step))
         suspect.wrote_lines = True
         is_settled = any(each.revert_flips for each in suspects)
@@ -41,6 +43,6 @@ def _revert(rung: LinesRung, touch: Touch, guilty_paths: set[str]) -> bool | Non
     reverted = {path: text for path, text in texts.items() if text is not None}
     if not guilty_paths & reverted.keys():
         return None
-    effect = rung.bench.try_files(NEW, reverted)
+    effect = rung.tester.try_files(NEW, reverted)
     is_whole = reverted.keys() == touch.files.keys()
     return True if effect is Effect.FLIP else False if effect is Effect.SAME and is_whole else None

@@ -9,11 +9,11 @@ from runners.failures.same_bug import same_bug
 from runners.failures.signature import root_cause, signature
 from runners.results.result import Outcome
 from service.bisect.lines import syntax
-from service.bisect.lines.dependencies import Needs
+from service.bisect.lines.dependencies import HunkDependencies
 from service.bisect.lines.difference import SIDES, Difference
 from service.bisect.lines.hunks import Hunk
 from service.bisect.lines.hybrid import Hybrids
-from service.bisect.lines.hybrid_runs import Experiments, Run
+from service.bisect.lines.hybrid_runs import HybridRuns, Run
 from service.bisect.lines.trace import Trace
 from service.search.subset import Answer, Effect
 
@@ -27,10 +27,10 @@ def root_signature(failure: Failure) -> str:
     return signature(replace(failure, chain=(root_cause(failure),)) if failure.chain else failure)
 
 
-class Bench:
+class HybridTester:
     def __init__(
         self,
-        experiments: Experiments,
+        hybrid_runs: HybridRuns,
         difference: Difference,
         ends: tuple[Run, ...],
         limits: dict[bool, float],
@@ -38,44 +38,46 @@ class Bench:
         exact: bool,
     ) -> None:
         """`limits` go by warmth. Without `exact`, a signature varies even on one build."""
-        self._experiments = experiments
+        self._hybrid_runs = hybrid_runs
         self._difference = difference
         self._ends = ends
         self._limits = limits
         self._exact = exact
-        self._needs = [Needs(difference, side) for side in SIDES]
+        self._dependencies = [HunkDependencies(difference, side) for side in SIDES]
         self._hybrids = [Hybrids(side) for side in SIDES]
 
-    def with_needs(self, host: int, hunks: Iterable[Hunk]) -> frozenset[Hunk]:
-        return self._needs[host].closure(hunks)
+    def with_dependencies(self, host: int, hunks: Iterable[Hunk]) -> frozenset[Hunk]:
+        return self._dependencies[host].closure(hunks)
 
     def lines_run(self, hunk: Hunk) -> int:
         return sum(len(self._difference.moments(hunk, side)) for side in SIDES)
 
     def test(self, host: int, hunks: frozenset[Hunk], *, warm: bool) -> Answer[Hunk]:
         for _ in range(_REPAIRS):
-            applied = self.with_needs(host, hunks)
+            applied = self.with_dependencies(host, hunks)
             run = self._run(host, applied, warm=warm, limit=self._limits[warm])
             effect = self._effect(host, run)
             if effect is not Effect.BROKEN or not run.failure:
                 return Answer(effect)
-            if not self._needs[host].learn(applied, run.failure):
+            if not self._dependencies[host].learn(applied, run.failure):
                 break
         return Answer(Effect.BROKEN, self._blame(host, hunks, run.failure))
 
     def confirm(self, host: int, hunks: Iterable[Hunk]) -> bool:
         """On real files, in a new interpreter, and a hang with the repro's whole timeout."""
-        run = self._run(host, self.with_needs(host, hunks), warm=False, limit=self._patience(host))
+        run = self._run(
+            host, self.with_dependencies(host, hunks), warm=False, limit=self._patience(host)
+        )
         return self._effect(host, run) is Effect.FLIP
 
     def try_files(self, host: int, texts: dict[str, str]) -> Effect:
         patches = [Patch(path, text, ()) for path, text in texts.items()]
-        run = self._experiments.run(host, patches, warm=False, limit=self._patience(host))
+        run = self._hybrid_runs.run(host, patches, warm=False, limit=self._patience(host))
         return self._effect(host, run)
 
     def does_its_work(self, host: int, hunks: Iterable[Hunk], *, warm: bool) -> bool:
         """A hybrid may pass because it never gets to the fault. Then it leaves out shared work."""
-        applied = self.with_needs(host, hunks)
+        applied = self.with_dependencies(host, hunks)
         run = self._run(host, applied, warm=warm, limit=self._limits[warm], trace=True)
         old, new = (trace.calls.keys() for trace in self._difference.traces)
         lost = (old & new) - Trace(run.trace).calls.keys()
@@ -94,7 +96,7 @@ class Bench:
         trace: bool = False,
     ) -> Run:
         patches = self._hybrids[host].patches(applied)
-        return self._experiments.run(host, patches, warm=warm, limit=limit, trace=trace)
+        return self._hybrid_runs.run(host, patches, warm=warm, limit=limit, trace=trace)
 
     def _effect(self, host: int, run: Run) -> Effect:
         own, other = self._ends[host], self._ends[1 - host]
@@ -119,11 +121,11 @@ class Bench:
         if failure is None:
             return frozenset()
         frames = root_cause(failure).frames if failure.chain else failure.stack
-        applied = self.with_needs(host, hunks)
+        applied = self.with_dependencies(host, hunks)
         for frame in reversed(frames[-_BLAMED_FRAMES:]):
             found = {h for h in applied if h.path == frame.file and _holds(h, host, frame.function)}
             if found:
-                return frozenset(h for h in hunks if found & self.with_needs(host, [h]))
+                return frozenset(h for h in hunks if found & self.with_dependencies(host, [h]))
         return frozenset()
 
 

@@ -14,7 +14,7 @@ from service.api.bisections import NewBisection, start_bisection
 from service.api.common import TheDesk
 from service.api.errors import explain
 from service.api.matrix_runs import NewMatrixRun, start_matrix_run
-from service.api.repros import NewRepro, shelve
+from service.api.repros import NewRepro, store_repro
 from service.dashboard.pages import Fields, go_to, here, page
 from service.dashboard.rendering import repro_url
 from service.history.issues import is_url, read_issue
@@ -35,7 +35,7 @@ def show_form(request: Request, desk: TheDesk, thing: Thing) -> Response:
         return go_to(f"/sign-in?{urlencode({'following': here(request)})}")
     values = dict(request.query_params)
     if thing == "repro" and "replace" in values and "name" in values:
-        values["source"] = desk.shelf.read(values["name"]).source
+        values["source"] = desk.corpus.read(values["name"]).source
     return _form(request, desk, thing, 200, values, {})
 
 
@@ -73,7 +73,7 @@ def _form(
         values=values,
         errors=errors,
         draft=draft,
-        names=sorted({*desk.shelf.names(), *desk.store.repros.names(archived=False)}),
+        names=sorted({*desk.corpus.names(), *desk.store.repros.names(archived=False)}),
         default_torch=desk.settings.torch,
     )
 
@@ -116,7 +116,7 @@ def _add_repro(desk: Desk, fields: dict[str, str]) -> str:
         fields |= {"source": draft.source, "seen": "on", "block": ""}
         raise _ReviewError(draft)
     body = NewRepro.model_validate({"name": name, "source": text})
-    shelve(desk, body.name, body, replacing="replace" in fields)
+    store_repro(desk, body.name, body, replacing="replace" in fields)
     return repro_url(body.name)
 
 

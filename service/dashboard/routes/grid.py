@@ -13,8 +13,8 @@ from service.api.common import Text, TheDesk
 from service.api.results import Channel
 from service.dashboard.pages import Stamp, here, page
 from service.dashboard.views.answers import Answers
-from service.dashboard.views.grid_tables import Board
-from service.dashboard.views.recent_changes import News, find_news
+from service.dashboard.views.grid_tables import GridTables
+from service.dashboard.views.recent_changes import RecentChanges, find_recent_changes
 from service.jobs.spec import Device
 from service.matrix.grid_pages import GridQuery, grid_page
 from service.store.store import Store
@@ -60,10 +60,10 @@ def show_grid(
         "grid.html",
         stamp=stamp,
         filters=filters,
-        board=Board(found.grid, Answers(desk.store, {row.repro for row in found.grid.rows})),
+        board=GridTables(found.grid, Answers(desk.store, {row.repro for row in found.grid.rows})),
         news=_news(desk.store, stamp),
         is_empty=is_empty,
-        corpus=desk.shelf.names() if is_empty else [],
+        corpus=desk.corpus.names() if is_empty else [],
         default_torch=desk.settings.torch,
         jobs=[(row, desk.waiting(row)) for row in desk.records.active()],
         older=older,
@@ -87,5 +87,5 @@ def build_pages(request: Request, offset: int, has_older: bool) -> tuple[str | N
 
 
 @lru_cache(1)
-def _news(store: Store, _stamp: str) -> News:
-    return find_news(store)
+def _news(store: Store, _stamp: str) -> RecentChanges:
+    return find_recent_changes(store)

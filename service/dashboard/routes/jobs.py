@@ -12,7 +12,7 @@ from service.api.matrix_runs import TheJob, list_matrix_runs
 from service.bisect.answer import RUNGS
 from service.dashboard.pages import Stamp, go_to, here, page
 from service.dashboard.views.answers import Answers
-from service.dashboard.views.grid_tables import Board
+from service.dashboard.views.grid_tables import GridTables
 from service.jobs.desk import Desk
 from service.jobs.matrix_runs import grid_of
 from service.jobs.spec import JobKind
@@ -51,7 +51,7 @@ def show_matrix_run(request: Request, desk: TheDesk, stamp: Stamp, job: TheJob) 
         job=job,
         waiting=desk.waiting(job),
         said=_last_words(desk, job),
-        board=Board(grid, Answers(desk.store, {row.repro for row in grid.rows})),
+        board=GridTables(grid, Answers(desk.store, {row.repro for row in grid.rows})),
     )
 
 

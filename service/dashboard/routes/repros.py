@@ -11,7 +11,7 @@ from service.dashboard.pages import Stamp, here, page
 from service.dashboard.rendering import render, repro_url
 from service.dashboard.routes.grid import BUILDS, build_pages
 from service.dashboard.views.answers import Answers
-from service.dashboard.views.grid_tables import Board
+from service.dashboard.views.grid_tables import GridTables
 from service.dashboard.views.pins import badge, pins
 from service.matrix.grid import Grid, stored_grid
 from service.reports.markdown import as_text
@@ -23,7 +23,7 @@ _NAMES, _RUNS = 300, 20  # on a page
 
 @router.get("")
 def list_repros(request: Request, desk: TheDesk, offset: Offset = 0) -> Response:
-    corpus, archived = set(desk.shelf.names()), set(desk.store.repros.names(archived=True))
+    corpus, archived = set(desk.corpus.names()), set(desk.store.repros.names(archived=True))
     stored = (name for name in desk.store.repros.names() if not name.endswith(COLLECTION))
     names = sorted(corpus.union(stored))[offset:]
     return page(
@@ -38,7 +38,7 @@ def list_repros(request: Request, desk: TheDesk, offset: Offset = 0) -> Response
 
 @router.get("/{name:path}/badge.svg")
 def get_badge(desk: TheDesk, name: Name) -> Response:
-    desk.shelf.read(name)
+    desk.corpus.read(name)
     text = render(
         "badge.svg", badge=badge(name, stored_grid(desk.store, _with_tests(desk.store, name)))
     )
@@ -54,7 +54,7 @@ def show_repro(
     build_offset: Offset = 0,
     offset: Offset = 0,
 ) -> Response:
-    store, repro = desk.store, desk.shelf.read(name)
+    store, repro = desk.store, desk.corpus.read(name)
     grid = stored_grid(store, _with_tests(store, name))
     versions = grid.versions[::-1][build_offset:]
     shown = Grid.of({at: cell for at, cell in grid.filled.items() if at[1] in versions[:BUILDS]})
@@ -67,7 +67,7 @@ def show_repro(
         stamp=stamp,
         repro=repro,
         record=store.repros.record(name),
-        board=Board(shown, Answers(store, {row.repro for row in shown.rows})),
+        board=GridTables(shown, Answers(store, {row.repro for row in shown.rows})),
         older=older,
         newer=newer,
         pins=pins(grid, remembered_releases(desk.settings)),

@@ -23,7 +23,7 @@ _MOST_RUNS = 20
 def show_result(request: Request, desk: TheDesk, id: UUID) -> Response:
     store, result = desk.store, find_result(desk, id)
     name, conditions = store.repro_of(id), result.conditions
-    is_current = conditions.revision == desk.shelf.record(name).revisions[0].id
+    is_current = conditions.revision == desk.corpus.record(name).revisions[0].id
     same = fields_to_repeat(name, conditions) if is_on_the_grid(result) else None
     older, newer = _neighbours(store, name, result) if is_current else (None, None)
     return page(

@@ -17,7 +17,7 @@ _OWN_PAGE = re.compile(r"/(?![/\\]|sign-)[!-~]*")
 def show_sign_in(request: Request, desk: TheDesk, following: str = "/", code: str = "") -> Response:
     if request.state.signed_in:
         return _onward(following)
-    if code and request.app.state.keys.redeem(code):
+    if code and request.app.state.credentials.redeem(code):
         return _let_in(request, desk, following)
     problem = "This link has been used, or is over an hour old." if code else None
     return page(request, "sign_in.html", following=following, problem=problem)
@@ -26,7 +26,7 @@ def show_sign_in(request: Request, desk: TheDesk, following: str = "/", code: st
 @router.post("/sign-in")
 def sign_in(request: Request, desk: TheDesk, fields: Fields) -> Response:
     following = fields.get("following", "/")
-    if request.app.state.keys.is_token(fields.get("token", "")):
+    if request.app.state.credentials.is_token(fields.get("token", "")):
         return _let_in(request, desk, following)
     return page(request, "sign_in.html", 401, following=following, problem="That is not the token.")
 
@@ -47,7 +47,7 @@ def _let_in(request: Request, desk: Desk, following: str) -> Response:
     is_public = (desk.settings.public_url or "").startswith(f"https://{request.url.hostname}")
     response.set_cookie(
         COOKIE,
-        request.app.state.keys.new_cookie(),
+        request.app.state.credentials.new_cookie(),
         max_age=COOKIE_SECONDS,
         secure=request.url.scheme == "https" or is_public,
         httponly=True,

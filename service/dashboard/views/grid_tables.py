@@ -39,7 +39,7 @@ class Table:
     libraries: str = ""
 
 
-class Board:
+class GridTables:
     def __init__(self, grid: Grid, answers: Answers) -> None:
         self.cells = grid.cells
         self.bugs = Bugs(self.cells)

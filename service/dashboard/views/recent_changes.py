@@ -16,14 +16,14 @@ _MOST_REPROS = 100
 
 
 @dataclass(frozen=True)
-class News:
+class RecentChanges:
     builds: str
     broken: list[ShownChange]
     fixed: list[ShownChange]
     is_complete: bool
 
 
-def find_news(store: Store) -> News:
+def find_recent_changes(store: Store) -> RecentChanges:
     """A row's last change, if the newest release or one of the builds after it brought it."""
     versions = sorted({Version(build.version) for build in published_builds(store).values()})
     release = [version for version in versions if not version.is_prerelease][-1:]
@@ -56,4 +56,4 @@ def find_news(store: Store) -> News:
     fixed = [each for each in newest.values() if each.change.direction is Direction.FIX]
     broken = [each for each in newest.values() if each.change.direction is not Direction.FIX]
     named = [f"torch {v}" for v in release] + [f"the builds from {v} on" for v in later[:1]]
-    return News(" and ".join(named), broken, fixed, is_complete)
+    return RecentChanges(" and ".join(named), broken, fixed, is_complete)

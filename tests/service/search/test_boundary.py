@@ -1,22 +1,22 @@
 import pytest
 
 from benchmarks._histories import History, search
-from service.search.boundary import Search, Seen
+from service.search.boundary import Search, Verdict
 
 
-def finish(size, see, at_hand=(), **options):
+def finish(size, see, installed=(), **options):
     """The boundary, and the positions that were run."""
     searching, asked = Search(size, **options), []
-    searching.record(0, Seen.CLEAR)
-    searching.record(size - 1, Seen.BUG)
-    while (position := searching.next(at_hand)) is not None:
+    searching.record(0, Verdict.GOOD)
+    searching.record(size - 1, Verdict.BAD)
+    while (position := searching.next(installed)) is not None:
         asked.append(position)
         searching.record(position, see(position))
     return searching.boundary(), asked
 
 
-def from_(culprit, special=(), seen=Seen.UNTESTABLE):
-    return lambda p: seen if p in special else Seen.BUG if p >= culprit else Seen.CLEAR
+def from_(culprit, special=(), seen=Verdict.UNKNOWN):
+    return lambda p: seen if p in special else Verdict.BAD if p >= culprit else Verdict.GOOD
 
 
 @pytest.mark.parametrize(("steady", "extra"), [(True, 2), (False, 10)])
@@ -60,14 +60,14 @@ def test_what_is_known_to_be_untestable_is_never_asked_for():
 
 
 def test_a_long_stretch_of_another_bug_is_searched_at_its_edges():
-    boundary, asked = finish(1001, from_(500, range(300, 700), Seen.OTHER), steady=True)
+    boundary, asked = finish(1001, from_(500, range(300, 700), Verdict.OTHER), steady=True)
     assert (boundary.clear, boundary.hidden_at, boundary.bug) == (299, 699, 700)
     assert len(asked) < 35
 
 
 def test_a_nearby_build_at_hand_is_preferred_and_a_far_one_is_not():
-    assert finish(101, from_(20), at_hand={44, 5})[1][0] == 44
-    assert finish(101, from_(20), at_hand={5})[1][0] == 50
+    assert finish(101, from_(20), installed={44, 5})[1][0] == 44
+    assert finish(101, from_(20), installed={5})[1][0] == 50
 
 
 def test_checkpoints_come_first():
@@ -76,11 +76,11 @@ def test_checkpoints_come_first():
 
 def test_the_upcoming_builds_are_those_that_either_outcome_leads_to():
     searching = Search(101)
-    searching.record(0, Seen.CLEAR)
-    searching.record(100, Seen.BUG)
+    searching.record(0, Verdict.GOOD)
+    searching.record(100, Verdict.BAD)
     assert searching.upcoming(searching.next()) == [finish(101, from_(c))[1][1] for c in (1, 100)]
 
 
 def test_there_is_no_boundary_if_the_bug_shows_everywhere_or_never_again():
-    assert finish(9, lambda _: Seen.BUG)[0] is None
-    assert finish(9, lambda _: Seen.CLEAR)[0] is None
+    assert finish(9, lambda _: Verdict.BAD)[0] is None
+    assert finish(9, lambda _: Verdict.GOOD)[0] is None

@@ -7,12 +7,12 @@ import textwrap
 import pytest
 
 from service.bisect.lines import syntax
-from service.bisect.lines.hunks import NEW, OLD, Source, diff
+from service.bisect.lines.hunks import NEW, OLD, SourceFile, diff
 from service.bisect.lines.hybrid import Hybrids
 
 
 def hunks(old, new):
-    return diff("m.py", Source(textwrap.dedent(old)), Source(textwrap.dedent(new)))
+    return diff("m.py", SourceFile(textwrap.dedent(old)), SourceFile(textwrap.dedent(new)))
 
 
 def hybrid(host, some):
@@ -76,8 +76,8 @@ def test_all_hunks_together_turn_a_real_file_into_its_other_version(module, host
     old = inspect.getsource(module)
     new = old.replace(" is None", " is not None").replace("return ", "return 0, ")
     new = new.replace("        raise ", "        print(); raise ")
-    some = diff("m.py", Source(old), Source(new))
+    some = diff("m.py", SourceFile(old), SourceFile(new))
     (patch,) = Hybrids(host).patches(some)
     assert len(some) > 10
     assert syntax.parse(patch.text)
-    assert diff("m.py", Source(patch.text), Source((new, old)[host])) == []
+    assert diff("m.py", SourceFile(patch.text), SourceFile((new, old)[host])) == []
