@@ -123,10 +123,11 @@ def benchmark(session: nox.Session) -> None:
 
 @nox.session
 def lint(session: nox.Session) -> None:
-    """Run ruff on everything, and strict mypy on the source."""
+    """Run ruff on everything, and check the layers and the types of the source."""
     install(session, "lint")
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
+    session.run("lint-imports", "--no-cache", env=KEEP_BYTECODE)
     session.run("mypy", env=KEEP_BYTECODE)
 
 

@@ -13,7 +13,7 @@ from packaging.version import Version
 from runners.common.progress import Progress
 from runners.common.settings import load_settings
 from runners.options import RunOptions
-from runners.pipeline.lab import Lab
+from runners.pipeline.pipeline import open_pipeline
 from runners.venv_runner import VenvRunner
 
 VERSION = "2.8.0"
@@ -33,10 +33,14 @@ def plain_python() -> Iterator[Callable[[Path], float]]:
             "TORCHINDUCTOR_AUTOGRAD_CACHE": "0",
             "CUDA_VISIBLE_DEVICES": "",
         }
-        with Lab(settings, RunOptions(runner="venv", device="cpu"), Progress()) as lab:
-            assert isinstance(lab.runner, VenvRunner)
-            target = lab.choose_target([], [Version(VERSION)])
-            with lab.runner.hold(lab.bare_environment(Version(VERSION), target)) as (venv,):
+        with open_pipeline(
+            settings, RunOptions(runner="venv", device="cpu"), Progress()
+        ) as pipeline:
+            assert isinstance(pipeline.executor.runner, VenvRunner)
+            target = pipeline.planner.choose_target([], [Version(VERSION)])
+            with pipeline.executor.runner.hold(
+                pipeline.planner.bare_environment(Version(VERSION), target)
+            ) as (venv,):
 
                 def run(script: Path) -> float:
                     started, command = time.perf_counter(), [venv / "bin" / "python", script]

@@ -17,7 +17,7 @@ from benchmarks._memory import PeakMemory
 from runners.common.progress import Progress
 from runners.common.settings import load_settings
 from runners.options import RunOptions
-from runners.pipeline.lab import Lab
+from runners.pipeline.pipeline import open_pipeline
 from runners.pipeline.requirements import FixedInputs
 from runners.repro.corpus import find_repros
 from runners.repro.repro import Repro
@@ -35,16 +35,18 @@ def whole_matrix(scripts: list[Path]) -> float:
 
 
 def single_runs(repro: Repro) -> list[float]:
-    with Lab(load_settings(), RunOptions(runner="venv", device="cpu"), Progress()) as lab:
-        target = lab.choose_target([repro], [Version(VERSION)])
-        conditions = lab.plan(
-            repro, lab.catalog.build_ref(Version(VERSION), target), FixedInputs(target)
+    with open_pipeline(
+        load_settings(), RunOptions(runner="venv", device="cpu"), Progress()
+    ) as pipeline:
+        target = pipeline.planner.choose_target([repro], [Version(VERSION)])
+        conditions = pipeline.planner.plan(
+            repro, pipeline.indexes.catalog.build_ref(Version(VERSION), target), FixedInputs(target)
         )
         assert isinstance(conditions, Conditions)
         seconds = []
         for _ in range(1 + ROUNDS):  # the first starts the server
             started = time.perf_counter()
-            assert lab.run(repro, conditions, warm=True).warm
+            assert pipeline.executor.run(repro, conditions, warm=True).warm
             seconds.append(time.perf_counter() - started)
         return seconds[1:]
 

@@ -16,7 +16,7 @@ from runners.common import machine
 from runners.common.errors import SetupError, TorchbisectError, explaining_os_errors
 from runners.docker import engine
 from runners.environments.cache import readable
-from runners.pipeline.lab import Lab
+from runners.pipeline.pipeline import Pipeline
 from service.store.store import Store
 
 Status = Literal["ok", "warning", "problem"]
@@ -31,18 +31,18 @@ class Check:
     detail: str
 
 
-def run_checks(lab: Lab) -> list[Check]:
+def run_checks(pipeline: Pipeline) -> list[Check]:
     checks = []
     for name, check in _CHECKS.items():
         try:
             with explaining_os_errors():
-                checks += [Check(name, *finding) for finding in check(lab)]
+                checks += [Check(name, *finding) for finding in check(pipeline)]
         except TorchbisectError as error:
             checks.append(Check(name, "problem", str(error)))
     return checks
 
 
-def _compiler(_lab: Lab) -> list[Finding]:
+def _compiler(_pipeline: Pipeline) -> list[Finding]:
     compiler = os.environ.get("CXX", "g++")
     needed = "Inductor on the CPU and --build need"
     if not shutil.which(compiler):
@@ -63,8 +63,8 @@ def _compiler(_lab: Lab) -> list[Finding]:
     return findings
 
 
-def _disk(lab: Lab) -> list[Finding]:
-    cache = lab.cache
+def _disk(pipeline: Pipeline) -> list[Finding]:
+    cache = pipeline.cache
     cache.root.mkdir(parents=True, exist_ok=True)
     free, used = shutil.disk_usage(cache.root).free, cache.size()
     detail = (
@@ -84,15 +84,17 @@ def _disk(lab: Lab) -> list[Finding]:
     return findings
 
 
-def _indexes(lab: Lab) -> list[Finding]:
+def _indexes(pipeline: Pipeline) -> list[Finding]:
     findings: list[Finding] = []
-    settings = lab.index.settings
+    settings = pipeline.indexes.index.settings
     pages = [f"{index.rstrip('/')}/torch/" for index in settings.indexes] + list(
         settings.find_links
     )
     for page in pages:
         try:
-            versions = {file.public_version for file in read_page(lab.web, page, "torch")}
+            versions = {
+                file.public_version for file in read_page(pipeline.indexes.web, page, "torch")
+            }
         except TorchbisectError as error:
             findings.append(("problem", str(error)))
         else:
@@ -100,20 +102,20 @@ def _indexes(lab: Lab) -> list[Finding]:
                 ("ok", f"{without_password(page)} lists {len(versions)} versions of torch")
             )
     if all(status == "ok" for status, _ in findings):
-        findings.append(("ok", f"the latest release is {lab.catalog.releases()[-1]}"))
+        findings.append(("ok", f"the latest release is {pipeline.indexes.catalog.releases()[-1]}"))
     return findings
 
 
-def _gpu(_lab: Lab) -> list[Finding]:
+def _gpu(_pipeline: Pipeline) -> list[Finding]:
     found: list[Finding] = [("ok", f"{gpu.name}, driver {gpu.driver}") for gpu in machine.gpus()]
     return found or [("ok", "none, so repros run on the CPU")]
 
 
-def _pytorch_index(lab: Lab) -> list[Finding]:
-    pytorch = lab.catalog.pytorch
-    nightlies = lab.catalog.nightlies()
+def _pytorch_index(pipeline: Pipeline) -> list[Finding]:
+    pytorch = pipeline.indexes.catalog.pytorch
+    nightlies = pipeline.indexes.catalog.nightlies()
     if pytorch.problem:
-        status: Status = "warning" if lab.settings.upstream else "ok"
+        status: Status = "warning" if pipeline.settings.upstream else "ok"
         return [(status, f"{pytorch.problem}, so builds come from the package index")]
     return [
         (
@@ -123,9 +125,9 @@ def _pytorch_index(lab: Lab) -> list[Finding]:
     ]
 
 
-def _docker(lab: Lab) -> list[Finding]:
+def _docker(pipeline: Pipeline) -> list[Finding]:
     """Looks, and neither pulls nor builds."""
-    settings = lab.settings
+    settings = pipeline.settings
     trouble: Status = "problem" if settings.runner == "docker" else "ok"
     try:
         version = engine.client().version()["Version"]
@@ -139,25 +141,29 @@ def _docker(lab: Lab) -> list[Finding]:
     return [(trouble, f"engine {version}, but the image {image} is not here and upstream is off")]
 
 
-def _python(lab: Lab) -> list[Finding]:
-    here = [target.python_version for target in lab.runner.pythons() if target.is_installed]
-    return [("ok", f"{', '.join(here)}; {lab.uv.run('--version').strip()}")]
+def _python(pipeline: Pipeline) -> list[Finding]:
+    here = [
+        target.python_version
+        for target in pipeline.executor.runner.pythons()
+        if target.is_installed
+    ]
+    return [("ok", f"{', '.join(here)}; {pipeline.uv.run('--version').strip()}")]
 
 
-def _parallel(lab: Lab) -> list[Finding]:
+def _parallel(pipeline: Pipeline) -> list[Finding]:
     runs, memory = (
-        lab.settings.jobs or machine.parallel_runs(),
+        pipeline.settings.jobs or machine.parallel_runs(),
         readable(machine.available_memory()),
     )
     return [("ok", f"{runs} at a time, on {machine.cores()} cores with {memory} available")]
 
 
-def _database(lab: Lab) -> list[Finding]:
-    with Store(lab.settings) as store:
+def _database(pipeline: Pipeline) -> list[Finding]:
+    with Store(pipeline.settings) as store:
         return [("ok", f"{store.engine.url} holds {len(store.repros.names())} repros")]
 
 
-_CHECKS: dict[str, Callable[[Lab], list[Finding]]] = {
+_CHECKS: dict[str, Callable[[Pipeline], list[Finding]]] = {
     "compiler": _compiler,
     "disk": _disk,
     "index": _indexes,

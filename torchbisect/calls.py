@@ -12,7 +12,7 @@ from runners.common.errors import BadInputError, explain_invalid, explaining_os_
 from runners.common.progress import Progress
 from runners.common.settings import Settings, load_settings
 from runners.options import RunOptions
-from runners.pipeline.lab import Lab
+from runners.pipeline.pipeline import Pipeline, open_pipeline
 from runners.repro.repro import Repro
 from service.bisect.answer import Bisection, Request
 from service.bisect.run import run_bisection
@@ -115,12 +115,12 @@ def watched_matrix(
     watch: Callable[[Grid], None],
     server: str | None = None,
 ) -> Grid:
-    with _workplace(options, progress) as (lab, store):
-        repros = wanted.load(lab.settings, server)
-        remote = None if server is None else Remote(server, lab.settings)
+    with _workplace(options, progress) as (pipeline, store):
+        repros = wanted.load(pipeline.settings, server)
+        remote = None if server is None else Remote(server, pipeline.settings)
         if remote:  # a wrong token is to show before the runs, and not after them
             remote.upload(repros[0], [])
-        grid = run_matrix(lab, store, repros, torch, watch)
+        grid = run_matrix(pipeline, store, repros, torch, watch)
         if remote:
             _upload(remote, store, repros, grid, progress)
         return grid
@@ -151,9 +151,9 @@ def watched_bisect(
         is_file = wanted.project or Path(called).exists() or called.endswith(".py") or "/" in called
         repro = _one_repro(wanted, settings, server) if is_file else called
         return Remote(server, settings).bisect(repro, request, options, progress)
-    with _workplace(options, progress) as (lab, store):
-        store.repros.keep_with_suite(repro := _one_repro(wanted, lab.settings, None))
-        return run_bisection(lab, store, repro, request, called)
+    with _workplace(options, progress) as (pipeline, store):
+        store.repros.keep_with_suite(repro := _one_repro(wanted, pipeline.settings, None))
+        return run_bisection(pipeline, store, repro, request, called)
 
 
 def _one_repro(wanted: Subject, settings: Settings, server: str | None) -> Repro:
@@ -164,7 +164,11 @@ def _one_repro(wanted: Subject, settings: Settings, server: str | None) -> Repro
 
 
 @contextmanager
-def _workplace(options: RunOptions, progress: Progress) -> Iterator[tuple[Lab, Store]]:
+def _workplace(options: RunOptions, progress: Progress) -> Iterator[tuple[Pipeline, Store]]:
     settings = load_settings()
-    with explaining_os_errors(), Lab(settings, options, progress) as lab, Store(settings) as store:
-        yield lab, store
+    with (
+        explaining_os_errors(),
+        open_pipeline(settings, options, progress) as pipeline,
+        Store(settings) as store,
+    ):
+        yield pipeline, store

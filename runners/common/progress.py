@@ -3,12 +3,8 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
 
 from runners.common.errors import CancelledError
-
-if TYPE_CHECKING:
-    from runners.results.result import Result
 
 
 class Progress:
@@ -30,9 +26,6 @@ class Progress:
 
     def say(self, text: str) -> None:
         """Tell of something that has just happened."""
-
-    def ran(self, repro: str, result: "Result") -> None:
-        """Tell of a new result, once it is stored."""
 
     @contextmanager
     def step(self, text: str) -> Iterator[Callable[[str], None]]:

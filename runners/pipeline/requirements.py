@@ -42,18 +42,18 @@ def require_applicable(
         raise NotApplicableError(f"the repro needs Python {python}: choose one with --python")
 
 
-def requirements_for_build(repro: Repro, build: Build, setting: FixedInputs) -> Requirements:
+def requirements_for_build(repro: Repro, build: Build, fixed: FixedInputs) -> Requirements:
     """The repro's requirements, with the build in place of the one on its package."""
-    requirements = requirements_of(repro, setting.with_)
+    requirements = requirements_of(repro, fixed.with_)
     if build.package == PACKAGE:
-        return Requirements(tuple(requirements), like=setting.like)
+        return Requirements(tuple(requirements), like=fixed.like)
     if build.wheel is None:
-        raise NotApplicableError(no_wheel_message(str(build), setting.target))
+        raise NotApplicableError(no_wheel_message(str(build), fixed.target))
     name = build.wheel.distribution
     replaced = [text for text in requirements if Requirement(text).name in (build.package, name)]
     extras = ",".join(sorted(extra for text in replaced for extra in Requirement(text).extras))
     own = build.wheel.requirement(f"{name}[{extras}]" if extras else name)
     kept = (text for text in requirements if text not in replaced)
     return Requirements(
-        (*kept, own), excluded=() if name == build.package else (build.package,), like=setting.like
+        (*kept, own), excluded=() if name == build.package else (build.package,), like=fixed.like
     )

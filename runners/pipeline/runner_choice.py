@@ -4,7 +4,6 @@ from runners.common.errors import BadInputError, SetupError
 from runners.common.machine import Gpu
 from runners.common.progress import Progress
 from runners.common.settings import Settings
-from runners.docker.runner import DockerRunner
 from runners.environments.cache import Cache
 from runners.environments.uv import Uv
 from runners.execution.runner import Runner
@@ -15,6 +14,8 @@ def choose_runner(
     wanted: str, settings: Settings, uv: Uv, cache: Cache, progress: Progress, gpu: Gpu | None
 ) -> Runner:
     if wanted != "venv":
+        from runners.docker.runner import DockerRunner  # Docker's SDK is slow to import
+
         try:
             docker = DockerRunner(settings, uv, cache, progress)
             base = docker.require_usable(gpu)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from pydantic import BaseModel, ValidationError
 
+from runners.common.errors import NotApplicableError, TorchbisectError
 from runners.execution.runner import Execution
 from runners.failures.failure import Failure, Frame, Raised
 from runners.failures.noise import printable
@@ -76,6 +77,12 @@ def classify(repro: Repro, conditions: Conditions, execution: Execution) -> Resu
     if advice := undeclared_import(repro, conditions, failure):
         return replace(result, outcome=Outcome.ERROR, reason=advice)
     return replace(result, outcome=outcome, failure=failure)
+
+
+def not_run(conditions: Conditions, error: TorchbisectError) -> Result:
+    """The result of a repro that this error kept from starting."""
+    outcome = Outcome.SKIP if isinstance(error, NotApplicableError) else Outcome.ERROR
+    return Result(conditions, outcome, reason=printable(str(error)))
 
 
 def _within_limits(repro: Repro, result: Result, report: _Report) -> Result:

@@ -10,14 +10,14 @@ from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field, ValidationError
 
 from runners.common.errors import BadInputError, explain_invalid
-from service.api.common import WRITE, Limit, Offset, Page, Text, TheDesk
+from service.api.common import WRITE, Limit, Offset, Page, Text, TheServices
 from service.api.errors import documented
 from service.api.events import LastEventId, follow
 from service.api.run_options import RunBody, Status
 from service.bisect.answer import Bisection, Request, Rung
-from service.jobs.desk import Desk
 from service.jobs.errors import ConflictError, NotFoundError
 from service.jobs.policy import LONGEST_TIMEOUT
+from service.jobs.services import Services
 from service.reports.markdown import render_markdown
 
 router = APIRouter(prefix="/bisections", tags=["bisections"], responses=documented(404))
@@ -59,32 +59,32 @@ class Markdown(PlainTextResponse):
 
 
 @router.post("", status_code=202, dependencies=WRITE, responses=documented(429))
-def start_bisection(desk: TheDesk, body: NewBisection) -> BisectionOut:
+def start_bisection(services: TheServices, body: NewBisection) -> BisectionOut:
     """If the same bisection is under way already, that one is returned."""
-    job = desk.start_bisection(
+    job = services.submitter.bisection(
         body.repro, body.request(), body.device, body.options(), body.revision
     )
-    return get_bisection(desk, job.id)
+    return get_bisection(services, job.id)
 
 
 @router.get("")
 def list_bisections(
-    desk: TheDesk,
+    services: TheServices,
     repro: Text | None = None,
     status: Status | None = None,
     offset: Offset = 0,
     limit: Limit = 20,
 ) -> Page[BisectionOut]:
     """Those of the command line too. The last to change comes first."""
-    answers = desk.store.bisections.page(repro, status, offset, limit + 1)
-    return Page[BisectionOut].of([_out(desk, answer) for answer in answers], offset, limit)
+    answers = services.store.bisections.page(repro, status, offset, limit + 1)
+    return Page[BisectionOut].of([_out(services, answer) for answer in answers], offset, limit)
 
 
 @router.get("/{id}")
-def get_bisection(desk: TheDesk, id: UUID) -> BisectionOut:
+def get_bisection(services: TheServices, id: UUID) -> BisectionOut:
     """Its status, and its answer once it is done. For one that failed, `summary` says why."""
-    if answer := desk.store.bisections.get(id):
-        return _out(desk, answer)
+    if answer := services.store.bisections.get(id):
+        return _out(services, answer)
     raise NotFoundError(f"no bisection has the id {id}", "id")
 
 
@@ -93,10 +93,10 @@ TheBisection = Annotated[BisectionOut, Depends(get_bisection)]
 
 @router.get("/{id}/events", response_class=EventSourceResponse)
 async def follow_bisection(
-    desk: TheDesk, bisection: TheBisection, last_event_id: LastEventId = 0
+    services: TheServices, bisection: TheBisection, last_event_id: LastEventId = 0
 ) -> AsyncIterator[ServerSentEvent]:
     """The events `status`, `progress`, `result` and `waiting`, from the start, and last `end`."""
-    async for event in follow(desk, bisection.id, last_event_id, bisection.status):
+    async for event in follow(services, bisection.id, last_event_id, bisection.status):
         yield event
 
 
@@ -109,18 +109,18 @@ def get_report(bisection: TheBisection) -> str:
 
 
 @router.post("/{id}/cancel", dependencies=WRITE, responses=documented(409))
-def cancel_bisection(desk: TheDesk, id: UUID) -> BisectionOut:
+def cancel_bisection(services: TheServices, id: UUID) -> BisectionOut:
     """Stop it, with the repro that is running. Finished results are kept."""
-    desk.cancel("bisection", id)
-    return get_bisection(desk, id)
+    services.queue.cancel("bisection", id)
+    return get_bisection(services, id)
 
 
 @router.post("/{id}/retry", status_code=202, dependencies=WRITE, responses=documented(409, 429))
-def retry_bisection(desk: TheDesk, id: UUID) -> BisectionOut:
+def retry_bisection(services: TheServices, id: UUID) -> BisectionOut:
     """Go on with one that failed or was cancelled. No finished run is repeated."""
-    return get_bisection(desk, desk.retry("bisection", id).id)
+    return get_bisection(services, services.queue.retry("bisection", id).id)
 
 
-def _out(desk: Desk, answer: dict[str, Any]) -> BisectionOut:
-    waiting = desk.waiting(desk.records.get(UUID(answer["id"])))
+def _out(services: Services, answer: dict[str, Any]) -> BisectionOut:
+    waiting = services.queue.waiting(services.records.get(UUID(answer["id"])))
     return BisectionOut.model_validate(answer | {"waiting": waiting})

@@ -6,7 +6,7 @@ from fastapi import Depends, Query, Request
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 
-from service.jobs.desk import Desk
+from service.jobs.services import Services
 
 Item = TypeVar("Item")
 NO_NUL = r"^[^\x00]*$"  # PostgreSQL takes none
@@ -16,12 +16,12 @@ Text = Annotated[str, Field(max_length=2000, pattern=NO_NUL)]
 WRITE = [Depends(HTTPBearer(auto_error=False, scheme_name="token"))]
 
 
-def _desk(request: Request) -> Desk:
-    desk: Desk = request.app.state.desk
-    return desk
+def _services(request: Request) -> Services:
+    services: Services = request.app.state.services
+    return services
 
 
-TheDesk = Annotated[Desk, Depends(_desk)]
+TheServices = Annotated[Services, Depends(_services)]
 Offset = Annotated[int, Query(ge=0, le=10**9)]
 Limit = Annotated[int, Query(ge=1, le=200)]
 

@@ -14,9 +14,9 @@ from pydantic import BaseModel
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from runners.results.result import Outcome
-from service.api.common import TheDesk
+from service.api.common import TheServices
 from service.api.run_options import Status
-from service.jobs.desk import Desk
+from service.jobs.services import Services
 from service.jobs.spec import Device, JobKind
 from service.store.sql import with_zone
 from service.store.workers import live_workers
@@ -41,16 +41,16 @@ class Workers(BaseModel):
 
 
 @router.get("/healthz")
-def get_health(desk: TheDesk) -> Health:
+def get_health(services: TheServices) -> Health:
     """200 if the database answers, and else 503."""
-    live_workers(desk.store.engine)
+    live_workers(services.store.engine)
     return Health(status="ok")
 
 
 @router.get("/api/v1/workers")
-def list_workers(desk: TheDesk) -> Workers:
+def list_workers(services: TheServices) -> Workers:
     """Those that are alive."""
-    rows = (row for row in live_workers(desk.store.engine) if row.queues)
+    rows = (row for row in live_workers(services.store.engine) if row.queues)
     found = (
         WorkerOut(id=row.id, host=row.host, queues=row.queues, started=with_zone(row.started))
         for row in rows
@@ -67,13 +67,13 @@ def get_metrics(request: Request) -> str:
 class StoreMetrics(Collector):
     """Read from the database, so they cover all machines."""
 
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, services: Services) -> None:
+        self._services = services
 
     def collect(self) -> Iterator[Metric]:
-        store = self._desk.store
+        store = self._services.store
         jobs = GaugeMetricFamily("torchbisect_jobs", "Jobs.", labels=["kind", "status"])
-        counts = {(kind, status): count for kind, status, count in self._desk.records.counts()}
+        counts = {(kind, status): count for kind, status, count in self._services.records.counts()}
         for labels in ((k, s) for k in get_args(JobKind) for s in get_args(Status)):
             jobs.add_metric(labels, counts.get(labels, 0))
         workers = GaugeMetricFamily("torchbisect_workers", "Live workers.", labels=["queue"])

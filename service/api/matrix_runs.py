@@ -9,12 +9,12 @@ from fastapi import APIRouter, Depends
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BaseModel, Field
 
-from service.api.common import WRITE, Limit, Offset, Page, Text, TheDesk
+from service.api.common import WRITE, Limit, Offset, Page, Text, TheServices
 from service.api.errors import documented
 from service.api.events import LastEventId, follow
 from service.api.run_options import RunBody, Status
-from service.jobs.desk import Desk
 from service.jobs.matrix_runs import grid_of
+from service.jobs.services import Services
 from service.matrix.json_shapes import CellJson, ChangeJson
 from service.store.sql import with_zone
 from service.store.tables import JobRow
@@ -48,64 +48,68 @@ class MatrixRunWithCells(MatrixRun):
     changes: list[ChangeJson]
 
 
-def _job(desk: TheDesk, id: UUID) -> JobRow:
-    return desk.job("matrix", id)
+def _job(services: TheServices, id: UUID) -> JobRow:
+    return services.queue.job("matrix", id)
 
 
 TheJob = Annotated[JobRow, Depends(_job)]
 
 
 @router.post("", status_code=202, dependencies=WRITE, responses=documented(429))
-def start_matrix_run(desk: TheDesk, body: NewMatrixRun) -> MatrixRunWithCells:
+def start_matrix_run(services: TheServices, body: NewMatrixRun) -> MatrixRunWithCells:
     """Run repros on builds of torch. If the same is under way already, that one is returned."""
     torch = ",".join(body.torch) if isinstance(body.torch, list) else body.torch
-    return get_matrix_run(desk, desk.start_matrix(body.repros, torch, body.device, body.options()))
+    return get_matrix_run(
+        services, services.submitter.matrix(body.repros, torch, body.device, body.options())
+    )
 
 
 @router.get("")
 def list_matrix_runs(
-    desk: TheDesk, status: Status | None = None, offset: Offset = 0, limit: Limit = 50
+    services: TheServices, status: Status | None = None, offset: Offset = 0, limit: Limit = 50
 ) -> Page[MatrixRun]:
     """Newest first."""
-    rows = desk.records.page("matrix", status, offset, limit + 1)
-    return Page[MatrixRun].of([_summary(desk, row) for row in rows], offset, limit)
+    rows = services.records.page("matrix", status, offset, limit + 1)
+    return Page[MatrixRun].of([_summary(services, row) for row in rows], offset, limit)
 
 
 @router.get("/{id}")
-def get_matrix_run(desk: TheDesk, job: TheJob) -> MatrixRunWithCells:
+def get_matrix_run(services: TheServices, job: TheJob) -> MatrixRunWithCells:
     """Its status and its cells."""
-    return MatrixRunWithCells(**dict(_summary(desk, job)), **grid_of(desk.store, job.id).to_json())
+    return MatrixRunWithCells(
+        **dict(_summary(services, job)), **grid_of(services.store, job.id).to_json()
+    )
 
 
 @router.get("/{id}/events", response_class=EventSourceResponse)
 async def follow_matrix_run(
-    desk: TheDesk, job: TheJob, last_event_id: LastEventId = 0
+    services: TheServices, job: TheJob, last_event_id: LastEventId = 0
 ) -> AsyncIterator[ServerSentEvent]:
     """The events `status`, `progress`, `result` and `waiting`, from the start, and last `end`."""
-    async for event in follow(desk, job.id, last_event_id):
+    async for event in follow(services, job.id, last_event_id):
         yield event
 
 
 @router.post("/{id}/cancel", dependencies=WRITE, responses=documented(409))
-def cancel_matrix_run(desk: TheDesk, id: UUID) -> MatrixRunWithCells:
+def cancel_matrix_run(services: TheServices, id: UUID) -> MatrixRunWithCells:
     """Stop it, with the repros that are running. Finished results are kept."""
-    desk.cancel("matrix", id)
-    return get_matrix_run(desk, desk.job("matrix", id))
+    services.queue.cancel("matrix", id)
+    return get_matrix_run(services, services.queue.job("matrix", id))
 
 
 @router.post("/{id}/retry", status_code=202, dependencies=WRITE, responses=documented(409, 429))
-def retry_matrix_run(desk: TheDesk, id: UUID) -> MatrixRunWithCells:
+def retry_matrix_run(services: TheServices, id: UUID) -> MatrixRunWithCells:
     """Go on with one that failed or was cancelled."""
-    return get_matrix_run(desk, desk.retry("matrix", id))
+    return get_matrix_run(services, services.queue.retry("matrix", id))
 
 
-def _summary(desk: Desk, row: JobRow) -> MatrixRun:
+def _summary(services: Services, row: JobRow) -> MatrixRun:
     return MatrixRun.model_validate(
         row.model_dump()
         | row.order
         | {
             "repros": [each["name"] for each in row.order["repros"]],
-            "waiting": desk.waiting(row),
+            "waiting": services.queue.waiting(row),
             "created": with_zone(row.created),
             "updated": with_zone(row.updated),
         }

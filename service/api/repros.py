@@ -7,10 +7,10 @@ from pydantic import BaseModel, Field
 
 from runners.common.errors import blaming
 from runners.repro.repro import repro_from_files
-from service.api.common import NO_NUL, WRITE, Body, Limit, Offset, Page, Text, TheDesk
+from service.api.common import NO_NUL, WRITE, Body, Limit, Offset, Page, Text, TheServices
 from service.api.errors import documented
 from service.api.uploads import LONGEST_SOURCE, MOST_FILES, ReproName
-from service.jobs.desk import Desk
+from service.jobs.services import Services
 from service.matrix.json_shapes import ResultJson, result_json
 from service.store.repros import Revision
 
@@ -50,14 +50,16 @@ class Names(BaseModel):
 
 @router.get("")
 def list_repros(
-    desk: TheDesk,
+    services: TheServices,
     q: Annotated[Text, Query(description="Part of the name.")] = "",
     archived: bool = False,
     after: Text = "",
     limit: Limit = 200,
 ) -> Names:
     """The names of stored repros. One of the corpus folder is stored when it first runs."""
-    names = desk.store.repros.names(archived=archived, containing=q, after=after, limit=limit + 1)
+    names = services.store.repros.names(
+        archived=archived, containing=q, after=after, limit=limit + 1
+    )
     return Names(items=names[:limit], next_after=names[limit - 1] if names[limit:] else None)
 
 
@@ -67,27 +69,27 @@ def list_repros(
     dependencies=WRITE,
     responses={200: {"model": ReproOut, "description": "It was there already."}} | documented(409),
 )
-def add_repro(desk: TheDesk, body: NewRepro, response: Response) -> ReproOut:
+def add_repro(services: TheServices, body: NewRepro, response: Response) -> ReproOut:
     """Add a repro to the service's corpus. Nothing is run."""
-    response.status_code = 201 if store_repro(desk, body.name, body, replacing=False) else 200
-    return get_repro(desk, body.name)
+    response.status_code = 201 if store_repro(services, body.name, body, replacing=False) else 200
+    return get_repro(services, body.name)
 
 
 @router.get("/{name:path}/results")
 def list_results(
-    desk: TheDesk, name: Name, offset: Offset = 0, limit: Limit = 50
+    services: TheServices, name: Name, offset: Offset = 0, limit: Limit = 50
 ) -> Page[ResultJson]:
     """Every run of it, of all revisions, newest first."""
-    desk.corpus.record(name)
-    results = desk.store.results_of(name, offset, limit + 1)
+    services.corpus.record(name)
+    results = services.store.results_of(name, offset, limit + 1)
     return Page[ResultJson].of(list(map(result_json, results)), offset, limit)
 
 
 @router.get("/{name:path}")
-def get_repro(desk: TheDesk, name: Name) -> ReproOut:
+def get_repro(services: TheServices, name: Name) -> ReproOut:
     """Its current source, and its history."""
-    record = desk.corpus.record(name)
-    repro = desk.store.repros.load(name, record.revisions[0].id)
+    record = services.corpus.record(name)
+    repro = services.store.repros.load(name, record.revisions[0].id)
     return ReproOut(
         name=name,
         revision=record.revisions[0].id,
@@ -101,23 +103,23 @@ def get_repro(desk: TheDesk, name: Name) -> ReproOut:
 
 
 @router.put("/{name:path}", dependencies=WRITE)
-def update_repro(desk: TheDesk, name: Name, body: Source) -> ReproOut:
+def update_repro(services: TheServices, name: Name, body: Source) -> ReproOut:
     """Give it a new revision. The grid then shows only the results of that one."""
-    desk.corpus.record(name)
-    store_repro(desk, name, body, replacing=True)
-    return get_repro(desk, name)
+    services.corpus.record(name)
+    store_repro(services, name, body, replacing=True)
+    return get_repro(services, name)
 
 
 @router.delete("/{name:path}", dependencies=WRITE)
-def archive_repro(desk: TheDesk, name: Name) -> ReproOut:
+def archive_repro(services: TheServices, name: Name) -> ReproOut:
     """Take it off the grid and the watch. Nothing is deleted, and adding it brings it back."""
-    desk.corpus.record(name)
-    desk.store.repros.archive(name)
-    return get_repro(desk, name)
+    services.corpus.record(name)
+    services.store.repros.archive(name)
+    return get_repro(services, name)
 
 
-def store_repro(desk: Desk, name: str, body: Source, *, replacing: bool) -> bool:
+def store_repro(services: Services, name: str, body: Source, *, replacing: bool) -> bool:
     with blaming("source"):
         files = {path: text.encode() for path, text in body.files.items()}
         repro = repro_from_files(name, body.source.encode(), files)
-    return desk.corpus.add(repro, replacing=replacing)
+    return services.corpus.add(repro, replacing=replacing)

@@ -10,10 +10,10 @@ from pydantic import BaseModel, Field
 from runners.builds.build import Kind
 from runners.results.result import Outcome, Result
 from service.api import uploads
-from service.api.common import WRITE, Limit, Offset, Page, Text, TheDesk
+from service.api.common import WRITE, Limit, Offset, Page, Text, TheServices
 from service.api.errors import documented
-from service.jobs.desk import Desk
 from service.jobs.errors import NotFoundError
+from service.jobs.services import Services
 from service.jobs.spec import Device
 from service.matrix.grid_pages import GridQuery, grid_page, published_builds
 from service.matrix.json_shapes import CellJson, ChangeJson, ResultJson, result_json
@@ -47,7 +47,7 @@ class Accepted(BaseModel):
 
 @router.get("/grid")
 def get_grid(
-    desk: TheDesk,
+    services: TheServices,
     q: Annotated[Text, Query(description="Part of a repro's name.")] = "",
     outcome: Annotated[list[Outcome] | None, Query(description="Rows with such a cell.")] = None,
     channel: Annotated[list[Channel] | None, Query()] = None,
@@ -72,42 +72,42 @@ def get_grid(
         build_offset=build_offset,
         build_limit=build_limit,
     )
-    page = grid_page(desk.store, query)
+    page = grid_page(services.store, query)
     return GridOut(
         **page.grid.to_json(), next_after=page.next_after, next_build_offset=page.next_build_offset
     )
 
 
 @router.get("/builds")
-def list_builds(desk: TheDesk, offset: Offset = 0, limit: Limit = 200) -> Page[BuildOut]:
+def list_builds(services: TheServices, offset: Offset = 0, limit: Limit = 200) -> Page[BuildOut]:
     """The builds of torch that have a result, newest first."""
-    builds = [build for build in published_builds(desk.store).values() if build.wheel]
+    builds = [build for build in published_builds(services.store).values() if build.wheel]
     found = [BuildOut.model_validate(build, from_attributes=True) for build in builds[offset:]]
     return Page[BuildOut].of(found, offset, limit)
 
 
 @router.get("/results/{id}", responses=documented(404))
-def get_result(desk: TheDesk, id: UUID) -> ResultOut:
+def get_result(services: TheServices, id: UUID) -> ResultOut:
     """One run, with its failure and its packages."""
-    return {**result_json(find_result(desk, id)), "repro": desk.store.repro_of(id)}
+    return {**result_json(find_result(services, id)), "repro": services.store.repro_of(id)}
 
 
 @router.get("/results/{id}/log", response_class=PlainTextResponse, responses=documented(404, 410))
-def get_log(desk: TheDesk, id: UUID) -> str:
+def get_log(services: TheServices, id: UUID) -> str:
     """What the run printed."""
-    result = find_result(desk, id)
-    if not result.log and not desk.store.has_log(id):
+    result = find_result(services, id)
+    if not result.log and not services.store.has_log(id):
         raise HTTPException(410, "this log has expired")
     return result.log
 
 
 @router.post("/uploads", dependencies=WRITE)
-def upload(desk: TheDesk, body: uploads.Upload) -> Accepted:
+def upload(services: TheServices, body: uploads.Upload) -> Accepted:
     """Store results from another machine, as `matrix --server` does. It is safe to repeat."""
-    return Accepted(new=uploads.accept(desk.store, body))
+    return Accepted(new=uploads.accept(services.store, body))
 
 
-def find_result(desk: Desk, result_id: UUID) -> Result:
-    if result := desk.store.result(result_id):
+def find_result(services: Services, result_id: UUID) -> Result:
+    if result := services.store.result(result_id):
         return result
     raise NotFoundError(f"no result has the id {result_id}", "id")

@@ -8,13 +8,14 @@ from uuid import UUID
 
 from runners.builds.build import BuildRef, Kind
 from runners.common.hashing import content_hash
-from runners.pipeline.lab import Lab
+from runners.pipeline.pipeline import Pipeline
 from runners.pipeline.requirements import FixedInputs
 from runners.repro.repro import Repro
 from runners.results.result import Conditions, Result
 from service.bisect.answer import Mark, Tested
 from service.bisect.progress import LadderRecorder
-from service.matrix.cells import install_ahead, run_and_store, stored_for
+from service.runs.execute import install_ahead, run_and_store
+from service.runs.reuse import stored_for
 from service.store.store import Store
 
 
@@ -28,17 +29,17 @@ class WarmDisagreedError(Exception):
 class BuildRuns:
     def __init__(
         self,
-        lab: Lab,
+        pipeline: Pipeline,
         store: Store,
         repro: Repro,
-        setting: FixedInputs,
+        fixed: FixedInputs,
         since: datetime,
         ladder: LadderRecorder,
     ) -> None:
         """Results from `since` on are this bisection's own, though it may have been interrupted."""
-        self.lab = lab
+        self.pipeline = pipeline
         self.repro = repro
-        self.setting = setting
+        self.fixed = fixed
         self._store = store
         self.since = since
         self.ladder = ladder
@@ -52,7 +53,7 @@ class BuildRuns:
         return self
 
     def __exit__(self, *_: object) -> None:
-        cancelled = self.lab.progress.cancelled
+        cancelled = self.pipeline.progress.cancelled
         was_cancelled = cancelled.is_set()
         cancelled.set()  # a fetch that is still going will not be needed
         self._fetcher.shutdown(cancel_futures=True)
@@ -63,7 +64,7 @@ class BuildRuns:
         """From now on, keep them as the first of these builds has them."""
         for build_ref in preferred_first:
             if isinstance(planned := self._plan(build_ref), Conditions):
-                self.setting = replace(self.setting, like=planned.environment)
+                self.fixed = replace(self.fixed, like=planned.environment)
                 return
 
     def conditions(self, build_ref: BuildRef) -> Conditions:
@@ -77,11 +78,13 @@ class BuildRuns:
         if build_ref not in self._results:
             planned = self._plan(build_ref)
             stored = (
-                stored_for(self.lab, self._store, self.repro, planned)
+                stored_for(self.pipeline, self._store, self.repro, planned)
                 if isinstance(planned, Conditions)
                 else []
             )
-            usable = (r for r in reversed(stored) if self.is_fresh(r) or not self.lab.options.fresh)
+            usable = (
+                r for r in reversed(stored) if self.is_fresh(r) or not self.pipeline.options.fresh
+            )
             self._results[build_ref] = list(usable)
         return self._results[build_ref]
 
@@ -93,17 +96,17 @@ class BuildRuns:
         """
         known, planned = self.results(build_ref), self._plan(build_ref)
         if isinstance(planned, Conditions):
-            self.lab.release_builds(keep=planned.environment)
+            self.pipeline.executor.release(keep=planned.environment)
         else:  # it is never reused, but a bisection that goes on must not store it again
             what = [self.repro.name, str(self.since), str(planned.conditions), planned.reason]
             planned = replace(planned, id=UUID(content_hash(*what)))
-        result = run_and_store(self.lab, self._store, self.repro, planned, warm=not known)
+        result = run_and_store(self.pipeline, self._store, self.repro, planned, warm=not known)
         if self.may_be_warm and self._store.is_cold_only(self.repro.revision):
             raise WarmDisagreedError(build_ref.name)
         known.append(result)
         again = f" (run {len(known)})" if known[1:] else ""
-        forced = f" with the backend {self.setting.backend}" if self.setting.backend else ""
-        self.lab.progress.say(
+        forced = f" with the backend {self.fixed.backend}" if self.fixed.backend else ""
+        self.pipeline.progress.say(
             f"{build_ref.package} {build_ref.name}{forced}: {result.outcome}{again}"
         )
         return result
@@ -119,10 +122,10 @@ class BuildRuns:
 
     def with_backend(self, build_ref: BuildRef, backend: str) -> Result:
         with BuildRuns(
-            self.lab,
+            self.pipeline,
             self._store,
             self.repro,
-            replace(self.setting, backend=backend),
+            replace(self.fixed, backend=backend),
             self.since,
             self.ladder,
         ) as other:
@@ -168,7 +171,9 @@ class BuildRuns:
     def installed(self, _package: str) -> set[str]:
         """The versions that the cache has, of whatever package."""
         return {
-            word.rstrip(",") for entry in self.lab.cache.entries() for word in entry.label.split()
+            word.rstrip(",")
+            for entry in self.pipeline.cache.entries()
+            for word in entry.label.split()
         }
 
     def fetch_ahead(self, likely: Iterable[BuildRef]) -> None:
@@ -179,9 +184,9 @@ class BuildRuns:
         self._fetches = [self._fetcher.submit(self._fetch, build_ref) for build_ref in published]
 
     def _fetch(self, build_ref: BuildRef) -> None:
-        install_ahead(self.lab, self._store, self.repro, self._plan(build_ref))
+        install_ahead(self.pipeline, self._store, self.repro, self._plan(build_ref))
 
     def _plan(self, build_ref: BuildRef) -> Conditions | Result:
         if build_ref not in self._plans:
-            self._plans[build_ref] = self.lab.plan(self.repro, build_ref, self.setting)
+            self._plans[build_ref] = self.pipeline.planner.plan(self.repro, build_ref, self.fixed)
         return self._plans[build_ref]

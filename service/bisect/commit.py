@@ -68,7 +68,7 @@ class CommitRung:
             found.notes.append("No commit was tested: that needs a clone, and not GitHub's API.")
         else:
             self._search_overlays(self.tree)
-            if self._runs.lab.options.build and self._width() > 1:
+            if self._runs.pipeline.options.build and self._width() > 1:
                 self._search_source_builds(self.tree)
         self._describe()
         return found
@@ -166,7 +166,7 @@ class CommitRung:
             )
         elif tree and len(steps) > 1:
             states = tree.native_states
-            if states[first] != states[last] and not self._runs.lab.options.build:
+            if states[first] != states[last] and not self._runs.pipeline.options.build:
                 found.notes.append("Native code differs within the range: --build compiles it.")
             steps.sort(key=lambda step: not tree.has_effect(step))
         if len(steps) <= MOST_SUSPECTS:

@@ -111,7 +111,7 @@ class ChangeNarrower:
             history = state.history or (self._commit_rung(state.build_range) if is_named else None)
             if history is None:
                 return
-            with self._runs.lab.progress.step("look for the commits that wrote those lines"):
+            with self._runs.pipeline.progress.step("look for the commits that wrote those lines"):
                 first = find_suspects(rung, state.lines.hunks, history)
         except HistoryError as error:
             state.notes.append(f"The history of the guilty lines cannot be read: {error}")
@@ -134,7 +134,7 @@ class ChangeNarrower:
     @cached_property
     def _history(self) -> History | HistoryError:
         try:
-            return open_history(self._repository, self._runs.lab)
+            return open_history(self._repository, self._runs.pipeline)
         except HistoryError as error:
             return error
 

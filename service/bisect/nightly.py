@@ -13,7 +13,7 @@ def search_nightlies(
 ) -> tuple[BuildRange, list[BuildRef]]:
     """The narrower range, and the nightlies that it was searched among."""
     old, new = Version(build_range.old.name), Version(build_range.new.name)
-    nightlies = catalog.nightlies_between(old, new, runs.setting.target)
+    nightlies = catalog.nightlies_between(old, new, runs.fixed.target)
     if not nightlies:
         raise RungSkippedError(catalog.problem or f"no nightly between {old} and {new} can be had")
     narrowed = narrow(runs, build_range, nightlies, steady=steady)

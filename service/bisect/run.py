@@ -8,7 +8,8 @@ from runners.builds.build import BuildRef
 from runners.builds.packages import PackageCatalog
 from runners.builds.versions import AnyCatalog, select_version
 from runners.common.errors import BadInputError, TorchbisectError
-from runners.pipeline.lab import Lab
+from runners.pipeline.indexes import Indexes
+from runners.pipeline.pipeline import Pipeline
 from runners.pipeline.requirements import FixedInputs
 from runners.repro.header import PackageSource
 from runners.repro.repro import Repro
@@ -24,11 +25,11 @@ from service.history.sources import Repository
 from service.store.store import Store
 
 
-def catalog_for(lab: Lab, repro: Repro, request: Request) -> AnyCatalog:
+def catalog_for(indexes: Indexes, repro: Repro, request: Request) -> AnyCatalog:
     if request.package == "torch":
-        return lab.catalog
+        return indexes.catalog
     nightly = request.nightly_package or _source(repro, request).nightly
-    return PackageCatalog(request.package, nightly, lab.index, lab.facts)
+    return PackageCatalog(request.package, nightly, indexes.index, indexes.facts)
 
 
 def _source(repro: Repro, request: Request) -> PackageSource:
@@ -36,7 +37,7 @@ def _source(repro: Repro, request: Request) -> PackageSource:
 
 
 def run_bisection(
-    lab: Lab,
+    pipeline: Pipeline,
     store: Store,
     repro: Repro,
     request: Request,
@@ -47,25 +48,30 @@ def run_bisection(
 
     A `job` of the service gives its id and its start, and reads no repository that a package names.
     """
-    catalog = catalog_for(lab, repro, request)
+    catalog = catalog_for(pipeline.indexes, repro, request)
     plan = plan_releases(request, catalog)
-    setting = _choose_setting(lab, repro, request, plan)
+    fixed = _choose_fixed_inputs(pipeline, repro, request, plan)
 
     @cache
     def build_ref(version: Version) -> BuildRef:
-        return catalog.build_ref(version, setting.target)
+        return catalog.build_ref(version, fixed.target)
 
     named = request.repo or _source(repro, request).repo
-    location = named or lab.settings.repositories.get(request.package)
-    repository = Repository.at(location, _known_repository(lab, build_ref(max(plan.versions))))
+    location = named or pipeline.settings.repositories.get(request.package)
+    repository = Repository.at(location, _known_repository(pipeline, build_ref(max(plan.versions))))
     if job and not location and request.package != "torch":
         repository = Repository(None, repository.page)
     bisection = job or _start(
-        store, repro, request, command_line(repro, called, request, lab.options)
+        store, repro, request, command_line(repro, called, request, pipeline.options)
     )
-    held = [f"torch {setting.torch.name}"] if setting.torch else []
+    held = [f"torch {fixed.torch.name}"] if fixed.torch else []
     bisection.setting = ", ".join(
-        [*held, f"Python {setting.target.python}", lab.device, lab.runner.name]
+        [
+            *held,
+            f"Python {fixed.target.python}",
+            pipeline.planner.device,
+            pipeline.executor.runner.name,
+        ]
     )
 
     def save() -> None:
@@ -75,7 +81,7 @@ def run_bisection(
         bisection.ladder = []
         ladder = LadderRecorder(bisection.ladder, save)
         ladder.begin("release")
-        with BuildRuns(lab, store, repro, setting, bisection.started, ladder) as runs:
+        with BuildRuns(pipeline, store, repro, fixed, bisection.started, ladder) as runs:
             runs.hold_dependencies(map(build_ref, sorted(plan.versions, reverse=True)))
             scan = ReleaseScan(plan, request, runs, build_ref, doubted)
             _climb_down(bisection, runs, scan, catalog, repository)
@@ -130,20 +136,26 @@ def _climb_down(
     conclude(bisection, runs, scan, found, catalog.releases())
 
 
-def _choose_setting(lab: Lab, repro: Repro, request: Request, plan: ReleasePlan) -> FixedInputs:
-    with_, *others = lab.options.combinations()
+def _choose_fixed_inputs(
+    pipeline: Pipeline, repro: Repro, request: Request, plan: ReleasePlan
+) -> FixedInputs:
+    with_, *others = pipeline.options.combinations()
     if others:
         raise BadInputError("--with names a package twice, but a bisection moves one thing only")
     if request.package == "torch":
-        return FixedInputs(lab.choose_target([repro], plan.versions), with_)
-    torch = select_version("latest" if request.torch is None else request.torch, lab.catalog)
-    target = lab.choose_target([repro], [torch], [f"{request.package}=={v}" for v in plan.versions])
-    return FixedInputs(target, with_, lab.catalog.build_ref(torch, target))
+        return FixedInputs(pipeline.planner.choose_target([repro], plan.versions), with_)
+    torch = select_version(
+        "latest" if request.torch is None else request.torch, pipeline.indexes.catalog
+    )
+    target = pipeline.planner.choose_target(
+        [repro], [torch], [f"{request.package}=={v}" for v in plan.versions]
+    )
+    return FixedInputs(target, with_, pipeline.indexes.catalog.build_ref(torch, target))
 
 
-def _known_repository(lab: Lab, newest: BuildRef) -> str | None:
+def _known_repository(pipeline: Pipeline, newest: BuildRef) -> str | None:
     if newest.package == "torch":
-        return f"{lab.settings.github_url.rstrip('/')}/pytorch/pytorch"
+        return f"{pipeline.settings.github_url.rstrip('/')}/pytorch/pytorch"
     try:
         return newest.fetch().repository
     except TorchbisectError:  # its run will say what is wrong

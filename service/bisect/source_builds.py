@@ -17,8 +17,8 @@ def compiled(
     runs: BuildRuns, repository: Repository, history: GitHistory, sha: str, neighbour: Build
 ) -> BuildRef:
     """`neighbour` is a published build nearby, whose version the new one borrows."""
-    lab, setting = runs.lab, runs.setting
-    clones, version = Clones(lab.cache, lab.progress), f"{neighbour.version}+git{sha[:9]}"
+    pipeline, fixed = runs.pipeline, runs.fixed
+    clones, version = Clones(pipeline.cache, pipeline.progress), f"{neighbour.version}+git{sha[:9]}"
     source = SourcePackage(
         f"{neighbour.package} {sha[:9]}",
         sha,
@@ -26,7 +26,7 @@ def compiled(
         {"SETUPTOOLS_SCM_PRETEND_VERSION": version},  # the copy that is compiled has no .git
     )
     if neighbour.package == "torch":
-        with_cuda = lab.device == "cuda"
+        with_cuda = pipeline.planner.device == "cuda"
         variables = {f"USE_{name}": "0" for name in _TORCH_LEAVES_OUT} | {
             "USE_CUDA": str(int(with_cuda))
         }
@@ -44,9 +44,13 @@ def compiled(
         )
 
     def fetch() -> Build:
-        torch = setting.torch.fetch() if setting.torch else neighbour
-        wheel = lab.compiler.compile(source, torch, setting.target, lab.device)
-        build = lab.facts.build(neighbour.package, str(wheel.public_version), wheel, Kind.COMMIT)
+        torch = fixed.torch.fetch() if fixed.torch else neighbour
+        wheel = pipeline.planner.compiler.compile(
+            source, torch, fixed.target, pipeline.planner.device
+        )
+        build = pipeline.indexes.facts.build(
+            neighbour.package, str(wheel.public_version), wheel, Kind.COMMIT
+        )
         return replace(build, commit=None)  # what it says of its commit is not to be checked
 
     return BuildRef(neighbour.package, sha[:9], Kind.COMMIT, fetch)

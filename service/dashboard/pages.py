@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.datastructures import UploadFile
 
 from runners.common.text import decode
-from service.api.common import TheDesk
+from service.api.common import TheServices
 from service.dashboard.rendering import render
 
 _MOST_FIELDS = 50
@@ -42,8 +42,8 @@ def here(request: Request, **changed: object) -> str:
     return quote(request.scope["path"]) + f"?{query}" * bool(query)
 
 
-async def _fields(request: Request, desk: TheDesk) -> dict[str, str]:
-    limit = int(desk.settings.max_body)
+async def _fields(request: Request, services: TheServices) -> dict[str, str]:
+    limit = int(services.settings.max_body)
     async with request.form(max_files=1, max_fields=_MOST_FIELDS, max_part_size=limit) as form:
         fields = {n: v.replace("\r\n", "\n") for n, v in form.items() if isinstance(v, str)}
         if isinstance(file := form.get("file"), UploadFile) and file.filename:
@@ -52,8 +52,8 @@ async def _fields(request: Request, desk: TheDesk) -> dict[str, str]:
         return fields
 
 
-def _stamp(desk: TheDesk) -> str:
-    return desk.store.stamp()
+def _stamp(services: TheServices) -> str:
+    return services.store.stamp()
 
 
 Fields = Annotated[dict[str, str], Depends(_fields)]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from runners.builds.index_settings import without_password
 from runners.common.errors import BadInputError
-from runners.pipeline.lab import Lab
+from runners.pipeline.pipeline import Pipeline
 from service.history.clones import Clones
 from service.history.commit import History, HistoryError
 from service.history.git import GitHistory
@@ -37,8 +37,8 @@ class Repository:
         return bool(_REMOTE.fullmatch(self.location or ""))
 
 
-def open_history(repository: Repository, lab: Lab) -> History:
-    location, settings = repository.location, lab.settings
+def open_history(repository: Repository, pipeline: Pipeline) -> History:
+    location, settings = repository.location, pipeline.settings
     if location is None:
         raise HistoryError(
             "no repository is known: name one with --repo, or in TORCHBISECT_REPOSITORIES"
@@ -48,14 +48,14 @@ def open_history(repository: Repository, lab: Lab) -> History:
     if not settings.upstream and not location.startswith("file:"):
         raise HistoryError("TORCHBISECT_UPSTREAM is off, and --repo names no local clone")
     try:
-        return GitHistory(Clones(lab.cache, lab.progress).history(location))
+        return GitHistory(Clones(pipeline.cache, pipeline.progress).history(location))
     except HistoryError as error:
         name = (repository.page or "").removeprefix(f"{settings.github_url.rstrip('/')}/")
         if not re.fullmatch(r"[\w.-]+/[\w.-]+", name):
             raise
-        lab.progress.notice(f"Asking GitHub's API, since there is no clone: {error}")
+        pipeline.progress.notice(f"Asking GitHub's API, since there is no clone: {error}")
         try:
-            return GitHubHistory(settings.github_api_url, name, lab.progress)
+            return GitHubHistory(settings.github_api_url, name, pipeline.progress)
         except HistoryError as second:
             raise HistoryError(f"{error}; and {second}") from None
 

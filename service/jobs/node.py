@@ -20,7 +20,7 @@ from runners.common.errors import BadInputError, TorchbisectError
 from runners.common.locks import Locks
 from runners.common.progress import Progress
 from runners.common.settings import Settings
-from service.jobs.desk import Desk
+from service.jobs.services import Services
 from service.jobs.spec import APPLICATION, APPLICATION_VERSION, Device, service_queue
 from service.jobs.worker import Worker
 from service.jobs.workflows import POLL_SECONDS, Scheduled, register_coordinator, register_tasks
@@ -46,11 +46,11 @@ def choose_queues(wanted: Sequence[str]) -> list[str]:
 
 @contextmanager
 def running_node(
-    settings: Settings, store: Store, queues: Sequence[str], desk: Desk | None = None
+    settings: Settings, store: Store, queues: Sequence[str], services: Services | None = None
 ) -> Iterator[None]:
     """With a `desk` it also steers jobs and keeps the watch. Call `leave` afterwards."""
     if (
-        desk
+        services
         and settings.watch != "off"
         and not croniter.is_valid(settings.watch, second_at_beginning=True)
     ):
@@ -74,7 +74,7 @@ def running_node(
     heart = threading.Thread(target=keep_beating, daemon=True)
     with locks.hold(name):
         beat()
-        _launch(settings, name, worker, queues, desk)
+        _launch(settings, name, worker, queues, services)
         heart.start()
         try:
             yield
@@ -94,7 +94,7 @@ def leave(status: int) -> NoReturn:
 
 
 def _launch(
-    settings: Settings, name: str, worker: Worker, queues: Sequence[str], desk: Desk | None
+    settings: Settings, name: str, worker: Worker, queues: Sequence[str], services: Services | None
 ) -> None:
     DBOS(
         config={
@@ -109,13 +109,13 @@ def _launch(
     )
     logging.getLogger("dbos").addFilter(_without_noise)
     register_tasks(worker)
-    scheduled = register_coordinator(desk) if desk else {}
+    scheduled = register_coordinator(services) if services else {}
     steering = service_queue(settings.project)
-    DBOS.listen_queues([*queues, *([steering] if desk else [])])
+    DBOS.listen_queues([*queues, *([steering] if services else [])])
     DBOS.launch()
     for queue in get_args(Device):  # one part at a time, since a part fills the machine's cores
         DBOS.register_queue(queue, worker_concurrency=1, polling_interval_sec=POLL_SECONDS)
-    if desk:
+    if services:
         DBOS.register_queue(steering, polling_interval_sec=POLL_SECONDS)
         for what, cron in (("watch", settings.watch), ("tidy", _TIDY)):
             _schedule(f"{what}-{settings.project}", scheduled[what], cron, steering)

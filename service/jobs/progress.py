@@ -22,7 +22,7 @@ class JobProgress(Progress):
     def say(self, text: str) -> None:
         self._tell("progress", text=printable(text))
 
-    def ran(self, repro: str, result: Result) -> None:
+    def stored(self, repro: str, result: Result) -> None:
         build = result.conditions.build
         self._tell(
             "result",

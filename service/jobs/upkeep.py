@@ -4,19 +4,19 @@ from datetime import UTC, datetime, timedelta
 
 from dbos import DBOS
 
-from service.jobs.desk import Desk
+from service.jobs.services import Services
 
 _WORKFLOWS_KEPT = timedelta(days=7)
 _AT_ONCE = 1000
 
 
-def tidy(desk: Desk) -> None:
-    desk.end_the_broken()
+def tidy(services: Services) -> None:
+    services.queue.fail_abandoned_jobs()
     now = datetime.now(UTC)
-    if desk.settings.log_days:
-        before = now - timedelta(days=desk.settings.log_days)
-        desk.store.expire_logs(before)
-        desk.records.expire_progress(before)
+    if services.settings.log_days:
+        before = now - timedelta(days=services.settings.log_days)
+        services.store.expire_logs(before)
+        services.records.expire_progress(before)
     ended = DBOS.list_workflows(
         status=["SUCCESS", "ERROR", "CANCELLED"],
         completed_before=(now - _WORKFLOWS_KEPT).isoformat(),

@@ -12,15 +12,15 @@ from runners.builds.build import Kind
 from runners.common.errors import TorchbisectError
 from runners.common.hashing import content_hash
 from runners.common.progress import Progress
-from runners.options import RunOptions
-from runners.pipeline.lab import Lab
+from runners.pipeline.indexes import Indexes
 from runners.repro.repro import Repro
 from service.bisect.answer import Request
 from service.checks.changes import Change, find_changes
-from service.jobs.desk import MOST_BUILDS, Desk
 from service.jobs.errors import QueueFullError
 from service.jobs.matrix_runs import grid_of
+from service.jobs.services import Services
 from service.jobs.spec import JobRepro, JobSpec
+from service.jobs.submit import MOST_BUILDS
 from service.matrix.grid import is_on_the_grid
 
 _log = logging.getLogger("torchbisect")
@@ -28,38 +28,41 @@ _MOST_ATTEMPTS = 3
 _RECENT_JOBS = 50
 
 
-def look(desk: Desk) -> None:
+def look(services: Services) -> None:
     """It goes by what it has seen and not by the time, so one look makes up for any downtime."""
     try:
-        with Lab(desk.settings, RunOptions(device="cpu"), Progress()) as lab:
-            channels = [lab.catalog.releases(), lab.catalog.candidates(), lab.catalog.nightlies()]
-        for row in desk.records.page("matrix", "failed", 0, _RECENT_JOBS):
+        with Indexes(services.settings, Progress()) as indexes:
+            catalog = indexes.catalog
+            channels = [catalog.releases(), catalog.candidates(), catalog.nightlies()]
+        for row in services.records.page("matrix", "failed", 0, _RECENT_JOBS):
             if row.order["news"] and row.attempt < _MOST_ATTEMPTS:
                 with suppress(QueueFullError):
-                    desk.retry("matrix", row.id)
-        for device in desk.settings.watch_devices:
-            _look_for(desk, device, channels)
+                    services.queue.retry("matrix", row.id)
+        for device in services.settings.watch_devices:
+            _look_for(services, device, channels)
     except TorchbisectError as error:
         _log.warning("the watch could not look: %s", error)
 
 
-def _look_for(desk: Desk, device: str, channels: list[list[Version]]) -> None:
-    with desk.records.in_turn() as connection:
-        before = set(map(Version, desk.records.watched(connection, device)))
+def _look_for(services: Services, device: str, channels: list[list[Version]]) -> None:
+    with services.records.in_turn() as connection:
+        before = set(map(Version, services.records.watched(connection, device)))
     has_news = before and any(_news(listed, before) for listed in channels)
-    repros = desk.corpus.choose([], "repros") if has_news else []
-    with desk.records.in_turn() as connection:
-        seen = set(map(Version, desk.records.watched(connection, device)))
+    repros = services.corpus.choose([], "repros") if has_news else []
+    with services.records.in_turn() as connection:
+        seen = set(map(Version, services.records.watched(connection, device)))
         for listed in channels:
             news = _news(listed, seen) if repros else []
             if news:
                 earlier = [_predecessor(new, listed, channels[0]) for new in news]
                 versions = ",".join(map(str, sorted({*news, *filter(None, earlier)})))
-                order = desk.order(repros, device, {}, torch=versions, news=list(map(str, news)))
-                desk.add(connection, order)
-                _log.info("new on %s: %s", device, ", ".join(order.news))
+                spec = services.submitter.spec(
+                    repros, device, {}, torch=versions, news=list(map(str, news))
+                )
+                services.queue.add(connection, "matrix", spec)
+                _log.info("new on %s: %s", device, ", ".join(spec.news))
             for version in set(listed) - seen:
-                desk.records.mark_watched(connection, device, str(version))
+                services.records.mark_watched(connection, device, str(version))
 
 
 def _news(listed: list[Version], seen: set[Version]) -> list[Version]:
@@ -78,19 +81,19 @@ def _predecessor(new: Version, listed: list[Version], releases: list[Version]) -
     return max(older or [*same_channel, *(v for v in releases if v < new)], default=None)
 
 
-def bisect_new_builds(desk: Desk, job_id: UUID) -> None:
+def bisect_new_builds(services: Services, job_id: UUID) -> None:
     """After a matrix run. A change has one job for ever, whose id is made from it."""
-    order = JobSpec.model_validate(desk.job("matrix", job_id).order)
-    if not order.news:
+    spec = JobSpec.model_validate(services.queue.job("matrix", job_id).order)
+    if not spec.news:
         return
-    builds = _new_builds(desk, order)
-    rows = dict.fromkeys(row.repro for row in grid_of(desk.store, job_id).rows)
-    for chosen in order.repros:
-        suite = desk.store.repros.load(chosen.name, chosen.revision)
+    builds = _new_builds(services, spec)
+    rows = dict.fromkeys(row.repro for row in grid_of(services.store, job_id).rows)
+    for chosen in spec.repros:
+        suite = services.store.repros.load(chosen.name, chosen.revision)
         tests = [name for name in rows if name.startswith(f"{chosen.name}::") and suite.project]
         told = set()
         for repro in [replace(suite, name=name) for name in tests] or [suite]:
-            for change in _changes(desk, repro, order, builds):
+            for change in _changes(services, repro, spec, builds):
                 # One bug may break a hundred tests, and the first stands for them.
                 ends = (change.before, change.after)
                 if (
@@ -98,34 +101,42 @@ def bisect_new_builds(desk: Desk, job_id: UUID) -> None:
                 ) not in told:
                     told.add(what)
                     _bisect(
-                        desk, order, chosen.model_copy(update={"name": repro.name}), repro, change
+                        services,
+                        spec,
+                        chosen.model_copy(update={"name": repro.name}),
+                        repro,
+                        change,
                     )
 
 
-def _bisect(desk: Desk, order: JobSpec, chosen: JobRepro, repro: Repro, change: Change) -> None:
+def _bisect(
+    services: Services, spec: JobSpec, chosen: JobRepro, repro: Repro, change: Change
+) -> None:
     before, after = (end.conditions.build.version for end in (change.before, change.after))
     update = {"repros": [chosen], "torch": None, "request": Request.about(change), "news": [after]}
-    new = UUID(content_hash(desk.store.project, repro.name, order.device, before, after))
-    with desk.records.in_turn() as connection:
-        if not desk.records.get(new, connection):
-            desk.add(connection, order.model_copy(update=update), repro, job_id=new)
+    new = UUID(content_hash(services.store.project, repro.name, spec.device, before, after))
+    with services.records.in_turn() as connection:
+        if not services.records.get(new, connection):
+            services.queue.add(
+                connection, "bisection", spec.model_copy(update=update), repro, job_id=new
+            )
 
 
-def _new_builds(desk: Desk, order: JobSpec) -> set[str]:
+def _new_builds(services: Services, spec: JobSpec) -> set[str]:
     """Its own news, and earlier news that it ran again, whose first run may have been an error."""
-    jobs = desk.records.page("matrix", None, 0, _RECENT_JOBS)
-    earlier = {v for row in jobs if row.order["device"] == order.device for v in row.order["news"]}
-    return {*order.news, *earlier.intersection(str(order.torch).split(","))}
+    jobs = services.records.page("matrix", None, 0, _RECENT_JOBS)
+    earlier = {v for row in jobs if row.order["device"] == spec.device for v in row.order["news"]}
+    return {*spec.news, *earlier.intersection(str(spec.torch).split(","))}
 
 
-def _changes(desk: Desk, repro: Repro, order: JobSpec, builds: set[str]) -> Iterator[Change]:
+def _changes(services: Services, repro: Repro, spec: JobSpec, builds: set[str]) -> Iterator[Change]:
     """By all stored results, so that a change is found across a build that could not be run."""
-    kind = Kind.of(Version(order.news[0]))
+    kind = Kind.of(Version(spec.news[0]))
     newest = {}
-    for result in reversed(desk.store.current_results(repro.name)):
+    for result in reversed(services.store.current_results(repro.name)):
         c = result.conditions
         is_plain = not (c.with_ or c.variable_names) and c.revision == repro.revision
-        is_alike = c.device == order.device and c.build.kind in (kind, Kind.RELEASE)
+        is_alike = c.device == spec.device and c.build.kind in (kind, Kind.RELEASE)
         if is_plain and is_alike and is_on_the_grid(result) and result.outcome.is_evidence:
             newest[Version(c.build.version)] = result
     changes = find_changes(newest[version] for version in sorted(newest))

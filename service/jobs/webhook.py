@@ -8,21 +8,21 @@ from runners.common.errors import UnreachableError
 from runners.failures.noise import printable
 from service.bisect import wording
 from service.bisect.answer import Bisection
-from service.jobs.desk import Desk
+from service.jobs.services import Services
 from service.reports.markdown import render_markdown
 
 _TIMEOUT_SECONDS = 20
 _LONGEST_LINE = 300
 
 
-def announce(desk: Desk, job_id: UUID, attempt: int) -> None:
-    url, row = desk.settings.webhook_url, desk.records.get(job_id)
+def announce(services: Services, job_id: UUID, attempt: int) -> None:
+    url, row = services.settings.webhook_url, services.records.get(job_id)
     if not (url and row and row.kind == "bisection" and row.order["news"]):
         return
     if row.attempt != attempt or row.status not in ("done", "failed"):
         return
-    bisection = Bisection.model_validate(desk.store.bisections.get(job_id))
-    public = desk.settings.public_url
+    bisection = Bisection.model_validate(services.store.bisections.get(job_id))
+    public = services.settings.public_url
     link = public and f"{public.rstrip('/')}/api/v1/bisections/{job_id}/report"
     body = {
         "text": slack_text(bisection, link),

@@ -40,7 +40,7 @@ class Worker:
         while self._busy and time.monotonic() < deadline:
             time.sleep(0.05)
 
-    def do(self, project: str, job_id: str, attempt: int, part: list[Any]) -> dict[str, Any]:
+    def do(self, project: str, job_id: str, attempt: int, task: list[Any]) -> dict[str, Any]:
         """`part` names a method of `Parts`, with its arguments.
 
         The answer has `value`, or `error`, or neither if the work was called off.
@@ -48,7 +48,7 @@ class Worker:
         answer: dict[str, Any] = {}
         for tries_left in reversed(range(_DATABASE_TRIES)):
             try:
-                answer = {"value": self._do(project, UUID(job_id), attempt, part)}
+                answer = {"value": self._do(project, UUID(job_id), attempt, task)}
             except CancelledError:
                 pass
             except TorchbisectError as error:
@@ -65,14 +65,14 @@ class Worker:
             threading.Event().wait()  # the process is about to end, and DBOS must record nothing
         return answer
 
-    def _do(self, project: str, job_id: UUID, attempt: int, part: list[Any]) -> Any:
+    def _do(self, project: str, job_id: UUID, attempt: int, task: list[Any]) -> Any:
         settings = self._settings.model_copy(update={"project": project})
         records, workflow = JobRecords(self._engine, project), str(DBOS.workflow_id)
         job = records.current(job_id, attempt)
         if job is None or self._stopping.is_set():
             raise CancelledError
         records.move(job, "running")
-        _log.info("job %s: %s", job_id, " ".join(word for word in part if isinstance(word, str)))
+        _log.info("job %s: %s", job_id, " ".join(word for word in task if isinstance(word, str)))
 
         def is_wanted() -> bool:
             status = DBOS.get_workflow_status(workflow)
@@ -84,8 +84,8 @@ class Worker:
 
         progress = JobProgress(records, job_id)
         with self._watching(progress, is_wanted), explaining_os_errors():
-            parts = JobTasks(settings, Store(settings, self._engine), job, progress)
-            return getattr(parts, part[0])(*part[1:])
+            tasks = JobTasks(settings, Store(settings, self._engine), job, progress)
+            return tasks.run(*task)
 
     @contextmanager
     def _watching(self, progress: Progress, is_wanted: Callable[[], bool]) -> Iterator[None]:

@@ -10,8 +10,8 @@ from dbos import error as dbos_error
 
 from runners.failures.noise import printable
 from service.jobs import watch, webhook
-from service.jobs.desk import Desk
 from service.jobs.matrix_runs import unconfirmed
+from service.jobs.services import Services
 from service.jobs.spec import APPLICATION_VERSION
 from service.jobs.upkeep import tidy
 from service.jobs.worker import Worker
@@ -34,24 +34,24 @@ def _step(name: str, work: Callable[[], Value]) -> Value:
 
 def register_tasks(worker: Worker) -> None:
     @DBOS.workflow(name="part")
-    def part(project: str, job_id: str, attempt: int, what: list[Any]) -> dict[str, Any]:
+    def task(project: str, job_id: str, attempt: int, what: list[Any]) -> dict[str, Any]:
         return worker.do(project, job_id, attempt, what)
 
 
-def register_coordinator(desk: Desk) -> dict[str, Scheduled]:
+def register_coordinator(services: Services) -> dict[str, Scheduled]:
     """Gives the workflows that go by a schedule."""
 
     @DBOS.workflow(name="job")
     def job(job_id: str, attempt: int) -> None:
-        JobCoordinator(desk, UUID(job_id), attempt).run()
+        JobCoordinator(services, UUID(job_id), attempt).run()
 
     @DBOS.workflow(name="watch")
     def look(_due: datetime, _context: Any) -> None:
-        DBOS.run_step({"name": "look"}, lambda: watch.look(desk))
+        DBOS.run_step({"name": "look"}, lambda: watch.look(services))
 
     @DBOS.workflow(name="tidy")
     def tidy_up(_due: datetime, _context: Any) -> None:
-        DBOS.run_step({"name": "tidy"}, lambda: tidy(desk))
+        DBOS.run_step({"name": "tidy"}, lambda: tidy(services))
 
     return {"watch": look, "tidy": tidy_up}
 
@@ -59,20 +59,20 @@ def register_coordinator(desk: Desk) -> dict[str, Scheduled]:
 class JobCoordinator:
     """It holds no worker while it waits for the parts of its job."""
 
-    def __init__(self, desk: Desk, job_id: UUID, attempt: int) -> None:
-        self._desk = desk
+    def __init__(self, services: Services, job_id: UUID, attempt: int) -> None:
+        self._services = services
         self._id = job_id
         self._attempt = attempt
 
     def run(self) -> None:
-        desk, error = self._desk, None
+        services, error = self._services, None
         try:
             kind, device = self._still_wanted()
             if kind == "bisection":
-                self._parts(device, [["bisect"]])
+                self._run_tasks(device, [["bisect"]])
             else:
                 self._matrix(device)
-                _step("bisect the news", lambda: watch.bisect_new_builds(desk, self._id))
+                _step("bisect the news", lambda: watch.bisect_new_builds(services, self._id))
         except _EndedError as ended:
             (error,) = ended.args
             if error is None:
@@ -80,39 +80,41 @@ class JobCoordinator:
         except dbos_error.DBOSException as fault:
             error = printable(f"its workflow broke off: {fault}")
         _step("finish", lambda: self._finish(error))
-        _step("announce", lambda: webhook.announce(desk, self._id, self._attempt))
+        _step("announce", lambda: webhook.announce(services, self._id, self._attempt))
 
     def _matrix(self, device: str) -> None:
-        (plan,) = self._parts(device, [["plan"]])
+        (plan,) = self._run_tasks(device, [["plan"]])
         rows: dict[str, Any] = dict.fromkeys(plan["versions"])
         while rows:
-            self._parts(device, [["build", plan, version, each] for version, each in rows.items()])
-            rows = _step("find the ends", lambda: unconfirmed(self._desk.store, self._id))
+            self._run_tasks(
+                device, [["build", plan, version, each] for version, each in rows.items()]
+            )
+            rows = _step("find the ends", lambda: unconfirmed(self._services.store, self._id))
 
-    def _parts(self, queue: str, parts: list[list[Any]]) -> list[Any]:
+    def _run_tasks(self, queue: str, tasks: list[list[Any]]) -> list[Any]:
         handles = [
             DBOS.enqueue_workflow_with_options(
                 {"workflow_name": "part", "queue_name": queue, "app_version": APPLICATION_VERSION},
-                self._desk.store.project,
+                self._services.store.project,
                 str(self._id),
                 self._attempt,
-                part,
+                task,
             )
-            for part in parts
+            for task in tasks
         ]
         values = []
-        for part, handle in zip(parts, handles, strict=True):
+        for task, handle in zip(tasks, handles, strict=True):
             answer = handle.get_result(polling_interval_sec=POLL_SECONDS)
             if "error" in answer:
                 raise _EndedError(answer["error"])
             if "value" not in answer:
                 self._still_wanted()
-            values += [answer["value"]] if answer else self._parts(queue, [part])
+            values += [answer["value"]] if answer else self._run_tasks(queue, [task])
         return values
 
     def _still_wanted(self) -> list[str]:
         def read() -> list[str]:
-            row = self._desk.records.current(self._id, self._attempt)
+            row = self._services.records.current(self._id, self._attempt)
             return [row.kind, row.order["device"]] if row else []
 
         if facts := _step("read the job", read):
@@ -120,5 +122,5 @@ class JobCoordinator:
         raise _EndedError(None)
 
     def _finish(self, error: str | None) -> None:
-        if row := self._desk.records.current(self._id, self._attempt):
-            self._desk.records.move(row, "failed" if error else "done", error)
+        if row := self._services.records.current(self._id, self._attempt):
+            self._services.records.move(row, "failed" if error else "done", error)

@@ -9,28 +9,32 @@ from packaging.version import Version
 from runners.builds.versions import select_versions
 from runners.common.parallel import in_parallel
 from runners.options import requirements_of
-from runners.pipeline.lab import Lab
+from runners.pipeline.pipeline import Pipeline
 from runners.pipeline.requirements import FixedInputs
 from runners.repro.repro import Repro
-from service.matrix.cells import fill_cell, install_ahead
+from service.matrix.fill import fill_cell
 from service.matrix.grid import Grid, Row
 from service.matrix.suites import by_test
+from service.runs.execute import install_ahead
 from service.store.store import Store
 
 
 def run_matrix(
-    lab: Lab,
+    pipeline: Pipeline,
     store: Store,
     repros: Sequence[Repro],
     torch: str | None = None,
     watch: Callable[[Grid], None] = lambda _grid: None,
 ) -> Grid:
     """`watch` is given the grid while it is still empty, and may read it as it fills."""
-    versions = select_versions(lab.settings.torch if torch is None else torch, lab.catalog)
-    target = lab.choose_target(repros, versions)
+    versions = select_versions(
+        pipeline.settings.torch if torch is None else torch, pipeline.indexes.catalog
+    )
+    target = pipeline.planner.choose_target(repros, versions)
     by_name = {repro.name: repro for repro in repros}
     grid = Grid(
-        [Row(name, with_) for name in by_name for with_ in lab.options.combinations()], versions
+        [Row(name, with_) for name in by_name for with_ in pipeline.options.combinations()],
+        versions,
     )
     for repro in repros:
         store.repros.keep_with_suite(repro)
@@ -44,7 +48,7 @@ def run_matrix(
         row, version = place
         grid.running.add(place)
         grid.filled[place] = cell = fill_cell(
-            lab,
+            pipeline,
             store,
             by_name[row.repro],
             version,
@@ -60,17 +64,17 @@ def run_matrix(
     def install(version: Version) -> None:
         """In the place of a run, so that it slows the others no more than one would."""
         for row in grid.rows:
-            repro, wanted = by_name[row.repro], lab.catalog.build_ref(version, target)
-            planned = lab.plan(repro, wanted, FixedInputs(target, row.with_))
-            if install_ahead(lab, store, repro, planned):
+            repro, wanted = by_name[row.repro], pipeline.indexes.catalog.build_ref(version, target)
+            planned = pipeline.planner.plan(repro, wanted, FixedInputs(target, row.with_))
+            if install_ahead(pipeline, store, repro, planned):
                 return
 
     order = grid.rows
     for version in versions:
         places = [(row, version) for row in order]
         while places:
-            in_parallel(fill, places, lab.workers, lab.progress)
-            lab.release_builds()
+            in_parallel(fill, places, pipeline.workers, pipeline.progress)
+            pipeline.executor.release()
             places = [place for row in order for place in to_confirm(grid, row, store)]
             places.sort(key=lambda place: place[1], reverse=True)
         # The slowest go first on the next build, so that no core idles while they finish.

@@ -12,7 +12,7 @@ from service.api.credentials import Credentials
 from service.api.errors import Error, documented, handle_errors
 from service.dashboard.app import make_dashboard
 from service.dashboard.pages import error_page
-from service.jobs.desk import Desk
+from service.jobs.services import Services
 
 _DESCRIPTION = """Which versions of torch break a script, what broke it, and what to pin.
 
@@ -33,7 +33,7 @@ class _Pages:
         await app(scope, receive, send)
 
 
-def make_app(desk: Desk, hosts: Hosts, credentials: Credentials) -> FastAPI:
+def make_app(services: Services, hosts: Hosts, credentials: Credentials) -> FastAPI:
     app = FastAPI(
         title="torchbisect",
         version=version("torchbisect"),
@@ -44,16 +44,16 @@ def make_app(desk: Desk, hosts: Hosts, credentials: Credentials) -> FastAPI:
         responses=documented(400, 401, 413, 422)
         | {503: {"model": Error, "description": "The database is away."}},
     )
-    app.state.desk, app.state.metrics = desk, CollectorRegistry()
-    app.state.metrics.register(health.StoreMetrics(desk))
+    app.state.services, app.state.metrics = services, CollectorRegistry()
+    app.state.metrics.register(health.StoreMetrics(services))
     for routes in (repros, results, matrix_runs, bisections):
         app.include_router(routes.router, prefix="/api/v1")
     app.include_router(health.router)
     handle_errors(app)
-    app.add_middleware(_Pages, dashboard=make_dashboard(desk, credentials))
+    app.add_middleware(_Pages, dashboard=make_dashboard(services, credentials))
     app.add_middleware(
         AccessMiddleware,
-        settings=desk.settings,
+        settings=services.settings,
         hosts=hosts,
         credentials=credentials,
         refuse=error_page,

@@ -14,8 +14,8 @@ from runners.common.settings import Settings
 from service.api.access import Hosts
 from service.api.credentials import Credentials
 from service.api.tokens import load_token
-from service.jobs.desk import Desk
 from service.jobs.node import choose_queues, leave, running_node
+from service.jobs.services import Services, make_services
 from service.server.app import make_app
 from service.store.store import Store
 
@@ -25,11 +25,11 @@ _log = logging.getLogger("torchbisect")
 def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> None:
     listener, hosts = _listen(host, port), Hosts.of(settings, host)
     store = Store(settings)
-    desk = Desk(settings, store, loopback=hosts.is_loopback)
+    services = make_services(settings, store, loopback=hosts.is_loopback)
     credentials = Credentials(load_token(settings))
-    app = make_app(desk, hosts, credentials)
+    app = make_app(services, hosts, credentials)
     config = uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=1)
-    with _until_stopped(settings, store, choose_queues([]) if with_worker else [], desk):
+    with _until_stopped(settings, store, choose_queues([]) if with_worker else [], services):
         name = f"[{host}]" if ":" in host else host
         where = "TORCHBISECT_TOKEN" if settings.token else settings.home / "token"
         url = f"http://{name}:{listener.getsockname()[1]}"
@@ -51,14 +51,14 @@ def work(settings: Settings, wanted: Sequence[str]) -> None:
 
 @contextmanager
 def _until_stopped(
-    settings: Settings, store: Store, queues: Sequence[str], desk: Desk | None = None
+    settings: Settings, store: Store, queues: Sequence[str], services: Services | None = None
 ) -> Iterator[None]:
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("%(asctime)s %(message)s", "%Y-%m-%d %H:%M:%S"))
     _log.addHandler(handler)
     _log.setLevel(logging.INFO)
     _log.propagate = False
-    with suppress(KeyboardInterrupt), running_node(settings, store, queues, desk):
+    with suppress(KeyboardInterrupt), running_node(settings, store, queues, services):
         yield
     _log.info("stopped. Unfinished jobs go on with the next worker.")
     leave(0)

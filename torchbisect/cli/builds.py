@@ -5,7 +5,7 @@ from runners.common.parallel import in_parallel
 from runners.common.settings import load_settings
 from runners.environments.cache import readable
 from runners.options import RunOptions
-from runners.pipeline.lab import Lab
+from runners.pipeline.pipeline import open_pipeline
 from torchbisect.cli import flags
 from torchbisect.terminal.live import TerminalProgress
 from torchbisect.terminal.output import print_json, print_parts, table
@@ -21,12 +21,18 @@ def builds(
 ) -> None:
     """List builds of torch with their commits. Without --torch: every release."""
     options = RunOptions(python=python, device=device, runner="venv")
-    with TerminalProgress() as progress, Lab(load_settings(), options, progress) as lab:
-        versions = select_versions("all" if torch is None else torch, lab.catalog)
-        target = lab.choose_target([], versions)
+    with (
+        TerminalProgress() as progress,
+        open_pipeline(load_settings(), options, progress) as pipeline,
+    ):
+        versions = select_versions("all" if torch is None else torch, pipeline.indexes.catalog)
+        target = pipeline.planner.choose_target([], versions)
         with progress.step("read commits from the wheels"):
             found = in_parallel(
-                lambda v: lab.catalog.build(v, target), versions, _CONNECTIONS, progress
+                lambda v: pipeline.indexes.catalog.build(v, target),
+                versions,
+                _CONNECTIONS,
+                progress,
             )
     if as_json:
         listed = [

@@ -7,7 +7,7 @@ import typer
 from runners.common.progress import Progress
 from runners.common.settings import load_settings
 from runners.options import RunOptions
-from runners.pipeline.lab import Lab
+from runners.pipeline.pipeline import open_pipeline
 from service.doctor import run_checks
 from torchbisect.cli import flags
 from torchbisect.terminal.output import plain, print_json, print_parts
@@ -17,8 +17,8 @@ _STYLES = {"ok": "green", "warning": "yellow", "problem": "bold red"}
 
 def doctor(as_json: flags.Json = False) -> None:
     """Check the compiler, disk, indexes, GPU and Docker. Exits 3 if something would stop a run."""
-    with Lab(load_settings(), RunOptions(runner="venv"), Progress()) as lab:
-        checks = run_checks(lab)
+    with open_pipeline(load_settings(), RunOptions(runner="venv"), Progress()) as pipeline:
+        checks = run_checks(pipeline)
     if as_json:
         print_json({"checks": [asdict(check) for check in checks]})
     else:

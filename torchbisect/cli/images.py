@@ -6,7 +6,7 @@ from runners.builds.versions import select_versions
 from runners.common.errors import NotApplicableError, SetupError
 from runners.common.settings import load_settings
 from runners.options import RunOptions
-from runners.pipeline.lab import Lab
+from runners.pipeline.pipeline import open_pipeline
 from torchbisect.cli import flags
 from torchbisect.terminal.live import TerminalProgress
 from torchbisect.terminal.output import print_json, print_parts, table
@@ -21,12 +21,19 @@ def images(
     """Build the Docker image of each build. Exits 3 if one could not be built."""
     options = RunOptions(runner="docker", device=device, python=python)
     rows, status = [], 0
-    with TerminalProgress() as progress, Lab(load_settings(), options, progress) as lab:
-        versions = select_versions(lab.settings.torch if torch is None else torch, lab.catalog)
-        target = lab.choose_target([], versions)
+    with (
+        TerminalProgress() as progress,
+        open_pipeline(load_settings(), options, progress) as pipeline,
+    ):
+        versions = select_versions(
+            pipeline.settings.torch if torch is None else torch, pipeline.indexes.catalog
+        )
+        target = pipeline.planner.choose_target([], versions)
         for version in versions:
             try:
-                with lab.runner.hold(lab.bare_environment(version, target)) as image:
+                with pipeline.executor.runner.hold(
+                    pipeline.planner.bare_environment(version, target)
+                ) as image:
                     rows.append({"version": str(version), "image": str(image), "reason": None})
             except (NotApplicableError, SetupError) as error:
                 rows.append({"version": str(version), "image": None, "reason": str(error)})

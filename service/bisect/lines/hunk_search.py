@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from runners.common.parallel import in_parallel
-from runners.pipeline.lab import Lab
+from runners.pipeline.pipeline import Pipeline
 from service.bisect.lines.hunks import Hunk
 from service.bisect.lines.tester import HybridTester
 from service.search.subset import Answer, Effect, GroupSearch
@@ -30,7 +30,7 @@ class Flip:
 class HunkSearch:
     def __init__(
         self,
-        lab: Lab,
+        pipeline: Pipeline,
         tester: HybridTester,
         ranked: Sequence[Hunk],
         hosts: Sequence[int],
@@ -40,7 +40,7 @@ class HunkSearch:
         report: Callable[[frozenset[Hunk]], None],
     ) -> None:
         """The first of `hosts` has the bug. `report` is told which hunks are still suspected."""
-        self._lab = lab
+        self._pipeline = pipeline
         self._tester = tester
         self._ranked = ranked
         self._hosts = hosts
@@ -58,7 +58,7 @@ class HunkSearch:
 
     def run(self) -> list[Flip]:
         """The most convincing first."""
-        in_parallel(self._search, self._hosts, len(self._hosts), self._lab.progress)
+        in_parallel(self._search, self._hosts, len(self._hosts), self._pipeline.progress)
 
         def doubt(flip: Flip) -> tuple[bool, int, bool]:
             rank = self._ranked.index(flip.hunks[0])

@@ -28,7 +28,7 @@ class Run:
 
 
 def _folder(runs: BuildRuns) -> Path:
-    return runs.lab.cache.root / "hybrids" / content_hash(runs.repro.revision, str(runs.since))
+    return runs.pipeline.cache.root / "hybrids" / content_hash(runs.repro.revision, str(runs.since))
 
 
 def forget_hybrid_runs(runs: BuildRuns) -> None:
@@ -43,7 +43,7 @@ class HybridRuns:
         self._stored = JsonFiles(_folder(runs), Run)
         # One run per build at a time, since a second would have to start a server of its own.
         first = threading.Lock()
-        self._turns = first, threading.Lock() if runs.lab.workers > 1 else first
+        self._turns = first, threading.Lock() if runs.pipeline.workers > 1 else first
 
     def run(
         self,
@@ -57,14 +57,14 @@ class HybridRuns:
         """`limit` shortens the repro's timeout."""
         runs, conditions = self._runs, self.conditions[side]
         assert conditions.environment
-        runs.lab.progress.stop_if_cancelled()
+        runs.pipeline.progress.stop_if_cancelled()
         warm = warm and runs.may_be_warm
         build, texts = conditions.build, [(patch.path, patch.text) for patch in patches]
         key = content_hash(conditions.environment.id, build.name, texts, warm, trace, bool(limit))
         with self._turns[side]:
             if known := self._stored.get(key):
                 return known
-            result = runs.lab.run(
+            result = runs.pipeline.executor.run(
                 runs.repro,
                 replace(conditions, timeout=min(limit or conditions.timeout, conditions.timeout)),
                 warm=warm,

@@ -48,16 +48,16 @@ class LinesRung:
         if build_range.flaky:
             raise RungSkippedError("the repro is flaky, so one run cannot judge a hunk")
         self._started = time.monotonic()
-        self._lab = runs.lab
+        self._pipeline = runs.pipeline
         self._ladder = runs.ladder
         self._shown = 0.0
         self._results = [runs.deciding_result(build_ref) for build_ref in build_range.pair]
         self._bug = NEW if build_range.pair[NEW] is build_range.bug else OLD
         self.hybrid_runs = HybridRuns(runs, build_range.pair)
         try:
-            with self._lab.progress.step("trace both builds"):
+            with self._pipeline.progress.step("trace both builds"):
                 ends = self._trace_ends()
-                files = in_parallel(self._read_files, SIDES, 2, self._lab.progress)
+                files = in_parallel(self._read_files, SIDES, 2, self._pipeline.progress)
         except SetupError as error:
             raise RungSkippedError(str(error)) from None
         script = b"\n".join(d for name, d in runs.repro.files.items() if name.endswith(".py"))
@@ -85,7 +85,7 @@ class LinesRung:
     def search(self) -> LinesFindings:
         assert self._failure
         difference = self.difference
-        with self._lab.progress.step("look for the guilty lines") as detail:
+        with self._pipeline.progress.step("look for the guilty lines") as detail:
             with _without_collector():
                 ranking = Ranking(difference, self._bug, self._failure)
                 ranked = ranking.order(difference.candidates)
@@ -122,7 +122,7 @@ class LinesRung:
 
         hosts, deadline = (self._bug, 1 - self._bug), self._started + self._budget
         hunk_search = HunkSearch(
-            self._lab, self.tester, ranked, hosts, deadline, warm=warm, report=tell
+            self._pipeline, self.tester, ranked, hosts, deadline, warm=warm, report=tell
         )
         self._searches.append(hunk_search)
         for flip in hunk_search.run()[:_MOST_CONFIRMATIONS]:
@@ -137,12 +137,14 @@ class LinesRung:
     def _read_files(self, side: int) -> dict[str, bytes]:
         conditions = self.hybrid_runs.conditions[side]
         assert conditions.environment
-        return read_python_files(self._lab.runner, conditions.environment, conditions.build)
+        return read_python_files(
+            self._pipeline.executor.runner, conditions.environment, conditions.build
+        )
 
     def _trace_ends(self) -> tuple[Run, ...]:
         hangs = [side for side in SIDES if self._results[side].outcome is Outcome.TIMEOUT]
         others = [side for side in SIDES if side not in hangs]
-        runs = in_parallel(lambda side: self._trace(side, None), others, 2, self._lab.progress)
+        runs = in_parallel(lambda side: self._trace(side, None), others, 2, self._pipeline.progress)
         ends = dict(zip(others, runs, strict=True))
         limit = 2 * max(run.seconds for run in runs) + _SPARE_SECONDS
         ends |= {side: self._trace(side, limit) for side in hangs}

@@ -11,14 +11,14 @@ from pydantic import ValidationError
 from runners.common.errors import BadInputError, TorchbisectError, blaming
 from runners.intake.draft import Draft, draft_repro
 from service.api.bisections import NewBisection, start_bisection
-from service.api.common import TheDesk
+from service.api.common import TheServices
 from service.api.errors import explain
 from service.api.matrix_runs import NewMatrixRun, start_matrix_run
 from service.api.repros import NewRepro, store_repro
 from service.dashboard.pages import Fields, go_to, here, page
 from service.dashboard.rendering import repro_url
 from service.history.issues import is_url, read_issue
-from service.jobs.desk import Desk
+from service.jobs.services import Services
 
 router = APIRouter(prefix="/new")
 Thing = Literal["repro", "matrix", "bisection"]
@@ -29,22 +29,22 @@ class _ReviewError(Exception):
 
 
 @router.get("/{thing}")
-def show_form(request: Request, desk: TheDesk, thing: Thing) -> Response:
+def show_form(request: Request, services: TheServices, thing: Thing) -> Response:
     """The query fills it in. Signing in comes first, so that nothing is typed in vain."""
     if not request.state.signed_in:
         return go_to(f"/sign-in?{urlencode({'following': here(request)})}")
     values = dict(request.query_params)
     if thing == "repro" and "replace" in values and "name" in values:
-        values["source"] = desk.corpus.read(values["name"]).source
-    return _form(request, desk, thing, 200, values, {})
+        values["source"] = services.corpus.read(values["name"]).source
+    return _form(request, services, thing, 200, values, {})
 
 
 @router.post("/{thing}")
-def take_form(request: Request, desk: TheDesk, thing: Thing, fields: Fields) -> Response:
+def take_form(request: Request, services: TheServices, thing: Thing, fields: Fields) -> Response:
     try:
-        return go_to(_ACTIONS[thing](desk, fields))
+        return go_to(_ACTIONS[thing](services, fields))
     except _ReviewError as review:
-        return _form(request, desk, thing, 200, fields, {}, *review.args)
+        return _form(request, services, thing, 200, fields, {}, *review.args)
     except ValidationError as error:
         status = 422
         errors = {str(each["loc"][0]): _worded(each) for each in reversed(error.errors())}
@@ -54,12 +54,12 @@ def take_form(request: Request, desk: TheDesk, thing: Thing, fields: Fields) -> 
         errors = {(error.field if isinstance(error, BadInputError) else None) or "": message}
     if "repros" in errors:
         errors["repro"] = errors.pop("repros")
-    return _form(request, desk, thing, status, fields, errors)
+    return _form(request, services, thing, status, fields, errors)
 
 
 def _form(
     request: Request,
-    desk: Desk,
+    services: Services,
     thing: Thing,
     status: int,
     values: dict[str, str],
@@ -73,8 +73,8 @@ def _form(
         values=values,
         errors=errors,
         draft=draft,
-        names=sorted({*desk.corpus.names(), *desk.store.repros.names(archived=False)}),
-        default_torch=desk.settings.torch,
+        names=sorted({*services.corpus.names(), *services.store.repros.names(archived=False)}),
+        default_torch=services.settings.torch,
     )
 
 
@@ -97,12 +97,12 @@ def _given(fields: dict[str, str], *lists: str) -> dict[str, Any]:
     }
 
 
-def _add_repro(desk: Desk, fields: dict[str, str]) -> str:
+def _add_repro(services: Services, fields: dict[str, str]) -> str:
     """What had to be changed or guessed is shown first, and is added with the next click."""
     text, name, issue = fields.get("source", ""), fields.get("name", "").strip(), None
     with blaming("source"):
         if is_url(text):  # with no token, or a visitor could read the operator's private issues
-            found = read_issue(text, desk.settings, None)
+            found = read_issue(text, services.settings, None)
             text, name, issue = found.text, name or found.name, found.url
         fields["name"] = name
         draft = draft_repro(
@@ -116,22 +116,22 @@ def _add_repro(desk: Desk, fields: dict[str, str]) -> str:
         fields |= {"source": draft.source, "seen": "on", "block": ""}
         raise _ReviewError(draft)
     body = NewRepro.model_validate({"name": name, "source": text})
-    store_repro(desk, body.name, body, replacing="replace" in fields)
+    store_repro(services, body.name, body, replacing="replace" in fields)
     return repro_url(body.name)
 
 
-def _run_matrix(desk: Desk, fields: dict[str, str]) -> str:
+def _run_matrix(services: Services, fields: dict[str, str]) -> str:
     given = _given(fields, "with", "repro")
     given["repros"] = given.pop("repro", [])
-    return f"/matrix-runs/{start_matrix_run(desk, NewMatrixRun.model_validate(given)).id}"
+    return f"/matrix-runs/{start_matrix_run(services, NewMatrixRun.model_validate(given)).id}"
 
 
-def _bisect(desk: Desk, fields: dict[str, str]) -> str:
+def _bisect(services: Services, fields: dict[str, str]) -> str:
     body = NewBisection.model_validate(_given(fields, "with"))
-    return f"/bisections/{start_bisection(desk, body).id}"
+    return f"/bisections/{start_bisection(services, body).id}"
 
 
-_ACTIONS: dict[Thing, Callable[[Desk, dict[str, str]], str]] = {
+_ACTIONS: dict[Thing, Callable[[Services, dict[str, str]], str]] = {
     "repro": _add_repro,
     "matrix": _run_matrix,
     "bisection": _bisect,

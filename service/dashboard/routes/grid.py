@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field
 
 from runners.builds.build import Kind
 from runners.results.result import Outcome
-from service.api.common import Text, TheDesk
+from service.api.common import Text, TheServices
 from service.api.results import Channel
 from service.dashboard.pages import Stamp, here, page
 from service.dashboard.views.answers import Answers
@@ -50,22 +50,24 @@ class Filters(BaseModel):
 
 @router.get("/")
 def show_grid(
-    request: Request, desk: TheDesk, stamp: Stamp, filters: Annotated[Filters, Query()]
+    request: Request, services: TheServices, stamp: Stamp, filters: Annotated[Filters, Query()]
 ) -> Response:
-    found = grid_page(desk.store, filters.query())
+    found = grid_page(services.store, filters.query())
     older, newer = build_pages(request, filters.build_offset, found.next_build_offset is not None)
-    is_empty = not found.grid.rows and not desk.store.builds("torch")
+    is_empty = not found.grid.rows and not services.store.builds("torch")
     return page(
         request,
         "grid.html",
         stamp=stamp,
         filters=filters,
-        board=GridTables(found.grid, Answers(desk.store, {row.repro for row in found.grid.rows})),
-        news=_news(desk.store, stamp),
+        board=GridTables(
+            found.grid, Answers(services.store, {row.repro for row in found.grid.rows})
+        ),
+        news=_news(services.store, stamp),
         is_empty=is_empty,
-        corpus=desk.corpus.names() if is_empty else [],
-        default_torch=desk.settings.torch,
-        jobs=[(row, desk.waiting(row)) for row in desk.records.active()],
+        corpus=services.corpus.names() if is_empty else [],
+        default_torch=services.settings.torch,
+        jobs=[(row, services.queue.waiting(row)) for row in services.records.active()],
         older=older,
         newer=newer,
         first=filters.after and here(request, after=None),

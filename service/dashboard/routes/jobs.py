@@ -6,15 +6,15 @@ from uuid import UUID
 from fastapi import APIRouter, Request, Response
 
 from service.api.bisections import TheBisection, list_bisections
-from service.api.common import Offset, TheDesk
+from service.api.common import Offset, TheServices
 from service.api.health import list_workers
 from service.api.matrix_runs import TheJob, list_matrix_runs
 from service.bisect.answer import RUNGS
 from service.dashboard.pages import Stamp, go_to, here, page
 from service.dashboard.views.answers import Answers
 from service.dashboard.views.grid_tables import GridTables
-from service.jobs.desk import Desk
 from service.jobs.matrix_runs import grid_of
+from service.jobs.services import Services
 from service.jobs.spec import JobKind
 from service.reports.markdown import render_markdown
 from service.store.tables import JobRow
@@ -26,15 +26,17 @@ Kinds = Literal["bisections", "matrix-runs"]
 
 
 @router.get("/jobs")
-def show_jobs(request: Request, desk: TheDesk, stamp: Stamp, offset: Offset = 0) -> Response:
-    bisections = list_bisections(desk, offset=offset, limit=_JOBS)
-    runs = list_matrix_runs(desk, offset=offset, limit=_JOBS)
+def show_jobs(
+    request: Request, services: TheServices, stamp: Stamp, offset: Offset = 0
+) -> Response:
+    bisections = list_bisections(services, offset=offset, limit=_JOBS)
+    runs = list_matrix_runs(services, offset=offset, limit=_JOBS)
     following = bisections.next_offset or runs.next_offset
     return page(
         request,
         "jobs.html",
         stamp=stamp,
-        workers=list_workers(desk).items,
+        workers=list_workers(services).items,
         bisections=bisections.items,
         runs=runs.items,
         following=following and here(request, offset=following),
@@ -42,47 +44,47 @@ def show_jobs(request: Request, desk: TheDesk, stamp: Stamp, offset: Offset = 0)
 
 
 @router.get("/matrix-runs/{id}")
-def show_matrix_run(request: Request, desk: TheDesk, stamp: Stamp, job: TheJob) -> Response:
-    grid = grid_of(desk.store, job.id)
+def show_matrix_run(request: Request, services: TheServices, stamp: Stamp, job: TheJob) -> Response:
+    grid = grid_of(services.store, job.id)
     return page(
         request,
         "matrix_run.html",
         stamp=stamp,
         job=job,
-        waiting=desk.waiting(job),
-        said=_last_words(desk, job),
-        board=GridTables(grid, Answers(desk.store, {row.repro for row in grid.rows})),
+        waiting=services.queue.waiting(job),
+        said=_last_words(services, job),
+        board=GridTables(grid, Answers(services.store, {row.repro for row in grid.rows})),
     )
 
 
 @router.get("/bisections/{id}")
 def show_bisection(
-    request: Request, desk: TheDesk, stamp: Stamp, bisection: TheBisection
+    request: Request, services: TheServices, stamp: Stamp, bisection: TheBisection
 ) -> Response:
-    job = desk.records.get(bisection.id)
+    job = services.records.get(bisection.id)
     return page(
         request,
         "bisection.html",
         stamp=stamp,
         bisection=bisection,
         job=job,
-        said=_last_words(desk, job) if job else [],
+        said=_last_words(services, job) if job else [],
         rungs=RUNGS[: RUNGS.index(bisection.request.until) + 1],
         markdown=render_markdown(bisection) if bisection.status == "done" else None,
     )
 
 
 @router.post("/{kinds}/{id}/cancel")
-def cancel_job(desk: TheDesk, kinds: Kinds, id: UUID) -> Response:
-    desk.cancel(_KINDS[kinds], id)
+def cancel_job(services: TheServices, kinds: Kinds, id: UUID) -> Response:
+    services.queue.cancel(_KINDS[kinds], id)
     return go_to(f"/{kinds}/{id}")
 
 
 @router.post("/{kinds}/{id}/retry")
-def retry_job(desk: TheDesk, kinds: Kinds, id: UUID) -> Response:
-    return go_to(f"/{kinds}/{desk.retry(_KINDS[kinds], id).id}")
+def retry_job(services: TheServices, kinds: Kinds, id: UUID) -> Response:
+    return go_to(f"/{kinds}/{services.queue.retry(_KINDS[kinds], id).id}")
 
 
-def _last_words(desk: Desk, job: JobRow) -> list[str]:
-    events = desk.records.events(job.id, max(job.events - 4 * _EVENTS, 0), 4 * _EVENTS)
+def _last_words(services: Services, job: JobRow) -> list[str]:
+    events = services.records.events(job.id, max(job.events - 4 * _EVENTS, 0), 4 * _EVENTS)
     return [event.data["text"] for event in events if event.kind == "progress"][-_EVENTS:]

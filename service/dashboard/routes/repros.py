@@ -4,15 +4,16 @@ from fastapi import APIRouter, Request, Response
 
 from runners.builds.catalog import remembered_releases
 from runners.repro.repro import COLLECTION
-from service.api.common import Offset, TheDesk
+from service.api.common import Offset, TheServices
 from service.api.repros import Name
 from service.bisect.answer import Bisection
 from service.dashboard.pages import Stamp, here, page
 from service.dashboard.rendering import render, repro_url
 from service.dashboard.routes.grid import BUILDS, build_pages
 from service.dashboard.views.answers import Answers
+from service.dashboard.views.badge import badge
 from service.dashboard.views.grid_tables import GridTables
-from service.dashboard.views.pins import badge, pins
+from service.dashboard.views.pins import pins
 from service.matrix.grid import Grid, stored_grid
 from service.reports.markdown import as_text
 from service.store.store import Store
@@ -22,9 +23,9 @@ _NAMES, _RUNS = 300, 20  # on a page
 
 
 @router.get("")
-def list_repros(request: Request, desk: TheDesk, offset: Offset = 0) -> Response:
-    corpus, archived = set(desk.corpus.names()), set(desk.store.repros.names(archived=True))
-    stored = (name for name in desk.store.repros.names() if not name.endswith(COLLECTION))
+def list_repros(request: Request, services: TheServices, offset: Offset = 0) -> Response:
+    corpus, archived = set(services.corpus.names()), set(services.store.repros.names(archived=True))
+    stored = (name for name in services.store.repros.names() if not name.endswith(COLLECTION))
     names = sorted(corpus.union(stored))[offset:]
     return page(
         request,
@@ -37,10 +38,11 @@ def list_repros(request: Request, desk: TheDesk, offset: Offset = 0) -> Response
 
 
 @router.get("/{name:path}/badge.svg")
-def get_badge(desk: TheDesk, name: Name) -> Response:
-    desk.corpus.read(name)
+def get_badge(services: TheServices, name: Name) -> Response:
+    services.corpus.read(name)
     text = render(
-        "badge.svg", badge=badge(name, stored_grid(desk.store, _with_tests(desk.store, name)))
+        "badge.svg",
+        badge=badge(name, stored_grid(services.store, _with_tests(services.store, name))),
     )
     return Response(text, media_type="image/svg+xml", headers={"Cache-Control": "no-cache"})
 
@@ -48,19 +50,19 @@ def get_badge(desk: TheDesk, name: Name) -> Response:
 @router.get("/{name:path}")
 def show_repro(
     request: Request,
-    desk: TheDesk,
+    services: TheServices,
     stamp: Stamp,
     name: Name,
     build_offset: Offset = 0,
     offset: Offset = 0,
 ) -> Response:
-    store, repro = desk.store, desk.corpus.read(name)
+    store, repro = services.store, services.corpus.read(name)
     grid = stored_grid(store, _with_tests(store, name))
     versions = grid.versions[::-1][build_offset:]
     shown = Grid.of({at: cell for at, cell in grid.filled.items() if at[1] in versions[:BUILDS]})
     older, newer = build_pages(request, build_offset, len(versions) > BUILDS)
     runs = store.results_of(name, offset, _RUNS + 1)
-    url = (desk.settings.public_url or str(request.base_url)).rstrip("/") + repro_url(name)
+    url = (services.settings.public_url or str(request.base_url)).rstrip("/") + repro_url(name)
     return page(
         request,
         "repro.html",
@@ -70,7 +72,7 @@ def show_repro(
         board=GridTables(shown, Answers(store, {row.repro for row in shown.rows})),
         older=older,
         newer=newer,
-        pins=pins(grid, remembered_releases(desk.settings)),
+        pins=pins(grid, remembered_releases(services.settings)),
         bisections=list(map(Bisection.model_validate, store.bisections.page(name, None, 0, _RUNS))),
         runs=runs[:_RUNS],
         following=runs[_RUNS:] and here(request, offset=offset + _RUNS),

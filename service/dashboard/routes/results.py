@@ -6,7 +6,7 @@ from fastapi import APIRouter, Request, Response
 from packaging.version import Version
 
 from runners.results.result import Result
-from service.api.common import TheDesk
+from service.api.common import TheServices
 from service.api.results import find_result
 from service.bisect.command import run_line
 from service.dashboard.pages import page
@@ -20,10 +20,10 @@ _MOST_RUNS = 20
 
 
 @router.get("/{id}")
-def show_result(request: Request, desk: TheDesk, id: UUID) -> Response:
-    store, result = desk.store, find_result(desk, id)
+def show_result(request: Request, services: TheServices, id: UUID) -> Response:
+    store, result = services.store, find_result(services, id)
     name, conditions = store.repro_of(id), result.conditions
-    is_current = conditions.revision == desk.corpus.record(name).revisions[0].id
+    is_current = conditions.revision == services.corpus.record(name).revisions[0].id
     same = fields_to_repeat(name, conditions) if is_on_the_grid(result) else None
     older, newer = _neighbours(store, name, result) if is_current else (None, None)
     return page(
@@ -42,12 +42,12 @@ def show_result(request: Request, desk: TheDesk, id: UUID) -> Response:
 
 
 @router.get("/{id}/compare/{other}")
-def compare_results(request: Request, desk: TheDesk, id: UUID, other: UUID) -> Response:
-    left, right = find_result(desk, id), find_result(desk, other)
+def compare_results(request: Request, services: TheServices, id: UUID, other: UUID) -> Response:
+    left, right = find_result(services, id), find_result(services, other)
     return page(
         request,
         "compare.html",
-        name=desk.store.repro_of(id),
+        name=services.store.repro_of(id),
         both=(left, right),
         packages=compare_packages(left, right),
         logs=compare_logs(left, right),

@@ -4,30 +4,32 @@ import re
 
 from fastapi import APIRouter, Request, Response
 
-from service.api.common import TheDesk
+from service.api.common import TheServices
 from service.api.credentials import COOKIE, COOKIE_SECONDS
 from service.dashboard.pages import Fields, go_to, page
-from service.jobs.desk import Desk
+from service.jobs.services import Services
 
 router = APIRouter()
 _OWN_PAGE = re.compile(r"/(?![/\\]|sign-)[!-~]*")
 
 
 @router.get("/sign-in")
-def show_sign_in(request: Request, desk: TheDesk, following: str = "/", code: str = "") -> Response:
+def show_sign_in(
+    request: Request, services: TheServices, following: str = "/", code: str = ""
+) -> Response:
     if request.state.signed_in:
         return _onward(following)
     if code and request.app.state.credentials.redeem(code):
-        return _let_in(request, desk, following)
+        return _let_in(request, services, following)
     problem = "This link has been used, or is over an hour old." if code else None
     return page(request, "sign_in.html", following=following, problem=problem)
 
 
 @router.post("/sign-in")
-def sign_in(request: Request, desk: TheDesk, fields: Fields) -> Response:
+def sign_in(request: Request, services: TheServices, fields: Fields) -> Response:
     following = fields.get("following", "/")
     if request.app.state.credentials.is_token(fields.get("token", "")):
-        return _let_in(request, desk, following)
+        return _let_in(request, services, following)
     return page(request, "sign_in.html", 401, following=following, problem="That is not the token.")
 
 
@@ -42,9 +44,9 @@ def _onward(following: str) -> Response:
     return go_to(following if _OWN_PAGE.fullmatch(following) else "/")
 
 
-def _let_in(request: Request, desk: Desk, following: str) -> Response:
+def _let_in(request: Request, services: Services, following: str) -> Response:
     response = _onward(following)
-    is_public = (desk.settings.public_url or "").startswith(f"https://{request.url.hostname}")
+    is_public = (services.settings.public_url or "").startswith(f"https://{request.url.hostname}")
     response.set_cookie(
         COOKIE,
         request.app.state.credentials.new_cookie(),

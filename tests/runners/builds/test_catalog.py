@@ -9,19 +9,18 @@ from runners.builds.versions import select_versions
 from runners.common.errors import BadInputError, UnreachableError
 from runners.common.progress import Progress
 from runners.common.settings import load_settings
-from runners.options import RunOptions
-from runners.pipeline.lab import Lab
+from runners.pipeline.indexes import Indexes
 from tests.support.wheels import commit_of, torch_wheel
 
 HERE = Target(platform.python_version())
 
 
-def lab():
-    return Lab(load_settings(), RunOptions(), Progress())
+def indexes():
+    return Indexes(load_settings(), Progress())
 
 
 def select(text):
-    with lab() as opened:
+    with indexes() as opened:
         return " ".join(map(str, select_versions(text, opened.catalog)))
 
 
@@ -68,7 +67,7 @@ def test_a_version_that_is_not_there_is_bad_input(index, text, message):
 def test_a_build_knows_its_commit_and_variant_without_a_download(empty_index):
     ballast = {"torch/lib.so": os.urandom(300_000)}
     empty_index.add(torch_wheel("2.8.0", reports="2.8.0+cu128", cuda="12.8", files=ballast))
-    with lab() as opened:
+    with indexes() as opened:
         build = opened.catalog.build(Version("2.8.0"), HERE)
     assert (build.commit, build.variant) == (commit_of("2.8.0"), "cu128")
     assert empty_index.downloads("torch") == 0
@@ -76,7 +75,7 @@ def test_a_build_knows_its_commit_and_variant_without_a_download(empty_index):
 
 def test_the_commit_is_read_from_a_host_that_ignores_ranges(index):
     index.ranges = False
-    with lab() as opened:
+    with indexes() as opened:
         assert opened.catalog.build(Version("2.8.0"), HERE).commit == commit_of("2.8.0")
 
 

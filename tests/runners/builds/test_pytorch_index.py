@@ -10,8 +10,7 @@ import pytest
 from runners.builds.target import Target
 from runners.common.progress import Progress
 from runners.common.settings import load_settings
-from runners.options import RunOptions
-from runners.pipeline.lab import Lab
+from runners.pipeline.indexes import Indexes
 from tests.support.commands import cli, cli_json, only, outcomes
 from tests.support.wheels import commit_of, torch_wheel, wheel
 from torchbisect import BadInputError, matrix
@@ -245,9 +244,10 @@ def test_real_pages_give_their_releases_and_sixty_nightlies(pytorch, monkeypatch
 
     def wheels(variant, kind):
         monkeypatch.setenv("TORCHBISECT_VARIANT", variant)
-        with Lab(load_settings(), RunOptions(), Progress()) as lab:
+        with Indexes(load_settings(), Progress()) as indexes:
             found = (
-                lab.catalog.wheel(version, LINUX_311) for version in getattr(lab.catalog, kind)()
+                indexes.catalog.wheel(version, LINUX_311)
+                for version in getattr(indexes.catalog, kind)()
             )
             return [wheel for wheel in found if wheel and "+" in wheel.version]
 

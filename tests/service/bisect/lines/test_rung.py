@@ -6,7 +6,7 @@ import textwrap
 import pytest
 
 from runners.common.errors import BadInputError, CancelledError
-from runners.pipeline.lab import Lab
+from runners.pipeline.executor import Executor
 from tests.support.commands import cli, cli_json
 from tests.support.repository import Repository
 from tests.support.wheels import torch_wheel, wheel
@@ -169,19 +169,19 @@ def test_a_spent_budget_is_said_and_a_bad_one_is_refused(find, script):
 
 def test_an_interrupted_search_repeats_no_hybrid(find, script, monkeypatch, tmp_path):
     monkeypatch.setenv("TORCHBISECT_JOBS", "1")
-    real_run, finished = Lab.run, []
+    real_run, finished = Executor.run, []
 
-    def run(lab, repro, conditions, **how):
+    def run(executor, repro, conditions, **how):
         if len(finished) == 3 and not stopped:
             stopped.append(True)
             raise CancelledError
-        result = real_run(lab, repro, conditions, **how)
+        result = real_run(executor, repro, conditions, **how)
         if how.get("patches") or how.get("trace"):
             finished.append(repr((conditions.build.name, how)))
         return result
 
     stopped = []
-    monkeypatch.setattr(Lab, "run", run)
+    monkeypatch.setattr(Executor, "run", run)
     with pytest.raises(CancelledError):
         find(ops("return x * 2"), ops("return x * 3", zero="0 * x"))
     assert bisect(script(REPRO), steady=True).changes[0].lines

@@ -1,0 +1,137 @@
+"""Carry out a planned run: install its environment, and run the repro warm or cold."""
+
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, nullcontext
+from functools import partial
+
+from runners.common.errors import (
+    SetupError,
+    TorchbisectError,
+    explaining_os_errors,
+)
+from runners.common.progress import Progress
+from runners.environments.cache import Cache
+from runners.environments.environment import Environment
+from runners.execution.overlays import Patch, with_overlay
+from runners.execution.runner import Execution, Runner, RunSpec
+from runners.options import RunOptions
+from runners.projects.pytest_runs import in_project, pytest_spec, run_suite
+from runners.repro.repro import Repro
+from runners.results.classify import classify, not_run
+from runners.results.result import Conditions, Result
+from runners.warm.servers import Servers
+
+
+class Executor:
+    """It takes `Conditions` from any source, and may be used from many threads."""
+
+    def __init__(
+        self,
+        options: RunOptions,
+        progress: Progress,
+        cache: Cache,
+        runner: Callable[[], Runner],
+        workers: int,
+    ) -> None:
+        self._options = options
+        self._progress = progress
+        self._runner = runner
+        self._servers = Servers(runner, cache, progress, workers)
+        self._held = ExitStack()
+        self._held_ids: set[str] = set()
+        self._unusable: dict[str, SetupError] = {}
+        self._installing = threading.Lock()
+
+    @property
+    def runner(self) -> Runner:
+        return self._runner()
+
+    def run(
+        self,
+        repro: Repro,
+        conditions: Conditions,
+        *,
+        warm: bool = False,
+        patches: Sequence[Patch] = (),
+        trace: tuple[str, ...] = (),
+    ) -> Result:
+        """`warm` allows a warm run. `trace` names packages whose executed lines are wanted."""
+        spec, is_pytest = self._spec(repro, conditions, trace), repro.pytest_arguments is not None
+        spec = pytest_spec(spec, repro) if is_pytest else spec
+        try:
+            execution = self._execute(repro, conditions, spec, warm=warm, patches=patches)
+        except TorchbisectError as error:
+            return not_run(conditions, error)
+        return classify(repro, conditions, in_project(execution) if is_pytest else execution)
+
+    def run_suite(self, repro: Repro, conditions: Conditions) -> tuple[Result, list[Result]]:
+        """The result of a whole pytest command, and one for each of its tests."""
+        execute = partial(self._execute, repro, conditions)
+        try:
+            return run_suite(repro, conditions, self._spec(repro, conditions), execute)
+        except TorchbisectError as error:
+            return not_run(conditions, error), []
+
+    def _spec(self, repro: Repro, conditions: Conditions, trace: tuple[str, ...] = ()) -> RunSpec:
+        options = repro.header.options
+        return RunSpec(
+            repro.files,
+            repro.command,
+            conditions.timeout,
+            conditions.device,
+            {**options.env, **self._options.env},
+            options.network,
+            origin=repro.path,
+            private=tuple(self._options.env),
+            trace=trace,
+        )
+
+    def _execute(
+        self,
+        repro: Repro,
+        conditions: Conditions,
+        spec: RunSpec,
+        *,
+        warm: bool = False,
+        patches: Sequence[Patch] = (),
+    ) -> Execution:
+        environment, overlay = conditions.environment, conditions.build.overlay
+        assert environment
+        with explaining_os_errors():
+            self._hold(environment)
+            step = self._progress.step(f"run {repro.name} on {conditions.build}")
+            with nullcontext() if patches or spec.trace else step:  # a search makes hundreds
+                if warm and not self._options.cold:
+                    done = self._servers.run(
+                        environment, overlay, spec, conditions.backend, patches
+                    )
+                    if done:
+                        return done
+                files = {**overlay, **{patch.path: patch.text.encode() for patch in patches}}
+                return self.runner.run(environment, with_overlay(spec, files, conditions.backend))
+
+    def release(self, keep: Environment | None = None) -> None:
+        """Let the environments used so far be evicted. Call it between builds.
+
+        The warm servers of `keep` stay up.
+        """
+        self._servers.close(keep)
+        self._held.close()
+        self._held_ids.clear()
+
+    def _hold(self, environment: Environment) -> None:
+        """Install the environment. After a failed install, the other repros do not try again."""
+        if environment.id in self._held_ids:
+            return
+        base = environment.without_layer
+        with self._installing:
+            if base.id in self._unusable:
+                raise self._unusable[base.id]
+            try:
+                self._held.enter_context(self.runner.hold(base))
+            except SetupError as error:
+                self._unusable[base.id] = error
+                raise
+        self._held.enter_context(self.runner.hold(environment))
+        self._held_ids.add(environment.id)

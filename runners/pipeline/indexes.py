@@ -1,0 +1,37 @@
+"""The indexes that list builds and their dependencies."""
+
+from runners.builds.catalog import Catalog
+from runners.builds.index import PackageIndex
+from runners.builds.index_settings import load_index_settings
+from runners.builds.web import Web
+from runners.builds.wheel_facts import FactsReader
+from runners.common import machine
+from runners.common.progress import Progress
+from runners.common.settings import Settings
+
+
+class Indexes:
+    """Enough to list builds. It needs no runner, and installs nothing."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        progress: Progress,
+        gpu: machine.Gpu | None = None,
+        *,
+        refresh: bool = False,
+    ) -> None:
+        """`gpu` decides which variants of torch are listed. `refresh` reads wheels again."""
+        locations = load_index_settings()
+        if not settings.upstream:
+            locations = locations.without_remote_links()
+        self.web = Web(locations)
+        self.index = PackageIndex(locations, self.web, settings.cache, progress)
+        self.facts = FactsReader(self.web, settings.cache, refresh=refresh)
+        self.catalog = Catalog(settings, self.index, self.web, progress, self.facts, gpu)
+
+    def __enter__(self) -> "Indexes":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.web.close()

@@ -1,0 +1,62 @@
+"""The indexes, the planner and the executor of one matrix or bisection, put together."""
+
+import functools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from runners.common import machine
+from runners.common.errors import (
+    BadInputError,
+)
+from runners.common.progress import Progress
+from runners.common.settings import Settings
+from runners.environments.cache import Cache
+from runners.environments.uv import Uv
+from runners.execution.runner import Runner
+from runners.options import RunOptions
+from runners.pipeline.cache import open_cache
+from runners.pipeline.executor import Executor
+from runners.pipeline.indexes import Indexes
+from runners.pipeline.planner import Planner
+from runners.pipeline.runner_choice import choose_runner
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    settings: Settings
+    options: RunOptions
+    progress: Progress
+    workers: int  # how many runs may go on at once
+    cache: Cache
+    uv: Uv
+    indexes: Indexes
+    planner: Planner
+    executor: Executor
+
+
+@contextmanager
+def open_pipeline(
+    settings: Settings, options: RunOptions, progress: Progress
+) -> Iterator[Pipeline]:
+    gpu = None if options.device == "cpu" else next(iter(machine.gpus()), None)
+    if options.device == "cuda" and not gpu:
+        raise BadInputError("--device cuda: nvidia-smi finds no GPU. Use --device cpu.")
+    workers, cache = settings.jobs or machine.parallel_runs(), open_cache(settings, progress)
+    with Indexes(settings, progress, gpu, refresh=options.refresh) as indexes:
+        uv = Uv(settings, indexes.index.settings, cache, progress)
+
+        @functools.cache
+        def runner() -> Runner:
+            """Chosen on first use, so that bad input is reported before Docker is contacted."""
+            name = options.runner or settings.runner
+            return choose_runner(name, settings, uv, cache, progress, gpu)
+
+        planner = Planner(settings, options, progress, indexes, cache, uv, runner, gpu)
+        executor = Executor(options, progress, cache, runner, workers)
+        try:
+            yield Pipeline(
+                settings, options, progress, workers, cache, uv, indexes, planner, executor
+            )
+        finally:
+            executor.release()

@@ -1,0 +1,171 @@
+"""Decide what a run will use: the Python, the build and the pinned dependencies."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from packaging.requirements import Requirement
+from packaging.version import Version
+
+from runners.builds.build import Build, BuildRef
+from runners.builds.target import Target
+from runners.common import machine
+from runners.common.errors import (
+    BadInputError,
+    SetupError,
+    TorchbisectError,
+    explaining_os_errors,
+)
+from runners.common.hashing import content_hash
+from runners.common.progress import Progress
+from runners.common.settings import Settings
+from runners.compiling.compiler import Compiler
+from runners.compiling.extensions import Extensions
+from runners.environments.cache import Cache
+from runners.environments.environment import Environment
+from runners.environments.pythons import rank_pythons
+from runners.environments.resolver import Requirements, Resolver
+from runners.environments.uv import Uv
+from runners.execution.overlays import BACKEND_VARIABLE
+from runners.execution.runner import Runner
+from runners.options import RunOptions, requirements_of
+from runners.pipeline.indexes import Indexes
+from runners.pipeline.requirements import FixedInputs, require_applicable, requirements_for_build
+from runners.projects.installs import Installs
+from runners.repro.repro import Repro
+from runners.results.classify import not_run
+from runners.results.result import Conditions, Result
+
+
+class Planner:
+    def __init__(
+        self,
+        settings: Settings,
+        options: RunOptions,
+        progress: Progress,
+        indexes: Indexes,
+        cache: Cache,
+        uv: Uv,
+        runner: Callable[[], Runner],
+        gpu: machine.Gpu | None,
+    ) -> None:
+        self.device = "cuda" if gpu else "cpu"
+        self._settings = settings
+        self._options = options
+        self._progress = progress
+        self._indexes = indexes
+        self._cache = cache
+        self._runner = runner
+        self._gpu = gpu
+        self._resolver = Resolver(
+            uv, indexes.index, indexes.catalog.pytorch, cache, options, progress
+        )
+        self._installs = Installs(cache.root, lambda: self.compiler, progress)
+
+    def choose_target(
+        self, repros: Sequence[Repro], versions: Sequence[Version], also: Sequence[str] = ()
+    ) -> Target:
+        """Check the options against the index and the machine, and choose one Python.
+
+        `also` lists more requirements that should have wheels for that Python.
+        """
+        for text in self._options.with_:
+            self._require_listed(Requirement(text))
+        target = self._choose_python(repros, versions, also)
+        self._indexes.catalog.prefer_one_variant(versions, target)
+        return target
+
+    def _choose_python(
+        self, repros: Sequence[Repro], versions: Sequence[Version], also: Sequence[str]
+    ) -> Target:
+        if self._options.python:
+            return self._runner().target(self._options.python)
+        combinations = self._options.combinations()
+        requirements = [t for r in repros for c in combinations for t in requirements_of(r, c)]
+        offered = self._runner().pythons()
+        ranked = rank_pythons(
+            offered,
+            versions,
+            repros,
+            [*requirements, *also],
+            self._indexes.catalog,
+            self._indexes.index,
+        )
+        try:
+            return self._runner().target(ranked[0].python)
+        except BadInputError as error:
+            fallback = next(target for target in ranked if target.is_installed)
+            self._progress.notice(f"Using Python {fallback.python}, since {error}")
+            return self._runner().target(fallback.python)
+
+    def plan(self, repro: Repro, build: BuildRef, fixed: FixedInputs) -> Conditions | Result:
+        """Return all that the run will depend on, or a skip or an error if it cannot run."""
+        options, target = repro.header.options, fixed.target
+        variables = {
+            **self._options.env,
+            **({BACKEND_VARIABLE: fixed.backend} if fixed.backend else {}),
+        }
+        conditions = Conditions(
+            revision=repro.revision,
+            build=Build(build.package, build.name, kind=build.kind),
+            python=target.python,
+            runner=self._runner().name,
+            device="cpu"
+            if (options.device, self._options.device) == ("cpu", "auto")
+            else self.device,
+            timeout=self._options.timeout or options.timeout,
+            with_=fixed.with_,
+            variable_names=tuple(sorted(variables)),
+            variables_hash=content_hash(variables) if variables else "",
+            backend=fixed.backend,
+        )
+        try:
+            with explaining_os_errors():
+                conditions = replace(conditions, build=build.fetch())
+                if repro.needs_container and self._runner().name == "venv":
+                    raise SetupError(
+                        "a submitted repro runs only in a container, and this worker has the venv "
+                        "runner. Give it Docker, or set TORCHBISECT_TRUST_SUBMITTED=on."
+                    )
+                torch = (fixed.torch.fetch() if fixed.torch else conditions.build).installed
+                require_applicable(repro, torch, conditions.device, target, self._gpu)
+                repro = self._installs.complete(repro, torch, target, conditions.device)
+                requirements = requirements_for_build(repro, conditions.build, fixed)
+                environment = self._extensions.resolve(
+                    torch, target, conditions.device, requirements
+                )
+        except TorchbisectError as error:
+            return not_run(conditions, error)
+        return replace(conditions, environment=environment)
+
+    def bare_environment(self, version: Version, target: Target) -> Environment:
+        """The environment of a build, without the dependencies of any repro."""
+        return self._resolver.resolve(
+            self._indexes.catalog.build(version, target), target, Requirements()
+        )
+
+    @cached_property
+    def compiler(self) -> Compiler:
+        return Compiler(self._cache, self._resolver, self._runner(), self._progress)
+
+    @cached_property
+    def _extensions(self) -> Extensions:
+        parts = (
+            self._settings,
+            self._indexes.index,
+            self._indexes.web,
+            self._resolver,
+            self.compiler,
+            self._progress,
+        )
+        return Extensions(*parts, may_compile=self._options.build)
+
+    def _require_listed(self, requirement: Requirement) -> None:
+        if requirement.url:
+            return
+        versions = {Version(file.version) for file in self._indexes.index.files(requirement.name)}
+        if not versions:
+            raise BadInputError(f"--with {requirement}: the index has no package of that name")
+        if not any(requirement.specifier.contains(v, prereleases=True) for v in versions):
+            newest = ", ".join(map(str, sorted(versions)[-5:]))
+            raise BadInputError(f"--with {requirement}: no such version. The newest are {newest}.")

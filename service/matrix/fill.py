@@ -1,0 +1,73 @@
+"""Fill one cell of a matrix, from the store or with a new run."""
+
+from dataclasses import replace
+from uuid import UUID
+
+from packaging.version import Version
+
+from runners.pipeline.pipeline import Pipeline
+from runners.pipeline.requirements import FixedInputs
+from runners.repro.repro import WHOLE_SUITE, Repro
+from runners.results.result import Conditions, Outcome
+from service.matrix.cells import Cell, make_cell
+from service.runs.execute import run_and_store
+from service.runs.listener import announce
+from service.runs.reuse import still_valid, stored_for
+from service.store.store import Store
+
+
+def fill_cell(
+    pipeline: Pipeline,
+    store: Store,
+    repro: Repro,
+    version: Version,
+    fixed: FixedInputs,
+    *,
+    warm: bool,
+    worth_a_server: bool = True,
+    result_id: UUID | None = None,
+) -> Cell:
+    """Without `warm`, the newest stored result will do only if it is cold."""
+    if result_id and (done := store.result(result_id)):
+        return make_cell(repro.name, repro.header, done, cached=False)
+    planned = pipeline.planner.plan(
+        repro, pipeline.indexes.catalog.build_ref(version, fixed.target), fixed
+    )
+    if isinstance(planned, Conditions) and repro.pytest_arguments is not None and not repro.test:
+        return _fill_suite(pipeline, store, repro, planned, result_id)
+    if isinstance(planned, Conditions) and not pipeline.options.fresh:
+        for stored in stored_for(pipeline, store, repro, planned)[:1]:
+            if warm or not stored.warm:
+                return make_cell(repro.name, repro.header, stored, cached=True)
+    warm = warm and worth_a_server and not _hung_last(store, repro)
+    result = run_and_store(pipeline, store, repro, planned, warm=warm, result_id=result_id)
+    return make_cell(repro.name, repro.header, result, cached=False)
+
+
+def _hung_last(store: Store, repro: Repro) -> bool:
+    """A hang takes as long warm as cold, and a warm one beside a change is waited for twice."""
+    return any(
+        last.outcome is Outcome.TIMEOUT and last.conditions.revision == repro.revision
+        for last in store.results_of(repro.name, 0, 1)
+    )
+
+
+def _fill_suite(
+    pipeline: Pipeline, store: Store, repro: Repro, planned: Conditions, result_id: UUID | None
+) -> Cell:
+    """A pytest command runs as one cell, whose result has a part for each test."""
+    stored = [] if pipeline.options.fresh else store.results_under(repro.name, planned)
+    if whole := next((each for each in stored if each.test_id == WHOLE_SUITE), None):
+        parts = store.parts_of(whole.id)
+        if still_valid(parts, planned.timeout) == parts:
+            whole = replace(whole, conditions=planned)  # with the `--with` that was asked for
+            return make_cell(repro.name, repro.header, whole, cached=True)
+    pipeline.progress.stop_if_cancelled()
+    whole, parts = pipeline.executor.run_suite(repro, planned)
+    whole, named = replace(whole, id=result_id or whole.id), {}
+    for part in parts:
+        store.repros.keep(test := repro.for_test(part.test_id))
+        named[test.name] = replace(part, part_of=whole.id)
+    store.add_result(repro.name, whole, named)
+    announce(pipeline.progress, repro.name, whole)
+    return make_cell(repro.name, repro.header, whole, cached=False)
