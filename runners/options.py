@@ -43,8 +43,9 @@ class RunOptions:
         for name, value in self.env.items():
             if not VARIABLE_NAME.fullmatch(name) or "\0" in value:
                 raise BadInputError(f"--env: {name!r} cannot be set as an environment variable")
+        given = [self.with_] if isinstance(self.with_, str) else self.with_
         try:
-            normal = tuple(dict.fromkeys(map(checked_requirement, self.with_)))
+            normal = tuple(dict.fromkeys(map(checked_requirement, given)))
         except ValueError as error:
             raise BadInputError(f"--with: {error}") from None
         if any(Requirement(text).name == "torch" for text in normal):

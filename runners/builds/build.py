@@ -112,3 +112,4 @@ class BuildRef:
     name: str
     kind: Kind
     fetch: Callable[[], Build]
+    distribution: str | None = None  # its name on the index, if that is not the package's

@@ -59,7 +59,7 @@ class PackageCatalog:
                 return Build(self.package, str(version), kind=kind)
             return self._facts.build(self.package, str(version), wheel, kind)
 
-        return BuildRef(self.package, str(version), kind, fetch)
+        return BuildRef(self.package, str(version), kind, fetch, distribution)
 
     def nightlies_between(self, old: Version, new: Version, target: Target) -> list[BuildRef]:
         """By date. Where the index gives no dates, by version, which suits `1.2.0.dev20260310`."""

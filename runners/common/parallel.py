@@ -1,7 +1,9 @@
-"""Run work on threads, so that Ctrl-C or one failure stops all of it."""
+"""Run work on threads that can be stopped without stopping their caller."""
 
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import TypeVar
 
 from runners.common.progress import Progress
@@ -10,16 +12,25 @@ Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 
+@contextmanager
+def thread_pool(workers: int, progress: Progress) -> Iterator[ThreadPoolExecutor]:
+    """Leaving the block cancels the work that is still going on in the pool, and no other work."""
+    stop = threading.Event()
+    flags = [*progress.stop_flags, stop]
+    pool = ThreadPoolExecutor(workers, initializer=progress.set_stop_flags, initargs=(flags,))
+    try:
+        yield pool
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
+
+
 def in_parallel(
     work: Callable[[Item], Value], items: Iterable[Item], workers: int, progress: Progress
 ) -> list[Value]:
-    with ThreadPoolExecutor(workers) as pool:
-        try:
-            futures = [pool.submit(work, item) for item in items]
-            for future in wait(futures, return_when=FIRST_EXCEPTION).done:
-                future.result()
-        except BaseException:
-            progress.cancelled.set()
-            pool.shutdown(cancel_futures=True)
-            raise
+    """Ctrl-C, or an error in one item, stops all the items."""
+    with thread_pool(workers, progress) as pool:
+        futures = [pool.submit(work, item) for item in items]
+        for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+            future.result()
     return [future.result() for future in futures]

@@ -1,33 +1,52 @@
 """How long work tells its caller what it is doing, and learns that it should stop."""
 
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from runners.common.errors import CancelledError
 
+_POLL_SECONDS = 0.1
+
 
 class Progress:
-    """Shows nothing. A front overrides `say` and `step`; both are called from threads."""
+    """It shows nothing. A subclass overrides `say` and `step`, which any thread may call."""
 
     def __init__(self) -> None:
-        self.cancelled = threading.Event()
+        self.cancelled = threading.Event()  # setting it stops all the work
         self.notices: list[str] = []
+        self._thread = threading.local()
+
+    @property
+    def stop_flags(self) -> Sequence[threading.Event]:
+        """The flags that stop this thread: `cancelled`, and one for each pool that it is in."""
+        return getattr(self._thread, "flags", [self.cancelled])
+
+    def set_stop_flags(self, flags: Sequence[threading.Event]) -> None:
+        self._thread.flags = flags
 
     def stop_if_cancelled(self) -> None:
-        if self.cancelled.is_set():
+        if any(flag.is_set() for flag in self.stop_flags):
             raise CancelledError
 
+    def sleep(self, seconds: float) -> None:
+        """Wait, unless the work is cancelled meanwhile."""
+        end = time.monotonic() + seconds
+        while (left := end - time.monotonic()) > 0:
+            self.stop_if_cancelled()
+            time.sleep(min(left, _POLL_SECONDS))
+
     def notice(self, text: str) -> None:
-        """Say something worth keeping, once."""
+        """Say something once, and keep it for the JSON output."""
         if text not in self.notices:
             self.notices.append(text)
             self.say(text)
 
     def say(self, text: str) -> None:
-        """Tell of something that has just happened."""
+        """Report something that has just happened."""
 
     @contextmanager
     def step(self, text: str) -> Iterator[Callable[[str], None]]:
-        """Mark a piece of work. The block may pass details to the function that it is given."""
+        """Mark a piece of work. The block can report how far it is through the yielded function."""
         yield lambda _detail: None

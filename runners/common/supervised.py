@@ -10,7 +10,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from runners.common.errors import CancelledError, SetupError
+from runners.common.errors import SetupError
 from runners.common.package_data import PROBE
 from runners.common.progress import Progress
 
@@ -89,8 +89,7 @@ def run_supervised(
         selector.register(process.stderr, selectors.EVENT_READ, errors)
         try:
             while selector.get_map():
-                if progress.cancelled.is_set():
-                    raise CancelledError
+                progress.stop_if_cancelled()
                 for key, _ in selector.select(0.1):
                     data = os.read(key.fd, 1 << 16)
                     key.data.extend(data)

@@ -37,6 +37,7 @@ class Entry:
     label: str
     wheels: list[str] = field(default_factory=list)  # the keys of the pins that it links to
     image: Image | None = None  # for an entry whose files lie in the Docker engine
+    versions: dict[str, str] = field(default_factory=dict)  # of its packages, by name
 
 
 @dataclass(frozen=True)
@@ -91,9 +92,9 @@ class Cache:
                     try:
                         folder.mkdir(parents=True)
                         image = make(folder)
-                        self._entries.put(
-                            key, Entry(label, [] if image else [p.key for p in pins], image)
-                        )
+                        wheels = [] if image else [pin.key for pin in pins]
+                        versions = {pin.name: str(pin.wheel.public_version) for pin in pins}
+                        self._entries.put(key, Entry(label, wheels, image, versions))
                     except BaseException:
                         self._remove(key)
                         raise
@@ -113,6 +114,10 @@ class Cache:
                     continue
             listed.append(Listed(key, entry.label if entry else "damaged", used, not free))
         return sorted(listed, key=lambda each: each.last_used)
+
+    def installed(self) -> set[tuple[str, str]]:
+        """The name and version of each package that needs no download."""
+        return {pair for entry in self._records().values() for pair in entry.versions.items()}
 
     def size(self, key: str | None = None) -> int:
         """Bytes on disk, of one entry or of everything. A file with many links counts once."""

@@ -201,6 +201,10 @@ class Bisection(BaseModel):
     package: str = "torch"
     request: Request
     command: str = ""
+    requirements: list[str] = []  # those of `--with`
+    # It tells whether a later command may continue this one. It is salted with the id, because
+    # the values of `--env` may be secrets.
+    conditions_hash: str = ""
     setting: str = ""  # what was held fixed
     summary: str = ""
     changes: list[FoundChange] = []

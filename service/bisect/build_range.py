@@ -91,13 +91,16 @@ def narrow(
             position for position, build_ref in builds.items() if build_ref in checkpoints
         ],
     )
-    package = build_range.old.package
-    stored, cached = runs.ever_run(package), runs.installed(package)
+    stored, cached = runs.ever_run(build_range.old.package), runs.pipeline.cache.installed()
     for position, build_ref in builds.items():
         if build_ref in (build_range.old, build_range.new) or build_ref.name in stored:
             for result in runs.results(build_ref):
                 search.record(position, build_range.see(result), fresh=runs.is_fresh(result))
-    installed = {position for position, build_ref in builds.items() if build_ref.name in cached}
+    installed = {
+        position
+        for position, build_ref in builds.items()
+        if (build_ref.distribution or build_ref.package, build_ref.name) in cached
+    }
     while (following := search.next(installed)) is not None:
         _show(runs, build_range, between, None)
         runs.fetch_ahead(builds[position] for position in search.upcoming(following, installed))

@@ -1,13 +1,15 @@
 """The runs of one bisection: each is stored at once, and none is repeated without need."""
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
 from uuid import UUID
 
 from runners.builds.build import BuildRef, Kind
 from runners.common.hashing import content_hash
+from runners.common.parallel import thread_pool
 from runners.pipeline.pipeline import Pipeline
 from runners.pipeline.requirements import FixedInputs
 from runners.repro.repro import Repro
@@ -46,19 +48,15 @@ class BuildRuns:
         self.may_be_warm = not store.is_cold_only(repro.revision)
         self._plans: dict[BuildRef, Conditions | Result] = {}
         self._results: dict[BuildRef, list[Result]] = {}
-        self._fetcher = ThreadPoolExecutor(1)
+        self._stack = ExitStack()
+        self._fetcher = self._stack.enter_context(thread_pool(1, pipeline.progress))
         self._fetches: list[Future[None]] = []
 
     def __enter__(self) -> "BuildRuns":
         return self
 
     def __exit__(self, *_: object) -> None:
-        cancelled = self.pipeline.progress.cancelled
-        was_cancelled = cancelled.is_set()
-        cancelled.set()  # a fetch that is still going will not be needed
-        self._fetcher.shutdown(cancel_futures=True)
-        if not was_cancelled:
-            cancelled.clear()
+        self._stack.close()  # an install that is still going on will not be needed
 
     def hold_dependencies(self, preferred_first: Iterable[BuildRef]) -> None:
         """From now on, keep them as the first of these builds has them."""
@@ -167,14 +165,6 @@ class BuildRuns:
     def ever_run(self, package: str) -> set[str]:
         """The names of builds that may have a stored result."""
         return self._store.tested_builds(self.repro, package)
-
-    def installed(self, _package: str) -> set[str]:
-        """The versions that the cache has, of whatever package."""
-        return {
-            word.rstrip(",")
-            for entry in self.pipeline.cache.entries()
-            for word in entry.label.split()
-        }
 
     def fetch_ahead(self, likely: Iterable[BuildRef]) -> None:
         """Install these in the background, in place of what was likely before."""

@@ -24,6 +24,7 @@ def check_newest(
 ) -> None:
     """Run the latest release, and a newer nightly if there is one."""
     latest = catalog.releases()[-1]
+    last_bad = max(version_of(r) for r in scan.results() if build_range.see(r) is Verdict.BAD)
     for version in [latest, *(v for v in catalog.nightlies()[-1:] if v > latest)]:
         build_ref = scan.build_ref(version)
         while (
@@ -34,7 +35,8 @@ def check_newest(
             runs.run(build_ref)
         result = runs.deciding_result(build_ref)
         bisection.newest.append(runs.tested(build_ref))
-        if result.outcome.is_evidence:
+        # A pass on a build that is older than the last failure shows no fix.
+        if result.outcome.is_evidence and (result.failure or version > last_bad):
             bisection.fixed = (
                 True
                 if not result.failure

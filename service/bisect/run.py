@@ -1,5 +1,6 @@
 """A bisection from start to end."""
 
+from collections.abc import Mapping
 from functools import cache
 
 from packaging.version import Version
@@ -8,6 +9,8 @@ from runners.builds.build import BuildRef
 from runners.builds.packages import PackageCatalog
 from runners.builds.versions import AnyCatalog, select_version
 from runners.common.errors import BadInputError, TorchbisectError
+from runners.common.hashing import content_hash
+from runners.options import RunOptions
 from runners.pipeline.indexes import Indexes
 from runners.pipeline.pipeline import Pipeline
 from runners.pipeline.requirements import FixedInputs
@@ -61,18 +64,12 @@ def run_bisection(
     repository = Repository.at(location, _known_repository(pipeline, build_ref(max(plan.versions))))
     if job and not location and request.package != "torch":
         repository = Repository(None, repository.page)
-    bisection = job or _start(
-        store, repro, request, command_line(repro, called, request, pipeline.options)
-    )
+    options, runner = pipeline.options, pipeline.executor.runner.name
     held = [f"torch {fixed.torch.name}"] if fixed.torch else []
-    bisection.setting = ", ".join(
-        [
-            *held,
-            f"Python {fixed.target.python}",
-            pipeline.planner.device,
-            pipeline.executor.runner.name,
-        ]
-    )
+    setting = ", ".join([*held, f"Python {fixed.target.python}", pipeline.planner.device, runner])
+    new = new_bisection(repro, called, request, options)
+    bisection = job or _continue_or_start(store, repro, new, setting, options.env)
+    bisection.setting, bisection.requirements = setting, new.requirements
 
     def save() -> None:
         store.bisections.save(repro, bisection.to_json())
@@ -162,21 +159,31 @@ def _known_repository(pipeline: Pipeline, newest: BuildRef) -> str | None:
         return None
 
 
-def new_bisection(repro: Repro, request: Request, command: str) -> Bisection:
+def new_bisection(repro: Repro, called: str, request: Request, options: RunOptions) -> Bisection:
     return Bisection(
         repro=repro.name,
         source=repro.source,
         package=request.package,
         request=request,
-        command=command,
+        command=command_line(repro, called, request, options),
+        requirements=list(options.with_),
     )
 
 
-def _start(store: Store, repro: Repro, request: Request, command: str) -> Bisection:
+def _continue_or_start(
+    store: Store, repro: Repro, new: Bisection, setting: str, variables: Mapping[str, str]
+) -> Bisection:
+    """Continue an unfinished bisection only if its command and all its conditions are the same."""
+
+    def conditions_hash(bisection: Bisection) -> str:
+        return content_hash(str(bisection.id), setting, dict(variables))
+
     store.repros.keep(repro)
-    new = new_bisection(repro, request, command)
-    for answer in store.bisections.unfinished(repro):
-        if answer["command"] == command:
-            earlier = Bisection.model_validate(answer)
-            return new.model_copy(update={"id": earlier.id, "started": earlier.started})
+    for earlier in map(Bisection.model_validate, store.bisections.unfinished(repro)):
+        # An earlier release stored no hash. Its command tells enough unless it has variables.
+        allowed = [conditions_hash(earlier), *([] if variables else [""])]
+        if earlier.command == new.command and earlier.conditions_hash in allowed:
+            new.id, new.started = earlier.id, earlier.started
+            break
+    new.conditions_hash = conditions_hash(new)
     return new

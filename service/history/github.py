@@ -51,8 +51,7 @@ class GitHubApi:
                     f"GitHub's rate limit lifts in {seconds / 60:.0f} minutes.{advice}"
                 )
             with self._progress.step(f"wait {seconds:.0f} s for GitHub"):
-                self._progress.cancelled.wait(seconds)
-            self._progress.stop_if_cancelled()
+                self._progress.sleep(seconds)
         raise HistoryError(f"GitHub's API answers {response.status_code} {response.reason}")
 
 

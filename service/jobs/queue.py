@@ -8,7 +8,6 @@ from sqlalchemy import Connection
 
 from runners.common.settings import Settings
 from runners.repro.repro import Repro
-from service.bisect.command import command_line
 from service.bisect.run import new_bisection
 from service.jobs.errors import ConflictError, NotFoundError, QueueFullError
 from service.jobs.spec import (
@@ -63,13 +62,8 @@ class JobQueue:
         )
         self._records.add(connection, row)
         if spec.request and bisected:
-            command = command_line(
-                bisected,
-                "." if bisected.project else bisected.name,
-                spec.request,
-                spec.run_options(),
-            )
-            answer = new_bisection(bisected, spec.request, command)
+            called = "." if bisected.project else bisected.name
+            answer = new_bisection(bisected, called, spec.request, spec.run_options())
             answer.id, answer.status = row.id, "queued"
             self._store.bisections.add(connection, bisected, answer.to_json())
         self._enqueue(connection, row.id, row.attempt)

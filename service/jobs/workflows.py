@@ -17,6 +17,7 @@ from service.jobs.upkeep import tidy
 from service.jobs.worker import Worker
 
 POLL_SECONDS = 0.3
+_MOST_TRIES = 5  # of a task that stops although its job is still wanted
 Value = TypeVar("Value")
 Scheduled = Callable[[datetime, Any], None]
 
@@ -91,7 +92,7 @@ class JobCoordinator:
             )
             rows = _step("find the ends", lambda: unconfirmed(self._services.store, self._id))
 
-    def _run_tasks(self, queue: str, tasks: list[list[Any]]) -> list[Any]:
+    def _run_tasks(self, queue: str, tasks: list[list[Any]], tries: int = 1) -> list[Any]:
         handles = [
             DBOS.enqueue_workflow_with_options(
                 {"workflow_name": "part", "queue_name": queue, "app_version": APPLICATION_VERSION},
@@ -109,7 +110,9 @@ class JobCoordinator:
                 raise _EndedError(answer["error"])
             if "value" not in answer:
                 self._still_wanted()
-            values += [answer["value"]] if answer else self._run_tasks(queue, [task])
+                if tries == _MOST_TRIES:
+                    raise _EndedError(f"its task {task[0]!r} stopped {tries} times with no answer")
+            values += [answer["value"]] if answer else self._run_tasks(queue, [task], tries + 1)
         return values
 
     def _still_wanted(self) -> list[str]:

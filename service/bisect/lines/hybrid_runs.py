@@ -11,7 +11,7 @@ from runners.common.hashing import content_hash
 from runners.common.json_files import JsonFiles
 from runners.execution.overlays import Patch
 from runners.failures.failure import Failure
-from runners.results.result import Outcome
+from runners.results.result import Conditions, Outcome
 from service.bisect.build_runs import BuildRuns
 
 
@@ -29,6 +29,12 @@ class Run:
 
 def _folder(runs: BuildRuns) -> Path:
     return runs.pipeline.cache.root / "hybrids" / content_hash(runs.repro.revision, str(runs.since))
+
+
+def _identity(conditions: Conditions) -> list[object]:
+    assert conditions.environment
+    place = [conditions.environment.id, conditions.build.name, conditions.runner, conditions.device]
+    return [*place, conditions.revision, conditions.variables_hash, conditions.timeout]
 
 
 def forget_hybrid_runs(runs: BuildRuns) -> None:
@@ -56,11 +62,10 @@ class HybridRuns:
     ) -> Run:
         """`limit` shortens the repro's timeout."""
         runs, conditions = self._runs, self.conditions[side]
-        assert conditions.environment
         runs.pipeline.progress.stop_if_cancelled()
         warm = warm and runs.may_be_warm
         build, texts = conditions.build, [(patch.path, patch.text) for patch in patches]
-        key = content_hash(conditions.environment.id, build.name, texts, warm, trace, bool(limit))
+        key = content_hash(_identity(conditions), texts, warm, trace, bool(limit))
         with self._turns[side]:
             if known := self._stored.get(key):
                 return known

@@ -86,7 +86,7 @@ class Answers:
             each
             for each in bisections
             if each.status in ACTIVE and _asks_for(each.request, asked)
-            if all(text in each.command for text in row.with_)
+            if {*each.requirements} == {*row.with_}
         )
         return ShownChange(row, change, flaky, next(going, None), None)
 

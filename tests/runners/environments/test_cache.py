@@ -118,3 +118,9 @@ def test_free_space_is_checked_before_an_install(index, script, tmp_path):
     assert (only(grid).outcome, grid.exit_status) == ("error", 3)
     assert "the disk is full" in only(grid).reason
     assert (index.downloads("torch-2.8.0"), cached_versions()) == (0, ["2.7.1"])
+
+
+def test_a_version_counts_as_installed_only_for_its_own_package(index, script):
+    index.add(wheel("lib", "2.9.1"))
+    matrix(script(header='dependencies = ["lib"]'), torch="2.8")
+    assert cache().installed() == {("torch", "2.8.0"), ("lib", "2.9.1")}

@@ -211,3 +211,9 @@ def test_dependencies_are_held_and_those_that_had_to_move_are_reported(index, sc
         script(body, header='dependencies = ["vision"]'), good="2.7", bad="2.8", steady=True
     ).changes
     assert (change.direction, change.moved) == ("regression", {"vision": ("1.0", "2.0")})
+
+
+def test_a_passing_release_that_is_older_than_the_bug_shows_no_fix(history):
+    path = history("..AS", ["2.8.0", "2.9.0.dev20250701", "2.9.0.dev20250702", "2.9.0.dev20250703"])
+    found = bisect(path, good="2.8", bad="2.9.0.dev20250702", steady=True, until="nightly")
+    assert (changes(found)[0][0], found.fixed) == ("regression", None)

@@ -6,7 +6,10 @@ import textwrap
 import pytest
 
 from runners.common.errors import BadInputError, CancelledError
+from runners.common.settings import load_settings
 from runners.pipeline.executor import Executor
+from service.bisect import narrowing
+from service.store.store import Store
 from tests.support.commands import cli, cli_json
 from tests.support.repository import Repository
 from tests.support.wheels import torch_wheel, wheel
@@ -254,3 +257,34 @@ def test_a_revert_tells_the_culprit_from_an_earlier_harmless_edit(history):
     culprit = repository.commit("Fault", {"torch/ops.py": ops("return 3 * x")})
     first, second = find(skip=["commit"]).suspects
     assert (first.commit, first.revert_flips, second.commit) == (culprit, True, harmless)
+
+
+def test_a_repro_that_acts_differently_when_traced_skips_only_this_rung(find):
+    repro = (
+        f"import sys, torch\nif sys.gettrace():\n    raise SystemExit(7)\n{REPRO}\ntorch.compile"
+    )
+    change = find(ops("return x * 2"), ops("return x * 3"), repro)
+    assert (change.rungs[-1].status, "traced" in change.rungs[-1].reason) == ("skipped", True)
+    assert change.layer == "eager"  # which took another run
+
+
+def test_a_search_that_was_interrupted_with_other_variables_is_not_continued(
+    find, script, monkeypatch
+):
+    def module(a, b):
+        functions = f"def a():\n    return {a}\ndef b():\n    return {b}\n"
+        return ops("return 4 * globals()[os.getenv('USE')]()", above=f"import os\n{functions}")
+
+    def interrupt(*_):
+        raise CancelledError
+
+    with monkeypatch.context() as patch, pytest.raises(CancelledError):  # noqa: PT012
+        patch.setattr(narrowing, "find_layer", interrupt)  # it comes after the lines rung
+        find(module(1, 1), module(2, 3), env={"USE": "a"})
+    (change,) = bisect(script(REPRO), steady=True, env={"USE": "b"}).changes
+    assert guilty(change) == [("torch/ops.py", "b")]
+    with Store(load_settings()) as store:
+        assert [b["status"] for b in store.bisections.page(None, None, 0, 9)] == [
+            "done",
+            "cancelled",
+        ]

@@ -1,0 +1,5 @@
+from runners.options import RunOptions
+
+
+def test_a_string_is_one_requirement():
+    assert RunOptions(with_="numpy").with_ == ("numpy",)

@@ -1,0 +1,30 @@
+import pytest
+
+from runners.common.errors import CancelledError
+from runners.common.settings import load_settings
+from service.bisect import narrowing
+from service.dashboard.views.answers import Answers
+from service.store.store import Store
+from tests.support.wheels import wheel
+from torchbisect import bisect, matrix
+
+
+def test_a_running_bisection_shows_only_in_the_row_with_its_requirements(
+    history, empty_index, monkeypatch
+):
+    path, shown = history("...AAA"), []
+    for version in ("1.1", "1.10"):
+        empty_index.add(wheel("lib", version))
+    grids = [matrix(path, torch="2.7,2.8", with_=w) for w in ([], ["lib==1.1", "lib==1.10"])]
+
+    def look(*_):
+        with Store(load_settings()) as store:
+            answers = Answers(store, ["repro"])
+            for grid in grids:
+                shown.extend(answers.show(grid, r, *grid.changes_in(r)).answer for r in grid.rows)
+        raise CancelledError
+
+    monkeypatch.setattr(narrowing, "find_layer", look)
+    with pytest.raises(CancelledError):
+        bisect(path, good="2.7", bad="2.8", with_=["lib==1.10"], steady=True, until="nightly")
+    assert shown == ["", "", "bisecting…"]
