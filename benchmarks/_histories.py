@@ -4,7 +4,8 @@ import math
 import random
 from dataclasses import dataclass
 
-from service.search.boundary import CONFIDENCE, Search, Verdict
+from service.search.boundary import CONFIDENCE, Search
+from service.search.verdict import Verdict
 
 
 @dataclass(frozen=True)

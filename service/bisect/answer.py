@@ -10,7 +10,8 @@ from pydantic import BaseModel, Field, field_validator, model_validator
 from runners.builds.build import Kind
 from runners.repro.header import PatternText
 from runners.results.result import Outcome
-from service.checks.changes import Change, Direction
+from service.checks.changes import Change
+from service.checks.check import Direction
 
 Rung = Literal["release", "nightly", "commit", "lines"]
 RUNGS: tuple[Rung, ...] = get_args(Rung)

@@ -16,9 +16,13 @@ from runners.repro.repro import Repro
 from runners.results.result import Conditions, Result
 from service.bisect.answer import Mark, Tested
 from service.bisect.progress import LadderRecorder
+from service.checks.check import Check
 from service.runs.execute import install_ahead, run_and_store
 from service.runs.reuse import stored_for
+from service.search.verdict import Verdict
 from service.store.store import Store
+
+_PRECEDENCE = [Verdict.BAD, Verdict.OTHER, Verdict.GOOD, Verdict.UNKNOWN]
 
 
 class WarmDisagreedError(Exception):
@@ -35,13 +39,15 @@ class BuildRuns:
         store: Store,
         repro: Repro,
         fixed: FixedInputs,
+        check: Check,
         since: datetime,
         ladder: LadderRecorder,
     ) -> None:
-        """Results from `since` on are this bisection's own, though it may have been interrupted."""
+        """`since` is the start of the bisection, which may have been interrupted meanwhile."""
         self.pipeline = pipeline
         self.repro = repro
         self.fixed = fixed
+        self.check = check
         self._store = store
         self.since = since
         self.ladder = ladder
@@ -59,22 +65,22 @@ class BuildRuns:
         self._stack.close()  # an install that is still going on will not be needed
 
     def hold_dependencies(self, preferred_first: Iterable[BuildRef]) -> None:
-        """From now on, keep them as the first of these builds has them."""
-        for build_ref in preferred_first:
-            if isinstance(planned := self._plan(build_ref), Conditions):
+        """From now on, keep the dependencies at the versions of the first usable build."""
+        for build in preferred_first:
+            if isinstance(planned := self._plan(build), Conditions):
                 self.fixed = replace(self.fixed, like=planned.environment)
                 return
 
-    def conditions(self, build_ref: BuildRef) -> Conditions:
-        """Of a build that has been run."""
-        planned = self._plan(build_ref)
+    def conditions(self, build: BuildRef) -> Conditions:
+        """The build must have been run."""
+        planned = self._plan(build)
         assert isinstance(planned, Conditions)
         return planned
 
-    def results(self, build_ref: BuildRef) -> list[Result]:
-        """All that is known, oldest first. Runs nothing."""
-        if build_ref not in self._results:
-            planned = self._plan(build_ref)
+    def results(self, build: BuildRef) -> list[Result]:
+        """The stored and new results of a build, oldest first. Nothing is run."""
+        if build not in self._results:
+            planned = self._plan(build)
             stored = (
                 stored_for(self.pipeline, self._store, self.repro, planned)
                 if isinstance(planned, Conditions)
@@ -83,58 +89,70 @@ class BuildRuns:
             usable = (
                 r for r in reversed(stored) if self.is_fresh(r) or not self.pipeline.options.fresh
             )
-            self._results[build_ref] = list(usable)
-        return self._results[build_ref]
+            self._results[build] = list(usable)
+        return self._results[build]
 
-    def run(self, build_ref: BuildRef) -> Result:
+    def run(self, build: BuildRef) -> Result:
         """Only a build's first run is warm.
 
         Forks share their server's hash seed and addresses, so as repeats they would miss a
         failure that depends on those.
         """
-        known, planned = self.results(build_ref), self._plan(build_ref)
+        known, planned = self.results(build), self._plan(build)
         if isinstance(planned, Conditions):
             self.pipeline.executor.release(keep=planned.environment)
-        else:  # it is never reused, but a bisection that goes on must not store it again
+        else:  # a fixed id, so that a continued bisection does not store this skip or error again
             what = [self.repro.name, str(self.since), str(planned.conditions), planned.reason]
             planned = replace(planned, id=UUID(content_hash(*what)))
         result = run_and_store(self.pipeline, self._store, self.repro, planned, warm=not known)
         if self.may_be_warm and self._store.is_cold_only(self.repro.revision):
-            raise WarmDisagreedError(build_ref.name)
+            raise WarmDisagreedError(build.name)
         known.append(result)
         again = f" (run {len(known)})" if known[1:] else ""
         forced = f" with the backend {self.fixed.backend}" if self.fixed.backend else ""
         self.pipeline.progress.say(
-            f"{build_ref.package} {build_ref.name}{forced}: {result.outcome}{again}"
+            f"{build.package} {build.name}{forced}: {self.check.describe(result)}{again}"
         )
         return result
 
-    def deciding_result(self, build_ref: BuildRef) -> Result:
-        """The result that stands for a build, run if there is none. Only a pass can be luck."""
-        results = self.results(build_ref) or [self.run(build_ref)]
-        return min(results, key=lambda result: (not result.failure, not result.outcome.is_evidence))
+    def deciding_result(self, build: BuildRef) -> Result:
+        """The result that represents a build. If there is none yet, the build is run.
 
-    def confirm_cold(self, build_ref: BuildRef) -> None:
-        if all(result.warm for result in self.results(build_ref)):
-            self.run(build_ref)
+        A flaky repro can be good by chance, so a bad result counts before a good one.
+        """
+        results = self.results(build) or [self.run(build)]
+        return min(results, key=lambda result: _PRECEDENCE.index(self.check.verdict(result)))
 
-    def with_backend(self, build_ref: BuildRef, backend: str) -> Result:
+    def verdict(self, build: BuildRef) -> Verdict:
+        return self.check.verdict(self.deciding_result(build))
+
+    def repeat_while_good(self, build: BuildRef, most_runs: int) -> None:
+        """Give a flaky bug that many runs to show itself."""
+        while self.verdict(build) is Verdict.GOOD and len(self.results(build)) < most_runs:
+            self.run(build)
+
+    def confirm_cold(self, build: BuildRef) -> None:
+        if all(result.warm for result in self.results(build)):
+            self.run(build)
+
+    def with_backend(self, build: BuildRef, backend: str) -> Result:
         with BuildRuns(
             self.pipeline,
             self._store,
             self.repro,
             replace(self.fixed, backend=backend),
+            self.check,
             self.since,
             self.ladder,
         ) as other:
-            return other.deciding_result(build_ref)
+            return other.deciding_result(build)
 
-    def tested(self, build_ref: BuildRef) -> Tested:
-        result = self.deciding_result(build_ref)
-        evidence = [each for each in self.results(build_ref) if each.outcome.is_evidence]
+    def tested(self, build: BuildRef) -> Tested:
+        result = self.deciding_result(build)
+        verdicts = list(map(self.check.verdict, self.results(build)))
         return Tested(
-            version=build_ref.name,
-            kind=build_ref.kind,
+            version=build.name,
+            kind=build.kind,
             commit=result.conditions.build.commit,
             outcome=result.outcome,
             signature=result.signature,
@@ -142,22 +160,22 @@ class BuildRuns:
             graph_breaks=result.graph_breaks,
             compiled_nothing=result.compiled_nothing,
             result_id=result.id,
-            runs=len(evidence),
-            failures=sum(each.outcome.is_failure for each in evidence),
+            runs=len(verdicts) - verdicts.count(Verdict.UNKNOWN),
+            failures=verdicts.count(Verdict.BAD),
         )
 
     def marks(self, line: Sequence[BuildRef | None]) -> list[Mark]:
-        """For those that were tried."""
+        """A mark on the ladder for each build of `line` that has a result."""
         tried = (
             (n, w, self.deciding_result(w)) for n, w in enumerate(line) if w and self.was_tried(w)
         )
         return [
-            Mark(position=n, version=build_ref.name, outcome=result.outcome, result_id=result.id)
-            for n, build_ref, result in tried
+            Mark(position=n, version=build.name, outcome=result.outcome, result_id=result.id)
+            for n, build, result in tried
         ]
 
-    def was_tried(self, build_ref: BuildRef) -> bool:
-        return bool(self._results.get(build_ref))
+    def was_tried(self, build: BuildRef) -> bool:
+        return bool(self._results.get(build))
 
     def is_fresh(self, result: Result) -> bool:
         return result.finished >= self.since
@@ -167,16 +185,16 @@ class BuildRuns:
         return self._store.tested_builds(self.repro, package)
 
     def fetch_ahead(self, likely: Iterable[BuildRef]) -> None:
-        """Install these in the background, in place of what was likely before."""
+        """Install these builds in the background, and drop the installs that still wait."""
         for waiting in self._fetches:
             waiting.cancel()
-        published = (build_ref for build_ref in likely if build_ref.kind is not Kind.COMMIT)
-        self._fetches = [self._fetcher.submit(self._fetch, build_ref) for build_ref in published]
+        published = (build for build in likely if build.kind is not Kind.COMMIT)
+        self._fetches = [self._fetcher.submit(self._fetch, build) for build in published]
 
-    def _fetch(self, build_ref: BuildRef) -> None:
-        install_ahead(self.pipeline, self._store, self.repro, self._plan(build_ref))
+    def _fetch(self, build: BuildRef) -> None:
+        install_ahead(self.pipeline, self._store, self.repro, self._plan(build))
 
-    def _plan(self, build_ref: BuildRef) -> Conditions | Result:
-        if build_ref not in self._plans:
-            self._plans[build_ref] = self.pipeline.planner.plan(self.repro, build_ref, self.fixed)
-        return self._plans[build_ref]
+    def _plan(self, build: BuildRef) -> Conditions | Result:
+        if build not in self._plans:
+            self._plans[build] = self.pipeline.planner.plan(self.repro, build, self.fixed)
+        return self._plans[build]

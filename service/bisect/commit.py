@@ -12,7 +12,7 @@ from service.history.commit import Commit, History, HistoryError
 from service.history.git import GitHistory
 from service.history.path import find_path
 from service.history.sources import Repository
-from service.search.boundary import Verdict
+from service.search.verdict import Verdict
 
 MOST_SUSPECTS = 30
 
@@ -123,9 +123,10 @@ class CommitRung:
         for end in (old, new):
             result = self._runs.deciding_result(end)
             for _ in range(15 if build_range.flaky and end is build_range.bug else 0):
-                result = result if result.failure else self._runs.run(end)
+                is_good = self._runs.check.verdict(result) is Verdict.GOOD
+                result = self._runs.run(end) if is_good else result
             self._found.positions[end] = first if end is old else last
-            if build_range.see(result) is not (
+            if build_range.check.verdict(result) is not (
                 Verdict.BAD if end is build_range.bug else Verdict.GOOD
             ):
                 said = result.signature or "it passes"
@@ -137,9 +138,7 @@ class CommitRung:
 
     def _narrow(self, build_range: BuildRange, line: dict[int, BuildRef | None]) -> None:
         found, path = self._found, self._path
-        found.positions |= {
-            build_ref: position for position, build_ref in line.items() if build_ref
-        }
+        found.positions |= {build: position for position, build in line.items() if build}
         if not any(line.values()) and build_range is found.build_range:
             return
         forks = [line.get(path.old_branch_point), line.get(path.new_branch_point)]
@@ -154,7 +153,7 @@ class CommitRung:
     def _describe(self) -> None:
         found, path, tree = self._found, self._path, self.tree
         found.shas = {
-            build_ref: path.commits[position].sha for build_ref, position in found.positions.items()
+            build: path.commits[position].sha for build, position in found.positions.items()
         }
         first, last = self._ends()
         steps = list(range(first + 1, last + 1))

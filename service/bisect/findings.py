@@ -1,18 +1,19 @@
-"""What a bisection comes to as a whole: its first line, its pins, and whether it is fixed yet."""
+"""The conclusions of a bisection: its summary, its pins, and whether the bug is fixed yet."""
 
 from collections.abc import Sequence
 
 from packaging.version import Version
 
 from runners.builds.versions import AnyCatalog
-from runners.results.result import Outcome, Result
+from runners.common.words import counted
 from service.bisect.answer import Bisection, FoundChange, Tested
 from service.bisect.build_range import BuildRange
 from service.bisect.build_runs import BuildRuns
 from service.bisect.pins import pin_specifier
 from service.bisect.release import BAD_END_RUNS, ReleaseScan, version_of
-from service.checks.changes import Change, Direction, counted
-from service.search.boundary import Verdict
+from service.checks.changes import Change
+from service.checks.check import Direction
+from service.search.verdict import Verdict
 
 
 def check_newest(
@@ -24,26 +25,18 @@ def check_newest(
 ) -> None:
     """Run the latest release, and a newer nightly if there is one."""
     latest = catalog.releases()[-1]
-    last_bad = max(version_of(r) for r in scan.results() if build_range.see(r) is Verdict.BAD)
+    check = build_range.check
+    last_bad = max(version_of(r) for r in scan.results() if check.verdict(r) is Verdict.BAD)
     for version in [latest, *(v for v in catalog.nightlies()[-1:] if v > latest)]:
-        build_ref = scan.build_ref(version)
-        while (
-            build_range.flaky
-            and runs.deciding_result(build_ref).outcome is Outcome.PASS
-            and len(runs.results(build_ref)) < BAD_END_RUNS
-        ):
-            runs.run(build_ref)
-        result = runs.deciding_result(build_ref)
-        bisection.newest.append(runs.tested(build_ref))
-        # A pass on a build that is older than the last failure shows no fix.
-        if result.outcome.is_evidence and (result.failure or version > last_bad):
-            bisection.fixed = (
-                True
-                if not result.failure
-                else False
-                if build_range.see(result) is Verdict.BAD
-                else None
-            )
+        build = scan.build_ref(version)
+        runs.repeat_while_good(build, BAD_END_RUNS if build_range.flaky else 1)
+        bisection.newest.append(runs.tested(build))
+        if runs.verdict(build) is Verdict.GOOD:
+            # A pass on a build that is older than the last failure shows no fix.
+            bisection.fixed = True if version > last_bad else bisection.fixed
+        elif runs.verdict(build) is not Verdict.UNKNOWN:
+            has_this_bug = check.verdict(runs.deciding_result(build)) is Verdict.BAD
+            bisection.fixed = False if has_this_bug else None
 
 
 def conclude(
@@ -54,9 +47,10 @@ def conclude(
     releases: Sequence[Version],
 ) -> None:
     tested = {version: runs.tested(scan.build_ref(version)) for version in sorted(scan.visited)}
-    known = tested | {Version(each.version): each for each in bisection.newest}
-    passing = {version for version, each in known.items() if each.outcome is Outcome.PASS}
-    failing = {version for version, each in known.items() if each.outcome.is_failure}
+    known = {*tested, *(Version(each.version) for each in bisection.newest)}
+    verdicts = {version: runs.verdict(scan.build_ref(version)) for version in known}
+    passing = {version for version in known if verdicts[version] is Verdict.GOOD}
+    failing = {version for version in known if verdicts[version] is Verdict.BAD}
     for change, answer in found:
         before, after = version_of(change.before), version_of(change.after)
         # The pin of one change looks no further than the pass beside it, or the last before it.
@@ -70,26 +64,30 @@ def conclude(
         )
         inside = [str(version) for version in releases if before < version < after]
         if inside and (answer.before.version, answer.after.version) == (str(before), str(after)):
-            answer.notes.append(f"In between, with no result to go by: {', '.join(inside)}.")
+            answer.notes.append(
+                f"These releases in between have no usable result: {', '.join(inside)}."
+            )
     bisection.changes = [answer for _, answer in found]
     bisection.tested = list(tested.values())
     bisection.pin = pin_specifier(bisection.package, releases, passing, failing)
     bisection.summary = _summary(bisection, scan)
-    bisection.notes = _notes(scan, tested, bisection)
+    bisection.notes = _notes(scan, tested, verdicts, bisection)
     arguments = runs.repro.pytest_arguments
     if arguments is not None and not (runs.repro.test or any("::" in a for a in arguments)):
-        bisection.notes.append("It follows the first test that fails. To choose, name FILE::TEST.")
+        bisection.notes.append(
+            "The search followed the first test that fails. Choose another with --test FILE::TEST."
+        )
 
 
 def _summary(bisection: Bisection, scan: ReleaseScan) -> str:
-    evidence: list[Result] = [result for result in scan.results() if result.outcome.is_evidence]
-    failures = [result for result in evidence if result.failure]
+    evidence = {v: each for v, each in scan.verdicts().items() if each is not Verdict.UNKNOWN}
+    failures = [version for version in evidence if evidence[version] is not Verdict.GOOD]
     if scan.unreliable and not bisection.changes:
         flaky = ", ".join(map(str, sorted(scan.unreliable)))
         return f"No change can be trusted: the repro is flaky on {flaky}."
     if not evidence:
         return "The repro could not be run on any of these builds."
-    first, last = version_of(evidence[0]), version_of(evidence[-1])
+    first, last = min(evidence), max(evidence)
     span = f"{first}, the only build that could be tested"
     if first != last:
         span = f"all {len(evidence)} builds tested, from {first} to {last}"
@@ -107,21 +105,24 @@ def _summary(bisection: Bisection, scan: ReleaseScan) -> str:
     )
 
 
-def _notes(scan: ReleaseScan, tested: dict[Version, Tested], bisection: Bisection) -> list[str]:
+def _notes(
+    scan: ReleaseScan,
+    tested: dict[Version, Tested],
+    verdicts: dict[Version, Verdict],
+    bisection: Bisection,
+) -> list[str]:
     good, bad = scan.plan.good, scan.plan.bad
     notes = []
-    if good and tested[good].outcome.is_failure:
+    if good and verdicts[good] is Verdict.BAD:
         notes.append(f"{good} was given as good, but it fails.")
-    if bad and tested[bad].outcome is Outcome.PASS:
+    if bad and verdicts[bad] is Verdict.GOOD:
         notes.append(f"{bad} was given as bad, but it passes.")
     if bisection.request.match is not None and not any(map(scan.is_followed, scan.results())):
         notes.append(f"No failure matches {bisection.request.match!r}.")
     for version, each in tested.items():
         if version in scan.unreliable:
-            notes.append(
-                f"{version} is left out: its runs disagree, and its failure would not repeat."
-            )
-        elif not each.outcome.is_evidence:
+            notes.append(f"{version} is left out: it failed, but the failure did not repeat.")
+        elif verdicts[version] is Verdict.UNKNOWN:
             notes.append(f"{version} could not be tested: {each.signature}")
     eager = [each.version for each in tested.values() if each.compiled_nothing]
     if eager and not bisection.changes:

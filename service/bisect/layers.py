@@ -4,7 +4,7 @@ from runners.execution.overlays import NO_COMPILE
 from service.bisect.answer import Layer
 from service.bisect.build_range import BuildRange
 from service.bisect.build_runs import BuildRuns
-from service.search.boundary import Verdict
+from service.search.verdict import Verdict
 
 # Each backend does what the one before does, and more.
 _BACKENDS: list[tuple[str, Layer]] = [
@@ -17,16 +17,16 @@ _BACKENDS: list[tuple[str, Layer]] = [
 
 
 def find_layer(runs: BuildRuns, build_range: BuildRange) -> Layer | None:
-    """None where single runs cannot tell: the repro is flaky, or fails in another way first."""
+    """Returns None if the repro is flaky, or if a forced backend shows another bug first."""
     bug = runs.deciding_result(build_range.bug)
     is_count = bug.failure and bug.failure.kind == "limit"  # with no compile, nothing is counted
     if build_range.flaky or is_count or not (runs.repro.mentions_compile or bug.asked_to_compile):
         return None
     for backend, layer in _BACKENDS:
         result = runs.with_backend(build_range.bug, backend)
-        if build_range.see(result) is Verdict.BAD:
+        if build_range.check.verdict(result) is Verdict.BAD:
             # If graphs were made all the same, the repro compiles by a way that we did not stop.
             return None if layer == "eager" and (result.graphs or result.graph_breaks) else layer
-        if result.failure or not result.outcome.is_evidence:
+        if runs.check.verdict(result) is not Verdict.GOOD:
             return None
     return None

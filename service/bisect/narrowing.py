@@ -1,4 +1,4 @@
-"""One change of the release rung, taken down the other rungs."""
+"""Narrow one change of the release rung with each of the later rungs."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -6,18 +6,20 @@ from functools import cached_property
 
 from runners.builds.build import BuildRef, Kind
 from runners.builds.versions import AnyCatalog
-from runners.results.result import Outcome, Result
+from runners.results.result import Result
 from service.bisect.answer import RUNGS, FoundChange, Request, Rung, RungReport, Suspect, Tested
-from service.bisect.build_range import BuildRange, RungSkippedError, sameness
+from service.bisect.build_range import BuildRange, RungSkippedError
 from service.bisect.build_runs import BuildRuns
 from service.bisect.commit import CommitRung
 from service.bisect.layers import find_layer
 from service.bisect.lines.rung import LinesFindings, LinesRung
 from service.bisect.lines.suspects import find_suspects
 from service.bisect.nightly import search_nightlies
-from service.checks.changes import Change, Direction, compile_remark, direction_between
+from service.checks.changes import Change, compile_remark
+from service.checks.check import Direction
 from service.history.commit import History, HistoryError
 from service.history.sources import Repository, open_history
+from service.search.verdict import Verdict
 
 
 @dataclass
@@ -105,7 +107,7 @@ class ChangeNarrower:
         )
 
     def _blame(self, state: _Narrowed, rung: LinesRung) -> None:
-        """Where the commit rung was left out, only a history that the user has named is read."""
+        """Find the commits that wrote the lines. With `--skip commit`, that needs `--repo`."""
         is_named = "commit" in self._request.skip and self._request.repo
         try:
             history = state.history or (self._commit_rung(state.build_range) if is_named else None)
@@ -138,13 +140,13 @@ class ChangeNarrower:
         except HistoryError as error:
             return error
 
-    def _tested(self, build_ref: BuildRef) -> Tested:
-        tested = self._runs.tested(build_ref)
-        tested.commit = self._shas.get(build_ref, tested.commit)
+    def _tested(self, build: BuildRef) -> Tested:
+        tested = self._runs.tested(build)
+        tested.commit = self._shas.get(build, tested.commit)
         return tested
 
     def _report(self, rung: Rung, build_range: BuildRange, line: Iterable[BuildRef]) -> RungReport:
-        tested = [self._tested(build_ref) for build_ref in line if self._runs.was_tried(build_ref)]
+        tested = [self._tested(build) for build in line if self._runs.was_tried(build)]
         return RungReport(
             rung=rung,
             status="done",
@@ -158,8 +160,8 @@ class ChangeNarrower:
         old, new = build_range.pair
         self._confirm_cold(build_range)
         before, after = runs.deciding_result(old), runs.deciding_result(new)
-        direction = direction_between(before, after, sameness(self._request)) or change.direction
-        passed = runs.deciding_result(build_range.old).outcome is Outcome.PASS
+        direction = runs.check.direction(before, after) or change.direction
+        passed = runs.verdict(build_range.old) is Verdict.GOOD
         last_pass = (
             build_range.old.name
             if passed

@@ -1,6 +1,7 @@
 """The release rung: every change along the releases.
 
-It walks and does not halve, since many bugs come and go between two passing releases.
+It tests each release and does not halve the range, because many bugs come and go between two
+passing releases.
 """
 
 from collections.abc import Callable
@@ -17,12 +18,13 @@ from runners.builds.versions import (
     select_versions,
 )
 from runners.common.errors import BadInputError
-from runners.failures.signature import matches
-from runners.results.result import Outcome, Result
+from runners.results.result import Result
 from service.bisect.answer import Request
-from service.bisect.build_range import BuildRange, follower, narrow, sameness
+from service.bisect.build_range import BuildRange, narrow
 from service.bisect.build_runs import BuildRuns
-from service.checks.changes import Change, Direction, find_changes
+from service.checks.changes import Change, find_changes
+from service.checks.check import Direction
+from service.search.verdict import Verdict
 
 OLDEST_TORCH = Version("2.2")
 BAD_END_RUNS = 15  # enough to see a bug that shows 3 times in 10, 199 times in 200
@@ -76,27 +78,26 @@ class ReleaseScan:
         build_ref: Callable[[Version], BuildRef],
         doubted: str | None,
     ) -> None:
-        """`doubted` names a build on which a warm run, which does not count, may have failed."""
+        """`doubted` names a build whose warm and cold runs disagreed. It gets more runs."""
         self._doubted = doubted
         self.plan = plan
         self.build_ref = build_ref
         self.visited: set[Version] = set()
-        self.unreliable: set[Version] = set()  # their failure would not come back, or varies
+        self.unreliable: set[Version] = set()  # their failure did not repeat, or it varied
         self._request = request
         self._runs = runs
-        self._same = sameness(request)
         self._ranges: dict[tuple[Version, Version, Direction], BuildRange] = {}
 
-    def go(self) -> None:
+    def run(self) -> None:
         versions = self.plan.versions
         for number, version in enumerate(versions):
             if not self.plan.until_pass:
                 self._runs.fetch_ahead(map(self.build_ref, versions[number + 1 : number + 2]))
             self._visit(version)
             self._show(ahead=versions[number:])
-            while self._settle_one():  # on the way, while the builds are still installed
+            while self._settle_one():  # now, while the builds are still installed
                 self._show(ahead=versions[number:])
-            if self.plan.until_pass and any(r.outcome is Outcome.PASS for r in self.results()):
+            if self.plan.until_pass and Verdict.GOOD in self.verdicts().values():
                 break
         self._show(ahead=[])
 
@@ -107,30 +108,22 @@ class ReleaseScan:
             for v in sorted(self.visited - self.unreliable)
         ]
 
+    def verdicts(self) -> dict[Version, Verdict]:
+        """The verdict of each of `results`."""
+        return {version_of(result): self._runs.check.verdict(result) for result in self.results()}
+
     def changes(self) -> list[Change]:
-        return find_changes(self.results(), self._same)
+        return find_changes(self.results(), self._runs.check)
 
     def build_range(self, change: Change) -> BuildRange:
         return self._ranges[_key(change)]
 
     def is_followed(self, result: Result) -> bool | None:
-        """Whether it is the bug that was asked about, however reworded. None if none was."""
-        if self._request.match is not None:
-            return bool(result.failure and matches(self._request.match, result.failure))
+        """Whether it shows the bug that the user asked about. None if the user named no bug."""
         results = self.results()
-        start = next(
-            (i for i, r in enumerate(results) if r.failure and version_of(r) == self.plan.bad),
-            None,
-        )
-        if start is None:
-            return None
-        wordings = [results[start]]
-        for other in results[start:] + results[start::-1]:
-            if other.failure and any(
-                w.failure and self._same(other.failure, w.failure) for w in wordings
-            ):
-                wordings.append(other)
-        return result in wordings
+        bad = next((each for each in results if version_of(each) == self.plan.bad), None)
+        asked = self._runs.check.asked_about(results, bad)
+        return None if asked is None else result in asked
 
     def _show(self, ahead: list[Version]) -> None:
         line = sorted({*self.plan.versions, *self.visited})
@@ -144,17 +137,13 @@ class ReleaseScan:
 
     def _visit(self, version: Version) -> None:
         self.visited.add(version)
-        build_ref, runs = self.build_ref(version), self._runs
-        may_fail = version == self.plan.bad or build_ref.name == self._doubted
-        tries = BAD_END_RUNS if may_fail and not self._request.steady else 1
-        while (
-            runs.deciding_result(build_ref).outcome is Outcome.PASS
-            and len(runs.results(build_ref)) < tries
-        ):
-            runs.run(build_ref)
+        build = self.build_ref(version)
+        may_fail = version == self.plan.bad or build.name == self._doubted
+        most_runs = BAD_END_RUNS if may_fail and not self._request.steady else 1
+        self._runs.repeat_while_good(build, most_runs)
 
     def _settle_one(self) -> bool:
-        """Narrow or confirm one change. False if none needs it."""
+        """Narrow or confirm one change. Returns False if all are confirmed."""
         change = next((c for c in self.changes() if _key(c) not in self._ranges), None)
         if change is None:
             return False
@@ -162,21 +151,18 @@ class ReleaseScan:
         if inside := [v for v in self.plan.nearby if before < v < after and v not in self.visited]:
             self._visit(inside[0])
             return True
-        leaving = direction is Direction.FIX or (
-            self.is_followed(change.before) and change.after.failure
-        )
-        bug, other = (change.before, change.after) if leaving else (change.after, change.before)
-        assert bug.failure
-        see = follower(bug.failure, other.failure, self._same)
-        build_range = BuildRange(self.build_ref(before), self.build_ref(after), not leaving, see)
-        # Between two failures there is no pass that could be luck.
-        steady = self._request.steady or direction is Direction.CHANGED
-        if confirmed := narrow(self._runs, build_range, [], steady=steady):
+        both_bad = direction is Direction.CHANGED
+        bug_is_old = direction is Direction.FIX or (both_bad and self.is_followed(change.before))
+        bad, good = (change.before, change.after) if bug_is_old else (change.after, change.before)
+        check = self._runs.check.following(good, bad)
+        ends = BuildRange(self.build_ref(before), self.build_ref(after), not bug_is_old, check)
+        # Repeats guard against a pass by chance, and two failures have no such pass.
+        if confirmed := narrow(self._runs, ends, [], steady=self._request.steady or both_bad):
             self._ranges[_key(change)] = confirmed
-        elif other.failure:
-            self.unreliable.add(version_of(other))
-        elif not self._runs.deciding_result(self.build_ref(version_of(other))).failure:
-            self.unreliable.add(version_of(bug))
+        elif both_bad:
+            self.unreliable.add(version_of(good))
+        elif self._runs.verdict(self.build_ref(version_of(good))) is not Verdict.BAD:
+            self.unreliable.add(version_of(bad))
         return True
 
 

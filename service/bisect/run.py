@@ -24,6 +24,8 @@ from service.bisect.lines.hybrid_runs import forget_hybrid_runs
 from service.bisect.narrowing import ChangeNarrower
 from service.bisect.progress import LadderRecorder
 from service.bisect.release import ReleasePlan, ReleaseScan, plan_releases
+from service.checks.check import CheckOptions
+from service.checks.choice import make_check
 from service.history.sources import Repository
 from service.store.store import Store
 
@@ -47,9 +49,10 @@ def run_bisection(
     called: str,
     job: Bisection | None = None,
 ) -> Bisection:
-    """`called` is how the user named the repro. An interrupted one of the same command goes on.
+    """Run a bisection, or continue an interrupted one that had the same command.
 
-    A `job` of the service gives its id and its start, and reads no repository that a package names.
+    `called` is how the user named the repro. `job` is the record of a job of the service. For
+    safety, a job does not read a repository that only a package's metadata names.
     """
     catalog = catalog_for(pipeline.indexes, repro, request)
     plan = plan_releases(request, catalog)
@@ -71,26 +74,28 @@ def run_bisection(
     bisection = job or _continue_or_start(store, repro, new, setting, options.env)
     bisection.setting, bisection.requirements = setting, new.requirements
 
+    check = make_check(CheckOptions(request.match, request.any_failure))
+
     def save() -> None:
         store.bisections.save(repro, bisection.to_json())
 
-    def climb(doubted: str | None = None) -> None:
+    def search(doubted: str | None = None) -> None:
         bisection.ladder = []
         ladder = LadderRecorder(bisection.ladder, save)
         ladder.begin("release")
-        with BuildRuns(pipeline, store, repro, fixed, bisection.started, ladder) as runs:
+        with BuildRuns(pipeline, store, repro, fixed, check, bisection.started, ladder) as runs:
             runs.hold_dependencies(map(build_ref, sorted(plan.versions, reverse=True)))
             scan = ReleaseScan(plan, request, runs, build_ref, doubted)
-            _climb_down(bisection, runs, scan, catalog, repository)
+            _run_rungs(bisection, runs, scan, catalog, repository)
             forget_hybrid_runs(runs)
 
     save()
     try:
         try:
-            climb()
+            search()
         except WarmDisagreedError as build:
             bisection.newest = []
-            climb(doubted=str(build))
+            search(doubted=str(build))
             bisection.notes.append(
                 f"A warm and a cold run disagreed on {build}, so only cold runs count. "
                 "The repro may be flaky."
@@ -105,7 +110,7 @@ def run_bisection(
     return bisection
 
 
-def _climb_down(
+def _run_rungs(
     bisection: Bisection,
     runs: BuildRuns,
     scan: ReleaseScan,
@@ -113,13 +118,13 @@ def _climb_down(
     repository: Repository,
 ) -> None:
     request = bisection.request
-    scan.go()
+    scan.run()
     runs.ladder.end()
     changes = [
         (change, scan.is_followed(change.before) is False and not scan.is_followed(change.after))
         for change in scan.changes()
     ]
-    changes.sort(key=lambda pair: pair[1])  # the answer first
+    changes.sort(key=lambda pair: pair[1])  # the bug that was asked about comes first
     narrower = ChangeNarrower(runs, request, catalog, repository)
     found = [
         (change, narrower.follow(change, scan.build_range(change), other_bug=other))

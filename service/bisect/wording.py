@@ -1,9 +1,9 @@
 """The sentences of a report, which the terminal and Markdown share."""
 
 from runners.builds.build import Kind
+from runners.common.words import counted
 from runners.results.result import Outcome
 from service.bisect.answer import Bisection, FoundChange, Lead, Lines, RungReport
-from service.checks.changes import counted
 
 _OWN_PINS = ("nvidia-", "cuda-")
 

@@ -14,11 +14,11 @@ from pygments.lexers import PythonLexer
 
 from runners.builds.nightlies import date_of
 from runners.common.text import is_web_link
+from runners.common.words import counted
 from runners.execution.overlays import BACKEND_VARIABLE
 from runners.failures.noise import printable
 from runners.results.result import Conditions, Outcome
 from service.bisect import wording
-from service.checks.changes import counted
 from service.store.sql import with_zone
 
 FOLDER = Path(__file__).parent

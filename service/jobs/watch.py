@@ -16,12 +16,14 @@ from runners.pipeline.indexes import Indexes
 from runners.repro.repro import Repro
 from service.bisect.answer import Request
 from service.checks.changes import Change, find_changes
+from service.checks.exit import EXIT
 from service.jobs.errors import QueueFullError
 from service.jobs.matrix_runs import grid_of
 from service.jobs.services import Services
 from service.jobs.spec import JobRepro, JobSpec
 from service.jobs.submit import MOST_BUILDS
 from service.matrix.grid import is_on_the_grid
+from service.search.verdict import Verdict
 
 _log = logging.getLogger("torchbisect")
 _MOST_ATTEMPTS = 3
@@ -137,7 +139,12 @@ def _changes(services: Services, repro: Repro, spec: JobSpec, builds: set[str]) 
         c = result.conditions
         is_plain = not (c.with_ or c.variable_names) and c.revision == repro.revision
         is_alike = c.device == spec.device and c.build.kind in (kind, Kind.RELEASE)
-        if is_plain and is_alike and is_on_the_grid(result) and result.outcome.is_evidence:
+        if (
+            is_plain
+            and is_alike
+            and is_on_the_grid(result)
+            and EXIT.verdict(result) is not Verdict.UNKNOWN
+        ):
             newest[Version(c.build.version)] = result
-    changes = find_changes(newest[version] for version in sorted(newest))
+    changes = find_changes((newest[version] for version in sorted(newest)), EXIT)
     return (change for change in changes if change.after.conditions.build.version in builds)

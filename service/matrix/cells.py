@@ -1,14 +1,14 @@
 """One cell of a grid: a result, and whether the repro's header expects it."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from runners.failures.signature import matches
 from runners.repro.header import Header
 from runners.results.result import Outcome, Result
+from service.checks.exit import EXIT, is_known_bad
+from service.search.verdict import Verdict
 
 
 @dataclass(frozen=True)
@@ -24,12 +24,16 @@ class Cell:
         return Version(self.result.conditions.build.version)
 
     @property
+    def verdict(self) -> Verdict:
+        return EXIT.verdict(self.result)
+
+    @property
     def is_new_failure(self) -> bool:
-        return self.result.outcome.is_failure and not self.known_bad
+        return self.verdict is Verdict.BAD and not self.known_bad
 
     @property
     def is_unexpected_pass(self) -> bool:
-        return self.result.outcome is Outcome.PASS and self.known_bad
+        return self.verdict is Verdict.GOOD and self.known_bad
 
     @property
     def expected(self) -> bool:
@@ -38,23 +42,16 @@ class Cell:
 
 
 def make_cell(name: str, header: Header, result: Result, *, cached: bool) -> Cell:
-    environment = result.conditions.environment
-    rules = [
-        r for r in header.options.known_bad if environment and r.applies_to(environment.packages)
-    ]
-    rules = [rule for rule in rules if re.search(rule.test, result.test_id or "")]
-    if result.failure:
-        rules = [rule for rule in rules if matches(rule.match, result.failure)]
-    return Cell(name, result, cached, known_bad=bool(rules))
+    return Cell(name, result, cached, is_known_bad(header, result))
 
 
 def with_flakiness(cells: Iterable[Cell], results: Iterable[Result]) -> list[Cell]:
     """Marks those whose very conditions gave both a pass and a failure among these results."""
     alike: dict[object, list[Result]] = {}
     for result in results:
-        if (c := result.conditions).environment and result.outcome.is_evidence:
+        if (c := result.conditions).environment and EXIT.verdict(result) is not Verdict.UNKNOWN:
             key = c.environment.id, c.build.name, c.runner, c.device, c.variables_hash, c.timeout
             alike.setdefault(key, []).append(result)
-    mixed = (runs for runs in alike.values() if len({not run.failure for run in runs}) > 1)
+    mixed = (runs for runs in alike.values() if len({*map(EXIT.verdict, runs)}) > 1)
     flaky = {run.id for runs in mixed for run in runs}
     return [replace(cell, flaky=cell.result.id in flaky) for cell in cells]

@@ -12,8 +12,10 @@ from runners.repro.header import Header
 from runners.repro.repro import COLLECTION, WHOLE_SUITE
 from runners.results.result import Outcome, Result
 from service.checks.changes import Change, find_changes
+from service.checks.exit import EXIT
 from service.matrix.cells import Cell, make_cell, with_flakiness
 from service.matrix.json_shapes import ChangeJson, cell_json
+from service.search.verdict import Verdict
 from service.store.store import Store
 
 
@@ -50,7 +52,7 @@ class Grid:
         ]
 
     def changes_in(self, row: Row) -> list[Change]:
-        return find_changes(cell.result for cell in self.cells_in(row))
+        return find_changes((cell.result for cell in self.cells_in(row)), EXIT)
 
     @property
     def exit_status(self) -> int:
@@ -98,8 +100,7 @@ def without_idle_rows(filled: dict[tuple[Row, Version], Cell]) -> dict[tuple[Row
     shown = {
         row
         for (row, _), cell in filled.items()
-        if cell.result.outcome is not Outcome.PASS
-        or not (cell.result.test_id or "").endswith(COLLECTION)
+        if cell.verdict is not Verdict.GOOD or not (cell.result.test_id or "").endswith(COLLECTION)
     }
     return {place: cell for place, cell in filled.items() if place[0] in shown}
 

@@ -2,9 +2,9 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from runners.common.words import counted
 from runners.failures.noise import printable
 from runners.results.result import Outcome
-from service.checks.changes import counted
 from service.matrix.bug_letters import Bugs
 from service.matrix.cells import Cell
 from service.matrix.grid import Grid, Row

@@ -8,7 +8,7 @@ from runners.common.errors import TorchbisectError
 from runners.pipeline.pipeline import Pipeline
 from runners.repro.repro import Repro
 from runners.results.result import Conditions, Outcome, Result
-from service.checks.changes import direction_between
+from service.checks.exit import end_alike
 from service.runs.listener import announce
 from service.runs.reuse import still_valid
 from service.store.store import Store
@@ -36,7 +36,7 @@ def run_and_store(
         )
         if not result.warm and result.outcome is not Outcome.ERROR:
             earlier = still_valid(store.results_under(repro.name, planned), planned.timeout)
-            if any(each.warm and not _agree(each, result) for each in earlier):
+            if any(each.warm and not end_alike(each, result) for each in earlier):
                 store.turn_warm_off(repro.revision)
                 pipeline.progress.notice(
                     f"{repro.name} runs cold from now on: "
@@ -62,7 +62,3 @@ def install_ahead(
             with pipeline.executor.runner.hold(environment):
                 pass
     return True
-
-
-def _agree(a: Result, b: Result) -> bool:
-    return a.outcome is b.outcome and direction_between(a, b) is None

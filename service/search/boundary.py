@@ -8,22 +8,15 @@ import itertools
 from collections import Counter
 from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass
-from enum import Enum, auto
 
 from service.search.belief import Belief
+from service.search.verdict import Verdict
 
 CONFIDENCE = 0.997
 MOST_REPEATS = 10  # of the two ends together, while the repro looks steady
 MOST_RUNS = 400
 FLUKE_AFTER = 20  # passes in which a single failure does not come back
 _PROBES_IN_A_GAP = 8
-
-
-class Verdict(Enum):
-    GOOD = auto()
-    BAD = auto()
-    OTHER = auto()  # another failure, which may hide the bug
-    UNKNOWN = auto()
 
 
 @dataclass(frozen=True)

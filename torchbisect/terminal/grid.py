@@ -6,8 +6,10 @@ from packaging.version import Version
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.text import Text
 
+from runners.common.words import counted
 from runners.results.result import Outcome, Result
-from service.checks.changes import Direction, compile_remark, counted
+from service.checks.changes import compile_remark
+from service.checks.check import Direction
 from service.matrix.bug_letters import Bugs
 from service.matrix.cells import Cell
 from service.matrix.grid import Grid, Row

@@ -29,13 +29,20 @@ class _Names:
         self.imports = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
 
 
+def _code_that_runs(hunk: Hunk, side: int) -> list[object]:
+    """A hybrid has its annotations in quotes, except those that a hunk is about."""
+    if not hunk.annotations_only:
+        return hunk.code(side)
+    return [*hunk.code(side), syntax.own_annotations(hunk.places[side].nodes[0], in_class=True)]
+
+
 class HunkDependencies:
     def __init__(self, difference: Difference, host: int) -> None:
         self._difference = difference
         self._host, self._donor = host, 1 - host
         self._learned: dict[Hunk, set[Hunk]] = {}
         self._read = cache(lambda hunk: set(self._find(hunk)))
-        self._names = cache(lambda hunk, side: _Names(hunk.code(side)))
+        self._names = cache(lambda hunk, side: _Names(_code_that_runs(hunk, side)))
         self._locals = cache(lambda unit: _Names([unit.args, unit.body]).bound)
         self._words = cache(lambda source: set(WORD.findall(source.text or "")))
         self._providers = cache(self._index_providers)

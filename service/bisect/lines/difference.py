@@ -83,6 +83,8 @@ class Difference:
         return [hunk for path in paths for hunk in self.hunks(path) if self._is_candidate(hunk)]
 
     def _is_candidate(self, hunk: Hunk) -> bool:
+        if hunk.annotations_only:  # they are read at import, so only a cold search can try them
+            return False
         sides = [place.nodes for place in hunk.places]
         ran = any(self.moments(hunk, side) for side in SIDES)
         if hunk.unit(NEW):

@@ -63,6 +63,7 @@ class Hunk:
     path: str
     places: tuple[Place, Place]
     fields: tuple[str, ...] = ()  # where only these parts of a statement's header differ
+    annotations_only: bool = False
 
     def code(self, side: int) -> list[Any]:
         nodes = self.places[side].nodes
@@ -89,7 +90,7 @@ class Hunk:
     @cached_property
     def group(self) -> Hashable:
         """Equal for the hunks of one function."""
-        return self.unit(NEW) or self
+        return self if self.annotations_only else self.unit(NEW) or self
 
     @cached_property
     def is_import(self) -> bool:
@@ -141,6 +142,7 @@ class _Body:
         self.source, self.parents, self.body = source, parents, body
         self.indexes = [index for index, node in enumerate(body) if not syntax.is_idle(node)]
         self.nodes = [body[index] for index in self.indexes]
+        self.is_class = bool(parents) and isinstance(parents[-1], ast.ClassDef)
 
     def whole(self) -> Place:
         return Place(self.source, self.parents, self.body, 0, len(self.body), tuple(self.body))
@@ -206,17 +208,28 @@ class _Differ:
             syntax.flatten(x)
             syntax.flatten(y)
         if type(x) is not type(y) or not syntax.bodies(x):
-            if shape(x) != shape(y):
-                yield Hunk(self._path, (a, b))
+            if shape(x) != shape(y) or _annotations_differ(old, x, y):
+                yield Hunk(self._path, (a, b), annotations_only=shape(x) == shape(y))
             return
         fields = [
             f for f in syntax.header_fields(x) if shape(getattr(x, f)) != shape(getattr(y, f))
         ]
         for some in [[name] for name in fields] if is_function else filter(None, [fields]):
             yield Hunk(self._path, (a, b), tuple(some))
+        if is_function:
+            yield from self._signature_annotations(a, b, has_other_arguments="args" in fields)
         for name, body in syntax.bodies(x).items():
             inner = old.inner(x, body), new.inner(y, getattr(y, name))
             yield from self._inside(*inner) if inside or is_function else self.outside(*inner)
+
+    def _signature_annotations(
+        self, a: Place, b: Place, *, has_other_arguments: bool
+    ) -> Iterator[Hunk]:
+        """A hunk for other arguments brings their annotations along, but not the return type."""
+        ours, theirs = (syntax.own_annotations(p.nodes[0], in_class=False) for p in (a, b))
+        start, fields = (-1, ("returns",)) if has_other_arguments else (0, ("args", "returns"))
+        if ours and theirs and shape(ours[start:]) != shape(theirs[start:]):
+            yield Hunk(self._path, (a, b), fields, annotations_only=True)
 
     def _inside(self, old: _Body, new: _Body) -> Iterator[Hunk]:
         """In a function, order counts. What lies between two pairs makes a hunk."""
@@ -231,8 +244,16 @@ class _Differ:
                 for k in range(j, to_j):
                     yield Hunk(self._path, (old.place(i, i), new.place(k, k + 1)))
             i, j = to_i + 1, to_j + 1
-            if (to_i, to_j) != ends and shape(old.nodes[to_i]) != shape(new.nodes[to_j]):
+            if (to_i, to_j) == ends:
+                break
+            x, y = old.nodes[to_i], new.nodes[to_j]
+            if shape(x) != shape(y) or _annotations_differ(old, x, y):
                 yield from self._pair(old, new, old.place(to_i, i), new.place(to_j, j), inside=True)
+
+
+def _annotations_differ(body: _Body, x: Node, y: Node) -> bool:
+    ours, theirs = (syntax.annotations_shape(node, in_class=body.is_class) for node in (x, y))
+    return ours != theirs
 
 
 def _text(body: _Body, node: Node) -> Hashable:

@@ -16,7 +16,7 @@ _Edit = tuple[int, int, str]  # the lines from, to, and their new text
 class Hybrids:
     def __init__(self, host: int) -> None:
         self._host = host
-        self._foreign = cache(lambda hunk: syntax.with_quoted_annotations(hunk.code(1 - host)))
+        self._foreign = cache(self._other_code)
         self._function_text = lru_cache(4096)(self._make_function_text)
 
     def patches(self, hunks: Iterable[Hunk]) -> list[Patch]:
@@ -24,6 +24,10 @@ class Hybrids:
         for hunk in sorted(hunks, key=lambda each: (each.path, each.span(1 - self._host).start)):
             by_path.setdefault(hunk.path, []).append(hunk)
         return [patch for path, some in by_path.items() if (patch := self._patch(path, some))]
+
+    def _other_code(self, hunk: Hunk) -> Any:
+        code = hunk.code(1 - self._host)
+        return code if hunk.annotations_only else syntax.with_quoted_annotations(code)
 
     def _patch(self, path: str, hunks: Sequence[Hunk]) -> Patch | None:
         source, other = (hunks[0].places[side].source for side in (self._host, 1 - self._host))

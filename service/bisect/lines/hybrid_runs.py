@@ -3,28 +3,15 @@
 import shutil
 import threading
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from runners.builds.build import BuildRef
 from runners.common.hashing import content_hash
 from runners.common.json_files import JsonFiles
 from runners.execution.overlays import Patch
-from runners.failures.failure import Failure
-from runners.results.result import Conditions, Outcome
+from runners.results.result import Conditions, Outcome, Result
 from service.bisect.build_runs import BuildRuns
-
-
-@dataclass(frozen=True)
-class Run:
-    outcome: Outcome
-    failure: Failure | None
-    graphs: int | None
-    graph_breaks: int | None
-    seconds: float
-    warm: bool
-    trace: str
-    reason: str | None
 
 
 def _folder(runs: BuildRuns) -> Path:
@@ -46,7 +33,7 @@ class HybridRuns:
         self._runs = runs
         self.conditions = [runs.conditions(wanted) for wanted in pair]
         self.count = 0
-        self._stored = JsonFiles(_folder(runs), Run)
+        self._stored = JsonFiles(_folder(runs), Result)
         # One run per build at a time, since a second would have to start a server of its own.
         first = threading.Lock()
         self._turns = first, threading.Lock() if runs.pipeline.workers > 1 else first
@@ -59,7 +46,7 @@ class HybridRuns:
         warm: bool,
         limit: float | None = None,
         trace: bool = False,
-    ) -> Run:
+    ) -> Result:
         """`limit` shortens the repro's timeout."""
         runs, conditions = self._runs, self.conditions[side]
         runs.pipeline.progress.stop_if_cancelled()
@@ -77,14 +64,7 @@ class HybridRuns:
                 trace=build.top_level if trace else (),
             )
             self.count += 1
-            run = Run(
-                result.outcome,
-                result.failure,
-                result.graphs,
-                result.graph_breaks,
-                result.seconds or 0,
-                result.warm,
-                result.trace,
-                result.reason,
-            )
-            return run if run.outcome is Outcome.ERROR else self._stored.put(key, run)
+            if result.outcome is Outcome.ERROR:  # our own fault, which may be gone next time
+                return result
+            brief = replace(result, log="", conditions=replace(conditions, environment=None))
+            return self._stored.put(key, brief)

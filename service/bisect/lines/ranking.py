@@ -26,9 +26,10 @@ def _terms(text: str) -> set[str]:
 
 
 class Ranking:
-    def __init__(self, difference: Difference, bug_side: int, failure: Failure) -> None:
+    def __init__(self, difference: Difference, bug_side: int, failure: Failure | None) -> None:
         self._difference = difference
         self._bug_side = bug_side
+        failure = failure or Failure("exit")  # which has no stack and no words
         self._stacks = [raised.frames for raised in failure.chain] or [failure.stack]
         said = [line for raised in failure.chain for line in gist(raised)]
         said += [frame.function for frames in self._stacks for frame in frames[-2:]]
@@ -36,6 +37,8 @@ class Ranking:
         self._own_calls = [self._calls_of_one_run(side) for side in SIDES]
 
     def order(self, hunks: Sequence[Hunk]) -> list[Hunk]:
+        annotations = [hunk for hunk in hunks if hunk.annotations_only]
+        hunks = [hunk for hunk in hunks if not hunk.annotations_only]
         terms = {hunk: self._terms_of(hunk) for hunk in hunks}
         counts = Counter(term for found in terms.values() for term in found)
 
@@ -47,7 +50,7 @@ class Ranking:
             total = 3 * about + 3 * self.on_stack(hunk) + 2 * self.parting(hunk) + self._near(hunk)
             return (0.2 + total + 0.5 * self._leaves(hunk)) * self._weight(hunk)
 
-        return sorted(hunks, key=score, reverse=True)
+        return sorted(hunks, key=score, reverse=True) + annotations
 
     def on_stack(self, hunk: Hunk) -> float:
         """1 for the innermost frame's line; less further out, or elsewhere in the function."""

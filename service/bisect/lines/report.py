@@ -34,7 +34,11 @@ def _lines(hunk: Hunk, *, needed: bool) -> Lines:
 
 
 def leads(
-    difference: Difference, ranking: Ranking, ranked: Sequence[Hunk], bug: int, failure: Failure
+    difference: Difference,
+    ranking: Ranking,
+    ranked: Sequence[Hunk],
+    bug: int,
+    failure: Failure | None,
 ) -> list[Lead]:
     def best(hunks: Iterable[Hunk], why: str) -> list[Lead]:
         by_function: dict[object, Lead] = {}
@@ -47,6 +51,8 @@ def leads(
     on_stack = sorted(filter(ranking.on_stack, ranked), key=ranking.on_stack, reverse=True)
     found = best(parting, "the two runs part after it")
     found += best(on_stack, "it changed, and is on the failing stack")
+    if failure is None:
+        return found
     frames = root_cause(failure).frames if failure.chain else failure.stack
     for frame in [frame for frame in frames if difference.has(frame.file, bug)][-1:]:
         why = "the last Python code of the package before the failure"

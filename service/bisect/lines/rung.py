@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from runners.common.errors import SetupError
 from runners.common.parallel import in_parallel
+from runners.common.words import counted
 from runners.execution.python_files import read_python_files
-from runners.failures.same_bug import same_bug
 from runners.results.result import Outcome, Result
 from service.bisect.answer import Lead, Lines, Proof
 from service.bisect.build_range import BuildRange, RungSkippedError
@@ -18,12 +18,12 @@ from service.bisect.lines import report
 from service.bisect.lines.difference import SIDES, Difference
 from service.bisect.lines.hunk_search import Flip, HunkSearch
 from service.bisect.lines.hunks import NEW, OLD, Hunk
-from service.bisect.lines.hybrid_runs import HybridRuns, Run
+from service.bisect.lines.hybrid_runs import HybridRuns
 from service.bisect.lines.ranking import Ranking
-from service.bisect.lines.tester import HybridTester, root_signature
+from service.bisect.lines.tester import HybridTester
 from service.bisect.lines.trace import Trace
 from service.bisect.progress import stretches
-from service.checks.changes import counted
+from service.checks.exit import end_alike
 from service.search.subset import Effect
 
 _LEAST_BUDGET, _MOST_BUDGET, _RUNS_IN_BUDGET = 120, 900, 60
@@ -51,7 +51,8 @@ class LinesRung:
         self._pipeline = runs.pipeline
         self._ladder = runs.ladder
         self._shown = 0.0
-        self._results = [runs.deciding_result(build_ref) for build_ref in build_range.pair]
+        self._check = build_range.check
+        self._results = [runs.deciding_result(build) for build in build_range.pair]
         self._bug = NEW if build_range.pair[NEW] is build_range.bug else OLD
         self.hybrid_runs = HybridRuns(runs, build_range.pair)
         try:
@@ -64,17 +65,13 @@ class LinesRung:
         traces = tuple(Trace(end.trace) for end in ends)
         self.difference = Difference(tuple(files), traces, script.decode(errors="replace"))
         self._failure = ends[self._bug].failure
-        slowest = max((e.seconds for e in ends if e.outcome is not Outcome.TIMEOUT), default=0)
+        slowest = max((e.seconds or 0 for e in ends if e.outcome is not Outcome.TIMEOUT), default=0)
         limit = 2 * slowest + _SPARE_SECONDS
         cold_limit = limit + _COLD_START_SECONDS
         self._warm = all(end.warm for end in ends)
-        exact = all(
-            root_signature(end.failure) == root_signature(result.failure)
-            for end, result in zip(ends, self._results, strict=True)
-            if end.failure and result.failure
-        )
         limits = {True: limit, False: cold_limit}
-        self.tester = HybridTester(self.hybrid_runs, self.difference, ends, limits, exact=exact)
+        check = self._check.for_hybrids(ends[1 - self._bug], ends[self._bug])
+        self.tester = HybridTester(self.hybrid_runs, self.difference, ends, limits, check)
         self._budget = budget or min(max(_LEAST_BUDGET, _RUNS_IN_BUDGET * slowest), _MOST_BUDGET)
         self._searches: list[HunkSearch] = []
 
@@ -83,7 +80,6 @@ class LinesRung:
         return time.monotonic() - self._started
 
     def search(self) -> LinesFindings:
-        assert self._failure
         difference = self.difference
         with self._pipeline.progress.step("look for the guilty lines") as detail:
             with _without_collector():
@@ -91,10 +87,10 @@ class LinesRung:
                 ranked = ranking.order(difference.candidates)
             flip = self._search_hunks(ranked, detail, warm=self._warm)
             all_files = None
-            if flip is None and difference.is_small and self.seconds < self._budget:
+            if flip is None and self.seconds < self._budget:
                 # What runs at import is neither traced nor changed in a warm run.
                 all_files = self._try_all_files()
-                if all_files is not Effect.SAME:
+                if all_files is Effect.FLIP or (all_files is Effect.BROKEN and difference.is_small):
                     hunks = [hunk for path in difference.loaded for hunk in difference.hunks(path)]
                     flip = self._search_hunks(ranking.order(hunks), detail, warm=False)
         if flip is None:
@@ -141,23 +137,25 @@ class LinesRung:
             self._pipeline.executor.runner, conditions.environment, conditions.build
         )
 
-    def _trace_ends(self) -> tuple[Run, ...]:
+    def _trace_ends(self) -> tuple[Result, ...]:
         hangs = [side for side in SIDES if self._results[side].outcome is Outcome.TIMEOUT]
         others = [side for side in SIDES if side not in hangs]
         runs = in_parallel(lambda side: self._trace(side, None), others, 2, self._pipeline.progress)
         ends = dict(zip(others, runs, strict=True))
-        limit = 2 * max(run.seconds for run in runs) + _SPARE_SECONDS
+        limit = 2 * max(run.seconds or 0 for run in runs) + _SPARE_SECONDS
         ends |= {side: self._trace(side, limit) for side in hangs}
         return ends[OLD], ends[NEW]
 
-    def _trace(self, side: int, limit: float | None) -> Run:
+    def _trace(self, side: int, limit: float | None) -> Result:
         result = self._results[side]
         for warm in (True, False):
             run = self.hybrid_runs.run(side, warm=warm, limit=limit, trace=True)
-            if _agrees(run, result):
+            if end_alike(run, result) and self._check.verdict(run) is self._check.verdict(result):
                 return run
         said = run.reason or run.outcome
-        raise RungSkippedError(f"{result.conditions.build} acts otherwise when traced: {said}")
+        raise RungSkippedError(
+            f"{result.conditions.build} behaves differently when it is traced: {said}"
+        )
 
     def _try_all_files(self) -> Effect:
         sources = {p: self.difference.source(p, 1 - self._bug) for p in self.difference.loaded}
@@ -171,6 +169,8 @@ class LinesRung:
             why = f"the other build's Python files change nothing, so {_NATIVE}"
         elif any(hunk_search.out_of_time for hunk_search in self._searches):
             why = f"{tried}, and none was found to flip it in {self._budget:.0f} s (--budget)"
+        elif all_files is Effect.FLIP:
+            why = "the other build's Python files flip the repro, but no group of statements does"
         elif hunks:
             why = f"{tried}, and none flips it, so {_NATIVE}"
         else:
@@ -190,9 +190,3 @@ def _without_collector() -> Iterator[None]:
     finally:
         if was_on:
             gc.enable()
-
-
-def _agrees(run: Run, result: Result) -> bool:
-    if run.failure and result.failure:
-        return same_bug(run.failure, result.failure)
-    return run.outcome is result.outcome

@@ -12,6 +12,8 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 Definition = Function | ast.ClassDef
 BODIES = ("body", "handlers", "orelse", "finalbody")
 _IDLE_FIELDS = {"annotation", "returns", "type_comment", "type_params", "ctx", "kind"}
+# These never read the annotations of the function that they decorate.
+_PLAIN_DECORATORS = {"staticmethod", "classmethod", "property", "abstractmethod", "override"}
 _LEAVING = (ast.Return, ast.Raise, ast.Continue, ast.Break)
 
 
@@ -69,6 +71,26 @@ def shape(value: Any) -> int:
         parts = (shape(getattr(value, name)) for name in value._fields if name not in _IDLE_FIELDS)
         known = vars(value)["shape"] = hash((type(value), *parts))
     return known
+
+
+def own_annotations(node: Node, *, in_class: bool) -> list[ast.expr | None]:
+    """The annotations of a statement that code may act on, as dataclasses and `custom_op` do."""
+    if isinstance(node, ast.AnnAssign):
+        return [node.annotation] if in_class else []
+    if not isinstance(node, Function):
+        return []
+    if {getattr(each, "id", None) for each in node.decorator_list} <= _PLAIN_DECORATORS:
+        return []
+    arguments = (each for each in ast.iter_child_nodes(node.args) if isinstance(each, ast.arg))
+    return [*(argument.annotation for argument in arguments), node.returns]
+
+
+def annotations_shape(node: Node, *, in_class: bool) -> list[int]:
+    """The shapes of `own_annotations`, of a statement and of all statements inside it."""
+    inner = (each for body in bodies(node).values() for each in body)
+    is_class = isinstance(node, ast.ClassDef)
+    nested = (each for child in inner for each in annotations_shape(child, in_class=is_class))
+    return [*map(shape, own_annotations(node, in_class=in_class)), *nested]
 
 
 def flatten(node: Node) -> None:

@@ -1,30 +1,26 @@
 """Lay hunks into one of the two builds, and say what that does to the repro."""
 
 from collections.abc import Iterable
-from dataclasses import replace
 
 from runners.execution.overlays import Patch
 from runners.failures.failure import Failure
-from runners.failures.same_bug import same_bug
-from runners.failures.signature import root_cause, signature
-from runners.results.result import Outcome
+from runners.failures.signature import root_cause
+from runners.results.result import Outcome, Result
 from service.bisect.lines import syntax
 from service.bisect.lines.dependencies import HunkDependencies
 from service.bisect.lines.difference import SIDES, Difference
 from service.bisect.lines.hunks import Hunk
 from service.bisect.lines.hybrid import Hybrids
-from service.bisect.lines.hybrid_runs import HybridRuns, Run
+from service.bisect.lines.hybrid_runs import HybridRuns
 from service.bisect.lines.trace import Trace
+from service.checks.check import Check
+from service.checks.exit import EXIT
 from service.search.subset import Answer, Effect
+from service.search.verdict import Verdict
 
 _REPAIRS = 4
 _BLAMED_FRAMES = 4
 _MOST_LOST = 0.1  # of the functions that both builds call
-
-
-def root_signature(failure: Failure) -> str:
-    """Without the wrappers, which each build words in its own way."""
-    return signature(replace(failure, chain=(root_cause(failure),)) if failure.chain else failure)
 
 
 class HybridTester:
@@ -32,17 +28,16 @@ class HybridTester:
         self,
         hybrid_runs: HybridRuns,
         difference: Difference,
-        ends: tuple[Run, ...],
+        ends: tuple[Result, ...],
         limits: dict[bool, float],
-        *,
-        exact: bool,
+        check: Check,
     ) -> None:
-        """`limits` go by warmth. Without `exact`, a signature varies even on one build."""
+        """`limits[True]` is the timeout of a warm run, and `limits[False]` of a cold one."""
         self._hybrid_runs = hybrid_runs
         self._difference = difference
         self._ends = ends
         self._limits = limits
-        self._exact = exact
+        self._check = check
         self._dependencies = [HunkDependencies(difference, side) for side in SIDES]
         self._hybrids = [Hybrids(side) for side in SIDES]
 
@@ -94,27 +89,21 @@ class HybridTester:
         warm: bool,
         limit: float | None,
         trace: bool = False,
-    ) -> Run:
+    ) -> Result:
         patches = self._hybrids[host].patches(applied)
         return self._hybrid_runs.run(host, patches, warm=warm, limit=limit, trace=trace)
 
-    def _effect(self, host: int, run: Run) -> Effect:
+    def _effect(self, host: int, run: Result) -> Effect:
         own, other = self._ends[host], self._ends[1 - host]
-        if self._is_like(run, own):
+        verdict = self._check.verdict(run)
+        if verdict is self._check.verdict(own):
             return Effect.SAME
-        if not self._is_like(run, other):
+        if verdict is not self._check.verdict(other):
             return Effect.BROKEN
         # Code that falls back to eager mode passes, and shows nothing.
         most_breaks = max(end.graph_breaks or 0 for end in self._ends)
         dodged = other.graphs and (not run.graphs or (run.graph_breaks or 0) > most_breaks)
-        return Effect.BROKEN if dodged and not run.failure else Effect.FLIP
-
-    def _is_like(self, run: Run, end: Run) -> bool:
-        """Exactly, since with a loose match every broken hybrid would look like the bug."""
-        if not (run.failure and end.failure):
-            return run.outcome is end.outcome
-        same_words = root_signature(run.failure) == root_signature(end.failure)
-        return (same_words or not self._exact) and same_bug(run.failure, end.failure)
+        return Effect.BROKEN if dodged and EXIT.verdict(run) is Verdict.GOOD else Effect.FLIP
 
     def _blame(self, host: int, hunks: frozenset[Hunk], failure: Failure | None) -> frozenset[Hunk]:
         """Those that changed a function in which, or just above which, the run broke."""

@@ -13,6 +13,7 @@ from service.dashboard.pages import page
 from service.dashboard.views.answers import fields_to_repeat, setup_of
 from service.dashboard.views.comparison import compare_logs, compare_packages
 from service.matrix.grid import is_on_the_grid, stored_grid
+from service.search.verdict import Verdict
 from service.store.store import Store
 
 router = APIRouter(prefix="/results")
@@ -62,7 +63,7 @@ def _neighbours(store: Store, name: str, result: Result) -> tuple[Result | None,
     cells = [
         cell
         for cell in stored_grid(store, [name], device=own.device).cells
-        if cell.result.outcome.is_evidence and setup_of(cell.result) == setup_of(result)
+        if cell.verdict is not Verdict.UNKNOWN and setup_of(cell.result) == setup_of(result)
     ]
     cells.sort(key=lambda cell: cell.version)
     version = Version(own.build.version)

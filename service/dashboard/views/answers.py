@@ -9,6 +9,7 @@ from runners.builds.versions import stands_for
 from runners.results.result import Conditions, Result
 from service.bisect.answer import Bisection, FoundChange, Request
 from service.checks.changes import Change
+from service.checks.exit import EXIT
 from service.matrix.grid import Grid, Row
 from service.store.jobs import ACTIVE
 from service.store.store import Store
@@ -94,13 +95,14 @@ class Answers:
         """It began as such a change, under the same conditions, and ended within this one."""
         old, new = (Version(end.conditions.build.version) for end in (change.before, change.after))
         ends = self._store.results_with([found.before.result_id, found.after.result_id])
-        pair = found.rungs[0].tested
+        first_ends = self._store.results_with([each.result_id for each in found.rungs[0].tested])
+        first_ends.sort(key=lambda result: Version(result.conditions.build.version))
         narrowest = [rung for rung in found.rungs[:2] if rung.status == "done"][-1]
         first, last = Version(str(narrowest.before)), Version(str(narrowest.after))
         return (
             old <= first < last <= new
-            and [each.outcome.is_failure for each in pair]
-            == [bool(end.failure) for end in (change.before, change.after)]
+            and [*map(EXIT.verdict, first_ends)]
+            == [*map(EXIT.verdict, (change.before, change.after))]
             and all(setup_of(end) == setup_of(change.after) for end in ends)
         )
 

@@ -4,6 +4,7 @@ import unicodedata
 from dataclasses import dataclass
 
 from service.matrix.grid import Grid
+from service.search.verdict import Verdict
 
 _GREEN, _RED, _GREY = "#1a7f37", "#cf222e", "#656d76"
 _LONGEST_LABEL = 40
@@ -27,12 +28,12 @@ class Badge:
 def badge(name: str, grid: Grid) -> Badge:
     """By the newest build with evidence. It fails if any of its rows without `--with` does."""
     label = name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 1]}…"
-    cells = [cell for cell in grid.cells if cell.result.outcome.is_evidence]
+    cells = [cell for cell in grid.cells if cell.verdict is not Verdict.UNKNOWN]
     cells = [cell for cell in cells if not cell.result.conditions.with_] or cells
     if not cells:
         return Badge(label, "not run", _GREY)
     newest = max(cell.version for cell in cells)
-    if any(cell.result.failure for cell in cells if cell.version == newest):
+    if any(cell.verdict is Verdict.BAD for cell in cells if cell.version == newest):
         return Badge(label, f"fails on torch {newest}", _RED)
     if any(cell.flaky for cell in cells if cell.version == newest):
         return Badge(label, f"flaky on torch {newest}", _RED)

@@ -2,9 +2,9 @@
 
 from packaging.version import Version
 
-from runners.results.result import Outcome
 from service.bisect.pins import pin_specifier
 from service.matrix.grid import Grid, Row
+from service.search.verdict import Verdict
 
 
 def pins(grid: Grid, releases: list[Version]) -> dict[Row, str]:
@@ -12,8 +12,8 @@ def pins(grid: Grid, releases: list[Version]) -> dict[Row, str]:
     found = {}
     for row in grid.rows if releases else ():
         cells = [cell for cell in grid.cells_in(row) if not cell.version.is_prerelease]
-        failing = {c.version for c in cells if c.result.outcome.is_failure or c.flaky}
-        passing = {c.version for c in cells if c.result.outcome is Outcome.PASS} - failing
+        failing = {c.version for c in cells if c.verdict is Verdict.BAD or c.flaky}
+        passing = {c.version for c in cells if c.verdict is Verdict.GOOD} - failing
         known = sorted({*releases, *passing, *failing})
         if pin := pin_specifier("torch", known, passing, failing):
             found[row] = pin

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from runners.builds.build import Kind
-from service.checks.changes import Direction
+from service.checks.check import Direction
 from service.dashboard.views.answers import Answers, ShownChange
 from service.matrix.grid_pages import GridQuery, grid_page, published_builds
 from service.store.store import Store

@@ -1,7 +1,8 @@
 import pytest
 
 from benchmarks._histories import History, search
-from service.search.boundary import Search, Verdict
+from service.search.boundary import Search
+from service.search.verdict import Verdict
 
 
 def finish(size, see, installed=(), **options):

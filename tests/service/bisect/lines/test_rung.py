@@ -288,3 +288,39 @@ def test_a_search_that_was_interrupted_with_other_variables_is_not_continued(
             "done",
             "cancelled",
         ]
+
+
+@pytest.mark.parametrize(
+    ("template", "body", "good", "bad"),
+    [
+        (
+            "from dataclasses import *\n%s\n@dataclass\nclass A:\n    one: %s = 1\n    two: int = 2",
+            "return x * len(fields(A))",
+            ("", "int"),
+            ("from typing import ClassVar", "ClassVar[int]"),
+        ),
+        (
+            (
+                "def op(f):\n    return lambda x: f(f.__annotations__['x'](x))\n"
+                "@op\ndef double(x: %s):\n    return x * 2"
+            ),
+            "return double(x)",
+            "int",
+            "str",
+        ),
+    ],
+    ids=["dataclass", "decorator"],
+)
+def test_an_annotation_that_code_acts_on_is_found(find, template, body, good, bad):
+    change = find(ops(body, above=template % good), ops(body, above=template % bad))
+    (lines,) = (each for each in change.lines if not each.needed)
+    assert (change.proof, ": int" in lines.diff) == ("both", True)
+
+
+def test_native_code_is_not_blamed_when_the_python_files_make_the_difference(find):
+    def module(text):
+        return f'def scale(x):\n    """{text}"""\n    return x * len(scale.__doc__)\n'
+
+    change = find(module("ab"), module("abc"))
+    assert change.lines == []
+    assert ("native" in change.notes[-1], "Python files" in change.notes[-1]) == (False, True)

@@ -1,0 +1,10 @@
+"""What a check makes of a result. The searches see nothing else of a run."""
+
+from enum import Enum, auto
+
+
+class Verdict(Enum):
+    GOOD = auto()
+    BAD = auto()
+    OTHER = auto()  # it shows another bug, which may hide this one
+    UNKNOWN = auto()  # it could not be run, or its result does not tell
