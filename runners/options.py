@@ -1,4 +1,4 @@
-"""The options that `matrix` and `bisect` share, checked once."""
+"""The options that `matrix` and `bisect` share. Each is declared here, and nowhere else."""
 
 import itertools
 import math
@@ -7,50 +7,146 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from typing import Annotated, Literal
 
 from packaging.requirements import Requirement
+from pydantic import Field
 
+from runners.common.declarations import Option, declared
 from runners.common.errors import BadInputError
 from runners.repro.header import VARIABLE_NAME, checked_requirement
 from runners.repro.repro import Repro
 
+LONGEST_REMOTE_SECONDS = 3600
+RemoteSeconds = Annotated[float, Field(gt=0, le=LONGEST_REMOTE_SECONDS)] | None
+_PYTHON = r"^3\.(9|[1-9][0-9])$"
+
+
+def _requirements(texts: Sequence[str]) -> tuple[str, ...]:
+    try:
+        normal = tuple(map(checked_requirement, [texts] if isinstance(texts, str) else texts))
+    except ValueError as error:
+        raise ValueError(f"cannot be used: {error}") from None
+    if any(Requirement(text).name == "torch" for text in normal):
+        raise ValueError("cannot name torch: choose its versions with --torch")
+    return tuple(dict.fromkeys(normal))
+
+
+def _python(text: str) -> str:
+    if text and not re.fullmatch(_PYTHON, text):
+        raise ValueError(f"takes X.Y, from 3.9 on, and not {text!r}")
+    return text
+
+
+def _seconds(number: float) -> float:
+    if not 0 < number < math.inf:
+        raise ValueError(f"takes a number of seconds above 0, not {number:g}")
+    return number
+
+
+def _date(day: str | date) -> str:
+    try:
+        return date.fromisoformat(str(day)).isoformat()
+    except ValueError:
+        raise ValueError(f"takes a date, YYYY-MM-DD, and not {day!r}") from None
+
+
+def _variables(variables: Mapping[str, str]) -> Mapping[str, str]:
+    for name, value in variables.items():
+        if not VARIABLE_NAME.fullmatch(name) or "\0" in value:
+            raise ValueError(f"names {name!r}, which cannot be set as an environment variable")
+    return variables
+
+
+def _read_variables(items: Iterable[str]) -> dict[str, str]:
+    """Each item is NAME=VALUE, or NAME alone for the caller's own value."""
+    variables = {}
+    for item in items:
+        name, has_value, value = item.partition("=")
+        if not has_value and name not in os.environ:
+            raise BadInputError(f"--env {name}: no such variable is set. Write {name}=VALUE.")
+        variables[name] = value if has_value else os.environ[name]
+    return variables
+
 
 @dataclass(frozen=True)
 class RunOptions:
-    with_: Sequence[str] = ()
-    runner: str | None = None  # None leaves it to the settings
-    device: str = "auto"
-    python: str | None = None
-    timeout: float | None = None  # None leaves it to each header
-    env: Mapping[str, str] = field(default_factory=dict)
-    build: bool = False
-    fresh: bool = False
-    refresh: bool = False
-    cold: bool = False
-    exclude_newer: str | None = None  # YYYY-MM-DD
+    """Queued jobs store these names, so none may change."""
+
+    with_: Annotated[
+        Sequence[str],
+        Option(
+            "Add or replace a dependency. In a matrix, a package named twice gives two rows.",
+            "REQUIREMENT",
+            check=_requirements,
+            remote=True,
+        ),
+    ] = ()
+    runner: Annotated[
+        str | None,  # None leaves it to the settings
+        Option("What runs the repros.", "auto|venv|docker", ("auto", "venv", "docker")),
+    ] = None
+    device: Annotated[
+        str,
+        Option(
+            "auto takes a GPU if there is one.",
+            "auto|cpu|cuda",
+            ("auto", "cpu", "cuda"),
+            remote=True,
+            remote_type=Literal["auto", "cpu", "cuda"],
+        ),
+    ] = "auto"
+    python: Annotated[
+        str | None,
+        Option(
+            "Default: a Python for which every build and dependency has a wheel.",
+            "X.Y",
+            check=_python,
+            remote=True,
+            remote_type=Annotated[str, Field(pattern=_PYTHON)] | None,
+        ),
+    ] = None
+    timeout: Annotated[
+        float | None,
+        Option(
+            "The time limit of each run. Default: that of the repro's header.",
+            "SECONDS",
+            check=_seconds,
+            remote=True,
+            remote_type=RemoteSeconds,
+            label="Timeout in seconds",
+        ),
+    ] = None
+    env: Annotated[
+        Mapping[str, str],
+        Option(
+            "Set an environment variable, or pass on one of yours.",
+            "NAME[=VALUE]",
+            check=_variables,
+            from_flag=_read_variables,
+        ),
+    ] = field(default_factory=dict)
+    build: Annotated[bool, Option("Compile the packages and commits that have no wheel.")] = False
+    fresh: Annotated[bool, Option("Ignore stored results.", remote=True)] = False
+    refresh: Annotated[bool, Option("Resolve dependencies again.", remote=True)] = False
+    cold: Annotated[bool, Option("Start a new interpreter for each run.", remote=True)] = False
+    exclude_newer: Annotated[
+        str | None,
+        Option(
+            "Resolve dependencies as of this day, given as YYYY-MM-DD.",
+            "DATE",
+            check=_date,
+            remote=True,
+            remote_type=date | None,
+        ),
+    ] = None
 
     def __post_init__(self) -> None:
-        _one_of("--runner", self.runner or "auto", ("auto", "venv", "docker"))
-        _one_of("--device", self.device, ("auto", "cpu", "cuda"))
-        if self.python and not re.fullmatch(r"3\.(9|[1-9]\d)", self.python):
-            raise BadInputError(f"--python takes X.Y, from 3.9 on, and not {self.python!r}")
-        if self.timeout is not None and not 0 < self.timeout < math.inf:
-            raise BadInputError(
-                f"--timeout takes a number of seconds above 0, not {self.timeout:g}"
-            )
-        if self.exclude_newer is not None:
-            object.__setattr__(self, "exclude_newer", _checked_date(self.exclude_newer))
-        for name, value in self.env.items():
-            if not VARIABLE_NAME.fullmatch(name) or "\0" in value:
-                raise BadInputError(f"--env: {name!r} cannot be set as an environment variable")
-        given = [self.with_] if isinstance(self.with_, str) else self.with_
-        try:
-            normal = tuple(dict.fromkeys(map(checked_requirement, given)))
-        except ValueError as error:
-            raise BadInputError(f"--with: {error}") from None
-        if any(Requirement(text).name == "torch" for text in normal):
-            raise BadInputError("--with cannot name torch: choose its versions with --torch")
-        object.__setattr__(self, "with_", normal)
+        for each in declared(RunOptions):
+            try:
+                object.__setattr__(self, each.name, each.checked(getattr(self, each.name)))
+            except ValueError as error:
+                raise BadInputError(f"{each.flag} {error}", each.key) from None
 
     def combinations(self) -> list[tuple[str, ...]]:
         """Each way to take one `--with` per package. A package named twice makes an axis."""
@@ -61,30 +157,7 @@ class RunOptions:
 
 
 def requirements_of(repro: Repro, with_: Sequence[str]) -> list[str]:
-    """The header's, with `--with` in place of those it names. The build stands in for torch."""
+    """The header's dependencies with `--with` applied, and without torch, which is the build."""
     replaced = {"torch", *(Requirement(text).name for text in with_)}
     kept = [text for text in repro.header.dependencies if Requirement(text).name not in replaced]
     return [*kept, *with_]
-
-
-def read_variables(items: Iterable[str]) -> dict[str, str]:
-    """From `--env` items: NAME=VALUE, or NAME for the caller's own value."""
-    variables = {}
-    for item in items:
-        name, has_value, value = item.partition("=")
-        if not has_value and name not in os.environ:
-            raise BadInputError(f"--env {name}: no such variable is set. Write {name}=VALUE.")
-        variables[name] = value if has_value else os.environ[name]
-    return variables
-
-
-def _checked_date(text: str) -> str:
-    try:
-        return date.fromisoformat(text).isoformat()
-    except ValueError:
-        raise BadInputError(f"--exclude-newer takes a date, YYYY-MM-DD, and not {text!r}") from None
-
-
-def _one_of(flag: str, value: str, choices: Sequence[str]) -> None:
-    if value not in choices:
-        raise BadInputError(f"{flag} takes {', '.join(choices)}, and not {value!r}")

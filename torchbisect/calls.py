@@ -6,15 +6,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-from pydantic import ValidationError
-
-from runners.common.errors import BadInputError, explain_invalid, explaining_os_errors
+from runners.common.errors import BadInputError, explaining_os_errors
 from runners.common.progress import Progress
 from runners.common.settings import Settings, load_settings
 from runners.options import RunOptions
 from runners.pipeline.pipeline import Pipeline, open_pipeline
 from runners.repro.repro import Repro
-from service.bisect.answer import Bisection, Request
+from service.bisect.answer import Bisection
+from service.bisect.request import Request, make_request
 from service.bisect.run import run_bisection
 from service.matrix.grid import Grid
 from service.matrix.run import run_matrix
@@ -24,7 +23,7 @@ from torchbisect.subject import ReproName, Subject
 
 
 class Options(TypedDict, total=False):
-    """The run options. Each is the flag of the same name."""
+    """The fields of `RunOptions`, for type checkers. Each is the flag of the same name."""
 
     with_: Sequence[str]
     runner: str | None
@@ -37,6 +36,23 @@ class Options(TypedDict, total=False):
     refresh: bool
     cold: bool
     exclude_newer: str | None
+
+
+class BisectOptions(Options, total=False):
+    """With the fields of `Request`."""
+
+    good: str | None
+    bad: str | None
+    package: str
+    torch: str | None
+    repo: str | os.PathLike[str] | None
+    nightly_package: str | None
+    until: str
+    skip: Sequence[str]
+    match: str | None
+    any_failure: bool
+    steady: bool
+    budget: float | None
 
 
 def matrix(
@@ -54,71 +70,43 @@ def matrix(
     Or run `command`, by default pytest, in the folder `project`.
     """
     names = [repros] if isinstance(repros, str | os.PathLike) else repros
-    wanted = Subject.of(names, project, command, test=test)
+    subject = Subject.of(names, project, command, test=test)
     return watched_matrix(
-        wanted, torch, RunOptions(**options), Progress(), lambda _grid: None, server
+        subject, torch, RunOptions(**options), Progress(), lambda _grid: None, server
     )
 
 
 def bisect(
     repro: ReproName | None = None,
     *,
-    good: str | None = None,
-    bad: str | None = None,
-    package: str = "torch",
-    torch: str | None = None,
-    repo: str | os.PathLike[str] | None = None,
-    nightly_package: str | None = None,
-    until: str = "lines",
-    skip: Sequence[str] = (),
-    match: str | None = None,
-    any_failure: bool = False,
-    steady: bool = False,
-    budget: float | None = None,
     project: ReproName | None = None,
     command: Sequence[str] = (),
     test: str | None = None,
     server: str | None = None,
-    **options: Unpack[Options],
+    **options: Unpack[BisectOptions],
 ) -> Bisection:
-    """Find where the repro's behaviour changes."""
-    request = make_request(
-        good=good,
-        bad=bad,
-        package=package,
-        torch=torch,
-        repo=repo and os.fspath(repo),
-        nightly_package=nightly_package,
-        until=until,
-        skip=skip,
-        match=match,
-        any_failure=any_failure,
-        steady=steady,
-        budget=budget,
-    )
-    wanted = Subject.of([] if repro is None else [repro], project, command, test=test)
-    return watched_bisect(wanted, request, RunOptions(**options), Progress(), server)
-
-
-def make_request(**values: Any) -> Request:
-    try:
-        return Request(**values)
-    except ValidationError as error:
-        raise BadInputError(explain_invalid(error, prefix="--")) from None
+    """Find where the repro's behaviour changes. Most calls give the versions `good` and `bad`."""
+    values: dict[str, Any] = dict(options)
+    asked = {name: values.pop(name) for name in Request.model_fields if name in values}
+    if asked.get("repo"):
+        asked["repo"] = os.fspath(asked["repo"])
+    request = make_request(**asked)
+    subject = Subject.of([] if repro is None else [repro], project, command, test=test)
+    return watched_bisect(subject, request, RunOptions(**values), Progress(), server)
 
 
 def watched_matrix(
-    wanted: Subject,
+    subject: Subject,
     torch: str | None,
     options: RunOptions,
     progress: Progress,
     watch: Callable[[Grid], None],
     server: str | None = None,
 ) -> Grid:
-    with _workplace(options, progress) as (pipeline, store):
-        repros = wanted.load(pipeline.settings, server)
+    with _open(options, progress) as (pipeline, store):
+        repros = subject.load(pipeline.settings, server)
         remote = None if server is None else Remote(server, pipeline.settings)
-        if remote:  # a wrong token is to show before the runs, and not after them
+        if remote:  # so that a wrong token is reported before the runs, and not after them
             remote.upload(repros[0], [])
         grid = run_matrix(pipeline, store, repros, torch, watch)
         if remote:
@@ -129,7 +117,7 @@ def watched_matrix(
 def _upload(
     remote: Remote, store: Store, repros: Sequence[Repro], grid: Grid, progress: Progress
 ) -> None:
-    """Stored results too, so the same command makes up for an upload that failed."""
+    """Upload reused results too, so that repeating the command completes a failed upload."""
     new = 0
     with progress.step(f"upload to {remote.url}"):
         for repro in repros:
@@ -139,32 +127,36 @@ def _upload(
 
 
 def watched_bisect(
-    wanted: Subject,
+    subject: Subject,
     request: Request,
     options: RunOptions,
     progress: Progress,
     server: str | None = None,
 ) -> Bisection:
-    called = wanted.called
+    called = subject.called
     if server is not None:
         settings = load_settings()
-        is_file = wanted.project or Path(called).exists() or called.endswith(".py") or "/" in called
-        repro = _one_repro(wanted, settings, server) if is_file else called
+        is_file = (
+            subject.project or Path(called).exists() or called.endswith(".py") or "/" in called
+        )
+        repro = _one_repro(subject, settings, server) if is_file else called
         return Remote(server, settings).bisect(repro, request, options, progress)
-    with _workplace(options, progress) as (pipeline, store):
-        store.repros.keep_with_suite(repro := _one_repro(wanted, pipeline.settings, None))
+    with _open(options, progress) as (pipeline, store):
+        store.repros.keep_with_suite(repro := _one_repro(subject, pipeline.settings, None))
         return run_bisection(pipeline, store, repro, request, called)
 
 
-def _one_repro(wanted: Subject, settings: Settings, server: str | None) -> Repro:
-    repro, *others = wanted.load(settings, server)
+def _one_repro(subject: Subject, settings: Settings, server: str | None) -> Repro:
+    repro, *others = subject.load(settings, server)
     if others:
-        raise BadInputError(f"{wanted.called} holds {len(others) + 1} repros, and bisect takes one")
+        raise BadInputError(
+            f"{subject.called} holds {len(others) + 1} repros, and bisect takes one"
+        )
     return repro
 
 
 @contextmanager
-def _workplace(options: RunOptions, progress: Progress) -> Iterator[tuple[Pipeline, Store]]:
+def _open(options: RunOptions, progress: Progress) -> Iterator[tuple[Pipeline, Store]]:
     settings = load_settings()
     with (
         explaining_os_errors(),

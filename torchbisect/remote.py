@@ -11,6 +11,7 @@ from requests.adapters import HTTPAdapter
 from urllib3 import Retry
 
 from runners.builds.index_settings import without_password
+from runners.common.declarations import given
 from runners.common.errors import BadInputError, TorchbisectError, UnreachableError, root_cause_text
 from runners.common.progress import Progress
 from runners.common.settings import Settings
@@ -19,11 +20,11 @@ from runners.repro.repro import Repro
 from runners.results.result import Result
 from service.api.tokens import load_token
 from service.api.uploads import MOST_RESULTS, Upload
-from service.bisect.answer import Bisection, Request
+from service.bisect.answer import Bisection
+from service.bisect.request import Request
 
 _TIMEOUTS = 10, 120
 _BATCH_CHARACTERS = 10**6
-_OPERATORS_OPTIONS = ("runner", "env", "build")
 
 
 class Remote:
@@ -50,7 +51,7 @@ class Remote:
         )
 
     def upload(self, repro: Repro, results: Sequence[Result]) -> int:
-        """Gives how many were new to the service."""
+        """Returns how many of the results the service did not have yet."""
         batches: list[list[Result]] = [[]]
         for result in results:
             size = sum(len(each.log) + 20_000 for each in batches[-1])  # a guess at the rest
@@ -64,19 +65,26 @@ class Remote:
         self, repro: Repro | str, request: Request, options: RunOptions, progress: Progress
     ) -> Bisection:
         """`repro` is sent along, unless it is a name that the service knows."""
-        given = {name: value for name, value in vars(options).items() if value}
-        for name in [*given.keys() & _OPERATORS_OPTIONS, *["repo"] * bool(request.repo)]:
-            raise BadInputError(f"--{name} does not go with --server, whose operator chooses that")
-        body = request.model_dump(mode="json") | {k.rstrip("_"): v for k, v in given.items()}
+        body: dict[str, Any] = {}
+        for each, value in (given(request) | given(options)).items():
+            if not each.option.remote:
+                raise BadInputError(
+                    f"{each.flag} does not go with --server, whose operator chooses that"
+                )
+            body[each.key] = value
         body["repro"] = repro
         if isinstance(repro, Repro):
             self.upload(repro, [])
             body |= {"repro": repro.name, "revision": repro.revision}
         path = f"bisections/{self._ask('POST', 'bisections', json.dumps(body)).json()['id']}"
-        progress.say(f"It runs at {self.url}/api/v1/{path}, and goes on if you stop here.")
-        for data in self._events(f"{path}/events"):
-            if "text" in data:
-                progress.say(data["text"])
+        progress.say(
+            f"It runs at {self.url}/api/v1/{path}, and continues if you stop this command."
+        )
+        with progress.step("wait for the service") as detail:
+            for data in self._events(f"{path}/events"):
+                if "text" in data:
+                    progress.say(data["text"])
+                    detail(data["text"])
         bisection = Bisection.model_validate(self._ask("GET", path).json())
         if bisection.status == "cancelled":
             raise TorchbisectError("the bisection was cancelled")
@@ -85,7 +93,7 @@ class Remote:
         return bisection
 
     def _events(self, path: str) -> Iterator[dict[str, Any]]:
-        """Until `end`, across broken connections."""
+        """The data of each event until `end`. It connects again when the connection breaks."""
         last = "0"
         while True:
             fields: dict[str, str] = {}
@@ -129,6 +137,6 @@ class Remote:
         try:
             said = response.json()["error"]["message"]
         except (ValueError, KeyError, TypeError):
-            said = f"{response.reason}, which is no answer of torchbisect"
+            said = f"{response.reason}, and the reply did not come from torchbisect"
         kind = BadInputError if response.status_code < 500 else UnreachableError
         raise kind(f"{self.url} answers {response.status_code}: {said}")

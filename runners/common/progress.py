@@ -16,6 +16,7 @@ class Progress:
     def __init__(self) -> None:
         self.cancelled = threading.Event()  # setting it stops all the work
         self.notices: list[str] = []
+        self.status = ""  # how far the whole command is, such as "3 of 30 cells are done"
         self._thread = threading.local()
 
     @property

@@ -7,47 +7,31 @@ from uuid import UUID
 from fastapi import APIRouter, Depends
 from fastapi.responses import PlainTextResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
-from pydantic import Field, ValidationError
+from pydantic import ConfigDict, Field
 
-from runners.common.errors import BadInputError, explain_invalid
 from service.api.common import WRITE, Limit, Offset, Page, Text, TheServices
 from service.api.errors import documented
 from service.api.events import LastEventId, follow
-from service.api.run_options import RunBody, Status
-from service.bisect.answer import Bisection, Request, Rung
+from service.api.run_options import SearchBody, Status, request_of, run_options_of
+from service.bisect.answer import Bisection
 from service.jobs.errors import ConflictError, NotFoundError
-from service.jobs.policy import LONGEST_TIMEOUT
 from service.jobs.services import Services
 from service.reports.markdown import render_markdown
 
 router = APIRouter(prefix="/bisections", tags=["bisections"], responses=documented(404))
 
 
-class NewBisection(RunBody):
+class NewBisection(SearchBody):
     """Each field is the flag of that name of `torchbisect bisect`."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "examples": [{"repro": "subclass_backward", "good": "2.7", "bad": "2.8"}]
+        }
+    )
 
     repro: Text = Field(examples=["subclass_backward"])
     revision: Text | None = Field(default=None, description="Default: that of the corpus.")
-    good: Text | None = Field(default=None, examples=["2.7"])
-    bad: Text | None = Field(default=None, examples=["2.8"])
-    until: Rung | None = None
-    package: Text | None = None
-    torch: Text | None = None
-    nightly_package: Text | None = None
-    skip: list[Rung] = Field(default=[], max_length=4)
-    match: Text | None = None
-    any_failure: bool = False
-    steady: bool = False
-    budget: Annotated[float, Field(gt=0, le=LONGEST_TIMEOUT)] | None = None
-
-    def request(self) -> Request:
-        try:
-            return Request(**self.model_dump(include=set(Request.model_fields), exclude_none=True))
-        except ValidationError as error:
-            message = explain_invalid(error)
-            # A finding about two fields begins with the flag of one.
-            field = error.errors()[0]["loc"] or [message.split()[0][2:].replace("-", "_")]
-            raise BadInputError(message, str(field[0])) from None
 
 
 class BisectionOut(Bisection):
@@ -62,7 +46,7 @@ class Markdown(PlainTextResponse):
 def start_bisection(services: TheServices, body: NewBisection) -> BisectionOut:
     """If the same bisection is under way already, that one is returned."""
     job = services.submitter.bisection(
-        body.repro, body.request(), body.device, body.options(), body.revision
+        body.repro, request_of(body), run_options_of(body), body.revision
     )
     return get_bisection(services, job.id)
 

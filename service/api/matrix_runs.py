@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from service.api.common import WRITE, Limit, Offset, Page, Text, TheServices
 from service.api.errors import documented
 from service.api.events import LastEventId, follow
-from service.api.run_options import RunBody, Status
+from service.api.run_options import RunBody, Status, run_options_of
 from service.jobs.matrix_runs import grid_of
 from service.jobs.services import Services
 from service.matrix.json_shapes import CellJson, ChangeJson
@@ -60,7 +60,7 @@ def start_matrix_run(services: TheServices, body: NewMatrixRun) -> MatrixRunWith
     """Run repros on builds of torch. If the same is under way already, that one is returned."""
     torch = ",".join(body.torch) if isinstance(body.torch, list) else body.torch
     return get_matrix_run(
-        services, services.submitter.matrix(body.repros, torch, body.device, body.options())
+        services, services.submitter.matrix(body.repros, torch, run_options_of(body))
     )
 
 

@@ -1,39 +1,67 @@
-"""The run options that a request may give. The others are the operator's."""
+"""Request bodies made from the declared options. Only those marked `remote` are accepted."""
 
-from datetime import date
-from typing import Annotated, Any, Literal
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
-from packaging.requirements import Requirement
-from pydantic import Field, field_validator
+from pydantic import AfterValidator, BaseModel, Field, create_model
 
-from runners.repro.header import checked_requirement
+from runners.common.declarations import Declared, declared
+from runners.options import RunOptions
 from service.api.common import Body, Text
-from service.jobs.policy import LONGEST_TIMEOUT
+from service.bisect.request import Request, make_request
 
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
+_MOST_ITEMS = 20
 
 
-class RunBody(Body):
-    device: Literal["auto", "cpu", "cuda"] = Field(
-        default="auto", description="`auto` is `cuda` while such a worker is running."
-    )
-    with_: list[Text] = Field(default=[], alias="with", max_length=20)
-    python: Annotated[str, Field(pattern=r"^3\.(9|[1-9][0-9])$")] | None = None
-    timeout: Annotated[float, Field(gt=0, le=LONGEST_TIMEOUT)] | None = None
-    exclude_newer: date | None = None
-    fresh: bool = False
-    refresh: bool = False
-    cold: bool = False
+def remote_options(options: type) -> list[Declared]:
+    return [each for each in declared(options) if each.option.remote]
 
-    @field_validator("with_")
-    @classmethod
-    def _requirements(cls, texts: list[str]) -> list[str]:
-        checked = list(map(checked_requirement, texts))
-        if any(Requirement(text).name == "torch" for text in checked):
-            raise ValueError("the field `torch` chooses the versions of torch")
-        return checked
 
-    def options(self) -> dict[str, Any]:
-        """For RunOptions."""
-        names = RunBody.model_fields.keys() - {"device"}
-        return self.model_dump(mode="json", include=names, exclude_defaults=True)
+def _remote_type(each: Declared) -> Any:
+    """A value that is left out or null takes its default."""
+    if each.option.remote_type:
+        return each.option.remote_type
+    if each.kind is bool:
+        return bool
+    if each.kind is list:
+        return Annotated[list[Text], Field(max_length=_MOST_ITEMS)]
+    choices: Any = each.option.choices and Literal[tuple(each.option.choices)]
+    return (choices or (Text if each.kind is str else each.kind)) | None
+
+
+def _validate(each: Declared, value: Any) -> Any:
+    each.checked(value)
+    return value
+
+
+def _body_of(*classes: type) -> Any:
+    fields: dict[str, Any] = {}
+    for each in (each for options in classes for each in remote_options(options)):
+        kind = _remote_type(each)
+        default = None if type(None) in get_args(kind) else each.default
+        about: Any = Field(
+            [] if default == () else default, alias=each.key, description=each.option.help
+        )
+        fields[each.name] = Annotated[kind, AfterValidator(partial(_validate, each))], about
+    return create_model("Options", __base__=Body, **fields)
+
+
+if TYPE_CHECKING:
+    RunBody = Body
+    SearchBody = Body
+else:
+    RunBody, SearchBody = _body_of(RunOptions), _body_of(RunOptions, Request)
+
+
+def run_options_of(body: BaseModel) -> RunOptions:
+    return RunOptions(**_given(body, RunOptions))
+
+
+def request_of(body: BaseModel) -> Request:
+    return make_request(**_given(body, Request))
+
+
+def _given(body: BaseModel, options: type) -> dict[str, Any]:
+    names = {each.name for each in remote_options(options)}
+    return body.model_dump(mode="json", include=names, exclude_none=True)

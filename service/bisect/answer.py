@@ -1,63 +1,19 @@
-"""A bisection's request and answer, in the shape in which they are stored and printed as JSON."""
+"""The answer of a bisection, in the shape in which it is stored and printed as JSON."""
 
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal, get_args
+from typing import Any, Literal
 from uuid import UUID, uuid4
 
-from packaging.utils import canonicalize_name
-from pydantic import BaseModel, Field, field_validator, model_validator
+from pydantic import BaseModel, Field
 
 from runners.builds.build import Kind
-from runners.repro.header import PatternText
 from runners.results.result import Outcome
-from service.checks.changes import Change
+from service.bisect.request import Request, Rung
 from service.checks.check import Direction
 
-Rung = Literal["release", "nightly", "commit", "lines"]
-RUNGS: tuple[Rung, ...] = get_args(Rung)
-# What the guilty hunks do when laid into the other build: cure the bug, or cause it.
+# What the guilty hunks do when they are applied to the other build: cure the bug, or cause it.
 Proof = Literal["both", "cure", "cause"]
 Layer = Literal["eager", "dynamo", "AOTAutograd", "Inductor"]
-
-
-class Request(BaseModel, frozen=True):
-    """Each field is the flag of that name."""
-
-    good: str | None = None
-    bad: str | None = None
-    package: str = "torch"
-    torch: str | None = None
-    repo: str | None = Field(default=None, exclude=True)  # it may hold a password
-    nightly_package: str | None = None
-    until: Rung = "lines"
-    skip: tuple[Rung, ...] = ()
-    match: PatternText | None = None
-    any_failure: bool = False
-    steady: bool = False
-    budget: Annotated[float, Field(gt=0, allow_inf_nan=False)] | None = None
-
-    @classmethod
-    def about(cls, change: Change) -> "Request":
-        before, after = (end.conditions.build.version for end in (change.before, change.after))
-        if change.direction is Direction.CHANGED:
-            return cls(torch=f"{before},{after}")
-        is_fix = change.direction is Direction.FIX
-        return cls(good=after, bad=before) if is_fix else cls(good=before, bad=after)
-
-    @field_validator("package", "nightly_package")
-    @classmethod
-    def _normal_name(cls, name: str | None) -> str | None:
-        return None if name is None else canonicalize_name(name, validate=True)
-
-    @model_validator(mode="after")
-    def _consistent(self) -> "Request":
-        if self.match is not None and self.any_failure:
-            raise ValueError("--match and --any-failure exclude each other")
-        if "release" in self.skip:
-            raise ValueError("--skip release: the other rungs start from its range")
-        if self.nightly_package and self.package == "torch":
-            raise ValueError("--nightly-package goes with --package")
-        return self
 
 
 class Tested(BaseModel):
@@ -178,19 +134,28 @@ class FoundChange(BaseModel):
     last_pass: str | None
     compare_url: str | None
     pin: str | None
-    confidence: float  # that the passing end is no luck
+    confidence: float  # that the good end does not have the bug
     bug_is_new: bool = True  # whether `after` is the end with the bug that was followed
     flaky: bool = False
     other_bug: bool = False  # it lies in the range, but is not about the bug that was asked about
     layer: Layer | None = None
     moved: dict[str, tuple[str | None, str | None]] = {}  # what else differs between the ends
     commits: int | None = None  # how many the range holds
+    untested: list[str] | None = None  # releases inside the range; None in an older answer
     notes: list[str] = []
     suspects: list[Suspect] = []
     lines: list[Lines] = []
     proof: Proof | None = None
     leads: list[Lead] = []
     rungs: list[RungReport] = []
+
+    @property
+    def bad(self) -> Tested:
+        return self.after if self.bug_is_new else self.before
+
+    @property
+    def good(self) -> Tested:
+        return self.before if self.bug_is_new else self.after
 
 
 class Bisection(BaseModel):

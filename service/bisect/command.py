@@ -1,30 +1,33 @@
 """The command lines that repeat a bisection, or a run."""
 
 import shlex
-from dataclasses import asdict
 from typing import Any
 
 from runners.builds.build import Kind
 from runners.builds.index_settings import without_password
+from runners.common.declarations import given
 from runners.execution.overlays import BACKEND_VARIABLE
 from runners.options import RunOptions
 from runners.repro.repro import PYTEST_ITSELF, Repro
 from runners.results.result import Conditions
-from service.bisect.answer import Request
+from service.bisect.request import Request
 
 
 def command_line(repro: Repro, called: str, request: Request, options: RunOptions) -> str:
-    """`called` is its path, name or folder. Variables go by name, for they may be secrets."""
-    given = request.model_dump(exclude_defaults=True) | {
-        "repo": request.repo and without_password(request.repo)
-    }
-    defaults = asdict(RunOptions())
-    given |= {name: value for name, value in vars(options).items() if value != defaults[name]}
-    return _line("bisect", repro, called, given)
+    """`called` is the repro's path, name or folder. The values of `--env` may be secrets, so
+    only their names are written.
+    """
+    values = {each.name: value for each, value in given(request).items() if each.name != "repo"}
+    values["repo"] = request.repo and without_password(request.repo)
+    values |= {each.name: value for each, value in given(options).items()}
+    return _line("bisect", repro, called, values)
 
 
 def run_line(repro: Repro, conditions: Conditions) -> str | None:
-    """From the repro's folder. None for a commit or a forced backend, which no flag can name."""
+    """The command that repeats a run, from the repro's folder.
+
+    None for a commit or a forced backend, which no flag can name.
+    """
     build, environment = conditions.build, conditions.environment
     if build.kind is Kind.COMMIT or BACKEND_VARIABLE in conditions.variable_names:
         return None
@@ -34,17 +37,17 @@ def run_line(repro: Repro, conditions: Conditions) -> str | None:
         if build.package == "torch" or not build.wheel
         else [f"{build.wheel.distribution}=={build.version}"]
     )
-    given = {name: getattr(conditions, name) for name in ("python", "device", "runner")}
-    given |= {"with": [*conditions.with_, *own], "env": conditions.variable_names}
-    given |= {"timeout": f"{conditions.timeout:g}", "fresh": True, "cold": True}
+    values = {name: getattr(conditions, name) for name in ("python", "device", "runner")}
+    values |= {"with": [*conditions.with_, *own], "env": conditions.variable_names}
+    values |= {"timeout": f"{conditions.timeout:g}", "fresh": True, "cold": True}
     called = "." if repro.project else f"{repro.name}.py"
-    return _line("matrix", repro, called, {"torch": torch.version} | given)
+    return _line("matrix", repro, called, {"torch": torch.version} | values)
 
 
-def _line(verb: str, repro: Repro, called: str, given: dict[str, Any]) -> str:
+def _line(verb: str, repro: Repro, called: str, values: dict[str, Any]) -> str:
     words = ["torchbisect", verb, *["--project"] * bool(repro.project), called]
-    given |= {"test": None if repro.test == PYTEST_ITSELF else repro.test}
-    for name, value in given.items():
+    values |= {"test": None if repro.test == PYTEST_ITSELF else repro.test}
+    for name, value in values.items():
         flag = "--" + name.rstrip("_").replace("_", "-")
         if value is True:
             words.append(flag)

@@ -7,7 +7,7 @@ from functools import cached_property
 from runners.builds.build import BuildRef, Kind
 from runners.builds.versions import AnyCatalog
 from runners.results.result import Result
-from service.bisect.answer import RUNGS, FoundChange, Request, Rung, RungReport, Suspect, Tested
+from service.bisect.answer import FoundChange, RungReport, Suspect, Tested
 from service.bisect.build_range import BuildRange, RungSkippedError
 from service.bisect.build_runs import BuildRuns
 from service.bisect.commit import CommitRung
@@ -15,6 +15,7 @@ from service.bisect.layers import find_layer
 from service.bisect.lines.rung import LinesFindings, LinesRung
 from service.bisect.lines.suspects import find_suspects
 from service.bisect.nightly import search_nightlies
+from service.bisect.request import RUNGS, Request, Rung
 from service.checks.changes import Change, compile_remark
 from service.checks.check import Direction
 from service.history.commit import History, HistoryError

@@ -1,14 +1,17 @@
-"""The ladder as far as a bisection has come down it, kept up to date for those who watch."""
+"""Record how far each rung of a bisection has come, for the dashboard and the terminal."""
 
 import threading
 from collections.abc import Callable, Iterable
 
+from runners.common.progress import Progress
 from service.bisect import wording
-from service.bisect.answer import Mark, Rung, RungReport, Step
+from service.bisect.answer import Mark, RungReport, Step
+from service.bisect.request import Rung
 
 
 class LadderRecorder:
-    def __init__(self, steps: list[Step], save: Callable[[], None]) -> None:
+    def __init__(self, steps: list[Step], save: Callable[[], None], progress: Progress) -> None:
+        self._progress = progress
         self._steps = steps
         self._save = save
         self._lock = threading.Lock()  # the lines rung reports from two threads
@@ -29,7 +32,20 @@ class LadderRecorder:
     def _update(self, **facts: object) -> None:
         with self._lock:
             self._steps[-1] = self._steps[-1].model_copy(update=facts)
+            self._progress.status = _how_far(self._steps[-1])
             self._save()
+
+
+def _how_far(step: Step) -> str:
+    name = f"The {step.rung} rung"
+    if step.status != "running":
+        return f"{name} is {step.status}"
+    if not step.size:
+        return f"{name} has begun"
+    if step.rung == "release":
+        return f"{name} has tested {len(step.marks)} of {step.size + 1} builds"
+    left = sum(last - first for first, last in step.left)
+    return f"{name} has {left} of {step.size} {'hunks' if step.rung == 'lines' else 'builds'} left"
 
 
 def stretches(positions: Iterable[int]) -> list[tuple[int, int]]:

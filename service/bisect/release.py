@@ -19,9 +19,9 @@ from runners.builds.versions import (
 )
 from runners.common.errors import BadInputError
 from runners.results.result import Result
-from service.bisect.answer import Request
 from service.bisect.build_range import BuildRange, narrow
 from service.bisect.build_runs import BuildRuns
+from service.bisect.request import Request
 from service.checks.changes import Change, find_changes
 from service.checks.check import Direction
 from service.search.verdict import Verdict

@@ -16,7 +16,7 @@ from runners.pipeline.pipeline import Pipeline
 from runners.pipeline.requirements import FixedInputs
 from runners.repro.header import PackageSource
 from runners.repro.repro import Repro
-from service.bisect.answer import Bisection, Request
+from service.bisect.answer import Bisection
 from service.bisect.build_runs import BuildRuns, WarmDisagreedError
 from service.bisect.command import command_line
 from service.bisect.findings import check_newest, conclude
@@ -24,6 +24,7 @@ from service.bisect.lines.hybrid_runs import forget_hybrid_runs
 from service.bisect.narrowing import ChangeNarrower
 from service.bisect.progress import LadderRecorder
 from service.bisect.release import ReleasePlan, ReleaseScan, plan_releases
+from service.bisect.request import Request
 from service.checks.check import CheckOptions
 from service.checks.choice import make_check
 from service.history.sources import Repository
@@ -81,7 +82,7 @@ def run_bisection(
 
     def search(doubted: str | None = None) -> None:
         bisection.ladder = []
-        ladder = LadderRecorder(bisection.ladder, save)
+        ladder = LadderRecorder(bisection.ladder, save, pipeline.progress)
         ladder.begin("release")
         with BuildRuns(pipeline, store, repro, fixed, check, bisection.started, ladder) as runs:
             runs.hold_dependencies(map(build_ref, sorted(plan.versions, reverse=True)))

@@ -1,17 +1,16 @@
-"""The sentences of a report, which the terminal and Markdown share."""
+"""The sentences about the evidence and the method, which every form of the report shares."""
 
-from runners.builds.build import Kind
 from runners.common.words import counted
 from runners.results.result import Outcome
-from service.bisect.answer import Bisection, FoundChange, Lead, Lines, RungReport
+from service.bisect.answer import FoundChange, Lead, Lines, RungReport
 
 _OWN_PINS = ("nvidia-", "cuda-")
 
 
-def headline(package: str, change: FoundChange) -> str:
-    other = " (another bug than the one asked about)" if change.other_bug else ""
-    ends = f"{change.before.named} to {change.after.named}"
-    return f"{change.direction.capitalize()}: {package} {ends}{other}"
+def ends(package: str, change: FoundChange) -> str:
+    return (
+        f"{change.direction.capitalize()}: {package} {change.before.named} to {change.after.named}"
+    )
 
 
 def suspects_title(change: FoundChange) -> str:
@@ -22,19 +21,23 @@ def suspects_title(change: FoundChange) -> str:
     return f"{counted(change.commits or 0, 'commit')} in the range"
 
 
+def proof(change: FoundChange) -> str:
+    """It says what was run, since that is all that is known."""
+    old, new = change.before.version, change.after.version
+    undo, apply = ("fixes", "breaks") if change.bug_is_new else ("breaks", "fixes")
+    reverting, applying = f"{undo} {new}", f"{apply} {old}"
+    if change.proof == "both":
+        return f"Reverting these lines {reverting}, and applying them {applying}."
+    was_reverted = (change.proof == "cure") == change.bug_is_new
+    return (
+        f"Reverting these lines {reverting}."
+        if was_reverted
+        else f"Applying these lines {applying}."
+    )
+
+
 def lines_title(change: FoundChange) -> str:
-    """Says what was tried, since that is all that is known."""
-    bug, clear = change.after.version, change.before.version
-    if not change.bug_is_new:
-        bug, clear = clear, bug
-    cure = f"{bug} loses the bug with these lines as in {clear}"
-    cause = f"{clear} gets the bug with these lines as in {bug}"
-    proof = {
-        "both": f"{cure}, and {clear} gets it the other way round",
-        "cure": cure,
-        "cause": cause,
-    }
-    return f"The guilty lines: {proof[change.proof or 'both']}"
+    return f"How these lines changed from {change.before.version} to {change.after.version}"
 
 
 def place(lines: Lines) -> str:
@@ -44,7 +47,7 @@ def place(lines: Lines) -> str:
 
 
 def leads_title(change: FoundChange) -> str:
-    return f"Leads in {(change.after if change.bug_is_new else change.before).version}, unconfirmed"
+    return f"Places to look at in {change.bad.version}, which no run has confirmed"
 
 
 def lead(each: Lead) -> str:
@@ -54,15 +57,11 @@ def lead(each: Lead) -> str:
 def facts(change: FoundChange) -> list[str]:
     lines = list(change.notes)
     if change.last_pass and change.direction == "changed":
-        lines.append(f"Last pass: {change.last_pass}.")
+        lines.append(f"The last version that passes is {change.last_pass}.")
     if change.layer == "eager":
         lines.append("It fails without torch.compile too.")
     elif change.layer:
-        lines.append(f"The first layer of torch.compile that shows it is {change.layer}.")
-    if change.flaky or Outcome.PASS in (change.before.outcome, change.after.outcome):
-        sure = f"{min(change.confidence, 0.999):.1%}"
-        how = "The repro is flaky." if change.flaky else "No run contradicts another."
-        lines.append(f"{how} Confidence that the pass is no luck: {sure}.")
+        lines.append(f"The first stage of torch.compile that shows the bug is {change.layer}.")
     moved = [
         f"{name} {old or 'absent'} to {new or 'absent'}"
         for name, (old, new) in change.moved.items()
@@ -70,22 +69,18 @@ def facts(change: FoundChange) -> list[str]:
     ]
     if libraries := len(change.moved) - len(moved):
         moved.append(counted(libraries, "NVIDIA wheel"))
-    return lines + ([f"These had to move too: {', '.join(moved)}."] if moved else [])
+    return lines + (
+        [f"These differ between the two builds too: {', '.join(moved)}."] if moved else []
+    )
 
 
-def newest(bisection: Bisection) -> str | None:
-    """The answer to "is it fixed yet?"."""
-    if not bisection.newest:
+def confidence(change: FoundChange) -> str | None:
+    """None for a steady change from one failure to another, where nothing passed by chance."""
+    if not (change.flaky or change.good.outcome is Outcome.PASS):
         return None
-    said = []
-    for each in bisection.newest:
-        what = "the newest nightly" if each.kind is Kind.NIGHTLY else "the latest release"
-        verb = "gives" if each.outcome.is_failure else "could not be tested:"
-        did = "passes" if each.outcome is Outcome.PASS else f"{verb} {each.signature}"
-        eagerly = ", but compiled no graph" if each.compiled_nothing else ""
-        said.append(f"{what}, {each.version}, {did}{eagerly}")
-    answer = {True: "Yes", False: "No", None: "Cannot tell"}[bisection.fixed]
-    return f"{answer}: {'; '.join(said)}"
+    how = "The repro is flaky." if change.flaky else "All repeats agreed."
+    sure = f"{min(change.confidence, 0.999):.1%}"
+    return f"{how} {sure} confident that {change.good.version} does not have the bug."
 
 
 def rung_line(rung: RungReport) -> str:

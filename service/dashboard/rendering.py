@@ -19,6 +19,7 @@ from runners.execution.overlays import BACKEND_VARIABLE
 from runners.failures.noise import printable
 from runners.results.result import Conditions, Outcome
 from service.bisect import wording
+from service.reports import summary
 from service.store.sql import with_zone
 
 FOLDER = Path(__file__).parent
@@ -77,7 +78,7 @@ _TEMPLATES.filters |= {
     "breakable": _breakable,
 }
 _TEMPLATES.tests["web_link"] = is_web_link
-_TEMPLATES.globals |= {"symbols": SYMBOLS, "wording": wording}
+_TEMPLATES.globals |= {"symbols": SYMBOLS, "wording": wording, "summary": summary}
 
 
 def render(template: str, /, **values: object) -> str:

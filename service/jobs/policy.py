@@ -6,9 +6,9 @@ from packaging.requirements import Requirement
 
 from runners.common.errors import BadInputError
 from runners.common.settings import Settings
+from runners.options import LONGEST_REMOTE_SECONDS
 from runners.repro.repro import Repro
 
-LONGEST_TIMEOUT = 3600
 MOST_DEPENDENCIES = 100
 
 
@@ -26,8 +26,8 @@ def require_acceptable(repro: Repro, settings: Settings, field: str) -> None:
     require_index_names(header.dependencies, field)
     if len(header.dependencies) > MOST_DEPENDENCIES:
         raise BadInputError(f"{repro.name} has over {MOST_DEPENDENCIES} dependencies", field)
-    if options.timeout > LONGEST_TIMEOUT:
-        raise BadInputError(f"{repro.name}: its timeout is over {LONGEST_TIMEOUT} s", field)
+    if options.timeout > LONGEST_REMOTE_SECONDS:
+        raise BadInputError(f"{repro.name}: its timeout is over {LONGEST_REMOTE_SECONDS} s", field)
     for package, source in options.packages.items():
         if source.repo and source.repo != settings.repositories.get(package):
             raise BadInputError(

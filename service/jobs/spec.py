@@ -6,7 +6,7 @@ from pydantic import BaseModel
 
 from runners.common.hashing import content_hash
 from runners.options import RunOptions
-from service.bisect.answer import Request
+from service.bisect.request import Request
 
 Device = Literal["cpu", "cuda"]  # also the names of the workers' queues
 JobKind = Literal["matrix", "bisection"]

@@ -5,13 +5,14 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from runners.builds.versions import select_version, select_versions
+from runners.common.declarations import given
 from runners.common.errors import BadInputError, UnreachableError, blaming
 from runners.common.progress import Progress
 from runners.common.settings import Settings
 from runners.options import RunOptions
 from runners.pipeline.indexes import Indexes
 from runners.repro.repro import Repro
-from service.bisect.answer import Request
+from service.bisect.request import Request
 from service.bisect.run import catalog_for
 from service.jobs.corpus import ServiceCorpus
 from service.jobs.policy import require_index_names
@@ -37,13 +38,11 @@ class JobSubmitter:
         self._queue = queue
         self._venv_allowed = loopback or settings.trust_submitted
 
-    def matrix(
-        self, names: Sequence[str], torch: str | None, device: str, options: dict[str, Any]
-    ) -> JobRow:
+    def matrix(self, names: Sequence[str], torch: str | None, options: RunOptions) -> JobRow:
         repros = self._corpus.choose(names, "repros")
         if not repros:
             raise BadInputError("the corpus is empty: add a repro first", "repros")
-        spec = self.spec(repros, device, options, torch=torch or self._settings.torch)
+        spec = self.spec(repros, options, torch=torch or self._settings.torch)
         with self._indexes() as indexes, blaming("torch"):
             if len(select_versions(str(spec.torch), indexes.catalog)) > MOST_BUILDS:
                 raise BadInputError(f"a matrix run takes {MOST_BUILDS} builds at most")
@@ -53,13 +52,12 @@ class JobSubmitter:
         self,
         name: str,
         request: Request,
-        device: str,
-        options: dict[str, Any],
+        options: RunOptions,
         revision: str | None = None,
     ) -> JobRow:
         corpus = self._corpus
         repro = corpus.revision(name, revision) if revision else corpus.choose([name], "repro")[0]
-        spec = self.spec([repro], device, options, request=request)
+        spec = self.spec([repro], options, request=request)
         if spec.run_options().combinations()[1:]:
             raise BadInputError("a bisection takes one requirement for each package", "with")
         with self._indexes() as indexes:
@@ -67,15 +65,14 @@ class JobSubmitter:
         key = spec.model_copy(update={"request": request}).key
         return self._queue.add_unless_active("bisection", spec, key, repro)
 
-    def spec(
-        self, repros: Sequence[Repro], device: str, options: dict[str, Any], **more: Any
-    ) -> JobSpec:
-        checked = RunOptions(**options)
-        require_index_names(checked.with_, "with")
-        if len(checked.combinations()) > MOST_COMBINATIONS:
+    def spec(self, repros: Sequence[Repro], options: RunOptions, **more: Any) -> JobSpec:
+        chosen = {each.name: value for each, value in given(options).items()}
+        device = chosen.pop("device", "auto")
+        require_index_names(options.with_, "with")
+        if len(options.combinations()) > MOST_COMBINATIONS:
             raise BadInputError(f"it makes over {MOST_COMBINATIONS} rows for each repro", "with")
         request: Request | None = more.get("request")
-        adds_packages = bool(checked.with_ or (request and request.package != "torch"))
+        adds_packages = bool(options.with_ or (request and request.package != "torch"))
         return JobSpec(
             repros=[
                 JobRepro(
@@ -85,7 +82,7 @@ class JobSubmitter:
             ],
             device=self._device(device),
             auto=device == "auto",
-            options=options,
+            options=chosen,
             venv_allowed=self._venv_allowed,
             **more,
         )

@@ -12,9 +12,10 @@ from runners.builds.build import Kind
 from runners.common.errors import TorchbisectError
 from runners.common.hashing import content_hash
 from runners.common.progress import Progress
+from runners.options import RunOptions
 from runners.pipeline.indexes import Indexes
 from runners.repro.repro import Repro
-from service.bisect.answer import Request
+from service.bisect.request import Request
 from service.checks.changes import Change, find_changes
 from service.checks.exit import EXIT
 from service.jobs.errors import QueueFullError
@@ -59,7 +60,7 @@ def _look_for(services: Services, device: str, channels: list[list[Version]]) ->
                 earlier = [_predecessor(new, listed, channels[0]) for new in news]
                 versions = ",".join(map(str, sorted({*news, *filter(None, earlier)})))
                 spec = services.submitter.spec(
-                    repros, device, {}, torch=versions, news=list(map(str, news))
+                    repros, RunOptions(device=device), torch=versions, news=list(map(str, news))
                 )
                 services.queue.add(connection, "matrix", spec)
                 _log.info("new on %s: %s", device, ", ".join(spec.news))

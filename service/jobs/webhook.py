@@ -6,9 +6,9 @@ import requests
 
 from runners.common.errors import UnreachableError
 from runners.failures.noise import printable
-from service.bisect import wording
 from service.bisect.answer import Bisection
 from service.jobs.services import Services
+from service.reports import summary
 from service.reports.markdown import render_markdown
 
 _TIMEOUT_SECONDS = 20
@@ -46,14 +46,12 @@ def announce(services: Services, job_id: UUID, attempt: int) -> None:
 
 
 def slack_text(bisection: Bisection, link: str | None) -> str:
-    failed = "The bisection failed: " * (bisection.status == "failed")
-    lines = [f"{bisection.repro}: {failed}{bisection.summary}"]
-    for change in bisection.changes:
-        lines.append(wording.headline(bisection.package, change))
-        lines.append(change.after.signature or change.before.signature or "")
-        lines += [f"Suspect: {s.commit[:9]} {s.title}" for s in change.suspects[:1]]
-        lines += [f"Lines: {wording.place(each)}" for each in change.lines[:1]]
-    lines += [f"Pin: {bisection.pin}"] if bisection.pin else []
+    lines = [summary.headline(bisection)]
+    lines += [
+        f"{fact.label.removesuffix('?')}: {line}"
+        for fact in summary.facts(bisection)
+        for line in fact.lines
+    ]
     text = "\n".join(" ".join(printable(line).split())[:_LONGEST_LINE] for line in lines)
     # With these three escaped, no text can make a link of its own or call a channel.
     text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")

@@ -47,6 +47,8 @@ def run_matrix(
     def fill(place: tuple[Row, Version]) -> None:
         row, version = place
         grid.running.add(place)
+        total = len(grid.rows) * len(versions)
+        pipeline.progress.status = f"{len(grid.filled)} of {total} cells are done"
         grid.filled[place] = cell = fill_cell(
             pipeline,
             store,
@@ -57,6 +59,7 @@ def run_matrix(
             worth_a_server=len(versions) == 1 or sharing[needs[row]] > 1,
         )
         grid.running.discard(place)
+        pipeline.progress.status = f"{len(grid.filled)} of {total} cells are done"
         has_run = not cell.cached and cell.result.seconds is not None
         if has_run and grid.running and (following := upcoming.pop(version, None)):
             install(following)

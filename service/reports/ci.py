@@ -9,10 +9,23 @@ from service.matrix.bug_letters import Bugs
 from service.matrix.cells import Cell
 from service.matrix.grid import Grid, Row
 from service.reports.markdown import as_text
+from service.search.verdict import Verdict
 
 _LONGEST_LOG = 20_000
 _MOST_LINES = 300  # GitHub drops a summary of over 1 MiB
-_UNEXPECTED = "known-bad says that it fails here, but it passes"
+UNEXPECTED_PASS = "It passes here, but `known-bad` says it fails. Update the header."
+
+
+def grid_headline(grid: Grid) -> str:
+    """The answer of a matrix, in a line."""
+    cells = grid.cells
+    new = sum(cell.is_new_failure for cell in cells)
+    errors = sum(cell.result.outcome is Outcome.ERROR for cell in cells)
+    known = sum(cell.verdict is Verdict.BAD for cell in cells) - new
+    sentences = [f"{counted(new, 'new failure')}." if new else "Nothing new failed."]
+    sentences += [f"{counted(errors, 'run')} could not take place."] * bool(errors)
+    sentences += [f"{counted(known, 'known failure')} showed again."] * bool(known)
+    return " ".join(sentences)
 
 
 def as_junit(grid: Grid) -> str:
@@ -45,7 +58,7 @@ def _add_case(suite: Element, row: Row, cell: Cell) -> None:
     elif result.outcome is not Outcome.PASS:
         SubElement(case, "skipped", message=f"known failure: {said}" if result.failure else said)
     elif cell.is_unexpected_pass:
-        SubElement(case, "system-out").text = _UNEXPECTED
+        SubElement(case, "system-out").text = UNEXPECTED_PASS
 
 
 def as_markdown(grid: Grid) -> str:
@@ -59,7 +72,9 @@ def as_markdown(grid: Grid) -> str:
         return text if cell.expected else f"**{text} !**"
 
     def listed(chosen: list[tuple[Row, Cell]]) -> list[str]:
-        return [f"{row} on {c.version}: {c.result.signature or _UNEXPECTED}" for row, c in chosen]
+        return [
+            f"{row} on {c.version}: {c.result.signature or UNEXPECTED_PASS}" for row, c in chosen
+        ]
 
     sections = {
         "New failures": listed([(r, c) for r, c in places if c.is_new_failure]),

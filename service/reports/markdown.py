@@ -7,34 +7,39 @@ from runners.common.text import is_web_link
 from runners.failures.noise import printable
 from service.bisect import wording
 from service.bisect.answer import Bisection, FoundChange, Suspect, Tested
+from service.reports import summary
 
 
 def render_markdown(bisection: Bisection) -> str:
-    blocks = [
-        f"## {as_text(bisection.repro)}: {as_text(bisection.summary)}",
-        *map(as_text, bisection.notes),
-    ]
-    for change in bisection.changes:
-        blocks += _change(bisection.package, change)
-    if bisection.pin:
-        blocks.append(f"**Pin:** `{bisection.pin}`")
-    if fixed := wording.newest(bisection):
-        blocks.append(f"**Fixed yet?** {as_text(fixed)}")
-    blocks += ["### Evidence", f"With {as_text(bisection.setting)}.", _table(bisection.tested)]
-    for change in bisection.changes:
-        for rung in change.rungs[1:]:
-            blocks += [as_text(wording.rung_line(rung)), _table(rung.tested)]
+    blocks = [f"## {as_text(summary.headline(bisection))}", _facts(summary.facts(bisection))]
+    for number, change in enumerate(bisection.changes):
+        if number:
+            blocks.append(f"### {as_text(summary.change_headline(bisection, change))}")
+            blocks.append(_facts(summary.change_facts(change)))
+        blocks += _evidence(change)
     blocks += ["### Repro", _fenced(bisection.source, "python")]
+    blocks += ["### How it was found", f"With {as_text(bisection.setting)}."]
+    blocks.append(_table(bisection.tested))
+    for change in bisection.changes:
+        blocks.append(f"**{as_text(wording.ends(bisection.package, change))}**")
+        for rung in change.rungs[1:]:
+            blocks += [as_text(f"Rung {wording.rung_line(rung)}"), _table(rung.tested)]
+        blocks.append(as_text(wording.confidence(change) or ""))
     blocks += ["### To repeat the search", _fenced(bisection.command, "sh")]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _change(package: str, change: FoundChange) -> list[str]:
-    failing = change.after if change.after.outcome.is_failure else change.before
-    blocks = [
-        f"### {as_text(wording.headline(package, change))}",
-        _fenced(failing.signature or "", ""),
-    ]
+def _facts(facts: Iterable[summary.Fact]) -> str:
+    """A backslash at the end of a line is a line break."""
+    return "\n".join(
+        f"- **{fact.label}{':' * (not fact.label.endswith('?'))}** "
+        + "\\\n  ".join(map(_code if fact.is_code else as_text, fact.lines))
+        for fact in facts
+    )
+
+
+def _evidence(change: FoundChange) -> list[str]:
+    blocks = []
     if change.commits:
         blocks += [
             f"**{wording.suspects_title(change)}**",
@@ -48,7 +53,11 @@ def _change(package: str, change: FoundChange) -> list[str]:
         leads = "\n".join(f"- {as_text(wording.lead(each))}" for each in change.leads)
         blocks += [f"**{as_text(wording.leads_title(change))}**", leads]
     items = [as_text(line) for line in wording.facts(change)]
-    items += [_link("Compare", change.compare_url)] if change.compare_url else []
+    items += (
+        [_link("All changes between the two builds", change.compare_url)]
+        if change.compare_url
+        else []
+    )
     return [*blocks, "\n".join(f"- {item}" for item in items)]
 
 
@@ -69,11 +78,17 @@ def _link(label: str, url: str | None) -> str:
 
 
 def as_text(text: str) -> str:
-    """Also keeps an @name from calling anyone."""
+    """Escape text for Markdown. An @name in it notifies nobody."""
     escaped = re.sub(
         r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(printable(text).split())
     )
     return escaped.replace("@", "@&#8203;")
+
+
+def _code(text: str) -> str:
+    ticks = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
+    padding = " " * ("`" in text)
+    return f"{ticks}{padding}{' '.join(printable(text).split())}{padding}{ticks}"
 
 
 def _fenced(text: str, language: str) -> str:

@@ -38,7 +38,7 @@ def add(
         bool, typer.Option("--portable", help="Put the chosen device in place of CUDA.")
     ] = False,
 ) -> None:
-    """Write a repro with its header, and say what was changed and guessed."""
+    """It writes the repro with its header, and says what it changed and guessed. Nothing is run."""
     from runners.intake.draft import SeveralBlocksError, draft_repro
     from service.history.issues import is_url, read_issue
 

@@ -1,5 +1,7 @@
 """`builds`: what can be tested."""
 
+from dataclasses import replace
+
 from runners.builds.versions import select_versions
 from runners.common.parallel import in_parallel
 from runners.common.settings import load_settings
@@ -7,20 +9,22 @@ from runners.environments.cache import readable
 from runners.options import RunOptions
 from runners.pipeline.pipeline import open_pipeline
 from torchbisect.cli import flags
+from torchbisect.cli.declared_flags import with_declared_flags
 from torchbisect.terminal.live import TerminalProgress
 from torchbisect.terminal.output import print_json, print_parts, table
 
 _CONNECTIONS = 8
 
 
+@with_declared_flags(only=("device", "python"))
 def builds(
+    *,
     torch: flags.Torch = None,
-    device: flags.Device = "auto",
-    python: flags.Python = None,
+    options: RunOptions,
     as_json: flags.Json = False,
 ) -> None:
-    """List builds of torch with their commits. Without --torch: every release."""
-    options = RunOptions(python=python, device=device, runner="venv")
+    """Without --torch, it lists every release."""
+    options = replace(options, runner="venv")
     with (
         TerminalProgress() as progress,
         open_pipeline(load_settings(), options, progress) as pipeline,

@@ -4,20 +4,23 @@ from dataclasses import asdict
 
 import typer
 
-from runners.common.progress import Progress
 from runners.common.settings import load_settings
 from runners.options import RunOptions
 from runners.pipeline.pipeline import open_pipeline
 from service.doctor import run_checks
 from torchbisect.cli import flags
+from torchbisect.terminal.live import TerminalProgress
 from torchbisect.terminal.output import plain, print_json, print_parts
 
 _STYLES = {"ok": "green", "warning": "yellow", "problem": "bold red"}
 
 
 def doctor(as_json: flags.Json = False) -> None:
-    """Check the compiler, disk, indexes, GPU and Docker. Exits 3 if something would stop a run."""
-    with open_pipeline(load_settings(), RunOptions(runner="venv"), Progress()) as pipeline:
+    """It exits 3 if something would stop a run."""
+    with (
+        TerminalProgress() as progress,
+        open_pipeline(load_settings(), RunOptions(runner="venv"), progress) as pipeline,
+    ):
         checks = run_checks(pipeline)
     if as_json:
         print_json({"checks": [asdict(check) for check in checks]})

@@ -1,5 +1,7 @@
 """`images`: build them ahead of a run."""
 
+from dataclasses import replace
+
 import typer
 
 from runners.builds.versions import select_versions
@@ -8,18 +10,20 @@ from runners.common.settings import load_settings
 from runners.options import RunOptions
 from runners.pipeline.pipeline import open_pipeline
 from torchbisect.cli import flags
+from torchbisect.cli.declared_flags import with_declared_flags
 from torchbisect.terminal.live import TerminalProgress
 from torchbisect.terminal.output import print_json, print_parts, table
 
 
+@with_declared_flags(only=("device", "python"))
 def images(
+    *,
     torch: flags.Torch = None,
-    device: flags.Device = "auto",
-    python: flags.Python = None,
+    options: RunOptions,
     as_json: flags.Json = False,
 ) -> None:
-    """Build the Docker image of each build. Exits 3 if one could not be built."""
-    options = RunOptions(runner="docker", device=device, python=python)
+    """It exits 3 if an image could not be built."""
+    options = replace(options, runner="docker")
     rows, status = [], 0
     with (
         TerminalProgress() as progress,

@@ -1,42 +1,55 @@
 """The `torchbisect` command, and the one place where an error becomes a message."""
 
 import gc
+import inspect
+import os
 import signal
 import sys
-from collections.abc import Callable
-from importlib.metadata import version
+from collections.abc import Collection
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
-from runners.common.errors import TorchbisectError, explaining_os_errors
-from runners.failures.noise import printable
-from torchbisect.cli import add, builds, cache, doctor, images, runs, service, show
+# A command is the function or the Typer `app` of that name in its module. Its help is this summary
+# and then its docstring. Only the module of the command that was called is imported.
+COMMANDS = {
+    "matrix": ("runs", "Run repros on versions of torch, and print the grid."),
+    "bisect": ("runs", "Find what broke a repro, and what to pin."),
+    "add": ("add", "Make a repro from a script, a bug report or a notebook."),
+    "show": ("show", "Show stored results, or a stored bisection."),
+    "builds": ("builds", "List builds of torch with their commits."),
+    "images": ("images", "Build the Docker image of each build."),
+    "serve": ("service", "Serve the dashboard and the REST API."),
+    "worker": ("service", "Run the jobs of a service on this machine."),
+    "doctor": ("doctor", "Check the compiler, disk, indexes, GPU and Docker."),
+    "cache": ("cache", "List or remove what is cached on disk."),
+}
 
-app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-_COMMANDS: list[Callable[..., None]] = [
-    runs.matrix,
-    runs.bisect,
-    add.add,
-    show.show,
-    builds.builds,
-    images.images,
-    service.serve,
-    service.worker,
-    doctor.doctor,
-]
-for command in _COMMANDS:
-    app.command()(command)
-app.add_typer(cache.app, name="cache")
+
+def make_app(loaded: Collection[str]) -> typer.Typer:
+    """The commands that are not in `loaded` only appear in the list of commands."""
+    app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+    app.callback()(_options)
+    for name, (module_name, summary) in COMMANDS.items():
+        module = import_module(f"torchbisect.cli.{module_name}") if name in loaded else None
+        if module is None:
+            app.command(name, help=summary)(lambda: None)
+        elif command := getattr(module, name, None):
+            app.command(name, help=f"{summary}\n\n{inspect.getdoc(command)}")(command)
+        else:
+            app.add_typer(module.app, name=name, help=summary)
+    return app
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
+        from importlib.metadata import version
+
         typer.echo(f"torchbisect {version('torchbisect')}")
         raise typer.Exit
 
 
-@app.callback()
 def _options(
     _version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Print the version.")
@@ -46,8 +59,18 @@ def _options(
 
 
 def main() -> None:
-    gc.freeze()  # what was imported stays, and searching it again costs a tenth of a short command
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how CI cancels a job
+    called = [word for word in sys.argv[1:] if not word.startswith("-")][:1]
+    is_completing = "_TORCHBISECT_COMPLETE" in os.environ  # a shell asks for the flags
+    app = make_app(COMMANDS if is_completing else called)
+    if not called:
+        app(prog_name="torchbisect")
+        return
+
+    from runners.common.errors import TorchbisectError, explaining_os_errors
+    from runners.failures.noise import printable
+
+    gc.freeze()  # the imports stay, and collecting them again costs a tenth of a short command
     try:
         with explaining_os_errors():
             app(prog_name="torchbisect")

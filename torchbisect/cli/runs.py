@@ -1,4 +1,4 @@
-"""`matrix` and `bisect`."""
+"""`matrix` and `bisect`. They import the engine when they run, so that their help is quick."""
 
 import sys
 from collections.abc import Sequence
@@ -7,34 +7,22 @@ from typing import Annotated
 
 import typer
 
-from runners.options import RunOptions, read_variables
-from torchbisect.calls import make_request, watched_bisect, watched_matrix
+from runners.options import RunOptions
+from service.bisect.request import Request
 from torchbisect.cli import flags
-from torchbisect.cli.files import Files
+from torchbisect.cli.declared_flags import with_declared_flags
 from torchbisect.subject import Subject
-from torchbisect.terminal.bisection import print_bisection, require_one_format
-from torchbisect.terminal.grid import render_findings, render_grid
-from torchbisect.terminal.live import TerminalProgress
-from torchbisect.terminal.output import print_json, print_parts
 
 
+@with_declared_flags()
 def matrix(
+    *,
     repros: Annotated[
         list[str] | None,
         typer.Argument(metavar="[REPRO|FOLDER]...", help="Default: the whole corpus."),
     ] = None,
     torch: flags.Torch = None,
-    with_: flags.With = None,
-    runner: flags.Runner = None,
-    device: flags.Device = "auto",
-    python: flags.Python = None,
-    timeout: flags.Timeout = None,
-    env: flags.Env = None,
-    build: flags.Build = False,
-    fresh: flags.Fresh = False,
-    refresh: flags.Refresh = False,
-    cold: flags.Cold = False,
-    exclude_newer: flags.ExcludeNewer = None,
+    options: RunOptions,
     server: flags.Server = None,
     project: flags.Project = None,
     test: flags.Test = None,
@@ -43,129 +31,55 @@ def matrix(
     html: flags.Html = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Run repros on versions of torch, and print the grid.
-
-    Without --torch: 2.7, 2.8 and the latest release. Exits 1 on a failure that is not known, else
-    3 on an error, else 0.
+    """Without --torch, it runs 2.7, 2.8 and the latest release. It exits 1 on a failure that the
+    repro's header does not list, else 3 if a run had an error, else 0.
     """
-    variables = read_variables(env or ())
-    options = RunOptions(
-        with_ or (),
-        runner,
-        device,
-        python,
-        timeout,
-        variables,
-        build,
-        fresh,
-        refresh,
-        cold,
-        exclude_newer,
-    )
+    from torchbisect.calls import watched_matrix
+    from torchbisect.cli.files import Files
+    from torchbisect.terminal.grid import render_findings, render_matrix
+    from torchbisect.terminal.live import TerminalProgress
+    from torchbisect.terminal.output import print_json, print_parts
+
     files = Files(junit, summary, html)
-    wanted = _subject(repros or [], project, test, files.paths)
+    subject = _subject(repros or [], project, test, files.paths)
     with TerminalProgress() as progress:
-        grid = watched_matrix(wanted, torch, options, progress, progress.watch, server)
+        grid = watched_matrix(subject, torch, options, progress, progress.watch, server)
     files.write(grid)
     if as_json:
         print_parts(render_findings(grid), stderr=True)
         print_json(grid.to_json() | {"notices": progress.notices})
     else:
-        print_parts(render_grid(grid) + render_findings(grid))
+        print_parts(render_matrix(grid))
     raise typer.Exit(grid.exit_status)
 
 
+@with_declared_flags()
 def bisect(
+    *,
     repro: Annotated[
         list[str] | None, typer.Argument(metavar="REPRO", help="A script, or a name in the corpus.")
     ] = None,
-    good: Annotated[str | None, typer.Option(metavar="VERSION", help="Where it passes.")] = None,
-    bad: Annotated[str | None, typer.Option(metavar="VERSION", help="Where it fails.")] = None,
-    torch: flags.Torch = None,
-    package: Annotated[
-        str,
-        typer.Option(metavar="NAME", help="Search this package's builds. --torch then pins torch."),
-    ] = "torch",
-    repo: Annotated[
-        str | None, typer.Option(metavar="URL|PATH", help="The package's git repository.")
-    ] = None,
-    nightly_package: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The package's nightly distribution.")
-    ] = None,
-    match: Annotated[
-        str | None, typer.Option(metavar="REGEX", help="The bug is any failure that matches.")
-    ] = None,
-    any_failure: Annotated[
-        bool, typer.Option("--any-failure", help="The bug is any failure at all.")
-    ] = False,
-    steady: Annotated[
-        bool, typer.Option("--steady", help="Skip the repeats that guard against flakiness.")
-    ] = False,
-    budget: Annotated[
-        float | None, typer.Option(metavar="SECONDS", help="How long the lines rung may search.")
-    ] = None,
-    until: Annotated[
-        str, typer.Option(metavar="RUNG", help="The last rung: release, nightly, commit or lines.")
-    ] = "lines",
-    skip: Annotated[
-        list[str] | None, typer.Option(metavar="RUNG", help="Leave a rung out.")
-    ] = None,
-    with_: flags.With = None,
-    runner: flags.Runner = None,
-    device: flags.Device = "auto",
-    python: flags.Python = None,
-    timeout: flags.Timeout = None,
-    env: flags.Env = None,
-    build: flags.Build = False,
-    fresh: flags.Fresh = False,
-    refresh: flags.Refresh = False,
-    cold: flags.Cold = False,
-    exclude_newer: flags.ExcludeNewer = None,
+    request: Request,
+    options: RunOptions,
     server: flags.Server = None,
     project: flags.Project = None,
     test: flags.Test = None,
     as_json: flags.Json = False,
     markdown: flags.Markdown = False,
+    verbose: flags.Verbose = False,
 ) -> None:
-    """Find where a repro's behaviour changes, and what to pin.
-
-    A --good that is newer than --bad searches for the fix. With neither, all changes are found.
-    Exits 0 when it finds a change, and 3 when it does not.
+    """A --good that is newer than --bad searches for the fix. With neither, all changes are found.
+    It exits 0 when it finds a change, and 3 when it does not.
     """
-    variables = read_variables(env or ())
-    options = RunOptions(
-        with_ or (),
-        runner,
-        device,
-        python,
-        timeout,
-        variables,
-        build,
-        fresh,
-        refresh,
-        cold,
-        exclude_newer,
-    )
+    from torchbisect.calls import watched_bisect
+    from torchbisect.terminal.bisection import print_bisection, require_one_format
+    from torchbisect.terminal.live import TerminalProgress
+
     require_one_format(as_json=as_json, markdown=markdown)
-    request = make_request(
-        good=good,
-        bad=bad,
-        package=package,
-        torch=torch,
-        repo=repo,
-        nightly_package=nightly_package,
-        until=until,
-        skip=skip or (),
-        match=match,
-        any_failure=any_failure,
-        steady=steady,
-        budget=budget,
-    )
+    subject = _subject(repro or [], project, test)
     with TerminalProgress() as progress:
-        bisection = watched_bisect(
-            _subject(repro or [], project, test), request, options, progress, server
-        )
-    print_bisection(bisection, as_json=as_json, markdown=markdown)
+        bisection = watched_bisect(subject, request, options, progress, server)
+    print_bisection(bisection, as_json=as_json, markdown=markdown, verbose=verbose)
     raise typer.Exit(bisection.exit_status)
 
 

@@ -1,4 +1,4 @@
-"""`serve` and `worker`. They import the service late, since it would slow every other command."""
+"""`serve` and `worker`. They import the service when they run, so that their help is quick."""
 
 from typing import Annotated
 
@@ -16,7 +16,7 @@ def serve(
         bool, typer.Option("--no-worker", help="Leave all runs to other workers.")
     ] = False,
 ) -> None:
-    """Serve the dashboard and the REST API, run their jobs, and watch for new builds."""
+    """It also runs the jobs, and runs the corpus on each new build of torch."""
     from service.server import processes
 
     processes.serve(load_settings(), host, port, with_worker=not no_worker)
@@ -28,7 +28,7 @@ def worker(
         typer.Option(metavar="cpu|cuda", help="Default: cpu, and cuda too if there is a GPU."),
     ] = None,
 ) -> None:
-    """Take the jobs of the service that has the same database."""
+    """It needs the same database as the service."""
     from service.server import processes
 
     processes.work(load_settings(), queue or ())

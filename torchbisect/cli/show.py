@@ -15,7 +15,7 @@ from service.matrix.grid import Grid, stored_grid
 from service.store.store import Store
 from torchbisect.cli import flags
 from torchbisect.terminal.bisection import print_bisection, require_one_format
-from torchbisect.terminal.grid import render_findings, render_grid
+from torchbisect.terminal.grid import render_matrix
 from torchbisect.terminal.output import plain, print_json, print_parts
 from torchbisect.terminal.result import full_result_json, render_result
 
@@ -31,13 +31,16 @@ def show(
     ] = None,
     as_json: flags.Json = False,
     markdown: flags.Markdown = False,
+    verbose: flags.Verbose = False,
 ) -> None:
-    """Show the stored grid, a repro's row, one result with its log, or a bisection."""
+    """With no argument, it shows the whole grid. A repro gives its row, and a version after that
+    gives one result with its log.
+    """
     require_one_format(as_json=as_json, markdown=markdown)
     with Store(load_settings()) as store:
         found = _find(store, subject, version)
     if isinstance(found, Bisection):
-        print_bisection(found, as_json=as_json, markdown=markdown)
+        print_bisection(found, as_json=as_json, markdown=markdown, verbose=verbose)
         return
     if markdown:
         raise BadInputError("--markdown takes the id of a bisection")
@@ -47,7 +50,7 @@ def show(
             [p for r in found for p in render_result(r)],
         )
     elif found.cells:
-        json, parts = found.to_json(), render_grid(found) + render_findings(found)
+        json, parts = found.to_json(), render_matrix(found)
     else:
         json, parts = found.to_json(), [plain("Nothing is stored yet. Run: torchbisect matrix")]
     if as_json:

@@ -1,19 +1,20 @@
-"""A bisection's answer."""
+"""A bisection in the terminal: the answer, then the evidence, then the method."""
 
 import sys
 
-from rich.console import RenderableType
 from rich.text import Text
 
 from runners.common.errors import BadInputError
 from service.bisect import wording
 from service.bisect.answer import Bisection, FoundChange, Tested
+from service.reports import summary
 from service.reports.markdown import render_markdown
 from torchbisect.terminal.grid import DIRECTION_STYLES, OUTCOME_STYLES
 from torchbisect.terminal.output import plain, print_json, print_parts
 
 _DIFF_STYLES = {"-": "red", "+": "green"}
 _MOST_DIFF_ROWS = 60
+_LABEL_WIDTH = 9
 
 
 def require_one_format(*, as_json: bool, markdown: bool) -> None:
@@ -21,66 +22,84 @@ def require_one_format(*, as_json: bool, markdown: bool) -> None:
         raise BadInputError("--json and --markdown exclude each other")
 
 
-def print_bisection(bisection: Bisection, *, as_json: bool, markdown: bool) -> None:
+def print_bisection(bisection: Bisection, *, as_json: bool, markdown: bool, verbose: bool) -> None:
     if as_json:
         print_json(bisection.to_json())
     elif markdown:
         sys.stdout.write(render_markdown(bisection))
     else:
-        print_parts(_render(bisection))
+        print_parts(_render(bisection, verbose=verbose))
 
 
-def _render(bisection: Bisection) -> list[RenderableType]:
-    headline = bisection.summary or f"This bisection is {bisection.status}."
-    parts: list[RenderableType] = [plain(f"{bisection.repro}: {headline}", "bold")]
-    parts += [plain(note) for note in bisection.notes]
-    for change in bisection.changes:
-        parts += [Text(), *_change(bisection.package, change)]
-    parts.append(Text())
-    if bisection.pin:
-        parts.append(plain("Pin: ") + plain(bisection.pin, "bold"))
-    if fixed := wording.newest(bisection):
-        parts.append(plain(f"Fixed yet? {fixed}"))
-    parts += [
-        plain(f"Releases tested, with {bisection.setting}:"),
-        *map(_tested, bisection.tested),
-        Text(),
+def _render(bisection: Bisection, *, verbose: bool) -> list[Text]:
+    facts = summary.facts(bisection)
+    if bisection.changes:
+        report = f"Report it upstream with: torchbisect show --markdown {bisection.id}"
+        facts.append(summary.Fact("Next", [report]))
+    blocks = [[plain(summary.headline(bisection), "bold")], _facts(facts)]
+    for number, change in enumerate(bisection.changes):
+        if number:
+            blocks += [[plain(summary.change_headline(bisection, change), "bold")]]
+            blocks += [_facts(summary.change_facts(change))]
+        blocks += _evidence(change)
+    if verbose or not bisection.changes:
+        blocks += _method(bisection)
+    blocks.append([plain(f"To repeat it: {bisection.command}", "dim")])
+    if bisection.changes and not verbose:
+        blocks[-1].append(
+            plain(f"To see each run: torchbisect show --verbose {bisection.id}", "dim")
+        )
+    return [line for block in blocks if block for line in (Text(), *block)][1:]
+
+
+def _facts(facts: list[summary.Fact]) -> list[Text]:
+    return [
+        plain(f"  {'' if number else fact.label:{_LABEL_WIDTH}}", "bold") + plain(line)
+        for fact in facts
+        for number, line in enumerate(fact.lines)
     ]
-    parts.append(plain(f"To repeat it: {bisection.command}", "dim"))
-    return [*parts, plain(f"For an issue: torchbisect show --markdown {bisection.id}", "dim")]
 
 
-def _change(package: str, change: FoundChange) -> list[Text]:
-    lines = [plain(wording.headline(package, change), f"bold {DIRECTION_STYLES[change.direction]}")]
-    lines += [_tested(change.before), _tested(change.after)]
-    if change.commits:
-        lines.append(plain(f"  {wording.suspects_title(change)}", "bold"))
+def _evidence(change: FoundChange) -> list[list[Text]]:
+    commits = []
     for suspect in change.suspects:
         marks = f" ({', '.join(suspect.marks)})" if suspect.marks else ""
-        lines.append(plain(f"    {suspect.commit[:9]} ", "bold") + plain(suspect.title + marks))
-    if change.lines:
-        lines.append(plain(f"  {wording.lines_title(change)}", "bold"))
-    for each in change.lines:
-        lines += [plain(f"    {wording.place(each)}", "bold"), *_diff(each.diff)]
-    lines += [plain(f"  {fact}") for fact in wording.facts(change)]
-    if change.leads:
-        lines.append(plain(f"  {wording.leads_title(change)}", "bold"))
-        lines += [plain(f"    {wording.lead(each)}") for each in change.leads]
-    if change.compare_url:
-        lines.append(plain(f"  Compare: {change.compare_url}"))
-    for rung in change.rungs:
-        lines.append(plain(f"  Rung {wording.rung_line(rung)}", "dim"))
-        lines += [plain("  ") + _tested(each) for each in rung.tested if rung.rung != "release"]
-    return lines
+        commits.append(plain(f"  {suspect.commit[:9]} ", "bold") + plain(suspect.title + marks))
+    diffs = [
+        line
+        for each in change.lines
+        for line in (plain(f"  {wording.place(each)}"), *_diff(each.diff))
+    ]
+    facts = wording.facts(change)
+    facts += [f"All changes between them: {change.compare_url}"] if change.compare_url else []
+    sections = {
+        wording.lines_title(change): diffs,
+        wording.suspects_title(change): commits,
+        wording.leads_title(change): [plain(f"  {wording.lead(each)}") for each in change.leads],
+        "Details": [plain(f"  {fact}") for fact in facts],
+    }
+    return [[plain(title, "bold"), *lines] for title, lines in sections.items() if lines]
+
+
+def _method(bisection: Bisection) -> list[list[Text]]:
+    title = plain(f"Releases tested, with {bisection.setting}", "bold")
+    blocks = [[title, *map(_tested, bisection.tested)] if bisection.tested else []]
+    for change in bisection.changes:
+        style = f"bold {DIRECTION_STYLES[change.direction]}"
+        lines = [plain(wording.ends(bisection.package, change), style)]
+        for rung in change.rungs:
+            lines.append(plain(f"  Rung {wording.rung_line(rung)}"))
+            lines += [plain("  ") + _tested(each) for each in rung.tested]
+        lines += [plain(f"  {text}") for text in filter(None, [wording.confidence(change)])]
+        blocks.append(lines)
+    return blocks
 
 
 def _diff(diff: str) -> list[Text]:
     rows = diff.split("\n")[1:]
-    shown = [
-        plain(f"    {row}", _DIFF_STYLES.get(row[:1], "dim")) for row in rows[:_MOST_DIFF_ROWS]
-    ]
+    shown = [plain(f"  {row}", _DIFF_STYLES.get(row[:1], "dim")) for row in rows[:_MOST_DIFF_ROWS]]
     if more := len(rows) - len(shown):
-        shown.append(plain(f"    ... and {more} more, in --json and --markdown", "dim"))
+        shown.append(plain(f"  ... and {more} more, in --json and --markdown", "dim"))
     return shown
 
 

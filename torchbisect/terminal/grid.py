@@ -13,6 +13,7 @@ from service.checks.check import Direction
 from service.matrix.bug_letters import Bugs
 from service.matrix.cells import Cell
 from service.matrix.grid import Grid, Row
+from service.reports.ci import UNEXPECTED_PASS, grid_headline
 from torchbisect.terminal.output import plain, table
 
 OUTCOME_STYLES = {
@@ -72,14 +73,20 @@ class GridView:
         return mark
 
 
-def render_grid(grid: Grid) -> list[RenderableType]:
+def render_matrix(grid: Grid) -> list[RenderableType]:
+    return [plain(grid_headline(grid), "bold"), Text(), *_render_grid(grid), *render_findings(grid)]
+
+
+def _render_grid(grid: Grid) -> list[RenderableType]:
     bugs = Bugs(grid.cells)
     parts: list[RenderableType] = [GridView(grid)]
     parts += [_mark(bugs, bug.first) + plain(f"  {said}") for bug, said in bugs.legend()]
     if any(cell.result.compiled_nothing for cell in grid.cells):
-        parts.append(plain("pass*", "green") + plain("   asked to compile, but compiled no graph"))
+        parts.append(
+            plain("pass*", "green") + plain("   it passes, but torch.compile compiled no graph")
+        )
     if any(cell.is_new_failure or cell.is_unexpected_pass for cell in grid.cells):
-        meaning = "a failure that known-bad does not list, or a pass where it lists one"
+        meaning = "a new failure, or a pass where the repro's header expects a failure (known-bad)"
         parts.append(plain("!", "bold reverse") + plain(f"       {meaning}"))
     return [*parts, Text()] if len(parts) > 1 else parts
 
@@ -110,12 +117,13 @@ def render_findings(grid: Grid) -> list[RenderableType]:
 
 
 def _listed(grid: Grid, cells: list[Cell]) -> list[Text]:
-    """One line for each thing that there is to say, with all the cells that it is true of."""
+    """One line for each signature, with all the cells that have it."""
     places: dict[str, dict[Row, list[str]]] = {}
+    wanted = set(map(id, cells))
     for row in grid.rows:
         for cell in grid.cells_in(row):
-            if any(cell is wanted for wanted in cells):
-                said = cell.result.signature or "known-bad can be narrowed"
+            if id(cell) in wanted:
+                said = cell.result.signature or UNEXPECTED_PASS
                 places.setdefault(said, {}).setdefault(row, []).append(str(cell.version))
     return [
         plain(

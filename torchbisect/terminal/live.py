@@ -1,5 +1,6 @@
 """Progress on standard error: redrawn in a terminal, and line by line anywhere else."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -14,6 +15,8 @@ from runners.common.progress import Progress
 from service.matrix.grid import Grid
 from torchbisect.terminal.grid import GridView
 from torchbisect.terminal.output import make_console, plain
+
+HEARTBEAT_SECONDS = 20
 
 
 @dataclass(eq=False)
@@ -37,17 +40,21 @@ class TerminalProgress(Progress):
         self._live = Live(
             console=self._console, get_renderable=self._draw, transient=True, redirect_stdout=False
         )
+        self._over = threading.Event()
 
     def __enter__(self) -> "TerminalProgress":
         if self._console.is_interactive:
             self._live.start()
+        else:
+            threading.Thread(target=self._heartbeat, daemon=True).start()
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        self._over.set()
         self._live.stop()
         if isinstance(error, KeyboardInterrupt | CancelledError):
             self.say(
-                "Interrupted. Finished results are kept, and the same command goes on from there."
+                "Interrupted. Finished results are kept, and the same command continues from there."
             )
 
     def watch(self, grid: Grid) -> None:
@@ -67,11 +74,24 @@ class TerminalProgress(Progress):
         finally:
             self._steps.remove(step)
 
+    def _heartbeat(self) -> None:
+        """In a pipe or a CI log, nothing else shows that a long step is still going on."""
+        started = time.monotonic()
+        while not self._over.wait(HEARTBEAT_SECONDS):
+            steps = [
+                f"{step.text} ({', '.join(filter(None, [step.elapsed, step.detail]))})"
+                for step in list(self._steps)
+            ]
+            parts = [self.status, steps and f"Now: {'; '.join(steps)}"]
+            said = ". ".join(map(str, filter(None, parts))) or "Preparing the work"
+            self.say(f"[{time.monotonic() - started:.0f} s] {said}.")
+
     def _draw(self) -> RenderableType:
         steps = list(self._steps)
         for step in steps:
             step.spinner.update(
                 text=plain(step.text) + plain(f"  {step.elapsed}  {step.detail}", "dim")
             )
+        status = [plain(self.status, "dim")] if self.status else []
         # The steps come first, since a tall grid is cut off at the bottom of the screen.
-        return Group(*(step.spinner for step in steps), *self._view)
+        return Group(*status, *(step.spinner for step in steps), *self._view)

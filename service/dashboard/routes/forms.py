@@ -10,11 +10,14 @@ from pydantic import ValidationError
 
 from runners.common.errors import BadInputError, TorchbisectError, blaming
 from runners.intake.draft import Draft, draft_repro
+from runners.options import RunOptions
 from service.api.bisections import NewBisection, start_bisection
 from service.api.common import TheServices
 from service.api.errors import explain
 from service.api.matrix_runs import NewMatrixRun, start_matrix_run
 from service.api.repros import NewRepro, store_repro
+from service.api.run_options import remote_options
+from service.bisect.request import Request as SearchRequest
 from service.dashboard.pages import Fields, go_to, here, page
 from service.dashboard.rendering import repro_url
 from service.history.issues import is_url, read_issue
@@ -75,6 +78,8 @@ def _form(
         draft=draft,
         names=sorted({*services.corpus.names(), *services.store.repros.names(archived=False)}),
         default_torch=services.settings.torch,
+        run_options=remote_options(RunOptions),
+        search_options=remote_options(SearchRequest),
     )
 
 
@@ -95,6 +100,10 @@ def _given(fields: dict[str, str], *lists: str) -> dict[str, Any]:
         name: [line.strip() for line in text.split("\n") if line.strip()] if name in lists else text
         for name, text in given.items()
     }
+
+
+def _lists(options: type) -> list[str]:
+    return [each.key for each in remote_options(options) if each.kind is list]
 
 
 def _add_repro(services: Services, fields: dict[str, str]) -> str:
@@ -121,13 +130,13 @@ def _add_repro(services: Services, fields: dict[str, str]) -> str:
 
 
 def _run_matrix(services: Services, fields: dict[str, str]) -> str:
-    given = _given(fields, "with", "repro")
+    given = _given(fields, "repro", *_lists(RunOptions))
     given["repros"] = given.pop("repro", [])
     return f"/matrix-runs/{start_matrix_run(services, NewMatrixRun.model_validate(given)).id}"
 
 
 def _bisect(services: Services, fields: dict[str, str]) -> str:
-    body = NewBisection.model_validate(_given(fields, "with"))
+    body = NewBisection.model_validate(_given(fields, *_lists(RunOptions), *_lists(SearchRequest)))
     return f"/bisections/{start_bisection(services, body).id}"
 
 

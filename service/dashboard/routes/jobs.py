@@ -9,7 +9,7 @@ from service.api.bisections import TheBisection, list_bisections
 from service.api.common import Offset, TheServices
 from service.api.health import list_workers
 from service.api.matrix_runs import TheJob, list_matrix_runs
-from service.bisect.answer import RUNGS
+from service.bisect.request import RUNGS
 from service.dashboard.pages import Stamp, go_to, here, page
 from service.dashboard.views.answers import Answers
 from service.dashboard.views.grid_tables import GridTables

@@ -7,7 +7,8 @@ from packaging.version import Version
 
 from runners.builds.versions import stands_for
 from runners.results.result import Conditions, Result
-from service.bisect.answer import Bisection, FoundChange, Request
+from service.bisect.answer import Bisection, FoundChange
+from service.bisect.request import Request
 from service.checks.changes import Change
 from service.checks.exit import EXIT
 from service.matrix.grid import Grid, Row

@@ -13,6 +13,7 @@ from service.store.store import Store
 _RECENT = 7  # a week of nightlies
 _REACH = 3  # older builds to look at, for a repro that did not run on the one just before
 _MOST_REPROS = 100
+_MOST_NAMED = 3
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,15 @@ class RecentChanges:
     broken: list[ShownChange]
     fixed: list[ShownChange]
     is_complete: bool
+
+    @property
+    def headline(self) -> str:
+        where = f" on {self.builds}" if self.builds else ""
+        names = list(dict.fromkeys(each.row.repro for each in self.broken))
+        if not names:
+            return f"Nothing newly broke{where}"
+        more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+        return f"Newly broken{where}: {', '.join(names[:_MOST_NAMED])}{more}"
 
 
 def find_recent_changes(store: Store) -> RecentChanges:

@@ -226,8 +226,8 @@ def test_the_markdown_has_the_answer_the_repro_and_a_command_that_works(
     report = cli("bisect", path.name, *flags, "--markdown").stdout
     assert (
         report.index(culprit[:9])
+        < report.index("**Fixed?** No")
         < report.index("**Pin:** `torch<2.8.0`")
-        < report.index("**Fixed yet?** No")
     )
     assert r"\<img src=x\> \*hi\* @&#8203;someone \| (#9)" in report
     assert "````python\nfrom torch.ops import op; op()  # ```\n````" in report

@@ -53,6 +53,7 @@ def test_from_an_empty_page_to_the_guilty_lines(history, serve, visit, tmp_path)
     expect(page.locator(".diff .new")).to_contain_text("Cannot fuse a view")
     expect(page.locator(".ladder b")).to_have_text(["release", "nightly", "commit", "lines"])
     expect(page.locator("#state")).to_contain_text("Pin torch<2.8.0")
+    expect(page.locator("h1")).to_contain_text("torch 2.8.0 broke mine.")
     page.get_by_role("button", name="Copy as Markdown").click()
     report = service.get(f"bisections/{page.url.rpartition('/')[2]}/report")
     assert page.evaluate("navigator.clipboard.readText()") == report
@@ -68,6 +69,11 @@ def test_a_result_is_read_compared_and_run_again(history, script, serve, visit):
         ["✓", "✓", "✕A", "✕B", "✓", "◷"]
     )
     expect(page.locator(".card.regression")).to_contain_text(re.compile(r"broken 1\s+repro"))
+    expect(page.locator("h1")).to_have_text("Newly broken on torch 2.9.1: repro")
+    colours = "all => all.map(e => getComputedStyle(e)).map(s => s.color + s.backgroundColor)"
+    in_cells, in_key = (set(page.locator(s).evaluate_all(colours)) for s in (CELLS, ".keys .chip"))
+    assert len(in_cells) == 4
+    assert in_cells <= in_key
     page.locator(CELLS).first.focus()
     for key in ("ArrowDown", "ArrowRight", "ArrowRight", "ArrowUp"):
         page.keyboard.press(key)

@@ -63,7 +63,7 @@ def test_a_new_nightly_gives_a_failing_cell_one_bisection_and_one_post(
     ]
     assert cells == [("11", "pass"), ("12", "fail")]
     assert "ValueError: &lt;!channel&gt; &amp; co" in posts[0]["text"]
-    assert "Lines: torch/ops.py:2" in posts[0]["text"]
+    assert "Cause: torch/ops.py:2" in posts[0]["text"]
     assert posts[0]["bisection"]["changes"][0]["after"]["version"] == "2.10.0.dev20260312"
 
     # While it is down the bug goes on, a wheel is broken, and then comes the fix.

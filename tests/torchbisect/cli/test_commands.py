@@ -43,6 +43,7 @@ def test_the_json_of_a_matrix_has_the_contracts_fields(index, script):
 
 def test_the_grid_tells_bugs_apart_marks_an_eager_pass_and_keeps_text_as_text(index, script):
     output = cli("matrix", script(TWO_BUGS, name="[red]x", options='known-bad = ">=2.8"')).stdout
+    assert output.startswith("Nothing new failed. 2 known failures showed again.\n")
     row = next(line for line in output.splitlines() if line.startswith("[red]x"))
     assert row.split() == ["[red]x", "pass*", "fail", "A", "fail", "B"]
     assert "fail B  TypeError: [bold]second[/bold] bug" in output
@@ -80,10 +81,22 @@ def test_a_terminal_shows_the_grid_while_it_fills(index, script):
 
 def test_bisect_prints_its_answer_and_show_prints_it_again(index, script):
     output = cli("bisect", script(TWO_BUGS), "--good", "2.7", "--bad", "2.8").stdout
-    assert f"torch 2.7.1 ({commit_of('2.7.1')[:8]}) to 2.8.0 ({commit_of('2.8.0')[:8]})" in output
+    second = "TypeError: [bold]second[/bold] bug"
+    assert output.splitlines()[:7] == [
+        "torch 2.8.0 broke repro. 2.7.1 is the last release before it that works.",
+        "",
+        "  Error    AssertionError: first bug",
+        "  Cause    Not known exactly. It is somewhere between 2.7.1 and 2.8.0.",
+        "           On 2.7.1, torch.compile left this code uncompiled. 2.8.0 compiles it.",
+        f"  Fixed?   Cannot tell. 2.9.1, the latest release, fails with {second}.",
+        "  Pin      torch<2.8.0",
+    ]
     assert "2.7.1 compiled no graph" in output
-    assert "Pin: torch<2.8.0" in output
     assert cli("show", output.split()[-1]).stdout == output
+    method = cli("show", "--verbose", output.split()[-1]).stdout
+    assert f"torch 2.7.1 ({commit_of('2.7.1')[:8]}) to 2.8.0 ({commit_of('2.8.0')[:8]})" in method
+    for words in ("Rung nightly: skipped", "confident that 2.7.1 does not have the bug"):
+        assert (words in output, words in method) == (False, True)
 
 
 def test_bisect_exits_3_when_nothing_changes(index, script):

@@ -294,7 +294,7 @@ def test_a_search_that_was_interrupted_with_other_variables_is_not_continued(
     ("template", "body", "good", "bad"),
     [
         (
-            "from dataclasses import *\n%s\n@dataclass\nclass A:\n    one: %s = 1\n    two: int = 2",
+            "from dataclasses import *\n%s\n@dataclass\nclass A:\n    a: %s = 1\n    b: int = 2",
             "return x * len(fields(A))",
             ("", "int"),
             ("from typing import ClassVar", "ClassVar[int]"),

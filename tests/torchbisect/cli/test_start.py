@@ -1,0 +1,34 @@
+"""What the command imports before it does anything."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+
+def start(*arguments, **variables):
+    command = [sys.executable, "-X", "importtime", "-m", "torchbisect", *arguments]
+    done = subprocess.run(
+        command, capture_output=True, text=True, check=True, env=os.environ | variables
+    )
+    return done.stdout, set(re.findall(r"(?m)\| +(\w+)$", done.stderr))
+
+
+def test_the_list_of_commands_loads_nothing_of_the_engine():
+    output, imported = start("--help")
+    assert ("bisect" in output, "typer" in imported) == (True, True)
+    assert imported.isdisjoint({"runners", "service", "pydantic"})
+
+
+@pytest.mark.parametrize("command", ["matrix", "bisect"])
+def test_the_help_of_a_command_loads_no_database_and_no_docker(command):
+    output, imported = start(command, "--help")
+    assert ("--exclude-newer" in output, "runners" in imported) == (True, True)
+    assert imported.isdisjoint({"sqlalchemy", "docker"})
+
+
+def test_a_shell_completes_the_flags_of_a_command():
+    words = {"COMP_WORDS": "torchbisect bisect --stea", "COMP_CWORD": "2"}
+    assert start(_TORCHBISECT_COMPLETE="complete_bash", **words)[0].split() == ["--steady"]

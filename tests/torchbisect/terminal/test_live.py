@@ -1,0 +1,55 @@
+import re
+import threading
+
+import pytest
+
+from runners.options import RunOptions
+from service.bisect.request import Request
+from tests.support.commands import wait_until
+from torchbisect.calls import watched_bisect, watched_matrix
+from torchbisect.subject import Subject
+from torchbisect.terminal import live
+
+WAITS = """
+    import os, time, torch
+    while torch.release >= (2, 8) and not os.path.exists({gate!r}):
+        time.sleep(0.02)
+"""
+
+
+def run_matrix(subject, progress):
+    watched_matrix(subject, "2.7,2.8", RunOptions(), progress, progress.watch)
+
+
+def run_bisect(subject, progress):
+    watched_bisect(subject, Request(good="2.7", bad="2.8", steady=True), RunOptions(), progress)
+
+
+@pytest.mark.parametrize(
+    ("work", "how_far"),
+    [
+        (run_matrix, "1 of 2 cells are done"),
+        (run_bisect, "The release rung has tested 1 of 2 builds"),
+    ],
+)
+def test_a_long_step_keeps_printing_into_a_pipe(
+    index, script, tmp_path, monkeypatch, capsys, work, how_far
+):
+    assert live.HEARTBEAT_SECONDS <= 30
+    monkeypatch.setattr(live, "HEARTBEAT_SECONDS", 0.05)
+    gate, printed = tmp_path / "gate", []
+    subject = Subject([str(script(WAITS.format(gate=str(gate))))])
+    line = re.compile(rf"\[\d+ s] {how_far}\. Now: run repro on torch 2\.8\.0 \(\d+ s\)")
+
+    def has_repeated():
+        printed.append(capsys.readouterr().err)
+        return len(line.findall("".join(printed))) >= 3
+
+    with live.TerminalProgress() as progress:
+        thread = threading.Thread(target=work, args=(subject, progress))
+        thread.start()
+        try:
+            wait_until(has_repeated)
+        finally:
+            gate.touch()
+            thread.join()

@@ -1,0 +1,48 @@
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import runners
+from runners.common.declarations import declared
+from runners.options import RunOptions
+from service.bisect.request import Request
+from tests.support.commands import COMMAND
+from torchbisect.calls import BisectOptions, Options
+
+NEW_OPTIONS = """
+    seed: Annotated[int | None, Option("A new option.", "N", remote=True)] = None
+    secret: Annotated[str | None, Option("For the operator alone.")] = None
+"""
+
+
+def test_the_keywords_for_type_checkers_are_the_declared_options():
+    run, search = ({each.name for each in declared(c)} for c in (RunOptions, Request))
+    assert (run, search) == (set(vars(RunOptions())), set(Request.model_fields))
+    assert (set(Options.__annotations__), set(BisectOptions.__annotations__)) == (run, run | search)
+
+
+def test_one_declaration_reaches_the_command_line_python_rest_and_the_forms(
+    index, script, serve, monkeypatch
+):
+    shutil.copytree(Path(runners.__file__).parent, "runners")
+    options, anchor = Path("runners/options.py"), "\n    def __post_init__"
+    options.write_text(options.read_text().replace(anchor, NEW_OPTIONS + anchor))
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))  # so new processes import the copy
+    path = script()
+
+    def output(*command):
+        return subprocess.run(command, capture_output=True, text=True, check=False).stdout
+
+    printed = output(*COMMAND, "bisect", path, "--torch=2.8", "--seed=7", "--json")
+    assert json.loads(printed)["command"].endswith("--seed 7")
+    call = f"import torchbisect as t; print(t.bisect({str(path)!r}, torch='2.8', seed=7).command)"
+    assert output(COMMAND[0], "-c", call).endswith("--seed 7\n")
+    service = serve("--no-worker")
+    service.add(path)
+    job = service.begin("bisections", repro="repro", seed=7)
+    assert service.get(job)["command"].endswith("--seed 7")
+    assert service.refusal("POST", "matrix-runs", {"secret": "x"})[0] == "secret"
+    for form in ("/new/matrix", "/new/bisection"):
+        page = service.get(form)
+        assert ('name="seed"' in page, 'name="secret"' in page) == (True, False)
