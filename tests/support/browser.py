@@ -15,8 +15,9 @@ def pytest_addoption(parser):
     )
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def browser(request):
+    """One for all tests. Each tab of `visit` has its own cookies and storage."""
     with sync_playwright() as playwright:
         own = playwright.chromium.executable_path
         program = own if Path(own).exists() else shutil.which("chromium")
@@ -57,4 +58,6 @@ def visit(browser):
         return page
 
     yield open_tab
+    for page in tabs:
+        page.context.close()
     assert trouble + [status for page in tabs for status in page.refusals] == []

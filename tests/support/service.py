@@ -9,24 +9,29 @@ import pytest
 import requests
 
 from tests.support.commands import COMMAND, wait_until
+from tests.support.forked import ForkedCommand
 from tests.support.postgres import free_port
 
 TOKEN = "a-token-of-the-tests"
 
 
 class Process:
-    def __init__(self, log, arguments, settings, ready):
+    def __init__(self, log, arguments, settings, ready, *, forked=False):
         self.log, self._arguments, self._ready = log, arguments, ready
+        self.forked = forked  # a fork starts much sooner, but does not read PYTHONPATH
         self.settings = settings
         log.touch()
 
     def start(self):
         variables = {f"TORCHBISECT_{name.upper()}": str(v) for name, v in self.settings.items()}
         before = self.log.read_text().count(self._ready)
-        with self.log.open("a") as log:
-            self.process = subprocess.Popen(
-                [*COMMAND, *self._arguments], env=os.environ | variables, stdout=log, stderr=log
-            )
+        if self.forked:
+            self.process = ForkedCommand(*self._arguments, log=self.log, variables=variables)
+        else:
+            with self.log.open("a") as log:
+                self.process = subprocess.Popen(
+                    [*COMMAND, *self._arguments], env=os.environ | variables, stdout=log, stderr=log
+                )
         wait_until(
             lambda: (
                 self.log.read_text().count(self._ready) > before or self.process.poll() is not None
@@ -45,9 +50,10 @@ class Process:
 
 
 class Service(Process):
-    def __init__(self, log, flags, settings):
+    def __init__(self, log, flags, settings, *, forked=False):
         port = free_port()
-        super().__init__(log, ["serve", "--port", str(port), *flags], settings, "serving http")
+        arguments = ["serve", "--port", str(port), *flags]
+        super().__init__(log, arguments, settings, "serving http", forked=forked)
         self.url = f"http://127.0.0.1:{port}"
 
     def ask(self, method, path, body=None, *, status=200, token=TOKEN, **options):
@@ -104,12 +110,13 @@ def _processes():
 
 @pytest.fixture
 def serve(tmp_path, _processes):
-    """Keywords are settings. Its corpus folder is empty, and its watch off."""
+    """Other keywords are settings. Its corpus folder is empty, and its watch off."""
     (tmp_path / "corpus").mkdir()
 
-    def start(*flags, **settings):
+    def start(*flags, forked=True, **settings):
         settings = {"token": TOKEN, "watch": "off", "corpus": tmp_path / "corpus"} | settings
-        _processes.append(Service(tmp_path / f"serve-{len(_processes)}.log", flags, settings))
+        log = tmp_path / f"serve-{len(_processes)}.log"
+        _processes.append(Service(log, flags, settings, forked=forked))
         return _processes[-1].start()
 
     return start
@@ -123,7 +130,8 @@ def worker(tmp_path, _processes):
         place = tmp_path / f"worker-{len(_processes)}"
         place.mkdir()
         settings = {"home": place, "cache": place / "cache"} | settings
-        _processes.append(Process(place / "log", ["worker", *flags], settings, "jobs from"))
+        arguments = ["worker", *flags]
+        _processes.append(Process(place / "log", arguments, settings, "jobs from", forked=True))
         return _processes[-1].start()
 
     return start

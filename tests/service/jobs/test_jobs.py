@@ -1,7 +1,6 @@
 """Jobs outlast kills, stop when told, and are shared among workers."""
 
 import random
-import shutil
 import signal
 import time
 import uuid
@@ -12,10 +11,25 @@ from pathlib import Path
 import psutil
 import pytest
 
-from service.jobs import workflows
 from tests.support.commands import processes_with, wait_until
 
 SLOW = "import torch, time; time.sleep({})"
+# Unless it is given a version, DBOS makes one from the workflows' source, and leaves the jobs of
+# other versions alone. This gives every workflow another source.
+UPGRADE = """\
+from dbos import DBOS
+
+def workflow(register=DBOS.workflow, **options):
+    def decorate(function):
+        def upgraded(*arguments):
+            print("upgraded", options["name"])
+            return function(*arguments)
+        upgraded.__qualname__ = function.__qualname__
+        return register(**options)(upgraded)
+    return decorate
+
+DBOS.workflow = staticmethod(workflow)
+"""
 
 
 @pytest.fixture
@@ -79,23 +93,19 @@ def test_on_a_gpu_worker_a_repro_for_the_cpu_runs_on_the_cpu(gpus, index, serve,
     )
 
 
-def test_a_job_outlasts_a_stop_and_an_upgrade_of_its_workflows(
-    index, serve, sleeper, monkeypatch, tmp_path
-):
+def test_a_job_outlasts_a_stop_and_an_upgrade_of_its_workflows(index, serve, sleeper, monkeypatch):
     (path, word, gate), service = sleeper, serve()
     service.add(path)
     job = service.begin("matrix-runs", torch="2.7,2.8")
     wait_until(lambda: processes_with(word))
     assert (service.stop(), processes_with(word)) == (0, [])
     gate.touch()
-    # `python -m` takes the working folder's copy. DBOS would make its version from this code.
-    shutil.copytree(Path(workflows.__file__).parents[1], "service")
-    changed = Path("service/jobs/workflows.py")
-    start = "        _Steering(desk, UUID(job_id), attempt).run()"
-    changed.write_text(changed.read_text().replace(start, f"        print('upgraded')\n{start}"))
+    Path("sitecustomize.py").write_text(UPGRADE)
+    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
+    service.forked = False
     assert [cell["outcome"] for cell in service.start().outcome(job)["cells"]] == ["pass", "fail"]
     service.stop()
-    assert "upgraded" in service.log.read_text()
+    assert "upgraded job" in service.log.read_text()
 
 
 def test_a_job_says_what_it_waits_for_and_why_it_failed(index, serve, script):

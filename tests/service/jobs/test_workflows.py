@@ -14,7 +14,7 @@ JobTasks.run = run
 def test_a_task_that_always_stops_by_itself_fails_its_job(index, serve, script, monkeypatch):
     Path("sitecustomize.py").write_text(ALWAYS_CANCELLED)
     monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
-    service = serve()
+    service = serve(forked=False)
     service.add(script())
     job = service.outcome(service.begin("matrix-runs", torch="2.8"), "failed")
     assert "stopped 5 times" in job["error"]

@@ -1,0 +1,57 @@
+"""The command line in a process of its own, forked from one that has imported everything.
+
+The imports take seconds, which is more than most tests spend on their work.
+"""
+
+import multiprocessing
+import os
+import subprocess
+import sys
+
+_CONTEXT = multiprocessing.get_context("forkserver")
+_CONTEXT.set_forkserver_preload(["tests.support.preload", __name__])
+
+
+class ForkedCommand:
+    """Like `subprocess.Popen`. Both of its output streams are appended to the file `log`."""
+
+    def __init__(self, *arguments, log=os.devnull, variables=None):
+        self.args = list(map(str, arguments))
+        variables = os.environ | (variables or {})
+        self._process = _CONTEXT.Process(target=_run, args=(self.args, variables, log), daemon=True)
+        self._process.start()
+        self.pid = self._process.pid
+        self.kill, self.terminate = self._process.kill, self._process.terminate
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, error, *_):
+        if error:
+            self.kill()
+        self.wait()
+
+    def poll(self):
+        return self._process.exitcode
+
+    def wait(self, timeout=None):
+        self._process.join(timeout)
+        if self.poll() is None:
+            raise subprocess.TimeoutExpired(self.args, timeout)
+        return self.poll()
+
+    def send_signal(self, number):
+        if self.poll() is None:
+            os.kill(self.pid, number)
+
+
+def _run(arguments, variables, log):
+    from torchbisect.cli.main import main
+
+    os.environ.clear()
+    os.environ.update(variables)
+    output = os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+    os.dup2(output, 1)
+    os.dup2(output, 2)
+    sys.argv = ["torchbisect", *arguments]
+    main()

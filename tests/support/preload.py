@@ -1,0 +1,18 @@
+"""Imported once by the process that `forked.py` forks commands from."""
+
+import gc
+import importlib
+import pkgutil
+
+import alembic.command
+import alembic.config  # noqa: F401 - the store imports these two only for a new database
+import sqlalchemy.dialects.postgresql
+import sqlalchemy.dialects.sqlite
+import sqlalchemy.orm
+
+for package in ("runners", "service", "torchbisect"):
+    for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
+        if not module.name.startswith("runners.probe") and "__main__" not in module.name:
+            importlib.import_module(module.name)
+sqlalchemy.orm.configure_mappers()
+gc.freeze()  # or a collection in a child would copy every page
