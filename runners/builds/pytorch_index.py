@@ -4,6 +4,7 @@ import threading
 from dataclasses import replace
 from urllib.parse import quote, urlsplit
 
+from runners.builds.backoff import Backoff
 from runners.builds.build import File, Kind
 from runners.builds.index import read_page
 from runners.builds.variants import CPU
@@ -25,8 +26,10 @@ class PyTorchIndex:
         self.root = settings.pytorch_index_url.rstrip("/")
         self._roots = [self.root, settings.pytorch_files_url.rstrip("/")]
         self._web = web
-        self.problem = None if settings.upstream else "TORCHBISECT_UPSTREAM is off"
-        self._answered = False
+        self._is_enabled = settings.upstream
+        self._backoff = Backoff(progress)
+        self._was_pinged = False
+        self._complete: set[str] = set()  # the pages that were read, and are not asked for again
         self._pages: dict[str, list[File]] = {}
         self._reading = threading.RLock()
         self._last_seen = JsonFiles(settings.cache / "listings", list[File])
@@ -34,18 +37,28 @@ class PyTorchIndex:
         self._nightlies = JsonFiles(settings.home / "nightlies", list[File])
         self._locks = Locks(settings.home / "nightlies", progress)
 
+    @property
+    def problem(self) -> str | None:
+        return self._backoff.problem if self._is_enabled else "TORCHBISECT_UPSTREAM is off"
+
     def files(self, channel: Kind, variant: str, package: str) -> list[File]:
         """The wheels of this variant. For nightlies, all that were ever seen."""
         url = self._url(channel, variant, package)
         with self._reading:
-            if url not in self._pages:
-                files = [f for f in self._read(url, package) if f.is_wheel and _is_of(f, variant)]
-                if channel is Kind.NIGHTLY:
-                    self.remember(variant, package, files)
-                else:
-                    self._pages[url] = files
-                    if files:
-                        self._last_seen.put(content_hash(url), files)
+            if url in self._complete:
+                return self._pages[url]
+            page = self._read(url, package)
+            if page is None and url in self._pages:
+                return self._pages[url]
+            files = [file for file in page or () if file.is_wheel and _is_of(file, variant)]
+            if channel is Kind.NIGHTLY:
+                self.remember(variant, package, files)
+            else:
+                self._pages[url] = files
+                if files:
+                    self._last_seen.put(content_hash(url), files)
+            if page is not None:
+                self._complete.add(url)
             return self._pages[url]
 
     def last_seen(self, channel: Kind, variant: str, package: str) -> list[File]:
@@ -63,7 +76,7 @@ class PyTorchIndex:
     def nightly_variants(self) -> set[str]:
         """From the one page that merges all variants. New ones show here first."""
         with self._reading:
-            files = self._read(f"{self.root}/nightly/torch/", "torch")
+            files = self._read(f"{self.root}/nightly/torch/", "torch") or []
         return {file.version.partition("+")[2] for file in files}
 
     def require(self, file: File) -> File:
@@ -92,17 +105,21 @@ class PyTorchIndex:
     def _url(self, channel: Kind, variant: str, package: str) -> str:
         return f"{self.root}/{_CHANNELS[channel]}{variant}/{package}/"
 
-    def _read(self, url: str, package: str) -> list[File]:
-        if self.problem:
-            return []
-        try:
-            if not self._answered:
-                self._web.knock(url)
-                self._answered = True
-            return read_page(self._web, url, package)
-        except UnreachableError as error:
-            self.problem = str(error)
-            return []
+    def _read(self, url: str, package: str) -> list[File] | None:
+        """Return the files on a page, or None if the index cannot be reached."""
+        for attempt in self._backoff.attempts() if self._is_enabled else ():
+            try:
+                if not self._was_pinged:
+                    self._was_pinged = True
+                    if self._web.ping(url):
+                        self._backoff.record_answer()
+                files = read_page(self._web, url, package)
+            except UnreachableError as error:
+                self._backoff.record_failure(str(error), attempt)
+            else:
+                self._backoff.record_answer()
+                return files
+        return None
 
 
 def _is_of(file: File, variant: str) -> bool:

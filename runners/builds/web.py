@@ -11,17 +11,19 @@ import requests
 from requests.adapters import HTTPAdapter
 from urllib3.util import Retry
 
+from runners.builds.backoff import Backoff
 from runners.builds.build import File
 from runners.builds.index_settings import IndexSettings, local_path, without_password
 from runners.common.errors import SetupError, UnreachableError, root_cause_text
+from runners.common.progress import Progress
 
-CONNECT_SECONDS, READ_SECONDS, KNOCK_SECONDS = 5, 60, 4
+CONNECT_SECONDS, READ_SECONDS, PING_SECONDS = 5, 60, 4
 
 
 class Web(requests.Session):
     """Raises UnreachableError for every failure to get an answer."""
 
-    def __init__(self, indexes: IndexSettings) -> None:
+    def __init__(self, indexes: IndexSettings, progress: Progress) -> None:
         super().__init__()
         # PyTorch's file host refuses Python's default User-Agent, in a way that looks like absence.
         self.headers["User-Agent"] = f"torchbisect/{version('torchbisect')}"
@@ -36,7 +38,8 @@ class Web(requests.Session):
         for scheme in ("http://", "https://"):
             self.mount(scheme, HTTPAdapter(max_retries=retry))
         self._indexes = indexes
-        self._down: dict[str, str] = {}
+        self._progress = progress
+        self._backoffs: dict[str, Backoff] = {}
         self._logins = {
             _host(url): (unquote(parts.username or ""), unquote(parts.password or ""))
             for url in (*indexes.indexes, *indexes.find_links)
@@ -45,35 +48,39 @@ class Web(requests.Session):
 
     def request(self, method: Any, url: Any, *args: Any, **options: Any) -> requests.Response:
         url = without_password(url)
-        host = _host(url)
-        if host not in self._down:
-            defaults: dict[str, Any] = {
-                "timeout": (CONNECT_SECONDS, READ_SECONDS),
-                "auth": self._logins.get(host),
-                "verify": self._verification(url),
-            }
+        backoff = self._backoff(url)
+        defaults: dict[str, Any] = {
+            "timeout": (CONNECT_SECONDS, READ_SECONDS),
+            "auth": self._logins.get(_host(url)),
+            "verify": self._verification(url),
+        }
+        for attempt in backoff.attempts():
             try:
                 response = super().request(method, url, *args, **defaults | options)
             except requests.RequestException as error:
-                self._down[host] = root_cause_text(error)
-            else:
-                if response.status_code in (401, 429) or response.status_code >= 500:
-                    response.close()
-                    raise UnreachableError(
-                        f"{url} answers {response.status_code} {response.reason}"
-                    )
-                return response
-        raise UnreachableError(f"cannot reach {url}: {self._down[host]}")
+                backoff.record_failure(root_cause_text(error), attempt)
+                continue
+            backoff.record_answer()
+            if _is_refusal(response):
+                response.close()
+                raise UnreachableError(f"{url} answers {response.status_code} {response.reason}")
+            return response
+        raise UnreachableError(f"cannot reach {url}: {backoff.problem}")
 
-    def knock(self, url: str) -> None:
-        """Find out quickly, with no retry, whether a host answers at all."""
+    def ping(self, url: str) -> bool:
+        """Check that the host is reachable, with a short timeout and no retry.
+
+        Returns False if it answers with a server error or refuses the request.
+        """
         try:
-            requests.head(
-                url, headers=self.headers, timeout=KNOCK_SECONDS, verify=self._verification(url)
+            response = requests.head(
+                url, headers=self.headers, timeout=PING_SECONDS, verify=self._verification(url)
             )
         except requests.RequestException as error:
-            self._down[_host(url)] = root_cause_text(error)
+            self._backoff(url).record_failure(root_cause_text(error), 0)
             raise UnreachableError(f"cannot reach {_host(url)}: {root_cause_text(error)}") from None
+        self._backoff(url).record_answer()
+        return not _is_refusal(response)
 
     def download(self, file: File, destination: IO[bytes]) -> None:
         """Write the file to an open, seekable destination, and check it against its hash."""
@@ -93,10 +100,17 @@ class Web(requests.Session):
         if file.sha256 and digest.hexdigest() != file.sha256:
             raise SetupError(f"{file.filename} does not match the hash that its index gives")
 
+    def _backoff(self, url: str) -> Backoff:
+        return self._backoffs.setdefault(_host(url), Backoff(self._progress))
+
     def _verification(self, url: str) -> bool | str | None:
         if {_host(url), urlsplit(url).hostname} & set(self._indexes.insecure_hosts):
             return False
         return self._indexes.certificate or os.environ.get("SSL_CERT_FILE") or None
+
+
+def _is_refusal(response: requests.Response) -> bool:
+    return response.status_code in (401, 429) or response.status_code >= 500
 
 
 def _host(url: str) -> str:
