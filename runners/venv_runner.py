@@ -141,6 +141,7 @@ class VenvRunner:
         with (
             tempfile.TemporaryDirectory(prefix="torchbisect-", ignore_cleanup_errors=True) as name,
             self._cache.locks.numbered(f"objects-{venvs[-1].name}") as number,
+            ExitStack() as held,
         ):
             scratch, objects = Path(name).resolve(), venvs[-1] / "objects" / str(number)
             objects.mkdir(parents=True, exist_ok=True)
@@ -156,7 +157,9 @@ class VenvRunner:
                 ignored = shutil.ignore_patterns(".git")
                 shutil.copytree(spec.source, work / "source", symlinks=True, ignore=ignored)
             if spec.compiler_cache and shutil.which("ccache"):
-                variables |= compiler_cache_variables(str(self._cache.root / "ccache"), str(work))
+                folders = self._cache.work_folders
+                ccache = held.enter_context(folders.hold(folders.ccache))
+                variables |= compiler_cache_variables(str(ccache), str(work))
             path = variables.get("PATH") or os.environ.get("PATH", os.defpath)
             variables["PATH"] = os.pathsep.join([*(str(venv / "bin") for venv in venvs), path])
             variables |= {"CUDA_VISIBLE_DEVICES": gpu.uuid} if gpu else {}

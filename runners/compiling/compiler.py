@@ -51,7 +51,12 @@ class Compiler:
     def compiled(
         self, source: SourcePackage, torch: Build, target: Target, device: str
     ) -> File | None:
-        for path in self._folder(source, torch, target, device).glob("*.whl"):
+        """Return the cached wheel, if any. It is safe from eviction until the pipeline closes."""
+        folder = self._folder(source, torch, target, device)
+        if not folder.exists():
+            return None
+        self._cache.work_folders.keep(folder)
+        for path in folder.glob("*.whl"):
             with path.open("rb") as file:
                 sha256 = hashlib.file_digest(file, "sha256").hexdigest()
             version = str(parse_wheel_filename(path.name)[1])
@@ -60,6 +65,7 @@ class Compiler:
 
     def compile(self, source: SourcePackage, torch: Build, target: Target, device: str) -> File:
         folder = self._folder(source, torch, target, device)
+        self._cache.work_folders.keep(folder)
         with self._cache.locks.hold(f"compile-{folder.name}"):
             if wheel := self.compiled(source, torch, target, device):
                 return wheel
@@ -93,10 +99,8 @@ class Compiler:
 
     def _folder(self, source: SourcePackage, torch: Build, target: Target, device: str) -> Path:
         made_for = [torch.wheel and torch.wheel.content_hash, target.identity, device]
-        return (
-            self._cache.root
-            / "compiled"
-            / content_hash(source.content_hash, dict(source.variables), *made_for)
+        return self._cache.work_folders.compiled / content_hash(
+            source.content_hash, dict(source.variables), *made_for
         )
 
 

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Protocol
+from typing import Literal, Protocol
 
 from pydantic import ByteSize
 
@@ -18,6 +18,7 @@ from runners.common.progress import Progress
 from runners.common.settings import Settings
 from runners.environments.environment import Pin
 from runners.environments.uv_cache import sweep
+from runners.environments.work_folders import FolderKind, WorkFolders
 
 UNPACKED_RATIO = 2  # torch 2.8.0 and its libraries: 3.9 GB of wheels, 6.8 GB installed
 SPARE_BYTES = 100 * 10**6
@@ -42,7 +43,10 @@ class Entry:
 
 @dataclass(frozen=True)
 class Listed:
-    key: str
+    """Something that can be evicted."""
+
+    kind: Literal["environment"] | FolderKind
+    folder: Path
     label: str
     last_used: datetime
     in_use: bool
@@ -64,6 +68,7 @@ class Cache:
         self.budget = int(settings.cache_budget)
         self.uv_folder = self.root / "uv"
         self.locks = Locks(self.root / "locks", progress)
+        self.work_folders = WorkFolders(self.root, self.locks)
         self._folders = self.root / "environments"
         self._entries = JsonFiles(self._folders, Entry)
         self._progress = progress
@@ -103,26 +108,35 @@ class Cache:
             yield folder
 
     def entries(self) -> list[Listed]:
-        """The least recently used first."""
+        """List all that can be evicted, the least recently used first."""
         listed = []
+        for folder in self.work_folders.finished():
+            with self.work_folders.if_unused(folder) as free, suppress(FileNotFoundError):
+                kind, label = self.work_folders.describe(folder)
+                listed.append(Listed(kind, folder, label, _modified(folder), not free))
         for key in self._entries.stored_keys():
             with self.locks.if_free(f"use-{key}") as free:
                 entry = self._entries.get(key)
                 try:
-                    used = datetime.fromtimestamp(self._entries.path(key).stat().st_mtime, UTC)
+                    used = _modified(self._entries.path(key))
                 except FileNotFoundError:  # another process has just evicted it
                     continue
-            listed.append(Listed(key, entry.label if entry else "damaged", used, not free))
+            label = entry.label if entry else "damaged"
+            listed.append(Listed("environment", self._folders / key, label, used, not free))
         return sorted(listed, key=lambda each: each.last_used)
 
     def installed(self) -> set[tuple[str, str]]:
         """The name and version of each package that needs no download."""
         return {pair for entry in self._records().values() for pair in entry.versions.items()}
 
-    def size(self, key: str | None = None) -> int:
+    def size(self, entry: Listed | None = None) -> int:
         """Bytes on disk, of one entry or of everything. A file with many links counts once."""
-        images = (e.image for k, e in self._records().items() if e.image and key in (k, None))
-        return _disk_usage(self._folders / key if key else self.root) + sum(i.size for i in images)
+        in_images = sum(
+            record.image.size
+            for key, record in self._records().items()
+            if record.image and (entry is None or entry.folder == self._folders / key)
+        )
+        return _disk_usage(entry.folder if entry else self.root) + in_images
 
     def has_room_for(self, pins: Sequence[Pin]) -> bool:
         """Whether these could surely be installed, as an image too, with no eviction."""
@@ -138,6 +152,7 @@ class Cache:
             with self.locks.if_free(f"use-{folder.name}") as free:
                 if free and not self._entries.get(folder.name):
                     self._remove(folder.name)
+        self.work_folders.clear_drafts()
         with self.locks.hold("uv"):
             sweep(self.uv_folder)
 
@@ -185,8 +200,16 @@ class Cache:
         for entry in self.entries():
             if enough():
                 return
-            if self._evict(entry.key):
+            if entry.kind != "environment":
+                self._evict_work_folder(entry)
+            elif self._evict(entry.folder.name):
                 self.clear_leftovers()
+
+    def _evict_work_folder(self, entry: Listed) -> None:
+        with self.work_folders.if_unused(entry.folder) as unused:
+            if unused:
+                with self._progress.step(f"evict {entry.label}"):
+                    self.work_folders.remove(entry.folder)
 
     def _evict(self, key: str) -> bool:
         with self.locks.if_free(f"use-{key}") as free:
@@ -209,6 +232,10 @@ class Cache:
 
     def _free(self) -> int:
         return shutil.disk_usage(self.root).free
+
+
+def _modified(path: Path) -> datetime:
+    return datetime.fromtimestamp(path.stat().st_mtime, UTC)
 
 
 def _unpacked(pins: Sequence[Pin]) -> int:

@@ -60,3 +60,4 @@ def open_pipeline(
             )
         finally:
             executor.release()
+            cache.work_folders.release()

@@ -60,7 +60,7 @@ class Planner:
         self._resolver = Resolver(
             uv, indexes.index, indexes.catalog.pytorch, cache, options, progress
         )
-        self._installs = Installs(cache.root, lambda: self.compiler, progress)
+        self._installs = Installs(cache, lambda: self.compiler, progress)
 
     def choose_target(
         self, repros: Sequence[Repro], versions: Sequence[Version], also: Sequence[str] = ()

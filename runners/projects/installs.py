@@ -21,6 +21,7 @@ from runners.common.errors import BadInputError
 from runners.common.json_files import JsonFiles, write_files, write_whole
 from runners.common.progress import Progress
 from runners.compiling.compiler import Compiler, SourcePackage
+from runners.environments.cache import Cache
 from runners.projects import requirements
 from runners.projects.reading import read_pyproject
 from runners.repro.header import names_source
@@ -39,11 +40,11 @@ class _Built:
 
 
 class Installs:
-    def __init__(self, cache: Path, compiler: Callable[[], Compiler], progress: Progress) -> None:
-        self._folder = cache / "compiled"
+    def __init__(self, cache: Cache, compiler: Callable[[], Compiler], progress: Progress) -> None:
+        self._folders = cache.work_folders
         self._compiler = compiler
         self._progress = progress
-        self._pure = JsonFiles(cache / "projects", _Built)
+        self._pure = JsonFiles(cache.root / "projects", _Built)
 
     def complete(self, repro: Repro, torch: Build, target: Target, device: str) -> Repro:
         """With all that it needs in its header, where `--with` and the build can replace them."""
@@ -95,8 +96,10 @@ class Installs:
                 yield Path(folder)
 
         built = self._pure.get(repro.files_hash)
-        if built and _path_of(built.wheel).exists():
-            return built
+        if built:
+            self._folders.keep(_path_of(built.wheel).parent)
+            if _path_of(built.wheel).exists():
+                return built
         source = SourcePackage(repro.suite, repro.files_hash, tree, _VERSION)
         built = self._repack(self._compiler().compile(source, torch, target, device))
         return self._pure.put(repro.files_hash, built) if built.is_pure else built
@@ -117,7 +120,9 @@ class Installs:
                 new.writestr(member, data)
         data = packed.getvalue()
         sha256 = hashlib.sha256(data).hexdigest()
-        write_whole(path := self._folder / sha256[:32] / wheel.filename, data)
+        path = self._folders.compiled / sha256[:32] / wheel.filename
+        self._folders.keep(path.parent)
+        write_whole(path, data)
         return _Built(
             File(wheel.filename, path.as_uri(), wheel.version, sha256, len(data)),
             tuple(facts.get_all("Requires-Dist", [])),

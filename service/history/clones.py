@@ -11,19 +11,25 @@ from runners.common.hashing import content_hash
 from runners.common.progress import Progress
 from runners.common.supervised import run_supervised, supervise_arguments
 from runners.environments.cache import Cache
+from runners.environments.work_folders import draft_of
 from service.history.commit import HistoryError
 from service.history.git import git_variables
 
 
 class Clones:
     def __init__(self, cache: Cache, progress: Progress) -> None:
-        self._root = cache.root / "clones"
+        self._folders = cache.work_folders
+        self._root = cache.work_folders.clones
         self._locks = cache.locks
         self._progress = progress
 
     def history(self, url: str) -> Path:
-        """A bare clone with all branches and tags, brought up to date if the remote answers."""
+        """Return a bare clone with all branches and tags, updated if the remote answers.
+
+        The clone is safe from eviction until the pipeline closes.
+        """
         folder = self._root / f"{content_hash(url)}.git"
+        self._folders.keep(folder)
         with self._locks.hold(folder.stem):
             if not self._clone(url, folder, "--bare"):
                 try:
@@ -44,7 +50,7 @@ class Clones:
     def checkout(self, source: str, commit: str, origin: str | None) -> Iterator[Path]:
         """The files of a commit or ref, with submodules. Relative ones lie beside `origin`."""
         folder = self._root / f"{content_hash(source)}-checkout"
-        with self._locks.hold(folder.name):
+        with self._folders.hold(folder), self._locks.hold(folder.name):
             self._clone(source, folder, "--no-checkout")
             with self._progress.step(f"check out {commit[:9]}"):
                 (folder / ".git" / "index.lock").unlink(missing_ok=True)  # of a git that was killed
@@ -63,7 +69,7 @@ class Clones:
         """Whether it had to be made."""
         if folder.exists():
             return False
-        draft = folder.with_name(f"{folder.name}.draft")
+        draft = draft_of(folder)
         shutil.rmtree(draft, ignore_errors=True)
         self._root.mkdir(parents=True, exist_ok=True)
         with self._progress.step(f"clone {without_password(url)}"):

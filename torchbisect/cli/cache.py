@@ -1,4 +1,4 @@
-"""`cache`: see and free what lies on disk."""
+"""`cache`: list the cache's entries and free disk space."""
 
 from typing import Annotated
 
@@ -13,7 +13,9 @@ from torchbisect.cli import flags
 from torchbisect.terminal.live import TerminalProgress
 from torchbisect.terminal.output import plain, print_json, print_parts, table
 
-app = typer.Typer(help="List or prune cached environments.", rich_markup_mode=None)
+app = typer.Typer(
+    help="List or prune cached environments, clones and compiled wheels.", rich_markup_mode=None
+)
 
 
 @app.callback(invoke_without_command=True)
@@ -24,12 +26,13 @@ def _default(context: typer.Context) -> None:
 
 @app.command("list")
 def list_entries(as_json: flags.Json = False) -> None:
-    """List the environments, the least recently used first."""
+    """List the cache's entries, the least recently used first."""
     cache = open_cache(load_settings(), TerminalProgress())
-    entries = [(entry, cache.size(entry.key)) for entry in cache.entries()]
+    entries = [(entry, cache.size(entry)) for entry in cache.entries()]
     if as_json:
         listed = [
             {
+                "kind": e.kind,
                 "label": e.label,
                 "bytes": size,
                 "last_used": e.last_used.isoformat(),
@@ -38,7 +41,9 @@ def list_entries(as_json: flags.Json = False) -> None:
             for e, size in entries
         ]
         totals = {"folder": str(cache.root), "bytes": cache.size(), "budget": cache.budget}
-        print_json({"environments": listed} | totals)
+        environments = [each for each in listed if each["kind"] == "environment"]
+        others = [each for each in listed if each["kind"] != "environment"]
+        print_json({"environments": environments, "others": others} | totals)
         return
     rows = [
         [
@@ -49,7 +54,7 @@ def list_entries(as_json: flags.Json = False) -> None:
         for e, size in entries
     ]
     total = f"{readable(cache.size())} of {readable(cache.budget)} in {cache.root}"
-    parts = [table(["environment", "size", "last used"], rows)] if rows else []
+    parts = [table(["entry", "size", "last used"], rows)] if rows else []
     print_parts([*parts, plain(f"{total} (shared files count once)")])
 
 
@@ -59,16 +64,16 @@ def prune(
         str | None, typer.Option(metavar="SIZE", help="Such as 10GB. Default: the budget.")
     ] = None,
     everything: Annotated[
-        bool, typer.Option("--all", help="Remove every environment that is not in use.")
+        bool, typer.Option("--all", help="Remove every entry that is not in use.")
     ] = False,
 ) -> None:
-    """Remove leftovers, then the least recently used environments. Results are kept."""
+    """Remove leftovers, then the least recently used entries. Results are kept."""
     with TerminalProgress() as progress:
         cache = open_cache(load_settings(), progress)
         try:
             limit = cache.budget if to is None else TypeAdapter(ByteSize).validate_python(to)
         except ValidationError:
-            raise BadInputError(f"--to takes a size such as 10GB, and not {to!r}") from None
+            raise BadInputError(f"--to takes a size such as 10GB, not {to!r}") from None
         before = cache.size()
         cache.clear_leftovers()
         cache.trim(0 if everything else limit)
