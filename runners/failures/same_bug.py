@@ -1,28 +1,16 @@
 """The one place that decides whether two failures are the same bug.
 
-In doubt it says no: a bisection then gives a wider answer, where a yes would give a wrong one.
+When in doubt it says no. A wrong no only widens a bisection's answer, but a wrong yes falsifies it.
 """
 
-import re
-
+from runners.failures import places
 from runners.failures.failure import Failure, Raised
 from runners.failures.noise import denoise
-from runners.failures.signature import first_sentence, gist, root_cause
+from runners.failures.signature import gist, root_cause
+from runners.failures.wording import differ_only_in_numbers, is_distinctive, same_meaning
 
 # Exceptions that torch has raised, in different releases, for one and the same limitation.
 _FAMILIES = [{"DataDependentOutputException", "GuardOnDataDependentSymNode"}]
-_TOKEN = re.compile(r"<float>|[A-Za-z_][\w.']*\w|[A-Za-z_]|\d+(?:\.\d+)?")
-_NUMBER = re.compile(r"<float>|[\d.]+|nan|inf")
-_NAME = re.compile(r"\w*[._]\w[\w.]*|[A-Z]?[a-z]+[A-Z]\w*")
-_QUOTED = re.compile(r"""(?<!\w)['"`]([\w.]+)['"`]""")
-_FILLER = frozenset(
-    re.findall(
-        r"\S+",
-        """a an and are as at be been but by can can't cannot could do does doesn't for from got had
-        has have if in is it its must no not of on or should that the this to unable was we when
-        with you your #""",
-    )
-)
 
 
 def same_bug(a: Failure, b: Failure) -> bool:
@@ -32,70 +20,52 @@ def same_bug(a: Failure, b: Failure) -> bool:
         return True
     if a.kind == "limit":
         return a.last_words == b.last_words
-    here, there = a.statement, b.statement
-    if here and there and here.file == there.file and here.line != there.line:
+    if a.kind == "exception":
+        return _same_place(a, b) and _same_exception(root_cause(a), root_cause(b))
+    if places.on_different_lines(a.statement, b.statement):
         return False
     if a.kind == "signal":
         return a.signal == b.signal
-    if a.kind == "exit":
-        return a.status == b.status and _same_words(denoise(a.last_words), denoise(b.last_words))
-    return _same_exception(root_cause(a), root_cause(b))
+    return a.status == b.status and same_meaning(denoise(a.last_words), denoise(b.last_words))
+
+
+def _same_place(a: Failure, b: Failure) -> bool:
+    """Return whether the places in the repro allow two exceptions to be one bug.
+
+    Different lines normally mean different bugs. Errors of the compiler are the exception, since
+    the line that it blames depends on where it splits the graph, which varies between releases.
+    """
+    root_a, root_b = root_cause(a), root_cause(b)
+    same_line = not places.on_different_lines(a.statement, b.statement)
+    if not (places.is_compiler_error(a) and places.is_compiler_error(b)):
+        are_assertions = root_a.name == root_b.name == "AssertionError"
+        return same_line and not (are_assertions and places.reached_by_different_calls(a, b))
+    if places.blame_different_assertions(a, b):
+        return False
+    if same_line:
+        return True
+    same_function = places.raised_by_same_library_function(root_a, root_b)
+    if places.same_compiled_call(a, b):
+        return same_function or _text(root_a) == _text(root_b)
+    # From two calls, only one and the same crash is one bug. The compiler's own exception types
+    # do not show that: it raises them from a few shared functions, for many reasons.
+    return (
+        same_function
+        and not places.is_compiler_exception(root_a)
+        and differ_only_in_numbers(_text(root_a), _text(root_b))
+    )
 
 
 def _same_exception(a: Raised, b: Raised) -> bool:
-    first, second = " ".join(gist(a)), " ".join(gist(b))
+    first, second = _text(a), _text(b)
     if a.name != b.name:
-        retyped = first == second and len(_tokens(first)) >= 5
-        return retyped or any({a.name, b.name} <= family for family in _FAMILIES)
-    own_check = all(raised.frames and raised.frames[-1].in_repro for raised in (a, b))
-    return _same_words(first, second, numbers_are_data=own_check and a.name == "AssertionError")
-
-
-def _same_words(first: str, second: str, *, numbers_are_data: bool = False) -> bool:
-    if first == second:
+        only_type_changed = first == second and is_distinctive(first)
+        return only_type_changed or any({a.name, b.name} <= family for family in _FAMILIES)
+    if places.raised_by_same_library_function(a, b) and differ_only_in_numbers(first, second):
         return True
-    a, b = _tokens(first), _tokens(second)
-    if a == b:  # only numbers differ; in a very short message, a number is all there is to go by
-        return numbers_are_data or len(a) - a.count("#") >= 2
-    if _one_template(a, b):
-        return False
-    names_a, names_b = _names(first), _names(second)
-    if names_a and names_b and names_a.isdisjoint(names_b):
-        return False
-    words_a, words_b = ({word.lower() for word in tokens} - _FILLER for tokens in (a, b))
-    shared = len(words_a & words_b)
-    if shared >= 3 and shared >= 0.7 * min(len(words_a), len(words_b)):
-        return True
-    opening_a, opening_b = (_tokens(first_sentence(text)) for text in (first, second))
-    return opening_a == opening_b and len(opening_a) >= 8
+    in_repro = all(raised.frames and raised.frames[-1].in_repro for raised in (a, b))
+    return same_meaning(first, second, numbers_are_data=in_repro and a.name == "AssertionError")
 
 
-def _tokens(text: str) -> list[str]:
-    """Words, with each run of numbers as one `#`."""
-    tokens: list[str] = []
-    for token in _TOKEN.findall(text):
-        if not _NUMBER.fullmatch(token):
-            tokens.append(token)
-        elif tokens[-1:] != ["#"]:
-            tokens.append("#")
-    return tokens
-
-
-def _one_template(a: list[str], b: list[str]) -> bool:
-    """Whether one sentence was filled in with other things: same wording, so no rewording."""
-    if len(a) != len(b):
-        return False
-    differing = [(x.lower(), y.lower()) for x, y in zip(a, b, strict=True) if x != y]
-
-    def are_other_things(x: str, y: str) -> bool:
-        qualified = f".{x}".endswith(f".{y}") or f".{y}".endswith(f".{x}")
-        return not qualified and not {x, y} & _FILLER
-
-    few = len(differing) <= max(1, len(a) // 3)
-    return few and any(are_other_things(x, y) for x, y in differing)
-
-
-def _names(text: str) -> set[str]:
-    """What the message is about: identifiers and quoted words, without their module."""
-    names = [token for token in _tokens(text) if _NAME.fullmatch(token)] + _QUOTED.findall(text)
-    return {re.sub(r"\.(default|Tensor)$", "", name).rpartition(".")[2] for name in names}
+def _text(raised: Raised) -> str:
+    return " ".join(gist(raised))

@@ -8,7 +8,7 @@ from runners.failures.noise import denoise
 
 MAX_LENGTH = 240
 # The compiler's own exceptions say little themselves when they stand in front of another.
-_COMPILER_WRAPPERS = ("torch._dynamo.exc.", "torch._inductor.exc.")
+COMPILER_EXCEPTIONS = ("torch._dynamo.exc.", "torch._inductor.exc.")
 _ADVICE = re.compile(
     r"\s*(Hint:|Developer debug context|from user code|Set TORCH|You can suppress"
     r"|For more (details|information)"
@@ -31,7 +31,7 @@ def signature(failure: Failure) -> str:
     outer, root = failure.chain[0], root_cause(failure)
     if root is outer:
         return _shorten(_describe(outer))
-    if outer.type.startswith(_COMPILER_WRAPPERS):
+    if outer.type.startswith(COMPILER_EXCEPTIONS):
         wrapper = "" if outer.name == root.name else f"{outer.name}: "
         return _shorten(wrapper + _describe(root))
     outside, inside = (first_sentence(_describe(raised)) for raised in (outer, root))

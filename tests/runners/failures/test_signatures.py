@@ -67,7 +67,7 @@ def test_a_real_failure_is_cut_to_its_cause(name, version, expected):
         ("cond_slices_two_causes", [["2.7.1"], ["2.8.0", "2.9.1", "2.10.0", "2.12.1", "2.16.0"]]),
         ("load_weights_only_default", [["2.6.0", "2.7.1", "2.8.0", "2.13.0", "2.16.0"]]),
         ("export_guard_fn_name_error", [["2.4.1"], ["2.9.1"]]),
-        ("subclass_constructor", [["2.7.1"], ["2.8.0", "2.10.0", "2.12.1"]]),
+        ("subclass_constructor", [["2.4.1"], ["2.6.0", "2.7.1"], ["2.8.0", "2.10.0", "2.12.1"]]),
         (
             "pytensor_inc_subtensor",
             [["2.2.0", "2.4.1", "2.6.0", "2.7.1", "2.9.1", "2.10.0", "2.13.0"]],
