@@ -17,6 +17,7 @@ class Option:
     from_flag: Callable[[Any], Any] | None = None  # converts what the command line gives
     remote: bool = False  # whether REST and the forms take it; otherwise the operator chooses
     remote_type: Any = None  # for REST, where the field's own type allows too much
+    example: str = ""  # for the documentation of the API
     label: str = ""  # in a form; the default is made from the name
 
 

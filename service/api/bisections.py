@@ -7,7 +7,7 @@ from uuid import UUID
 from fastapi import APIRouter, Depends
 from fastapi.responses import PlainTextResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
-from pydantic import ConfigDict, Field
+from pydantic import Field
 
 from service.api.common import WRITE, Limit, Offset, Page, Text, TheServices
 from service.api.errors import documented
@@ -23,12 +23,6 @@ router = APIRouter(prefix="/bisections", tags=["bisections"], responses=document
 
 class NewBisection(SearchBody):
     """Each field is the flag of that name of `torchbisect bisect`."""
-
-    model_config = ConfigDict(
-        json_schema_extra={
-            "examples": [{"repro": "subclass_backward", "good": "2.7", "bad": "2.8"}]
-        }
-    )
 
     repro: Text = Field(examples=["subclass_backward"])
     revision: Text | None = Field(default=None, description="Default: that of the corpus.")

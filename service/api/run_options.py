@@ -41,7 +41,10 @@ def _body_of(*classes: type) -> Any:
         kind = _remote_type(each)
         default = None if type(None) in get_args(kind) else each.default
         about: Any = Field(
-            [] if default == () else default, alias=each.key, description=each.option.help
+            [] if default == () else default,
+            alias=each.key,
+            description=each.option.help,
+            examples=[each.option.example] if each.option.example else None,
         )
         fields[each.name] = Annotated[kind, AfterValidator(partial(_validate, each))], about
     return create_model("Options", __base__=Body, **fields)

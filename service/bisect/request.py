@@ -21,10 +21,12 @@ class Request(BaseModel, frozen=True):
     """Each field is the flag of that name."""
 
     good: Annotated[
-        str | None, Option("A version on which the repro works.", "VERSION", remote=True)
+        str | None,
+        Option("A version on which the repro works.", "VERSION", remote=True, example="2.7"),
     ] = None
     bad: Annotated[
-        str | None, Option("A version on which it shows the bug.", "VERSION", remote=True)
+        str | None,
+        Option("A version on which it shows the bug.", "VERSION", remote=True, example="2.8"),
     ] = None
     package: Annotated[
         str, Option("The package whose builds are searched.", "NAME", remote=True)
