@@ -67,6 +67,7 @@ class Resolver:
         self._refresh = options.refresh
         self._cutoff = options.exclude_newer
         self._refreshed: set[str] = set()
+        self._unlisted: set[str] = set()  # the companions that the index turned out to lack
 
     def resolve(self, build: Build, target: Target, needs: Requirements) -> Environment:
         if build.wheel is None:
@@ -131,8 +132,9 @@ class Resolver:
         kept = (
             f'[[packages]]\nname = "{name}"\nversion = "{v}"\n' for name, v in preferred.items()
         )
+        optional = [name for name in needs.optional if name not in self._unlisted]
         files = {
-            "requirements.in": "\n".join(needs.requirements + needs.optional),
+            "requirements.in": "\n".join([*needs.requirements, *optional]),
             "constraints.txt": "\n".join(known_constraints(build.version) + siblings.constraints),
             "excludes.txt": "\n".join(needs.excluded),
             "siblings.html": "".join(links),
@@ -166,6 +168,8 @@ class Resolver:
             absent = _absent_package(str(error))
             if absent not in needs.optional:
                 raise _explain(str(error), build, target) from None
+        if absent in COMPANIONS:  # uv names one package at a time, and would for every build
+            self._unlisted |= {name for name in COMPANIONS if not self._index.files(name)}
         fewer = replace(needs, optional=tuple(name for name in needs.optional if name != absent))
         return self._compile(build, target, fewer, preferred)
 
