@@ -91,7 +91,10 @@ def tests(session: nox.Session) -> None:
     """Run the tests."""
     install(session, "tests")
     workers = min(len(os.sched_getaffinity(0)) + 1, 6)  # one more, since tests also wait
-    session.run("pytest", f"--numprocesses={workers}", *session.posargs, env=KEEP_BYTECODE)
+    flags = [f"--numprocesses={workers}", "--dist=worksteal"]
+    # This writes the bytecode once. In a new venv, each worker would compile the same modules.
+    session.run("python", "-c", "import tests.support.preload", env=KEEP_BYTECODE)
+    session.run("pytest", *flags, *session.posargs, env=KEEP_BYTECODE)
 
 
 @nox.session
