@@ -1,0 +1,29 @@
+"""Real torch 2.7.1 and 2.8.0, from the package index, in the user's cache."""
+
+import pytest
+
+from tests.support.commands import cli_json
+from tests.support.installs import install_torchbisect, output_of
+
+pytestmark = [pytest.mark.acceptance, pytest.mark.real_torch]
+
+
+def test_the_subclass_bug_bisects_to_2_8_0_and_2_7_1_compiled_nothing():
+    flags = ["--good", "2.7", "--bad", "2.8", "--torch", "2.7,2.8", "--device", "cpu", "--steady"]
+    answer = cli_json("bisect", "subclass_backward", *flags)
+    (change,) = answer["changes"]
+    before, after = change["before"], change["after"]
+    assert (before["version"], before["commit"][:8], before["graphs"]) == ("2.7.1", "e2d141db", 0)
+    assert (after["version"], after["commit"][:8], after["graphs"]) == ("2.8.0", "a1cb3cc0", 1)
+    assert "guessed its metadata incorrectly" in after["signature"]
+    assert "2.7.1 compiled no graph" in change["notes"][0]
+    assert change["layer"] == "AOTAutograd"
+    assert change["rungs"][-1]["status"] == "done", change["rungs"]
+    assert change["lines"][0]["file"] == "torch/_dynamo/variables/builder.py"
+
+
+@pytest.mark.parametrize("source", ["wheel", "git"])
+def test_an_install_runs_the_corpus_outside_the_checkout(tmp_path, source):
+    program = install_torchbisect(source, tmp_path)
+    output = output_of(program, "matrix", "scatter_reduce_control", "--torch", "2.8")
+    assert "1 cell: 1 pass." in output

@@ -1,0 +1,39 @@
+"""Install this checkout as a user would, with its dependencies from the user's index."""
+
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+from uv import find_uv_bin
+
+ROOT = Path(__file__).parents[2]
+_USERS_VARIABLES = dict(os.environ)  # as they are before a test points them at its own index
+
+
+def output_of(*command, variables=None):
+    return subprocess.check_output(command, env=variables, text=True)
+
+
+def install_torchbisect(source, folder):
+    """Gives the command. `source` is "wheel" or "git", and is gone afterwards."""
+
+    def uv(*arguments):
+        output_of(find_uv_bin(), "--quiet", *arguments, variables=_USERS_VARIABLES)
+
+    copy, venv = folder / "copy", folder / "venv"
+    ignored = shutil.ignore_patterns(".git", ".nox", ".venv", ".*_cache", "__pycache__")
+    shutil.copytree(ROOT, copy, ignore=ignored)
+    if source == "wheel":
+        uv("build", "--wheel", copy, "--out-dir", folder / "dist")
+        (package,) = folder.glob("dist/*.whl")
+    else:
+        git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.org"]
+        for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "All"]):
+            output_of(*git, *arguments)
+        package = f"git+{copy.as_uri()}"
+    uv("venv", "--python", sys.executable, venv)
+    uv("pip", "install", "--python", venv, "-c", ROOT / "constraints.txt", package)
+    shutil.rmtree(copy)
+    return venv / "bin" / "torchbisect"
