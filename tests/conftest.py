@@ -26,8 +26,8 @@ pytest_plugins = [
 
 
 def pytest_collection_modifyitems(items):
-    """Real torch takes minutes. At the end, the other workers would sit idle meanwhile."""
-    items.sort(key=lambda item: not item.get_closest_marker("real_torch"))
+    """The Docker tests come last, since .ci/run may still be making their base image."""
+    items.sort(key=lambda item: bool(item.get_closest_marker("docker")))
 
 
 def pytest_collection_finish():
@@ -57,6 +57,8 @@ def _isolated(request, tmp_path, tmp_path_factory, monkeypatch):
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
         monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
         monkeypatch.setenv("UV_NO_CONFIG", "1")
+        for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):  # uv would read them all at each start
+            monkeypatch.delenv(name, raising=False)
     (tmp_path / "project").mkdir()
     monkeypatch.chdir(tmp_path / "project")
 

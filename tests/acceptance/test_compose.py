@@ -9,7 +9,7 @@ import pytest
 
 from runners.docker import engine
 from tests.support.commands import wait_until
-from tests.support.docker import BASE_IMAGE
+from tests.support.docker import FULL_IMAGE
 from tests.support.service import TOKEN, Service
 from tests.support.wheels import torch_wheel
 
@@ -27,7 +27,7 @@ def test_compose_runs_a_matrix_in_sibling_containers_and_keeps_its_data(
     (override := tmp_path / "wheels.json").write_text(json.dumps({"services": {"service": extra}}))
     service = Service(tmp_path / "log", [], {})
     monkeypatch.setenv("TORCHBISECT_LISTEN", service.url.removeprefix("http://"))
-    monkeypatch.setenv("TORCHBISECT_SERVICE_PARENT", BASE_IMAGE)
+    monkeypatch.setenv("TORCHBISECT_SERVICE_PARENT", FULL_IMAGE)
     monkeypatch.setenv("TORCHBISECT_SERVICE_IMAGE", f"{image_prefix}/base:service")
     monkeypatch.setenv("TORCHBISECT_TOKEN", TOKEN)
     program = ["docker-compose"] if shutil.which("docker-compose") else ["docker", "compose"]

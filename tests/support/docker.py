@@ -1,14 +1,30 @@
-"""Tests marked `docker` run on the real engine and the local base image."""
+"""Tests marked `docker` run on the real engine and the local base image.
 
+Only those marked `docker(compiler=True)`, and the acceptance tests, get all of that image.
+"""
+
+import fcntl
 import os
+import subprocess
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
 from runners.common.errors import SetupError
+from runners.common.hashing import content_hash
 from runners.docker import engine
 from runners.docker.containers import LABEL
 
-BASE_IMAGE = "torchbisect/local-base"
+FULL_IMAGE = "torchbisect/local-base"
+BASE_IMAGE = "torchbisect/local-base:slim"
+_LOCK = Path(__file__).parents[2] / ".nox" / "base-image.lock"  # .ci/run holds it for debootstrap
+_LEFT_OUT = [
+    *("./dev/*", "./proc/*", "./sys/*", "./etc/ssl", "./var/cache", "./var/lib"),
+    *("./usr/include", "./usr/lib/gcc", "./usr/lib/*/gconv", "./usr/lib/*/perl-base"),
+    *("./usr/sbin/*", "./usr/share", "./usr/lib/terminfo", "./usr/lib/*/security"),
+    *(f"./usr/lib/python3*/{name}" for name in ("distutils", "lib2to3", "test", "encodings/cp1*")),
+]
 
 
 def pytest_addoption(parser):
@@ -17,11 +33,36 @@ def pytest_addoption(parser):
     )
 
 
+@contextmanager
+def _base_image_lock():
+    _LOCK.parent.mkdir(exist_ok=True)
+    with _LOCK.open("a") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+
+
+def _make_slim_image():
+    """Some storage drivers compare every file of the base at each step of an image's build."""
+    images = engine.client().images
+    recipe = content_hash(images.get(FULL_IMAGE).id, _LEFT_OUT)
+    if engine.has_image(BASE_IMAGE) and images.get(BASE_IMAGE).labels.get("recipe") == recipe:
+        return
+    tar = ["tar", "-C", "/", "-c", *(f"--exclude={path}" for path in _LEFT_OUT), "."]
+    run = ["docker", "run", "--rm", "--network=none", "--log-driver=none", FULL_IMAGE, *tar]
+    changes = [f"ENV {each}" for each in images.get(FULL_IMAGE).attrs["Config"]["Env"]]
+    flags = [f"--change={each}" for each in [*changes, f"LABEL recipe={recipe}"]]
+    files = subprocess.check_output(run)
+    subprocess.run(["docker", "import", *flags, "-", BASE_IMAGE], input=files, check=True)
+
+
 @pytest.fixture(scope="session")
 def image_prefix(request):
     """A name of this process's own, so that its images can be told apart and removed."""
     try:
-        lack = None if engine.has_image(BASE_IMAGE) else "no base image: run ./nox -s local_base"
+        with _base_image_lock():
+            lack = None if engine.has_image(FULL_IMAGE) else "no base image: ./nox -s local_base"
+            if not lack:
+                _make_slim_image()
     except SetupError as error:
         lack = str(error)
     if lack:
@@ -38,12 +79,14 @@ def image_prefix(request):
 
 @pytest.fixture(autouse=True)
 def _on_docker(request, _isolated, monkeypatch):
-    if not request.node.get_closest_marker("docker"):
+    marker = request.node.get_closest_marker("docker")
+    if not marker:
         yield
         return
     prefix = request.getfixturevalue("image_prefix")
     monkeypatch.setenv("TORCHBISECT_IMAGE_PREFIX", prefix)
-    monkeypatch.setenv("TORCHBISECT_BASE_IMAGE", BASE_IMAGE)
+    compiles = marker.kwargs.get("compiler") or request.node.get_closest_marker("acceptance")
+    monkeypatch.setenv("TORCHBISECT_BASE_IMAGE", FULL_IMAGE if compiles else BASE_IMAGE)
     monkeypatch.setenv("TORCHBISECT_RUNNER", "docker")
     yield
     assert containers(prefix) == [], "a container was left behind"

@@ -1,6 +1,9 @@
 """A small library with tests, and real pytest on the local index."""
 
 import importlib.metadata
+import importlib.util
+import marshal
+import re
 import textwrap
 from functools import cache
 
@@ -37,16 +40,29 @@ optional-dependencies = { plot = ["painter"], all = ["mylib[plot]"] }
 """
 
 
+# pytest uses these few of the hundreds of lexers, styles and formatters.
+_UNUSED = re.compile(
+    r"pygments/(lexers|styles|formatters)/(?!__init__|_mapping|python|diff|terminal|default)"
+)
+
+
 @cache
 def _repacked(name):
+    """With its bytecode, which each new environment would otherwise spend a second on."""
     installed = importlib.metadata.distribution(name)
-    files = {
-        str(path): path.locate().read_bytes()
-        for path in installed.files
-        if path.suffix == ".py" and path.parts[0] != ".."
-    }
+    files = {}
+    for path in installed.files:
+        if path.suffix == ".py" and path.parts[0] != ".." and not _UNUSED.match(str(path)):
+            files[str(path)] = source = path.locate().read_bytes()
+            files[importlib.util.cache_from_source(path)] = _bytecode(source, str(path))
     needs = ["pluggy", "iniconfig", "packaging", "pygments"] * (name == "pytest")
     return wheel(name, installed.version, files, needs)
+
+
+def _bytecode(source, path):
+    """A .pyc file that Python checks by the source's hash, since installs do not keep dates."""
+    head = importlib.util.MAGIC_NUMBER + b"\3\0\0\0" + importlib.util.source_hash(source)
+    return head + marshal.dumps(compile(source, path, "exec"))
 
 
 @pytest.fixture

@@ -206,6 +206,9 @@ def test_python_and_console_scripts_are_the_environments_own(run, index):
     assert run(body, header='dependencies = ["lib"]').log == "2.8.0\n2.8.0\n"
 
 
+@pytest.mark.parametrize(
+    "runner", ["venv", pytest.param("docker", marks=pytest.mark.docker(compiler=True))]
+)
 def test_an_extension_is_compiled_where_it_will_run(run, index):
     index.add(extension_source("ext", "1.0"))
     result = run("import ext; print(ext.built_for)", header='dependencies = ["ext"]', build=True)
