@@ -31,8 +31,12 @@ class ForkedCommand:
             self.kill()
         self.wait()
 
-    def poll(self):
+    @property
+    def returncode(self):
         return self._process.exitcode
+
+    def poll(self):
+        return self.returncode
 
     def wait(self, timeout=None):
         self._process.join(timeout)

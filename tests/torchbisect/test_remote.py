@@ -1,13 +1,13 @@
 """`--server`, from a machine with a store of its own."""
 
 import json
-import subprocess
 
 import pytest
 
 from runners.repro.repro import load_repro
 from service.api.uploads import Upload
-from tests.support.commands import COMMAND, cli, cli_json, only, wait_until
+from tests.support.commands import cli, cli_json, only, wait_until
+from tests.support.forked import ForkedCommand
 from tests.support.service import TOKEN
 from torchbisect import BadInputError, bisect, matrix
 
@@ -31,13 +31,14 @@ def test_a_matrix_is_uploaded_once_though_the_service_is_away_for_a_while(
     """
     path = script(body, options='files = ["data.bin"]')
     command = ["matrix", path, "--torch", "2.7,2.8", "--server", service.url]
-    with subprocess.Popen([*COMMAND, *command], stderr=subprocess.PIPE, text=True) as client:
+    log = tmp_path / "log"
+    with ForkedCommand(*command, log=log):
         wait_until(begun.exists)
         service.kill()
         gate.touch()
-        assert any("upload to" in line for line in client.stderr)
+        wait_until(lambda: "upload to" in log.read_text())
         service.start()
-        assert "2 of 2 results were new" in client.communicate()[1]
+    assert "2 of 2 results were new" in log.read_text()
     assert "0 of 2 results were new" in cli(*command).stderr
     assert service.get("grid")["cells"] == cli_json("show")["cells"]
     results = service.get("repros/repro/results")["items"]

@@ -8,8 +8,9 @@ import pytest
 
 from runners.docker import engine
 from runners.docker.containers import OBJECTS
-from tests.support.commands import COMMAND, cli, only, processes_with, wait_until
+from tests.support.commands import cli, only, processes_with, wait_until
 from tests.support.docker import containers
+from tests.support.forked import ForkedCommand
 from torchbisect import BadInputError, matrix
 
 pytestmark = pytest.mark.docker
@@ -26,7 +27,7 @@ def run(index, script):
 
 
 @pytest.fixture
-def sleeping(request, index, script):
+def sleeping(request, index, script, tmp_path):
     """A command in the background, whose repro has begun to sleep in its container."""
     word = f"sleeper-{uuid.uuid4()}"
     path = script(
@@ -34,9 +35,7 @@ def sleeping(request, index, script):
         "sleeps",
     )
     flags = ["--torch", "2.8", *getattr(request, "param", ())]
-    with subprocess.Popen(
-        [*COMMAND, "matrix", path, *flags], stdout=subprocess.PIPE, text=True
-    ) as command:
+    with ForkedCommand("matrix", path, *flags, log=tmp_path / "log") as command:
         try:
             wait_until(lambda: processes_with(word), 180)
             yield command, word
@@ -105,12 +104,12 @@ def test_shared_memory_has_the_size_that_is_set(run, monkeypatch):
 
 
 @pytest.mark.parametrize("sleeping", [["--cold"]], indirect=True)
-def test_a_kill_from_outside_is_an_error_and_not_out_of_memory(sleeping, image_prefix):
+def test_a_kill_from_outside_is_an_error_and_not_out_of_memory(sleeping, image_prefix, tmp_path):
     command, _ = sleeping
     (container,) = containers(image_prefix)
     engine.client().api.kill(container["Id"])
-    assert "killed from outside" in command.communicate()[0]
-    assert command.returncode == 3
+    assert command.wait() == 3
+    assert "killed from outside" in (tmp_path / "log").read_text()
 
 
 @pytest.mark.parametrize("sleeping", [[], ["--cold"]], indirect=True)

@@ -1,6 +1,5 @@
 import json
 import os
-import subprocess
 import threading
 from pathlib import Path
 
@@ -9,7 +8,8 @@ import pytest
 from runners.common.progress import Progress
 from runners.common.settings import load_settings
 from runners.pipeline.cache import open_cache
-from tests.support.commands import COMMAND, cli, cli_json, only, outcomes, wait_until
+from tests.support.commands import cli, cli_json, only, outcomes, wait_until
+from tests.support.forked import ForkedCommand
 from tests.support.wheels import torch_wheel, wheel
 from torchbisect import matrix
 
@@ -74,7 +74,7 @@ def test_an_environment_in_use_is_never_evicted(index, script, tmp_path):
         import torch
     """
     matrix(script(name="other"), torch="2.7")
-    with subprocess.Popen([*COMMAND, "matrix", script(body), "--torch", "2.8"]) as running:
+    with ForkedCommand("matrix", script(body), "--torch", "2.8") as running:
         try:
             wait_until(started.exists)
             assert "In use, and kept: torch 2.8.0" in cli("cache", "prune", "--all").stdout
@@ -87,8 +87,8 @@ def test_an_environment_in_use_is_never_evicted(index, script, tmp_path):
 
 
 def test_concurrent_commands_install_a_build_once(index, script):
-    commands = [[*COMMAND, "matrix", script(name=f"r{n}"), "--torch", "2.8"] for n in range(4)]
-    running = [subprocess.Popen(command) for command in commands]
+    commands = [["matrix", script(name=f"r{n}"), "--torch", "2.8"] for n in range(4)]
+    running = [ForkedCommand(*command) for command in commands]
     assert [process.wait() for process in running] == [0] * 4
     assert index.downloads("torch") == 1
     assert len(cli_json("show")["cells"]) == 4
@@ -97,7 +97,7 @@ def test_concurrent_commands_install_a_build_once(index, script):
 def test_an_install_that_was_killed_is_not_taken_for_an_environment(index, script):
     gate = index.gates["/files/torch-2.8.0-py3-none-any.whl"] = threading.Event()
     path = script()
-    with subprocess.Popen([*COMMAND, "matrix", path, "--torch", "2.8"]) as running:
+    with ForkedCommand("matrix", path, "--torch", "2.8") as running:
         wait_until(lambda: index.downloads("torch"))
         running.kill()
     gate.set()

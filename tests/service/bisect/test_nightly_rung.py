@@ -1,9 +1,10 @@
-import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
 
 import pytest
 
-from tests.support.commands import COMMAND, cli, cli_json, wait_until
+from tests.support.commands import cli, cli_json, wait_until
+from tests.support.forked import ForkedCommand
 from tests.support.repository import Repository
 from tests.support.wheels import commit_of, torch_wheel, wheel
 from torchbisect import bisect
@@ -75,9 +76,21 @@ def test_the_nightly_distribution_can_be_named(library, by_header):
     assert ends(found.changes[0]) == ("regression", "2025.6.1", "2025.6.2")
 
 
-def test_the_likely_next_builds_are_fetched_while_a_run_is_going(library, index):
-    path = library("." * 8 + "A", before="import time; time.sleep(1)")
-    (change,) = bisect(path, package="lib", steady=True).changes
+def test_the_likely_next_builds_are_fetched_while_a_run_is_going(library, index, tmp_path):
+    gate = tmp_path / "gate"
+    a_nightly_waits = f"""
+import os, time, lib._version
+while "post" in lib._version.version and not os.path.exists({str(gate)!r}):
+    time.sleep(0.05)
+"""
+    path = library("." * 8 + "A", before=a_nightly_waits)
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(bisect, path, package="lib", steady=True)
+        try:
+            wait_until(lambda: index.downloads("2025.6.2-"))
+        finally:
+            gate.touch()
+    (change,) = running.result().changes
     assert "2025.6.2" not in [each.version for each in change.rungs[1].tested]
     assert index.downloads("2025.6.2-") == 1
 
@@ -101,7 +114,7 @@ print(lib._version.version, file=open({str(runs)!r}, "a"))
         "--until=nightly",
     ]
     stop.touch()
-    with subprocess.Popen([*COMMAND, *arguments]) as running:
+    with ForkedCommand(*arguments) as running:
         wait_until(lambda: not stop.exists())
         running.kill()
     (change,) = cli_json(*arguments)["changes"]

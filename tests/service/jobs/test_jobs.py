@@ -1,8 +1,8 @@
 """Jobs outlast kills, stop when told, and are shared among workers."""
 
 import random
+import shutil
 import signal
-import time
 import uuid
 from collections import Counter
 from contextlib import suppress
@@ -13,7 +13,18 @@ import pytest
 
 from tests.support.commands import processes_with, wait_until
 
-SLOW = "import torch, time; time.sleep({})"
+# A run takes the first free number, and waits until the test allows that one.
+TAKES_TURNS = """\
+import torch, itertools, os, time
+for number in itertools.count(1):
+    try:
+        os.mkdir(f"{turns}/begun/{{number}}")
+        break
+    except FileExistsError:
+        pass
+while not os.path.exists(f"{turns}/allowed/{{number}}"):
+    time.sleep(0.02)
+"""
 # Unless it is given a version, DBOS makes one from the workflows' source, and leaves the jobs of
 # other versions alone. This gives every workflow another source.
 UPGRADE = """\
@@ -121,8 +132,13 @@ def test_a_job_says_what_it_waits_for_and_why_it_failed(index, serve, script):
 
 @pytest.mark.parametrize("kills", [2, pytest.param(20, marks=pytest.mark.acceptance)])
 def test_kills_at_seeded_moments_lose_and_double_nothing(history, serve, script, tmp_path, kills):
-    path = history("...AA.", before=SLOW.format(max(kills / 16, 0.2)))
+    turns = tmp_path / "turns"
+    path = history("...AA.", before=TAKES_TURNS.format(turns=turns))
     absent = script(name="absent", header='dependencies = ["absent"]')
+
+    def allow(count):
+        for number in range(1, count + 1):
+            (turns / "allowed" / str(number)).touch()
 
     def finish(home, kills):
         service, dice = serve(home=home, cache=home / "cache"), random.Random(6)
@@ -133,12 +149,19 @@ def test_kills_at_seeded_moments_lose_and_double_nothing(history, serve, script,
             ("matrix-runs", {"torch": "all", "fresh": True}),
             ("bisections", {"repro": "repro", "good": "2.6", "bad": "2.8"}),
         ]:
+            shutil.rmtree(turns, ignore_errors=True)
+            for name in ("begun", "allowed"):
+                (turns / name).mkdir(parents=True)
             job = service.begin(kind, **body)
-            for _ in range(kills // 2):
-                time.sleep(dice.uniform(0.8, 2.2))
+            # Each job needs more than five runs, so it cannot end before its last kill.
+            for allowed in sorted(dice.choices(range(1, 6), k=kills // 2)):
+                allow(allowed)
+                # The kill comes while an allowed run ends and is stored, or while the next waits.
+                wait_until((turns / "begun" / str(allowed + dice.randrange(2))).exists)
                 assert service.get(job)["status"] != "done", "this kill would prove nothing"
                 service.kill()
                 service.start()
+            allow(200)
             answers.append(service.outcome(job))
         results = Counter(
             (name, r["version"], r["outcome"], r["warm"], *r["env"])

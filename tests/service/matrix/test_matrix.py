@@ -1,8 +1,9 @@
 import threading
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
-from tests.support.commands import only, outcomes
+from tests.support.commands import only, outcomes, wait_until
 from tests.support.wheels import wheel
 from torchbisect import BadInputError, matrix
 
@@ -59,8 +60,12 @@ def test_an_error_is_never_reused_but_a_repros_own_skip_is(index, script):
 
 def test_the_timeout_does_not_count_the_install(index, script):
     gate = index.gates["/files/torch-2.8.0-py3-none-any.whl"] = threading.Event()
-    threading.Timer(5, gate.set).start()
-    assert only(matrix(script(), torch="2.8", timeout=3)).outcome == "pass"
+    with ThreadPoolExecutor() as pool:
+        running = pool.submit(matrix, script(), torch="2.8", timeout=3)
+        wait_until(lambda: index.downloads("torch-2.8.0"))
+        assert not wait([running], 3.5).done, "the download alone outlasts the timeout"
+        gate.set()
+    assert only(running.result()).outcome == "pass"
 
 
 def test_runs_go_in_parallel(index, script, tmp_path, monkeypatch):

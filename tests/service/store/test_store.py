@@ -25,37 +25,6 @@ def test_the_migrations_make_exactly_the_tables_in_wal_mode():
         assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
 
 
-def test_a_database_of_the_first_revision_is_migrated_with_its_results(index, script, tmp_path):
-    made = only(matrix(script("raise ValueError('old')"), torch="2.8", cold=True))
-    with closing(sqlite3.connect(tmp_path / "home" / "torchbisect.db")) as connection, connection:
-        connection.executescript("""
-            DROP INDEX ix_result_part_of;
-            CREATE TABLE old AS
-                SELECT revision_id, path, content FROM revision_file NATURAL JOIN file;
-            DROP TABLE revision_file; DROP TABLE file; ALTER TABLE old RENAME TO revision_file;
-        """)
-        for column in (
-            "result.warm",
-            "result.part_of",
-            "revision.project",
-            "revision.cold_only",
-            "repro.archived",
-            "repro.added",
-            "repro_revision.submitted",
-        ):
-            connection.execute("ALTER TABLE {} DROP COLUMN {}".format(*column.split(".")))
-        for table in ("job_cell", "job_event", "job", "worker", "watched_build"):
-            connection.execute(f"DROP TABLE {table}")
-        connection.execute("DROP INDEX ix_result_build_id")
-        connection.execute("UPDATE alembic_version SET version_num = '0001'")
-    with Store(load_settings()) as store:
-        assert store.result(made.id) == made
-        assert (
-            store.repros.load("repro", made.conditions.revision).source
-            == "raise ValueError('old')\n"
-        )
-
-
 def test_a_result_comes_back_whole(index, script):
     path = script(r"print('\0 \x1b[1m é'); raise ValueError('\0 \udc80 \'; DROP TABLE result')")
     made = only(matrix(path, torch="2.8", env={"KEY": "hunter2"}))

@@ -7,10 +7,10 @@ import pytest
 
 from runners.common.errors import BadInputError, CancelledError
 from runners.common.settings import load_settings
-from runners.pipeline.executor import Executor
 from service.bisect import narrowing
 from service.store.store import Store
-from tests.support.commands import cli, cli_json
+from tests.support.commands import cli, cli_json, wait_until
+from tests.support.forked import ForkedCommand
 from tests.support.repository import Repository
 from tests.support.wheels import torch_wheel, wheel
 from torchbisect import bisect
@@ -170,24 +170,32 @@ def test_a_spent_budget_is_said_and_a_bad_one_is_refused(find, script):
         bisect(script(REPRO), budget=0)
 
 
-def test_an_interrupted_search_repeats_no_hybrid(find, script, monkeypatch, tmp_path):
+def test_an_interrupted_search_repeats_no_hybrid(empty_index, script, monkeypatch, tmp_path):
     monkeypatch.setenv("TORCHBISECT_JOBS", "1")
-    real_run, finished = Executor.run, []
-
-    def run(executor, repro, conditions, **how):
-        if len(finished) == 3 and not stopped:
-            stopped.append(True)
-            raise CancelledError
-        result = real_run(executor, repro, conditions, **how)
-        if how.get("patches") or how.get("trace"):
-            finished.append(repr((conditions.build.name, how)))
-        return result
-
-    stopped = []
-    monkeypatch.setattr(Executor, "run", run)
-    with pytest.raises(CancelledError):
-        find(ops("return x * 2"), ops("return x * 3", zero="0 * x"))
-    assert bisect(script(REPRO), steady=True).changes[0].lines
+    for version, code in ("2.7.0", ops("return x * 2")), ("2.8.0", ops("return x * 3", "0 * x")):
+        empty_index.add(torch_wheel(version, files={"torch/ops.py": code}))
+    runs, stop = tmp_path / "runs", tmp_path / "stop"
+    runs.touch()
+    stop.touch()
+    lists_its_hybrids = f"""
+        import torch, torch.ops, os, sys, time
+        steps = [getattr(torch.ops, f"step_{{n}}")(1e999) != 1e999 for n in range(20)]
+        is_new = [torch.release >= (2, 8), torch.ops.scale(2) == 6, *steps]
+        traced, warm = "torchbisect_trace" in sys.modules, "-c" in sys.orig_argv
+        if traced or len(set(is_new)) > 1:
+            if len(open({str(runs)!r}).readlines()) == 3 and os.path.exists({str(stop)!r}):
+                os.remove({str(stop)!r})
+                time.sleep(300)
+            print(is_new, traced, warm, file=open({str(runs)!r}, "a"), flush=True)
+        assert torch.ops.scale(2) == 4
+    """
+    command = ["bisect", script(lists_its_hybrids), "--steady"]
+    with ForkedCommand(*command) as running:
+        wait_until(lambda: not stop.exists())
+        running.terminate()
+    assert running.wait() == 130
+    assert cli_json(*command)["changes"][0]["lines"]
+    finished = runs.read_text().splitlines()
     assert len(set(finished)) == len(finished) > 3
     assert list(tmp_path.glob("cache/hybrids/*")) == []
 
