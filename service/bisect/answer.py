@@ -37,18 +37,18 @@ class Tested(BaseModel):
 
     @property
     def named(self) -> str:
-        has_more = self.commit and self.kind is not Kind.COMMIT
-        return f"{self.version} ({str(self.commit)[:8]})" if has_more else self.version
+        shows_commit = self.commit and self.kind is not Kind.COMMIT
+        return f"{self.version} ({str(self.commit)[:8]})" if shows_commit else self.version
 
     @property
     def detail(self) -> str:
-        said = "compiled no graph" if self.compiled_nothing else self.signature or ""
+        reason = "compiled no graph" if self.compiled_nothing else self.signature or ""
         runs = (
             f"{self.failures} of {self.runs} runs"
             if self.is_flaky
             else f"{self.runs} runs" * (self.runs > 1)
         )
-        return "; ".join(filter(None, [runs, "" if said == self.outcome else said]))
+        return "; ".join(filter(None, [runs, "" if reason == self.outcome else reason]))
 
 
 class Suspect(BaseModel):
@@ -85,7 +85,7 @@ class Lines(BaseModel):
     end: int
     function: str
     diff: str
-    needed: bool = False  # it comes along only because a guilty hunk needs it
+    needed: bool = False  # included only because a guilty hunk depends on it
 
 
 class Lead(BaseModel):
@@ -101,10 +101,10 @@ class RungReport(BaseModel):
     rung: Rung
     status: Literal["done", "skipped"]
     reason: str | None = None
-    before: str | None = None  # the range that it left
+    before: str | None = None  # the range after this rung
     after: str | None = None
     tested: list[Tested] = []
-    runs: int | None = None  # of the lines rung, whose hybrids are no builds
+    runs: int | None = None  # set for the lines rung, which runs hybrids instead of builds
     seconds: float | None = None
 
 
@@ -124,7 +124,7 @@ class Step(BaseModel):
     said: str = ""
     size: int = 0
     marks: list[Mark] = []
-    left: list[tuple[int, int]] = []  # where the cause may still lie
+    left: list[tuple[int, int]] = []  # the ranges of positions that may still hold the cause
 
 
 class FoundChange(BaseModel):
@@ -134,7 +134,7 @@ class FoundChange(BaseModel):
     last_pass: str | None
     compare_url: str | None
     pin: str | None
-    confidence: float  # that the good end does not have the bug
+    confidence: float  # the probability that the good end does not have the bug
     bug_is_new: bool = True  # whether `after` is the end with the bug that was followed
     flaky: bool = False
     other_bug: bool = False  # it lies in the range, but is not about the bug that was asked about
@@ -171,7 +171,7 @@ class Bisection(BaseModel):
     # It tells whether a later command may continue this one. It is salted with the id, because
     # the values of `--env` may be secrets.
     conditions_hash: str = ""
-    setting: str = ""  # what was held fixed
+    setting: str = ""  # what all runs had in common: Python, device and runner
     summary: str = ""
     changes: list[FoundChange] = []
     pin: str | None = None

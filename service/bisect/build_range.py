@@ -24,7 +24,8 @@ class BuildRange:
     check: Check  # it follows this one bug
     confidence: float = 0
     flaky: bool = False
-    hidden_at: BuildRef | None = None  # inside, next to the bug: a build that fails in another way
+    # A build in the range, next to the bad end, that fails in another way.
+    hidden_at: BuildRef | None = None
 
     @property
     def bug(self) -> BuildRef:
@@ -32,7 +33,7 @@ class BuildRange:
 
     @property
     def pair(self) -> tuple[BuildRef, BuildRef]:
-        """The narrowest two that differ, oldest first."""
+        """The two closest builds that behave differently, oldest first."""
         if self.hidden_at is None:
             return self.old, self.new
         return (self.hidden_at, self.new) if self.bug_is_new else (self.old, self.hidden_at)
@@ -46,9 +47,10 @@ def narrow(
     steady: bool,
     checkpoints: Sequence[BuildRef | None] = (),
 ) -> BuildRange | None:
-    """`between` is oldest first, with None for what cannot be tested.
+    """Search the builds inside a range, and return the narrower range.
 
-    Returns None if more runs contradict the ends: the bug shows at both, or at neither.
+    `between` is oldest first, with None for a build that cannot be tested. Returns None if more
+    runs contradict the ends: the bug shows at both, or at neither.
     """
     line = [build_range.old, *between, build_range.new][:: 1 if build_range.bug_is_new else -1]
     builds = {position: build for position, build in enumerate(line) if build}
@@ -70,16 +72,15 @@ def narrow(
         for position, build in builds.items()
         if (build.distribution or build.package, build.name) in cached
     }
-    while (following := search.next(installed)) is not None:
+    while (next_position := search.next(installed)) is not None:
         _show(runs, build_range, between, None)
-        runs.fetch_ahead(builds[position] for position in search.upcoming(following, installed))
-        search.record(following, build_range.check.verdict(runs.run(builds[following])))
+        runs.fetch_ahead(builds[position] for position in search.upcoming(next_position, installed))
+        search.record(next_position, build_range.check.verdict(runs.run(builds[next_position])))
     boundary = search.boundary()
     if boundary is None:
         return None
-    old, new = [builds[boundary.clear], builds[boundary.bug]][
-        :: 1 if build_range.bug_is_new else -1
-    ]
+    good, bad = builds[boundary.clear], builds[boundary.bug]
+    old, new = (good, bad) if build_range.bug_is_new else (bad, good)
     hidden_at = None if boundary.hidden_at is None else builds[boundary.hidden_at]
     if hidden_at is None and {old, new} == {build_range.old, build_range.new}:
         hidden_at = build_range.hidden_at
@@ -106,10 +107,15 @@ def _show(
         return
     line = [build_range.old, *between, build_range.new]
     if found is None:
-        tried = [w for w in line if w and runs.was_tried(w)][:: 1 if build_range.bug_is_new else -1]
-        seen = {build: build_range.check.verdict(runs.deciding_result(build)) for build in tried}
-        bug = next((build for build in tried if seen[build] is Verdict.BAD), tried[-1])
-        clear = [build for build in tried[: tried.index(bug)] if seen[build] is Verdict.GOOD]
-        found = [(clear or tried[:1])[-1], bug]
+        tried = [build for build in line if build and runs.was_tried(build)]
+        tried = tried if build_range.bug_is_new else tried[::-1]
+        verdicts = {
+            build: build_range.check.verdict(runs.deciding_result(build)) for build in tried
+        }
+        first_bad = next((build for build in tried if verdicts[build] is Verdict.BAD), tried[-1])
+        good = [
+            build for build in tried[: tried.index(first_bad)] if verdicts[build] is Verdict.GOOD
+        ]
+        found = [(good or tried[:1])[-1], first_bad]
     first, last = sorted(map(line.index, found))
     runs.ladder.show(len(line) - 1, runs.marks(line), [(first, last)])

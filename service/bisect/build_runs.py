@@ -1,4 +1,4 @@
-"""The runs of one bisection: each is stored at once, and none is repeated without need."""
+"""Run builds for one bisection. Each result is stored at once, and stored results are reused."""
 
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
@@ -26,7 +26,7 @@ _PRECEDENCE = [Verdict.BAD, Verdict.OTHER, Verdict.GOOD, Verdict.UNKNOWN]
 
 
 class WarmDisagreedError(Exception):
-    """The warm results do not count any more, so the search must start again without them.
+    """A warm and a cold run disagreed, so the search must start again without the warm results.
 
     Its argument is the name of the build.
     """
@@ -62,7 +62,7 @@ class BuildRuns:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._stack.close()  # an install that is still going on will not be needed
+        self._stack.close()  # cancels installs in progress, which are no longer needed
 
     def hold_dependencies(self, preferred_first: Iterable[BuildRef]) -> None:
         """From now on, keep the dependencies at the versions of the first usable build."""
@@ -72,7 +72,7 @@ class BuildRuns:
                 return
 
     def conditions(self, build: BuildRef) -> Conditions:
-        """The build must have been run."""
+        """Return the conditions of a build that has already been run."""
         planned = self._plan(build)
         assert isinstance(planned, Conditions)
         return planned
@@ -93,10 +93,10 @@ class BuildRuns:
         return self._results[build]
 
     def run(self, build: BuildRef) -> Result:
-        """Only a build's first run is warm.
+        """Run the repro on a build once more, and store the result.
 
-        Forks share their server's hash seed and addresses, so as repeats they would miss a
-        failure that depends on those.
+        Only a build's first run is warm. Forks share their server's hash seed and addresses, so
+        warm repeats would miss a failure that depends on those.
         """
         known, planned = self.results(build), self._plan(build)
         if isinstance(planned, Conditions):
@@ -127,7 +127,7 @@ class BuildRuns:
         return self.check.verdict(self.deciding_result(build))
 
     def repeat_while_good(self, build: BuildRef, most_runs: int) -> None:
-        """Give a flaky bug that many runs to show itself."""
+        """Run a build until it fails or has `most_runs` results, to catch a flaky bug."""
         while self.verdict(build) is Verdict.GOOD and len(self.results(build)) < most_runs:
             self.run(build)
 
@@ -166,12 +166,11 @@ class BuildRuns:
 
     def marks(self, line: Sequence[BuildRef | None]) -> list[Mark]:
         """A mark on the ladder for each build of `line` that has a result."""
-        tried = (
-            (n, w, self.deciding_result(w)) for n, w in enumerate(line) if w and self.was_tried(w)
-        )
+        tried = {n: build for n, build in enumerate(line) if build and self.was_tried(build)}
+        results = ((n, build, self.deciding_result(build)) for n, build in tried.items())
         return [
             Mark(position=n, version=build.name, outcome=result.outcome, result_id=result.id)
-            for n, build, result in tried
+            for n, build, result in results
         ]
 
     def was_tried(self, build: BuildRef) -> bool:

@@ -14,8 +14,10 @@ from service.bisect.request import Request
 
 
 def command_line(repro: Repro, called: str, request: Request, options: RunOptions) -> str:
-    """`called` is the repro's path, name or folder. The values of `--env` may be secrets, so
-    only their names are written.
+    """Return the command that repeats a bisection.
+
+    `called` is the repro's path, name or folder. The values of `--env` may be secrets, so only
+    their names are written.
     """
     values = {each.name: value for each, value in given(request).items() if each.name != "repo"}
     values["repo"] = request.repo and without_password(request.repo)

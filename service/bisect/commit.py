@@ -1,4 +1,4 @@
-"""The commit rung."""
+"""The commit rung: test the commits between two builds, and list the suspects."""
 
 from dataclasses import dataclass, field, replace
 
@@ -28,7 +28,10 @@ class CommitFindings:
 
 
 def commit_of(history: History, build: Build) -> Commit:
-    """From its wheel, else from its tag. A nightly of torch leads on to main."""
+    """Find a build's commit from its wheel, or else from its tag.
+
+    For a nightly of torch, return the commit on main that the nightly was built from.
+    """
     names = [build.commit] if build.commit else []
     for name in [*names, f"v{build.version}", build.version]:
         if commit := history.find(name):
@@ -74,7 +77,7 @@ class CommitRung:
         return found
 
     def steps(self) -> range:
-        """Those between the narrowest two builds that differ."""
+        """Return the steps of the history between the two closest builds that differ."""
         found = self._found
         old, new = found.build_range.pair
         first, last = self._ends()
@@ -91,13 +94,14 @@ class CommitRung:
         build_range, (first, last) = self._found.build_range, self._ends()
         wheels = [(first, build_range.old), (last, build_range.new)]
         line = {position: tree.overlaid(position, wheels) for position in range(first + 1, last)}
-        # The new commit on the old wheel too: else it would be blamed for all else that differs.
+        # Also overlay the new commit on the old wheel. Otherwise that commit would be blamed for
+        # every other difference between the two wheels.
         if last > first:
             line[last] = tree.overlaid(last, wheels[:1])
         self._narrow(build_range, line)
 
     def _search_source_builds(self, tree: SourceTree) -> None:
-        """One compile for each state of the native code that the search meets."""
+        """Search source builds, compiling once for each state of the native code that is tested."""
         assert isinstance(self._history, GitHistory)
         first, last = self._ends()
         firsts = {tree.native_states[p]: p for p in range(last, first - 1, -1)}
@@ -119,7 +123,8 @@ class CommitRung:
         assert old
         assert new
         build_range = replace(self._found.build_range, old=old, new=new, hidden_at=None)
-        # A source build has other switches than a wheel, so it must show the same change first.
+        # A source build is configured differently from a wheel, so first check that it shows the
+        # same change.
         for end in (old, new):
             result = self._runs.deciding_result(end)
             for _ in range(15 if build_range.flaky and end is build_range.bug else 0):
@@ -129,9 +134,9 @@ class CommitRung:
             if build_range.check.verdict(result) is not (
                 Verdict.BAD if end is build_range.bug else Verdict.GOOD
             ):
-                said = result.signature or "it passes"
+                reason = result.signature or "it passes"
                 self._found.notes.append(
-                    f"Built from source, {end.name} does not do what it did before: {said}"
+                    f"Built from source, {end.name} does not do what it did before: {reason}"
                 )
                 return
         self._narrow(build_range, line)

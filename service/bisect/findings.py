@@ -53,7 +53,8 @@ def conclude(
     failing = {version for version in known if verdicts[version] is Verdict.BAD}
     for change, answer in found:
         before, after = version_of(change.before), version_of(change.after)
-        # The pin of one change looks no further than the pass beside it, or the last before it.
+        # The pin of one change covers only the releases from its passing end, or from the last pass
+        # before it.
         start = (
             before
             if change.direction is Direction.FIX

@@ -18,14 +18,20 @@ _BACKENDS: list[tuple[str, Layer]] = [
 
 def find_layer(runs: BuildRuns, build_range: BuildRange) -> Layer | None:
     """Returns None if the repro is flaky, or if a forced backend shows another bug first."""
-    bug = runs.deciding_result(build_range.bug)
-    is_count = bug.failure and bug.failure.kind == "limit"  # with no compile, nothing is counted
-    if build_range.flaky or is_count or not (runs.repro.mentions_compile or bug.asked_to_compile):
+    bad_result = runs.deciding_result(build_range.bug)
+    broke_a_limit = (
+        bad_result.failure and bad_result.failure.kind == "limit"
+    )  # with no compile, nothing is counted
+    if (
+        build_range.flaky
+        or broke_a_limit
+        or not (runs.repro.mentions_compile or bad_result.asked_to_compile)
+    ):
         return None
     for backend, layer in _BACKENDS:
         result = runs.with_backend(build_range.bug, backend)
         if build_range.check.verdict(result) is Verdict.BAD:
-            # If graphs were made all the same, the repro compiles by a way that we did not stop.
+            # If there are graphs even so, the repro compiles in a way that was not disabled.
             return None if layer == "eager" and (result.graphs or result.graph_breaks) else layer
         if runs.check.verdict(result) is not Verdict.GOOD:
             return None

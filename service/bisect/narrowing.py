@@ -81,11 +81,8 @@ class ChangeNarrower:
         state.history = self._commit_rung(state.build_range)
         commits = state.history.search()
         self._shas |= commits.shas
-        state.build_range, state.commits, state.suspects = (
-            commits.build_range,
-            commits.count,
-            commits.suspects,
-        )
+        state.build_range = commits.build_range
+        state.commits, state.suspects = commits.count, commits.suspects
         state.notes += commits.notes
         line = sorted(commits.positions, key=commits.positions.__getitem__)
         return self._report("commit", state.build_range, line)
@@ -196,7 +193,7 @@ class ChangeNarrower:
             confidence=round(build_range.confidence, 4),
             bug_is_new=build_range.bug_is_new,
             flaky=build_range.flaky,
-            moved=_moved(before, after),
+            moved=_other_differences(before, after),
             commits=state.commits,
             notes=notes + state.notes,
             suspects=state.suspects,
@@ -214,7 +211,7 @@ class ChangeNarrower:
         return f"{page}/compare/{names[0]}...{names[1]}" if page and all(names) else None
 
 
-def _moved(before: Result, after: Result) -> dict[str, tuple[str | None, str | None]]:
+def _other_differences(before: Result, after: Result) -> dict[str, tuple[str | None, str | None]]:
     def contents(result: Result) -> dict[str, str | None]:
         build, environment = result.conditions.build, result.conditions.environment
         assert environment

@@ -1,4 +1,4 @@
-"""The nightly rung."""
+"""The nightly rung: search the nightlies between two releases."""
 
 from packaging.version import Version
 
@@ -11,7 +11,7 @@ from service.bisect.build_runs import BuildRuns
 def search_nightlies(
     runs: BuildRuns, build_range: BuildRange, catalog: AnyCatalog, *, steady: bool
 ) -> tuple[BuildRange, list[BuildRef]]:
-    """The narrower range, and the nightlies that it was searched among."""
+    """Return the narrower range, and the nightlies that were searched."""
     old, new = Version(build_range.old.name), Version(build_range.new.name)
     nightlies = catalog.nightlies_between(old, new, runs.fixed.target)
     if not nightlies:

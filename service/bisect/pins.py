@@ -1,4 +1,4 @@
-"""The version specifier to pin. It lets in no release that failed, or may have."""
+"""Choose a version specifier that excludes every release that failed or may fail."""
 
 from collections.abc import Collection, Sequence
 

@@ -29,14 +29,14 @@ class LadderRecorder:
         else:
             self._update(status="done")
 
-    def _update(self, **facts: object) -> None:
+    def _update(self, **fields: object) -> None:
         with self._lock:
-            self._steps[-1] = self._steps[-1].model_copy(update=facts)
-            self._progress.status = _how_far(self._steps[-1])
+            self._steps[-1] = self._steps[-1].model_copy(update=fields)
+            self._progress.status = _status_line(self._steps[-1])
             self._save()
 
 
-def _how_far(step: Step) -> str:
+def _status_line(step: Step) -> str:
     name = f"The {step.rung} rung"
     if step.status != "running":
         return f"{name} is {step.status}"
@@ -49,7 +49,7 @@ def _how_far(step: Step) -> str:
 
 
 def stretches(positions: Iterable[int]) -> list[tuple[int, int]]:
-    """Runs of neighbours, each from its first to one past its last."""
+    """Group consecutive positions into ranges, each from its first to one past its last."""
     found: list[tuple[int, int]] = []
     for position in sorted(positions):
         start = found.pop()[0] if found and found[-1][1] == position else position

@@ -95,14 +95,14 @@ class ReleaseScan:
                 self._runs.fetch_ahead(map(self.build_ref, versions[number + 1 : number + 2]))
             self._visit(version)
             self._show(ahead=versions[number:])
-            while self._settle_one():  # now, while the builds are still installed
+            while self._resolve_one_change():  # now, while the builds are still installed
                 self._show(ahead=versions[number:])
             if self.plan.until_pass and Verdict.GOOD in self.verdicts().values():
                 break
         self._show(ahead=[])
 
     def results(self) -> list[Result]:
-        """One for each build, oldest first."""
+        """Return one result for each build, oldest first."""
         return [
             self._runs.deciding_result(self.build_ref(v))
             for v in sorted(self.visited - self.unreliable)
@@ -142,7 +142,7 @@ class ReleaseScan:
         most_runs = BAD_END_RUNS if may_fail and not self._request.steady else 1
         self._runs.repeat_while_good(build, most_runs)
 
-    def _settle_one(self) -> bool:
+    def _resolve_one_change(self) -> bool:
         """Narrow or confirm one change. Returns False if all are confirmed."""
         change = next((c for c in self.changes() if _key(c) not in self._ranges), None)
         if change is None:
@@ -156,7 +156,7 @@ class ReleaseScan:
         bad, good = (change.before, change.after) if bug_is_old else (change.after, change.before)
         check = self._runs.check.following(good, bad)
         ends = BuildRange(self.build_ref(before), self.build_ref(after), not bug_is_old, check)
-        # Repeats guard against a pass by chance, and two failures have no such pass.
+        # Repeats guard against a pass by chance, so they are not needed when both ends fail.
         if confirmed := narrow(self._runs, ends, [], steady=self._request.steady or both_bad):
             self._ranges[_key(change)] = confirmed
         elif both_bad:

@@ -117,7 +117,7 @@ class Request(BaseModel, frozen=True):
 
 
 def make_request(**values: Any) -> Request:
-    """An error names the flag at fault, and has that flag's field for a REST client."""
+    """Build a request. An error names the wrong flag, and its field for REST clients."""
     try:
         return Request(**values)
     except ValidationError as error:

@@ -186,7 +186,8 @@ def _continue_or_start(
 
     store.repros.keep(repro)
     for earlier in map(Bisection.model_validate, store.bisections.unfinished(repro)):
-        # An earlier release stored no hash. Its command tells enough unless it has variables.
+        # Older versions of torchbisect stored no hash. Comparing the command is enough for their
+        # records, unless the command sets variables.
         allowed = [conditions_hash(earlier), *([] if variables else [""])]
         if earlier.command == new.command and earlier.conditions_hash in allowed:
             new.id, new.started = earlier.id, earlier.started

@@ -1,4 +1,4 @@
-"""A commit, compiled."""
+"""Compile a commit from source, for ranges in which native code changed."""
 
 from dataclasses import replace
 
@@ -16,7 +16,7 @@ _TORCH_LEAVES_OUT = ("CUDA", "DISTRIBUTED", "MKLDNN", "FBGEMM", "NNPACK", "QNNPA
 def compiled(
     runs: BuildRuns, repository: Repository, history: GitHistory, sha: str, neighbour: Build
 ) -> BuildRef:
-    """`neighbour` is a published build nearby, whose version the new one borrows."""
+    """Return a build that is compiled on first use, with the version of the nearby `neighbour`."""
     pipeline, fixed = runs.pipeline, runs.fixed
     clones, version = Clones(pipeline.cache, pipeline.progress), f"{neighbour.version}+git{sha[:9]}"
     source = SourcePackage(
@@ -51,6 +51,6 @@ def compiled(
         build = pipeline.indexes.facts.build(
             neighbour.package, str(wheel.public_version), wheel, Kind.COMMIT
         )
-        return replace(build, commit=None)  # what it says of its commit is not to be checked
+        return replace(build, commit=None)  # so that the commit it reports is not checked
 
     return BuildRef(neighbour.package, sha[:9], Kind.COMMIT, fetch)

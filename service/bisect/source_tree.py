@@ -1,4 +1,4 @@
-"""Which commits can be tested by laying their Python files over which wheel."""
+"""Find which commits can be tested by overlaying their Python files on a published wheel."""
 
 from collections.abc import Sequence
 from pathlib import PurePosixPath
@@ -29,7 +29,7 @@ _CONFIGURATION = {
 
 
 class SourceTree:
-    """A file is one of three: laid over the wheel, of no effect on it, or else native."""
+    """The files that each commit changes. A file can be overlaid, has no effect, or is native."""
 
     def __init__(self, history: GitHistory, path: CommitPath, wheel: Build) -> None:
         self._history = history
@@ -59,12 +59,12 @@ class SourceTree:
         )
 
     def python_files(self, step: int) -> set[str]:
-        """Those that the step changes, by their names in the wheel."""
+        """Return the Python files that a step changes, by their names in the wheel."""
         names = map(self._installed_as, self.steps[step])
         return {name for name in names if name and name.endswith(".py")}
 
     def around(self, step: int, names: set[str]) -> dict[str, tuple[bytes | None, bytes | None]]:
-        """These files of the step before it and after it."""
+        """Return the contents of these files before and after a step."""
         changes = {n: c for c in self.steps[step] if (n := self._installed_as(c)) and n in names}
         if not changes:
             return {}
@@ -74,13 +74,16 @@ class SourceTree:
         return {name: (before[c.path], after[c.path]) for name, c in changes.items()}
 
     def overlaid(self, position: int, wheels: Sequence[tuple[int, BuildRef]]) -> BuildRef | None:
-        """The commit at `position` over the first wheel, by position, with its native code."""
+        """Overlay a commit on the first wheel that has the same native code, if there is one.
+
+        `wheels` pairs each wheel with the position of its commit.
+        """
         for origin, wheel in wheels:
             if self.native_states[origin] == self.native_states[position]:
-                return self._lay(self._shas[position], self._shas[origin], wheel)
+                return self._overlay(self._shas[position], self._shas[origin], wheel)
         return None
 
-    def _lay(self, sha: str, wheel_sha: str, wheel: BuildRef) -> BuildRef:
+    def _overlay(self, sha: str, wheel_sha: str, wheel: BuildRef) -> BuildRef:
         def fetch() -> Build:
             (changes,) = self._history.changes([(wheel_sha, sha)])
             names = {
@@ -102,7 +105,11 @@ class SourceTree:
         return None
 
     def _is_native(self, change: FileChange) -> bool:
-        """In doubt it is: an untested commit widens the answer, a wrongly tested one spoils it."""
+        """Whether a change may affect native code.
+
+        In doubt the answer is yes: an untested commit only widens the range, but a commit that is
+        tested with the wrong native code makes the answer wrong.
+        """
         path = PurePosixPath(change.path)
         if self._installed_as(change) or path.suffix in _PROSE:
             return False

@@ -4,7 +4,7 @@ from runners.common.words import counted
 from runners.results.result import Outcome
 from service.bisect.answer import FoundChange, Lead, Lines, RungReport
 
-_OWN_PINS = ("nvidia-", "cuda-")
+_NVIDIA_PREFIXES = ("nvidia-", "cuda-")
 
 
 def ends(package: str, change: FoundChange) -> str:
@@ -22,7 +22,7 @@ def suspects_title(change: FoundChange) -> str:
 
 
 def proof(change: FoundChange) -> str:
-    """It says what was run, since that is all that is known."""
+    """Describe the runs that confirmed the guilty lines, and claim no more than they showed."""
     old, new = change.before.version, change.after.version
     undo, apply = ("fixes", "breaks") if change.bug_is_new else ("breaks", "fixes")
     reverting, applying = f"{undo} {new}", f"{apply} {old}"
@@ -65,7 +65,7 @@ def facts(change: FoundChange) -> list[str]:
     moved = [
         f"{name} {old or 'absent'} to {new or 'absent'}"
         for name, (old, new) in change.moved.items()
-        if not name.startswith(_OWN_PINS)
+        if not name.startswith(_NVIDIA_PREFIXES)
     ]
     if libraries := len(change.moved) - len(moved):
         moved.append(counted(libraries, "NVIDIA wheel"))

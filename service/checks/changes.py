@@ -1,4 +1,4 @@
-"""Where, along a row of results, behaviour changes."""
+"""Find the changes in a sequence of results: the neighbours that behave differently."""
 
 import itertools
 from collections.abc import Iterable
@@ -19,7 +19,7 @@ class Change:
 
 
 def find_changes(oldest_first: Iterable[Result], check: Check) -> list[Change]:
-    """A result with no verdict is passed over, so a change may reach across it."""
+    """Return the changes. A result with no verdict is ignored, so a change may span it."""
     changes = []
     last_pass = None
     judged = (result for result in oldest_first if check.verdict(result) is not Verdict.UNKNOWN)

@@ -1,1 +1,1 @@
-"""The search algorithms. They do no I/O."""
+"""The search algorithms: for the first bad build, and for the smallest set of hunks. No I/O."""

@@ -1,6 +1,6 @@
-"""The search of every rung. It does no I/O: tell it what was seen, and ask what to run next.
+"""Find the first bad build: record verdicts, and ask what to run next. It does no I/O.
 
-Positions run from the end without the bug, 0, to the end with it.
+Every rung that searches builds uses it. Position 0 is the good end, and the last is the bad end.
 """
 
 import bisect
@@ -15,7 +15,7 @@ from service.search.verdict import Verdict
 CONFIDENCE = 0.997
 MOST_REPEATS = 10  # of the two ends together, while the repro looks steady
 MOST_RUNS = 400
-FLUKE_AFTER = 20  # passes in which a single failure does not come back
+FLUKE_AFTER = 20  # a single failure is ignored after this many passes of the same build
 _PROBES_IN_A_GAP = 8
 
 
@@ -23,8 +23,8 @@ _PROBES_IN_A_GAP = 8
 class Boundary:
     """Two tested positions. The bug begins above the first, and at or below the second."""
 
-    clear: int
-    bug: int
+    clear: int  # the last position without the bug
+    bug: int  # the first position with it
     confidence: float
     flaky: bool
     hidden_at: int | None  # the nearest position below `bug` that fails in another way
@@ -45,38 +45,38 @@ class Search:
         self._steady = steady
         self._checkpoints = checkpoints
         self._confidence = confidence
-        self._never = set(untestable)
+        self._untestable = set(untestable)
         self._blocked: dict[int, Verdict] = {}
-        self._clear: Counter[int] = Counter()
-        self._bug: Counter[int] = Counter()
+        self._good_runs: Counter[int] = Counter()
+        self._bad_runs: Counter[int] = Counter()
         self._fresh: set[tuple[int, Verdict]] = set()
 
-    def record(self, position: int, seen: Verdict, *, fresh: bool = True) -> None:
+    def record(self, position: int, verdict: Verdict, *, fresh: bool = True) -> None:
         """`fresh` is false for a result from before this bisection."""
         if fresh:
-            self._fresh.add((position, seen))
-        if seen in (Verdict.GOOD, Verdict.BAD):
-            (self._clear if seen is Verdict.GOOD else self._bug)[position] += 1
+            self._fresh.add((position, verdict))
+        if verdict in (Verdict.GOOD, Verdict.BAD):
+            (self._good_runs if verdict is Verdict.GOOD else self._bad_runs)[position] += 1
         else:
-            self._blocked[position] = seen
+            self._blocked[position] = verdict
 
     def next(self, installed: Container[int] = ()) -> int | None:
-        """What to run, or None when it is over. A position `at_hand` needs no download."""
+        """Return the position to run next, or None when done. `installed` ones need no download."""
         ends = self._ends()
-        if ends is None or self._clear.total() + self._bug.total() >= MOST_RUNS:
+        if ends is None or self._good_runs.total() + self._bad_runs.total() >= MOST_RUNS:
             return None
         low, high = ends
-        between = self._open(low, high)
+        between = self._candidates(low, high)
         flaky = self._is_flaky(high)
         if flaky and (belief := self._belief(high)).at_or_below(low) > 1 - self._confidence:
-            return self._most_telling(belief, high)
+            return self._most_informative(belief, high)
         if between:
             if flaky:
-                return self._most_telling(belief, high, above=low)
+                return self._most_informative(belief, high, above=low)
             checkpoint = next((p for p in self._checkpoints if p in between), None)
             return checkpoint or _halve(self._widest_part(between), installed)
-        for position, seen in ((high, Verdict.BAD), (low, Verdict.GOOD)):
-            if position not in self._blocked and not self._is_confirmed(position, seen):
+        for position, verdict in ((high, Verdict.BAD), (low, Verdict.GOOD)):
+            if position not in self._blocked and not self._is_confirmed(position, verdict):
                 return position
         return None if flaky or self._steady else self._repeat(low, high)
 
@@ -84,71 +84,82 @@ class Search:
         """What is likely to be run after `position`, for either outcome."""
         low, high = self._ends() or (0, 0)
         sides = (
-            [self._open(low, position), self._open(position, high)] if low < position < high else []
+            [self._candidates(low, position), self._candidates(position, high)]
+            if low < position < high
+            else []
         )
         return [_halve(side, installed) for side in sides if side]
 
     def boundary(self) -> Boundary | None:
-        """None if the bug showed at the clear end too, or would not show again."""
+        """Return the range found, or None if the good end failed or the failure did not repeat."""
         ends = self._ends()
         if ends is None:
             return None
         low, high = ends
         belief, flaky = self._belief(high), self._is_flaky(high)
-        if flaky:  # if it had to stop early, the range gives way and not the confidence
-            passes = (p for p in self._clear if p <= low)
+        if flaky:  # after an early stop, widen the range to keep the confidence
+            passes = (p for p in self._good_runs if p <= low)
             low = max(
                 (p for p in passes if belief.at_or_below(p) <= 1 - self._confidence), default=0
             )
         others = [
-            p for p, seen in self._blocked.items() if seen is Verdict.OTHER and low < p < high
+            p for p, verdict in self._blocked.items() if verdict is Verdict.OTHER and low < p < high
         ]
         return Boundary(low, high, 1 - belief.at_or_below(low), flaky, max(others, default=None))
 
     def is_fluke(self, position: int) -> bool:
         return (
-            self._clear[position] >= FLUKE_AFTER
-            and self._bug[position] > 0
+            self._good_runs[position] >= FLUKE_AFTER
+            and self._bad_runs[position] > 0
             and not self._is_confirmed(position, Verdict.BAD)
         )
 
     def _ends(self) -> tuple[int, int] | None:
-        high = min((p for p in self._bug if not self.is_fluke(p)), default=0)
-        low = max((p for p in self._clear if p < high and p not in self._bug), default=None)
+        high = min((p for p in self._bad_runs if not self.is_fluke(p)), default=0)
+        low = max(
+            (p for p in self._good_runs if p < high and p not in self._bad_runs), default=None
+        )
         return None if low is None else (low, high)
 
     def _is_flaky(self, high: int) -> bool:
-        return any(position >= high for position in self._clear)
+        return any(position >= high for position in self._good_runs)
 
-    def _is_confirmed(self, position: int, seen: Verdict) -> bool:
-        count = (self._bug if seen is Verdict.BAD else self._clear)[position]
-        return count >= 2 and (position, seen) in self._fresh
+    def _is_confirmed(self, position: int, verdict: Verdict) -> bool:
+        count = (self._bad_runs if verdict is Verdict.BAD else self._good_runs)[position]
+        return count >= 2 and (position, verdict) in self._fresh
 
     def _belief(self, high: int) -> Belief:
-        failures = sum(count for position, count in self._bug.items() if position >= high)
-        passes = {p: count for p, count in self._clear.items() if p >= high or p not in self._bug}
+        failures = sum(count for position, count in self._bad_runs.items() if position >= high)
+        passes = {
+            p: count for p, count in self._good_runs.items() if p >= high or p not in self._bad_runs
+        }
         return Belief.after(passes, failures, high)
 
     def _is_testable(self, position: int) -> bool:
-        return not (position in self._never or position in self._blocked or position in self._bug)
+        return not (
+            position in self._untestable or position in self._blocked or position in self._bad_runs
+        )
 
-    def _open(self, low: int, high: int) -> list[int]:
-        """What is left to test in between. A long broken stretch is searched at its edges only."""
+    def _candidates(self, low: int, high: int) -> list[int]:
+        """Return the positions left to test. Of a long broken stretch, only the edges count."""
         broken = sorted(position for position in self._blocked if low < position < high)
         inner = range(broken[0], broken[-1]) if len(broken) >= _PROBES_IN_A_GAP else range(0)
-        closed = {*self._never, *broken, *self._bug}
+        closed = {*self._untestable, *broken, *self._bad_runs}
         return [p for p in range(low + 1, high) if p not in closed and p not in inner]
 
     def _widest_part(self, between: list[int]) -> list[int]:
-        """Broken builds come in stretches. After two, halving all would only crawl along one."""
+        """Return the longest stretch with no broken build, once two are known to be broken.
+
+        Broken builds tend to be consecutive, so halving the whole range would keep hitting them.
+        """
         broken = sorted(p for p in self._blocked if between[0] < p < between[-1])
         if len(broken) < 2:
             return between
         parts = itertools.groupby(between, key=lambda position: bisect.bisect(broken, position))
         return max((list(part) for _, part in parts), key=len)
 
-    def _most_telling(self, belief: Belief, high: int, above: int = -1) -> int | None:
-        middle, chance = belief.most_telling()
+    def _most_informative(self, belief: Belief, high: int, above: int = -1) -> int | None:
+        middle, chance = belief.most_informative()
         middle = max(middle, above)
         sides = (range(min(middle, high - 1), above, -1), range(middle + 1, high))
         nearest = [
@@ -157,8 +168,11 @@ class Search:
         return min(nearest, key=lambda p: abs(belief.at_or_below(p) - chance), default=None)
 
     def _repeat(self, low: int, high: int) -> int | None:
-        """A repro that looks steady may not be. Only a pass can be luck, so that end gets most."""
-        passes, failures = self._clear[low], self._bug[high]
+        """Choose an end to run again, since a repro that looks steady may be flaky.
+
+        Only a pass can happen by chance, so the good end gets most of the repeats.
+        """
+        passes, failures = self._good_runs[low], self._bad_runs[high]
         doubt = self._belief(high).at_or_below(low)
         if doubt <= 1 - self._confidence or passes + failures - 2 >= MOST_REPEATS:
             return None
@@ -167,7 +181,7 @@ class Search:
 
 
 def _halve(positions: Sequence[int], installed: Container[int]) -> int:
-    """The middle, or a build at hand that is near enough to cost no extra run."""
+    """Return the middle position, or an installed one near enough to cost no extra run."""
     count = len(positions)
     most = (1 << (count.bit_length() - 1)) - 1  # what may be left on either side
     free = (

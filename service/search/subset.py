@@ -45,16 +45,16 @@ class GroupSearch(Generic[Item]):
         self.harmless: set[Item] = set()
 
     def flips(self) -> Iterator[list[Item]]:
-        """Each is minimal, likeliest item first, and shares no item with an earlier one."""
+        """Yield minimal sets that flip the outcome, likeliest item first. No two share an item."""
         self._plan()
         while self._queue:
-            turn, _, group = heapq.heappop(self._queue)
-            # None stands for all that did nothing so far: they may do something together.
+            priority, _, group = heapq.heappop(self._queue)
+            # None means all items that had no effect so far, since together they may have one.
             items = self._sorted(set(self.harmless if group is None else group) - self._found)
-            if flipping := self._settle(items, turn, is_union=group is None):
+            if flipping := self._test_group(items, priority, is_union=group is None):
                 smallest = self._minimise(flipping)
                 self._found.update(smallest)
-                self._put(turn + 1, [item for item in flipping if item not in smallest])
+                self._enqueue(priority + 1, [item for item in flipping if item not in smallest])
                 yield smallest
 
     def _plan(self) -> None:
@@ -62,22 +62,24 @@ class GroupSearch(Generic[Item]):
         start = 0
         while start < len(functions):
             size = min(max(1, start // 2), _LARGEST_BATCH)
-            self._put(start, [item for each in functions[start : start + size] for item in each])
+            self._enqueue(
+                start, [item for each in functions[start : start + size] for item in each]
+            )
             start += size
-        for turn in (3, 8, 20, 50, 120, 300):
-            self._put(turn + 0.5, None)
+        for priority in (3, 8, 20, 50, 120, 300):
+            self._enqueue(priority + 0.5, None)
         for number, items in enumerate(_grouped(list(self._ranks), self._file_of)[:_WHOLE_FILES]):
-            self._put(4 + 6 * number, items)
-        self._put(1e8, None)
-        self._put(1e9, list(self._ranks))
+            self._enqueue(4 + 6 * number, items)
+        self._enqueue(1e8, None)
+        self._enqueue(1e9, list(self._ranks))
 
-    def _put(self, turn: float, group: list[Item] | None) -> None:
+    def _enqueue(self, priority: float, group: list[Item] | None) -> None:
         if group is None or (group and frozenset(group) not in self._queued):
             self._queued.add(frozenset(group or ()))
-            heapq.heappush(self._queue, (turn, next(self._numbers), group))
+            heapq.heappush(self._queue, (priority, next(self._numbers), group))
 
-    def _settle(self, items: list[Item], turn: float, *, is_union: bool) -> list[Item]:
-        """Test them, without those that break the run. Gives what flips, or nothing."""
+    def _test_group(self, items: list[Item], priority: float, *, is_union: bool) -> list[Item]:
+        """Test the items, dropping those that break the run. Return those that flip it, or []."""
         while items:
             answer = self._test(frozenset(items))
             if answer.effect is Effect.FLIP:
@@ -88,24 +90,26 @@ class GroupSearch(Generic[Item]):
             rest = [item for item in items if item not in answer.blamed]
             if not rest or len(rest) == len(items):
                 if not is_union:
-                    self._split(items, turn)
+                    self._split(items, priority)
                 break
             if not is_union:
-                self._split([item for item in items if item in answer.blamed], 2 * turn + 4)
+                self._split([item for item in items if item in answer.blamed], 2 * priority + 4)
             items = rest
         return []
 
-    def _split(self, items: list[Item], turn: float) -> None:
+    def _split(self, items: list[Item], priority: float) -> None:
         parts = _grouped(items, self._function_of)
         if len(parts) == 1:
-            parts, turn = [[item] for item in items], 1.5 * turn + 1
+            parts, priority = [[item] for item in items], 1.5 * priority + 1
         if len(parts) > 1:
             middle = len(parts) // 2
             for delay, half in enumerate((parts[:middle], parts[middle:])):
-                self._put(turn * (1.1 + 0.2 * delay), [item for part in half for item in part])
+                self._enqueue(
+                    priority * (1.1 + 0.2 * delay), [item for part in half for item in part]
+                )
 
     def _minimise(self, items: list[Item]) -> list[Item]:
-        """Drop ever smaller runs of items, the least likely first."""
+        """Shrink a set that flips by dropping ever smaller slices, least likely items first."""
 
         def flips(some: list[Item]) -> bool:
             return bool(some) and self._test(frozenset(some)).effect is Effect.FLIP

@@ -1,4 +1,4 @@
-"""What a check makes of a result. The searches see nothing else of a run."""
+"""The verdict that a check gives a result. The searches see only verdicts."""
 
 from enum import Enum, auto
 

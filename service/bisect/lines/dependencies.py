@@ -1,4 +1,4 @@
-"""What a hunk must bring into the host: imports, definitions, and hunks that bind its names."""
+"""Find the other hunks that a hunk needs in the host: imports, definitions and assignments."""
 
 import ast
 import re
@@ -58,21 +58,21 @@ class HunkDependencies:
         return frozenset(found)
 
     def learn(self, applied: frozenset[Hunk], failure: Failure) -> bool:
-        """From how a hybrid broke. Says whether it is worth another run."""
-        said = "\n".join(raised.message for raised in failure.chain)
+        """Add the dependencies that a hybrid's failure reveals. Return whether any are new."""
+        messages = "\n".join(raised.message for raised in failure.chain)
         run = self._difference.candidates
         links: list[tuple[Iterable[Hunk], set[Hunk]]] = [
             (self._naming(applied, name, self._donor), self._defining(name))
-            for name in {"".join(groups) for groups in _MISSING.findall(said)}
+            for name in {"".join(groups) for groups in _MISSING.findall(messages)}
         ]
-        for owner, name in set(_MISCALLED.findall(said)):
+        for owner, name in set(_MISCALLED.findall(messages)):
             called = {name, owner} if name == "__init__" else {name}
             headers = {h for h in run if h.fields == ("args",)}
             headers = {h for h in headers if f".{h.function}".endswith(f"{owner}.{name}")}
             for word in called:
                 links.append((self._naming(applied, word, self._donor), headers))
                 links.append((headers & applied, set(self._naming(run, word, self._host))))
-        for name in set(_UNBOUND.findall(said)):
+        for name in set(_UNBOUND.findall(messages)):
             links += [([hunk], self._sharing(hunk, name)) for hunk in applied]
         for users, needed in links:
             for hunk in users:
@@ -102,7 +102,7 @@ class HunkDependencies:
         ]
 
     def _defining(self, name: str) -> set[Hunk]:
-        """In any file that was loaded."""
+        """Return the hunks that define `name`, in any file that was loaded."""
         pattern = re.compile(rf"(?m)(def|class) {name}\b|[\s.]{name}(:.*)? = |import .*\b{name}\b")
         found: set[Hunk] = set()
         for path in self._difference.loaded:
@@ -114,7 +114,7 @@ class HunkDependencies:
         return found
 
     def _index_providers(self, path: str) -> dict[str, list[Hunk]]:
-        """By name: the hunks that give the host a global, a member or an attribute."""
+        """Map each global, member or attribute to the hunks that define it for the host."""
         providers: dict[str, list[Hunk]] = {}
         for hunk in self._difference.hunks(path):
             if hunk.unit(self._donor):
@@ -128,12 +128,12 @@ class HunkDependencies:
 
     def _find(self, hunk: Hunk) -> Iterator[Hunk]:
         names, source = self._names(hunk, self._donor), hunk.places[self._host].source
-        wanted = names.read - names.bound
+        needed = names.read - names.bound
         if unit := hunk.unit(self._donor):
             yield from self._in_function(hunk)
-            wanted -= self._locals(unit)
+            needed -= self._locals(unit)
         providers = self._providers(hunk.path)
-        for name in wanted - source.names:
+        for name in needed - source.names:
             outside = (each for each in providers.get(name, ()) if not each.unit(self._donor))
             yield from (each for each in outside if not each.places[self._host].scope)
         for name in names.attributes - self._words(source):
@@ -148,7 +148,7 @@ class HunkDependencies:
         return all(self._difference.was_called(hunk.path, node, self._donor) for node in around)
 
     def _in_function(self, hunk: Hunk) -> Iterator[Hunk]:
-        """Local names: who binds what it reads, and who reads what it takes away."""
+        """Yield the hunks that bind a local which `hunk` reads, or read one which it removes."""
         host, donor = self._host, self._donor
         ours, theirs = self._names(hunk, host), self._names(hunk, donor)
         lacking = (theirs.read - theirs.bound) - (self._locals(hunk.unit(host)) - ours.bound)
@@ -177,7 +177,7 @@ class HunkDependencies:
                     yield from self._providers(file).get(alias.name, ())
 
     def _for_module(self, parts: list[str]) -> Iterator[Hunk]:
-        """The files on the way to it that the host lacks."""
+        """Yield the hunks that add a module, or its parent packages, where the host lacks them."""
         for length in range(1, len(parts) + 1):
             for file in self._files_of(parts[:length]):
                 if not self._difference.has(file, self._host):

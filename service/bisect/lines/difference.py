@@ -35,13 +35,13 @@ class Difference:
         return path in self._files[side]
 
     def hunks(self, path: str) -> list[Hunk]:
-        def is_wanted(*versions: syntax.Function) -> bool:
+        def should_split(*versions: syntax.Function) -> bool:
             return self.is_small or any(map(self.was_called, (path, path), versions, SIDES))
 
         with self._lock:  # comparing changes the syntax trees
             if path not in self._hunks:
                 old, new = (self.source(path, side) for side in SIDES)
-                self._hunks[path] = diff(path, old, new, is_wanted)
+                self._hunks[path] = diff(path, old, new, should_split)
         return self._hunks[path]
 
     def was_called(self, path: str, function: syntax.Node, side: int) -> bool:
@@ -49,7 +49,7 @@ class Difference:
         return bool(self.traces[side].executed(path, body))
 
     def moments(self, hunk: Hunk, side: int) -> list[int]:
-        """When its lines first ran. A function's header runs when the function does."""
+        """Return when the hunk's lines first ran. A function's header runs with the function."""
         nodes, span = hunk.places[side].nodes, hunk.span(side)
         if hunk.fields and isinstance(nodes[0], syntax.Function):
             span = range(span.start, (nodes[0].end_lineno or 0) + 1)
@@ -92,9 +92,12 @@ class Difference:
         if any(place.source.text is None for place in hunk.places):
             return False
         if all(sides):
-            is_loud = not syntax.names_defined(sides[NEW]) or hunk.fields
-            return bool(ran or is_loud or syntax.names_defined(sides[NEW]) & self.words_run)
-        # What only one side defines matters through what uses it, unless it overrides or registers.
+            has_side_effects = not syntax.names_defined(sides[NEW]) or hunk.fields
+            return bool(
+                ran or has_side_effects or syntax.names_defined(sides[NEW]) & self.words_run
+            )
+        # A definition that only one side has matters only through the code that uses it, unless it
+        # overrides a member or registers itself.
         (node,) = sides[OLD] or sides[NEW]
         in_class = bool(hunk.places[NEW].scope)
         if isinstance(node, syntax.Definition):
@@ -103,7 +106,10 @@ class Difference:
         return bool(names & self.words_run) if in_class else not names
 
     def _sets_used_name(self, path: str) -> bool:
-        """A look at the text alone, for settings such as a default that was switched."""
+        """Whether a global that the run used has another value, such as a switched default.
+
+        This compares only the text, and does not parse the file.
+        """
         if self.is_small:
             return True
         old, new = (dict(_ASSIGNMENT.findall(self.source(path, s).text or "")) for s in SIDES)

@@ -82,7 +82,7 @@ class Hunk:
 
     @cached_property
     def function(self) -> str:
-        """Its qualified name. Empty at the top of a module."""
+        """The qualified name of the function or class it is in. Empty at the top of a module."""
         place = self.places[NEW if self.places[NEW].nodes else OLD]
         own = [node.name for node in place.nodes if isinstance(node, Definition)]
         return ".".join([*place.scope, *(own if len(place.nodes) == 1 else ())])
@@ -98,7 +98,7 @@ class Hunk:
         return all(isinstance(node, ast.Import | ast.ImportFrom) for node in nodes)
 
     def span(self, side: int) -> range:
-        """Its lines. Where the side has none, the range is empty, and starts at the gap."""
+        """Return its line numbers on one side. If it has none there, an empty range at the gap."""
         place = self.places[side]
         if not place.nodes:
             if place.start < len(place.body):
@@ -124,19 +124,23 @@ def diff(
     path: str,
     old: SourceFile,
     new: SourceFile,
-    is_wanted: Callable[[Function, Function], bool] = lambda _old, _new: True,
+    should_split: Callable[[Function, Function], bool] = lambda _old, _new: True,
 ) -> list[Hunk]:
-    """A changed function that is not wanted makes one hunk, which saves looking into it."""
+    """Return the hunks between two versions of a file.
+
+    A changed function that `should_split` rejects becomes one hunk, which saves comparing its
+    body.
+    """
     if old.text == new.text or old.tree is None or new.tree is None:
         return []
     sides = (_Body(old, (), old.tree.body), _Body(new, (), new.tree.body))
     if old.text is None or new.text is None:
         return [Hunk(path, (sides[OLD].whole(), sides[NEW].whole()))]
-    return list(_Differ(path, is_wanted).outside(*sides))
+    return list(_Differ(path, should_split).outside(*sides))
 
 
 class _Body:
-    """A list of statements without the idle ones."""
+    """A list of statements, without those that do nothing at run time."""
 
     def __init__(self, source: SourceFile, parents: tuple[Node, ...], body: list[Node]) -> None:
         self.source, self.parents, self.body = source, parents, body
@@ -148,14 +152,14 @@ class _Body:
         return Place(self.source, self.parents, self.body, 0, len(self.body), tuple(self.body))
 
     def place(self, start: int, stop: int) -> Place:
-        """By positions in `nodes`."""
+        """Return the place of `nodes[start:stop]`."""
         first = [*self.indexes, len(self.body)][start]
         last = self.indexes[stop - 1] + 1 if stop > start else first
         nodes = tuple(self.nodes[start:stop])
         return Place(self.source, self.parents, self.body, first, last, nodes)
 
     def entries(self) -> list[tuple[int, Node]]:
-        """By position, with one entry for each name of an import."""
+        """Return each statement with its position. An import gives one entry for each name."""
         entries = []
         for position, node in enumerate(self.nodes):
             for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else [None]:
@@ -165,7 +169,7 @@ class _Body:
         return entries
 
     def place_of(self, position: int, node: Node) -> Place:
-        """An import takes up no room, so that the other names of its statement stay."""
+        """Return an entry's place. An import's is empty, so its statement's other names stay."""
         if node is self.nodes[position]:
             return self.place(position, position + 1)
         after = self.indexes[position] + 1
@@ -176,9 +180,9 @@ class _Body:
 
 
 class _Differ:
-    def __init__(self, path: str, is_wanted: Callable[[Function, Function], bool]) -> None:
+    def __init__(self, path: str, should_split: Callable[[Function, Function], bool]) -> None:
         self._path = path
-        self._is_wanted = is_wanted
+        self._should_split = should_split
 
     def outside(self, old: _Body, new: _Body) -> Iterator[Hunk]:
         """In a module or a class, statements pair up by what they define, in whatever order."""
@@ -202,7 +206,7 @@ class _Differ:
             return
         is_function = isinstance(x, Function) and type(x) is type(y)
         if is_function and not inside:
-            if not self._is_wanted(x, y):
+            if not self._should_split(x, y):
                 yield Hunk(self._path, (a, b))
                 return
             syntax.flatten(x)
@@ -225,14 +229,18 @@ class _Differ:
     def _signature_annotations(
         self, a: Place, b: Place, *, has_other_arguments: bool
     ) -> Iterator[Hunk]:
-        """A hunk for other arguments brings their annotations along, but not the return type."""
+        """Yield a hunk if the annotations of a signature differ.
+
+        A hunk that changes the arguments already includes their annotations, but not the return
+        type.
+        """
         ours, theirs = (syntax.own_annotations(p.nodes[0], in_class=False) for p in (a, b))
         start, fields = (-1, ("returns",)) if has_other_arguments else (0, ("args", "returns"))
         if ours and theirs and shape(ours[start:]) != shape(theirs[start:]):
             yield Hunk(self._path, (a, b), fields, annotations_only=True)
 
     def _inside(self, old: _Body, new: _Body) -> Iterator[Hunk]:
-        """In a function, order counts. What lies between two pairs makes a hunk."""
+        """Pair a function's statements in order. The statements between two pairs make a hunk."""
         ends = len(old.nodes), len(new.nodes)
         i = j = 0
         for to_i, to_j in [*_pair_in_order(old, new, range(ends[0]), range(ends[1]), 0), ends]:
@@ -302,7 +310,7 @@ def _pair_by_name(
 def _pair_in_order(
     old: _Body, new: _Body, a: range, b: range, level: int
 ) -> Iterator[tuple[int, int]]:
-    """Equal statements first; between them those of one role; between those, similar blocks."""
+    """Pair equal statements, then those with the same role in the gaps, then similar blocks."""
     if not a or not b:
         return
     if level == 2:

@@ -16,7 +16,7 @@ _Edit = tuple[int, int, str]  # the lines from, to, and their new text
 class Hybrids:
     def __init__(self, host: int) -> None:
         self._host = host
-        self._foreign = cache(self._other_code)
+        self._donor_code = cache(self._make_donor_code)
         self._function_text = lru_cache(4096)(self._make_function_text)
 
     def patches(self, hunks: Iterable[Hunk]) -> list[Patch]:
@@ -25,7 +25,7 @@ class Hybrids:
             by_path.setdefault(hunk.path, []).append(hunk)
         return [patch for path, some in by_path.items() if (patch := self._patch(path, some))]
 
-    def _other_code(self, hunk: Hunk) -> Any:
+    def _make_donor_code(self, hunk: Hunk) -> Any:
         code = hunk.code(1 - self._host)
         return code if hunk.annotations_only else syntax.with_quoted_annotations(code)
 
@@ -60,12 +60,15 @@ class Hybrids:
         return Patch(path, "\n".join(lines) + "\n", tuple(statements))
 
     def _outside(self, hunk: Hunk, statements: list[Statement]) -> _Edit | None:
-        """Adds what a warm run must do for it. Gives None where its lines cannot be spliced."""
+        """Return the edit for a hunk outside a function, or None if it cannot be spliced in.
+
+        The statements that a warm run must execute for the hunk are added to `statements`.
+        """
         place, other = hunk.places[self._host], hunk.places[1 - self._host]
         if hunk.fields:
             return None
         depth = len(place.parents)
-        text = syntax.unparse(syntax.rebuild(self._foreign(hunk), {}, {}) or [ast.Pass()], depth)
+        text = syntax.unparse(syntax.rebuild(self._donor_code(hunk), {}, {}) or [ast.Pass()], depth)
         if other.nodes:
             statements.append(Statement(text, place.scope))
         elif place.scope and not hunk.is_import:
@@ -83,9 +86,9 @@ class Hybrids:
     def _make_function_text(
         self, unit: syntax.Function, hunks: tuple[Hunk, ...], depth: int
     ) -> tuple[str, bool]:
-        """Also says whether its decorators stay."""
+        """Return a function's text with the hunks applied, and whether its decorators stay."""
         whole = next((h for h in hunks if not h.fields and h.code(self._host) == [unit]), None)
-        nodes = self._foreign(whole) if whole else [unit]
+        nodes = self._donor_code(whole) if whole else [unit]
         (new,) = syntax.rebuild(nodes, *self._edits(hunks))
         same = shape(new.decorator_list) == shape(unit.decorator_list)
         return syntax.unparse([new], depth), same
@@ -98,13 +101,13 @@ class Hybrids:
         for hunk in hunks:
             place, other = hunk.places[self._host], hunk.places[1 - self._host]
             if hunk.fields:
-                values = dict(zip(hunk.fields, self._foreign(hunk), strict=True))
+                values = dict(zip(hunk.fields, self._donor_code(hunk), strict=True))
                 values |= {"link": other.nodes[0].link} if "joined" in values else {}
                 headers.setdefault(id(place.nodes[0]), {}).update(values)
             else:
                 # The host's imports stay, since its other statements may need them.
                 start = place.stop if hunk.is_import else place.start
-                splice = start, place.stop, self._foreign(hunk)
+                splice = start, place.stop, self._donor_code(hunk)
                 splices.setdefault(id(place.body), []).append(splice)
         return splices, headers
 

@@ -1,4 +1,4 @@
-"""Runs of hybrids. They are no builds, so they are kept only until the bisection has ended."""
+"""Run hybrids. A hybrid is not a build, so its results are kept only until the bisection ends."""
 
 import shutil
 import threading
@@ -31,12 +31,12 @@ def forget_hybrid_runs(runs: BuildRuns) -> None:
 class HybridRuns:
     def __init__(self, runs: BuildRuns, pair: tuple[BuildRef, BuildRef]) -> None:
         self._runs = runs
-        self.conditions = [runs.conditions(wanted) for wanted in pair]
+        self.conditions = [runs.conditions(build) for build in pair]
         self.count = 0
         self._stored = JsonFiles(_folder(runs), Result)
         # One run per build at a time, since a second would have to start a server of its own.
         first = threading.Lock()
-        self._turns = first, threading.Lock() if runs.pipeline.workers > 1 else first
+        self._locks = first, threading.Lock() if runs.pipeline.workers > 1 else first
 
     def run(
         self,
@@ -53,7 +53,7 @@ class HybridRuns:
         warm = warm and runs.may_be_warm
         build, texts = conditions.build, [(patch.path, patch.text) for patch in patches]
         key = content_hash(_identity(conditions), texts, warm, trace, bool(limit))
-        with self._turns[side]:
+        with self._locks[side]:
             if known := self._stored.get(key):
                 return known
             result = runs.pipeline.executor.run(
@@ -64,7 +64,8 @@ class HybridRuns:
                 trace=build.top_level if trace else (),
             )
             self.count += 1
-            if result.outcome is Outcome.ERROR:  # our own fault, which may be gone next time
+            # A fault of torchbisect or the machine may be temporary.
+            if result.outcome is Outcome.ERROR:
                 return result
             brief = replace(result, log="", conditions=replace(conditions, environment=None))
             return self._stored.put(key, brief)

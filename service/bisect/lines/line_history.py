@@ -1,7 +1,7 @@
-"""From guilty lines to the steps of a history that wrote them.
+"""Find the commits that wrote the guilty lines.
 
-It goes by what statements say and not by where they stand, so it follows code from file to file,
-and passes over a commit that only moves or reformats it.
+Statements are matched by content and not by position. So the search follows code from file to
+file, and ignores a commit that only moves or reformats it.
 """
 
 import ast
@@ -25,7 +25,7 @@ class Touch:
 
 
 def _statements(hunk: Hunk, side: int) -> Iterator[tuple[int, syntax.Node]]:
-    """Each with a key. That of a block goes by its header alone."""
+    """Yield each statement with a hash of its content. Only the header of a block is hashed."""
     nodes = hunk.places[side].nodes
     for node in nodes if hunk.fields else syntax.walk(nodes):
         if syntax.bodies(node):
@@ -45,7 +45,7 @@ def _net(hunks: Iterable[Hunk]) -> dict[int, int]:
 
 
 def _functions(hunk: Hunk) -> set[str]:
-    """The one that it is in, and those that it holds. The top of a module has an empty name."""
+    """Name the function that a hunk is in, and those it contains. A module's top is named ""."""
     nodes = syntax.walk(hunk.code(OLD) + hunk.code(NEW))
     held = {node.name for node in nodes if isinstance(node, syntax.Definition)}
     return {hunk.function.rpartition(".")[2], *held}
@@ -62,11 +62,11 @@ class LineHistory:
         changed: Callable[[int], set[str]],
         read: Callable[[int, set[str]], Versions],
     ) -> None:
-        """`changed` gives the Python files of a step."""
+        """`changed` returns the Python files that a step changed, and `read` their contents."""
         self._changed, self._read = changed, read
         self._paths = {hunk.path for hunk in guilty}
         self._functions = {name for hunk in guilty for name in _functions(hunk)}
-        self._followed: dict[int, str] = {}  # with their text, squeezed
+        self._followed: dict[int, str] = {}  # each statement's text, without layout
         net = _net(guilty)
         self._only_reordered = not net
         for hunk in guilty:
@@ -74,8 +74,8 @@ class LineHistory:
                 self._follow(hunk, side, net)
 
     def touches(self, steps: Sequence[int]) -> list[Touch]:
-        """The weightiest first, and of equals the oldest."""
-        found = [touch for step in reversed(steps) if (touch := self._look_at(step))]
+        """Return the steps that changed the lines: most statements first, then oldest first."""
+        found = [touch for step in reversed(steps) if (touch := self._examine(step))]
         return sorted(found, key=lambda touch: (-touch.weight, touch.step))
 
     def _follow(self, hunk: Hunk, side: int, net: dict[int, int]) -> None:
@@ -87,7 +87,7 @@ class LineHistory:
                 text = "\n".join(lines[syntax.first_line(node) - 1 : stop])
                 self._followed[key] = _LAYOUT.sub("", text)
 
-    def _look_at(self, step: int) -> Touch | None:
+    def _examine(self, step: int) -> Touch | None:
         changed = self._changed(step)
         files = self._read(step, changed & self._paths) if changed & self._paths else {}
         if not any(map(self._may_matter, files.values())):
@@ -115,7 +115,7 @@ class LineHistory:
         return _net(hunks).keys() & self._followed.keys()
 
     def _origins(self, ours: list[Hunk], beside: list[Hunk], others: Versions) -> list[Hunk]:
-        """The hunks that lose most of what the guilty place gains: the code was moved."""
+        """Return the hunks that the code was moved from: they lose most of what `ours` gain."""
         gained = {key for key, count in _net(ours).items() if count > 0 and key in self._followed}
         likely = {path: pair for path, pair in others.items() if self._may_matter(pair)}
         by_function: dict[tuple[str, str], list[Hunk]] = {}
@@ -129,7 +129,7 @@ class LineHistory:
         ]
 
     def _may_matter(self, versions: tuple[SourceFile, SourceFile]) -> bool:
-        """A look at the changed lines, since parsing every version of a large file is slow."""
+        """Check the changed lines as text, since parsing every version of a large file is slow."""
         old, new = (Counter(source.lines) for source in versions)
         lines = {_LAYOUT.sub("", line) for line in (old - new) + (new - old)}
         texts = self._followed.values()

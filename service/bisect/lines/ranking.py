@@ -14,7 +14,7 @@ from service.bisect.lines import syntax
 from service.bisect.lines.difference import SIDES, WORD, Difference
 from service.bisect.lines.hunks import NEW, Hunk
 
-_PART = re.compile(r"[A-Z]?[a-z]{3,}")
+_WORD_PART = re.compile(r"[A-Z]?[a-z]{3,}")
 _CALLS_AFTER = 25
 _USUAL_TERMS = 50
 _NOISE = re.compile(r"(log|logger|warnings|\w+_log)\.\w+\(|assert |del |(from \S+ )?import ")
@@ -22,7 +22,9 @@ _NOISE = re.compile(r"(log|logger|warnings|\w+_log)\.\w+\(|assert |del |(from \S
 
 def _terms(text: str) -> set[str]:
     """Names, and the words that they are made of."""
-    return {term.lower().strip("_") for pattern in (WORD, _PART) for term in pattern.findall(text)}
+    return {
+        term.lower().strip("_") for pattern in (WORD, _WORD_PART) for term in pattern.findall(text)
+    }
 
 
 class Ranking:
@@ -31,9 +33,11 @@ class Ranking:
         self._bug_side = bug_side
         failure = failure or Failure("exit")  # which has no stack and no words
         self._stacks = [raised.frames for raised in failure.chain] or [failure.stack]
-        said = [line for raised in failure.chain for line in gist(raised)]
-        said += [frame.function for frames in self._stacks for frame in frames[-2:]]
-        self._asked = _terms("\n".join([difference.script, *said, failure.last_words]))
+        failure_text = [line for raised in failure.chain for line in gist(raised)]
+        failure_text += [frame.function for frames in self._stacks for frame in frames[-2:]]
+        self._repro_terms = _terms(
+            "\n".join([difference.script, *failure_text, failure.last_words])
+        )
         self._own_calls = [self._calls_of_one_run(side) for side in SIDES]
 
     def order(self, hunks: Sequence[Hunk]) -> list[Hunk]:
@@ -43,12 +47,18 @@ class Ranking:
         counts = Counter(term for found in terms.values() for term in found)
 
         def score(hunk: Hunk) -> float:
-            rarities = (math.log(len(hunks) / counts[term]) for term in terms[hunk] & self._asked)
+            rarities = (
+                math.log(len(hunks) / counts[term]) for term in terms[hunk] & self._repro_terms
+            )
             best = sorted(rarities, reverse=True)[:4]
-            about = sum((r / math.log(len(hunks) + 2)) ** 2 / (n + 1) for n, r in enumerate(best))
-            about /= math.sqrt(max(1, len(terms[hunk]) / _USUAL_TERMS))  # a long hunk says all
-            total = 3 * about + 3 * self.on_stack(hunk) + 2 * self.parting(hunk) + self._near(hunk)
-            return (0.2 + total + 0.5 * self._leaves(hunk)) * self._weight(hunk)
+            relevance = sum(
+                (r / math.log(len(hunks) + 2)) ** 2 / (n + 1) for n, r in enumerate(best)
+            )
+            # A long hunk shares many terms by chance.
+            relevance /= math.sqrt(max(1, len(terms[hunk]) / _USUAL_TERMS))
+            total = 3 * relevance + 3 * self.on_stack(hunk) + 2 * self.divergence(hunk)
+            total += self._closeness_to_failure(hunk)
+            return (0.2 + total + 0.5 * self._returns_or_raises(hunk)) * self._weight(hunk)
 
         return sorted(hunks, key=score, reverse=True) + annotations
 
@@ -64,8 +74,11 @@ class Ranking:
         ]
         return max(scores, default=0)
 
-    def parting(self, hunk: Hunk) -> float:
-        """In a function that both runs call: how much of what follows happens in one run alone."""
+    def divergence(self, hunk: Hunk) -> float:
+        """Return the share of the calls after this hunk that only one of the two runs makes.
+
+        It is 0 unless both runs call the hunk's function.
+        """
         units = [hunk.unit(side) for side in SIDES]
         if not all(u and self._difference.was_called(hunk.path, u, s) for s, u in enumerate(units)):
             return 0
@@ -78,7 +91,7 @@ class Ranking:
         return max(shares)
 
     def _calls_of_one_run(self, side: int) -> tuple[list[int], list[bool]]:
-        """Of the functions that both builds have: when each was called, and if only here."""
+        """Return when each function of both builds was called, and whether only this run did."""
         difference = self._difference
 
         @cache
@@ -90,13 +103,13 @@ class Ranking:
         others = difference.traces[1 - side].calls
         return [calls[call] for call in shared], [call not in others for call in shared]
 
-    def _near(self, hunk: Hunk) -> float:
-        """Whether it first ran shortly before the failure."""
+    def _closeness_to_failure(self, hunk: Hunk) -> float:
+        """Score from 0 to 1 how shortly before the failure the hunk first ran."""
         moments = self._difference.moments(hunk, self._bug_side)
         length = self._difference.traces[self._bug_side].length
         return (moments[-1] / length) ** 8 if moments else 0
 
-    def _leaves(self, hunk: Hunk) -> bool:
+    def _returns_or_raises(self, hunk: Hunk) -> bool:
         """Whether a run returned or raised in it."""
         return any(
             isinstance(node, ast.Return | ast.Raise)

@@ -1,4 +1,4 @@
-"""Hunks as an answer shows them."""
+"""Turn hunks into the guilty lines and the leads of an answer."""
 
 from collections.abc import Iterable, Sequence
 
@@ -13,8 +13,8 @@ _MOST_LEADS = 3  # of each kind
 _CONTEXT = 2
 
 
-def lines(guilty: Sequence[Hunk], brought: Iterable[Hunk]) -> list[Lines]:
-    needed = [hunk for hunk in brought if not hunk.is_import and hunk.span(NEW)]
+def lines(guilty: Sequence[Hunk], dependencies: Iterable[Hunk]) -> list[Lines]:
+    needed = [hunk for hunk in dependencies if not hunk.is_import and hunk.span(NEW)]
     needed.sort(key=lambda hunk: (hunk.path, hunk.span(NEW).start))
     return [_lines(hunk, needed=hunk in needed) for hunk in (*guilty, *needed)]
 
@@ -47,9 +47,9 @@ def leads(
             by_function.setdefault(hunk.group, lead)
         return list(by_function.values())[:_MOST_LEADS]
 
-    parting = sorted(filter(ranking.parting, ranked), key=ranking.parting, reverse=True)
+    diverging = sorted(filter(ranking.divergence, ranked), key=ranking.divergence, reverse=True)
     on_stack = sorted(filter(ranking.on_stack, ranked), key=ranking.on_stack, reverse=True)
-    found = best(parting, "the two runs part after it")
+    found = best(diverging, "the two runs part after it")
     found += best(on_stack, "it changed, and is on the failing stack")
     if failure is None:
         return found

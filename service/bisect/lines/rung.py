@@ -82,7 +82,7 @@ class LinesRung:
     def search(self) -> LinesFindings:
         difference = self.difference
         with self._pipeline.progress.step("look for the guilty lines") as detail:
-            with _without_collector():
+            with _gc_disabled():
                 ranking = Ranking(difference, self._bug, self._failure)
                 ranked = ranking.order(difference.candidates)
             flip = self._search_hunks(ranked, detail, warm=self._warm)
@@ -97,10 +97,12 @@ class LinesRung:
             leads = report.leads(difference, ranking, ranked, self._bug, self._failure)
             return LinesFindings(leads=leads, notes=[self._why_none(len(ranked), all_files)])
         needed = self.tester.with_dependencies(flip.host, flip.hunks) - set(flip.hunks)
-        brought = [hunk for hunk in needed if self.tester.lines_run(hunk) or not hunk.unit(NEW)]
+        dependencies = [
+            hunk for hunk in needed if self.tester.lines_run(hunk) or not hunk.unit(NEW)
+        ]
         notes = ["The budget ran out: fewer lines may do."] * self._searches[-1].cut_short
         proof: Proof = "both" if flip.both_ways else "cure" if flip.host == self._bug else "cause"
-        return LinesFindings(flip.hunks, report.lines(flip.hunks, brought), proof, notes=notes)
+        return LinesFindings(flip.hunks, report.lines(flip.hunks, dependencies), proof, notes=notes)
 
     def _search_hunks(
         self, ranked: Sequence[Hunk], detail: Callable[[str], None], *, warm: bool
@@ -110,7 +112,7 @@ class LinesRung:
             ranks = (rank for rank, hunk in enumerate(ranked) if hunk in hunks)
             self._ladder.show(len(ranked), [], stretches(ranks))
 
-        def tell(suspected: frozenset[Hunk]) -> None:
+        def report_progress(suspected: frozenset[Hunk]) -> None:
             if time.monotonic() > self._shown + 1:
                 show(suspected)
             runs = counted(self.hybrid_runs.count, "run")
@@ -118,7 +120,7 @@ class LinesRung:
 
         hosts, deadline = (self._bug, 1 - self._bug), self._started + self._budget
         hunk_search = HunkSearch(
-            self._pipeline, self.tester, ranked, hosts, deadline, warm=warm, report=tell
+            self._pipeline, self.tester, ranked, hosts, deadline, warm=warm, report=report_progress
         )
         self._searches.append(hunk_search)
         for flip in hunk_search.run()[:_MOST_CONFIRMATIONS]:
@@ -152,14 +154,14 @@ class LinesRung:
             run = self.hybrid_runs.run(side, warm=warm, limit=limit, trace=True)
             if end_alike(run, result) and self._check.verdict(run) is self._check.verdict(result):
                 return run
-        said = run.reason or run.outcome
+        reason = run.reason or run.outcome
         raise RungSkippedError(
-            f"{result.conditions.build} behaves differently when it is traced: {said}"
+            f"{result.conditions.build} behaves differently when it is traced: {reason}"
         )
 
     def _try_all_files(self) -> Effect:
         sources = {p: self.difference.source(p, 1 - self._bug) for p in self.difference.loaded}
-        # A run that reports another version than its build's would count as our fault.
+        # Keep torch/version.py: a run that reports the wrong version counts as an error.
         texts = {p: s.text for p, s in sources.items() if s.text and p != "torch/version.py"}
         return self.tester.try_files(self._bug, texts) if texts else Effect.SAME
 
@@ -181,8 +183,8 @@ class LinesRung:
 
 
 @contextmanager
-def _without_collector() -> Iterator[None]:
-    """Syntax trees are millions of objects and no garbage. Searching them costs half the time."""
+def _gc_disabled() -> Iterator[None]:
+    """Pause the garbage collector, which would spend half the time scanning live syntax trees."""
     was_on = gc.isenabled()
     gc.disable()
     try:

@@ -12,7 +12,7 @@ _MOST_REVERTS = 4
 
 
 def find_suspects(rung: LinesRung, guilty: tuple[Hunk, ...], commits: CommitRung) -> list[Suspect]:
-    """Best first. Empty where the history has no files, as from GitHub's API."""
+    """Return the suspects, best first. Empty if the history has no files, as from GitHub's API."""
     tree, steps = commits.tree, commits.steps()
     if tree is None:
         return []
@@ -34,7 +34,10 @@ def find_suspects(rung: LinesRung, guilty: tuple[Hunk, ...], commits: CommitRung
 
 
 def _revert(rung: LinesRung, touch: Touch, guilty_paths: set[str]) -> bool | None:
-    """On the newer build. None where later commits stand in the way, or the revert breaks it."""
+    """Revert a commit on the newer build, and return whether that flips the repro.
+
+    Returns None if later commits conflict with the revert, or if the revert breaks the build.
+    """
     texts = {}
     for path, (before, after) in touch.files.items():
         now = rung.difference.source(path, NEW).text

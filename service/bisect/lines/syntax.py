@@ -22,7 +22,7 @@ class Clause(ast.If):
 
     _fields = ("test", "joined", "body")
     link: Literal["if", "elif", "else"]
-    joined: bool  # whether it matters that it hangs on the branch before
+    joined: bool  # whether the branch before it can run on past its end
 
 
 def parse(text: str) -> ast.Module | None:
@@ -135,7 +135,7 @@ def rebuild(
     splices: Mapping[int, list[Splice]],
     headers: Mapping[int, dict[str, Any]],
 ) -> list[Node]:
-    """A plain copy with edits, which go by the id of the list or node that they change."""
+    """Return an edited copy without clauses. Edits are keyed by the id of their list or node."""
     nodes = list(body)
     for start, stop, others in sorted(splices.get(id(body), ()), key=lambda s: s[:2])[::-1]:
         nodes[start:stop] = others
@@ -177,14 +177,14 @@ def with_quoted_annotations(value: Any) -> Any:
 
 
 def unparse(nodes: list[Node], depth: int = 0) -> str:
-    """Indented by nesting, since indenting the text would change the strings inside it."""
+    """Return the source, indented by nesting it: indenting the text would change its strings."""
     for _ in range(depth):
         nodes = [ast.If(ast.Constant(True), nodes or [ast.Pass()], [])]
     return ast.unparse(ast.Module(nodes, [])).lstrip("\n").split("\n", depth)[-1] + "\n"
 
 
 def walk(values: Iterable[Any]) -> Iterator[ast.AST]:
-    """All nodes below these, but for annotations."""
+    """Yield these nodes and all nodes below them, except annotations."""
     pending = list(values)
     while pending:
         value = pending.pop()

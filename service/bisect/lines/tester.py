@@ -1,4 +1,4 @@
-"""Lay hunks into one of the two builds, and say what that does to the repro."""
+"""Apply hunks to one of the two builds, and report how that changes the repro's result."""
 
 from collections.abc import Iterable
 
@@ -59,26 +59,29 @@ class HybridTester:
         return Answer(Effect.BROKEN, self._blame(host, hunks, run.failure))
 
     def confirm(self, host: int, hunks: Iterable[Hunk]) -> bool:
-        """On real files, in a new interpreter, and a hang with the repro's whole timeout."""
+        """Repeat a flip cold, on real files. A hang gets the repro's full timeout."""
         run = self._run(
-            host, self.with_dependencies(host, hunks), warm=False, limit=self._patience(host)
+            host, self.with_dependencies(host, hunks), warm=False, limit=self._cold_timeout(host)
         )
         return self._effect(host, run) is Effect.FLIP
 
     def try_files(self, host: int, texts: dict[str, str]) -> Effect:
         patches = [Patch(path, text, ()) for path, text in texts.items()]
-        run = self._hybrid_runs.run(host, patches, warm=False, limit=self._patience(host))
+        run = self._hybrid_runs.run(host, patches, warm=False, limit=self._cold_timeout(host))
         return self._effect(host, run)
 
-    def does_its_work(self, host: int, hunks: Iterable[Hunk], *, warm: bool) -> bool:
-        """A hybrid may pass because it never gets to the fault. Then it leaves out shared work."""
+    def reaches_shared_code(self, host: int, hunks: Iterable[Hunk], *, warm: bool) -> bool:
+        """Whether the hybrid still calls most of the functions that both builds call.
+
+        If it does not, it may pass only because it never reaches the fault.
+        """
         applied = self.with_dependencies(host, hunks)
         run = self._run(host, applied, warm=warm, limit=self._limits[warm], trace=True)
         old, new = (trace.calls.keys() for trace in self._difference.traces)
         lost = (old & new) - Trace(run.trace).calls.keys()
         return len(lost) <= _MOST_LOST * len(old & new)
 
-    def _patience(self, host: int) -> float | None:
+    def _cold_timeout(self, host: int) -> float | None:
         return None if self._ends[1 - host].outcome is Outcome.TIMEOUT else self._limits[False]
 
     def _run(
@@ -102,23 +105,27 @@ class HybridTester:
             return Effect.BROKEN
         # Code that falls back to eager mode passes, and shows nothing.
         most_breaks = max(end.graph_breaks or 0 for end in self._ends)
-        dodged = other.graphs and (not run.graphs or (run.graph_breaks or 0) > most_breaks)
-        return Effect.BROKEN if dodged and EXIT.verdict(run) is Verdict.GOOD else Effect.FLIP
+        fell_back = other.graphs and (not run.graphs or (run.graph_breaks or 0) > most_breaks)
+        return Effect.BROKEN if fell_back and EXIT.verdict(run) is Verdict.GOOD else Effect.FLIP
 
     def _blame(self, host: int, hunks: frozenset[Hunk], failure: Failure | None) -> frozenset[Hunk]:
-        """Those that changed a function in which, or just above which, the run broke."""
+        """Return the hunks that changed one of the innermost functions of the failure's stack."""
         if failure is None:
             return frozenset()
         frames = root_cause(failure).frames if failure.chain else failure.stack
         applied = self.with_dependencies(host, hunks)
         for frame in reversed(frames[-_BLAMED_FRAMES:]):
-            found = {h for h in applied if h.path == frame.file and _holds(h, host, frame.function)}
+            found = {
+                h
+                for h in applied
+                if h.path == frame.file and _is_in_function(h, host, frame.function)
+            }
             if found:
                 return frozenset(h for h in hunks if found & self.with_dependencies(host, [h]))
         return frozenset()
 
 
-def _holds(hunk: Hunk, host: int, function: str) -> bool:
+def _is_in_function(hunk: Hunk, host: int, function: str) -> bool:
     if function == "<module>":
         return not hunk.unit(host)
     inner = (node for node in syntax.walk(hunk.code(1 - host)) if isinstance(node, syntax.Function))

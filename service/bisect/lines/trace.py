@@ -6,7 +6,10 @@ Call = tuple[str, str]  # a file, and a function's name
 
 
 class Trace:
-    """A moment counts the calls and lines so far. Only the first time counts."""
+    """The files, calls and lines of one run, each with the moment at which it first ran.
+
+    A moment is the number of calls and lines that were recorded up to then.
+    """
 
     def __init__(self, text: str) -> None:
         self.loaded: set[str] = set()

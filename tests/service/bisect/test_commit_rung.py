@@ -114,7 +114,7 @@ def test_a_fix_that_only_the_old_branch_took_is_found(repository, release, find)
     assert "old release's branch took a commit" in change.notes[-1]
 
 
-def test_native_changes_leave_the_range_as_wide_as_they_must_and_reverts_are_marked(
+def test_native_changes_keep_the_range_wide_and_reverts_are_marked(
     repository, release, find
 ):
     release("2.7.0")
@@ -203,7 +203,7 @@ def test_githubs_api_gives_a_long_range_whole_with_the_token_and_within_its_limi
     assert set(github.tokens) == {"Bearer secret"}
 
 
-def test_a_spent_rate_limit_is_reported_and_not_waited_for(repository, release, find, github):
+def test_an_exhausted_rate_limit_is_reported_and_not_waited_for(repository, release, find, github):
     release("2.7.0")
     repository.commit("Break", BAD)
     release("2.8.0")

@@ -11,7 +11,7 @@ RELEASES = [
 
 
 @given(st.lists(st.sampled_from("PF?"), min_size=len(RELEASES), max_size=len(RELEASES)))
-def test_a_pin_lets_in_every_pass_and_nothing_that_is_next_to_a_failure(marks):
+def test_a_pin_allows_every_pass_and_no_release_next_to_a_failure(marks):
     passing, failing = (
         {v for v, m in zip(RELEASES, marks, strict=True) if m == mark} for mark in "PF"
     )

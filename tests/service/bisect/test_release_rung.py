@@ -46,11 +46,11 @@ def test_a_good_that_is_newer_than_the_bad_finds_the_fix(history):
     assert (changes(found), found.pin) == ([("fix", "2.8.0", "2.9.0")], "torch>=2.9.0")
 
 
-def test_a_rewording_is_no_change(history):
+def test_a_reworded_error_is_not_a_change(history):
     assert changes(bisect(history("...Aaa"))) == [("regression", "2.7.1", "2.8.0")]
 
 
-def test_another_bug_is_not_taken_for_this_one(history):
+def test_another_bug_is_not_mistaken_for_this_one(history):
     found = bisect(history(".BBAaa"), bad="2.9")
     assert changes(found) == [("changed", "2.7.1", "2.8.0"), ("regression", "2.6.0", "2.7.0")]
     assert [change.other_bug for change in found.changes] == [False, True]
@@ -68,13 +68,13 @@ def test_untestable_builds_widen_the_range(history):
     ("letters", "words"),
     [("......", "never failed"), ("AAAaaa", "never passed"), ("SSSSSS", "could not be run")],
 )
-def test_no_change_is_said_plainly(history, letters, words):
+def test_the_summary_says_when_nothing_changed(history, letters, words):
     found = bisect(history(letters))
     assert (found.changes, found.pin, found.exit_status) == ([], None, 3)
     assert words in found.summary
 
 
-def test_ends_that_are_not_as_given_are_pointed_out(history):
+def test_a_wrong_good_or_bad_version_is_pointed_out(history):
     found = bisect(history("AAA..."), good="2.7", bad="2.8")
     assert changes(found) == [("fix", "2.7.1", "2.8.0")]
     assert found.notes == [

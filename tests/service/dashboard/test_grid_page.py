@@ -46,7 +46,7 @@ def test_a_library_axis_has_its_own_grid_and_its_own_answers(index, script, serv
     assert re.search(r"lib==10.0, A #\w+ ✓ ✕A regression 2.7.1 → 2.8.0 ✓ pass", axis)
 
 
-def test_a_flaky_cell_is_marked_and_is_no_release_to_pin(index, script, serve, tmp_path):
+def test_a_flaky_cell_is_marked_and_its_release_is_not_pinned(index, script, serve, tmp_path):
     luck = tmp_path / "luck"
     path = script(
         f"import os, torch\nassert torch.release < (2, 7) or os.path.exists({str(luck)!r})"

@@ -1,4 +1,4 @@
-"""Other people's text stays text, and other people's pages cannot act."""
+"""Untrusted text is escaped, and requests from other sites are refused."""
 
 import re
 from urllib.parse import quote

@@ -1,4 +1,4 @@
-"""Hunks and hybrids, with no run."""
+"""Split files into hunks and build hybrids from them, without running anything."""
 
 import ast
 import inspect
@@ -49,7 +49,7 @@ def test_a_statement_is_never_split_and_a_block_keeps_its_body():
     ]
 
 
-def test_a_branch_in_the_middle_of_a_chain_comes_and_goes_alone():
+def test_a_branch_in_the_middle_of_a_chain_is_a_hunk_of_its_own():
     old = "def f(x):\n    if x == 1:\n        y = 'a'\n    else:\n        y = 'c'\n    return y\n"
     (branch,) = hunks(old, old.replace("    else", "    elif x:\n        y = 'b'\n    else"))
     assert branch.lines(NEW) == ["    elif x:", "        y = 'b'"]
