@@ -39,7 +39,7 @@ class Options(TypedDict, total=False):
 
 
 class BisectOptions(Options, total=False):
-    """With the fields of `Request`."""
+    """The fields of `RunOptions` and of `Request`, for type checkers."""
 
     good: str | None
     bad: str | None

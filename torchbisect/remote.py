@@ -1,4 +1,4 @@
-"""A service on another machine, as `--server` uses it."""
+"""The client of a remote service, for `--server`."""
 
 import json
 import time
@@ -40,7 +40,7 @@ class Remote:
         token = load_token(settings)
         self.url = without_password(url).rstrip("/")
         self._headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
-        # Every request that we make may be repeated: results have ids, and jobs are joined.
+        # Every request is safe to retry: results have ids, and a duplicate job joins the first.
         self._retry = Retry(
             total=6,
             backoff_factor=0.5,
@@ -54,17 +54,18 @@ class Remote:
         """Returns how many of the results the service did not have yet."""
         batches: list[list[Result]] = [[]]
         for result in results:
-            size = sum(len(each.log) + 20_000 for each in batches[-1])  # a guess at the rest
+            # An estimate of a result's size without its log.
+            size = sum(len(each.log) + 20_000 for each in batches[-1])
             if size > _BATCH_CHARACTERS or len(batches[-1]) == MOST_RESULTS:
                 batches.append([])
             batches[-1].append(result)
         bodies = (Upload.of(repro, batch).model_dump_json() for batch in batches)
-        return sum(self._ask("POST", "uploads", body).json()["new"] for body in bodies)
+        return sum(self._request("POST", "uploads", body).json()["new"] for body in bodies)
 
     def bisect(
         self, repro: Repro | str, request: Request, options: RunOptions, progress: Progress
     ) -> Bisection:
-        """`repro` is sent along, unless it is a name that the service knows."""
+        """Run a bisection on the service. `repro` is uploaded, unless it is only a name."""
         body: dict[str, Any] = {}
         for each, value in (given(request) | given(options)).items():
             if not each.option.remote:
@@ -76,7 +77,7 @@ class Remote:
         if isinstance(repro, Repro):
             self.upload(repro, [])
             body |= {"repro": repro.name, "revision": repro.revision}
-        path = f"bisections/{self._ask('POST', 'bisections', json.dumps(body)).json()['id']}"
+        path = f"bisections/{self._request('POST', 'bisections', json.dumps(body)).json()['id']}"
         progress.say(
             f"It runs at {self.url}/api/v1/{path}, and continues if you stop this command."
         )
@@ -85,7 +86,7 @@ class Remote:
                 if "text" in data:
                     progress.say(data["text"])
                     detail(data["text"])
-        bisection = Bisection.model_validate(self._ask("GET", path).json())
+        bisection = Bisection.model_validate(self._request("GET", path).json())
         if bisection.status == "cancelled":
             raise TorchbisectError("the bisection was cancelled")
         if bisection.status != "done":
@@ -98,7 +99,7 @@ class Remote:
         while True:
             fields: dict[str, str] = {}
             try:
-                with self._ask("GET", path, stream=True, **{"Last-Event-ID": last}) as response:
+                with self._request("GET", path, stream=True, **{"Last-Event-ID": last}) as response:
                     for line in response.iter_lines():
                         name, _, value = line.decode().partition(": ")
                         fields[name] = value
@@ -111,11 +112,12 @@ class Remote:
                 pass
             time.sleep(1)
 
-    def _ask(
+    def _request(
         self, method: str, path: str, body: str = "", *, stream: bool = False, **headers: str
     ) -> requests.Response:
         def sign(request: requests.PreparedRequest) -> requests.PreparedRequest:
-            request.headers.update(self._headers | headers)  # as `auth`, or .netrc would win
+            # Set through `auth`, so that .netrc cannot override them.
+            request.headers.update(self._headers | headers)
             return request
 
         try:
@@ -135,8 +137,8 @@ class Remote:
         if response.status_code < 300:
             return response
         try:
-            said = response.json()["error"]["message"]
+            message = response.json()["error"]["message"]
         except (ValueError, KeyError, TypeError):
-            said = f"{response.reason}, and the reply did not come from torchbisect"
+            message = f"{response.reason}, and the reply did not come from torchbisect"
         kind = BadInputError if response.status_code < 500 else UnreachableError
-        raise kind(f"{self.url} answers {response.status_code}: {said}")
+        raise kind(f"{self.url} answers {response.status_code}: {message}")

@@ -20,8 +20,8 @@ class Subject:
     names: Sequence[str]
     project: str | None = None
     command: Sequence[str] = ()
-    outputs: Sequence[Path] = ()  # files that we write, which are no part of the project
-    test: str | None = None  # the one id that counts, of those that pytest collects
+    outputs: Sequence[Path] = ()  # report files, which are left out of the project
+    test: str | None = None  # the id of the only test to run
 
     @classmethod
     def of(
@@ -44,7 +44,7 @@ class Subject:
 
     @property
     def called(self) -> str:
-        """For a bisection, which takes one."""
+        """The one repro or project of a bisection, as the user named it."""
         if self.project is None and len(self.names) != 1:
             raise BadInputError("bisect takes one repro, or --project DIR -- COMMAND")
         return self.names[0] if self.project is None else self.project

@@ -6,7 +6,7 @@ from runners.environments.cache import Cache
 
 
 class _DockerImages:
-    """It imports Docker's SDK on first use, since a cache of venvs never needs it."""
+    """The cache's access to images. Docker's SDK is imported on first use: venvs never need it."""
 
     def has(self, tag: str) -> bool:
         from runners.docker import engine

@@ -24,7 +24,7 @@ from runners.warm.servers import Servers
 
 
 class Executor:
-    """It takes `Conditions` from any source, and may be used from many threads."""
+    """Runs repros under `Conditions` from any source. It is safe to use from many threads."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Executor:
         patches: Sequence[Patch] = (),
         trace: tuple[str, ...] = (),
     ) -> Result:
-        """`warm` allows a warm run. `trace` names packages whose executed lines are wanted."""
+        """Run a repro once. `warm` allows a warm run, and `trace` names the packages to trace."""
         spec, is_pytest = self._spec(repro, conditions, trace), repro.pytest_arguments is not None
         spec = pytest_spec(spec, repro) if is_pytest else spec
         try:
@@ -101,7 +101,8 @@ class Executor:
         with explaining_os_errors():
             self._hold(environment)
             step = self._progress.step(f"run {repro.name} on {conditions.build}")
-            with nullcontext() if patches or spec.trace else step:  # a search makes hundreds
+            # A lines search makes hundreds of runs, so they are not shown as steps.
+            with nullcontext() if patches or spec.trace else step:
                 if warm and not self._options.cold:
                     done = self._servers.run(
                         environment, overlay, spec, conditions.backend, patches

@@ -11,7 +11,7 @@ from runners.common.settings import Settings
 
 
 class Indexes:
-    """Enough to list builds. It needs no runner, and installs nothing."""
+    """Lists builds and packages. It needs no runner, and installs nothing."""
 
     def __init__(
         self,

@@ -27,7 +27,7 @@ class Pipeline:
     settings: Settings
     options: RunOptions
     progress: Progress
-    workers: int  # how many runs may go on at once
+    workers: int  # how many runs may execute at once
     cache: Cache
     uv: Uv
     indexes: Indexes

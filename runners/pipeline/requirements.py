@@ -1,4 +1,4 @@
-"""Whether a repro can be put on a build, and what must be installed for it."""
+"""Decide whether a repro can run on a build, and what must be installed for it."""
 
 from dataclasses import dataclass
 
@@ -31,9 +31,11 @@ class FixedInputs:
 def require_applicable(
     repro: Repro, torch: Build, device: str, target: Target, gpu: machine.Gpu | None
 ) -> None:
-    wanted, python = repro.header.options.device, repro.header.requires_python
-    if wanted not in ("any", device):
-        raise NotApplicableError(f"the repro needs the device {wanted}, and this is {device}")
+    needed_device, python = repro.header.options.device, repro.header.requires_python
+    if needed_device not in ("any", device):
+        raise NotApplicableError(
+            f"the repro needs the device {needed_device}, and this is {device}"
+        )
     if device == "cpu" and repro.insists_on_gpu:
         raise NotApplicableError(NEEDS_GPU)
     if gpu and device == "cuda" and torch.wheel and (why := why_not_on(gpu, torch.variant)):

@@ -1,4 +1,4 @@
-"""Which runner to use."""
+"""Choose between the Docker runner and the venv runner."""
 
 from runners.common.errors import BadInputError, SetupError
 from runners.common.machine import Gpu
@@ -11,20 +11,20 @@ from runners.venv_runner import VenvRunner
 
 
 def choose_runner(
-    wanted: str, settings: Settings, uv: Uv, cache: Cache, progress: Progress, gpu: Gpu | None
+    requested: str, settings: Settings, uv: Uv, cache: Cache, progress: Progress, gpu: Gpu | None
 ) -> Runner:
-    if wanted != "venv":
+    if requested != "venv":
         from runners.docker.runner import DockerRunner  # Docker's SDK is slow to import
 
         try:
             docker = DockerRunner(settings, uv, cache, progress)
             base = docker.require_usable(gpu)
         except SetupError as error:
-            if wanted == "docker":
+            if requested == "docker":
                 raise BadInputError(f"--runner docker: {error}") from None
             progress.notice(f"Using the venv runner: {error}.")
         else:
-            if wanted == "auto":
+            if requested == "auto":
                 progress.notice(f"Using the Docker runner: an engine answers, and has {base}.")
             return docker
     return VenvRunner(uv, cache, progress)

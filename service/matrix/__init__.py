@@ -1,1 +1,1 @@
-"""Run repros on many builds, and lay the results out as a grid."""
+"""The matrix: run repros on many builds, and arrange the results as a grid."""

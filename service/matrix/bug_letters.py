@@ -18,7 +18,7 @@ class Bug:
 
 
 class Bugs:
-    """In the order in which they are met. A timeout needs no letter."""
+    """The distinct bugs of a grid, in order of first appearance. A timeout gets no letter."""
 
     def __init__(self, cells: Iterable[Cell]) -> None:
         self.all: list[Bug] = []
@@ -36,7 +36,7 @@ class Bugs:
         return self._by_result.get(result.id)
 
     def legend(self) -> list[tuple[Bug, str]]:
-        """Two bugs with one signature are told apart by their place in the repro."""
+        """Describe each bug. Bugs that share a signature also get their line in the repro."""
         signatures = [bug.first.signature for bug in self.all]
         legend = []
         for bug, signature in zip(self.all, signatures, strict=True):

@@ -46,7 +46,7 @@ def make_cell(name: str, header: Header, result: Result, *, cached: bool) -> Cel
 
 
 def with_flakiness(cells: Iterable[Cell], results: Iterable[Result]) -> list[Cell]:
-    """Marks those whose very conditions gave both a pass and a failure among these results."""
+    """Mark each cell whose exact conditions gave both a pass and a failure in `results`."""
     alike: dict[object, list[Result]] = {}
     for result in results:
         if (c := result.conditions).environment and EXIT.verdict(result) is not Verdict.UNKNOWN:

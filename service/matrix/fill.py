@@ -27,7 +27,7 @@ def fill_cell(
     worth_a_server: bool = True,
     result_id: UUID | None = None,
 ) -> Cell:
-    """Without `warm`, the newest stored result will do only if it is cold."""
+    """Return a cell from the store, or run it. Without `warm`, only a cold result is reused."""
     if result_id and (done := store.result(result_id)):
         return make_cell(repro.name, repro.header, done, cached=False)
     planned = pipeline.planner.plan(
@@ -45,7 +45,10 @@ def fill_cell(
 
 
 def _hung_last(store: Store, repro: Repro) -> bool:
-    """A hang takes as long warm as cold, and a warm one beside a change is waited for twice."""
+    """Whether the repro's last run timed out, in which case it should run cold.
+
+    A hang is no faster warm, and a warm result next to a change must be repeated cold.
+    """
     return any(
         last.outcome is Outcome.TIMEOUT and last.conditions.revision == repro.revision
         for last in store.results_of(repro.name, 0, 1)
@@ -55,7 +58,7 @@ def _hung_last(store: Store, repro: Repro) -> bool:
 def _fill_suite(
     pipeline: Pipeline, store: Store, repro: Repro, planned: Conditions, result_id: UUID | None
 ) -> Cell:
-    """A pytest command runs as one cell, whose result has a part for each test."""
+    """Run a pytest command as one cell, and store a result for each of its tests too."""
     stored = [] if pipeline.options.fresh else store.results_under(repro.name, planned)
     if whole := next((each for each in stored if each.test_id == WHOLE_SUITE), None):
         parts = store.parts_of(whole.id)

@@ -1,4 +1,4 @@
-"""Cells laid out as repros against builds, and the same as JSON."""
+"""The grid: a row for each repro, a column for each build, and its JSON form."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
@@ -76,7 +76,7 @@ class Grid:
 
 
 def with_logs(store: Store, grid: Grid) -> Grid:
-    """A result that was reused came without its log."""
+    """Return the grid with each result's log, which reused results are loaded without."""
     filled = {}
     for place, cell in grid.filled.items():
         log = (store.result(cell.result.id) or cell.result).log
@@ -85,7 +85,7 @@ def with_logs(store: Store, grid: Grid) -> Grid:
 
 
 def is_on_the_grid(result: Result) -> bool:
-    """A bisection also runs commits, other packages' builds, and other backends."""
+    """Whether a result belongs in the grid, unlike commits, other packages and forced backends."""
     build, variables = result.conditions.build, result.conditions.variable_names
     return (
         build.package == "torch"
@@ -96,7 +96,7 @@ def is_on_the_grid(result: Result) -> bool:
 
 
 def without_idle_rows(filled: dict[tuple[Row, Version], Cell]) -> dict[tuple[Row, Version], Cell]:
-    """The row for collecting a file of tests shows only where that went wrong."""
+    """Drop the rows for pytest's collection of a file, unless collecting it failed somewhere."""
     shown = {
         row
         for (row, _), cell in filled.items()
@@ -111,7 +111,7 @@ def stored_grid(
     builds: Collection[str] | None = None,
     device: str | None = None,
 ) -> Grid:
-    """The newest result of each cell. A skip or error of ours gives way to any real run."""
+    """Return the grid of the newest results. A real run is preferred to a skip or setup error."""
     cells = []
     for name in names:
         results = [

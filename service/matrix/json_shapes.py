@@ -82,7 +82,7 @@ def cell_json(cell: Cell) -> CellJson:
 
 
 def result_json(result: Result) -> ResultJson:
-    """Without its log."""
+    """Return a result as JSON, without its log."""
     conditions = result.conditions
     return {
         "id": str(result.id),

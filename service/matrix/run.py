@@ -26,7 +26,7 @@ def run_matrix(
     torch: str | None = None,
     watch: Callable[[Grid], None] = lambda _grid: None,
 ) -> Grid:
-    """`watch` is given the grid while it is still empty, and may read it as it fills."""
+    """Run every repro on every version. `watch` gets the grid, and may read it as it fills."""
     versions = select_versions(
         pipeline.settings.torch if torch is None else torch, pipeline.indexes.catalog
     )
@@ -39,9 +39,12 @@ def run_matrix(
     for repro in repros:
         store.repros.keep_with_suite(repro)
     watch(grid)
-    # A server that has one run saves nothing, and that run may then have to be confirmed cold.
-    needs = {row: frozenset(requirements_of(by_name[row.repro], row.with_)) for row in grid.rows}
-    sharing = Counter(needs.values())
+    # A warm server that serves only one run saves no time, and that run may have to be repeated
+    # cold.
+    requirements = {
+        row: frozenset(requirements_of(by_name[row.repro], row.with_)) for row in grid.rows
+    }
+    sharing = Counter(requirements.values())
     upcoming = dict(pairwise(versions))
 
     def fill(place: tuple[Row, Version]) -> None:
@@ -56,7 +59,7 @@ def run_matrix(
             version,
             FixedInputs(target, row.with_),
             warm=place not in grid.filled,
-            worth_a_server=len(versions) == 1 or sharing[needs[row]] > 1,
+            worth_a_server=len(versions) == 1 or sharing[requirements[row]] > 1,
         )
         grid.running.discard(place)
         pipeline.progress.status = f"{len(grid.filled)} of {total} cells are done"
@@ -65,10 +68,10 @@ def run_matrix(
             install(following)
 
     def install(version: Version) -> None:
-        """In the place of a run, so that it slows the others no more than one would."""
+        """Install the next build in a run's slot, so that it costs no more than a run."""
         for row in grid.rows:
-            repro, wanted = by_name[row.repro], pipeline.indexes.catalog.build_ref(version, target)
-            planned = pipeline.planner.plan(repro, wanted, FixedInputs(target, row.with_))
+            repro, build = by_name[row.repro], pipeline.indexes.catalog.build_ref(version, target)
+            planned = pipeline.planner.plan(repro, build, FixedInputs(target, row.with_))
             if install_ahead(pipeline, store, repro, planned):
                 return
 
@@ -87,7 +90,10 @@ def run_matrix(
 
 
 def to_confirm(grid: Grid, row: Row, store: Store) -> list[tuple[Row, Version]]:
-    """The warm ends of its changes, or all its warm cells once a cold run has disagreed."""
+    """Return the cells of a row that must be run again cold.
+
+    These are the warm ends of its changes, or all its warm cells once a cold run has disagreed.
+    """
     ends = {end.id for change in grid.changes_in(row) for end in (change.before, change.after)}
     return [
         (row, version)

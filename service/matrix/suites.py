@@ -12,7 +12,7 @@ from service.store.store import Store
 
 
 def by_test(store: Store, grid: Grid) -> Grid:
-    """With a suite's tests in its place. Its own row stays only where it could not be run."""
+    """Replace each suite's row with a row for each test, except where the suite could not run."""
     filled: dict[tuple[Row, Version], Cell] = {}
     for row in grid.rows:
         for cell in grid.cells_in(row):

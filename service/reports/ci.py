@@ -51,12 +51,14 @@ def _add_case(suite: Element, row: Row, cell: Cell) -> None:
     case = SubElement(
         suite, "testcase", classname=place, name=str(row), time=f"{result.seconds or 0:.3f}"
     )
-    said, log = printable(result.signature or ""), printable(result.log[-_LONGEST_LOG:])
+    message, log = printable(result.signature or ""), printable(result.log[-_LONGEST_LOG:])
     if cell.is_new_failure or result.outcome is Outcome.ERROR:
         tag = "failure" if cell.is_new_failure else "error"
-        SubElement(case, tag, type=result.outcome.value, message=said).text = log
+        SubElement(case, tag, type=result.outcome.value, message=message).text = log
     elif result.outcome is not Outcome.PASS:
-        SubElement(case, "skipped", message=f"known failure: {said}" if result.failure else said)
+        SubElement(
+            case, "skipped", message=f"known failure: {message}" if result.failure else message
+        )
     elif cell.is_unexpected_pass:
         SubElement(case, "system-out").text = UNEXPECTED_PASS
 
@@ -86,7 +88,7 @@ def as_markdown(grid: Grid) -> str:
             for row in grid.rows
             for each in grid.changes_in(row)
         ],
-        "Legend": [f"{bug.letter}: {said}" for bug, said in bugs.legend()]
+        "Legend": [f"{bug.letter}: {message}" for bug, message in bugs.legend()]
         + ["pass*: it compiled no graph"] * any(c.result.compiled_nothing for _, c in places),
         "Skipped": listed([(r, c) for r, c in places if c.result.outcome is Outcome.SKIP]),
     }

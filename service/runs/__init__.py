@@ -1,1 +1,1 @@
-"""Reuse a stored result where it still holds, and else run the repro and store the result."""
+"""Get a result: reuse a stored one if it is still valid, or run the repro and store it."""

@@ -23,9 +23,10 @@ def run_and_store(
     warm: bool,
     result_id: UUID | None = None,
 ) -> Result:
-    """A cold run that disagrees with a warm one turns warm runs off for the repro.
+    """Run a repro, store the result and return it.
 
-    Work that may be done over after a crash gives a `result_id`, so that it is stored only once.
+    A cold run that disagrees with a warm one turns warm runs off for the repro. A caller that may
+    be repeated after a crash passes `result_id`, so that its result is stored only once.
     """
     pipeline.progress.stop_if_cancelled()
     if isinstance(planned, Result):
@@ -51,7 +52,10 @@ def run_and_store(
 def install_ahead(
     pipeline: Pipeline, store: Store, repro: Repro, planned: Conditions | Result
 ) -> bool:
-    """Gives whether a run will need it. Nothing is evicted, and an error waits for that run."""
+    """Install an environment early, and return whether a run will need it.
+
+    Nothing is evicted for it. An error is ignored here, because the run will report it.
+    """
     if isinstance(planned, Result) or not (environment := planned.environment):
         return False
     stored = [] if pipeline.options.fresh else store.results_under(repro.name, planned)

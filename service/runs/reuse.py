@@ -10,23 +10,25 @@ from service.store.store import Store
 
 
 def still_valid(results: Iterable[Result], timeout: float) -> list[Result]:
-    """Those that a run with this limit would give again."""
+    """Return the results that a run with this timeout would give again."""
 
-    def holds(result: Result) -> bool:
-        if result.outcome is Outcome.ERROR or result.seconds is None:  # ours, and may be mended
+    def is_valid(result: Result) -> bool:
+        # A setup problem may have been fixed since.
+        if result.outcome is Outcome.ERROR or result.seconds is None:
             return False
         if result.outcome is Outcome.TIMEOUT:
             return timeout <= result.conditions.timeout
         return result.seconds <= timeout or result.conditions.timeout <= timeout
 
-    return [result for result in results if holds(result)]
+    return [result for result in results if is_valid(result)]
 
 
 def stored_for(
     pipeline: Pipeline, store: Store, repro: Repro, conditions: Conditions
 ) -> list[Result]:
     """The stored results that hold under these conditions, newest first."""
-    # Two `--with` can come to the same environment; a result keeps the one that was asked for.
+    # Different `--with` values can resolve to the same environment, so label each result with the
+    # value that was asked for.
     return [
         replace(result, conditions=replace(result.conditions, with_=conditions.with_))
         for result in still_valid(store.results_under(repro.name, conditions), conditions.timeout)

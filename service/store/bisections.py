@@ -15,7 +15,7 @@ from service.store.sql import fetch, first, insert
 from service.store.tables import BisectionRow, JobRow, ReproRow
 
 Answer = dict[str, Any]
-_STATUS = func.coalesce(JobRow.status, BisectionRow.status)  # where there is a job, it knows best
+_STATUS = func.coalesce(JobRow.status, BisectionRow.status)  # a job's status takes precedence
 
 
 class Bisections:
@@ -24,7 +24,7 @@ class Bisections:
         self._project = project
 
     def save(self, repro: Repro, answer: Answer) -> None:
-        """One that is done stays so, whatever a worker that was given up on may still write."""
+        """Save an answer. A finished one is never overwritten, even by a worker presumed dead."""
         change = update(BisectionRow).where(
             col(BisectionRow.id) == UUID(answer["id"]), col(BisectionRow.status) != "done"
         )
@@ -49,7 +49,7 @@ class Bisections:
         return next(iter(self._answers(BisectionRow.id == bisection_id)), None)
 
     def saved(self, bisection_id: UUID) -> Answer:
-        """As the search left it, whatever has become of its job."""
+        """Return the answer as the search saved it, without the status of its job."""
         query = select(BisectionRow.answer).where(BisectionRow.id == bisection_id)
         return dict(first(self._engine, query))
 
@@ -60,14 +60,14 @@ class Bisections:
         )
 
     def current(self, repros: Collection[str]) -> list[Answer]:
-        """Those of these repros' current revisions."""
+        """Return the bisections of these repros' current revisions."""
         return self._answers(
             col(ReproRow.name).in_(repros),
             BisectionRow.revision_id == current_revision(BisectionRow.repro_id),
         )
 
     def unfinished(self, repro: Repro) -> list[Answer]:
-        """This revision's, but for those of the service, which sees to its own."""
+        """Return this revision's unfinished bisections, except jobs, which the service resumes."""
         return self._answers(
             ReproRow.name == repro.name,
             BisectionRow.revision_id == repro.revision,
@@ -76,7 +76,7 @@ class Bisections:
         )
 
     def _answers(self, *filters: Any, offset: int = 0, limit: int | None = None) -> list[Answer]:
-        """The last to change comes first."""
+        """Return the matching answers, the most recently updated first."""
         query = (
             select(BisectionRow.answer, _STATUS, JobRow.error)
             .join(ReproRow, col(ReproRow.id) == BisectionRow.repro_id)

@@ -59,7 +59,7 @@ def open_database(settings: Settings) -> Engine:
 
 
 def _migrate(connection: Connection) -> None:
-    """Alembic is imported only if there is work for it, since that takes a fifth of a start."""
+    """Apply missing migrations. Alembic is slow to import, so it is loaded only if needed."""
     known = sorted(path.name.partition("_")[0] for path in _MIGRATIONS.glob("versions/[0-9]*.py"))
     stored = None
     if inspect(connection).has_table("alembic_version"):
@@ -80,8 +80,9 @@ def transaction(engine: Engine, *, write: bool = True) -> Iterator[Connection]:
     try:
         with engine.begin() as connection:
             if write and engine.dialect.name == "sqlite":
-                # Python's driver would leave DDL outside the transaction, and a writer that began
-                # as a reader is refused the lock where this one waits for it.
+                # Take the write lock now. Otherwise Python's driver leaves DDL outside the
+                # transaction, and a transaction that reads first fails on a busy lock instead of
+                # waiting.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
     except DBAPIError as error:

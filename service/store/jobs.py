@@ -23,7 +23,7 @@ class JobRecords:
 
     @contextmanager
     def in_turn(self) -> Iterator[Connection]:
-        """A transaction that no other such overlaps, so what it has counted stays true."""
+        """Open a transaction that excludes others of its kind, so that its counts stay true."""
         with transaction(self._engine) as connection:
             insert(connection, ProjectRow(name=self._project))
             own = select(ProjectRow).where(ProjectRow.name == self._project)
@@ -40,12 +40,12 @@ class JobRecords:
         return row if row and row.attempt == attempt and row.status in ACTIVE else None
 
     def active(self, connection: Connection | None = None) -> Sequence[JobRow]:
-        """Oldest first."""
+        """Return the queued and running jobs, oldest first."""
         query = self._own(col(JobRow.status).in_(ACTIVE)).order_by(col(JobRow.created))
         return fetch(connection or self._engine, query)
 
     def page(self, kind: str, status: str | None, offset: int, limit: int) -> Sequence[JobRow]:
-        """Newest first."""
+        """Return one page of jobs, newest first."""
         query = self._own(JobRow.kind == kind, *[JobRow.status == status] * (status is not None))
         query = query.order_by(col(JobRow.created).desc())
         return fetch(self._engine, query.offset(offset).limit(limit))
@@ -63,7 +63,7 @@ class JobRecords:
         _move(connection, row, [row.status], status="queued", attempt=row.attempt + 1, error=None)
 
     def move(self, row: JobRow, status: str, error: str | None = None) -> bool:
-        """False if this attempt at the job has ended already."""
+        """Change a job's status. Returns False if this attempt at the job has already ended."""
         before = [each for each in ACTIVE if each != status]
         with transaction(self._engine) as connection:
             return _move(connection, row, before, status=status, error=error)
@@ -107,7 +107,7 @@ class JobRecords:
 
 
 def result_ids_of(job_id: UUID) -> Any:
-    """A query, for `Store.results_with`."""
+    """Return a query for the ids of a job's results, to pass to `Store.results_with`."""
     return select(JobCellRow.result_id).where(JobCellRow.job_id == job_id)
 
 
@@ -122,7 +122,7 @@ def _move(connection: Connection, row: JobRow, before: Sequence[str], **values: 
 
 
 def _add_event(connection: Connection, job_id: UUID, kind: str, data: dict[str, Any]) -> None:
-    """Counting on the job's row locks it, so events show in the order of their numbers."""
+    """Append an event. Updating the job's counter locks its row, so events commit in order."""
     count = update(JobRow).where(col(JobRow.id) == job_id).values(events=JobRow.events + 1)
     number = connection.execute(count.returning(col(JobRow.events))).scalar_one()
     event = JobEventRow(job_id=job_id, number=number, kind=kind, data=data, at=datetime.now(UTC))

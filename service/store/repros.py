@@ -43,7 +43,7 @@ def repro_id(project: str, name: str) -> str:
 
 
 def current_revision(of: Any) -> Any:
-    """A subquery, for a repro's id or a column of such."""
+    """Return a subquery for the current revision of a repro id, or of a column of ids."""
     query = select(ReproRevisionRow.revision_id).where(ReproRevisionRow.repro_id == of)
     return query.order_by(col(ReproRevisionRow.last_seen).desc()).limit(1).scalar_subquery()
 
@@ -73,7 +73,7 @@ class Repros:
             insert(connection, seen, or_update=["last_seen"] + ["submitted"] * (not submitted))
 
     def keep_with_suite(self, repro: Repro) -> None:
-        """For a test that runs alone, which would be outdated beside an older suite."""
+        """Store a repro. A single test's suite is stored too, or the test would look outdated."""
         if repro.test:
             self.keep(replace(repro, name=repro.suite))
         self.keep(repro)
@@ -90,7 +90,7 @@ class Repros:
         after: str = "",
         limit: int | None = None,
     ) -> list[str]:
-        """In the database's order. `filters` are further conditions on `ReproRow`."""
+        """Return names in the database's sort order. `filters` are conditions on `ReproRow`."""
         query = select(ReproRow.name).where(ReproRow.project == self._project, *filters)
         if archived is not None:
             query = query.where(ReproRow.archived == archived)
@@ -129,7 +129,7 @@ class Repros:
         return replace(repro, files={command[1]: script, **files}, command=tuple(command))
 
     def is_outdated(self, test: str) -> bool:
-        """Whether its project's files have changed since it ran. The test may be gone."""
+        """Whether the project's files changed after a test ran, so that it may no longer exist."""
         hashes = set()
         for name in (test, test.partition("::")[0]):
             current = current_revision(repro_id(self._project, name))

@@ -1,4 +1,4 @@
-"""Between the vocabulary's objects and the tables' rows."""
+"""Convert results, builds and environments to and from table rows."""
 
 import zlib
 from typing import Any

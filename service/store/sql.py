@@ -1,4 +1,4 @@
-"""Statements that read the same on SQLite and PostgreSQL."""
+"""Inserts and queries that behave the same on SQLite and PostgreSQL."""
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -40,5 +40,5 @@ def first(source: Engine | Connection, query: Any) -> Any:
 
 
 def with_zone(moment: datetime) -> datetime:
-    """SQLite drops it."""
+    """Return the time in UTC. SQLite stores no time zone."""
     return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)

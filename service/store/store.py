@@ -1,4 +1,4 @@
-"""What the rest of the service asks of the database: results, and the way to the other parts."""
+"""The entry point to the database: results, and access to repros and bisections."""
 
 from collections.abc import Collection, Mapping
 from dataclasses import replace
@@ -40,9 +40,9 @@ from service.store.tables import (
     RevisionRow,
 )
 
-_REMEMBERED = 4096
+_CACHED_ROWS = 4096
 # Once a cold run has disagreed with a warm one, the revision's warm results are left out.
-_COUNTS = ~(col(ResultRow.warm) & col(RevisionRow.cold_only))
+_IS_TRUSTED = ~(col(ResultRow.warm) & col(RevisionRow.cold_only))
 
 
 class Store:
@@ -54,8 +54,8 @@ class Store:
         self.repros = Repros(self.engine, self.project)
         self.bisections = Bisections(self.engine, self.project)
         # Their keys are content hashes, and their rows never change.
-        self._build = lru_cache(_REMEMBERED)(self._read_build)
-        self._environment = lru_cache(_REMEMBERED)(self._read_environment)
+        self._build = lru_cache(_CACHED_ROWS)(self._read_build)
+        self._environment = lru_cache(_CACHED_ROWS)(self._read_environment)
 
     def __enter__(self) -> "Store":
         return self
@@ -66,7 +66,7 @@ class Store:
     def add_result(
         self, repro_name: str, result: Result, parts: Mapping[str, Result] | None = None
     ) -> bool:
-        """False if its id is taken, and it is passed over. `parts` go by their repros' names."""
+        """Store a result, or return False if its id exists. `parts` maps tests to their results."""
         with transaction(self.engine) as connection:
             if first(connection, select(ResultRow.id).where(ResultRow.id == result.id)):
                 return False
@@ -77,7 +77,7 @@ class Store:
         return True
 
     def turn_warm_off(self, revision: str) -> None:
-        """From now on it runs cold, and its warm results do not count."""
+        """Make a revision run cold from now on, and ignore its warm results."""
         change = update(RevisionRow).where(col(RevisionRow.id) == revision).values(cold_only=True)
         with transaction(self.engine) as connection:
             connection.execute(change)
@@ -90,7 +90,7 @@ class Store:
         """Results, newest first, whose conditions differ from these in the timeout at most."""
         assert conditions.environment
         return self._results(
-            _COUNTS,
+            _IS_TRUSTED,
             col(ResultRow.repro_id) == repro_id(self.project, repro_name),
             col(ResultRow.revision_id) == conditions.revision,
             col(ResultRow.build_id) == build_id(conditions.build),
@@ -103,22 +103,22 @@ class Store:
     def current_results(
         self, repro_name: str, builds: Collection[str] | None = None
     ) -> list[Result]:
-        """Those of the repro's current revision, newest first. `builds` are ids."""
+        """Return the results of the current revision, newest first. `builds` are build ids."""
         key = repro_id(self.project, repro_name)
         return self._results(
-            _COUNTS,
+            _IS_TRUSTED,
             col(ResultRow.repro_id) == key,
             col(ResultRow.revision_id) == current_revision(key),
             *([] if builds is None else [col(ResultRow.build_id).in_(builds)]),
         )
 
     def results_of(self, repro_name: str, offset: int, limit: int) -> list[Result]:
-        """Of all its revisions, newest first."""
+        """Return a page of the results of all the repro's revisions, newest first."""
         key = repro_id(self.project, repro_name)
         return self._results(col(ResultRow.repro_id) == key, offset=offset, limit=limit)
 
     def results_with(self, ids: Any) -> list[Result]:
-        """`ids` is a list or a query."""
+        """Return the results with these ids, given as a list or a query."""
         return self._results(col(ResultRow.id).in_(ids))
 
     def parts_of(self, result_id: UUID) -> list[Result]:
@@ -126,7 +126,7 @@ class Store:
         return self._results(col(ResultRow.part_of) == result_id)[::-1]
 
     def result(self, result_id: UUID) -> Result | None:
-        """With its log, which is empty once it has expired."""
+        """Return one result with its log, which is empty once it has expired."""
         own = col(ResultRow.repro_id).in_(
             select(ReproRow.id).where(ReproRow.project == self.project)
         )
@@ -168,7 +168,7 @@ class Store:
         return set(fetch(self.engine, query.distinct()))
 
     def builds(self, package: str) -> dict[str, Build]:
-        """Those on which the project has a result, by id."""
+        """Return the package's builds on which the project has a result, by id."""
         project = select(ReproRow.project).where(ReproRow.id == ResultRow.repro_id)
         used = exists().where(
             col(ResultRow.build_id) == BuildRow.id, project.scalar_subquery() == self.project
@@ -183,7 +183,7 @@ class Store:
         return dict(fetch(self.engine, query.group_by(ResultRow.outcome)))
 
     def stamp(self) -> str:
-        """It changes when a result, a repro, a job or a bisection does."""
+        """Return a hash that changes whenever a result, a repro, a job or a bisection does."""
         queries: list[Any] = [
             select(func.count()).select_from(ResultRow),
             select(func.max(ReproRevisionRow.last_seen)),

@@ -56,7 +56,7 @@ class RevisionRow(Table, table=True):
 
 
 class FileRow(Table, table=True):
-    """Kept once, since most files of a project are the same in its next revision."""
+    """A file's content, stored once because most files stay the same between revisions."""
 
     __tablename__ = "file"
 
@@ -137,7 +137,7 @@ class ResultRow(Table, table=True):
 
 
 class LogRow(Table, table=True):
-    """Apart from its result, so that a grid reads no logs and old ones can be dropped."""
+    """A result's log, in its own table so that a grid reads no logs and old ones can be deleted."""
 
     __tablename__ = "log"
 
@@ -157,7 +157,7 @@ class BisectionRow(Table, table=True):
 
 
 class JobRow(Table, table=True):
-    """What was asked of the service, and how far it is. The queue itself is DBOS's."""
+    """A job's request and status. The queue itself is in the tables of DBOS."""
 
     __tablename__ = "job"
     __table_args__ = (Index(None, "project", "status"),)
@@ -165,11 +165,11 @@ class JobRow(Table, table=True):
     id: UUID = Field(primary_key=True)  # a bisection's job has the bisection's id
     project: str = Field(foreign_key="project.name")
     kind: str
-    key: str  # the same for jobs that ask the same
+    key: str  # equal for jobs with the same request
     status: str
     attempt: int
     events: int
-    order: dict[str, Any] = Field(sa_type=JSON)
+    order: dict[str, Any] = Field(sa_type=JSON)  # the `JobSpec`; the column keeps its old name
     error: str | None
     created: datetime = Field(sa_type=Moment)
     updated: datetime = Field(sa_type=Moment)
@@ -186,7 +186,7 @@ class JobEventRow(Table, table=True):
 
 
 class JobCellRow(Table, table=True):
-    """The result that stands at one place of a matrix run."""
+    """The result in one cell of a matrix job."""
 
     __tablename__ = "job_cell"
 
@@ -209,7 +209,7 @@ class WorkerRow(Table, table=True):
 
 
 class WatchedBuildRow(Table, table=True):
-    """A build that is no news to the watch."""
+    """A build that the check for new builds has already seen."""
 
     __tablename__ = "watched_build"
 

@@ -12,7 +12,7 @@ from service.store.tables import WorkerRow
 
 
 def beat(engine: Engine, worker: str, host: str, queues: Sequence[str], seconds: float) -> None:
-    """Say that it is alive, and is to count as dead if it says no more for that long."""
+    """Record a heartbeat. The worker counts as dead if it sends no other within `seconds`."""
     with transaction(engine) as connection:
         now = _now(connection)
         expires = now + timedelta(seconds=seconds)

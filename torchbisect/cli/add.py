@@ -94,7 +94,7 @@ def _checked(name: str) -> str:
 
 
 def _write(target: Path, source: str, origin: Path) -> None:
-    """With the files that it brings along. Nothing that is there is replaced."""
+    """Write the repro and the files that its header lists, without replacing any file."""
     if target.exists() and read_given(target) != source.encode():
         raise BadInputError(f"{target} is there already: choose another --name, or --to")
     files = {target: source.encode()}
@@ -104,8 +104,8 @@ def _write(target: Path, source: str, origin: Path) -> None:
         for each in origin.resolve().iterdir() if listed else ():
             if each.name != target.name:
                 Path(scratch, each.name).symlink_to(each)
-        brought = list(load_repro(draft).files)[1:]
-    for entry in brought:
+        extra_files = list(load_repro(draft).files)[1:]
+    for entry in extra_files:
         files[place := target.parent / entry] = read_given(origin / entry)
         if place.exists() and read_given(place) != files[place]:
             raise BadInputError(f"it brings {entry} along, and another {place} is there already")

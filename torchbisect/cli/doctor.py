@@ -1,4 +1,4 @@
-"""`doctor`."""
+"""`doctor`: check that this machine can install builds and run repros."""
 
 from dataclasses import asdict
 

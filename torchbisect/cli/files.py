@@ -13,19 +13,19 @@ from service.store.store import Store
 class Files:
     def __init__(self, junit: Path | None, summary: Path | None, html: Path | None) -> None:
         given = {"--junit": junit, "--summary": summary, "--html": html}
-        self._wanted = {flag: path for flag, path in given.items() if path}
-        self.paths = list(self._wanted.values())
-        for flag, path in self._wanted.items():
+        self._outputs = {flag: path for flag, path in given.items() if path}
+        self.paths = list(self._outputs.values())
+        for flag, path in self._outputs.items():
             _require_writable(path, flag)
 
     def write(self, grid: Grid) -> None:
-        """GitHub's summary file may hold what the step wrote before, so that one is added to."""
-        if not self._wanted:
+        """Write the files. The summary is appended, since GitHub's file may already have text."""
+        if not self._outputs:
             return
         with Store(load_settings()) as store:
             grid = with_logs(store, grid)
-            texts = {flag: _render(flag, store, grid) for flag in self._wanted}
-        for flag, path in self._wanted.items():
+            texts = {flag: _render(flag, store, grid) for flag in self._outputs}
+        for flag, path in self._outputs.items():
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("a" if flag == "--summary" else "w", encoding="utf-8") as file:
                 file.write(texts[flag])
@@ -42,11 +42,11 @@ def _render(flag: str, store: Store, grid: Grid) -> str:
 
 
 def _require_writable(path: Path, flag: str) -> None:
-    """Before the runs, and not after them. Missing folders will be made."""
+    """Reject an unwritable path before any run starts. Missing folders are created later."""
     nearest = next(each for each in (path, *path.absolute().parents) if each.exists())
     if path.is_dir():
         raise BadInputError(f"{flag}: {path} is a folder")
     if nearest != path and not nearest.is_dir():
-        raise BadInputError(f"{flag}: {nearest} is no folder")
+        raise BadInputError(f"{flag}: {nearest} is not a folder. Choose another path.")
     if not os.access(nearest, os.W_OK):
-        raise BadInputError(f"{flag}: {nearest} may not be written to")
+        raise BadInputError(f"{flag}: {nearest} is not writable. Choose another path.")

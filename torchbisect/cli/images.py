@@ -1,4 +1,4 @@
-"""`images`: build them ahead of a run."""
+"""`images`: build the Docker images ahead of a run."""
 
 from dataclasses import replace
 

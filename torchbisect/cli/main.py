@@ -42,8 +42,8 @@ def make_app(loaded: Collection[str]) -> typer.Typer:
     return app
 
 
-def _print_version(wanted: bool) -> None:
-    if wanted:
+def _print_version(requested: bool) -> None:
+    if requested:
         from importlib.metadata import version
 
         typer.echo(f"torchbisect {version('torchbisect')}")
@@ -70,7 +70,7 @@ def main() -> None:
     from runners.common.errors import TorchbisectError, explaining_os_errors
     from runners.failures.noise import printable
 
-    gc.freeze()  # the imports stay, and collecting them again costs a tenth of a short command
+    gc.freeze()  # scanning the imported modules would cost a tenth of a short command
     try:
         with explaining_os_errors():
             app(prog_name="torchbisect")

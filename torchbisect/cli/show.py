@@ -81,11 +81,11 @@ def _find(
 
 def _find_by_id(store: Store, subject: str) -> Bisection | list[Result]:
     try:
-        wanted = UUID(subject)
+        record_id = UUID(subject)
     except ValueError:
         raise BadInputError(f"no repro named {subject} is stored") from None
-    if result := store.result(wanted):
+    if result := store.result(record_id):
         return [result]
-    if answer := store.bisections.get(wanted):
+    if answer := store.bisections.get(record_id):
         return Bisection.model_validate(answer)
     raise BadInputError(f"no result or bisection has the id {subject}")

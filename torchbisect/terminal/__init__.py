@@ -1,1 +1,1 @@
-"""Grids, answers and progress for a terminal. Other people's text is never read as markup."""
+"""Print grids, answers and progress in a terminal. Untrusted text is never parsed as markup."""

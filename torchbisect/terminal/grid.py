@@ -1,4 +1,4 @@
-"""The grid, and what it shows in words."""
+"""Print a grid, with its legend and lists of its changes and failures."""
 
 from collections.abc import Iterator
 
@@ -80,7 +80,7 @@ def render_matrix(grid: Grid) -> list[RenderableType]:
 def _render_grid(grid: Grid) -> list[RenderableType]:
     bugs = Bugs(grid.cells)
     parts: list[RenderableType] = [GridView(grid)]
-    parts += [_mark(bugs, bug.first) + plain(f"  {said}") for bug, said in bugs.legend()]
+    parts += [_mark(bugs, bug.first) + plain(f"  {signature}") for bug, signature in bugs.legend()]
     if any(cell.result.compiled_nothing for cell in grid.cells):
         parts.append(
             plain("pass*", "green") + plain("   it passes, but torch.compile compiled no graph")
@@ -119,18 +119,18 @@ def render_findings(grid: Grid) -> list[RenderableType]:
 def _listed(grid: Grid, cells: list[Cell]) -> list[Text]:
     """One line for each signature, with all the cells that have it."""
     places: dict[str, dict[Row, list[str]]] = {}
-    wanted = set(map(id, cells))
+    cell_ids = set(map(id, cells))
     for row in grid.rows:
         for cell in grid.cells_in(row):
-            if id(cell) in wanted:
-                said = cell.result.signature or UNEXPECTED_PASS
-                places.setdefault(said, {}).setdefault(row, []).append(str(cell.version))
+            if id(cell) in cell_ids:
+                signature = cell.result.signature or UNEXPECTED_PASS
+                places.setdefault(signature, {}).setdefault(row, []).append(str(cell.version))
     return [
         plain(
             "; ".join(f"{row} on {', '.join(versions)}" for row, versions in rows.items())
-            + f": {said}"
+            + f": {signature}"
         )
-        for said, rows in places.items()
+        for signature, rows in places.items()
     ]
 
 

@@ -40,7 +40,7 @@ class TerminalProgress(Progress):
         self._live = Live(
             console=self._console, get_renderable=self._draw, transient=True, redirect_stdout=False
         )
-        self._over = threading.Event()
+        self._finished = threading.Event()
 
     def __enter__(self) -> "TerminalProgress":
         if self._console.is_interactive:
@@ -50,7 +50,7 @@ class TerminalProgress(Progress):
         return self
 
     def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
-        self._over.set()
+        self._finished.set()
         self._live.stop()
         if isinstance(error, KeyboardInterrupt | CancelledError):
             self.say(
@@ -75,16 +75,16 @@ class TerminalProgress(Progress):
             self._steps.remove(step)
 
     def _heartbeat(self) -> None:
-        """In a pipe or a CI log, nothing else shows that a long step is still going on."""
+        """Print a status line regularly, so that a pipe or CI log shows that work continues."""
         started = time.monotonic()
-        while not self._over.wait(HEARTBEAT_SECONDS):
+        while not self._finished.wait(HEARTBEAT_SECONDS):
             steps = [
                 f"{step.text} ({', '.join(filter(None, [step.elapsed, step.detail]))})"
                 for step in list(self._steps)
             ]
             parts = [self.status, steps and f"Now: {'; '.join(steps)}"]
-            said = ". ".join(map(str, filter(None, parts))) or "Preparing the work"
-            self.say(f"[{time.monotonic() - started:.0f} s] {said}.")
+            status_line = ". ".join(map(str, filter(None, parts))) or "Preparing the work"
+            self.say(f"[{time.monotonic() - started:.0f} s] {status_line}.")
 
     def _draw(self) -> RenderableType:
         steps = list(self._steps)

@@ -1,4 +1,4 @@
-"""Printing."""
+"""Print text, tables and JSON safely, to a terminal or a file."""
 
 import json
 import sys

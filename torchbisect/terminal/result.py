@@ -1,4 +1,4 @@
-"""One result in full."""
+"""Print one result with all its conditions and its log."""
 
 from typing import Any
 

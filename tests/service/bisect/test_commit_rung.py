@@ -114,9 +114,7 @@ def test_a_fix_that_only_the_old_branch_took_is_found(repository, release, find)
     assert "old release's branch took a commit" in change.notes[-1]
 
 
-def test_native_changes_keep_the_range_wide_and_reverts_are_marked(
-    repository, release, find
-):
+def test_native_changes_keep_the_range_wide_and_reverts_are_marked(repository, release, find):
     release("2.7.0")
     repository.fillers(4, "torch")
     first = repository.commit("Faster kernel (#5)", {"aten/kernel.cpp": "// 1"})
