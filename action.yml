@@ -1,5 +1,5 @@
 name: torchbisect
-description: Run repros or a project's tests on versions of torch. Only a failure that is not known fails the job.
+description: Run repros or a project's tests on versions of torch. Known failures do not fail the job.
 
 inputs:
   torch:
@@ -12,10 +12,10 @@ inputs:
     description: The project's folder, which may end in [extras].
     default: .
   command:
-    description: What to run in the project, quoted as for a shell. It is not run by one.
+    description: What to run in the project, with shell-style quoting. No shell runs it.
     default: pytest
   arguments:
-    description: More flags of `torchbisect matrix`, quoted likewise.
+    description: More flags of `torchbisect matrix`, with shell-style quoting.
     default: ""
   report:
     description: The folder for junit.xml and grid.html.
@@ -26,7 +26,7 @@ runs:
   steps:
     - name: Run the matrix
       shell: bash
-      # Inputs go by variable, so that none is read as a part of the script.
+      # Inputs are passed as variables, so that the shell never reads them as code.
       env:
         TORCH: ${{ inputs.torch }}
         REPROS: ${{ inputs.repros }}

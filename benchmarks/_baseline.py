@@ -22,7 +22,7 @@ CASES = Path(__file__).parent.parent / "tests" / "cases"
 
 @contextmanager
 def plain_python() -> Iterator[Callable[[Path], float]]:
-    """Gives a function that times one run. The venv is new, so a first run has no bytecode."""
+    """Yield a function that times one run. The venv is new, so a first run has no bytecode."""
     with tempfile.TemporaryDirectory() as folder:
         settings = load_settings().model_copy(update={"cache": Path(folder, "cache")})
         variables = {

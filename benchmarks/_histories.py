@@ -20,24 +20,24 @@ class History:
 
     @classmethod
     def make(cls, seed: int, rates: tuple[float, float], untestable: float = 0) -> "History":
-        dice = random.Random(seed)
-        commits = round(2 ** dice.uniform(1, 11))
-        culprit, rate = dice.randint(1, commits), dice.uniform(*rates)
-        broken = frozenset(p for p in range(1, commits) if dice.random() < untestable)
+        rng = random.Random(seed)
+        commits = round(2 ** rng.uniform(1, 11))
+        culprit, rate = rng.randint(1, commits), rng.uniform(*rates)
+        broken = frozenset(p for p in range(1, commits) if rng.random() < untestable)
         return cls(seed, commits, culprit, rate, broken)
 
     @property
     def halvings(self) -> int:
         return math.ceil(math.log2(self.commits))
 
-    def dice(self) -> random.Random:
+    def rng(self) -> random.Random:
         return random.Random(-self.seed - 1)
 
-    def run(self, position: int, dice: random.Random) -> Verdict:
+    def run(self, position: int, rng: random.Random) -> Verdict:
         if position in self.untestable:
             return Verdict.UNKNOWN
         return (
-            Verdict.BAD if position >= self.culprit and dice.random() < self.rate else Verdict.GOOD
+            Verdict.BAD if position >= self.culprit and rng.random() < self.rate else Verdict.GOOD
         )
 
 
@@ -51,9 +51,9 @@ def search(history: History, *, steady: bool = False, confidence: float = CONFID
     searching = Search(history.commits + 1, steady=steady, confidence=confidence)
     searching.record(0, Verdict.GOOD)
     searching.record(history.commits, Verdict.BAD)
-    dice, runs = history.dice(), 0
+    rng, runs = history.rng(), 0
     while (position := searching.next()) is not None:
-        searching.record(position, history.run(position, dice))
+        searching.record(position, history.run(position, rng))
         runs += 1
     found = searching.boundary()
     return Attempt(runs, found is not None and found.clear < history.culprit <= found.bug)

@@ -21,14 +21,14 @@ STEADY, FLAKY = (1.0, 1.0), (0.3, 0.9)
 
 
 def bayesect(history: History, confidence: float) -> Attempt:
-    """Its own defaults and stopping rule. It counts from the newest commit."""
-    bisector, dice, runs = git_bayesect.Bisector([1] * (history.commits + 1)), history.dice(), 0
+    """Run git-bayesect with its defaults and stopping rule. Its index 0 is the newest commit."""
+    bisector, rng, runs = git_bayesect.Bisector([1] * (history.commits + 1)), history.rng(), 0
     bisector.record(0, True)
     bisector.record(history.commits, False)
     with np.errstate(all="ignore"):
         while bisector.distribution.max() < confidence and runs < 1000:
             index = bisector.select()
-            bisector.record(index, history.run(history.commits - index, dice) is Verdict.BAD)
+            bisector.record(index, history.run(history.commits - index, rng) is Verdict.BAD)
             runs += 1
     return Attempt(runs, history.commits - int(bisector.distribution.argmax()) == history.culprit)
 

@@ -28,7 +28,7 @@ ROUNDS = 7
 
 
 def whole_matrix(scripts: list[Path]) -> float:
-    """With the start of the server, and the store."""
+    """Time a whole matrix, including the warm server's start and the database writes."""
     started = time.perf_counter()
     matrix(scripts, torch=VERSION, runner="venv", device="cpu", fresh=True)
     return time.perf_counter() - started

@@ -53,8 +53,12 @@ def _compiler(_pipeline: Pipeline) -> list[Finding]:
         command = [compiler, "-std=c++17", include, "-c", "trial.cpp"]
         trial = subprocess.run(command, cwd=folder, capture_output=True, text=True, check=False)
     if trial.returncode:
-        said = next((line for line in trial.stderr.splitlines() if "error" in line), trial.stderr)
-        return [("warning", f"{needed} C++17 and Python's headers, but {compiler} says: {said}")]
+        first_error = next(
+            (line for line in trial.stderr.splitlines() if "error" in line), trial.stderr
+        )
+        return [
+            ("warning", f"{needed} C++17 and Python's headers, but {compiler} says: {first_error}")
+        ]
     findings: list[Finding] = [
         ("ok", f"{shutil.which(compiler)} compiles against Python's headers")
     ]
@@ -126,7 +130,7 @@ def _pytorch_index(pipeline: Pipeline) -> list[Finding]:
 
 
 def _docker(pipeline: Pipeline) -> list[Finding]:
-    """Looks, and neither pulls nor builds."""
+    """Check the Docker engine and the base image, without pulling or building anything."""
     settings = pipeline.settings
     trouble: Status = "problem" if settings.runner == "docker" else "ok"
     try:

@@ -1,1 +1,1 @@
-"""The REST API: a thin front over `service.jobs.desk` and the store."""
+"""The REST API: routes that check a request, and then call `service.jobs` or the store."""

@@ -1,4 +1,4 @@
-"""The checks that a request meets before anything reads it: its host, its token and its size."""
+"""Check each request's host, token and size before any route reads it."""
 
 import ipaddress
 import socket
@@ -44,10 +44,10 @@ def _is_loopback(host: str) -> bool:
 
 @dataclass(frozen=True)
 class Hosts:
-    """A page of another site can reach us only under a name of its own, by DNS rebinding."""
+    """The allowed `Host` headers. They stop DNS rebinding, which needs an attacker's own name."""
 
     bound: str
-    names: frozenset[str]  # the operator's
+    names: frozenset[str]  # the names that the operator allows
 
     @classmethod
     def of(cls, settings: Settings, bound: str) -> "Hosts":
@@ -57,7 +57,9 @@ class Hosts:
 
     @property
     def is_loopback(self) -> bool:
-        """Not if a name is allowed, for then a proxy may bring others in."""
+        """Whether only this machine can connect. An allowed name means that a proxy may be in
+        front.
+        """
         return all(map(_is_loopback, (self.bound, *self.names)))
 
     def allows(self, header: str) -> bool:
@@ -80,7 +82,7 @@ class AccessMiddleware:
         credentials: Credentials,
         refuse: Refuse,
     ) -> None:
-        """`refuse` makes the answer for a browser."""
+        """`refuse` renders the error page for a browser."""
         self._app = app
         self._settings = settings
         self._hosts = hosts
@@ -92,7 +94,7 @@ class AccessMiddleware:
         refusal = self._refusal(Request(scope)) if scope["type"] == "http" else None
         size = 0
 
-        async def counted() -> Message:
+        async def receive_limited() -> Message:
             nonlocal size
             message = await receive()
             size += len(message.get("body", b""))
@@ -100,16 +102,17 @@ class AccessMiddleware:
                 raise HTTPException(413, self._too_large)
             return message
 
-        async def marked(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 headers = MutableHeaders(scope=message)
-                headers["X-Content-Type-Options"] = "nosniff"  # a log is never to pass for a page
+                # So that a browser never renders a log as HTML.
+                headers["X-Content-Type-Options"] = "nosniff"
                 headers["Referrer-Policy"] = "same-origin"
-                if scope["path"] != "/docs":  # Swagger's own scripts
+                if scope["path"] != "/docs":  # Swagger UI loads scripts that the policy forbids
                     headers["Content-Security-Policy"] = _POLICY
             await send(message)
 
-        await (refusal or self._app)(scope, counted, marked)
+        await (refusal or self._app)(scope, receive_limited, send_with_headers)
 
     def _refusal(self, request: Request) -> Response | None:
         headers, path = request.headers, request.scope["path"]
@@ -138,7 +141,9 @@ class AccessMiddleware:
         return None
 
     def _is_from_our_page(self, request: Request) -> bool:
-        """A browser sends the cookie from another port or subdomain too, but says so here."""
+        """Whether a request is same-origin. A browser sends the cookie from other ports and
+        subdomains too, so the cookie alone does not show that.
+        """
         headers = request.headers
         if site := headers.get("sec-fetch-site"):
             return site == "same-origin"

@@ -25,11 +25,11 @@ class NewBisection(SearchBody):
     """Each field is the flag of that name of `torchbisect bisect`."""
 
     repro: Text = Field(examples=["subclass_backward"])
-    revision: Text | None = Field(default=None, description="Default: that of the corpus.")
+    revision: Text | None = Field(default=None, description="Default: the current revision.")
 
 
 class BisectionOut(Bisection):
-    waiting: str | None = Field(default=None, description="Why it cannot go on.")
+    waiting: str | None = Field(default=None, description="Why the job cannot proceed.")
 
 
 class Markdown(PlainTextResponse):
@@ -38,7 +38,7 @@ class Markdown(PlainTextResponse):
 
 @router.post("", status_code=202, dependencies=WRITE, responses=documented(429))
 def start_bisection(services: TheServices, body: NewBisection) -> BisectionOut:
-    """If the same bisection is under way already, that one is returned."""
+    """Start a bisection. If the same one is already queued or running, it is returned."""
     job = services.submitter.bisection(
         body.repro, request_of(body), run_options_of(body), body.revision
     )
@@ -53,14 +53,14 @@ def list_bisections(
     offset: Offset = 0,
     limit: Limit = 20,
 ) -> Page[BisectionOut]:
-    """Those of the command line too. The last to change comes first."""
+    """List bisections, including the command line's, the most recently updated first."""
     answers = services.store.bisections.page(repro, status, offset, limit + 1)
     return Page[BisectionOut].of([_out(services, answer) for answer in answers], offset, limit)
 
 
 @router.get("/{id}")
 def get_bisection(services: TheServices, id: UUID) -> BisectionOut:
-    """Its status, and its answer once it is done. For one that failed, `summary` says why."""
+    """Get a bisection's status, and its answer when done. If it failed, `summary` says why."""
     if answer := services.store.bisections.get(id):
         return _out(services, answer)
     raise NotFoundError(f"no bisection has the id {id}", "id")
@@ -73,7 +73,7 @@ TheBisection = Annotated[BisectionOut, Depends(get_bisection)]
 async def follow_bisection(
     services: TheServices, bisection: TheBisection, last_event_id: LastEventId = 0
 ) -> AsyncIterator[ServerSentEvent]:
-    """The events `status`, `progress`, `result` and `waiting`, from the start, and last `end`."""
+    """Stream the events `status`, `progress`, `result` and `waiting`, and finally `end`."""
     async for event in follow(services, bisection.id, last_event_id, bisection.status):
         yield event
 
@@ -88,14 +88,14 @@ def get_report(bisection: TheBisection) -> str:
 
 @router.post("/{id}/cancel", dependencies=WRITE, responses=documented(409))
 def cancel_bisection(services: TheServices, id: UUID) -> BisectionOut:
-    """Stop it, with the repro that is running. Finished results are kept."""
+    """Cancel a bisection and stop its running repro. Finished results are kept."""
     services.queue.cancel("bisection", id)
     return get_bisection(services, id)
 
 
 @router.post("/{id}/retry", status_code=202, dependencies=WRITE, responses=documented(409, 429))
 def retry_bisection(services: TheServices, id: UUID) -> BisectionOut:
-    """Go on with one that failed or was cancelled. No finished run is repeated."""
+    """Continue a bisection that failed or was cancelled. No finished run is repeated."""
     return get_bisection(services, services.queue.retry("bisection", id).id)
 
 

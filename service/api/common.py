@@ -9,10 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field
 from service.jobs.services import Services
 
 Item = TypeVar("Item")
-NO_NUL = r"^[^\x00]*$"  # PostgreSQL takes none
+NO_NUL = r"^[^\x00]*$"  # PostgreSQL cannot store NUL in text
 Text = Annotated[str, Field(max_length=2000, pattern=NO_NUL)]
 
-# For the docs alone. The door has checked the token before a route is reached.
+# This only documents the token in the OpenAPI schema. `AccessMiddleware` checks it.
 WRITE = [Depends(HTTPBearer(auto_error=False, scheme_name="token"))]
 
 
@@ -36,5 +36,5 @@ class Page(BaseModel, Generic[Item]):
 
     @classmethod
     def of(cls, found: list[Item], offset: int, limit: int) -> "Page[Item]":
-        """`found` has one item more than the limit, if there is one."""
+        """Make a page. `found` holds one item more than `limit` if another page follows."""
         return cls(items=found[:limit], next_offset=offset + limit if found[limit:] else None)

@@ -1,4 +1,4 @@
-"""The ways to show that one holds the token: itself, a cookie, or the link that `serve` prints."""
+"""The three credentials: the token, a sign-in cookie, and the link that `serve` prints."""
 
 import hashlib
 import secrets
@@ -12,7 +12,7 @@ _CODE_SECONDS = 3600
 
 
 class Credentials:
-    """A cookie is signed with the token and does not hold it. A new token ends every cookie."""
+    """A cookie is signed with the token but does not contain it. A new token voids all cookies."""
 
     def __init__(self, token: str) -> None:
         self._token = token
@@ -29,7 +29,7 @@ class Credentials:
         return self._signer.validate(given.encode(errors="replace"), max_age=COOKIE_SECONDS)
 
     def new_code(self) -> str:
-        """It may land in a log, so it works once, and not for long."""
+        """Return a sign-in code. It may end up in a log, so it works once and expires soon."""
         code = secrets.token_urlsafe(24)
         self._codes[code] = time.monotonic() + _CODE_SECONDS
         return code

@@ -1,4 +1,4 @@
-"""Every error has one shape."""
+"""Turn every error into a JSON response of the same shape."""
 
 import logging
 from http import HTTPStatus
@@ -19,9 +19,9 @@ _STATUS = {NotFoundError: 404, ConflictError: 409, QueueFullError: 429}
 _MEANING = {
     400: "The body or the Host header cannot be used.",
     401: "The token is missing or wrong.",
-    404: "There is no such thing.",
-    409: "It does not fit the state that the thing is in.",
-    410: "It has expired.",
+    404: "The repro, result or job does not exist.",
+    409: "The request conflicts with the current state of the repro or job.",
+    410: "The log has expired.",
     413: "The body is too large.",
     422: "A field is wrong.",
     429: "The queue is full.",
@@ -53,7 +53,7 @@ def error_response(
 
 
 def explain(error: TorchbisectError) -> tuple[int, str]:
-    """Its status and its message. What is not the caller's fault goes to the log alone."""
+    """Return an error's HTTP status and message. A server fault's details go only to the log."""
     if isinstance(error, BadInputError):
         return _STATUS.get(type(error), 422), str(error)
     _log.warning("%s", error)
@@ -70,7 +70,9 @@ def handle_errors(app: FastAPI) -> None:
     def invalid(_request: Request, error: RequestValidationError) -> JSONResponse:
         finding = error.errors()[0]
         if finding["type"] == "json_invalid":
-            return error_response(400, f"the body is no JSON: {finding['ctx']['error']}", "body")
+            return error_response(
+                400, f"the body is not valid JSON: {finding['ctx']['error']}", "body"
+            )
         if isinstance(finding.get("input"), bytes) and len(finding["loc"]) == 1:
             return error_response(400, "send the body as application/json", "Content-Type")
         field = ".".join(map(str, finding["loc"][1:] or finding["loc"]))

@@ -49,7 +49,7 @@ def get_health(services: TheServices) -> Health:
 
 @router.get("/api/v1/workers")
 def list_workers(services: TheServices) -> Workers:
-    """Those that are alive."""
+    """List the workers that are alive."""
     rows = (row for row in live_workers(services.store.engine) if row.queues)
     found = (
         WorkerOut(id=row.id, host=row.host, queues=row.queues, started=with_zone(row.started))
@@ -60,12 +60,12 @@ def list_workers(services: TheServices) -> Workers:
 
 @router.get("/metrics", response_class=PlainTextResponse)
 def get_metrics(request: Request) -> str:
-    """For Prometheus."""
+    """Get metrics in the Prometheus format."""
     return generate_latest(request.app.state.metrics).decode()
 
 
 class StoreMetrics(Collector):
-    """Read from the database, so they cover all machines."""
+    """Metrics that are read from the database, so that they cover all machines."""
 
     def __init__(self, services: Services) -> None:
         self._services = services

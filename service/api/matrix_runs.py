@@ -35,7 +35,7 @@ class MatrixRun(BaseModel):
     id: UUID
     status: Status
     error: str | None
-    waiting: str | None = Field(description="Why it cannot go on.")
+    waiting: str | None = Field(description="Why the job cannot proceed.")
     repros: list[str]
     torch: str
     device: str
@@ -44,7 +44,7 @@ class MatrixRun(BaseModel):
 
 
 class MatrixRunWithCells(MatrixRun):
-    cells: list[CellJson] = Field(description="Those that are known so far.")
+    cells: list[CellJson] = Field(description="The cells that have finished so far.")
     changes: list[ChangeJson]
 
 
@@ -57,7 +57,7 @@ TheJob = Annotated[JobRow, Depends(_job)]
 
 @router.post("", status_code=202, dependencies=WRITE, responses=documented(429))
 def start_matrix_run(services: TheServices, body: NewMatrixRun) -> MatrixRunWithCells:
-    """Run repros on builds of torch. If the same is under way already, that one is returned."""
+    """Run repros on builds of torch. If the same job is queued or running, it is returned."""
     torch = ",".join(body.torch) if isinstance(body.torch, list) else body.torch
     return get_matrix_run(
         services, services.submitter.matrix(body.repros, torch, run_options_of(body))
@@ -68,14 +68,14 @@ def start_matrix_run(services: TheServices, body: NewMatrixRun) -> MatrixRunWith
 def list_matrix_runs(
     services: TheServices, status: Status | None = None, offset: Offset = 0, limit: Limit = 50
 ) -> Page[MatrixRun]:
-    """Newest first."""
+    """List matrix runs, newest first."""
     rows = services.records.page("matrix", status, offset, limit + 1)
     return Page[MatrixRun].of([_summary(services, row) for row in rows], offset, limit)
 
 
 @router.get("/{id}")
 def get_matrix_run(services: TheServices, job: TheJob) -> MatrixRunWithCells:
-    """Its status and its cells."""
+    """Get a matrix run's status and cells."""
     return MatrixRunWithCells(
         **dict(_summary(services, job)), **grid_of(services.store, job.id).to_json()
     )
@@ -85,21 +85,21 @@ def get_matrix_run(services: TheServices, job: TheJob) -> MatrixRunWithCells:
 async def follow_matrix_run(
     services: TheServices, job: TheJob, last_event_id: LastEventId = 0
 ) -> AsyncIterator[ServerSentEvent]:
-    """The events `status`, `progress`, `result` and `waiting`, from the start, and last `end`."""
+    """Stream the events `status`, `progress`, `result` and `waiting`, and finally `end`."""
     async for event in follow(services, job.id, last_event_id):
         yield event
 
 
 @router.post("/{id}/cancel", dependencies=WRITE, responses=documented(409))
 def cancel_matrix_run(services: TheServices, id: UUID) -> MatrixRunWithCells:
-    """Stop it, with the repros that are running. Finished results are kept."""
+    """Cancel a matrix run and stop its running repros. Finished results are kept."""
     services.queue.cancel("matrix", id)
     return get_matrix_run(services, services.queue.job("matrix", id))
 
 
 @router.post("/{id}/retry", status_code=202, dependencies=WRITE, responses=documented(409, 429))
 def retry_matrix_run(services: TheServices, id: UUID) -> MatrixRunWithCells:
-    """Go on with one that failed or was cancelled."""
+    """Continue a matrix run that failed or was cancelled."""
     return get_matrix_run(services, services.queue.retry("matrix", id))
 
 

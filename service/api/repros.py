@@ -24,7 +24,7 @@ class Source(Body):
         description="The script.", examples=["import torch\nassert torch.ones(1)\n"]
     )
     files: dict[Text, Code] = Field(
-        default={}, max_length=MOST_FILES, description="By path: those that its header lists."
+        default={}, max_length=MOST_FILES, description="The files its header lists, by path."
     )
 
 
@@ -56,7 +56,7 @@ def list_repros(
     after: Text = "",
     limit: Limit = 200,
 ) -> Names:
-    """The names of stored repros. One of the corpus folder is stored when it first runs."""
+    """List stored repros by name. A repro in the corpus folder is stored when it first runs."""
     names = services.store.repros.names(
         archived=archived, containing=q, after=after, limit=limit + 1
     )
@@ -79,7 +79,7 @@ def add_repro(services: TheServices, body: NewRepro, response: Response) -> Repr
 def list_results(
     services: TheServices, name: Name, offset: Offset = 0, limit: Limit = 50
 ) -> Page[ResultJson]:
-    """Every run of it, of all revisions, newest first."""
+    """List a repro's results for all its revisions, newest first."""
     services.corpus.record(name)
     results = services.store.results_of(name, offset, limit + 1)
     return Page[ResultJson].of(list(map(result_json, results)), offset, limit)
@@ -87,7 +87,7 @@ def list_results(
 
 @router.get("/{name:path}")
 def get_repro(services: TheServices, name: Name) -> ReproOut:
-    """Its current source, and its history."""
+    """Get a repro's current source and its revisions."""
     record = services.corpus.record(name)
     repro = services.store.repros.load(name, record.revisions[0].id)
     return ReproOut(
@@ -104,7 +104,7 @@ def get_repro(services: TheServices, name: Name) -> ReproOut:
 
 @router.put("/{name:path}", dependencies=WRITE)
 def update_repro(services: TheServices, name: Name, body: Source) -> ReproOut:
-    """Give it a new revision. The grid then shows only the results of that one."""
+    """Add a new revision of a repro. The grid then shows only that revision's results."""
     services.corpus.record(name)
     store_repro(services, name, body, replacing=True)
     return get_repro(services, name)
@@ -112,7 +112,10 @@ def update_repro(services: TheServices, name: Name, body: Source) -> ReproOut:
 
 @router.delete("/{name:path}", dependencies=WRITE)
 def archive_repro(services: TheServices, name: Name) -> ReproOut:
-    """Take it off the grid and the watch. Nothing is deleted, and adding it brings it back."""
+    """Archive a repro: hide it from the grid, and stop running it on new builds.
+
+    Nothing is deleted. Add the repro again to restore it.
+    """
     services.corpus.record(name)
     services.store.repros.archive(name)
     return get_repro(services, name)

@@ -11,14 +11,15 @@ from runners.common.settings import Settings
 
 
 def load_token(settings: Settings) -> str:
-    """The setting, or else the one in the home folder, which is made at the first start."""
+    """Return the configured token, or else the home folder's, which is created on first use."""
     if settings.token:
         token, origin = settings.token.get_secret_value().strip(), "TORCHBISECT_TOKEN"
     else:
         path = settings.home / "token"
         with Locks(settings.home, Progress()).hold("token"):
             if not path.exists():
-                write_whole(path, f"{secrets.token_urlsafe(32)}\n".encode())  # for its owner alone
+                # Readable only by its owner.
+                write_whole(path, f"{secrets.token_urlsafe(32)}\n".encode())
         token, origin = os.fsdecode(path.read_bytes()).strip(), str(path)
     if not (token and token.isascii() and token.isprintable()):
         raise BadInputError(f"{origin} must hold a token of printable ASCII characters")

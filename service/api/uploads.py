@@ -1,4 +1,4 @@
-"""A repro and its results on their way from another machine."""
+"""Check and store a repro and its results that another machine uploads."""
 
 import math
 from collections.abc import Sequence
@@ -53,12 +53,12 @@ class Upload(BaseModel):
 
 
 def accept(store: Store, upload: Upload) -> int:
-    """Gives how many results were new. If one is unsound, none is stored."""
+    """Store an upload, and return how many results were new. If one is invalid, none is stored."""
     with blaming("script"):
         repro = repro_from_files(upload.name, upload.script, upload.files)
     for number, result in enumerate(upload.results):
         try:
-            _require_sound(result, repro)
+            _require_valid(result, repro)
         except (ValueError, OverflowError) as error:
             raise BadInputError(str(error), f"results.{number}") from None
     store.repros.keep(repro, submitted=True)
@@ -67,8 +67,8 @@ def accept(store: Store, upload: Upload) -> int:
     return sum(store.add_result(repro.name, result) for result in results)
 
 
-def _require_sound(result: Result, repro: Repro) -> None:
-    """So that whatever is stored can be shown."""
+def _require_valid(result: Result, repro: Repro) -> None:
+    """Raise ValueError for a result that could be stored but not shown."""
     conditions, build = result.conditions, result.conditions.build
     if conditions.revision != repro.revision:
         raise ValueError("it is a result of another revision than this script")

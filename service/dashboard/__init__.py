@@ -1,1 +1,1 @@
-"""The pages. `views` shapes what they show, and `routes` serves them."""
+"""The web dashboard. `views` prepares the data, `templates` renders it, `routes` serves it."""

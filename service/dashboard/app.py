@@ -1,4 +1,4 @@
-"""The dashboard, put together."""
+"""Create the dashboard's web application from its routes and error pages."""
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError

@@ -36,7 +36,7 @@ def grid_as_html(store: Store, grid: Grid) -> str:
     style = "".join((FOLDER / "static" / name).read_text(encoding="utf-8") for name in STYLES)
     return render(
         "export.html",
-        board=GridTables(grid, Answers(store, names)),
+        grid=GridTables(grid, Answers(store, names)),
         commands={cell.result.id: command(cell) for cell in grid.cells},
         style=Markup(style),
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),

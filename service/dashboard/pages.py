@@ -1,4 +1,4 @@
-"""What the routes share: a page as an answer, and the fields of a form."""
+"""Helpers for the routes: render a page, redirect, and read a form's fields."""
 
 from http import HTTPStatus
 from pathlib import PurePath
@@ -57,5 +57,5 @@ def _stamp(services: TheServices) -> str:
 
 
 Fields = Annotated[dict[str, str], Depends(_fields)]
-# Read before anything else of a page, so that no change falls between the two.
+# The stamp is read before a page's data, so that a change in between triggers a refresh.
 Stamp = Annotated[str, Depends(_stamp)]

@@ -1,4 +1,4 @@
-"""Templates. Every value is escaped, and loses what a terminal would obey."""
+"""Render templates. Every value is escaped, and its control characters are removed."""
 
 import re
 from datetime import datetime

@@ -31,7 +31,7 @@ class ServiceCorpus:
         raise NotFoundError(f"no repro named {name} is stored", "name")
 
     def add(self, repro: Repro, *, replacing: bool) -> bool:
-        """Gives whether its name is new. Earlier revisions are kept."""
+        """Add a repro, and return whether its name is new. Earlier revisions are kept."""
         require_acceptable(repro, self._settings, "source")
         if repro.name in self._settings.projects:
             raise ConflictError(f"{repro.name} is a project of this service", "name")
@@ -43,11 +43,14 @@ class ServiceCorpus:
         return not is_taken
 
     def names(self) -> list[str]:
-        """Those of the service's corpus."""
+        """Return the names of the repros in the service's corpus."""
         return self._names(self._folder())
 
     def choose(self, names: Sequence[str], field: str) -> list[Repro]:
-        """With no names, all of the corpus that can run. A submitted one `needs_container`."""
+        """Load the named repros, or with no names all usable ones of the corpus.
+
+        A repro that was submitted through the API is marked `needs_container`.
+        """
         folder, chosen = self._folder(), []
         for name in dict.fromkeys(names or self._names(folder)):
             try:
@@ -59,7 +62,7 @@ class ServiceCorpus:
         return chosen
 
     def read(self, name: str) -> Repro:
-        """The one that the grid shows, or else the folder's. Nothing is stored."""
+        """Return the revision that the grid shows, or else the folder's file. Nothing is stored."""
         if known := self._repros.record(name):
             return self._repros.load(name, known.revisions[0].id)
         if name in self._settings.projects:
@@ -70,7 +73,7 @@ class ServiceCorpus:
         return repro
 
     def revision(self, name: str, revision: str) -> Repro:
-        """This very one, whatever else has that name."""
+        """Return exactly this revision, even if the name now stands for another."""
         known = self._repros.record(name)
         if not known or revision not in [each.id for each in known.revisions]:
             raise BadInputError(f"no repro named {name} has that revision", "revision")

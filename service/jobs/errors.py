@@ -8,7 +8,7 @@ class NotFoundError(BadInputError):
 
 
 class ConflictError(BadInputError):
-    """It does not fit the state that the thing is in."""
+    """The request conflicts with the current state of a repro or job."""
 
 
 class QueueFullError(BadInputError):

@@ -1,4 +1,4 @@
-"""The grid of a matrix run, as far as it has come."""
+"""Read the grid of a matrix job, finished or not."""
 
 from dataclasses import replace
 from functools import cache
@@ -24,7 +24,8 @@ def _as_run(store: Store, job_id: UUID) -> Grid:
     header = cache(lambda revision: Header.model_validate(store.header(revision)))
     filled = {}
     for place in places:
-        if result := results.get(place.result_id):  # or it was replaced between the two reads
+        # None if the cell was replaced between the two reads.
+        if result := results.get(place.result_id):
             row = Row(place.repro, tuple(place.with_requirements))
             result = replace(result, conditions=replace(result.conditions, with_=row.with_))
             cell = make_cell(

@@ -1,4 +1,4 @@
-"""One process among those that share a database: it takes work, and takes over from the dead."""
+"""A server or worker process: it takes tasks, sends heartbeats, and recovers unfinished work."""
 
 import logging
 import os
@@ -30,32 +30,35 @@ from service.store.store import Store
 
 _log = logging.getLogger("torchbisect")
 _BEATS_IN_TIMEOUT = 6
-_STOP_SECONDS = 8  # Docker allows ten
-_TIDY = "41 * * * *"
+_STOP_SECONDS = 8  # `docker stop` kills the process after ten
+_CLEANUP_CRON = "41 * * * *"
 
 
-def choose_queues(wanted: Sequence[str]) -> list[str]:
-    """By default, all that this machine can serve."""
-    for queue in wanted:
+def choose_queues(requested: Sequence[str]) -> list[str]:
+    """Check the requested queues. The default is every queue that this machine can serve."""
+    for queue in requested:
         if queue not in get_args(Device):
             raise BadInputError(f"--queue takes cpu or cuda, and not {queue!r}")
         if queue == "cuda" and not machine.gpus():
             raise BadInputError("--queue cuda: nvidia-smi finds no GPU")
-    return sorted(set(wanted)) or ["cpu", *(["cuda"] if machine.gpus() else [])]
+    return sorted(set(requested)) or ["cpu", *(["cuda"] if machine.gpus() else [])]
 
 
 @contextmanager
 def running_node(
     settings: Settings, store: Store, queues: Sequence[str], services: Services | None = None
 ) -> Iterator[None]:
-    """With a `desk` it also steers jobs and keeps the watch. Call `leave` afterwards."""
+    """Run this process as a node. Call `leave` afterwards.
+
+    With `services`, it also coordinates jobs and checks for new builds.
+    """
     if (
         services
         and settings.watch != "off"
         and not croniter.is_valid(settings.watch, second_at_beginning=True)
     ):
         raise BadInputError(f"TORCHBISECT_WATCH takes a cron line or off, not {settings.watch!r}")
-    name, worker, over = uuid4().hex, Worker(settings, store), threading.Event()
+    name, worker, stopped = uuid4().hex, Worker(settings, store), threading.Event()
     locks = Locks(settings.home / "workers", Progress())
 
     def beat() -> None:
@@ -65,29 +68,29 @@ def running_node(
         while True:
             try:
                 beat()
-                _take_over(store, locks)
+                _recover_dead_workers(store, locks)
             except Exception as error:  # noqa: BLE001 - with no heartbeat it counts as dead
                 _log.warning("%s", error)
-            if over.wait(settings.worker_timeout / _BEATS_IN_TIMEOUT):
+            if stopped.wait(settings.worker_timeout / _BEATS_IN_TIMEOUT):
                 return
 
-    heart = threading.Thread(target=keep_beating, daemon=True)
+    heartbeat = threading.Thread(target=keep_beating, daemon=True)
     with locks.hold(name):
         beat()
         _launch(settings, name, worker, queues, services)
-        heart.start()
+        heartbeat.start()
         try:
             yield
         finally:
             worker.stop(_STOP_SECONDS)
-            over.set()
-            heart.join(1)
+            stopped.set()
+            heartbeat.join(1)
             workers.sign_off(store.engine, name)
             locks.discard(name)
 
 
 def leave(status: int) -> NoReturn:
-    """At once. Threads that wait in a workflow would never end, and must record no ending."""
+    """Exit now. Threads that wait in a workflow would never end, and must not record a result."""
     sys.stdout.flush()
     sys.stderr.flush()
     os._exit(status)
@@ -110,15 +113,17 @@ def _launch(
     logging.getLogger("dbos").addFilter(_without_noise)
     register_tasks(worker)
     scheduled = register_coordinator(services) if services else {}
-    steering = service_queue(settings.project)
-    DBOS.listen_queues([*queues, *([steering] if services else [])])
+    coordinator_queue = service_queue(settings.project)
+    DBOS.listen_queues([*queues, *([coordinator_queue] if services else [])])
     DBOS.launch()
-    for queue in get_args(Device):  # one part at a time, since a part fills the machine's cores
+    for queue in get_args(Device):  # one task at a time, since a task uses all cores
         DBOS.register_queue(queue, worker_concurrency=1, polling_interval_sec=POLL_SECONDS)
     if services:
-        DBOS.register_queue(steering, polling_interval_sec=POLL_SECONDS)
-        for what, cron in (("watch", settings.watch), ("tidy", _TIDY)):
-            _schedule(f"{what}-{settings.project}", scheduled[what], cron, steering)
+        DBOS.register_queue(coordinator_queue, polling_interval_sec=POLL_SECONDS)
+        for schedule, cron in (("watch", settings.watch), ("tidy", _CLEANUP_CRON)):
+            _schedule(
+                f"{schedule}-{settings.project}", scheduled[schedule], cron, coordinator_queue
+            )
 
 
 def _without_noise(record: logging.LogRecord) -> bool:
@@ -130,7 +135,7 @@ def _without_noise(record: logging.LogRecord) -> bool:
 
 
 def _schedule(name: str, workflow: Scheduled, cron: str, queue: str) -> None:
-    """It runs now too, for all the times that it has missed."""
+    """Schedule a workflow, and run it once now to make up for any runs that were missed."""
     if cron == "off":
         DBOS.delete_schedule(name)
         return
@@ -140,8 +145,11 @@ def _schedule(name: str, workflow: Scheduled, cron: str, queue: str) -> None:
     DBOS.enqueue_workflow(queue, workflow, datetime.now(UTC), None)
 
 
-def _take_over(store: Store, locks: Locks) -> None:
-    """A worker is dead when its heartbeat has run out, or on this machine when its lock is free."""
+def _recover_dead_workers(store: Store, locks: Locks) -> None:
+    """Recover the workflows of dead workers.
+
+    A worker is dead when its heartbeat has expired or, on this machine, when its lock is free.
+    """
     pending = DBOS.list_workflows(status="PENDING", load_input=False, load_output=False)
     alive = set()
     for row in workers.live_workers(store.engine):

@@ -1,4 +1,4 @@
-"""What the service takes from whoever holds its token."""
+"""Limits on the repros and requirements that API clients may submit."""
 
 from collections.abc import Iterable
 

@@ -20,11 +20,11 @@ class JobProgress(Progress):
         self._job_id = job_id
 
     def say(self, text: str) -> None:
-        self._tell("progress", text=printable(text))
+        self._add_event("progress", text=printable(text))
 
     def stored(self, repro: str, result: Result) -> None:
         build = result.conditions.build
-        self._tell(
+        self._add_event(
             "result",
             repro=repro,
             package=build.package,
@@ -37,17 +37,17 @@ class JobProgress(Progress):
 
     @contextmanager
     def step(self, text: str) -> Iterator[Callable[[str], None]]:
-        told = time.monotonic()
+        last_sent = time.monotonic()
 
         def detail(more: str) -> None:
-            nonlocal told
-            if time.monotonic() > told + _SECONDS_BETWEEN_DETAILS:
-                told = time.monotonic()
+            nonlocal last_sent
+            if time.monotonic() > last_sent + _SECONDS_BETWEEN_DETAILS:
+                last_sent = time.monotonic()
                 self.say(f"{text}: {more}")
 
         self.say(f"{text} ...")
         yield detail
 
-    def _tell(self, event: str, /, **data: object) -> None:
+    def _add_event(self, event: str, /, **data: object) -> None:
         if not self.cancelled.is_set():
             self._records.tell(self._job_id, event, data)

@@ -1,4 +1,4 @@
-"""The projects that the operator has configured, as they are now."""
+"""Load the current files of a project that the operator has configured."""
 
 from runners.common.errors import BadInputError
 from runners.common.progress import Progress

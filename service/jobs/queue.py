@@ -74,7 +74,7 @@ class JobQueue:
     ) -> JobRow:
         """If an unfinished job has the same key, return that one."""
         with self._records.in_turn() as connection:
-            same = self._same_or_room(connection, key)
+            same = self._find_duplicate_or_require_room(connection, key)
             return same or self.add(connection, kind, spec, bisected, key=key)
 
     def job(self, kind: JobKind, job_id: UUID) -> JobRow:
@@ -82,7 +82,9 @@ class JobQueue:
         if row and row.kind == kind:
             return row
         if kind == "bisection" and self._store.bisections.get(job_id):
-            raise ConflictError("this bisection was run from a command line, and is no job", "id")
+            raise ConflictError(
+                "this bisection was run from a command line, so the service cannot control it", "id"
+            )
         raise NotFoundError(f"no {kind} has the id {job_id}", "id")
 
     def cancel(self, kind: JobKind, job_id: UUID) -> None:
@@ -102,7 +104,7 @@ class JobQueue:
                 raise ConflictError("it is done: start a new one", "id")
             if row.status in ACTIVE:
                 return row
-            if same := self._same_or_room(connection, key):
+            if same := self._find_duplicate_or_require_room(connection, key):
                 return same
             self._records.requeue(connection, row)
             self._enqueue(connection, row.id, row.attempt + 1)
@@ -117,7 +119,7 @@ class JobQueue:
                 self._records.move(row, "failed", "its workflow stopped unexpectedly")
 
     def waiting(self, row: JobRow | None) -> str | None:
-        """Why an unfinished job cannot go on."""
+        """Return why an unfinished job cannot proceed, or None if it can."""
         if (
             row
             and row.status in ACTIVE
@@ -126,7 +128,7 @@ class JobQueue:
             return f"No {device} worker is running. Start one: torchbisect worker --queue {device}"
         return None
 
-    def _same_or_room(self, connection: Connection, key: str) -> JobRow | None:
+    def _find_duplicate_or_require_room(self, connection: Connection, key: str) -> JobRow | None:
         """Return the unfinished job with this key. If there is none, the queue must have room."""
         active = self._records.active(connection)
         same = next((row for row in active if row.key == key), None)

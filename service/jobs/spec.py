@@ -18,7 +18,7 @@ APPLICATION_VERSION = "1"
 
 
 def service_queue(project: str) -> str:
-    """For the workflows that steer, which run where `serve` does."""
+    """Return the queue of the workflows that coordinate jobs. Only `serve` listens to it."""
     return f"service-{project}"
 
 
@@ -31,12 +31,13 @@ class JobRepro(BaseModel, frozen=True):
 class JobSpec(BaseModel, frozen=True):
     repros: list[JobRepro]
     device: Device
-    auto: bool = False  # a repro that is for the CPU alone runs there, on any queue
+    auto: bool = False  # a CPU-only repro then runs on the CPU, even on the cuda queue
     options: dict[str, Any]  # of RunOptions
     venv_allowed: bool
     torch: str | None = None  # for a matrix
     request: Request | None = None  # for a bisection
-    news: list[str] = []  # for a job of the watch: the builds that gave rise to it
+    # The new builds that made the watch start this job. Stored jobs use this name.
+    news: list[str] = []
 
     def run_options(self, **more: Any) -> RunOptions:
         device = "auto" if self.auto and self.device == "cuda" else self.device
@@ -44,5 +45,5 @@ class JobSpec(BaseModel, frozen=True):
 
     @property
     def key(self) -> str:
-        """The same for orders that ask the same."""
+        """A hash that is equal for jobs with the same request."""
         return content_hash(self.model_dump(mode="json", exclude={"news", "auto"}))

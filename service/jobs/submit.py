@@ -87,8 +87,10 @@ class JobSubmitter:
             **more,
         )
 
-    def _device(self, wanted: str) -> Device:
-        is_cuda = wanted == "cuda" or (wanted == "auto" and "cuda" in self._queue.served_queues())
+    def _device(self, requested: str) -> Device:
+        is_cuda = requested == "cuda" or (
+            requested == "auto" and "cuda" in self._queue.served_queues()
+        )
         return "cuda" if is_cuda else "cpu"
 
     @contextmanager

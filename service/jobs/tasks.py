@@ -1,4 +1,4 @@
-"""The pieces of a job that a worker does. Each may be done over, and then stores nothing twice."""
+"""The tasks of a job, which workers run. A repeated task stores nothing twice."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -45,14 +45,14 @@ class JobTasks:
         return tasks[name](*arguments)
 
     def _plan(self) -> dict[str, Any]:
-        """What all builds of a matrix run share, whichever workers take them."""
+        """Choose the versions and the Python once, so that all workers use the same."""
         with self._pipeline() as pipeline:
             versions = select_versions(str(self._spec.torch), pipeline.indexes.catalog)
             python = pipeline.planner.choose_target(list(self._repros().values()), versions).python
         return {"versions": list(map(str, versions)), "python": python}
 
     def _build(self, plan: dict[str, Any], version: str, confirm: list[Any] | None) -> None:
-        """Every row, or those of `confirm` again, cold."""
+        """Run every row on one build, or run only the rows in `confirm` again, cold."""
         repros, job = self._repros(), self._job
         records = JobRecords(self._store.engine, job.project)
         with self._pipeline(python=plan["python"]) as pipeline:
@@ -67,7 +67,7 @@ class JobTasks:
                 place = content_hash(row.repro, row.with_, version)
                 earlier = self._store.result(filled[place]) if place in filled else None
                 if confirm is None and earlier and earlier.outcome is not Outcome.ERROR:
-                    return  # a retry goes on from there, even if the run is `fresh`
+                    return  # a retry keeps finished cells, even with `fresh`
                 cell = fill_cell(
                     pipeline,
                     self._store,
@@ -88,8 +88,8 @@ class JobTasks:
                     )
                 )
 
-            wanted = [r for r in rows if confirm is None or [r.repro, list(r.with_)] in confirm]
-            in_parallel(fill, wanted, pipeline.workers, pipeline.progress)
+            to_run = [r for r in rows if confirm is None or [r.repro, list(r.with_)] in confirm]
+            in_parallel(fill, to_run, pipeline.workers, pipeline.progress)
 
     def _bisect(self) -> None:
         (repro,) = self._repros().values()

@@ -1,4 +1,4 @@
-"""Drop what has grown old. Results and answers stay."""
+"""Delete old logs, progress events and workflows. Results and answers are kept."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -7,10 +7,10 @@ from dbos import DBOS
 from service.jobs.services import Services
 
 _WORKFLOWS_KEPT = timedelta(days=7)
-_AT_ONCE = 1000
+_BATCH_SIZE = 1000
 
 
-def tidy(services: Services) -> None:
+def clean_up(services: Services) -> None:
     services.queue.fail_abandoned_jobs()
     now = datetime.now(UTC)
     if services.settings.log_days:
@@ -20,8 +20,8 @@ def tidy(services: Services) -> None:
     ended = DBOS.list_workflows(
         status=["SUCCESS", "ERROR", "CANCELLED"],
         completed_before=(now - _WORKFLOWS_KEPT).isoformat(),
-        has_parent=False,  # a job that is still going needs the answers of its parts
-        limit=_AT_ONCE,
+        has_parent=False,  # a running job still needs the results of its tasks
+        limit=_BATCH_SIZE,
         load_input=False,
         load_output=False,
     )

@@ -31,8 +31,8 @@ _MOST_ATTEMPTS = 3
 _RECENT_JOBS = 50
 
 
-def look(services: Services) -> None:
-    """It goes by what it has seen and not by the time, so one look makes up for any downtime."""
+def check_for_new_builds(services: Services) -> None:
+    """Start jobs for the builds not seen before. One check thus makes up for any downtime."""
     try:
         with Indexes(services.settings, Progress()) as indexes:
             catalog = indexes.catalog
@@ -42,25 +42,28 @@ def look(services: Services) -> None:
                 with suppress(QueueFullError):
                     services.queue.retry("matrix", row.id)
         for device in services.settings.watch_devices:
-            _look_for(services, device, channels)
+            _check_device(services, device, channels)
     except TorchbisectError as error:
-        _log.warning("the watch could not look: %s", error)
+        _log.warning("could not check for new builds: %s", error)
 
 
-def _look_for(services: Services, device: str, channels: list[list[Version]]) -> None:
+def _check_device(services: Services, device: str, channels: list[list[Version]]) -> None:
     with services.records.in_turn() as connection:
         before = set(map(Version, services.records.watched(connection, device)))
-    has_news = before and any(_news(listed, before) for listed in channels)
-    repros = services.corpus.choose([], "repros") if has_news else []
+    has_new_builds = before and any(_unseen(listed, before) for listed in channels)
+    repros = services.corpus.choose([], "repros") if has_new_builds else []
     with services.records.in_turn() as connection:
         seen = set(map(Version, services.records.watched(connection, device)))
         for listed in channels:
-            news = _news(listed, seen) if repros else []
-            if news:
-                earlier = [_predecessor(new, listed, channels[0]) for new in news]
-                versions = ",".join(map(str, sorted({*news, *filter(None, earlier)})))
+            new_builds = _unseen(listed, seen) if repros else []
+            if new_builds:
+                earlier = [_predecessor(new, listed, channels[0]) for new in new_builds]
+                versions = ",".join(map(str, sorted({*new_builds, *filter(None, earlier)})))
                 spec = services.submitter.spec(
-                    repros, RunOptions(device=device), torch=versions, news=list(map(str, news))
+                    repros,
+                    RunOptions(device=device),
+                    torch=versions,
+                    news=list(map(str, new_builds)),
                 )
                 services.queue.add(connection, "matrix", spec)
                 _log.info("new on %s: %s", device, ", ".join(spec.news))
@@ -68,8 +71,8 @@ def _look_for(services: Services, device: str, channels: list[list[Version]]) ->
                 services.records.mark_watched(connection, device, str(version))
 
 
-def _news(listed: list[Version], seen: set[Version]) -> list[Version]:
-    """Of a channel that shows for the first time, only the newest build is news."""
+def _unseen(listed: list[Version], seen: set[Version]) -> list[Version]:
+    """Return a channel's new builds. If the channel itself is new, only its newest counts."""
     known = [version for version in seen if listed and Kind.of(version) is Kind.of(listed[0])]
     if not known:
         return listed[-1:]
@@ -85,7 +88,10 @@ def _predecessor(new: Version, listed: list[Version], releases: list[Version]) -
 
 
 def bisect_new_builds(services: Services, job_id: UUID) -> None:
-    """After a matrix run. A change has one job for ever, whose id is made from it."""
+    """Queue a bisection for each change that a matrix job's new builds brought.
+
+    The job's id is derived from the change, so no change is ever bisected twice.
+    """
     spec = JobSpec.model_validate(services.queue.job("matrix", job_id).order)
     if not spec.news:
         return
@@ -94,15 +100,14 @@ def bisect_new_builds(services: Services, job_id: UUID) -> None:
     for chosen in spec.repros:
         suite = services.store.repros.load(chosen.name, chosen.revision)
         tests = [name for name in rows if name.startswith(f"{chosen.name}::") and suite.project]
-        told = set()
+        bisected = set()
         for repro in [replace(suite, name=name) for name in tests] or [suite]:
             for change in _changes(services, repro, spec, builds):
-                # One bug may break a hundred tests, and the first stands for them.
+                # One bug may break a hundred tests, so only the first of them is bisected.
                 ends = (change.before, change.after)
-                if (
-                    what := tuple((e.conditions.build.name, e.signature) for e in ends)
-                ) not in told:
-                    told.add(what)
+                key = tuple((e.conditions.build.name, e.signature) for e in ends)
+                if key not in bisected:
+                    bisected.add(key)
                     _bisect(
                         services,
                         spec,
@@ -126,14 +131,17 @@ def _bisect(
 
 
 def _new_builds(services: Services, spec: JobSpec) -> set[str]:
-    """Its own news, and earlier news that it ran again, whose first run may have been an error."""
+    """Return the job's new builds, and those of earlier jobs that it ran again.
+
+    The latter count because their first run may have ended in an error.
+    """
     jobs = services.records.page("matrix", None, 0, _RECENT_JOBS)
     earlier = {v for row in jobs if row.order["device"] == spec.device for v in row.order["news"]}
     return {*spec.news, *earlier.intersection(str(spec.torch).split(","))}
 
 
 def _changes(services: Services, repro: Repro, spec: JobSpec, builds: set[str]) -> Iterator[Change]:
-    """By all stored results, so that a change is found across a build that could not be run."""
+    """Find changes in all stored results, so that one can span a build that could not run."""
     kind = Kind.of(Version(spec.news[0]))
     newest = {}
     for result in reversed(services.store.current_results(repro.name)):

@@ -53,6 +53,6 @@ def slack_text(bisection: Bisection, link: str | None) -> str:
         for line in fact.lines
     ]
     text = "\n".join(" ".join(printable(line).split())[:_LONGEST_LINE] for line in lines)
-    # With these three escaped, no text can make a link of its own or call a channel.
+    # With these three characters escaped, the text cannot add a link or mention a channel.
     text = text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     return f"{text}\n{link}" if link else text

@@ -1,4 +1,4 @@
-"""Do one part of a job, for as long as the job is wanted and the part is ours."""
+"""Run one task of a job, and stop if the job is cancelled or another worker takes the task."""
 
 import logging
 import threading
@@ -21,7 +21,7 @@ from service.store.jobs import JobRecords
 from service.store.store import Store
 
 _log = logging.getLogger("torchbisect")
-_LOOK_SECONDS = 0.5
+_POLL_SECONDS = 0.5
 _PAUSE_SECONDS = 5
 _DATABASE_TRIES = 60
 
@@ -34,16 +34,16 @@ class Worker:
         self._busy: set[Progress] = set()
 
     def stop(self, seconds: float) -> None:
-        """End the running repros. Their parts stay unfinished, for another worker to take."""
+        """Stop the running repros. Their tasks stay unfinished, for another worker to take."""
         self._stopping.set()
         deadline = time.monotonic() + seconds
         while self._busy and time.monotonic() < deadline:
             time.sleep(0.05)
 
     def do(self, project: str, job_id: str, attempt: int, task: list[Any]) -> dict[str, Any]:
-        """`part` names a method of `Parts`, with its arguments.
+        """Run a task, given as its name in `JobTasks.run` and its arguments.
 
-        The answer has `value`, or `error`, or neither if the work was called off.
+        The answer has `value`, or `error`, or neither if the task was cancelled.
         """
         answer: dict[str, Any] = {}
         for tries_left in reversed(range(_DATABASE_TRIES)):
@@ -57,7 +57,7 @@ class Worker:
                     time.sleep(_PAUSE_SECONDS)
                     continue
                 answer = {"error": printable(str(error))}
-            except Exception as error:  # noqa: BLE001 - the job fails, and the worker goes on
+            except Exception as error:  # noqa: BLE001 - the job fails, and the worker continues
                 _log.exception("job %s met a fault of torchbisect", job_id)
                 answer = {"error": printable(f"a fault of torchbisect: {error!r}")}
             break
@@ -74,7 +74,7 @@ class Worker:
         records.move(job, "running")
         _log.info("job %s: %s", job_id, " ".join(word for word in task if isinstance(word, str)))
 
-        def is_wanted() -> bool:
+        def should_continue() -> bool:
             status = DBOS.get_workflow_status(workflow)
             is_ours = status and (status.status, status.executor_id) == (
                 "PENDING",
@@ -83,18 +83,20 @@ class Worker:
             return bool(is_ours and records.current(job_id, attempt))
 
         progress = JobProgress(records, job_id)
-        with self._watching(progress, is_wanted), explaining_os_errors():
+        with self._cancelling_unless(progress, should_continue), explaining_os_errors():
             tasks = JobTasks(settings, Store(settings, self._engine), job, progress)
             return tasks.run(*task)
 
     @contextmanager
-    def _watching(self, progress: Progress, is_wanted: Callable[[], bool]) -> Iterator[None]:
-        over = threading.Event()
+    def _cancelling_unless(
+        self, progress: Progress, should_continue: Callable[[], bool]
+    ) -> Iterator[None]:
+        finished = threading.Event()
 
         def watch() -> None:
-            while not over.wait(_LOOK_SECONDS):
+            while not finished.wait(_POLL_SECONDS):
                 with suppress(DatabaseError):
-                    if self._stopping.is_set() or not is_wanted():
+                    if self._stopping.is_set() or not should_continue():
                         progress.cancelled.set()
 
         self._busy.add(progress)
@@ -102,5 +104,5 @@ class Worker:
         try:
             yield
         finally:
-            over.set()
+            finished.set()
             self._busy.discard(progress)

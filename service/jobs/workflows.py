@@ -1,4 +1,8 @@
-"""The DBOS workflows. One that was begun by an earlier release must replay: only append steps."""
+"""The DBOS workflows.
+
+A workflow that an earlier release started must still replay, so never rename or reorder steps, and
+add new ones only at the end. That is why some stored names differ from the code's.
+"""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -13,21 +17,21 @@ from service.jobs import watch, webhook
 from service.jobs.matrix_runs import unconfirmed
 from service.jobs.services import Services
 from service.jobs.spec import APPLICATION_VERSION
-from service.jobs.upkeep import tidy
+from service.jobs.upkeep import clean_up
 from service.jobs.worker import Worker
 
 POLL_SECONDS = 0.3
-_MOST_TRIES = 5  # of a task that stops although its job is still wanted
+_MOST_TRIES = 5  # for a task that stops although its job is still active
 Value = TypeVar("Value")
 Scheduled = Callable[[datetime, Any], None]
 
 
-class _EndedError(Exception):
-    """Its argument is the job's error, if it has one."""
+class _JobEndedError(Exception):
+    """The job ended early. The argument is its error, or None if it was cancelled."""
 
 
 def _step(name: str, work: Callable[[], Value]) -> Value:
-    """Tried for about half an hour, to outlast a database or a webhook that is away."""
+    """Run a step, retrying for about half an hour while the database or a webhook is down."""
     return DBOS.run_step(
         {"name": name, "retries_allowed": True, "max_attempts": 12, "interval_seconds": 1}, work
     )
@@ -40,25 +44,25 @@ def register_tasks(worker: Worker) -> None:
 
 
 def register_coordinator(services: Services) -> dict[str, Scheduled]:
-    """Gives the workflows that go by a schedule."""
+    """Register the server's workflows, and return the scheduled ones by name."""
 
     @DBOS.workflow(name="job")
     def job(job_id: str, attempt: int) -> None:
         JobCoordinator(services, UUID(job_id), attempt).run()
 
     @DBOS.workflow(name="watch")
-    def look(_due: datetime, _context: Any) -> None:
-        DBOS.run_step({"name": "look"}, lambda: watch.look(services))
+    def check_for_new_builds(_due: datetime, _context: Any) -> None:
+        DBOS.run_step({"name": "look"}, lambda: watch.check_for_new_builds(services))
 
     @DBOS.workflow(name="tidy")
-    def tidy_up(_due: datetime, _context: Any) -> None:
-        DBOS.run_step({"name": "tidy"}, lambda: tidy(services))
+    def run_cleanup(_due: datetime, _context: Any) -> None:
+        DBOS.run_step({"name": "tidy"}, lambda: clean_up(services))
 
-    return {"watch": look, "tidy": tidy_up}
+    return {"watch": check_for_new_builds, "tidy": run_cleanup}
 
 
 class JobCoordinator:
-    """It holds no worker while it waits for the parts of its job."""
+    """Queues a job's tasks and waits for them, without occupying a worker."""
 
     def __init__(self, services: Services, job_id: UUID, attempt: int) -> None:
         self._services = services
@@ -68,18 +72,18 @@ class JobCoordinator:
     def run(self) -> None:
         services, error = self._services, None
         try:
-            kind, device = self._still_wanted()
+            kind, device = self._require_active()
             if kind == "bisection":
                 self._run_tasks(device, [["bisect"]])
             else:
                 self._matrix(device)
                 _step("bisect the news", lambda: watch.bisect_new_builds(services, self._id))
-        except _EndedError as ended:
+        except _JobEndedError as ended:
             (error,) = ended.args
             if error is None:
                 return
         except dbos_error.DBOSException as fault:
-            error = printable(f"its workflow broke off: {fault}")
+            error = printable(f"its workflow stopped unexpectedly: {fault}")
         _step("finish", lambda: self._finish(error))
         _step("announce", lambda: webhook.announce(services, self._id, self._attempt))
 
@@ -107,22 +111,24 @@ class JobCoordinator:
         for task, handle in zip(tasks, handles, strict=True):
             answer = handle.get_result(polling_interval_sec=POLL_SECONDS)
             if "error" in answer:
-                raise _EndedError(answer["error"])
+                raise _JobEndedError(answer["error"])
             if "value" not in answer:
-                self._still_wanted()
+                self._require_active()
                 if tries == _MOST_TRIES:
-                    raise _EndedError(f"its task {task[0]!r} stopped {tries} times with no answer")
+                    raise _JobEndedError(
+                        f"its task {task[0]!r} stopped {tries} times with no answer"
+                    )
             values += [answer["value"]] if answer else self._run_tasks(queue, [task], tries + 1)
         return values
 
-    def _still_wanted(self) -> list[str]:
+    def _require_active(self) -> list[str]:
         def read() -> list[str]:
             row = self._services.records.current(self._id, self._attempt)
             return [row.kind, row.order["device"]] if row else []
 
         if facts := _step("read the job", read):
             return facts
-        raise _EndedError(None)
+        raise _JobEndedError(None)
 
     def _finish(self, error: str | None) -> None:
         if row := self._services.records.current(self._id, self._attempt):

@@ -1,4 +1,4 @@
-"""The application, put together."""
+"""Create the web application from the API's routes, the dashboard and the middleware."""
 
 from importlib.metadata import version
 
@@ -22,7 +22,7 @@ Every write needs `Authorization: Bearer TOKEN`. Every error is
 
 
 class _Pages:
-    """The dashboard is an application of its own, since its errors are pages too."""
+    """Sends page requests to the dashboard, a separate application whose errors are pages too."""
 
     def __init__(self, app: ASGIApp, dashboard: ASGIApp) -> None:
         self._api = app
@@ -42,7 +42,7 @@ def make_app(services: Services, hosts: Hosts, credentials: Credentials) -> Fast
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
         responses=documented(400, 401, 413, 422)
-        | {503: {"model": Error, "description": "The database is away."}},
+        | {503: {"model": Error, "description": "The database is unavailable."}},
     )
     app.state.services, app.state.metrics = services, CollectorRegistry()
     app.state.metrics.register(health.StoreMetrics(services))

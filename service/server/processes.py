@@ -42,8 +42,8 @@ def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> Non
         uvicorn.Server(config).run([listener])
 
 
-def work(settings: Settings, wanted: Sequence[str]) -> None:
-    queues, store = choose_queues(wanted), Store(settings)
+def work(settings: Settings, requested: Sequence[str]) -> None:
+    queues, store = choose_queues(requested), Store(settings)
     with _until_stopped(settings, store, queues):
         _log.info("taking %s jobs from %s", " and ".join(queues), store.engine.url)
         threading.Event().wait()
@@ -60,7 +60,7 @@ def _until_stopped(
     _log.propagate = False
     with suppress(KeyboardInterrupt), running_node(settings, store, queues, services):
         yield
-    _log.info("stopped. Unfinished jobs go on with the next worker.")
+    _log.info("stopped. Unfinished jobs continue when a worker starts.")
     leave(0)
 
 
@@ -70,6 +70,7 @@ def _listen(host: str, port: int) -> socket.socket:
         listener = socket.create_server((host, port), family=family)
     except (OSError, OverflowError, TypeError) as error:
         raise BadInputError(f"cannot listen on {host}, port {port}: {error}") from None
-    # Connections inherit it. Without it each answer on a kept one waits 40 ms for an ACK.
+    # Connections inherit TCP_NODELAY. Without it, each response on a reused connection waits 40 ms
+    # for an ACK.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener

@@ -108,7 +108,10 @@ def _write(target: Path, source: str, origin: Path) -> None:
     for entry in extra_files:
         files[place := target.parent / entry] = read_given(origin / entry)
         if place.exists() and read_given(place) != files[place]:
-            raise BadInputError(f"it brings {entry} along, and another {place} is there already")
+            raise BadInputError(
+                f"the repro needs {entry}, but a different {place} is there already: "
+                "choose another folder with --to"
+            )
     for place, data in files.items():
         place.parent.mkdir(parents=True, exist_ok=True)
         place.write_bytes(data)

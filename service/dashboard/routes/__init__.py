@@ -1,1 +1,1 @@
-"""One module for each kind of page."""
+"""The dashboard's routes, with one module for each kind of page."""

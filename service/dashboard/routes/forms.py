@@ -1,4 +1,4 @@
-"""The three forms. They check with the API's own bodies, and call its functions."""
+"""The forms for a repro, a matrix and a bisection. They reuse the API's checks and routes."""
 
 import re
 from collections.abc import Callable
@@ -24,7 +24,7 @@ from service.history.issues import is_url, read_issue
 from service.jobs.services import Services
 
 router = APIRouter(prefix="/new")
-Thing = Literal["repro", "matrix", "bisection"]
+FormName = Literal["repro", "matrix", "bisection"]
 
 
 class _ReviewError(Exception):
@@ -32,8 +32,8 @@ class _ReviewError(Exception):
 
 
 @router.get("/{thing}")
-def show_form(request: Request, services: TheServices, thing: Thing) -> Response:
-    """The query fills it in. Signing in comes first, so that nothing is typed in vain."""
+def show_form(request: Request, services: TheServices, thing: FormName) -> Response:
+    """Show a form, filled from the query. The visitor signs in first, so that no input is lost."""
     if not request.state.signed_in:
         return go_to(f"/sign-in?{urlencode({'following': here(request)})}")
     values = dict(request.query_params)
@@ -43,14 +43,14 @@ def show_form(request: Request, services: TheServices, thing: Thing) -> Response
 
 
 @router.post("/{thing}")
-def take_form(request: Request, services: TheServices, thing: Thing, fields: Fields) -> Response:
+def take_form(request: Request, services: TheServices, thing: FormName, fields: Fields) -> Response:
     try:
         return go_to(_ACTIONS[thing](services, fields))
     except _ReviewError as review:
         return _form(request, services, thing, 200, fields, {}, *review.args)
     except ValidationError as error:
         status = 422
-        errors = {str(each["loc"][0]): _worded(each) for each in reversed(error.errors())}
+        errors = {str(each["loc"][0]): _error_text(each) for each in reversed(error.errors())}
     except TorchbisectError as error:
         status, message = explain(error)
         message = re.sub(r"--(block|portable)", r"\1", message)
@@ -63,7 +63,7 @@ def take_form(request: Request, services: TheServices, thing: Thing, fields: Fie
 def _form(
     request: Request,
     services: Services,
-    thing: Thing,
+    thing: FormName,
     status: int,
     values: dict[str, str],
     errors: dict[str, str],
@@ -83,7 +83,7 @@ def _form(
     )
 
 
-def _worded(finding: Any) -> str:
+def _error_text(finding: Any) -> str:
     if finding["type"] == "string_pattern_mismatch":
         hints = {
             "python": "Write it as X.Y, from 3.9 on",
@@ -94,7 +94,7 @@ def _worded(finding: Any) -> str:
 
 
 def _given(fields: dict[str, str], *lists: str) -> dict[str, Any]:
-    """Without the empty ones. A list has one item on each line."""
+    """Return the fields that are not empty. Those named in `lists` are split into lines."""
     given = {name: text.strip() for name, text in fields.items() if text.strip()}
     return {
         name: [line.strip() for line in text.split("\n") if line.strip()] if name in lists else text
@@ -107,10 +107,10 @@ def _lists(options: type) -> list[str]:
 
 
 def _add_repro(services: Services, fields: dict[str, str]) -> str:
-    """What had to be changed or guessed is shown first, and is added with the next click."""
+    """Add a repro. If anything had to be changed or guessed, show the draft for review first."""
     text, name, issue = fields.get("source", ""), fields.get("name", "").strip(), None
     with blaming("source"):
-        if is_url(text):  # with no token, or a visitor could read the operator's private issues
+        if is_url(text):  # no GitHub token is sent, so that a visitor cannot read private issues
             found = read_issue(text, services.settings, None)
             text, name, issue = found.text, name or found.name, found.url
         fields["name"] = name
@@ -140,7 +140,7 @@ def _bisect(services: Services, fields: dict[str, str]) -> str:
     return f"/bisections/{start_bisection(services, body).id}"
 
 
-_ACTIONS: dict[Thing, Callable[[Services, dict[str, str]], str]] = {
+_ACTIONS: dict[FormName, Callable[[Services, dict[str, str]], str]] = {
     "repro": _add_repro,
     "matrix": _run_matrix,
     "bisection": _bisect,

@@ -1,4 +1,4 @@
-"""The grid."""
+"""The front page, which shows the grid."""
 
 from functools import lru_cache
 from typing import Annotated, Literal
@@ -24,7 +24,7 @@ REPROS, BUILDS = 50, 36  # on a page
 
 
 class Filters(BaseModel):
-    """A form sends its empty fields too."""
+    """The grid's filters. Each allows "", because a form sends its empty fields too."""
 
     q: Text = ""
     outcome: Outcome | Literal[""] = ""
@@ -60,10 +60,10 @@ def show_grid(
         "grid.html",
         stamp=stamp,
         filters=filters,
-        board=GridTables(
+        grid=GridTables(
             found.grid, Answers(services.store, {row.repro for row in found.grid.rows})
         ),
-        news=_news(services.store, stamp),
+        recent=_recent_changes(services.store, stamp),
         is_empty=is_empty,
         corpus=services.corpus.names() if is_empty else [],
         default_torch=services.settings.torch,
@@ -77,17 +77,17 @@ def show_grid(
 
 @router.get("/stamp", response_class=PlainTextResponse)
 def get_stamp(stamp: Stamp) -> str:
-    """A page asks for this, and reads itself anew when it has changed."""
+    """Return the store's stamp. A page polls it, and refreshes itself when it changes."""
     return stamp
 
 
 def build_pages(request: Request, offset: int, has_older: bool) -> tuple[str | None, str | None]:
-    """Older and newer. Two pages share a build, so that no change falls between them."""
+    """Link to the older and newer builds. Pages overlap by one build, so no change is hidden."""
     older = here(request, build_offset=offset + BUILDS - 1)
     newer = here(request, build_offset=max(offset - BUILDS + 1, 0) or None)
     return older if has_older else None, newer if offset else None
 
 
 @lru_cache(1)
-def _news(store: Store, _stamp: str) -> RecentChanges:
+def _recent_changes(store: Store, _stamp: str) -> RecentChanges:
     return find_recent_changes(store)

@@ -52,8 +52,8 @@ def show_matrix_run(request: Request, services: TheServices, stamp: Stamp, job: 
         stamp=stamp,
         job=job,
         waiting=services.queue.waiting(job),
-        said=_last_words(services, job),
-        board=GridTables(grid, Answers(services.store, {row.repro for row in grid.rows})),
+        progress_lines=_latest_progress(services, job),
+        grid=GridTables(grid, Answers(services.store, {row.repro for row in grid.rows})),
     )
 
 
@@ -68,7 +68,7 @@ def show_bisection(
         stamp=stamp,
         bisection=bisection,
         job=job,
-        said=_last_words(services, job) if job else [],
+        progress_lines=_latest_progress(services, job) if job else [],
         rungs=RUNGS[: RUNGS.index(bisection.request.until) + 1],
         markdown=render_markdown(bisection) if bisection.status == "done" else None,
     )
@@ -85,6 +85,6 @@ def retry_job(services: TheServices, kinds: Kinds, id: UUID) -> Response:
     return go_to(f"/{kinds}/{services.queue.retry(_KINDS[kinds], id).id}")
 
 
-def _last_words(services: Services, job: JobRow) -> list[str]:
+def _latest_progress(services: Services, job: JobRow) -> list[str]:
     events = services.records.events(job.id, max(job.events - 4 * _EVENTS, 0), 4 * _EVENTS)
     return [event.data["text"] for event in events if event.kind == "progress"][-_EVENTS:]

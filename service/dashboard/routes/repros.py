@@ -69,7 +69,7 @@ def show_repro(
         stamp=stamp,
         repro=repro,
         record=store.repros.record(name),
-        board=GridTables(shown, Answers(store, {row.repro for row in shown.rows})),
+        grid=GridTables(shown, Answers(store, {row.repro for row in shown.rows})),
         older=older,
         newer=newer,
         pins=pins(grid, remembered_releases(services.settings)),

@@ -56,7 +56,7 @@ def compare_results(request: Request, services: TheServices, id: UUID, other: UU
 
 
 def _neighbours(store: Store, name: str, result: Result) -> tuple[Result | None, Result | None]:
-    """The nearest cells of its row that say something, older and newer."""
+    """Return the nearest older and newer results in the same row that have a verdict."""
     if not is_on_the_grid(result):
         return None, None
     own = result.conditions

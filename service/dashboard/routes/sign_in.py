@@ -18,9 +18,9 @@ def show_sign_in(
     request: Request, services: TheServices, following: str = "/", code: str = ""
 ) -> Response:
     if request.state.signed_in:
-        return _onward(following)
+        return _redirect_within_site(following)
     if code and request.app.state.credentials.redeem(code):
-        return _let_in(request, services, following)
+        return _sign_in_and_redirect(request, services, following)
     problem = "This link has been used, or is over an hour old." if code else None
     return page(request, "sign_in.html", following=following, problem=problem)
 
@@ -29,7 +29,7 @@ def show_sign_in(
 def sign_in(request: Request, services: TheServices, fields: Fields) -> Response:
     following = fields.get("following", "/")
     if request.app.state.credentials.is_token(fields.get("token", "")):
-        return _let_in(request, services, following)
+        return _sign_in_and_redirect(request, services, following)
     return page(request, "sign_in.html", 401, following=following, problem="That is not the token.")
 
 
@@ -40,12 +40,12 @@ def sign_out() -> Response:
     return response
 
 
-def _onward(following: str) -> Response:
+def _redirect_within_site(following: str) -> Response:
     return go_to(following if _OWN_PAGE.fullmatch(following) else "/")
 
 
-def _let_in(request: Request, services: Services, following: str) -> Response:
-    response = _onward(following)
+def _sign_in_and_redirect(request: Request, services: Services, following: str) -> Response:
+    response = _redirect_within_site(following)
     is_public = (services.settings.public_url or "").startswith(f"https://{request.url.hostname}")
     response.set_cookie(
         COOKIE,

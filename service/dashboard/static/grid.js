@@ -1,6 +1,6 @@
 // A grid is one stop for the Tab key, and the arrow keys move among its cells.
 const CELL = ".grid td > a[title]";
-const PEEK = 48; // pixels of the changes, to show that they are there
+const PEEK = 48; // pixels of the changes column to keep in view
 const MOVES = { ArrowLeft: [0, -1], ArrowRight: [0, 1], ArrowUp: [-1, 0], ArrowDown: [1, 0] };
 
 export function prepareGrids(root) {
@@ -37,8 +37,8 @@ function explain({ target }) {
   const place = target.parentElement;
   const build = place.closest("table").querySelectorAll(".build")[place.cellIndex - 1].title;
   const letter = target.title.match(/ ([A-Z]\d*)/)?.[1];
-  const said = letter && document.querySelector(`[data-bug="${letter}"]`)?.textContent;
-  target.title = `${build}: ${target.title}${said ? `\n${said}` : ""}`;
+  const signature = letter && document.querySelector(`[data-bug="${letter}"]`)?.textContent;
+  target.title = `${build}: ${target.title}${signature ? `\n${signature}` : ""}`;
   target.dataset.explained = "yes";
   target.setAttribute("aria-label", target.title);
 }

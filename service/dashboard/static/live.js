@@ -2,7 +2,7 @@
 import { prepareGrids } from "./grid.js";
 
 const PAUSE = 1000;
-const OLDEST = 60000; // a worker's death changes nothing in the store
+const MAX_AGE = 60000; // refresh at least this often, since a worker's death does not change the stamp
 const FOCUSABLE = "a, button, input, select, summary, [tabindex]";
 const parts = (page) => [...page.querySelectorAll("[data-live]")];
 const served = new Map(parts(document).map((part) => [part.id, part.innerHTML]));
@@ -43,7 +43,7 @@ export async function stayCurrent() {
     if (document.hidden) continue;
     const started = Date.now();
     try {
-      if ((await read("/stamp")) !== document.body.dataset.stamp || started > last + OLDEST) {
+      if ((await read("/stamp")) !== document.body.dataset.stamp || started > last + MAX_AGE) {
         await refresh();
         last = started;
       }

@@ -1,4 +1,4 @@
-// Every page reads well without this. It adds copying, keys in the grid, and live updates.
+// Every page works without JavaScript. This adds copy buttons, arrow keys and live updates.
 import { watchGrids } from "./grid.js";
 import { stayCurrent } from "./live.js";
 

@@ -1,1 +1,1 @@
-"""What the templates are given. Nothing here knows of a request."""
+"""Prepare the data that the templates show. Nothing here depends on an HTTP request."""

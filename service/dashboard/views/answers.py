@@ -34,7 +34,7 @@ class ShownChange:
 
     @property
     def answer(self) -> str:
-        """In a few words."""
+        """The bisection's answer in a few words, for the grid's column of changes."""
         if not (found := self.found):
             return "bisecting…" if self.bisection and self.bisection.status in ACTIVE else ""
         if found.commits == 1 and found.suspects:
@@ -47,14 +47,14 @@ class ShownChange:
 
     @property
     def fields(self) -> dict[str, str] | None:
-        """Those of the form that bisects it."""
+        """The values for the form that bisects this change."""
         asked = Request.about(self.change).model_dump(exclude_defaults=True)
         same = fields_to_repeat(self.row.repro, self.change.after.conditions)
         return same and same | asked | {"with": "\n".join(self.row.with_)}
 
 
 def fields_to_repeat(repro: str, conditions: Conditions) -> dict[str, str] | None:
-    """None where `--env` was given, since its values are not stored."""
+    """Return the form values that repeat a run, or None if it had `--env`, which is not stored."""
     if conditions.variable_names:
         return None
     return {
@@ -84,16 +84,20 @@ class Answers:
                 if not found.other_bug and self._is_about(found, change):
                     return ShownChange(row, change, flaky, bisection, found)
         asked = Request.about(change)
-        going = (
+        running = (
             each
             for each in bisections
             if each.status in ACTIVE and _asks_for(each.request, asked)
             if {*each.requirements} == {*row.with_}
         )
-        return ShownChange(row, change, flaky, next(going, None), None)
+        return ShownChange(row, change, flaky, next(running, None), None)
 
     def _is_about(self, found: FoundChange, change: Change) -> bool:
-        """It began as such a change, under the same conditions, and ended within this one."""
+        """Whether a bisection's finding explains this change of the grid.
+
+        It must have started from the same verdicts, under the same conditions, and ended in this
+        range.
+        """
         old, new = (Version(end.conditions.build.version) for end in (change.before, change.after))
         ends = self._store.results_with([found.before.result_id, found.after.result_id])
         first_ends = self._store.results_with([each.result_id for each in found.rungs[0].tested])

@@ -26,7 +26,7 @@ class Badge:
 
 
 def badge(name: str, grid: Grid) -> Badge:
-    """By the newest build with evidence. It fails if any of its rows without `--with` does."""
+    """Make the badge for the newest build with a verdict. Any bad row without `--with` fails it."""
     label = name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 1]}…"
     cells = [cell for cell in grid.cells if cell.verdict is not Verdict.UNKNOWN]
     cells = [cell for cell in cells if not cell.result.conditions.with_] or cells

@@ -21,7 +21,7 @@ class Pair:
 
 
 def compare_packages(left: Result, right: Result) -> list[Pair]:
-    """Those that differ come first, and of them NVIDIA's many last."""
+    """Pair the packages of two results. Those that differ come first, with NVIDIA's last."""
     old, new = (
         each.conditions.environment.packages if each.conditions.environment else {}
         for each in (left, right)

@@ -57,7 +57,9 @@ class GridTables:
                 for row in rows
             ]
 
-        axes = {name: _axis(grid, name) for name in dict.fromkeys(r.repro for r in grid.rows)}
+        axes = {
+            name: _library_grid(grid, name) for name in dict.fromkeys(r.repro for r in grid.rows)
+        }
         plain = [row for row in grid.rows if not (row.with_ and axes[row.repro])]
         self.tables = [Table(lines(grid, plain))] if plain else []
         for name, axis in axes.items():
@@ -77,10 +79,11 @@ def _libraries(rows: list[Row]) -> str:
     return ", ".join(sorted({Requirement(text).name for row in rows for text in row.with_}))
 
 
-def _axis(grid: Grid, repro: str) -> Grid | None:
-    """A run with no `--with` goes to the row of the version that it had.
+def _library_grid(grid: Grid, repro: str) -> Grid | None:
+    """Return a repro's grid of torch against library versions, or None if it has only one.
 
-    Its result is reused for a `--with` that comes to the same, so that row would have a hole.
+    A run without `--with` goes in the row of the version that it installed. Its result is reused
+    for a `--with` that resolves to the same environment, so that row would otherwise have a gap.
     """
     rows = [row for row in grid.rows if row.repro == repro and row.with_]
     if not rows:
@@ -100,11 +103,11 @@ def _axis(grid: Grid, repro: str) -> Grid | None:
 
 
 def _fits(row: Row, packages: dict[str, str]) -> bool:
-    """Only a row that pins: a range may have come to another version."""
+    """Whether a row pins exactly these versions. A range may have resolved to another one."""
     return all(
-        [each.operator for each in wanted.specifier] == ["=="]
-        and wanted.specifier.contains(packages[wanted.name], prereleases=True)
-        for wanted in map(Requirement, row.with_)
+        [each.operator for each in requirement.specifier] == ["=="]
+        and requirement.specifier.contains(packages[requirement.name], prereleases=True)
+        for requirement in map(Requirement, row.with_)
     )
 
 

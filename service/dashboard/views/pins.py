@@ -8,7 +8,11 @@ from service.search.verdict import Verdict
 
 
 def pins(grid: Grid, releases: list[Version]) -> dict[Row, str]:
-    """`releases` are all that exist, so that no untested one slips in. A flaky pass is none."""
+    """Return the pin for each row. A flaky release counts as failing.
+
+    `releases` lists every published release, so that a pin cannot admit an untested one by
+    accident.
+    """
     found = {}
     for row in grid.rows if releases else ():
         cells = [cell for cell in grid.cells_in(row) if not cell.version.is_prerelease]

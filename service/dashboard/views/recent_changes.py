@@ -34,7 +34,7 @@ class RecentChanges:
 
 
 def find_recent_changes(store: Store) -> RecentChanges:
-    """A row's last change, if the newest release or one of the builds after it brought it."""
+    """Find each row's last change, if it came with the newest release or a later build."""
     versions = sorted({Version(build.version) for build in published_builds(store).values()})
     release = [version for version in versions if not version.is_prerelease][-1:]
     later = [version for version in versions if version.is_prerelease and [version] > release]
