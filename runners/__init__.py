@@ -1,1 +1,1 @@
-"""Run one repro on one build. This package knows no database and serves nothing."""
+"""Run one repro on one build. This package has no database and no server."""

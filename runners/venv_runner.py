@@ -1,4 +1,4 @@
-"""Run jobs on this machine, in virtual environments."""
+"""Run commands on this machine, in virtual environments."""
 
 import os
 import shutil
@@ -49,7 +49,7 @@ class VenvRunner:
 
     @contextmanager
     def hold(self, environment: Environment) -> Iterator[list[Path]]:
-        """Gives the venvs: the layer's, if there is one, and then the base's."""
+        """Install and protect the venvs, and yield them: the layer's, if any, then the base's."""
         with ExitStack() as held:
             base = held.enter_context(self._hold_venv(environment.without_layer, None))
             if environment.layer:
@@ -68,9 +68,9 @@ class VenvRunner:
         spec = server_spec(spec, overlay, str(PROBE.parent))
         with self.hold(environment) as venvs, self._scratch(venvs, spec, gpu) as place:
             scratch, objects, variables = place
-            order = supervisor_arguments(spec, str(scratch), objects, remove=str(scratch))
+            arguments_json = supervisor_arguments(spec, str(scratch), objects, remove=str(scratch))
             with subprocess.Popen(
-                supervisor_command(sys.executable, str(PROBE.parent), order),
+                supervisor_command(sys.executable, str(PROBE.parent), arguments_json),
                 env=variables,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
@@ -108,7 +108,7 @@ class VenvRunner:
                         self._execute([venv], import_check_spec(environment.build)),
                     )
 
-        # A venv names its own place and its interpreter's, so neither may have moved.
+        # A venv contains its own path and its interpreter's, so both are part of the key.
         key = content_hash(environment.id, str(interpreter), str(self._cache.root))
         with self._cache.hold(key, str(environment), pins, make) as venv:
             yield venv
@@ -119,7 +119,7 @@ class VenvRunner:
             self._scratch(venvs, spec, gpu) as (scratch, objects, variables),
         ):
             work = scratch / "work"
-            order = supervise_arguments(
+            arguments_json = supervise_arguments(
                 spec.command,
                 str(work),
                 timeout=spec.timeout,
@@ -128,7 +128,7 @@ class VenvRunner:
                 remove=str(scratch),
             )
             variables.update(hook_variables(spec, str(scratch)))
-            exit_report, log = run_supervised(order, variables, self._progress)
+            exit_report, log = run_supervised(arguments_json, variables, self._progress)
             made = (work / spec.collect).glob("*") if spec.collect else ()
             collected = {path.name: path.read_bytes() for path in made if path.is_file()}
             return Execution(exit_report, log, str(work), collected)
@@ -137,7 +137,7 @@ class VenvRunner:
     def _scratch(
         self, venvs: list[Path], spec: RunSpec, gpu: Gpu | None
     ) -> Iterator[tuple[Path, str, dict[str, str]]]:
-        """Gives a folder with the job's files, a folder for compiled C++, and the variables."""
+        """Yield a folder with the run's files, a folder for compiled C++, and the variables."""
         with (
             tempfile.TemporaryDirectory(prefix="torchbisect-", ignore_cleanup_errors=True) as name,
             self._cache.locks.numbered(f"objects-{venvs[-1].name}") as number,

@@ -17,7 +17,7 @@ from runners.common.hashing import content_hash
 
 @dataclass(frozen=True)
 class File:
-    """A wheel or a source package. Its URL holds no password."""
+    """A wheel or a source package. Its URL never contains a password."""
 
     filename: str
     url: str
@@ -39,7 +39,7 @@ class File:
 
     @cached_property
     def public_version(self) -> Version:
-        """The version without its `+variant`."""
+        """Return the version without its `+variant`."""
         return Version(Version(self.version).public)
 
     @property
@@ -48,11 +48,14 @@ class File:
 
     @property
     def content_hash(self) -> str:
-        """The index's hash of the bytes. A nightly has none, and may be replaced under its name."""
+        """Return the index's hash of the file, or else a hash of its name and its commit or URL.
+
+        The index gives no hash for a nightly, and may replace one without renaming it.
+        """
         return self.sha256 or content_hash(self.filename, self.commit or self.url)
 
     def requirement(self, package: str) -> str:
-        """The requirement that only this file meets."""
+        """Return a requirement that only this file satisfies."""
         return f"{package} @ {self.url}" + (f"#sha256={self.sha256}" if self.sha256 else "")
 
 
@@ -71,7 +74,7 @@ class Kind(StrEnum):
 
 @dataclass(frozen=True)
 class Build:
-    """One installable version of the package under test. With no wheel, it cannot run here."""
+    """One installable version of the package under test. Without a wheel, it cannot run here."""
 
     package: str
     version: str
@@ -79,18 +82,18 @@ class Build:
     wheel: File | None = None
     commit: str | None = None
     reports_version: str | None = None  # its `__version__`, which may differ from the file's
-    from_pytorch: bool = False  # whether PyTorch's own index has it, and not the package index
+    from_pytorch: bool = False  # True if it comes from PyTorch's own index
     kind: Kind = Kind.RELEASE
     top_level: tuple[str, ...] = ()
     repository: str | None = None
-    on: "Build | None" = None  # for a commit: the build that is installed, with `overlay` over it
+    on: "Build | None" = None  # for a commit: the installed build that `overlay` is applied to
     overlay: Annotated[Mapping[str, bytes | None], Field(exclude=True)] = field(
         default_factory=dict, compare=False, repr=False
     )
 
     @property
     def name(self) -> str:
-        """Its published version, or for a commit the short hash."""
+        """Return the published version, or the short hash for a commit."""
         return self.commit[:9] if self.kind is Kind.COMMIT and self.commit else self.version
 
     @property
@@ -106,10 +109,10 @@ class Build:
 
 @dataclass(frozen=True, eq=False)
 class BuildRef:
-    """A build by its name. Getting the rest may take a request, or a compile, and may fail."""
+    """A build of which only the name is known. `fetch` may download or compile, and may fail."""
 
     package: str
     name: str
     kind: Kind
     fetch: Callable[[], Build]
-    distribution: str | None = None  # its name on the index, if that is not the package's
+    distribution: str | None = None  # its name on the index, if that differs from `package`

@@ -1,4 +1,4 @@
-"""The builds of torch that can be had, from the package index and from PyTorch's own."""
+"""The available builds of torch, from the package index and from PyTorch's own index."""
 
 import platform
 from collections.abc import Iterator, Sequence
@@ -26,7 +26,7 @@ PACKAGE = "torch"
 
 
 class Catalog:
-    """Lists are oldest first, and leave out what was yanked."""
+    """Lists torch's builds, oldest first and without the yanked ones."""
 
     package = PACKAGE
 
@@ -48,12 +48,12 @@ class Catalog:
 
     @property
     def problem(self) -> str | None:
-        """Why PyTorch's index cannot be asked."""
+        """Return why PyTorch's index is unavailable, or None if it is available."""
         return self.pytorch.problem
 
     @cached_property
     def variants(self) -> list[str]:
-        """Those that suit the device and its driver, the preferred one first."""
+        """Return the variants that suit the device and its driver, the preferred one first."""
         if self._settings.variant or not self._gpu:
             return [self._settings.variant or CPU]
         named = {*KNOWN_CUDA, *self.pytorch.nightly_variants()}
@@ -61,7 +61,7 @@ class Catalog:
         return sorted(usable, key=lambda variant: cuda_version(variant) or (), reverse=True)
 
     def prefer_one_variant(self, versions: Sequence[Version], target: Target) -> None:
-        """Put first the variant that most of these versions have, so that only torch changes."""
+        """Prefer the variant that most of these versions have, so that only the version varies."""
 
         def missing(variant: str) -> int:
             return sum(not target.best_wheel(self._of_variant(v, variant)) for v in versions)
@@ -77,7 +77,7 @@ class Catalog:
         return releases
 
     def candidates(self) -> list[Version]:
-        """PyTorch's test index leaves out the candidate's number, so those count as rc0."""
+        """List the release candidates. PyTorch's test index omits their number, so they get rc0."""
         listed = self._listed(Kind.CANDIDATE)
         named = [v if v.pre else Version(f"{v}rc0") for v in listed if v not in self._releases]
         return sorted({*named, *self._on_package_index(Kind.CANDIDATE)})
@@ -86,7 +86,7 @@ class Catalog:
         return sorted({*self._listed(Kind.NIGHTLY), *self._on_package_index(Kind.NIGHTLY)})
 
     def unlisted_nightly(self, day: date) -> Version | None:
-        """Try the addresses that the nightly of a day would have. The index hides old files."""
+        """Find a day's nightly by trying its likely URLs, since the index omits old nightlies."""
         own = Target(platform.python_version())
         for variant in self.variants:
             listed = self.pytorch.files(Kind.NIGHTLY, variant, PACKAGE)
@@ -121,31 +121,31 @@ class Catalog:
         )
 
     def nightlies_between(self, old: Version, new: Version, target: Target) -> list[BuildRef]:
-        """A nightly bears the number of the release that it leads to."""
+        """List the nightlies between two releases. Each has the version of the upcoming release."""
         return [
             self.build_ref(version, target) for version in self.nightlies() if old < version < new
         ]
 
     def build(self, version: Version, target: Target) -> Build:
-        trouble = None
+        last_error = None
         for wheel, from_pytorch in self._wheels(version, target):
             locate = self.pytorch.require if from_pytorch else None
             try:
                 build = self._facts.build(PACKAGE, str(version), wheel, Kind.of(version), locate)
             except (NotApplicableError, UnreachableError) as error:
-                trouble = error
+                last_error = error
                 continue
             if not from_pytorch and self._settings.upstream and "+" not in wheel.version:
                 lack = f"PyTorch's index has no {'/'.join(self.variants[:3])} wheel of it"
-                what, why = "torch" if self.problem else build, trouble or self.problem or lack
+                what, why = "torch" if self.problem else build, last_error or self.problem or lack
                 self._progress.notice(f"Taking {what} from the package index: {why}.")
             return build
-        if trouble:
-            raise trouble
+        if last_error:
+            raise last_error
         return Build(PACKAGE, str(version), kind=Kind.of(version))
 
     def _wheels(self, version: Version, target: Target) -> Iterator[tuple[File, bool]]:
-        """The wheels that fit, best first, each with whether it is from PyTorch's index."""
+        """Yield each wheel that fits, best first, and whether it is from PyTorch's index."""
         files = [
             f for f in self._index.files(PACKAGE) if f.public_version == version and not f.yanked
         ]
@@ -167,7 +167,7 @@ class Catalog:
         if not files and self._settings.upstream and self.pytorch.problem and self._index.is_down:
             return self.pytorch.last_seen(
                 channel, variant, PACKAGE
-            )  # offline: go by what is cached
+            )  # both indexes are down, so use the stored list
         return files
 
     def _listed(self, channel: Kind) -> set[Version]:
@@ -183,12 +183,12 @@ class Catalog:
         packaged = self._on_package_index(Kind.RELEASE)
         others = (v for v in self._listed(Kind.RELEASE) - packaged if not v.is_prerelease)
         releases = sorted({*packaged, *(v for v in others if not self.is_yanked(v))})
-        # For the noxfile and the dashboard, which ask no index.
+        # The noxfile and the dashboard read this file instead of asking an index.
         write_whole(self._settings.cache / "releases.txt", "\n".join(map(str, releases)).encode())
         return releases
 
 
 def remembered_releases(settings: Settings) -> list[Version]:
-    """Those that the indexes listed when this machine last asked."""
+    """Return the releases that the indexes listed when this machine last asked."""
     path = settings.cache / "releases.txt"
     return list(map(Version, path.read_text().split())) if path.is_file() else []

@@ -49,7 +49,7 @@ class PackageIndex:
         ]
 
     def files(self, package: str) -> list[File]:
-        """All that is listed, yanked or not. If an index is down, what it listed last time."""
+        """List a package's files, yanked ones too. If an index is down, use the stored list."""
         if package not in self._listed:
             key = content_hash(self.locations, package)
             try:
@@ -73,22 +73,25 @@ class PackageIndex:
 
 
 def read_page(web: Web, url: str, package: str) -> list[File]:
-    """The package's files on one page, or in one local folder. A missing page lists nothing."""
+    """Return the package's files on one page, or in one local folder.
+
+    A missing page lists nothing.
+    """
     if path := local_path(url):
         return _read_local(path, package)
     response = web.get(url, headers={"Accept": ACCEPT_JSON_PREFERRED})
-    if not response.ok:  # an index on S3 says 403 for a missing page
+    if not response.ok:  # an index on S3 answers 403 for a missing page
         return []
     try:
         if "json" in response.headers.get("Content-Type", ""):
             return _as_files(ProjectPage.from_response(response, package).packages, package)
         return _read_html(response.content, response.url, package)
     except (ValueError, UnsupportedContentTypeError, UnsupportedRepoVersionError) as error:
-        raise UnreachableError(f"{response.url} is no index page: {error}") from None
+        raise UnreachableError(f"{response.url} is not a valid index page: {error}") from None
 
 
 def _read_html(page: bytes, url: str, package: str) -> list[File]:
-    """pypi-simple reads upload times from JSON only, but some HTML pages have them too."""
+    """Parse an HTML page, with the upload times that pypi-simple reads only from JSON."""
     links = []
     for link in RepositoryPage.from_html(page, url).links:
         links.append(DistributionPackage.from_link(link, package))

@@ -19,7 +19,7 @@ from runners.common.settings import nearest_file, read_toml
 
 @dataclass(frozen=True)
 class IndexSettings:
-    """URLs may hold passwords here, and nowhere else."""
+    """The configured indexes. This is the only place where URLs may contain passwords."""
 
     default: str | None
     extra: tuple[str, ...] = ()
@@ -30,7 +30,7 @@ class IndexSettings:
 
     @property
     def indexes(self) -> tuple[str, ...]:
-        """In the order in which they are asked."""
+        """Return the indexes in the order in which they are searched."""
         return (*self.extra, self.default) if self.default else self.extra
 
     def without_remote_links(self) -> "IndexSettings":
@@ -48,7 +48,7 @@ def local_path(url: str) -> Path | None:
 
 
 def load_index_settings() -> IndexSettings:
-    """Variables come before files, and of each kind uv's come before pip's."""
+    """Read the settings. Variables take precedence over files, and then uv's over pip's."""
     pip_variables = {
         name.removeprefix("PIP_").lower().replace("_", "-"): value
         for name, value in os.environ.items()
@@ -68,7 +68,7 @@ def load_index_settings() -> IndexSettings:
     return IndexSettings(
         default=None if no_index else default,
         extra=() if no_index else tuple(_as_url(url) for url in every("extra")),
-        # pip passes over a folder that is not there, where uv would stop.
+        # pip ignores a folder that does not exist, but uv would fail on it.
         find_links=tuple(url for url in links if not (path := local_path(url)) or path.exists()),
         merge=first("strategy") == "unsafe-best-match",
         insecure_hosts=every("insecure"),
@@ -83,7 +83,7 @@ def _as_url(location: str, base: Path = Path()) -> str:
 
 
 def _with_login(name: str | None, url: str) -> str:
-    """uv takes the login of a named index from UV_INDEX_<NAME>_USERNAME and _PASSWORD."""
+    """Add a named index's login from UV_INDEX_<NAME>_USERNAME and _PASSWORD, as uv does."""
     prefix = "UV_INDEX_" + re.sub(r"\W", "_", name or "").upper()
     login = [os.environ.get(f"{prefix}_{part}", "") for part in ("USERNAME", "PASSWORD")]
     if not name or not any(login):
@@ -124,7 +124,7 @@ def _uv_files() -> Iterator[dict[str, Any]]:
             yield _from_uv(table | table.get("pip", {}), path.parent)
         except (KeyError, TypeError, AttributeError):
             raise BadInputError(
-                f"the index settings in {path} are not as uv defines them"
+                f"the index settings in {path} are invalid: check them against uv's documentation"
             ) from None
 
 

@@ -10,7 +10,7 @@ from runners.builds.build import File
 
 
 def day_of(nightly: Version) -> int:
-    """As YYYYMMDD."""
+    """Return a nightly's date as the number YYYYMMDD."""
     return nightly.dev or 0
 
 
@@ -22,10 +22,10 @@ def date_of(version: Version) -> date | None:
 
 
 def guess_versions(day: date, known: Sequence[Version], releases: Sequence[File]) -> list[Version]:
-    """What the nightly of that day may have been called, the likeliest first.
+    """Return the versions that a day's nightly may have had, the likeliest first.
 
-    It bears the number of the next release whose branch was not cut yet, and a cut comes one to two
-    months before its release. Near a cut either number can be right.
+    A nightly has the version of the next release whose branch has not been cut yet. A branch is cut
+    one to two months before its release, so near a cut either version can be right.
     """
     number = int(f"{day:%Y%m%d}")
     nearest = sorted(known, key=lambda version: abs(day_of(version) - number))[:1]
@@ -37,7 +37,7 @@ def guess_versions(day: date, known: Sequence[Version], releases: Sequence[File]
 
 
 def renamed(templates: Sequence[File], version: Version) -> Iterator[File]:
-    """Another nightly's wheels under this one's name, with no address yet."""
+    """Return another nightly's wheels renamed to this version. Their URLs are not set yet."""
     for file in templates:
         old = str(file.public_version)
         name, full = (text.replace(old, str(version)) for text in (file.filename, file.version))

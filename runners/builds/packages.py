@@ -1,4 +1,4 @@
-"""The builds of a package other than torch: its releases, and its nightly distribution's."""
+"""The releases and nightlies of a package other than torch."""
 
 from datetime import date, datetime
 
@@ -12,7 +12,7 @@ from runners.common.errors import BadInputError
 
 
 class PackageCatalog:
-    """Lists are oldest first, and leave out what was yanked."""
+    """Lists a package's builds, oldest first and without the yanked ones."""
 
     problem = None
 
@@ -36,7 +36,7 @@ class PackageCatalog:
         return sorted(v for v in self._versions(self.package) if v.pre and not v.is_devrelease)
 
     def nightlies(self) -> list[Version]:
-        """None that could end a range: their numbers need not sort among the releases'."""
+        """Return nothing: these nightlies may not sort among releases, so cannot end a range."""
         return []
 
     def unlisted_nightly(self, _day: date) -> Version | None:
@@ -62,7 +62,10 @@ class PackageCatalog:
         return BuildRef(self.package, str(version), kind, fetch, distribution)
 
     def nightlies_between(self, old: Version, new: Version, target: Target) -> list[BuildRef]:
-        """By date. Where the index gives no dates, by version, which suits `1.2.0.dev20260310`."""
+        """List the nightlies between two releases, by upload date.
+
+        If the index gives no dates, they are compared by version, which suits `1.2.0.dev20260310`.
+        """
         days = self._uploads(self.package)
         start, end = days.get(old), days.get(new)
         found = []
@@ -82,7 +85,7 @@ class PackageCatalog:
         return [(name, version, moments.get(version)) for version in versions]
 
     def _uploads(self, name: str) -> dict[Version, datetime]:
-        """When the first file of each version came."""
+        """Return when the first file of each version was uploaded."""
         dated = ((f.uploaded, f.public_version) for f in self._index.files(name) if f.uploaded)
         return {version: moment for moment, version in sorted(dated, reverse=True)}
 

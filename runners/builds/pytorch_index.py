@@ -20,7 +20,10 @@ _CHANNELS = {Kind.RELEASE: "", Kind.CANDIDATE: "test/", Kind.NIGHTLY: "nightly/"
 
 
 class PyTorchIndex:
-    """Lists nothing while it cannot be reached. `problem` then says why."""
+    """Lists PyTorch's wheels.
+
+    While the index is down the lists are empty, and `problem` says why.
+    """
 
     def __init__(self, settings: Settings, web: Web, progress: Progress) -> None:
         self.root = settings.pytorch_index_url.rstrip("/")
@@ -33,7 +36,7 @@ class PyTorchIndex:
         self._pages: dict[str, list[File]] = {}
         self._reading = threading.RLock()
         self._last_seen = JsonFiles(settings.cache / "listings", list[File])
-        # In the home folder, since a nightly that has left the index cannot be listed again.
+        # These are kept in the home folder, because the index stops listing old nightlies.
         self._nightlies = JsonFiles(settings.home / "nightlies", list[File])
         self._locks = Locks(settings.home / "nightlies", progress)
 
@@ -42,7 +45,7 @@ class PyTorchIndex:
         return self._backoff.problem if self._is_enabled else "TORCHBISECT_UPSTREAM is off"
 
     def files(self, channel: Kind, variant: str, package: str) -> list[File]:
-        """The wheels of this variant. For nightlies, all that were ever seen."""
+        """List a variant's wheels. For nightlies, this includes all that were ever listed."""
         url = self._url(channel, variant, package)
         with self._reading:
             if url in self._complete:
@@ -50,7 +53,7 @@ class PyTorchIndex:
             page = self._read(url, package)
             if page is None and url in self._pages:
                 return self._pages[url]
-            files = [file for file in page or () if file.is_wheel and _is_of(file, variant)]
+            files = [file for file in page or () if file.is_wheel and _belongs_to(file, variant)]
             if channel is Kind.NIGHTLY:
                 self.remember(variant, package, files)
             else:
@@ -74,7 +77,7 @@ class PyTorchIndex:
         self._pages[url] = merged
 
     def nightly_variants(self) -> set[str]:
-        """From the one page that merges all variants. New ones show here first."""
+        """Return the variants on the merged page of nightlies, where new variants appear first."""
         with self._reading:
             files = self._read(f"{self.root}/nightly/torch/", "torch") or []
         return {file.version.partition("+")[2] for file in files}
@@ -82,10 +85,10 @@ class PyTorchIndex:
     def require(self, file: File) -> File:
         if located := self.locate(file):
             return located
-        raise NotApplicableError(f"{file.filename} is gone from PyTorch's file hosts")
+        raise NotApplicableError(f"{file.filename} is no longer on PyTorch's file hosts")
 
     def locate(self, file: File) -> File | None:
-        """The file at an address that answers: the listed one, or its place on either host."""
+        """Return the file with a URL that works: the listed one, or its path on either host."""
         path = urlsplit(file.url).path.removeprefix(urlsplit(self.root).path)
         down = None
         for url in dict.fromkeys([file.url, *(root + path for root in self._roots)]):
@@ -94,12 +97,12 @@ class PyTorchIndex:
                     return replace(file, url=url)
             except UnreachableError as error:
                 down = error
-        if down:  # so it may well exist
+        if down:  # a host did not answer, so the file may still exist
             raise down
         return None
 
     def direct_url(self, variant: str, filename: str) -> str:
-        # A literal plus sign is refused.
+        # The host refuses a plus sign that is not escaped.
         return f"{self.root}/nightly/{variant}/{quote(filename)}"
 
     def _url(self, channel: Kind, variant: str, package: str) -> str:
@@ -122,11 +125,11 @@ class PyTorchIndex:
         return None
 
 
-def _is_of(file: File, variant: str) -> bool:
-    """A page also lists the files at its channel's root, which belong to no variant."""
+def _belongs_to(file: File, variant: str) -> bool:
+    """Return whether a file belongs to a variant. Pages also list files that belong to none."""
     local = file.version.partition("+")[2]
     if local:
-        return local == variant or local.startswith("git")  # triton names its commit there
-    # CPU wheels for macOS, and older ones for aarch64, have no suffix; nor has a released triton.
+        return local == variant or local.startswith("git")  # triton's suffix is its commit
+    # CPU wheels for macOS, older ones for aarch64, and releases of triton have no suffix.
     elsewhere = "macosx" in file.filename or "aarch64" in file.filename
     return "triton" in file.filename or (variant == CPU and elsewhere)

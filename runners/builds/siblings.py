@@ -1,4 +1,4 @@
-"""Wheels that must come from the same index as a build: its triton, its torchvision."""
+"""Wheels that must come from the same index as a build, such as its triton and torchvision."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,20 +10,20 @@ from runners.builds.nightlies import day_of
 from runners.builds.pytorch_index import PyTorchIndex
 from runners.builds.variants import CPU
 
-_LIBRARIES = ("torchvision", "torchaudio")  # often needed without being named
+_LIBRARIES = ("torchvision", "torchaudio")  # often needed indirectly
 _TRITON = ("triton", "pytorch-triton")
 
 
 @dataclass
 class Siblings:
-    """For the resolver. A wheel with a `+variant` outranks the package index's of that version."""
+    """Input for the resolver, which prefers a `+variant` wheel to a plain one of that version."""
 
     files: list[File] = field(default_factory=list)
     constraints: list[str] = field(default_factory=list)
 
 
 def find_siblings(index: PyTorchIndex, build: Build, named: Iterable[str]) -> Siblings:
-    """`named` are the packages that a repro asks for."""
+    """Find the wheels that go with a build. `named` are the packages that a repro asks for."""
     siblings = Siblings()
     if not (build.from_pytorch and build.variant):
         return siblings

@@ -16,9 +16,9 @@ from runners.builds.build import File
 @dataclass(frozen=True)
 class Target:
     python_version: str  # X.Y.Z, or X.Y for a Python that is still to be fetched
-    machine: str = ""  # with `glibc`, for another system than this one
+    machine: str = ""  # set with `glibc` when the target is not this system
     glibc: str = ""
-    context: str = ""  # a hash of whatever else shapes a run there, such as the base image
+    context: str = ""  # a hash of what else affects a run, such as the base image
 
     @property
     def identity(self) -> str:
@@ -33,7 +33,7 @@ class Target:
 
     @property
     def glibc_minor(self) -> int:
-        """Rounded down to one that uv has a name for."""
+        """Return glibc's minor version, rounded down to one that uv has a platform name for."""
         minor = int(self.glibc.split(".")[1])
         return min(minor, 40) if minor >= 31 else 28 if minor >= 28 else 17
 
@@ -46,7 +46,7 @@ class Target:
         return self.python_version != self.python
 
     def meets(self, requires_python: str | None) -> bool:
-        # A Python that is still to be fetched will be its newest patch.
+        # If this Python is not installed yet, uv will fetch its newest patch release.
         version = self.python_version if self.is_installed else f"{self.python}.99"
         try:
             return SpecifierSet(requires_python or "").contains(version, prereleases=True)
@@ -54,7 +54,7 @@ class Target:
             return True
 
     def best_wheel(self, files: Iterable[File]) -> File | None:
-        """The wheel that an installer would take: newest version, build tag, then closest fit."""
+        """Return the wheel that an installer would pick: by version, build tag, then tags."""
         closeness = _tag_closeness(self)
         fitting = [
             file

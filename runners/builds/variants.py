@@ -23,15 +23,15 @@ def cuda_image_version(variant: str | None) -> str | None:
 
 
 def why_not_on(gpu: Gpu, variant: str | None) -> str | None:
-    """Why the GPU cannot run this variant, or None if it can."""
+    """Return why the GPU cannot run this variant, or None if it can."""
     cuda = cuda_version(variant)
     if cuda is None:
         return f"the variant {variant} has no CUDA"
     lowest = _LOWEST_DRIVER.get(cuda[0], max(_LOWEST_DRIVER.values()))
     if int(gpu.driver.partition(".")[0]) < lowest:
-        return f"{variant} needs driver {lowest} or later, and this is {gpu.driver}"
+        return f"{variant} needs driver {lowest} or later, but this machine has {gpu.driver}"
     if gpu.capability and cuda[0] >= 13 and gpu.capability < 7.5:
-        return f"{variant} has no code for a GPU as old as the {gpu.name}"
+        return f"{variant} does not support a GPU as old as the {gpu.name}"
     if gpu.capability and cuda < (12, 8) and gpu.capability >= 10:
-        return f"{variant} has no code for a GPU as new as the {gpu.name}"
+        return f"{variant} does not support a GPU as new as the {gpu.name}"
     return None

@@ -1,4 +1,4 @@
-"""The VERSIONS language: `2.7.1`, `2.7`, `2.6..2.9`, `latest`, `rc`, `all`."""
+"""Parse the VERSIONS argument: `2.7.1`, `2.7`, `2.6..2.9`, `latest`, `rc`, `all`."""
 
 import re
 from collections.abc import Iterable
@@ -24,19 +24,22 @@ def newest_patches(releases: Iterable[Version]) -> list[Version]:
 
 
 def stands_for(given: str | None, version: Version | str | None) -> bool:
-    """2.8 stands for 2.8.0 and 2.8.1, and not for 2.80."""
+    """Return whether a short version covers a full one: 2.8 covers 2.8.1, but not 2.80."""
     return f"{version}.".startswith(f"{given}.")
 
 
 def bare_version(text: str, package: str) -> str:
-    """From `v2.8`, `2.8.*`, `2.8.0+cu128` or `torch==2.8`. The variant is ours to choose."""
+    """Extract the version from `v2.8`, `2.8.*`, `2.8.0+cu128` or `torch==2.8`.
+
+    The variant is dropped, because torchbisect chooses it.
+    """
     name = re.sub(r"[-_.]", "[-_.]", package)
     start = rf"(?i)(?:^|(?<=\.\.))\s*(?:(?:py)?{name})?\s*(?:===?|=|-)?\s*v?(?=\d)"
     return re.sub(r"\.[*x]$|\+\w+(\.\w+)*", "", re.sub(start, "", text.strip()))
 
 
 def select_versions(text: str, catalog: AnyCatalog) -> list[Version]:
-    """The versions that a comma-separated list names, oldest first."""
+    """Return the versions that a comma-separated list names, oldest first."""
     items = [bare_version(item, catalog.package) for item in text.split(",") if item.strip()]
     if not items:
         raise BadInputError(f"no version is given. Use {FORMS}.")
@@ -57,27 +60,36 @@ def _select(item: str, catalog: AnyCatalog) -> list[Version]:
     if word == "latest":
         return catalog.releases()[-1:]
     if word == "rc":
-        return _some(catalog.candidates()[-1:], _none_listed("release candidate", catalog))
+        return _require_any(catalog.candidates()[-1:], _none_listed("release candidate", catalog))
     if word.startswith("nightly"):
         return [_nightly(word, catalog)]
     if ".." in word:
-        return _span(word, catalog)
+        return _select_range(word, catalog)
     wanted = _parse(item)
     if wanted.is_prerelease:
         listed = catalog.nightlies() if wanted.is_devrelease else catalog.candidates()
-        return _some([v for v in listed if v == wanted], f"{catalog.package} {item} is not listed")
+        return _require_any(
+            [v for v in listed if v == wanted], f"{catalog.package} {item} is not listed"
+        )
     releases = catalog.releases()
     if len(wanted.release) == 2:
         found = [v for v in newest_patches(releases) if minor_of(v) == minor_of(wanted)]
     else:
         found = [v for v in releases if v == wanted]
     if not found and catalog.is_yanked(wanted):
-        raise BadInputError(f"{catalog.package} {item} was yanked. {_offer(releases)}")
-    return _some(found, f"there is no {catalog.package} {item}. {_offer(releases)}")
+        raise BadInputError(
+            f"{catalog.package} {item} was yanked. {_newest_releases_hint(releases)}"
+        )
+    return _require_any(
+        found, f"there is no {catalog.package} {item}. {_newest_releases_hint(releases)}"
+    )
 
 
-def _span(item: str, catalog: AnyCatalog) -> list[Version]:
-    """An end with a patch number is exact, and one that is left out is open."""
+def _select_range(item: str, catalog: AnyCatalog) -> list[Version]:
+    """Return the releases in a range.
+
+    An end with a patch number is exact; a missing end is open.
+    """
     low, _, high = (part.strip() for part in item.partition(".."))
     releases = inside = catalog.releases()
     if low:
@@ -88,21 +100,21 @@ def _span(item: str, catalog: AnyCatalog) -> list[Version]:
         inside = [v for v in inside if v <= top or (whole_minor and minor_of(v) == minor_of(top))]
         if low and minor_of(_parse(low)) > minor_of(top):
             raise BadInputError(f"{item} runs backwards: write {high}..{low}")
-    return _some(
+    return _require_any(
         newest_patches(inside),
-        f"no release of {catalog.package} lies in {item}. {_offer(releases)}",
+        f"no release of {catalog.package} is within {item}. {_newest_releases_hint(releases)}",
     )
 
 
 def _nightly(item: str, catalog: AnyCatalog) -> Version:
-    nightlies = _some(catalog.nightlies(), _none_listed("nightly", catalog))
+    nightlies = _require_any(catalog.nightlies(), _none_listed("nightly", catalog))
     if item == "nightly":
         return nightlies[-1]
     try:
         day = date.fromisoformat(item.removeprefix("nightly-"))
     except ValueError:
         raise BadInputError(
-            f"{item!r} is no nightly. Write nightly or nightly-YYYY-MM-DD."
+            f"{item!r} is not a nightly. Write nightly or nightly-YYYY-MM-DD."
         ) from None
     number = int(f"{day:%Y%m%d}")
     if found := [version for version in nightlies if day_of(version) == number]:
@@ -128,14 +140,14 @@ def _parse(text: str) -> Version:
             return version
     except InvalidVersion:
         pass
-    raise BadInputError(f"{text!r} is no version. Use {FORMS}.")
+    raise BadInputError(f"{text!r} is not a version. Use {FORMS}.")
 
 
-def _some(versions: list[Version], otherwise: str) -> list[Version]:
+def _require_any(versions: list[Version], otherwise: str) -> list[Version]:
     if not versions:
         raise BadInputError(otherwise)
     return versions
 
 
-def _offer(releases: list[Version]) -> str:
+def _newest_releases_hint(releases: list[Version]) -> str:
     return f"The newest releases are {', '.join(map(str, newest_patches(releases)[-8:]))}."

@@ -1,4 +1,4 @@
-"""HTTP for indexes and wheels: logins, retries, and a memory of hosts that do not answer."""
+"""HTTP for indexes and wheels, with logins, retries, and tracking of hosts that are down."""
 
 import hashlib
 import os
@@ -21,11 +21,11 @@ CONNECT_SECONDS, READ_SECONDS, PING_SECONDS = 5, 60, 4
 
 
 class Web(requests.Session):
-    """Raises UnreachableError for every failure to get an answer."""
+    """A session that raises UnreachableError whenever a request gets no usable answer."""
 
     def __init__(self, indexes: IndexSettings, progress: Progress) -> None:
         super().__init__()
-        # PyTorch's file host refuses Python's default User-Agent, in a way that looks like absence.
+        # PyTorch's file host refuses Python's default User-Agent as if the file did not exist.
         self.headers["User-Agent"] = f"torchbisect/{version('torchbisect')}"
         retry = Retry(
             total=4,
@@ -98,7 +98,9 @@ class Web(requests.Session):
         except requests.RequestException as error:
             raise SetupError(f"cannot download {file.filename}: {error}") from None
         if file.sha256 and digest.hexdigest() != file.sha256:
-            raise SetupError(f"{file.filename} does not match the hash that its index gives")
+            raise SetupError(
+                f"{file.filename} does not match the hash that its index gives. Try again."
+            )
 
     def _backoff(self, url: str) -> Backoff:
         return self._backoffs.setdefault(_host(url), Backoff(self._progress))

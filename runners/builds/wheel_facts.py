@@ -1,4 +1,4 @@
-"""What a wheel says about itself, read without downloading the rest."""
+"""Read a wheel's metadata without downloading the whole wheel."""
 
 import re
 import tempfile
@@ -46,7 +46,7 @@ class FactsReader:
         kind: Kind,
         locate: Callable[[File], File] | None = None,
     ) -> Build:
-        """`locate` gives the wheel at an address that answers, where it has several."""
+        """Describe the build in a wheel. `locate` picks a working URL if the wheel has several."""
         key = wheel.content_hash
         facts = None if self._refresh and key not in self._refreshed else self._stored.get(key)
         if facts is None:
@@ -76,11 +76,11 @@ class FactsReader:
             if path := local_path(wheel.url):
                 return _facts(zipfile.ZipFile(path), wheel)
             try:
-                # Not every host takes a range that counts from the end.
+                # Some hosts reject a range that counts from the end of the file.
                 return _facts(
                     RemoteZip(wheel.url, session=self._web, support_suffix_range=False), wheel
                 )
-            except (RemoteZipError, zipfile.BadZipFile):  # no ranges here
+            except (RemoteZipError, zipfile.BadZipFile):  # the host may not support ranges
                 with tempfile.TemporaryFile() as whole:
                     self._web.download(wheel, whole)
                     return _facts(zipfile.ZipFile(whole), wheel)
@@ -92,7 +92,7 @@ def _facts(archive: zipfile.ZipFile, wheel: File) -> WheelFacts:
     with archive:
         names = archive.namelist()
         tops = {name.partition("/")[0] for name in names if name.endswith(".py")}
-        # The folder that is named like the distribution speaks for it.
+        # Prefer the folder that has the distribution's name.
         ordered = sorted(
             tops,
             key=lambda top: (not f"{wheel.filename}".replace("-", "_").startswith(f"{top}_"), top),

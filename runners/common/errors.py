@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 
 class TorchbisectError(Exception):
-    """Something that torchbisect can explain in one message."""
+    """An error that is shown to the user as one message, without a traceback."""
 
     exit_status = 3
 
@@ -20,13 +20,13 @@ class BadInputError(TorchbisectError):
     exit_status = 2
 
     def __init__(self, message: str, field: str | None = None) -> None:
-        """`field` is the part of a request to the service that is at fault."""
+        """`field` names the part of a request to the service that is wrong."""
         super().__init__(message)
         self.field = field
 
 
 class UnreachableError(TorchbisectError):
-    """An index or file host does not answer, or refuses us."""
+    """An index or file host does not answer, or refuses the request."""
 
     exit_status = 2
 
@@ -36,15 +36,15 @@ class SetupError(TorchbisectError):
 
 
 class NotApplicableError(TorchbisectError):
-    """The repro cannot be put on this build. Its cell is a `skip`."""
+    """The repro cannot run on this build. Its cell is a `skip`."""
 
 
 class CancelledError(BaseException):
-    """Work was called off. Like KeyboardInterrupt, it must never become a result."""
+    """The work was cancelled. Like KeyboardInterrupt, this must never become a result."""
 
 
 def explain_invalid(error: ValidationError, prefix: str = "") -> str:
-    """Pydantic's findings on one line, each with the key that it is about."""
+    """Return Pydantic's errors on one line, each with the key that it is about."""
     findings = []
     for finding in error.errors():
         key = ".".join(str(part) for part in finding["loc"])
@@ -57,7 +57,7 @@ def explain_invalid(error: ValidationError, prefix: str = "") -> str:
 
 @contextmanager
 def blaming(field: str) -> Iterator[None]:
-    """Bad input in this block is that field's fault, unless it names another."""
+    """Attribute a BadInputError in this block to `field`, unless it already names a field."""
     try:
         yield
     except BadInputError as error:
@@ -66,7 +66,7 @@ def blaming(field: str) -> Iterator[None]:
 
 
 def root_cause_text(error: BaseException) -> str:
-    """The plain cause under the layers of an HTTP client, such as "Connection refused"."""
+    """Return the innermost cause of an HTTP client's error, such as "Connection refused"."""
     while deeper := error.__cause__ or error.__context__:
         error = deeper
     return re.sub(r"^\[Errno -?\d+\] ", "", str(error)) or type(error).__name__
@@ -74,10 +74,10 @@ def root_cause_text(error: BaseException) -> str:
 
 @contextmanager
 def explaining_os_errors() -> Iterator[None]:
-    """A full disk or a folder that we may not write to is nobody's bug, and needs no traceback."""
+    """Turn OS errors, such as a full disk or a denied permission, into a message for the user."""
     try:
         yield
-    except BrokenPipeError:  # the reader of our output has seen enough
+    except BrokenPipeError:  # the reader of our output has closed the pipe
         raise
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT)

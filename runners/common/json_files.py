@@ -1,4 +1,4 @@
-"""Small values kept as JSON files, whole or not at all."""
+"""Store small values as JSON files, with atomic writes."""
 
 import os
 import tempfile
@@ -12,7 +12,7 @@ T = TypeVar("T")
 
 
 class JsonFiles(Generic[T]):
-    """A folder of values of one type. One that cannot be read counts as absent."""
+    """A folder of values of one type. A file that cannot be read counts as missing."""
 
     def __init__(self, folder: Path, kind: type[T]) -> None:
         self._folder = folder
@@ -54,5 +54,8 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
 
 
 def mode_of(data: bytes) -> int:
-    """A repro's files have no modes, so one that names its interpreter may be executed."""
+    """Return a file's mode.
+
+    A repro stores no modes, so files that start with `#!` are executable.
+    """
     return 0o755 if data.startswith(b"#!") else 0o644

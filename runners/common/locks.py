@@ -19,13 +19,13 @@ class Locks:
         return Path(name).name == name and (self._folder / f"{name}.lock").exists()
 
     def discard(self, name: str) -> None:
-        """Only for a lock whose name will never be used again."""
+        """Delete a lock's file. This is only safe if the name will never be used again."""
         if self.exists(name):
             (self._folder / f"{name}.lock").unlink(missing_ok=True)
 
     @contextmanager
     def if_free(self, name: str, *, shared: bool = False) -> Iterator[bool]:
-        """Take the lock without waiting, and say whether that worked."""
+        """Try to take the lock without waiting, and yield whether that worked."""
         self._folder.mkdir(parents=True, exist_ok=True)
         with (self._folder / f"{name}.lock").open("a") as file:
             try:
@@ -38,7 +38,10 @@ class Locks:
 
     @contextmanager
     def any_of(self, names: Sequence[str], *, shared: bool = False) -> Iterator[str]:
-        """Wait for one of these locks. Polling keeps the wait open to cancellation."""
+        """Wait for one of these locks, and yield its name.
+
+        It polls, so that it can be cancelled.
+        """
         while True:
             for name in names:
                 with self.if_free(name, shared=shared) as taken:
@@ -50,7 +53,7 @@ class Locks:
 
     @contextmanager
     def numbered(self, stem: str) -> Iterator[int]:
-        """The lowest number that no one else holds for this stem."""
+        """Lock and yield the lowest number that nobody else holds for this stem."""
         for number in itertools.count():
             with self.if_free(f"{stem}-{number}") as taken:
                 if taken:

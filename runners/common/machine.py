@@ -25,7 +25,7 @@ class Gpu:
 
 @cache
 def gpus() -> tuple[Gpu, ...]:
-    """Those that nvidia-smi lists and CUDA_VISIBLE_DEVICES allows."""
+    """Return the GPUs that nvidia-smi lists and CUDA_VISIBLE_DEVICES allows."""
     query = [
         "nvidia-smi",
         "--query-gpu=index,uuid,name,driver_version,compute_cap",
@@ -50,7 +50,7 @@ def gpus() -> tuple[Gpu, ...]:
 
 @contextmanager
 def lease_gpu(device: str, locks: Locks) -> Iterator[Gpu | None]:
-    """A GPU that no other run is using, or None for a run on the CPU."""
+    """Reserve and yield a GPU that no other run is using, or None for a run on the CPU."""
     if device != "cuda":
         yield None
         return
@@ -81,7 +81,7 @@ def parallel_runs() -> int:
 
 
 def _cgroup_numbers(*names: str) -> list[int]:
-    """A container's limits. Empty where there is no such file, or it says `max`."""
+    """Read a container's limits. The result is empty if the file is missing or says `max`."""
     with suppress(OSError, ValueError):
         return [int(word) for n in names for word in Path("/sys/fs/cgroup", n).read_text().split()]
     return []

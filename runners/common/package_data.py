@@ -7,6 +7,9 @@ PROBE = _PACKAGE / "probe"
 
 
 def shipped_folder(name: str) -> Path:
-    """A top-level folder of the checkout. In an install it is inside the package `runners`."""
+    """Find a top-level folder of the checkout.
+
+    Once installed, it is inside the package `runners`.
+    """
     in_wheel = _PACKAGE / "_shipped" / name
     return in_wheel if in_wheel.is_dir() else _PACKAGE.parent / name

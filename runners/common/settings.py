@@ -67,7 +67,7 @@ class Settings(BaseSettings):
     github_url: str = "https://github.com"
     github_api_url: str = "https://api.github.com"
     repositories: dict[str, str] = {}  # by package
-    # The service.
+    # The settings below are for the service.
     projects: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], ProjectSetting] = {}
     token: SecretStr | None = None
     private: bool = False
@@ -105,7 +105,7 @@ def load_settings() -> Settings:
     if pyproject:
         table = read_toml(pyproject).get("tool", {}).get("torchbisect", {})
         values = {key.replace("-", "_"): value for key, value in table.items()}
-        values.pop("run", None)  # the header of the project as a repro
+        values.pop("run", None)  # this table is the project's repro header, not a setting
         for key in values.keys() & {"home", "cache", "corpus"}:
             values[key] = pyproject.parent / Path(str(values[key])).expanduser()
     try:
@@ -122,7 +122,7 @@ def load_settings() -> Settings:
 
 
 def nearest_file(*names: str) -> Path | None:
-    """The first of these files in the working folder, or else in the nearest folder above."""
+    """Find the first of these files in the working folder, or else in the nearest parent."""
     here = Path.cwd()
     paths = (folder / name for folder in (here, *here.parents) for name in names)
     return next((path for path in paths if path.is_file()), None)

@@ -14,12 +14,12 @@ from runners.common.errors import SetupError
 from runners.common.package_data import PROBE
 from runners.common.progress import Progress
 
-# Imported, and not run as a script, so that its bytecode is kept.
+# The supervisor is imported rather than run as a script, so that Python caches its bytecode.
 _START = f"import sys; sys.path.append({str(PROBE)!a}); import supervise; supervise.main()"
 
 
 class ExitReport(BaseModel, frozen=True):
-    """How a command ended, in the supervisor's words."""
+    """How a command ended, as the supervisor reports it."""
 
     end: Literal["exit", "timeout", "stopped", "not started"]
     seconds: float
@@ -29,7 +29,7 @@ class ExitReport(BaseModel, frozen=True):
     report: str = ""
     trace: str = ""
     free_bytes: int | None = None
-    out_of_memory: bool = False  # only a container can tell
+    out_of_memory: bool = False  # only detected in a container
 
 
 def supervise_arguments(
@@ -42,19 +42,24 @@ def supervise_arguments(
     remove: str | None = None,
     **more: object,
 ) -> str:
-    """The supervisor's one argument."""
-    order = {"command": list(command), "cwd": cwd, "timeout": timeout, "probe": probe}
-    return json.dumps(order | {"objects": objects, "remove": remove} | more)
+    """Return the JSON that the supervisor takes as its only argument."""
+    arguments = {"command": list(command), "cwd": cwd, "timeout": timeout, "probe": probe}
+    return json.dumps(arguments | {"objects": objects, "remove": remove} | more)
 
 
 def read_exit_report(errors: bytes) -> ExitReport:
-    """The ending from the supervisor's standard error. Raises unless the command had its say."""
+    """Parse the supervisor's standard error.
+
+    Raises SetupError if the command could not start or was stopped from outside.
+    """
     last_line = errors.rstrip().rpartition(b"\n")[2]
     try:
         exit_report = ExitReport.model_validate_json(last_line)
     except ValidationError:
         said = last_line.decode(errors="replace")[:300] or "it was killed"
-        raise SetupError(f"the process that watches the run broke off: {said}") from None
+        raise SetupError(
+            f"the process that supervises the run exited unexpectedly: {said}"
+        ) from None
     if exit_report.end == "not started":
         raise SetupError(f"the command could not be started: {exit_report.problem}")
     if exit_report.end == "stopped":
@@ -63,22 +68,23 @@ def read_exit_report(errors: bytes) -> ExitReport:
 
 
 def run_supervised(
-    order: str,
+    arguments_json: str,
     variables: Mapping[str, str],
     progress: Progress,
     on_output: Callable[[str], None] = lambda _text: None,
 ) -> tuple[ExitReport, str]:
-    """Carry out an order on this machine, and return its ending and its log."""
+    """Run a command under the supervisor on this machine, and return its exit report and log."""
     progress.stop_if_cancelled()
     pipe = subprocess.PIPE
     with (
         subprocess.Popen(
-            [sys.executable, "-I", "-S", "-c", _START, order],
+            [sys.executable, "-I", "-S", "-c", _START, arguments_json],
             env=variables,
             stdin=pipe,
             stdout=pipe,
             stderr=pipe,
-            start_new_session=True,  # Ctrl-C must reach us alone, or it would look like a failure
+            # Ctrl-C must not reach the command, or it would look like a failure.
+            start_new_session=True,
         ) as process,
         selectors.DefaultSelector() as selector,
     ):
@@ -98,6 +104,6 @@ def run_supervised(
                     elif key.data is log:
                         on_output(data.decode(errors="replace"))
         except BaseException:
-            process.communicate()  # closes the lifeline, and waits until the tree is dead
+            process.communicate()  # closing its input makes the supervisor kill the command
             raise
     return read_exit_report(bytes(errors)), log.decode(errors="replace")

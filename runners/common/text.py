@@ -1,4 +1,4 @@
-"""Text as people save it, made plain: UTF-8, with line feeds and ordinary spaces."""
+"""Normalise text that people have saved or pasted: UTF-8, line feeds and ordinary spaces."""
 
 import ast
 import codecs
@@ -11,7 +11,7 @@ from contextlib import suppress
 
 from runners.common.errors import BadInputError
 
-_MARKS = {  # the longer ones first, since UTF-32's begins like UTF-16's
+_MARKS = {  # longest first, since UTF-32's mark begins like UTF-16's
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
     codecs.BOM_UTF16_LE: "utf-16",
@@ -26,12 +26,14 @@ _STRINGS = ("STRING", "FSTRING_MIDDLE")
 
 
 def decode(data: bytes, origin: str) -> str:
-    """A coding line is rewritten, to stay true of the text once that is saved as UTF-8."""
+    """Decode a file. A coding line is rewritten, so that it is still right when saved as UTF-8."""
     encoding = _encoding(data)
     try:
         text = data.decode(encoding)
     except LookupError:
-        raise BadInputError(f"{origin}: its coding line names no encoding: {encoding}") from None
+        raise BadInputError(
+            f"{origin}: its coding line names an unknown encoding: {encoding}"
+        ) from None
     except UnicodeError as error:
         before = data[: getattr(error, "start", 0)].decode(encoding, errors="replace")
         line = before.count("\n") + 1
@@ -41,12 +43,14 @@ def decode(data: bytes, origin: str) -> str:
         ) from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
-        raise BadInputError(f"{origin}, line {line}: it holds a NUL, so it is binary and no text")
+        raise BadInputError(
+            f"{origin}, line {line}: it contains a NUL byte, so it is binary and not text"
+        )
     return _CODING.sub(r"\1utf-8", re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff")))
 
 
 def from_json(text: str) -> str:
-    """A notebook's or an issue's text may hold carriage returns, and half a surrogate pair."""
+    """Clean text from a notebook or an issue of carriage returns and unpaired surrogates."""
     return text.encode(errors="replace").decode().replace("\r\n", "\n")
 
 
@@ -66,13 +70,13 @@ def _encoding(data: bytes) -> str:
 
 
 def syntax_tree(source: str | bytes) -> ast.Module:
-    """One thread at a time: Python 3.11 raises SystemError when two make a tree at once."""
+    """Parse under a lock, because Python 3.11 raises SystemError if two threads parse at once."""
     with _PARSING, warnings.catch_warnings(action="ignore"):
         return ast.parse(source)
 
 
 def parse(source: str) -> ast.Module:
-    """Also finds a stray `return`. Raises SyntaxError for whatever Python cannot read."""
+    """Parse and compile, which also finds a stray `return`. Raises SyntaxError for invalid code."""
     try:
         tree = syntax_tree(source)
         with _PARSING, warnings.catch_warnings(action="ignore"):
@@ -83,7 +87,7 @@ def parse(source: str) -> ast.Module:
 
 
 def plain_code(source: str) -> str:
-    """Without the blanks of a web page, and with one kind of indentation."""
+    """Replace the special spaces of web pages, and make the indentation consistent."""
     return _one_indentation(_plain_blanks(source))
 
 
@@ -92,14 +96,17 @@ def plain_blanks(text: str) -> str:
 
 
 def _plain_blanks(source: str) -> str:
-    """Those in a string are meant, unless the page has left no ordinary space at all."""
+    """Replace special spaces.
+
+    Those in strings stay, unless the code has no ordinary space at all.
+    """
     odd = _WIDE + _INVISIBLE
     if source.isascii() or not any(blank in source for blank in odd):
         return source
     if " " not in source:
         return plain_blanks(source)
     lines = source.split("\n")
-    # Of the same length, so that its tokens lie where the source's do.
+    # The length is unchanged, so its tokens have the same positions as in the source.
     readable = source.translate(dict.fromkeys(map(ord, odd), "\f"))
     starts = [0]
     for line in lines:
@@ -116,13 +123,13 @@ def _plain_blanks(source: str) -> str:
 
 
 def _unindented(line: str) -> str:
-    """A form feed sets the column back to 0, so no indentation can stop the tokenizer."""
+    """Hide indentation from the tokenizer with form feeds, which reset the column to 0."""
     rest = line.lstrip(" \t\f")
     return "\f" * (len(line) - len(rest)) + rest
 
 
 def _one_indentation(source: str) -> str:
-    """Tabs among spaces are read as 4 or as 8, if that leaves one meaning."""
+    """Expand tabs that are mixed with spaces to 4 or 8 columns, if the result is unambiguous."""
     try:
         if "\t" in source:
             parse(source)

@@ -30,15 +30,15 @@ COMPILE_SECONDS = 24 * 3600
 class SourcePackage:
     name: str
     content_hash: str
-    open: Callable[[], AbstractContextManager[Path]]  # gives the folder
+    open: Callable[[], AbstractContextManager[Path]]  # yields the folder with the source
     variables: Mapping[str, str] = field(default_factory=dict)
-    tools: Sequence[str] = ()  # beside those that it declares
-    tool_lists: Sequence[str] = ()  # files of it that list more; the first that exists counts
+    tools: Sequence[str] = ()  # build requirements besides those that it declares
+    tool_lists: Sequence[str] = ()  # files that list more tools; the first that exists is read
     compiler_cache: bool = False
 
 
 class Compiler:
-    """Wheels are kept for each build of torch, since native code links against it."""
+    """Compiles and caches a wheel for each build of torch, since native code links against it."""
 
     def __init__(
         self, cache: Cache, resolver: Resolver, runner: Runner, progress: Progress
@@ -105,7 +105,7 @@ class Compiler:
 
 
 def _build_system(source: SourcePackage, tree: Path) -> tuple[tuple[str, ...], list[str]]:
-    """Its tools but for torch, and its backend with the backend's path."""
+    """Return the build requirements other than torch, and the backend followed by its path."""
     pyproject = tree / "pyproject.toml"
     try:
         system = tomllib.loads(pyproject.read_text() if pyproject.exists() else "").get(

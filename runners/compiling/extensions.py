@@ -49,19 +49,21 @@ class Extensions:
         self._may_compile = may_compile
 
     def resolve(
-        self, build: Build, target: Target, device: str, needs: Requirements
+        self, build: Build, target: Target, device: str, requested: Requirements
     ) -> Environment:
         """Resolve, and supply a wheel for each package that turns out to lack one."""
         supplied: dict[str, str] = {}
         while True:
             try:
-                whole = replace(needs, requirements=(*needs.requirements, *supplied.values()))
+                whole = replace(
+                    requested, requirements=(*requested.requirements, *supplied.values())
+                )
                 return self._resolver.resolve(build, target, whole)
             except SourceOnlyError as error:
                 if error.package in supplied:
                     raise
                 wanted = Requirement(error.package + error.versions)
-                for requirement in map(Requirement, needs.requirements):
+                for requirement in map(Requirement, requested.requirements):
                     if requirement.name == wanted.name:
                         wanted.specifier &= requirement.specifier
                 wheel = self._wheel(wanted, build, target, device)
@@ -122,7 +124,7 @@ def _unpack(path: Path, into: Path) -> None:
     if path.suffix == ".zip":
         shutil.unpack_archive(path, into)
         return
-    with tarfile.open(path) as archive:  # by hand, since tarfile's safe filter needs Python 3.11.4
+    with tarfile.open(path) as archive:  # tarfile's safe filter needs Python 3.11.4
         for member in archive:
             target = (into / member.name).resolve()
             if (

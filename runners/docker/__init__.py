@@ -1,1 +1,1 @@
-"""The Docker runner. It hands the engine streams and never paths, so it works from a container."""
+"""The Docker runner. It sends the engine streams, not paths, so it also works in a container."""

@@ -1,4 +1,4 @@
-"""Tar streams, the only way in which files reach the engine or come back."""
+"""Tar streams, which carry all files to and from the engine."""
 
 import io
 import re
@@ -11,12 +11,12 @@ from runners.common.json_files import mode_of
 
 END = bytes(2 * tarfile.BLOCKSIZE)
 _CHUNK = 1 << 20
-# Both forms in which an installer names the interpreter of a console script.
+# Matches both ways in which an installer names the interpreter of a console script.
 _SHEBANG = re.compile(rb"\A#!(/bin/sh\n'''exec' .*\n' '''|.*python.*)\n")
 
 
 def from_memory(files: Mapping[str, bytes], folders: Iterable[str] = (), owner: int = 0) -> bytes:
-    """Members for these files and folders, and for the folders above them. END must follow."""
+    """Make tar members for these files and folders and their parents. The caller must add END."""
     names = [*files, *(f"{folder}/_" for folder in folders)]
     parents = {str(parent) for name in names for parent in PurePosixPath(name).parents[:-1]}
     members = [_header(name, None, 0o755, owner) for name in sorted(parents)]
@@ -33,7 +33,10 @@ def from_folder(
     python: str = "",
     sent: Callable[[int], None] = lambda _size: None,
 ) -> Iterator[bytes]:
-    """Members for a folder, but for `.git`. Scripts in its `bin` are pointed at `python`."""
+    """Make tar members for a folder, without `.git`.
+
+    Scripts in `bin` are changed to use `python`.
+    """
     yield _header(name, None, 0o755, owner)
     for path in sorted(folder.rglob("*")):
         relative = path.relative_to(folder)
@@ -58,13 +61,13 @@ def from_folder(
                 while len(chunk := file.read(_CHUNK)) == _CHUNK:
                     yield pending + chunk
                     pending = b""
-            # Never an empty chunk, which would end the HTTP request.
+            # An empty chunk would end the HTTP request.
             yield from filter(None, [pending + chunk + _padding(status.st_size)])
             sent(status.st_size)
 
 
 def read_files(chunks: Iterable[bytes]) -> dict[str, bytes]:
-    """The plain files of an archive, by their base names."""
+    """Return the plain files of an archive, by their base names."""
     with tarfile.open(fileobj=io.BytesIO(b"".join(chunks))) as archive:
         opened = (
             (member.name, archive.extractfile(member)) for member in archive if member.isfile()

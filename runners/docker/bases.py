@@ -1,4 +1,4 @@
-"""Base images: the user's, or ours on top of NVIDIA's or Debian's."""
+"""Base images: the user's own, or one that is built on NVIDIA's or Debian's image."""
 
 import json
 from collections.abc import Iterator
@@ -38,13 +38,13 @@ class Bases:
         self._progress = progress
 
     def require_one(self, gpu: Gpu | None) -> str:
-        """Name a base that can be had, or raise SetupError."""
+        """Return the name of an available base image, or raise SetupError."""
         if self._settings.base_image:
             _ = self._users
             image = self._settings.base_image
         else:
             built = engine.client().images.list(f"{self._settings.image_prefix}/base")
-            # With a GPU, that the engine can hand it on must be tried in some container.
+            # Only starting a container shows whether the engine can pass the GPU through.
             image = built[0].tags[0] if built else self._ours(CPU, _OUR_PYTHONS[0])
         if gpu:
             self._containers.run(image, RunSpec({}, ("true",), 60), gpu)
@@ -90,7 +90,7 @@ class Bases:
         return target
 
     def _with_limits(self, target: Target, base: str) -> Target:
-        """A result holds only for the base and the limits under which it came about."""
+        """Add the base image and the limits to the target, since results depend on them."""
         settings = self._settings
         limits = [
             settings.container_memory,

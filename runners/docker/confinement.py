@@ -1,4 +1,4 @@
-"""What a container may do, as options for the engine and as a `docker run` line."""
+"""A container's limits and permissions, as engine options and as a `docker run` command."""
 
 import shlex
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ class Confinement:
 
     @classmethod
     def of(cls, settings: Settings, engine_memory: int) -> "Confinement":
-        """By default the parallel runs share nine tenths of the engine's memory."""
+        """Choose the limits. By default, parallel runs share 90% of the engine's memory."""
         share = engine_memory * 9 // 10 // (settings.jobs or machine.parallel_runs())
         default = max(share, min(2 * machine.MEMORY_PER_RUN, engine_memory)) >> 20 << 20
         memory = int(settings.container_memory or default)
@@ -37,7 +37,10 @@ class Confinement:
         }
 
     def repeat_line(self, image: str, spec: RunSpec) -> str | None:
-        """The files go in through standard input, so the line needs no mount either."""
+        """Return a shell command that repeats the run.
+
+        It pipes the files in, so it needs no mount.
+        """
         if spec.origin is None:
             return None
         words = ["docker", "run", "--rm", "-i", f"--user={USER_ID}:{USER_ID}", "--cap-drop=ALL"]

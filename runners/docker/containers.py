@@ -1,4 +1,4 @@
-"""One job in one container, which is gone afterwards."""
+"""Run one command in a container, and remove the container afterwards."""
 
 import itertools
 import time
@@ -31,13 +31,13 @@ from runners.execution.variables import (
 )
 from runners.warm.launch import server_spec, supervisor_arguments, supervisor_command
 
-LABEL = "torchbisect.run"  # its value names a lock, which the owner holds for as long as it lives
+LABEL = "torchbisect.run"  # its value names a lock that the owning process holds while it lives
 SCRATCH = "/tmp/torchbisect-run"
 OBJECTS = "/tmp/torchbisect-objects"
 _PROGRAMS = "/tmp/torchbisect-programs"
 _WRITABLE = ("/tmp", "/var/tmp", "/run/lock", "/dev/shm", "/dev/mqueue")
 COMPILER_CACHE_VOLUME = "torchbisect-ccache"
-GRACE_SECONDS = 30  # for the supervisor, which keeps the deadline itself
+GRACE_SECONDS = 30  # extra time, since the supervisor enforces the timeout itself
 _ABANDONED_AFTER = timedelta(minutes=10)
 
 
@@ -49,10 +49,13 @@ class Containers:
         self._progress = progress
 
     def remove_abandoned(self) -> None:
-        """Those whose owner is dead. Of an owner with another cache, only time can tell that."""
+        """Remove the containers whose owning process has died.
+
+        If the owner uses another cache, its lock is not visible, so the container's age decides.
+        """
         api = engine.client().api
         for container in api.containers(all=True, filters={"label": LABEL}):
-            with suppress(APIError):  # someone else was quicker
+            with suppress(APIError):  # another process removed it first
                 lock = container["Labels"][LABEL]
                 if self._locks.exists(lock):
                     with self._locks.if_free(lock) as abandoned:
@@ -65,14 +68,14 @@ class Containers:
 
     def run(self, image: str, spec: RunSpec, gpu: machine.Gpu | None) -> Execution:
         api = engine.client().api
-        order = supervise_arguments(
+        arguments_json = supervise_arguments(
             spec.command,
             f"{SCRATCH}/work",
             timeout=spec.timeout,
             probe=f"{SCRATCH}/probe",
             objects=OBJECTS,
         )
-        program = ["python3", "-I", "-S", f"{_PROGRAMS}/probe/supervise.py", order]
+        program = ["python3", "-I", "-S", f"{_PROGRAMS}/probe/supervise.py", arguments_json]
         with (
             engine.explaining_engine_errors(),
             self._container(image, spec, gpu, program, hook_variables(spec, SCRATCH)) as container,
@@ -86,7 +89,7 @@ class Containers:
                 api.start(container)
                 state = self._wait(container, spec.timeout + GRACE_SECONDS)
             log, errors = (api.logs(container, stdout=out, stderr=not out) for out in (True, False))
-            exit_report = _ending(state, errors, spec.timeout)
+            exit_report = _exit_report_of(state, errors, spec.timeout)
             collected = {}
             if spec.collect:
                 with suppress(NotFound):
@@ -101,8 +104,10 @@ class Containers:
         self, image: str, overlay: Overlay, spec: RunSpec, gpu: machine.Gpu | None
     ) -> Iterator[Channel]:
         spec = server_spec(spec, overlay, _PROGRAMS)
-        order = supervisor_arguments(spec, SCRATCH, OBJECTS, also_wipe=_WRITABLE, keep=[_PROGRAMS])
-        program = supervisor_command("python3", _PROGRAMS, order)
+        arguments_json = supervisor_arguments(
+            spec, SCRATCH, OBJECTS, also_wipe=_WRITABLE, keep=[_PROGRAMS]
+        )
+        program = supervisor_command("python3", _PROGRAMS, arguments_json)
         with (
             engine.explaining_engine_errors(),
             self._container(image, spec, gpu, program, {}, logged=False) as container,
@@ -120,7 +125,7 @@ class Containers:
 
     @contextmanager
     def _objects_volume(self, image: str) -> Iterator[str]:
-        """One that no other container is using. It goes when the image does."""
+        """Reserve a volume that no other container is using. It is removed with the image."""
         stem = f"torchbisect-objects-{content_hash(image, self._cache_root)[:16]}"
         with self._locks.numbered(stem) as number:
             name = f"{stem}-{number}"
@@ -138,11 +143,12 @@ class Containers:
         *,
         logged: bool = True,
     ) -> Iterator[str]:
-        """With the job's files in it, and not started."""
+        """Create a container with the run's files in it, without starting it."""
         api, name = engine.client().api, f"torchbisect-{uuid.uuid4().hex}"
         variables = variables | inherited_variables(spec, same_files=False)
         variables |= run_variables(spec, SCRATCH, f"{_PROGRAMS}/probe/hook", OBJECTS)
-        # NVIDIA's images ask for a driver of their own minor version, which the wheels do not need.
+        # NVIDIA's images demand a driver of their own minor version, but the wheels do not need
+        # one.
         variables |= {"NVIDIA_DISABLE_REQUIRE": "1"} if gpu else {"NVIDIA_VISIBLE_DEVICES": "void"}
         if spec.compiler_cache:
             variables |= compiler_cache_variables("/ccache", f"{SCRATCH}/work")
@@ -176,7 +182,10 @@ class Containers:
                 self._locks.discard(name)
 
     def _wait(self, container: str, seconds: float) -> dict[str, Any]:
-        """The SDK's own wait cannot be cancelled, and its timeout leaves the container running."""
+        """Wait for the container to exit.
+
+        The SDK's own wait cannot be cancelled, and its timeout leaves the container running.
+        """
         started = time.monotonic()
         while True:
             state: dict[str, Any] = engine.client().api.inspect_container(container)["State"]
@@ -189,11 +198,11 @@ class Containers:
 
 @contextmanager
 def _attached(container: str, also: dict[str, int]) -> Iterator[Any]:
-    """Hold the container's input open. If this process dies it closes, and the supervisor stops."""
+    """Keep the container's input open. If this process dies, it closes and the supervisor stops."""
     stream: Any = engine.client().api.attach_socket(container, {"stdin": 1, "stream": 1} | also)
     try:
         yield stream
-    finally:  # the SDK hands out a wrapper, and closing that leaves the connection open
+    finally:  # the SDK returns a wrapper, and closing only that leaves the connection open
         getattr(stream, "_response", stream).close()
         stream.close()
 
@@ -208,19 +217,19 @@ def _scratch_archive(spec: RunSpec) -> bytes:
 
 @cache
 def _probe_archive() -> bytes:
-    """It belongs to root, so that a repro cannot change it for the next run of a warm server."""
+    """Pack the probe, owned by root so that a repro cannot change it for a later warm run."""
     root = _PROGRAMS.removeprefix("/tmp/")
     paths = {path.relative_to(PROBE.parent): path for path in PROBE.rglob("*.py")}
     return archives.from_memory({f"{root}/{name}": p.read_bytes() for name, p in paths.items()})
 
 
-def _ending(state: dict[str, Any], errors: bytes, timeout: float) -> ExitReport:
+def _exit_report_of(state: dict[str, Any], errors: bytes, timeout: float) -> ExitReport:
     if state["Running"]:
         return ExitReport(end="timeout", seconds=timeout)
     try:
         exit_report = read_exit_report(errors)
     except SetupError:
-        if state["OOMKilled"]:  # the supervisor itself was the victim
+        if state["OOMKilled"]:  # the kernel killed the supervisor itself
             started, finished = (
                 datetime.fromisoformat(state[k]) for k in ("StartedAt", "FinishedAt")
             )
@@ -229,7 +238,7 @@ def _ending(state: dict[str, Any], errors: bytes, timeout: float) -> ExitReport:
             )
         elif state["ExitCode"] == 137:
             raise SetupError(
-                "the container was killed from outside, and not for its memory"
+                "the container was killed from outside, not for lack of memory"
             ) from None
         else:
             raise

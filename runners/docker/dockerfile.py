@@ -27,7 +27,10 @@ def build_image(
     context: Iterable[bytes] = (),
     network: bool = False,
 ) -> None:
-    """`context` are tar members. The SDK has no BuildKit, so the Dockerfiles are classic ones."""
+    """Build an image. `context` holds tar members.
+
+    The SDK does not support BuildKit, so the Dockerfiles use the classic syntax.
+    """
     dockerfile = archives.from_memory({"Dockerfile": read_dockerfile(name).encode()})
     said: list[str] = []
     with engine.explaining_engine_errors():
@@ -38,7 +41,7 @@ def build_image(
             buildargs=dict(arguments),
             network_mode=None if network else "none",
             use_config_proxy=network,
-            nocache=True,  # layers are shared through FROM, where the disk budget can see it
+            nocache=True,  # share layers only through FROM, so that the cache can count them
             rm=True,
             forcerm=True,
             decode=True,
@@ -62,7 +65,10 @@ def build_image(
 
 
 def _remove_unfinished(said: list[str]) -> None:
-    """Each step leaves an image, which may hold gigabytes. The first one named is the parent."""
+    """Remove the images that a failed build's steps left, which may hold gigabytes.
+
+    The first image in the output is the parent, which stays.
+    """
     steps = [match[1] for line in said if (match := re.fullmatch(r"---> ([0-9a-f]{12})", line))]
     if steps[1:]:
         with suppress(APIError):

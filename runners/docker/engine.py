@@ -12,7 +12,7 @@ from docker.errors import APIError, DockerException, ImageNotFound
 
 from runners.common.errors import SetupError, root_cause_text
 
-IMAGE_LABEL = "torchbisect.image"  # on a volume that serves one image
+IMAGE_LABEL = "torchbisect.image"  # on a volume: the image that it belongs to
 ANSWER_SECONDS = 5
 CALL_SECONDS = 600  # removing or committing a layer of several gigabytes takes a while
 
@@ -37,9 +37,13 @@ def explaining_engine_errors() -> Iterator[None]:
     try:
         yield
     except APIError as error:
-        raise SetupError(f"the Docker engine says: {error.explanation or error}") from None
+        raise SetupError(
+            f"the Docker engine reports an error: {error.explanation or error}"
+        ) from None
     except (DockerException, requests.RequestException) as error:
-        raise SetupError(f"the Docker engine broke off: {root_cause_text(error)}") from None
+        raise SetupError(
+            f"the Docker engine stopped responding: {root_cause_text(error)}"
+        ) from None
 
 
 def has_image(tag: str) -> bool:
@@ -52,7 +56,7 @@ def has_image(tag: str) -> bool:
 
 
 def remove_image(tag: str) -> bool:
-    """Remove it under all its tags. False if the engine is away, or something else uses it."""
+    """Remove an image with all its tags. Returns False if it is in use or the engine is down."""
     try:
         with explaining_engine_errors():
             others = {*(client().images.get(tag).tags if has_image(tag) else ())} - {tag}

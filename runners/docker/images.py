@@ -47,7 +47,7 @@ class Images:
 
     @contextmanager
     def hold(self, environment: Environment, *, compiler_cache: bool = False) -> Iterator[str]:
-        """Gives the tag of the topmost image."""
+        """Build any missing images, protect them from eviction, and yield the top one's tag."""
         build, base = environment.build, environment.without_layer
         libraries = [pin for pin in base.base if pin.name.startswith("nvidia-")]
         rest = [pin for pin in base.base if pin not in libraries]
@@ -92,7 +92,7 @@ class Images:
         tag = f"{stem}-{key[:10]}"
 
         def make(folder: Path) -> Image:
-            # A tag is given to whole images only, so one that is there already can be taken over.
+            # Only finished images are tagged, so an existing one can be reused.
             if not engine.has_image(tag):
                 with self._progress.step(f"build the image of {label}") as detail:
                     if pins:

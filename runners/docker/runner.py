@@ -1,4 +1,4 @@
-"""Run jobs in containers."""
+"""Run commands in containers."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -32,7 +32,7 @@ class DockerRunner:
         self._images = Images(settings, self._bases, self._containers, uv, cache, progress)
 
     def require_usable(self, gpu: Gpu | None) -> str:
-        """Gives the name of a base image, or raises SetupError."""
+        """Return the name of a base image, or raise SetupError."""
         with engine.explaining_engine_errors():
             return self._bases.require_one(gpu)
 
@@ -44,7 +44,7 @@ class DockerRunner:
 
     @contextmanager
     def hold(self, environment: Environment, *, compiler_cache: bool = False) -> Iterator[str]:
-        """Gives the image's tag."""
+        """Build the image if needed, protect it from eviction, and yield its tag."""
         with (
             engine.explaining_engine_errors(),
             self._images.hold(environment, compiler_cache=compiler_cache) as image,

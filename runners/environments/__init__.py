@@ -1,1 +1,1 @@
-"""From a build and a repro's requirements to pinned wheels, and on to files in the cache."""
+"""Resolve a build and a repro's requirements to pinned wheels, and install them in the cache."""

@@ -1,4 +1,4 @@
-"""Installed files, kept by what they contain and within a disk budget."""
+"""The cache of installed environments, keyed by their contents and limited by a disk budget."""
 
 import os
 import shutil
@@ -27,7 +27,7 @@ SPARE_BYTES = 100 * 10**6
 @dataclass(frozen=True)
 class Image:
     tag: str
-    size: int  # of its own layers
+    size: int  # the bytes in its own layers
     parent: str | None = None  # the key of the entry that it is built on
 
 
@@ -37,8 +37,8 @@ class Entry:
 
     label: str
     wheels: list[str] = field(default_factory=list)  # the keys of the pins that it links to
-    image: Image | None = None  # for an entry whose files lie in the Docker engine
-    versions: dict[str, str] = field(default_factory=dict)  # of its packages, by name
+    image: Image | None = None  # set if the files are in the Docker engine
+    versions: dict[str, str] = field(default_factory=dict)  # each package's version, by name
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Listed:
 
 
 class ImageStore(Protocol):
-    """Where images are kept. The cache sees Docker only through this, since Docker imports it."""
+    """Where images are kept. It avoids an import cycle, since the Docker runner uses the cache."""
 
     def has(self, tag: str) -> bool: ...
 
@@ -74,7 +74,7 @@ class Cache:
         self._progress = progress
 
     def using_uv(self) -> AbstractContextManager[None]:
-        """Keeps the sweep away from wheels that uv has unpacked and not linked yet."""
+        """Block `sweep` while uv runs, or it would delete wheels that are not linked yet."""
         return self.locks.hold("uv", shared=True)
 
     @contextmanager
@@ -87,11 +87,11 @@ class Cache:
         *,
         is_image: bool = False,
     ) -> Iterator[Path]:
-        """The folder for `key`, filled by `make` unless that is done, and safe from eviction."""
+        """Yield the folder for `key`, protected from eviction. `make` fills it if it is missing."""
         folder = self._folders / key
         with self.locks.hold(f"use-{key}", shared=True):
             with self.locks.hold(f"make-{key}"):
-                if not self._is_whole(key):
+                if not self._is_complete(key):
                     self._remove(key)
                     self._make_room(label, pins, is_image=is_image)
                     try:
@@ -126,11 +126,11 @@ class Cache:
         return sorted(listed, key=lambda each: each.last_used)
 
     def installed(self) -> set[tuple[str, str]]:
-        """The name and version of each package that needs no download."""
+        """Return the name and version of each package that needs no download."""
         return {pair for entry in self._records().values() for pair in entry.versions.items()}
 
     def size(self, entry: Listed | None = None) -> int:
-        """Bytes on disk, of one entry or of everything. A file with many links counts once."""
+        """Return the bytes on disk of one entry, or of the whole cache. Hard links count once."""
         in_images = sum(
             record.image.size
             for key, record in self._records().items()
@@ -139,15 +139,15 @@ class Cache:
         return _disk_usage(entry.folder if entry else self.root) + in_images
 
     def has_room_for(self, pins: Sequence[Pin]) -> bool:
-        """Whether these could surely be installed, as an image too, with no eviction."""
-        needed = 2 * _unpacked(self._absent(pins))
+        """Return whether these pins fit without evicting anything, even as an image."""
+        needed = 2 * _unpacked(self._not_installed(pins))
         return self._free() >= 2 * needed + SPARE_BYTES and self.size() + needed <= self.budget
 
     def trim(self, budget: int) -> None:
         self._evict_until(lambda: self.size() <= budget)
 
     def clear_leftovers(self) -> None:
-        """Remove what killed processes left half made, and wheels that nothing links to."""
+        """Remove unfinished folders of killed processes, and wheels that nothing links to."""
         for folder in self._folders.glob("*/"):
             with self.locks.if_free(f"use-{folder.name}") as free:
                 if free and not self._entries.get(folder.name):
@@ -165,12 +165,12 @@ class Cache:
     def _records(self) -> dict[str, Entry]:
         return {key: e for key in self._entries.stored_keys() if (e := self._entries.get(key))}
 
-    def _absent(self, pins: Sequence[Pin]) -> list[Pin]:
-        """Those that no install links to, so that they take new space."""
+    def _not_installed(self, pins: Sequence[Pin]) -> list[Pin]:
+        """Return the pins that no environment has yet. Only those take new space."""
         present = {wheel for entry in self._records().values() for wheel in entry.wheels}
         return [pin for pin in pins if pin.key not in present]
 
-    def _is_whole(self, key: str) -> bool:
+    def _is_complete(self, key: str) -> bool:
         entry = self._entries.get(key)
         if not (entry and (self._folders / key).is_dir()):
             return False
@@ -180,12 +180,12 @@ class Cache:
         in_engine = _unpacked(pins) if is_image else 0
 
         def lasting() -> int:
-            return in_engine + _unpacked(self._absent(pins))
+            return in_engine + _unpacked(self._not_installed(pins))
 
         def at_peak() -> int:  # while it builds, the engine holds two more copies
             return lasting() + 2 * in_engine + SPARE_BYTES
 
-        if shutil.disk_usage(self.root).total >= at_peak():  # or evicting would be in vain
+        if shutil.disk_usage(self.root).total >= at_peak():  # otherwise evicting cannot help
             self._evict_until(
                 lambda: self._free() >= at_peak() and self.size() + lasting() <= self.budget
             )

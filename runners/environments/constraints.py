@@ -2,7 +2,7 @@
 
 from packaging.version import Version
 
-# torch works without these, but not all of it does: `Tensor.numpy`, and compiling C++.
+# torch imports without these, but needs them for `Tensor.numpy` and for compiling C++.
 COMPANIONS = ("numpy", "setuptools")
 
 _KNOWN = [

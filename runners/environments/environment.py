@@ -1,4 +1,4 @@
-"""An environment as a value: what it contains, wherever it may be installed."""
+"""A description of an environment's contents, independent of where it is installed."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property

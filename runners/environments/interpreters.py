@@ -29,7 +29,10 @@ class Interpreters:
         self._paths = {self.own: Path(sys.executable).resolve()}
 
     def offered(self) -> Iterator[Target]:
-        """Our own, the installed ones, then those to fetch; one of each minor, newest first."""
+        """Yield one Python per minor version.
+
+        The running one comes first, then installed ones, then downloadable ones, each newest first.
+        """
         yield self.own
         seen = {self.own.python}
         for listed in sorted(self._listed, key=lambda each: each.path is None):

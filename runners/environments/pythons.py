@@ -1,4 +1,4 @@
-"""Which Python to use: one for all that is asked, so that only the build changes."""
+"""Choose one Python for all the requested builds, so that only the build varies."""
 
 from collections.abc import Iterable, Sequence
 
@@ -20,7 +20,11 @@ def rank_pythons(
     catalog: Catalog,
     index: PackageIndex,
 ) -> list[Target]:
-    """Best first: by the builds without a wheel, then the requirements, then as offered."""
+    """Rank the Pythons, best first.
+
+    The best lacks wheels for the fewest builds, then for the fewest requirements. Ties keep the
+    order in which they were offered.
+    """
     choices = list(filter(None, (_wheels_for(Requirement(t), index) for t in set(requirements))))
     gaps: dict[Target, tuple[int, int]] = {}
     for target in offered:

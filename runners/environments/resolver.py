@@ -1,4 +1,4 @@
-"""Pin a repro's requirements around a build. Only wheels count, and the build never moves."""
+"""Pin a repro's requirements for a fixed build, using wheels only."""
 
 import html
 import re
@@ -27,7 +27,7 @@ from runners.environments.environment import Environment, Pin
 from runners.environments.uv import Uv, UvError
 from runners.options import RunOptions
 
-# A lock file needs a hash for each wheel, and uv downloads those that have none, as nightlies do.
+# uv downloads any wheel without a hash, such as a nightly, to lock it. A dummy hash avoids that.
 _NO_HASH = "0" * 64
 
 
@@ -44,8 +44,8 @@ class SourceOnlyError(NotApplicableError):
 class Requirements:
     requirements: tuple[str, ...] = ()
     optional: tuple[str, ...] = ()  # packages to add if the index has them
-    excluded: tuple[str, ...] = ()  # packages for which another stands in, such as their nightly
-    like: Environment | None = None  # its versions are kept wherever they fit
+    excluded: tuple[str, ...] = ()  # packages that another replaces, such as their nightly
+    like: Environment | None = None  # prefer this environment's versions where they fit
 
 
 class Resolver:
@@ -69,34 +69,42 @@ class Resolver:
         self._refreshed: set[str] = set()
         self._unlisted: set[str] = set()  # the companions that the index turned out to lack
 
-    def resolve(self, build: Build, target: Target, needs: Requirements) -> Environment:
+    def resolve(self, build: Build, target: Target, requested: Requirements) -> Environment:
         if build.wheel is None:
             raise NotApplicableError(no_wheel_message(str(build), target))
         own = f"{build.package} @ {_for_resolving(build.wheel)}"
-        like = needs.like
+        like = requested.like
         if like and like.build == build:
             base = like.base
         else:
             base = self._pin(
                 build, target, Requirements((own,), COMPANIONS), like.base if like else ()
             )
-        if not needs.requirements:
+        if not requested.requirements:
             return Environment(build, target, base)
         whole = Requirements(
-            (own, *sorted(needs.requirements)), COMPANIONS + needs.optional, needs.excluded
+            (own, *sorted(requested.requirements)),
+            COMPANIONS + requested.optional,
+            requested.excluded,
         )
         pins = self._pin(build, target, whole, base + (like.layer if like else ()))
         shared = {pin.key for pin in base}
-        names = tuple(Requirement(text).name for text in needs.requirements)
+        names = tuple(Requirement(text).name for text in requested.requirements)
         return Environment(
             build, target, base, tuple(p for p in pins if p.key not in shared), names
         )
 
     def _pin(
-        self, build: Build, target: Target, needs: Requirements, preferred: Sequence[Pin]
+        self, build: Build, target: Target, requested: Requirements, preferred: Sequence[Pin]
     ) -> tuple[Pin, ...]:
         versions = {pin.name: pin.wheel.version for pin in preferred}
-        asked = [needs.requirements, needs.optional, needs.excluded, versions, self._cutoff]
+        asked = [
+            requested.requirements,
+            requested.optional,
+            requested.excluded,
+            versions,
+            self._cutoff,
+        ]
         key = content_hash(
             target.identity, self._index.locations, build.wheel and build.wheel.content_hash, *asked
         )
@@ -105,9 +113,9 @@ class Resolver:
             paths = (local_path(pin.wheel.url) for pin in pins or ())
             if not pins or not all(path.exists() for path in paths if path):
                 with self._progress.step(f"resolve dependencies for {build}"):
-                    lock = tomllib.loads(self._compile(build, target, needs, versions))
+                    lock = tomllib.loads(self._compile(build, target, requested, versions))
                 pins = [_read_pin(entry, build, target) for entry in lock["packages"]]
-                self._require_python(pins, needs.requirements, target)
+                self._require_python(pins, requested.requirements, target)
                 self._stored.put(key, pins)
                 self._refreshed.add(key)
             return tuple(pins)
@@ -115,7 +123,7 @@ class Resolver:
     def _require_python(
         self, pins: Sequence[Pin], requirements: Sequence[str], target: Target
     ) -> None:
-        """uv ignores an upper bound on Python. For the packages that were named, we do not."""
+        """Check the Python bounds of directly required packages, since uv ignores upper bounds."""
         named = {each.name for each in map(Requirement, requirements) if not each.url}
         for pin in pins:
             for file in self._index.files(pin.name) if pin.name in named else ():
@@ -123,29 +131,30 @@ class Resolver:
                     raise NotApplicableError(no_wheel_message(f"{pin.name} {file.version}", target))
 
     def _compile(
-        self, build: Build, target: Target, needs: Requirements, preferred: dict[str, str]
+        self, build: Build, target: Target, requested: Requirements, preferred: dict[str, str]
     ) -> str:
-        named = [Requirement(text).name for text in needs.requirements]
+        named = [Requirement(text).name for text in requested.requirements]
         siblings = find_siblings(self._pytorch, build, named)
         links = (f'<a href="{html.escape(_for_resolving(file))}"></a>' for file in siblings.files)
         # uv keeps the versions that it finds in its output file wherever they fit.
         kept = (
             f'[[packages]]\nname = "{name}"\nversion = "{v}"\n' for name, v in preferred.items()
         )
-        optional = [name for name in needs.optional if name not in self._unlisted]
+        optional = [name for name in requested.optional if name not in self._unlisted]
         files = {
-            "requirements.in": "\n".join([*needs.requirements, *optional]),
+            "requirements.in": "\n".join([*requested.requirements, *optional]),
             "constraints.txt": "\n".join(known_constraints(build.version) + siblings.constraints),
-            "excludes.txt": "\n".join(needs.excluded),
+            "excludes.txt": "\n".join(requested.excluded),
             "siblings.html": "".join(links),
         }
         if preferred:
             files["pylock.toml"] = 'lock-version = "1.0"\ncreated-by = "uv"\n' + "".join(kept)
         flags = ["--no-build", "--no-header", "--quiet", *target.uv_flags]
         flags += ["--refresh"] if self._refresh else []
-        flags += ["--excludes", "excludes.txt"] if needs.excluded else []
+        flags += ["--excludes", "excludes.txt"] if requested.excluded else []
         if self._cutoff:
-            undated = {file.distribution for file in siblings.files}  # they follow the build anyway
+            # The build fixes their versions.
+            undated = {file.distribution for file in siblings.files}
             flags += [f"--exclude-newer={self._cutoff}T23:59:59Z"]
             flags += [f"--exclude-newer-package={name}=false" for name in sorted(undated)]
         try:
@@ -166,11 +175,13 @@ class Resolver:
             )
         except UvError as error:
             absent = _absent_package(str(error))
-            if absent not in needs.optional:
+            if absent not in requested.optional:
                 raise _explain(str(error), build, target) from None
         if absent in COMPANIONS:  # uv names one package at a time, and would for every build
             self._unlisted |= {name for name in COMPANIONS if not self._index.files(name)}
-        fewer = replace(needs, optional=tuple(name for name in needs.optional if name != absent))
+        fewer = replace(
+            requested, optional=tuple(name for name in requested.optional if name != absent)
+        )
         return self._compile(build, target, fewer, preferred)
 
 
@@ -184,18 +195,18 @@ def _for_resolving(wheel: File) -> str:
     )
 
 
-def _absent_package(complaint: str) -> str:
-    match = re.search(r"([\w.-]+)(?:\[\S*\])? was not found in the ", complaint)
+def _absent_package(uv_message: str) -> str:
+    match = re.search(r"([\w.-]+)(?:\[\S*\])? was not found in the ", uv_message)
     return match[1] if match else ""
 
 
-def _explain(complaint: str, build: Build, target: Target) -> Exception:
-    if "No solution found" not in complaint:
-        return SetupError(f"the dependencies could not be resolved: {complaint}")
-    because = complaint.partition(": ")[2].partition(" hint:")[0]
-    if absent := _absent_package(complaint):
+def _explain(uv_message: str, build: Build, target: Target) -> Exception:
+    if "No solution found" not in uv_message:
+        return SetupError(f"the dependencies could not be resolved: {uv_message}")
+    because = uv_message.partition(": ")[2].partition(" hint:")[0]
+    if absent := _absent_package(uv_message):
         return SetupError(f"the index has no package named {absent}")
-    if match := re.search(r"Wheels are required for `([\w.-]+)`", complaint):
+    if match := re.search(r"Wheels are required for `([\w.-]+)`", uv_message):
         versions = re.search(
             rf"{re.escape(match[1])}([<>=!~]\S*) (has|have) no usable wheels", because
         )
@@ -205,7 +216,7 @@ def _explain(complaint: str, build: Build, target: Target) -> Exception:
     missing = re.search(r"there is no version of (\S+) and you require \1", because)
     if missing:
         return SetupError(f"the index has no {missing[1]}")
-    # To uv the build is the only torch there is, which its own words would make look like a gap.
+    # uv is offered only this build, so it reports other versions as missing. That would mislead.
     because = re.sub(
         rf"(there is no version of|only) {build.package}\b\S*( is available)? and ", "", because
     )
@@ -213,7 +224,7 @@ def _explain(complaint: str, build: Build, target: Target) -> Exception:
 
 
 def _read_pin(entry: dict[str, Any], build: Build, target: Target) -> Pin:
-    """One package of a pylock.toml."""
+    """Return one package of a pylock.toml."""
     if entry["name"] == build.package and build.wheel:
         return Pin(build.package, build.wheel)
     files = []

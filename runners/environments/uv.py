@@ -1,4 +1,4 @@
-"""Calling uv, with the user's indexes and with a cache that is ours to prune."""
+"""Run uv with the user's indexes and with a cache of its own, which torchbisect may prune."""
 
 import os
 import re
@@ -17,7 +17,7 @@ from runners.environments.cache import Cache
 from runners.environments.environment import Pin
 from runners.failures.noise import printable
 
-# These say how to reach things. The user's other UV_ variables would change what is installed.
+# These configure network access. Other UV_ variables would change what is installed.
 _KEPT = re.compile(
     r"UV_(HTTP_\w+|CONCURRENT_\w+|NATIVE_TLS|SYSTEM_CERTS|KEYRING_PROVIDER|OFFLINE|CREDENTIALS_DIR"
     r"|PYTHON_(INSTALL_\w+|DOWNLOADS\w*|PREFERENCE)|(NO_)?MANAGED_PYTHON)"
@@ -26,7 +26,7 @@ _PROJECT_ENVIRONMENT = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "PYTHONHOME
 
 
 class UvError(SetupError):
-    """uv's complaint, on one line."""
+    """uv's error message, on one line."""
 
 
 class Uv:
@@ -43,7 +43,7 @@ class Uv:
             if name not in _PROJECT_ENVIRONMENT
             and (not name.startswith("UV_") or _KEPT.fullmatch(name))
         }
-        # Indexes go by variable and not by flag, where anyone could read their passwords.
+        # Indexes are passed in variables, because other users could read passwords in flags.
         ours = {
             "UV_NO_CONFIG": "1",
             "UV_CACHE_DIR": str(cache.uv_folder),
@@ -72,18 +72,18 @@ class Uv:
         with self._cache.using_uv(), tempfile.TemporaryDirectory(prefix="torchbisect-") as folder:
             for name, text in (files or {}).items():
                 Path(folder, name).write_text(text, encoding="utf-8")
-            order = supervise_arguments(command, folder, remove=folder)
+            arguments_json = supervise_arguments(command, folder, remove=folder)
             links = ",".join([*self._find_links, *find_links])
             variables = self._variables | ({"UV_FIND_LINKS": links} if links else {})
-            exit_report, log = run_supervised(order, variables, self._progress, on_output)
+            exit_report, log = run_supervised(arguments_json, variables, self._progress, on_output)
             if exit_report.status != 0:
-                raise UvError(_complaint(log))
+                raise UvError(_error_message(log))
             return Path(folder, answer).read_text(encoding="utf-8") if answer else log
 
     def install(
         self, pins: Sequence[Pin], where: Sequence[str | Path], detail: Callable[[str], None]
     ) -> None:
-        """Install exactly these wheels. `where` are uv's flags that say into what."""
+        """Install exactly these wheels. `where` holds uv's flags for the destination."""
         output: list[str] = []
 
         def count_downloads(text: str) -> None:
@@ -106,7 +106,7 @@ class Uv:
             raise SetupError(f"the install failed: {error}") from None
 
 
-def _complaint(log: str) -> str:
+def _error_message(log: str) -> str:
     text = printable(log)
     if start := re.search(r"(?m)^error:", text):
         text = text[start.end() :]

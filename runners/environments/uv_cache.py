@@ -11,13 +11,13 @@ from pathlib import Path
 
 
 def sweep(uv_folder: Path) -> None:
-    """Remove the wheels that no install has a hard link to. No uv may be running."""
+    """Remove the wheels that no environment has a hard link to. uv must not be running."""
     unused = {
         unpacked.name: unpacked
         for unpacked in uv_folder.glob("archive-v*/*/")
         if all(file.stat().st_nlink == 1 for file in unpacked.glob("*.dist-info/METADATA"))
     }
-    # The records go first: uv trusts them without looking for the files.
+    # Delete the records first, because uv trusts them without checking for the files.
     for link in list(uv_folder.glob("wheels-v*/**/*-*")):
         if link.is_symlink() and link.readlink().name in unused:
             for record in link.parent.glob(f"{glob.escape(link.name)}.*"):

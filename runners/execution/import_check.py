@@ -1,4 +1,4 @@
-"""The first run in a new install of a build."""
+"""Check that a newly installed build can be imported."""
 
 from runners.builds.build import Build
 from runners.common.errors import SetupError
@@ -14,7 +14,7 @@ def import_check_spec(build: Build) -> RunSpec:
 
 
 def require_loaded(build: Build, execution: Execution) -> None:
-    """A build that does not load here is untestable. Calling that a failure would blame torch."""
+    """Raise SetupError if the import failed. Such a build is untestable here, not failing."""
     if execution.exit_report.status != 0:
         said = execution.log.strip().rpartition("\n")[2] or f"status {execution.exit_report.status}"
         raise SetupError(f"{build} was installed, but does not load here: {said}")

@@ -1,4 +1,4 @@
-"""Jobs that run with some files of the build changed. `probe/overlay.py` does the work."""
+"""Prepare runs in which some of the build's files are replaced. `probe/overlay.py` applies them."""
 
 import json
 from dataclasses import dataclass, replace
@@ -7,12 +7,12 @@ from runners.common.package_data import PROBE
 from runners.execution.runner import Overlay, RunSpec
 
 _FOLDER = ".torchbisect-overlay"
-BACKEND_VARIABLE = "TORCHBISECT_BACKEND"  # the name under which a result records a forced one
+BACKEND_VARIABLE = "TORCHBISECT_BACKEND"  # a result records a forced backend under this name
 NO_COMPILE = "none"
 
 
-def _forcing(backend: str) -> str:
-    """Goes at the end of torch/__init__.py."""
+def _backend_override(backend: str) -> str:
+    """Return code that forces a backend when it is appended to torch/__init__.py."""
     return f'''\
 def _torchbisect_force(original, backend):
     def compile(model=None, **options):
@@ -31,7 +31,7 @@ compile = _torchbisect_force(compile, {backend!r})
 
 @dataclass(frozen=True)
 class Statement:
-    """One step that makes an imported module like its new text. See `probe/warm/patches.py`."""
+    """One step in updating an imported module to its new text. See `probe/warm/patches.py`."""
 
     source: str = ""
     scope: tuple[str, ...] = ()
@@ -49,20 +49,23 @@ class Patch:
 
 
 def backend_patch(backend: str) -> Patch:
-    """For a warm run alone, where torch is imported and its text is not needed."""
-    return Patch("torch/__init__.py", "", (Statement(_forcing(backend)),))
+    """Return a patch that forces a backend.
+
+    It omits the file's text, so it suits only warm runs.
+    """
+    return Patch("torch/__init__.py", "", (Statement(_backend_override(backend)),))
 
 
 def link_variables(spec: RunSpec, link: str) -> dict[str, str]:
-    """Have the overlay reached through a path that is the same in each run.
+    """Return variables that give the overlay the same path in every run.
 
-    Inductor names its precompiled header after torch's path, and would make 150 MB anew each time.
+    Inductor names its precompiled header after torch's path, so each new path would cost 150 MB.
     """
     return {"TORCHBISECT_OVERLAY_LINK": link} if f"{_FOLDER}/overlay.py" in spec.files else {}
 
 
 def with_overlay(spec: RunSpec, files: Overlay, backend: str | None) -> RunSpec:
-    """`backend` is forced on every call of `torch.compile`."""
+    """Return the spec with these files replaced, and `backend` forced on every `torch.compile`."""
     if not files and not backend:
         return spec
     extra = {f"replace/{path}": data for path, data in files.items() if data is not None}
@@ -71,7 +74,7 @@ def with_overlay(spec: RunSpec, files: Overlay, backend: str | None) -> RunSpec:
     ).encode()
     extra["overlay.py"] = (PROBE / "overlay.py").read_bytes()
     if backend:
-        extra["append/torch/__init__.py"] = f"\n\n{_forcing(backend)}".encode()
+        extra["append/torch/__init__.py"] = f"\n\n{_backend_override(backend)}".encode()
     return replace(
         spec,
         files={**spec.files, **{f"{_FOLDER}/{name}": data for name, data in extra.items()}},

@@ -1,4 +1,4 @@
-"""The Python files of a build, read through its runner, so from a venv and an image alike."""
+"""Read a build's Python files through its runner, which works for venvs and images alike."""
 
 import io
 import zipfile
@@ -11,7 +11,7 @@ from runners.execution.runner import Runner, RunSpec
 
 
 def read_python_files(runner: Runner, environment: Environment, build: Build) -> dict[str, bytes]:
-    """By their paths below site-packages."""
+    """Return the files' contents, keyed by their paths below site-packages."""
     files = {"python_files.py": (PROBE / "python_files.py").read_bytes()}
     command = ("python", "-I", "python_files.py", "packed/files.zip", *build.top_level)
     execution = runner.run(environment, RunSpec(files, command, 300, collect="packed"))

@@ -1,4 +1,4 @@
-"""What every runner offers: it takes files, a command and limits."""
+"""The interface of a runner, which runs a command with given files and limits."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager
@@ -22,11 +22,11 @@ class RunSpec:
     device: str = "cpu"
     variables: Mapping[str, str] = field(default_factory=dict)
     network: bool = False
-    collect: str | None = None  # a folder that the command makes, whose files are brought back
+    collect: str | None = None  # a folder that the command creates, whose files are returned
     source: Path | None = None  # a large folder, of which the command gets a copy as `source`
     compiler_cache: bool = False  # whether ccache may keep objects between runs
     origin: Path | None = None  # the script that the files were read from
-    private: tuple[str, ...] = ()  # variables whose values must not be written down
+    private: tuple[str, ...] = ()  # variables whose values must not be stored
     trace: tuple[str, ...] = ()  # packages whose executed lines are reported
 
 
@@ -34,20 +34,20 @@ class RunSpec:
 class Execution:
     exit_report: ExitReport
     log: str
-    folder: str  # where the files lay, as the command saw it
+    folder: str  # the working folder, as the command saw it
     collected: Mapping[str, bytes] = field(default_factory=dict)
-    repeat: str | None = None  # a shell command that does the same
+    repeat: str | None = None  # a shell command that repeats the run
     warm: bool = False
 
 
 @dataclass(frozen=True)
 class Channel:
-    """The standard input and output of a warm server's keeper."""
+    """The standard input and output of a warm supervisor."""
 
-    scratch: str  # as the server sees it
-    descriptor: int  # to wait on
+    scratch: str  # the scratch folder, as the server sees it
+    descriptor: int  # becomes readable when there is output
     write: Callable[[bytes], object]
-    read: Callable[[], bytes]  # gives nothing at the end
+    read: Callable[[], bytes]  # returns empty bytes at the end of the output
     repeat: Callable[[RunSpec], str | None] = lambda _spec: None
 
 
@@ -55,18 +55,18 @@ class Runner(Protocol):
     name: str
 
     def pythons(self) -> Iterator[Target]:
-        """The Pythons on offer, the cheapest to get first."""
+        """Yield the available Pythons, the cheapest to get first."""
 
     def target(self, python: str) -> Target:
-        """Get hold of Python X.Y, or raise BadInputError."""
+        """Find or install Python X.Y, or raise BadInputError."""
 
     def hold(self, environment: Environment) -> AbstractContextManager[object]:
-        """Make the environment if need be, and keep it from being evicted."""
+        """Install the environment if needed, and protect it from eviction."""
 
     def run(self, environment: Environment, spec: RunSpec) -> Execution:
-        """Run the job. Raises SetupError where the fault is not the job's."""
+        """Run the command. Raises SetupError for a problem that the command did not cause."""
 
     def serve(
         self, environment: Environment, overlay: Overlay, spec: RunSpec, gpu: Gpu | None
     ) -> AbstractContextManager[Channel]:
-        """Start a warm server for jobs with the variables, device and network of this one."""
+        """Start a warm server for runs with the same variables, device and network as `spec`."""

@@ -1,4 +1,4 @@
-"""The environment variables of a run: few of the caller's, and never a token."""
+"""The environment variables of a run. Few of the caller's are passed on, and never a token."""
 
 import os
 
@@ -11,7 +11,7 @@ _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE")
 
 
 def inherited_variables(spec: RunSpec, *, same_files: bool = True) -> dict[str, str]:
-    """Those of the caller's variables that a run needs. A container has no use for paths."""
+    """Return the caller's variables that a run needs. Paths are left out for a container."""
     names = [*_PROCESSOR, *(_NETWORK if spec.network else ())]
     if same_files:
         names += [*_MACHINE, *(_CERTIFICATES if spec.network else ())]
@@ -19,12 +19,15 @@ def inherited_variables(spec: RunSpec, *, same_files: bool = True) -> dict[str, 
 
 
 def hook_variables(spec: RunSpec, scratch: str) -> dict[str, str]:
-    """Those that set the probe's hook to work."""
+    """Return the variables that turn on the probe's hook."""
     return {"TORCHBISECT_PROBE": f"{scratch}/probe", "TORCHBISECT_TRACE": " ".join(spec.trace)}
 
 
 def run_variables(spec: RunSpec, scratch: str, hook: str, objects: str) -> dict[str, str]:
-    """The variables of every runner. Only the compiled C++ in `objects` outlasts a run."""
+    """Return the variables that every runner sets.
+
+    Only compiled C++ in `objects` outlasts a run.
+    """
     variables = {
         "HOME": f"{scratch}/home",
         "USER": "repro",
@@ -44,7 +47,7 @@ def run_variables(spec: RunSpec, scratch: str, hook: str, objects: str) -> dict[
 
 
 def compiler_cache_variables(folder: str, work: str) -> dict[str, str]:
-    """CMake through ccache, with hits although each run has another folder."""
+    """Return variables that make CMake use ccache, with hits although the folder changes."""
     launchers = {
         f"CMAKE_{language}_COMPILER_LAUNCHER": "ccache" for language in ("C", "CXX", "CUDA")
     }

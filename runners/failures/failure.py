@@ -1,4 +1,4 @@
-"""The stored structure of a failure, from which its signature can always be derived anew."""
+"""A failure as it is stored. Its signature can always be computed from this."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -17,7 +17,7 @@ class Frame:
 
 @dataclass(frozen=True)
 class Raised:
-    """One exception. `link` says how it hangs on the one before it in the chain."""
+    """One exception. `link` says how it is related to the previous one in the chain."""
 
     type: str
     message: str
@@ -35,7 +35,7 @@ class Failure:
     chain: tuple[Raised, ...] = ()  # outermost first
     signal: str | None = None
     status: int | None = None
-    last_words: str = ""  # the last line of output, where there is no exception; or the limit
+    last_words: str = ""  # the last line of output if there is no exception, or the broken limit
     stack: tuple[Frame, ...] = ()  # where it hung or crashed, innermost last
 
     @property
@@ -44,5 +44,5 @@ class Failure:
 
     @property
     def statement(self) -> Frame | None:
-        """The innermost place in the repro's own files."""
+        """Return the innermost place in the repro's own files."""
         return next((frame for frame in reversed(self.frames) if frame.in_repro), None)

@@ -1,4 +1,4 @@
-"""What differs between two runs of one bug, and how to take it out."""
+"""Remove the details that differ between two runs of one bug."""
 
 import re
 from collections.abc import Callable
@@ -44,7 +44,7 @@ _NOISE = [(re.compile(pattern), replacement) for pattern, replacement in _RULES]
 
 
 def printable(text: str) -> str:
-    """Without colour codes, or anything else that a terminal would obey or a database refuse."""
+    """Remove colour codes, control characters and anything else that a database would reject."""
     text = _CONTROLS.sub("", _ESCAPES.sub("", text))
     return text.encode(errors="replace").decode()
 

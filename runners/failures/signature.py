@@ -7,7 +7,7 @@ from runners.failures.failure import Failure, Raised
 from runners.failures.noise import denoise
 
 MAX_LENGTH = 240
-# The compiler's own exceptions say little themselves when they stand in front of another.
+# These wrap the real error and say little themselves.
 COMPILER_EXCEPTIONS = ("torch._dynamo.exc.", "torch._inductor.exc.")
 _ADVICE = re.compile(
     r"\s*(Hint:|Developer debug context|from user code|Set TORCH|You can suppress"
@@ -39,9 +39,9 @@ def signature(failure: Failure) -> str:
 
 
 def root_cause(failure: Failure) -> Raised:
-    """The innermost exception that the others only pass on.
+    """Return the innermost exception that the others only pass on.
 
-    One that was merely being handled when the next was raised is no cause, unless it is quoted.
+    An exception that was merely being handled counts as a cause only if an outer one quotes it.
     """
     root = failure.chain[0]
     for outer, inner in itertools.pairwise(failure.chain):
@@ -55,7 +55,7 @@ def root_cause(failure: Failure) -> Raised:
 
 
 def gist(raised: Raised) -> list[str]:
-    """The lines that say what went wrong: the first paragraph, up to where advice starts."""
+    """Return the lines that say what went wrong: the first paragraph, without any advice."""
     lines: list[str] = []
     for line in denoise(raised.message).strip().split("\n"):
         if not line.strip() and lines and lines[-1].endswith(":"):
@@ -63,7 +63,7 @@ def gist(raised: Raised) -> list[str]:
         if not line.strip() or (lines and _ADVICE.match(line)):
             break
         lines.append(" ".join(line.split()))
-    if not lines and raised.frames:  # a bare `assert` is known by its code
+    if not lines and raised.frames:  # a bare `assert` has no message, so use its code
         lines = [raised.frames[-1].code]
     return lines
 
@@ -89,6 +89,6 @@ def _shorten(text: str, length: int = MAX_LENGTH) -> str:
 
 
 def matches(pattern: str, failure: Failure) -> bool:
-    """Whether a regular expression is found in the signature, or in an exception of the chain."""
+    """Return whether a regular expression matches the signature or an exception in the chain."""
     texts = [signature(failure), *(f"{raised.type}: {raised.message}" for raised in failure.chain)]
     return any(re.search(pattern, text) for text in texts)

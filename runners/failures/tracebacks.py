@@ -1,4 +1,4 @@
-"""Exceptions and stacks read from text, for runs that left no structure behind."""
+"""Parse exceptions and stacks from the log, for runs in which the probe wrote no report."""
 
 import re
 from dataclasses import replace
@@ -16,7 +16,7 @@ _LINKS: dict[str, Link] = {
 
 
 def parse_traceback(log: str) -> tuple[Raised, ...]:
-    """The last chain of exceptions that the log prints, outermost first."""
+    """Return the last chain of exceptions that the log prints, outermost first."""
     text = re.sub(r"(?m)^\[rank\d+\]: ?", "", printable(log))
     blocks = re.split(rf"(?m)^{re.escape(_START)}$", text)[1:]
     chain: list[Raised] = []
@@ -31,7 +31,7 @@ def parse_traceback(log: str) -> tuple[Raised, ...]:
 
 
 def parse_stack(dump: str) -> tuple[Frame, ...]:
-    """The main thread's stack in faulthandler's output, which prints that thread last."""
+    """Return the main thread's stack from faulthandler's output, where that thread comes last."""
     thread = dump.rpartition("(most recent call first):")[2]
     return tuple(reversed(_parse_frames(thread.split("\n"))))
 

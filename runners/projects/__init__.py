@@ -1,1 +1,1 @@
-"""A folder and a command as a repro: reading it, installing it, and running its tests."""
+"""Treat a project's folder and a command as a repro: read it, install it, and run its tests."""

@@ -1,4 +1,4 @@
-"""A project's wheel and requirements, so that it installs like any dependency of a repro."""
+"""Build a project's wheel and list its requirements, so that it installs like any dependency."""
 
 import hashlib
 import io
@@ -27,7 +27,7 @@ from runners.projects.reading import read_pyproject
 from runners.repro.header import names_source
 from runners.repro.repro import Repro
 
-# The copy has no .git from which to take a version.
+# The copied source has no .git to take a version from.
 _VERSION = dict.fromkeys(("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION"), "0.0.0")
 
 
@@ -47,7 +47,10 @@ class Installs:
         self._pure = JsonFiles(cache.root / "projects", _Built)
 
     def complete(self, repro: Repro, torch: Build, target: Target, device: str) -> Repro:
-        """With all that it needs in its header, where `--with` and the build can replace them."""
+        """Return the repro with the project's wheel and requirements added to its header.
+
+        There, `--with` and the build can override them.
+        """
         if not repro.project:
             return repro
         files, pyproject = repro.files, read_pyproject(repro.files)
@@ -64,7 +67,7 @@ class Installs:
         for each in map(Requirement, list(needed)):
             if names_source(each):
                 needed.remove(str(each))
-                self._progress.notice(f"{each.name} is left out, since its URL is not a wheel's.")
+                self._progress.notice(f"{each.name} is left out, since its URL is not a wheel.")
             is_capped = any(part.operator not in (">", ">=") for part in each.specifier)
             if each.name == "torch" and is_capped:
                 self._progress.notice(
@@ -77,7 +80,7 @@ class Installs:
         named, known = repro.project.extras, ", ".join(built.extras)
         if unknown := set(named or ()).difference(built.extras):
             raise BadInputError(
-                f"{repro.suite} has no extra {min(unknown)}, but: {known or 'none'}"
+                f"{repro.suite} has no extra {min(unknown)}. Its extras: {known or 'none'}"
             )
         if named is None and built.extras[1:]:
             self._progress.notice(
@@ -87,7 +90,7 @@ class Installs:
         return built.extras if named is None else named
 
     def _build(self, repro: Repro, torch: Build, target: Target, device: str) -> _Built:
-        """Once if it is pure Python, and else for each build of torch."""
+        """Build the wheel: once for pure Python, and otherwise once for each build of torch."""
 
         @contextmanager
         def tree() -> Iterator[Path]:
@@ -105,7 +108,7 @@ class Installs:
         return self._pure.put(repro.files_hash, built) if built.is_pure else built
 
     def _repack(self, wheel: File) -> _Built:
-        """Without its requirements and its dates. An edit to a test then keeps the environment."""
+        """Strip a wheel's requirements and dates, so that editing a test keeps the environment."""
         packed = io.BytesIO()
         with zipfile.ZipFile(_path_of(wheel)) as old, zipfile.ZipFile(packed, "w") as new:
             names = sorted(old.namelist())

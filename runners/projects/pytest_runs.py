@@ -1,4 +1,4 @@
-"""Jobs for `probe/hook/torchbisect_pytest.py`, and a result for each test from what it records."""
+"""Run pytest through `probe/hook/torchbisect_pytest.py`, and make a result for each test."""
 
 import json
 from collections.abc import Callable
@@ -12,18 +12,21 @@ from runners.results.classify import classify
 from runners.results.result import Conditions, Outcome, Result
 
 FOLDER = "project"
-_BACKSTOP = 24 * 3600  # each test has a deadline of its own
+_SUITE_TIMEOUT = 24 * 3600  # a last resort, since each test has its own timeout
 
 
 def pytest_spec(spec: RunSpec, repro: Repro, done: list[str] | None = None) -> RunSpec:
-    """With `done` it records a row for each other test. Without, it gives one result."""
+    """Return the spec that runs pytest.
+
+    With `done`, it records a row for each test that is not in `done`. Without, it gives one result.
+    """
     arguments = list(repro.pytest_arguments or ())
     options = {"only": repro.test, "done": done or [], "seconds": spec.timeout * (done is not None)}
     call = f"main({arguments!a}, {repro.command[1:2] == ('-m',)}, **{options!a})"
     files = {f"{FOLDER}/{path}": data for path, data in spec.files.items()}
     files[PYTEST_SCRIPT] = f"import torchbisect_pytest\ntorchbisect_pytest.{call}\n".encode()
     spec = replace(spec, files=files, command=("python", PYTEST_SCRIPT))
-    return spec if done is None else replace(spec, collect="records", timeout=_BACKSTOP)
+    return spec if done is None else replace(spec, collect="records", timeout=_SUITE_TIMEOUT)
 
 
 def in_project(execution: Execution) -> Execution:
@@ -33,7 +36,10 @@ def in_project(execution: Execution) -> Execution:
 def run_suite(
     repro: Repro, conditions: Conditions, spec: RunSpec, execute: Callable[[RunSpec], Execution]
 ) -> tuple[Result, list[Result]]:
-    """The whole, and its rows. After a test that hangs or crashes, a new process goes on."""
+    """Return the suite's result and one per test.
+
+    After a hang or a crash, a new process continues.
+    """
     rows: dict[str, Result] = {}
     done: list[str] = []
     logs, seconds = [], 0.0
@@ -42,7 +48,7 @@ def run_suite(
         logs.append(execution.log)
         seconds += execution.exit_report.seconds
         ended, cut_off = _read(execution)
-        own = {test: _as_run(execution, record) for test, record in ended.items()}
+        own = {test: _as_execution(execution, record) for test, record in ended.items()}
         if cut_off:
             own[cut_off] = _as_cut_off(execution, conditions.timeout)
         overall = classify(repro, conditions, execution)
@@ -63,14 +69,14 @@ def run_suite(
     if overall.outcome not in (Outcome.PASS, Outcome.SKIP) and not (is_explained or cut_off):
         rows.setdefault(
             PYTEST_ITSELF, replace(overall, test_id=PYTEST_ITSELF)
-        )  # or the rows would hide it
+        )  # otherwise no row would show this failure
     worst = min(rows.values(), key=lambda row: (not row.failure, row.outcome is not Outcome.ERROR))
     whole = Result(conditions, worst.outcome, worst.failure, worst.reason, "\n".join(logs), seconds)
     return replace(whole, test_id=WHOLE_SUITE), list(rows.values())
 
 
 def _read(execution: Execution) -> tuple[dict[str, Any], str | None]:
-    """The rows that ended, and the last one that began and did not."""
+    """Return the finished rows, and the last row that started but did not finish."""
     ended, begun = {}, []
     for line in execution.collected.get("rows", b"").split(b"\n")[:-1]:
         record = json.loads(line)
@@ -78,13 +84,13 @@ def _read(execution: Execution) -> tuple[dict[str, Any], str | None]:
             ended[record["test"]] = record
         else:
             begun.append(record["test"])
-    is_orderly = bool(execution.exit_report.report)  # pytest itself gave up, and says why
-    cut_off = [test for test in begun if test not in ended and not is_orderly]
+    exited_normally = bool(execution.exit_report.report)  # pytest stopped by itself and said why
+    cut_off = [test for test in begun if test not in ended and not exited_normally]
     return ended, next(reversed(cut_off), None)
 
 
-def _as_run(execution: Execution, record: dict[str, Any]) -> Execution:
-    """As if the test had been a script."""
+def _as_execution(execution: Execution, record: dict[str, Any]) -> Execution:
+    """Return a test's record in the form of a script's execution."""
     exit_report = execution.exit_report.model_copy(
         update={name: record[name] for name in ("status", "seconds")}
         | {"end": "exit", "report": json.dumps(record), "stack": "", "out_of_memory": False}

@@ -1,4 +1,4 @@
-"""From a project's folder and a command to a repro. Nothing of the project is run."""
+"""Make a repro from a project's folder and a command, without running any of its code."""
 
 import os
 import re
@@ -21,11 +21,11 @@ _NEVER = re.compile(
     r"\.(git|hg|nox|tox|env|coverage|hypothesis|ipynb_checkpoints|\w+_cache)"
     r"|__pycache__|node_modules|.*\.(egg-info|pyc)"
 )
-_OUTPUT = ("build", "dist")  # where no .gitignore says so
+_OUTPUT = ("build", "dist")  # skipped if the project has no .gitignore
 
 
 def split_extras(wanted: str) -> tuple[str, tuple[str, ...] | None]:
-    """`PLACE[a,b]` chooses extras, and a bare place takes all."""
+    """Split `PLACE[a,b]` into the place and its extras. None means all extras."""
     match = re.fullmatch(r"(.*)\[([\w.,\s-]*)]", wanted)
     if not match or Path(wanted).exists():
         return wanted, None
@@ -35,11 +35,11 @@ def split_extras(wanted: str) -> tuple[str, tuple[str, ...] | None]:
 def load_project(
     wanted: str, command: Sequence[str], name: str = "", leave_out: Collection[Path] = ()
 ) -> Repro:
-    """`leave_out` are files and folders of ours, which would make each run's results stale."""
+    """Read a project. `leave_out` lists torchbisect's own files, which change with every run."""
     place, extras = split_extras(wanted)
     folder = Path(place).expanduser().resolve()
     if not (place and folder.is_dir()):
-        raise BadInputError(f"the project {place!r} is no folder")
+        raise BadInputError(f"the project {place!r} is not a folder")
     ours = [path.resolve() for path in leave_out if not folder.is_relative_to(path.resolve())]
     sizes, total = {}, 0
     for path in (each for each in _paths(folder) if not any(map(each.is_relative_to, ours))):
@@ -48,7 +48,7 @@ def load_project(
             largest = max(sizes, key=sizes.__getitem__).relative_to(folder)
             raise BadInputError(
                 f"{folder} has over {LARGEST // 10**6} MB of files, such as {largest}. "
-                "What git ignores is left out."
+                "To leave files out, list them in .gitignore."
             )
     if not sizes:
         raise BadInputError(f"the project {folder} has no files")
@@ -84,7 +84,10 @@ def read_pyproject(files: Mapping[str, bytes]) -> dict[str, Any]:
 
 
 def _paths(folder: Path) -> Iterator[Path]:
-    """What git tracks or would add, and else all but environments, caches and build output."""
+    """List the files that git tracks or would add.
+
+    Outside git, list all files except environments, caches and build output.
+    """
     if listed := _known_to_git(folder):
         for path in listed:
             parts = path.relative_to(folder).parts

@@ -1,4 +1,4 @@
-"""What a project needs, by its metadata, its dependency groups or its requirements files."""
+"""Read a project's requirements from its metadata, dependency groups or requirements files."""
 
 import posixpath
 import re
@@ -19,10 +19,10 @@ _TEST_LISTS = ("requirements-test.txt", "test-requirements.txt", "tests/requirem
 def selected(
     name: str, declared: Sequence[str], extras: Sequence[str], target: Target
 ) -> list[str]:
-    """Those that hold for this Python and these extras, without their markers."""
+    """Return the requirements that apply to this Python and these extras, without markers."""
     python = {"python_version": target.python, "python_full_version": f"{target.python}.0"}
     chosen, found = ["", *extras], []
-    for extra in chosen:  # it grows where one extra names another
+    for extra in chosen:  # the list grows when one extra includes another
         for each in map(Requirement, declared):
             if each.marker and not each.marker.evaluate(python | {"extra": extra}):
                 continue
@@ -35,11 +35,11 @@ def selected(
 
 
 def for_tests(pyproject: dict[str, Any], files: Mapping[str, bytes]) -> list[str]:
-    """The dependency groups named for tests, or else `dev`; and such requirements files."""
+    """Return the requirements of the test groups (or else `dev`) and of the test files."""
     groups = pyproject.get("dependency-groups", {})
     names = [name for name in _TEST_GROUPS if name in groups] or ["dev"]
     found = []
-    for name in names:  # it grows where one group includes another
+    for name in names:  # the list grows when one group includes another
         for item in groups.get(name, []):
             if not isinstance(item, dict):
                 found.append(_checked(str(item), f"the dependency group {name}"))
@@ -49,7 +49,7 @@ def for_tests(pyproject: dict[str, Any], files: Mapping[str, bytes]) -> list[str
 
 
 def listed_in(files: Mapping[str, bytes], path: str, above: Sequence[str] = ()) -> Iterator[str]:
-    """Of pip's options only `-r` counts, and a path is the project itself."""
+    """Read a requirements file. Options other than `-r` are ignored; a path means the project."""
     text = decode(files.get(path, b""), path).replace("\\\n", " ") if path not in above else ""
     for line in text.split("\n"):
         words = f" {line}".partition(" #")[0].partition(" --hash")[0].split()
@@ -67,5 +67,5 @@ def _checked(text: str, origin: str) -> str:
         return str(Requirement(text))
     except InvalidRequirement:
         raise SetupError(
-            f"{origin} of the project lists {text!r}: that is no requirement"
+            f"{origin} of the project lists {text!r}, which is not a valid requirement"
         ) from None

@@ -1,4 +1,4 @@
-"""From the paths and names that a user gives, to repros."""
+"""Load repros from the paths and names that a user gives."""
 
 import difflib
 import os
@@ -36,12 +36,12 @@ def _locate(item: str, corpus: Path) -> Path:
 
 
 def read_folder(folder: Path) -> dict[str, Repro | BadInputError]:
-    """Its scripts by name, but for private ones and the helpers that other scripts bring along."""
+    """Load a folder's scripts, except private ones and those that other scripts use as helpers."""
     loaded: dict[str, Repro | BadInputError] = {}
     for path in sorted(folder.glob("[!_.]*.py")):
         try:
             loaded[path.name] = load_repro(path)
-        except BadInputError as error:  # no fault, if it turns out to be a helper
+        except BadInputError as error:  # ignored if the file turns out to be a helper
             loaded[path.name] = error
     helpers = {
         helper
@@ -60,5 +60,5 @@ def _load_folder(folder: Path) -> list[Repro]:
             raise repro
         repros.append(repro)
     if not repros:
-        raise BadInputError(f"{folder} holds no repro (*.py)")
+        raise BadInputError(f"{folder} contains no repro (*.py)")
     return repros

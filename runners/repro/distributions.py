@@ -1,4 +1,4 @@
-"""Which distribution of the index gives a module."""
+"""Map a module's name to the distribution that provides it."""
 
 from packaging.utils import canonicalize_name
 
@@ -31,5 +31,5 @@ _OTHER_NAMES = {
 
 
 def distribution_of(module: str) -> str:
-    """For a module that is not listed here, a guess: its own name."""
+    """Return the distribution that provides a module. If unknown, guess the module's own name."""
     return _OTHER_NAMES.get(module) or canonicalize_name(module)

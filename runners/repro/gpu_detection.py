@@ -1,4 +1,4 @@
-"""Whether a script needs a GPU: by its own guard, or by how it failed without one."""
+"""Detect that a script needs a GPU, from its own check or from how it failed without one."""
 
 import ast
 import re
@@ -36,12 +36,12 @@ def asks_for_gpu(node: ast.AST) -> bool:
 
 
 def insisting_guards(tree: ast.Module) -> list[ast.If | ast.Assert]:
-    """Those that end the script where there is no GPU. Such an end may even look like a pass."""
+    """Return the checks that end the script if there is no GPU. That exit can look like a pass."""
     return list(_guards(tree.body))
 
 
 def _guards(body: Sequence[ast.stmt]) -> Iterator[ast.If | ast.Assert]:
-    """Only in what always runs: the script's top level, and its `main`."""
+    """Find GPU checks in the code that always runs: the top level and `main`."""
     for node in body:
         match node:
             case ast.Assert(test) if asks_for_gpu(test):
@@ -49,7 +49,7 @@ def _guards(body: Sequence[ast.stmt]) -> Iterator[ast.If | ast.Assert]:
             case ast.If(ast.UnaryOp(ast.Not(), test), [*_, last]) if asks_for_gpu(test):
                 yield from [node] * _ends(last)
             case ast.If(test, orelse=rest) if asks_for_gpu(test):
-                is_all = node is body[-1] and not any(map(_works, [*body[:-1], *rest]))
+                is_all = node is body[-1] and not any(map(_does_work, [*body[:-1], *rest]))
                 is_all &= not all(map(_is_routine, node.body))
                 yield from [node] * (is_all or any(map(_ends, rest[-1:])))
             case ast.If(ast.Compare(ast.Name("__name__"))) | ast.FunctionDef("main"):
@@ -63,8 +63,8 @@ def _ends(node: ast.stmt) -> bool:
     return isinstance(node, ast.Raise | ast.Return)
 
 
-def _works(node: ast.stmt) -> bool:
-    """More than to define things."""
+def _does_work(node: ast.stmt) -> bool:
+    """Return whether the code does more than define things."""
     is_call = isinstance(node, ast.Expr) and isinstance(node.value, ast.Call)
     return (is_call and not _is_routine(node)) or isinstance(node, ast.Assert | ast.For | ast.With)
 

@@ -25,21 +25,23 @@ VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 def names_source(requirement: Requirement) -> bool:
-    """Whether it has a URL that is not a wheel's."""
+    """Return whether the requirement has a URL that does not point to a wheel."""
     return bool(requirement.url and not requirement.url.partition("#")[0].endswith(".whl"))
 
 
 def checked_requirement(text: str) -> str:
-    """The requirement in its normal form, or a ValueError that says what is wrong."""
+    """Return the requirement in normal form, or raise a ValueError that says what is wrong."""
     try:
         requirement = Requirement(text)
     except (InvalidRequirement, RecursionError, SyntaxError) as error:
-        raise ValueError(f"{text!r} is no requirement: {str(error).splitlines()[0]}") from None
+        raise ValueError(
+            f"{text!r} is not a valid requirement: {str(error).splitlines()[0]}"
+        ) from None
     if names_source(requirement):
         raise ValueError(f"{text!r} must name a package of the index, or the URL of a wheel")
     requirement.name = canonicalize_name(requirement.name)
     if not str(requirement).isprintable():
-        raise ValueError(f"{text!r} is no requirement: it holds a control character")
+        raise ValueError(f"{text!r} is not a valid requirement: it contains a control character")
     return str(requirement)
 
 
@@ -47,14 +49,14 @@ def _checked_specifier(text: str) -> str:
     try:
         return "" if text.strip() == "*" else str(SpecifierSet(text))
     except InvalidSpecifier:
-        raise ValueError(f'{text!r} is no version specifier, such as ">=2.8" or "*"') from None
+        raise ValueError(f'{text!r} is not a version specifier, such as ">=2.8" or "*"') from None
 
 
 def _checked_pattern(text: str) -> str:
     try:
         re.compile(text)
     except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"{text!r} is no regular expression: {error}") from None
+        raise ValueError(f"{text!r} is not a valid regular expression: {error}") from None
     return text
 
 
@@ -77,7 +79,7 @@ class _Table(BaseModel):
 
 
 class KnownBad(_Table):
-    """One condition under which a failure is no news. All of its parts must hold."""
+    """One condition under which a failure is expected. All of its parts must hold."""
 
     torch: SpecifierText = ""
     with_: list[RequirementText] = []
@@ -90,7 +92,7 @@ class KnownBad(_Table):
         return [value] if isinstance(value, str) else value
 
     def applies_to(self, packages: Mapping[str, str]) -> bool:
-        """Whether these installed versions are meant. Nightlies count as their base version."""
+        """Return whether the installed versions match. A nightly counts as its base version."""
         wanted = [Requirement(text) for text in (f"torch{self.torch}", *self.with_)]
         return all(
             each.name in packages and Version(packages[each.name]).base_version in each.specifier
@@ -150,7 +152,7 @@ class Header(_Table):
 
 
 def parse_header(source: str, origin: str) -> Header:
-    """The header of a script, or the defaults where it has none. `origin` is for messages."""
+    """Return a script's header, or the defaults if it has none. `origin` is used in messages."""
     try:
         block = find_block(source)
         return Header.model_validate(tomllib.loads(block[2]) if block else {})
@@ -163,14 +165,14 @@ def parse_header(source: str, origin: str) -> Header:
 
 
 def find_block(source: str) -> tuple[int, int, str] | None:
-    """The lines that the header takes, as a slice from 0, and its TOML."""
+    """Return the header's lines as a zero-based slice, and its TOML."""
     lines = [line.rstrip() for line in source.split("\n")]
     starts = [number for number, line in enumerate(lines) if line.split() == ["#", "///", "script"]]
     if not starts:
         return None
     if len(starts) > 1:
         raise ValueError(f"a second '# /// script' block starts at line {starts[1] + 1}")
-    # Blank lines stand for what comes before, so that TOML errors give the script's line numbers.
+    # Pad with blank lines, so that TOML errors give the script's line numbers.
     content = [""] * (starts[0] + 1)
     for line in lines[starts[0] + 1 :]:
         if line.split() == ["#", "///"]:

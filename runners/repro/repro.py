@@ -1,4 +1,4 @@
-"""A repro: a script, the files that it brings along, and its header."""
+"""A repro: a script, its extra files, and its header."""
 
 import ast
 import hashlib
@@ -19,12 +19,12 @@ from runners.repro.header import Header, parse_header
 COLLECTION = "(collection)"  # ends the id of a row that only imports a file of tests
 PYTEST_ITSELF = "(pytest)"  # the id of a row for a failure that no test explains
 PYTEST_SCRIPT = "run_pytest.py"  # the file that a runner starts for a project's tests
-WHOLE_SUITE = "*"  # the test id of a result that has a part for each test
+WHOLE_SUITE = "*"  # the test id of a whole suite's result, which has one part per test
 
 
 @dataclass(frozen=True)
 class Project:
-    extras: tuple[str, ...] | None = None  # None takes all
+    extras: tuple[str, ...] | None = None  # None means all extras
 
 
 @dataclass(frozen=True)
@@ -35,13 +35,13 @@ class Repro:
     header: Header
     mentions_compile: bool
     path: Path | None = None
-    needs_container: bool = False  # it is someone else's code
+    needs_container: bool = False  # set for untrusted code
     project: Project | None = None
     insists_on_gpu: bool = False
 
     @property
     def source(self) -> str:
-        """For a project, its command."""
+        """Return the script's text, or a project's command."""
         if self.project:
             return shlex.join(self.command)
         return decode_source(next(iter(self.files.values())))
@@ -61,7 +61,7 @@ class Repro:
 
     @property
     def pytest_arguments(self) -> tuple[str, ...] | None:
-        """None unless it is a project whose command is pytest."""
+        """Return pytest's arguments, or None unless this is a project that runs pytest."""
         match self.command if self.project else ():
             case ("pytest" | "py.test", *rest) | ("python" | "python3", "-m", "pytest", *rest):
                 return tuple(rest)
@@ -79,7 +79,8 @@ class Repro:
         if not test:
             return self
         named = replace(self, name=f"{self.suite}::{test}")
-        vars(named)["digests"] = self.digests  # or each test would hash the whole project again
+        # Otherwise each test would hash the whole project again.
+        vars(named)["digests"] = self.digests
         return named
 
     @cached_property
@@ -93,7 +94,7 @@ def load_repro(path: Path) -> Repro:
 
 
 def repro_from_files(name: str, script: bytes, others: Mapping[str, bytes]) -> Repro:
-    """The same repro as from `name`.py with those files beside it."""
+    """Make the repro that `name`.py would give with these files beside it."""
     path = Path(f"{name}.py")
 
     def brought_along(entry: str) -> dict[str, bytes]:
@@ -135,7 +136,7 @@ def _make(path: Path, data: bytes, brought_along: Callable[[str], dict[str, byte
 
 
 def read_given(path: Path, context: str = "") -> bytes:
-    """A file that the user has named."""
+    """Read a file that the user has named, or raise BadInputError."""
     try:
         return path.read_bytes()
     except OSError as error:
@@ -143,7 +144,7 @@ def read_given(path: Path, context: str = "") -> bytes:
 
 
 def _plain(name: str, data: bytes) -> bytes:
-    """A helper that cannot be read stays as it is, for it may be meant to fail."""
+    """Normalise a helper file. An invalid one is kept as it is, since it may be meant to fail."""
     with suppress(BadInputError):
         return plain_code(decode(data, name)).encode() if name.endswith(".py") else data
     return data
@@ -159,10 +160,10 @@ def _parse(data: bytes, path: Path) -> tuple[str, ast.Module]:
         raise BadInputError(
             f"{path}, line {error.lineno}: syntax error: {error.msg}{hint}"
         ) from None
-    if path.suffix == ".ipynb":  # JSON often reads as Python, and would pass
+    if path.suffix == ".ipynb":  # JSON is often valid Python, so the notebook would pass
         raise BadInputError(f"{path} is a notebook: `torchbisect add` makes a repro of it")
     if not tree.body:
-        raise BadInputError(f"{path} holds no code, so it could never fail")
+        raise BadInputError(f"{path} contains no code, so it could never fail")
     return source, tree
 
 
@@ -170,7 +171,7 @@ def _below(script: Path, name: str) -> PurePosixPath:
     relative = PurePosixPath(name)
     if relative.is_absolute() or ".." in relative.parts or not relative.parts or "\0" in name:
         raise BadInputError(
-            f"{script}: broken header: files: {name!r} must lie below the script's folder"
+            f"{script}: broken header: files: {name!r} must be inside the script's folder"
         )
     return relative
 
@@ -195,7 +196,7 @@ def imported_names(tree: ast.AST) -> set[str]:
 
 
 def _mentions_compile(tree: ast.Module) -> bool:
-    """Whether the code names `torch.compile`, under whatever alias it imported torch."""
+    """Return whether the code uses `torch.compile`, under any alias of torch."""
     aliases = ["torch"]
     for node in ast.walk(tree):
         match node:

@@ -1,1 +1,1 @@
-"""The result of one run, and how it is made from the way in which a command ended."""
+"""The result of one run, and how it is derived from the way the command ended."""

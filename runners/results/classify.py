@@ -1,4 +1,4 @@
-"""From how a command ended, to a result."""
+"""Turn the way a command ended into a result."""
 
 import re
 import signal
@@ -22,7 +22,7 @@ _NEARLY_FULL = 64 << 20
 
 
 class _Report(BaseModel):
-    """What the probe's hook wrote as the repro ended."""
+    """What the probe's hook wrote when the repro ended."""
 
     chain: tuple[Raised, ...] = ()
     torch_version: str | None = None
@@ -37,12 +37,12 @@ def classify(repro: Repro, conditions: Conditions, execution: Execution) -> Resu
     exit_report = execution.exit_report
     try:
         report = _Report.model_validate_json(exit_report.report)
-    except ValidationError:  # the process did not end in order
+    except ValidationError:  # the process died before it wrote the report
         report = _Report()
     log = execution.log
     if exit_report.stack:
         hung = (
-            f"still here after {conditions.timeout:g} s"
+            f"still running after {conditions.timeout:g} s"
             if exit_report.end == "timeout"
             else "the stack"
         )
@@ -62,7 +62,7 @@ def classify(repro: Repro, conditions: Conditions, execution: Execution) -> Resu
         graph_breaks=report.graph_breaks or (0 if exit_report.report else None),
         asked_to_compile=dynamo_worked or (dynamo_loaded and repro.mentions_compile),
     )
-    if problem := _our_fault(conditions, execution, report):
+    if problem := _setup_problem(conditions, execution, report):
         return replace(result, outcome=Outcome.ERROR, reason=problem)
     if exit_report.status == 0:
         return _within_limits(repro, result, report)
@@ -80,13 +80,16 @@ def classify(repro: Repro, conditions: Conditions, execution: Execution) -> Resu
 
 
 def not_run(conditions: Conditions, error: TorchbisectError) -> Result:
-    """The result of a repro that this error kept from starting."""
+    """Return the result for a repro that could not start because of this error."""
     outcome = Outcome.SKIP if isinstance(error, NotApplicableError) else Outcome.ERROR
     return Result(conditions, outcome, reason=printable(str(error)))
 
 
 def _within_limits(repro: Repro, result: Result, report: _Report) -> Result:
-    """The signature holds no count, so that 2 breaks and 3 are the same bug."""
+    """Check the header's graph limits.
+
+    The signature omits the count, so 2 breaks and 3 are one bug.
+    """
     options = repro.header.options
     if (repro.test or "").endswith(COLLECTION):
         return result
@@ -111,12 +114,12 @@ def _within_limits(repro: Repro, result: Result, report: _Report) -> Result:
     return result
 
 
-def _our_fault(conditions: Conditions, execution: Execution, report: _Report) -> str | None:
+def _setup_problem(conditions: Conditions, execution: Execution, report: _Report) -> str | None:
     exit_report, environment = execution.exit_report, conditions.environment
     overlaid = "torch/version.py" in conditions.build.overlay
     expected = environment.build.reports_version if environment and not overlaid else None
     if expected and report.torch_version and report.torch_version != expected:
-        return f"the repro imported torch {report.torch_version}, and not the build, {expected}"
+        return f"the repro imported torch {report.torch_version} instead of the build, {expected}"
     if report.problem:
         said = re.findall(r"(?m)^(?:ERROR: |.*\berror: )(.*)", printable(execution.log))[-1:]
         return ": ".join([report.problem, *said])
@@ -145,7 +148,7 @@ def _failure(execution: Execution, report: _Report) -> tuple[Outcome, Failure]:
 
 
 def _locate(frame: Frame, folder: str) -> Frame:
-    """The frame with a file name that is the same wherever the run took place."""
+    """Return the frame with a file name that does not depend on where the run took place."""
     if frame.file.startswith(f"{folder}/"):
         return replace(frame, file=frame.file.removeprefix(f"{folder}/"), in_repro=True)
     inside = re.sub(r".*/(site-packages|dist-packages|lib/python3\.\d+)/", "", frame.file)

@@ -25,7 +25,7 @@ class Outcome(StrEnum):
 
     @property
     def is_evidence(self) -> bool:
-        """Whether it says anything about the bug."""
+        """Return whether this outcome says anything about the bug."""
         return self not in (Outcome.SKIP, Outcome.ERROR)
 
 
@@ -43,7 +43,8 @@ class Conditions:
     with_: tuple[str, ...] = ()
     variable_names: tuple[str, ...] = ()  # those of `--env`, whose values may be secrets
     variables_hash: str = ""
-    backend: str | None = field(default=None, compare=False)  # forced; counted in the variables
+    # The forced backend; `variables_hash` covers it.
+    backend: str | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Result:
     asked_to_compile: bool = False
     repeat: str | None = None  # a shell command that repeats the run
     warm: bool = False
-    trace: str = field(default="", compare=False, repr=False)  # where asked for; never stored
+    trace: str = field(default="", compare=False, repr=False)  # filled on request, and never stored
     test_id: str | None = None
     part_of: UUID | None = None  # for a test: the run of its whole suite
     id: UUID = field(default_factory=uuid4)
@@ -71,5 +72,5 @@ class Result:
 
     @property
     def compiled_nothing(self) -> bool:
-        """A pass that may only mean that the code ran eagerly."""
+        """Return whether this pass may only mean that the code ran eagerly."""
         return self.outcome is Outcome.PASS and self.asked_to_compile and self.graphs == 0

@@ -1,4 +1,4 @@
-"""A failure that says only that the repro has not declared what it imports."""
+"""Recognise a failure that only means that the repro has not declared one of its imports."""
 
 import re
 import sys
@@ -10,7 +10,10 @@ from runners.results.result import Conditions
 
 
 def undeclared_import(repro: Repro, conditions: Conditions, failure: Failure) -> str | None:
-    """What to add. A module that an installed package has lost, or lacks itself, is a failure."""
+    """Return advice on what to declare, or None if the failure is real.
+
+    It is real if the module belongs to an installed package, or if a library imports it.
+    """
     for raised in failure.chain:
         absent = re.fullmatch(r"No module named '(\w+)'", raised.message)
         frames = [frame for frame in raised.frames if "importlib" not in frame.file]

@@ -1,1 +1,1 @@
-"""Warm runs: which scripts may have one, and the servers that give them."""
+"""Warm runs, which fork from a server that has already imported torch."""

@@ -14,7 +14,7 @@ def _start(root: str, module: str) -> str:
 
 
 def server_spec(spec: RunSpec, overlay: Overlay, root: str) -> RunSpec:
-    """The server in place of the job's script. `root` is the folder that holds `probe`."""
+    """Return a spec that starts the server instead of the script. `root` contains `probe`."""
     bare = replace(spec, files={}, command=("python", "-c", _start(root, "server")), trace=())
     return with_overlay(bare, overlay, None)
 
@@ -40,5 +40,5 @@ def supervisor_arguments(
     )
 
 
-def supervisor_command(python: str, root: str, order: str) -> list[str]:
-    return [python, "-I", "-S", "-c", _start(root, "supervisor"), order]
+def supervisor_command(python: str, root: str, arguments_json: str) -> list[str]:
+    return [python, "-I", "-S", "-c", _start(root, "supervisor"), arguments_json]

@@ -1,4 +1,4 @@
-"""What a server may import ahead of a script, read from the script's text."""
+"""Work out from a script's text what a warm server may import in advance."""
 
 import ast
 import re
@@ -10,7 +10,7 @@ from runners.common.text import syntax_tree
 from runners.execution.runner import RunSpec
 from runners.repro.repro import PYTEST_SCRIPT
 
-# With these a script changes what an import does, or starts its interpreter again.
+# A script that uses these names may change what an import does, or restart its interpreter.
 _MEDDLING = {
     "putenv", "unsetenv", "environb", "load_dotenv", "meta_path", "path_hooks", "setdlopenflags",
     "reload", "import_module", "__import__", "multiprocessing", "execv", "execve", "execvp",
@@ -21,26 +21,26 @@ _READING = {"get", "items", "keys", "values", "copy"}
 
 @dataclass(frozen=True)
 class Prelude:
-    modules: tuple[str, ...]  # those that it begins by importing, in its order
-    packages: tuple[str, ...]  # all that it imports anywhere, which may change torch for it
+    modules: tuple[str, ...]  # the script's leading imports, in order
+    packages: tuple[str, ...]  # all packages that it imports, since any of them may alter torch
 
 
 def prelude_of(spec: RunSpec) -> Prelude | None:
-    """None for a job that must run cold."""
+    """Return what may be imported in advance, or None if the run must be cold."""
     if len(spec.command) != 2 or spec.command[0] != "python" or spec.command[1] not in spec.files:
         return None
     try:
         trees = {
             name: syntax_tree(data)
             for name, data in spec.files.items()
-            if _is_read(name, spec) or name == spec.command[1]
+            if _should_inspect(name, spec) or name == spec.command[1]
         }
     except (SyntaxError, ValueError):
         return None
-    if any(map(_meddles, trees.values())):
+    if any(map(_may_affect_imports, trees.values())):
         return None
     own = {name.partition("/")[0].removesuffix(".py") for name in spec.files}
-    first = ["torch"] * (spec.command[1] == PYTEST_SCRIPT)  # pytest comes to it only later
+    first = ["torch"] * (spec.command[1] == PYTEST_SCRIPT)  # pytest would import torch only later
     for node in trees[spec.command[1]].body:
         names = _imported(node)
         is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
@@ -54,8 +54,11 @@ def prelude_of(spec: RunSpec) -> Prelude | None:
     return prelude if prelude.modules else None
 
 
-def _is_read(name: str, spec: RunSpec) -> bool:
-    """Of a project, only what may run before torch is imported."""
+def _should_inspect(name: str, spec: RunSpec) -> bool:
+    """Return whether to inspect a file.
+
+    In a project, only files that may run before torch count.
+    """
     is_test = re.search(r"/(__init__|conftest|test_[^/]*|[^/]*_test)\.py$", name)
     return name.endswith(".py") and bool(is_test or spec.command[1] != PYTEST_SCRIPT)
 
@@ -77,8 +80,8 @@ def _imported(node: ast.AST) -> list[str]:
     return []
 
 
-def _meddles(tree: ast.Module) -> bool:
-    """Whether it may change variables or the import system. In doubt, it may."""
+def _may_affect_imports(tree: ast.Module) -> bool:
+    """Return whether the code may change variables or the import system. In doubt, say yes."""
     nodes = list(ast.walk(tree))
     read = {
         id(node.value)

@@ -1,4 +1,4 @@
-"""The warm servers of one lab. Each takes one run at a time, and is kept for the next."""
+"""The warm servers of one pipeline. Each handles one run at a time, and is then reused."""
 
 import base64
 import hashlib
@@ -25,29 +25,29 @@ from runners.execution.runner import Channel, Execution, Overlay, Runner, RunSpe
 from runners.execution.variables import hook_variables
 from runners.warm.prelude import Prelude, prelude_of
 
-_GRACE_SECONDS = 60  # the keeper has the deadlines, so this is for one that is stuck itself
-# Some imports ask for a GPU. Even where there is none, torch then says this in each fork.
+_GRACE_SECONDS = 60  # the warm supervisor enforces timeouts; this is in case it hangs
+# Some imports query the GPU. torch then raises this in each fork, even if there is no GPU.
 _BAD_FORK = "re-initialize CUDA in forked subprocess"
 
 
 @dataclass
 class _Learned:
-    """What earlier runs have shown of one environment and prelude."""
+    """What earlier runs have shown about one environment and prelude."""
 
     modules: list[str] = field(default_factory=list)
-    closed: bool = False  # the next module could not be imported ahead
-    # Python's shutdown takes longer than a warm run. These jobs went through it unharmed.
+    closed: bool = False  # set once a module could not be imported in advance
+    # Python's shutdown takes longer than a warm run, so runs that survived it once may skip it.
     quick_exits: list[str] = field(default_factory=list)
 
 
 class _Answer(BaseModel):
-    refused: str | None = None  # the server has ended
-    module: str | None = None  # because of this learned import
-    cold: str | None = None  # this job cannot run warm
+    refused: str | None = None  # why the server has exited
+    module: str | None = None  # the learned import that made it exit
+    cold: str | None = None  # why this run cannot be warm
     exit_report: ExitReport | None = None
     log: str = ""
     learned: list[str] = []
-    status: int | None = None  # before the shutdown
+    status: int | None = None  # the exit status before Python's shutdown
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Servers:
         self._most_idle = workers + 2
         self._learned = JsonFiles(cache.root / "warm", _Learned)
         self._idle: list[_Server] = []  # the least recently used first
-        self._cold: set[str] = set()  # servers and jobs that have turned out not to work
+        self._cold: set[str] = set()  # servers and runs that failed to work warm
         self._lock = threading.Lock()
 
     def close(self, keep: Environment | None = None) -> None:
@@ -86,7 +86,7 @@ class Servers:
         backend: str | None,
         patches: Sequence[Patch],
     ) -> Execution | None:
-        """None where the job has to run cold."""
+        """Run in a warm server. Returns None if the run must be cold instead."""
         prelude = prelude_of(spec)
         # A library may call torch.compile while it is imported, before a patch could force it.
         if prelude is None or (backend and prelude.modules != ("torch",)):
@@ -130,7 +130,7 @@ class Servers:
         return _Server(key, environment, channel, stack)
 
     def _ask(self, server: _Server, request: dict[str, object]) -> _Answer:
-        """Puts the server back, or ends it."""
+        """Send a run to a server, and then return the server to the pool or stop it."""
         closing = [server]
         try:
             answer = _exchange(server.channel, request, self._progress)
@@ -189,7 +189,7 @@ def _request(
         "cwd": f"{scratch}/work",
         "probe": f"{scratch}/probe",
         "timeout": spec.timeout,
-        # The limit of a hybrid's run is far too short for imports.
+        # A hybrid's timeout is far too short for the imports.
         "import_timeout": max(spec.timeout, _GRACE_SECONDS if patches or spec.trace else 0),
         "variables": hook_variables(spec, scratch),
         "patches": [asdict(patch) for patch in patches],
@@ -210,4 +210,4 @@ def _exchange(channel: Channel, request: dict[str, Any], progress: Progress) -> 
                 received += data
         return _Answer.model_validate_json(received)
     except (OSError, ValidationError):
-        return _Answer(refused="its warm server broke off")
+        return _Answer(refused="its warm server exited unexpectedly")

@@ -1,4 +1,4 @@
-"""Our own clones, in the cache. They are blobless, so file contents come only when needed."""
+"""Clones in the cache. They are blobless, so git fetches file contents only when needed."""
 
 import shutil
 from collections.abc import Iterator
@@ -43,17 +43,20 @@ class Clones:
                             "refs/heads/*:refs/heads/*",
                         )
                 except HistoryError as error:
-                    self._progress.notice(f"Using the clone as it is: {error}")
+                    self._progress.notice(f"Using the clone without updating it: {error}")
         return folder
 
     @contextmanager
     def checkout(self, source: str, commit: str, origin: str | None) -> Iterator[Path]:
-        """The files of a commit or ref, with submodules. Relative ones lie beside `origin`."""
+        """Yield a checkout of a commit or ref.
+
+        Relative submodule URLs are resolved against `origin`.
+        """
         folder = self._root / f"{content_hash(source)}-checkout"
         with self._folders.hold(folder), self._locks.hold(folder.name):
             self._clone(source, folder, "--no-checkout")
             with self._progress.step(f"check out {commit[:9]}"):
-                (folder / ".git" / "index.lock").unlink(missing_ok=True)  # of a git that was killed
+                (folder / ".git" / "index.lock").unlink(missing_ok=True)  # left by a killed git
                 self._git(folder, "fetch", "origin", commit)
                 self._git(folder, "checkout", "--force", "--detach", "FETCH_HEAD")
                 self._git(folder, "clean", "-ffdx")
@@ -66,7 +69,7 @@ class Clones:
             yield folder
 
     def _clone(self, url: str, folder: Path, flag: str) -> bool:
-        """Whether it had to be made."""
+        """Clone unless the folder exists, and return whether a clone was made."""
         if folder.exists():
             return False
         draft = draft_of(folder)
@@ -79,12 +82,12 @@ class Clones:
 
     def _git(self, folder: Path, *arguments: str) -> None:
         stalled = ["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"]
-        order = supervise_arguments(["git", *stalled, *arguments], str(folder))
+        arguments_json = supervise_arguments(["git", *stalled, *arguments], str(folder))
         try:
-            ending, log = run_supervised(order, git_variables(), self._progress)
+            exit_report, log = run_supervised(arguments_json, git_variables(), self._progress)
         except SetupError as error:
             raise HistoryError(f"git cannot be run: {error}") from None
-        if ending.status != 0:
+        if exit_report.status != 0:
             lines = log.strip().splitlines() or ["it was killed"]
             raise HistoryError(
                 f"git says: {next((s for s in lines if s.startswith('fatal')), lines[-1])}"

@@ -9,7 +9,7 @@ from runners.common.errors import TorchbisectError
 
 
 class HistoryError(TorchbisectError):
-    """The history cannot be had. The commit rung then passes its range on."""
+    """The history is unavailable. The commit rung then leaves its range unchanged."""
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ class Commit:
 
     @property
     def pull_request(self) -> int | None:
-        """Its own. The number inside a revert's quotes is that of what it reverts."""
+        """Return this commit's pull request number, ignoring one that a revert's title quotes."""
         number = (
             _find(r"(?m)^Pull Request resolved: \S+/pull/(\d+)", self.message)
             or _find(r"\(#(\d+)\)$", self.title)
@@ -46,7 +46,7 @@ class Commit:
 
     @property
     def built_from(self) -> str | None:
-        """For a commit of PyTorch's `nightly` branch, the commit of main that it copies."""
+        """For a commit of PyTorch's `nightly` branch, return the commit of main that it copies."""
         return _find(r"nightly release \(([0-9a-f]{40})\)", self.title)
 
     def reverted_by(self, others: Sequence["Commit"]) -> str | None:
@@ -61,22 +61,22 @@ class Commit:
 
 
 class History(Protocol):
-    """Each method may raise HistoryError."""
+    """A source of commits. Each method may raise HistoryError."""
 
     def find(self, name: str) -> Commit | None:
-        """The commit of a hash, however short, or of a tag."""
+        """Return the commit for a full or abbreviated hash, or for a tag."""
 
     def main(self) -> str | None:
-        """A name for the head of the main branch."""
+        """Return a name for the head of the main branch."""
 
     def merge_base(self, a: str, b: str) -> str | None: ...
 
     def between(self, ancestor: str, descendant: str) -> list[Commit]:
-        """One line of descent, oldest first, without the ancestor."""
+        """Return one chain of commits up to the descendant, oldest first, without the ancestor."""
 
 
 def line_of_descent(ancestor: str, descendant: str, parents: dict[str, list[str]]) -> list[str]:
-    """Follows first parents, except where only another one leads to the ancestor."""
+    """Return the chain of commits. It follows first parents wherever they lead to the ancestor."""
     children: dict[str, list[str]] = {}
     for sha, its_parents in parents.items():
         for parent in its_parents:

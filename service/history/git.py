@@ -1,4 +1,4 @@
-"""History from a git repository, which is only ever read."""
+"""Read history from a git repository, without changing it."""
 
 import os
 import subprocess
@@ -27,7 +27,7 @@ class FileChange:
 
 
 def git_variables() -> dict[str, str]:
-    """No prompts, no transports that run commands, and no repository of the caller's."""
+    """Return variables that disable prompts, transports that run commands, and GIT_DIR."""
     inherited = {
         k: v
         for k, v in os.environ.items()
@@ -37,7 +37,7 @@ def git_variables() -> dict[str, str]:
 
 
 def merge_texts(ours: str, base: str, theirs: str) -> str | None:
-    """Ours, with what leads from base to theirs. None at a conflict."""
+    """Apply the changes from `base` to `theirs` to `ours`. Returns None if they conflict."""
     with tempfile.TemporaryDirectory() as folder:
         for name, text in enumerate((ours, base, theirs)):
             Path(folder, str(name)).write_bytes(text.encode())
@@ -51,7 +51,7 @@ def merge_texts(ours: str, base: str, theirs: str) -> str | None:
 class GitHistory:
     def __init__(self, folder: Path, *, offline: bool = False) -> None:
         self.folder = folder
-        # A partial clone fetches what it lacks by itself.
+        # A partial clone fetches missing objects by itself, so forbid that when offline.
         self._variables = git_variables() | ({"GIT_ALLOW_PROTOCOL": "file"} if offline else {})
         self._git("rev-parse", "--git-dir")
 
@@ -80,7 +80,7 @@ class GitHistory:
         return bool(self._git("ls-tree", "--full-tree", commit, "--", path))
 
     def changes(self, pairs: Sequence[tuple[str, str]]) -> list[list[FileChange]]:
-        """For each pair of commits, what differs from the first to the second. Needs no blobs."""
+        """Return the changed files for each pair of commits. This needs no file contents."""
         asked = "".join(f"{new} {old}\n" for old, new in pairs).encode()
         flags = ["--stdin", "--always", "-r", "--raw", "-z", "--no-abbrev", "--no-renames"]
         fields = iter(self._git("diff-tree", *flags, given=asked).split(b"\0")[:-1])
@@ -100,10 +100,11 @@ class GitHistory:
     def contents(
         self, old: str, new: str, changes: Sequence[FileChange]
     ) -> dict[str, bytes | None]:
-        """These changed files as they are in `new`. None stands for a removal."""
+        """Return the contents of these files in `new`, with None for a removed file."""
         kept = [change for change in changes if not change.is_removal]
         if self._ask("config", "--get", "remote.origin.promisor"):
-            # A diff fetches all missing blobs at once, where cat-file would ask for each.
+            # A diff fetches all missing blobs at once, whereas cat-file would fetch them one by
+            # one.
             self._git(
                 "diff",
                 "--shortstat",

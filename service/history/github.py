@@ -1,4 +1,4 @@
-"""GitHub's REST API. As a history it gives commits, but no files to test them with."""
+"""Read history from GitHub's REST API. It provides commits, but not the files to test them."""
 
 import itertools
 import os
@@ -30,7 +30,7 @@ class GitHubApi:
         self._progress = progress
 
     def get(self, path: str, **query: int) -> Any:
-        """The answer's JSON, or None for what does not exist."""
+        """Return the response's JSON, or None if the resource does not exist."""
         headers = {"Accept": "application/vnd.github+json", "User-Agent": "torchbisect"}
         headers |= {"Authorization": f"Bearer {self._token}"} if self._token else {}
         for attempt in range(_TRIES):
@@ -75,7 +75,7 @@ class GitHubHistory:
         return (compared or {}).get("merge_base_commit", {}).get("sha") or None
 
     def between(self, ancestor: str, descendant: str) -> list[Commit]:
-        """Always in pages: without them the start of a long range is silently left out."""
+        """List the commits page by page. Without paging, GitHub drops the start of a long range."""
         if ancestor == descendant:
             return []
         listed: dict[str, Any] = {}
@@ -97,7 +97,7 @@ class GitHubHistory:
 
 
 def _seconds_to_wait(response: requests.Response, attempt: int) -> float | None:
-    """None where asking again would not help."""
+    """Return how long to wait before a retry, or None if a retry would not help."""
     headers = response.headers
     if response.status_code >= 500:
         return 0.5 * (1 << attempt)

@@ -1,4 +1,4 @@
-"""A GitHub issue as a report."""
+"""Read a GitHub issue as a bug report."""
 
 import re
 from dataclasses import dataclass
@@ -24,13 +24,18 @@ def is_url(text: str) -> bool:
 
 
 def read_issue(url: str, settings: Settings, token: str | None) -> Issue:
-    """Its body, or the comment that the URL names. A body with no code brings its comments."""
+    """Read the issue's body, or the comment in the URL.
+
+    If the body has no code, add the comments.
+    """
     root = settings.github_url.rstrip("/")
     place = r"/(\w[\w.-]*)/(\.?\w[\w.-]*)/(?:issues|pull)/(\d+)/?(?:\?[^#]*)?(?:#(.*))?"
     if not (match := re.fullmatch(re.escape(root) + place, url.strip())):
-        raise BadInputError(f"{url} is no address of an issue, such as {root}/OWNER/NAME/issues/1")
+        raise BadInputError(f"{url} is not the URL of an issue, such as {root}/OWNER/NAME/issues/1")
     if not settings.upstream:
-        raise BadInputError("TORCHBISECT_UPSTREAM is off: save the issue's text, and add that")
+        raise BadInputError(
+            "TORCHBISECT_UPSTREAM is off: save the issue's text to a file, and add that file"
+        )
     owner, name, number, anchor = match.groups()
     api = GitHubApi(settings.github_api_url, f"{owner}/{name}", token, Progress())
     comment = re.fullmatch(r"issuecomment-(\d+)", anchor or "")

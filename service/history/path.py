@@ -1,7 +1,7 @@
-"""The way through history from one build to another.
+"""The path through history from one build to another.
 
-Releases lie on branches, so it leads down the old branch to its branch point, along main, and up
-the new branch. Each step down takes a commit out, and each step up puts one in.
+Releases are on branches, so the path goes down the old branch to its branch point, along main, and
+up the new branch. Each step down removes a commit, and each step up adds one.
 """
 
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ class CommitPath:
     new_branch_point: int
 
     def cause(self, step: int) -> Commit:
-        """The commit that makes position `step` differ from the one before it."""
+        """Return the commit that makes position `step` differ from the one before it."""
         return self.commits[step - 1 if step <= self.old_branch_point else step]
 
     def branch(self, step: int) -> str:

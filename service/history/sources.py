@@ -22,13 +22,13 @@ class Repository:
 
     @classmethod
     def at(cls, location: str | None, known: str | None) -> "Repository":
-        """`location` is the user's choice, and `known` what the package says of itself."""
+        """Choose the repository: the user's `location`, or else `known` from package metadata."""
         if location and not _REMOTE.fullmatch(location):
             folder = Path(location).expanduser().resolve()
             try:
                 origin = GitHistory(folder).origin()
             except HistoryError as error:
-                raise BadInputError(f"--repo {location} is no URL, and {error}") from None
+                raise BadInputError(f"--repo {location} is not a URL, and {error}") from None
             return cls(str(folder), _page(known) or _page(origin))
         return cls(location or known, _page(location) or _page(known))
 

@@ -51,8 +51,8 @@ def test_versions_are_taken_from_the_index_and_yanked_ones_passed_over(index, te
     [
         ("2.5", "there is no torch 2.5. The newest releases are 2.6.0, 2.7.1"),
         ("2.7.2", "was yanked"),
-        ("banana", "is no version"),
-        ("2", "is no version"),
+        ("banana", "is not a version"),
+        ("2", "is not a version"),
         ("2.9..2.7", "runs backwards"),
         (",", "no version is given"),
         ("rc", "no release candidate"),

@@ -153,7 +153,7 @@ def test_a_nightly_that_left_the_index_is_remembered_and_fetched_while_it_lasts(
     assert b"dev202501" not in pytorch.pages["/whl/nightly/cpu/torch/"]
     kept, lost = matrix(script(), torch="nightly-2025-01-05,nightly-2025-01-06").cells
     assert (kept.result.outcome, lost.result.outcome) == ("pass", "skip")
-    assert "is gone" in lost.result.reason
+    assert "is no longer on" in lost.result.reason
 
 
 def test_a_nightly_that_was_never_seen_is_tried_at_its_direct_url(pytorch, script):
@@ -234,7 +234,7 @@ def test_with_upstream_off_it_is_not_asked_at_all(pytorch, script, monkeypatch):
 
 
 @pytest.mark.skipif(
-    not REAL_PAGES.is_dir(), reason="the copies of real index pages are not at hand"
+    not REAL_PAGES.is_dir(), reason="the copies of real index pages are not available"
 )
 def test_real_pages_give_their_releases_and_sixty_nightlies(pytorch, monkeypatch):
     for folder, name in [("cpu", "cpu"), ("cu126", "cu126"), ("nightly/cpu", "nightly")]:

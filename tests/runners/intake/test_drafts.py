@@ -49,7 +49,7 @@ def test_several_pieces_are_listed_chosen_or_joined():
     assert same_code(draft_repro(text, "a.md", block="1,2"), joined)
     with pytest.raises(BadInputError, match="takes 1 to 2"):
         draft_repro(text, "a.md", block="3")
-    with pytest.raises(BadInputError, match="no Python code"):
+    with pytest.raises(BadInputError, match="no text that looks like Python code"):
         draft_repro("It crashes when I call compile() on my model.", "a.txt")
 
 

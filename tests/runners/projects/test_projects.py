@@ -136,12 +136,12 @@ def test_what_pytest_cannot_run_is_an_error_and_a_broken_conftest_a_failure(inde
     library({"tests/conftest.py": "import painter; painter.absent"})
     assert result("pytest", "tests").signature.startswith("AttributeError")
     assert "--with painter" in result("pytest", "tests", project=f"{folder}[]").reason
-    with pytest.raises(BadInputError, match="is no folder"):
+    with pytest.raises(BadInputError, match="is not a folder"):
         result(project=folder / "absent")
     assert "no repro: a.py" in cli("matrix", "a.py", "--project", ".", "--", "ls", status=2).stderr
 
 
-def test_a_run_that_breaks_off_or_selects_nothing_is_never_green(index, library):
+def test_a_run_that_stops_early_or_selects_nothing_is_never_green(index, library):
     tests = (
         "import pytest\ndef test_a(): pass\ndef test_b(): pytest.exit('bye', 0)\ndef test_c(): 1/0"
     )

@@ -58,7 +58,7 @@ def test_a_coding_line_is_obeyed_and_a_strings_own_blanks_are_kept():
     ("data", "message"),
     [
         (b"x = 1\ny = '\xe9'\n", "line 2: it is not UTF-8"),
-        (b"# coding: klingon\nx = 1\n", "no encoding: klingon"),
+        (b"# coding: klingon\nx = 1\n", "unknown encoding: klingon"),
         (b"if 1:\n    if 1:\n        x = 1\n\ty = 2\n", "line 4: syntax error: inconsistent use"),
         ("x = 1\ny = “a”\n".encode(), "line 2: syntax error: invalid character"),
     ],
