@@ -1,1 +1,1 @@
-"""From a report, a notebook or a transcript to a repro. Nothing here runs or installs anything."""
+"""Turn a report, a notebook or a transcript into a repro, without running or installing it."""

@@ -41,7 +41,7 @@ class Block:
 @dataclass(frozen=True)
 class Report:
     blocks: list[Block]
-    text: str  # all of it, for the versions that it names
+    text: str  # the whole text, which is searched for versions
     is_script: bool = False
 
 
@@ -52,7 +52,7 @@ def read_report(text: str, origin: str) -> Report:
     has_markup = _FENCE.search(text) or from_transcript(lines)
     if _is_python(lines) or (origin.endswith(".py") and not has_markup):
         return Report([Block(lines)] * bool(text.strip()), text, is_script=True)
-    lines = list(_with_fences_apart(_numbered(plain_blanks(text), "line ", 1)))
+    lines = list(_split_closing_fences(_numbered(plain_blanks(text), "line ", 1)))
     found = []
     for token in MarkdownIt("commonmark", {"html": False}).parse(Block(lines).code):
         language = token.info.strip().lower().partition(" ")[0]
@@ -61,11 +61,11 @@ def read_report(text: str, origin: str) -> Report:
             own = zip(lines[token.map[0] + 1 :], texts, strict=False)
             inside = [line._replace(text=each) for line, each in own]
             found += _blocks_in(inside, is_python=language in _PYTHON)
-    return Report(_likely(found) or _likely(_blocks_in(lines, is_python=False)), text)
+    return Report(_likely_repros(found) or _likely_repros(_blocks_in(lines, is_python=False)), text)
 
 
-def _with_fences_apart(lines: list[Line]) -> Iterator[Line]:
-    """People close a fence on the last line of their code."""
+def _split_closing_fences(lines: list[Line]) -> Iterator[Line]:
+    """Move a closing fence to its own line. People often put it on their last line of code."""
     for line in lines:
         if glued := re.fullmatch(r"([^`]*[^`\s>])\s*```\s*", line.text):
             yield from (line._replace(text=text) for text in (glued[1], "```"))
@@ -74,7 +74,7 @@ def _with_fences_apart(lines: list[Line]) -> Iterator[Line]:
 
 
 def _blocks_in(lines: list[Line], *, is_python: bool) -> list[Block]:
-    """A fence that says Python is taken whole, typos and all, unless a log is in it too."""
+    """Find the code in a fence. One marked as Python is taken whole, unless it contains a log."""
     if typed := list(filter(None, map(_without_magic, from_transcript(lines)))):
         scripts = (Block(run) for run in runs_of_code(lines))
         return [*(block for block in scripts if _IMPORTS.search(block.code)), Block(typed)]
@@ -85,8 +85,11 @@ def _blocks_in(lines: list[Line], *, is_python: bool) -> list[Block]:
     return list(map(Block, runs_of_code(lines)))
 
 
-def _likely(blocks: list[Block]) -> list[Block]:
-    """A line of output or a quoted statement reads as Python too."""
+def _likely_repros(blocks: list[Block]) -> list[Block]:
+    """Keep the blocks that look like a repro.
+
+    Output or a quoted statement can parse as Python too.
+    """
     kept: list[Block] = []
     doubtful: list[Block] = []
     for block in blocks:
@@ -117,7 +120,7 @@ def _numbered(text: str, prefix: str, first: int) -> list[Line]:
 
 
 def _notebook(text: str, origin: str) -> Report:
-    """All its code cells in order, without magics and shell lines."""
+    """Return a notebook's code cells in order, without magics and shell lines."""
     lines: list[Line] = []
     try:
         cells = json.loads(text)["cells"]
@@ -134,7 +137,9 @@ def _notebook(text: str, origin: str) -> Report:
             f"{origin}, line {error.lineno}: broken notebook: {error.msg}"
         ) from None
     except (KeyError, TypeError, AttributeError, RecursionError):
-        raise BadInputError(f"{origin} is no notebook of format 4, with a list of cells") from None
+        raise BadInputError(
+            f"{origin} is not a notebook of format 4 with a list of cells"
+        ) from None
     return Report([Block(lines)] * any(line.text for line in lines), "\n".join(said))
 
 

@@ -1,4 +1,4 @@
-"""Why a script may never fail, though it shows a bug to whoever reads its output."""
+"""Detect scripts that show a bug in their output but can never fail."""
 
 import ast
 import re
@@ -10,14 +10,18 @@ _CHECKS = re.compile(r"_?assert.*|_?exit|quit|fail|gradcheck|gradgradcheck|opche
 def why_it_cannot_fail(
     tree: ast.Module, place: Callable[[int], str], *, has_traceback: bool
 ) -> Iterator[str]:
-    """`has_traceback`: the report shows it raising, so its prints are beside the point."""
+    """Explain why the script cannot fail, if so.
+
+    `has_traceback` means that the report shows it raising, so it does not matter that it only
+    prints.
+    """
     for node in ast.walk(tree):
         if isinstance(node, ast.Try) and not _only_imports(node.body):
             for handler in node.handlers:
                 if not _checks(handler) and not any(map(_checks, node.orelse)):
                     yield (
                         f"The `except` at {place(handler.lineno)} swallows the exception, so the "
-                        "script cannot fail there. Take it out, or end it with `raise`."
+                        "script cannot fail there. Remove it, or end it with `raise`."
                     )
     called = {_called(node) for node in ast.walk(tree) if isinstance(node, ast.Call)}
     defined = {node.name for node in tree.body if isinstance(node, ast.FunctionDef)}
@@ -32,17 +36,17 @@ def why_it_cannot_fail(
         uncalled = uncalled or defined
     if uncalled:
         yield f"It defines {min(uncalled)} and never calls it, so it cannot fail. Add the call."
-    elif line := next(map(_thrown_away, filter(_thrown_away, tree.body)), None):
-        yield f"The comparison at {place(line)} is thrown away. Put `assert` before it."
+    elif line := next(map(_unused_comparison, filter(_unused_comparison, tree.body)), None):
+        yield f"The comparison at {place(line)} is unused. Put `assert` before it."
     elif "print" in called and not has_traceback and not _checks(tree, own=defined):
         yield (
             "It only prints, so it cannot fail on a wrong value. "
-            "Say what is right, with `assert` or `torch.testing.assert_close`."
+            "Check the expected value with `assert` or `torch.testing.assert_close`."
         )
 
 
-def _thrown_away(node: ast.stmt) -> int:
-    """The line of a comparison whose answer only a prompt would show, or 0."""
+def _unused_comparison(node: ast.stmt) -> int:
+    """Return the line of a comparison whose result is unused, or 0 if there is none."""
     match node:
         case ast.Expr(ast.Compare() | ast.Call(ast.Attribute(attr="allclose" | "equal"))):
             return node.lineno

@@ -1,4 +1,4 @@
-"""A repro drafted from what someone has, with an account of what was changed and guessed."""
+"""Draft a repro from a user's input, with notes on what was changed and guessed."""
 
 import ast
 import re
@@ -52,7 +52,7 @@ def draft_repro(
     issue: str | None = None,
     beside: Collection[str] = (),
 ) -> Draft:
-    """`beside` are the names in the input's folder, any of which it may import."""
+    """Draft a repro. `beside` lists the names in the input's folder, which the code may import."""
     report, draft = read_report(text, origin), Draft()
     chosen = _choose(report, origin, block)
     if not report.is_script:
@@ -62,13 +62,13 @@ def draft_repro(
     draft.changes += repairs
     tree = parse(code)
     if not tree.body:
-        raise BadInputError(f"{origin} holds no code")
+        raise BadInputError(f"{origin} contains no code")
     has_traceback = "Traceback (most" in report.text
     draft.warnings += why_it_cannot_fail(tree, chosen.place, has_traceback=has_traceback)
     code = _on_any_device(code, chosen, draft) if portable else code
     if not portable and (lines := hard_coded_lines(tree)):
         draft.warnings.append(
-            f"It names CUDA at {_places(chosen, lines)}, so with no GPU it is a skip. "
+            f"It uses CUDA at {_places(chosen, lines)}, so it is skipped without a GPU. "
             "--portable rewrites that."
         )
     imports = []
@@ -90,13 +90,13 @@ def draft_repro(
 def _choose(report: Report, origin: str, wanted: str | None) -> Block:
     blocks = report.blocks
     if not blocks:
-        raise BadInputError(f"{origin} holds no Python code that could be told from its text")
+        raise BadInputError(f"{origin} contains no text that looks like Python code")
     if wanted is None and blocks[1:]:
         raise SeveralBlocksError(origin, blocks)
     by_number = {str(number): block for number, block in enumerate(blocks, 1)}
     numbers = (wanted or "1").replace(",", " ").split()
     if not numbers or not by_number.keys() >= set(numbers):
-        raise BadInputError(f"--block takes 1 to {len(blocks)} here, and not {wanted!r}", "block")
+        raise BadInputError(f"--block takes 1 to {len(blocks)} here, not {wanted!r}", "block")
     if not numbers[1:]:
         return by_number[numbers[0]]
     pairs = (
@@ -112,9 +112,7 @@ def _on_any_device(code: str, block: Block, draft: Draft) -> str:
     if changed and names_cpu:
         draft.warnings.append("If it compares CUDA with the CPU, it cannot fail on the CPU alone.")
     if changed:
-        draft.changes.append(
-            f"Put the chosen device in place of CUDA at {_places(block, changed)}."
-        )
+        draft.changes.append(f"Replaced CUDA with the chosen device at {_places(block, changed)}.")
     if left:
         draft.warnings.append(f"It may still need CUDA at {_places(block, left)}.")
     return code
@@ -128,7 +126,7 @@ def _places(block: Block, numbers: Iterable[int]) -> str:
 def _with_header(
     code: str, origin: str, report: Report, draft: Draft, issue: str | None, beside: Collection[str]
 ) -> str:
-    """One that is there keeps all that it says."""
+    """Add a header to the code. An existing header keeps all its entries."""
     header, lines = parse_header(code, origin), code.split("\n")
     top = int(code.startswith("#!"))
     start, end, toml = find_block(code) or (top, top, "")
@@ -141,7 +139,7 @@ def _with_header(
     for module in sorted(_needed(parse(code), report) - brought):
         if own := next((name for name in (f"{module}.py", module) if name in beside), None):
             options["files"] = files = [*files, own]
-            draft.guesses.append(f"{module} is {own} beside it, which it brings along.")
+            draft.guesses.append(f"{module} is {own} beside it, so the repro includes that.")
         elif distribution_of(module) not in declared:
             dependencies.append(_requirement(module, report, draft))
     if options:
@@ -152,7 +150,7 @@ def _with_header(
 
 
 def _needed(tree: ast.Module, report: Report) -> set[str]:
-    """Without those that it only tries, unless the report had them."""
+    """Return the imports to declare. Optional ones count only if the report had them installed."""
     tries = (n for n in ast.walk(tree) if isinstance(n, ast.Try))
     guarded = [n for n in tries if any("Import" in ast.dump(h.type or h) for h in n.handlers)]
     optional = {name for node in guarded for name in imported_names(node)}
@@ -163,7 +161,7 @@ def _needed(tree: ast.Module, report: Report) -> set[str]:
 def _requirement(module: str, report: Report, draft: Draft) -> str:
     name = distribution_of(module)
     if not (name.isascii() and name[0].isalnum() and name[-1].isalnum()):
-        raise BadInputError(f"it imports {module}, and no package can have that name")
+        raise BadInputError(f"it imports {module}, which is not a valid package name")
     named = versions_named(report.text, {name, module})
     if name in _FOLLOW_TORCH:
         how = "in the version that fits each torch"

@@ -1,4 +1,4 @@
-"""Tell a report's code from its prose, logs and shell lines, one line at a time."""
+"""Separate a report's code from its prose, logs and shell commands, line by line."""
 
 import ast
 import difflib
@@ -30,7 +30,7 @@ _NOISE = re.compile(
     r"|[VIWE]\d{4} \d\d:|\S+\.py:\d+: |File \".*\", line \d|[\w.]+(Error|Exception|Warning): "
     r"|(tensor|array|torch\.Size)\(.*\)$|[-=*_]{4,}$|</?\w+>)"
 )
-_SCREAMING = re.compile(r"[A-Z_]+=\S+ +\w")  # a variable before a command
+_SHELL_VARIABLE = re.compile(r"[A-Z_]+=\S+ +\w")  # a variable before a command
 _TRACEBACK = re.compile(r"\s*(\[rank\d+]: )?Traceback \(most recent")
 _ENVIRONMENT = re.compile(r"\s*(Collecting environment information|PyTorch version:)")
 _WORDS = re.compile(r"(?<![\w.])([A-Za-z][\w']*),? +(?=([A-Za-z][\w']*))")
@@ -38,12 +38,15 @@ _QUOTED = re.compile(r"""("[^"]*"|(?<!\w)'[^']*'|#.*)""")
 
 
 def from_transcript(lines: Sequence[Line]) -> list[Line]:
-    """What was typed at the prompts, without what they answered. Nothing if there is no prompt."""
+    """Return what was typed at the prompts, without the output.
+
+    It is empty if there is no prompt.
+    """
     typed: list[Line] = []
     is_open = is_prompted = in_string = False
     for place, text in lines:
         prompt = None if in_string else (_CONTINUED if is_open else _PROMPT).match(text)
-        in_string ^= not prompt and _toggles_string(text)  # a doctest is no transcript
+        in_string ^= not prompt and _toggles_string(text)  # prompts in a doctest do not count
         # IDLE shows no prompt before the lines of a body.
         is_body = is_open and text[:1].isspace() and bool(re.search(r"^\s|:$", typed[-1].text))
         if prompt or (is_body and not is_prompted):
@@ -54,7 +57,7 @@ def from_transcript(lines: Sequence[Line]) -> list[Line]:
 
 
 def runs_of_code(lines: Sequence[Line]) -> Iterator[list[Line]]:
-    """A doubtful line amid code stays in it, so that a typo is reported and not dropped."""
+    """Find stretches of code. A doubtful line inside one stays, so that a typo is reported."""
     run: list[Line] = []
     depth, in_string, in_log = 0, False, False
     for number, line in enumerate(lines):
@@ -65,11 +68,11 @@ def runs_of_code(lines: Sequence[Line]) -> Iterator[list[Line]]:
         elif _TRACEBACK.match(text) or _ENVIRONMENT.match(text):
             yield from _finished(run)
             run, in_log = [], True
-        elif run and (indent > depth or _goes_on(run, text)):
+        elif run and (indent > depth or _continues_code(run, text)):
             run.append(line)
         else:
             yield from _finished(run)
-            # A log quotes code too. After one, it takes more for code to begin anew.
+            # Logs quote code too, so after a log a line needs stronger evidence to count as code.
             is_fresh = not lines[number - 1].text.strip() or not indent
             begins = (
                 re.match(r"\s*(import|from|def|class|@|# ///)|\w.*torch\.\w", text) and is_fresh
@@ -87,8 +90,11 @@ def _toggles_string(text: str) -> bool:
     return (text.count('"""') + text.count("'''")) % 2 == 1
 
 
-def _goes_on(run: list[Line], text: str) -> bool:
-    """Whatever it looks like, it does in an open bracket, or if all its names are the run's."""
+def _continues_code(run: list[Line], text: str) -> bool:
+    """Return whether a line continues the code.
+
+    It always does inside an open bracket, or if it uses only names from the code before it.
+    """
     code = "\n".join(_QUOTED.sub("", line.text) for line in run)
     is_open = sum(map(code.count, "([{")) > sum(map(code.count, ")]}"))
     if is_open and len(_WORDS.findall(_QUOTED.sub("", text))) < 3 and not _NOISE.match(text):
@@ -110,7 +116,7 @@ def _is_misspelt_import(text: str) -> bool:
 
 
 def _ends_code(text: str, *, is_apart: bool = False) -> bool:
-    if _NOISE.match(text) or _SCREAMING.match(text):
+    if _NOISE.match(text) or _SHELL_VARIABLE.match(text):
         return True
     if _is_misspelt_import(text):
         return False
@@ -136,7 +142,7 @@ def _ends_code(text: str, *, is_apart: bool = False) -> bool:
 
 
 def _finished(run: list[Line]) -> Iterator[list[Line]]:
-    """A Markdown heading reads as a comment, so none is kept at the end."""
+    """Drop trailing comments, since a Markdown heading also parses as a comment."""
     while run and (not run[-1].text.strip() or run[-1].text.startswith("#")):
         run = run[:-1]
     yield from [run] * bool(run)

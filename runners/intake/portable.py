@@ -1,6 +1,6 @@
-"""Rewrite a script that insists on CUDA to take its device from TORCHBISECT_DEVICE.
+"""Rewrite a script that hard-codes CUDA to take its device from TORCHBISECT_DEVICE.
 
-Only the places at fault are touched, so comments and layout stay.
+Only those places are edited, so comments and layout are preserved.
 """
 
 import ast
@@ -25,14 +25,14 @@ class Edit(NamedTuple):
 
 
 def hard_coded_lines(tree: ast.Module) -> list[int]:
-    """Empty for a script that looks for a GPU and does without."""
+    """Return the lines that hard-code CUDA, or none if the script already falls back to the CPU."""
     if any(map(asks_for_gpu, ast.walk(tree))) and not insisting_guards(tree):
         return []
     return sorted({edit.start[0] for edit in _Rewriter(tree, "DEVICE").edits(tree)})
 
 
 def make_portable(code: str) -> tuple[str, list[int], list[int]]:
-    """The new code; the old one's lines that were changed; and those that still need CUDA."""
+    """Return the new code, the old lines that changed, and the lines that still need CUDA."""
     tree = parse(code)
     if "TORCHBISECT_DEVICE" in code:
         return code, [], []
@@ -63,7 +63,7 @@ class _Rewriter:
             yield from own
             return
         for child in ast.iter_child_nodes(node):
-            # `if device == "cuda"` asks which it is, and must go on doing so.
+            # `if device == "cuda"` tests the device, so it must stay as it is.
             if child is getattr(node, "test", None) and not isinstance(node, ast.Assert):
                 self._questions.update(
                     each for each in ast.walk(child) if isinstance(each, ast.Compare)
@@ -95,7 +95,7 @@ class _Rewriter:
                 ast.Attribute(ast.Attribute(ast.Attribute(attr="cuda"), "amp"), "autocast")
             ):
                 line, byte = _end(node.func)
-                if node.args:  # they come in another order there
+                if node.args:  # the replacement takes positional arguments in another order
                     self.left.add(node.lineno)
                     return []
                 more = ", " * bool(node.keywords)

@@ -1,4 +1,4 @@
-"""Undo what pasting did to code, and add the imports that it takes for granted."""
+"""Repair code that was damaged by pasting, and add the imports that it omits."""
 
 import ast
 import re
@@ -41,18 +41,18 @@ _MOST_REPAIRS = 20
 
 
 def readable(block: Block, origin: str) -> tuple[str, list[str]]:
-    """Code that parses, line for line the block's, and what was done to it."""
+    """Return code that parses, with the block's line numbers, and notes on what was repaired."""
     code = plain_code(block.code)
-    tries = [code, textwrap.dedent(code), *_without_first_line_odd(code)]
+    tries = [code, textwrap.dedent(code), *_with_first_line_aligned(code)]
     for number, text in enumerate(tries):
         if _error_in(text) is None:
-            return text, ["Took away the indentation that all lines had."] * bool(number)
+            return text, ["Removed the indentation that all lines had."] * bool(number)
     code, notes = tries[1], list[str]()
     while (error := _error_in(code)) and error.msg == "unexpected indent":
         if len(notes) == _MOST_REPAIRS or not error.lineno:
             break
-        code = _moved_left(code, error.lineno - 1)
-        notes.append(f"Took away the stray indentation at {block.place(error.lineno)}.")
+        code = _dedent_from(code, error.lineno - 1)
+        notes.append(f"Removed the stray indentation at {block.place(error.lineno)}.")
     if error:
         said = re.sub(r"line (\d+)", lambda found: block.place(int(found[1])), error.msg)
         text = block.lines[min(error.lineno or 1, len(block.lines)) - 1].text.strip()[:100]
@@ -68,15 +68,15 @@ def _error_in(code: str) -> SyntaxError | None:
     return None
 
 
-def _without_first_line_odd(code: str) -> Iterator[str]:
-    """A selection often begins after the first line's indentation."""
+def _with_first_line_aligned(code: str) -> Iterator[str]:
+    """Fix the first line's indentation, which is often lost when text is selected."""
     first, _, rest = code.partition("\n")
     if not first.rstrip().endswith(":"):
         yield f"{first.lstrip()}\n{textwrap.dedent(rest)}"
 
 
-def _moved_left(code: str, start: int) -> str:
-    """That line and those that hang on it go to the level of the statement before."""
+def _dedent_from(code: str, start: int) -> str:
+    """Dedent a line and its dependent lines to the level of the previous statement."""
     lines = code.split("\n")
 
     def depth(line: str) -> int:
@@ -93,13 +93,16 @@ def _moved_left(code: str, start: int) -> str:
 
 
 def undefined_names(tree: ast.Module) -> dict[str, int]:
-    """Each with the line that first uses it."""
+    """Return each undefined name with the line that first uses it."""
     found = sorted(Checker(tree).messages, key=lambda message: -message.lineno)
     return {str(m.message_args[0]): m.lineno for m in found if isinstance(m, UndefinedName)}
 
 
 def import_for(name: str, tree: ast.Module) -> str | None:
-    """Only where it is obvious. `F` may be anything, unless it is used as a module is."""
+    """Return the import for a name if it is obvious.
+
+    `F` counts only when it is used like a module.
+    """
     owners = {
         n.value.id
         for n in ast.walk(tree)
@@ -111,7 +114,7 @@ def import_for(name: str, tree: ast.Module) -> str | None:
 
 
 def with_lines_on_top(code: str, lines: list[str], *, below_imports: bool = False) -> str:
-    """After the header, the docstring and what comes from `__future__`."""
+    """Insert lines after the header, the docstring and any `__future__` imports."""
     tree = parse(code)
     body, place = tree.body, 0
     for node in body:

@@ -18,9 +18,10 @@ _MENTIONED = (
 
 
 def versions_named(text: str, names: Iterable[str], *, sure: bool = False) -> list[Version]:
-    """Those of an environment dump, or else, unless `sure`, all that are mentioned.
+    """Return the versions in an environment dump, or else, unless `sure`, all that are mentioned.
 
-    A sentence may well name the version that works. `names` are the package's spellings.
+    A sentence is less reliable, since it may name the version that works. `names` are the package's
+    spellings.
     """
     name = "|".join(re.sub(r"[-_.]", "[-_.]", each) for each in names)
     for form in _DUMPED if sure else (*_DUMPED, _MENTIONED):
@@ -34,6 +35,6 @@ def versions_named(text: str, names: Iterable[str], *, sure: bool = False) -> li
 
 
 def is_published(version: Version) -> bool:
-    """A build from source says so in its version, and no index has it."""
+    """Return whether this looks like a published version, not a nightly or a source build."""
     is_variant = re.fullmatch(r"(cpu|cu\d|rocm|xpu|pt\d).*", version.local or "cpu")
     return bool(is_variant) and not version.is_devrelease

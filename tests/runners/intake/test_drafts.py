@@ -132,7 +132,7 @@ def test_a_version_is_pinned_only_where_the_report_is_clear_and_a_header_is_kept
         ("try:\n    abs(1)\nexcept Exception as e:\n    str(e)", "line 3 swallows"),
         ("def test_it():\n    assert 0", "never calls"),
         ("A = 1\nclass T(object):\n    def test_it(self):\n        assert 0", "never calls"),
-        ("import torch\ntorch.equal(1, 2)", "line 2 is thrown away"),
+        ("import torch\ntorch.equal(1, 2)", "line 2 is unused"),
         ("print(1)\nassert 1", ""),
         ("try:\n    abs(1)\nexcept Exception:\n    raise", ""),
     ],
