@@ -1,6 +1,6 @@
-"""Import the build once, to see that it loads and to leave its bytecode behind.
+"""Import the build once, to check that it loads and to cache its bytecode.
 
-Usage: check_build.py VERSION COMMIT, which are what torch must say of itself, unless empty.
+Usage: check_build.py VERSION COMMIT. torch must report these values, unless they are empty.
 """
 
 import gc
@@ -16,7 +16,7 @@ def main() -> None:
     for expected, found in zip(sys.argv[1:], facts):
         if expected and found and expected != str(found):
             sys.exit(f"it is {found} and not {expected}. If its wheel was replaced, use --refresh.")
-    os._exit(0)  # the collector and the shutdown take a quarter of the time, and show nothing
+    os._exit(0)  # skip the shutdown, which takes a quarter of the time and checks nothing
 
 
 if __name__ == "__main__":

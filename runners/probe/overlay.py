@@ -34,7 +34,7 @@ def installed(top: str) -> str | None:
 
 
 def mirror(source: str | None, target: str, changes: dict[str, bytes | None]) -> None:
-    """`changes` are relative to the target; the empty name stands for the target itself."""
+    """Mirror a folder. `changes` are relative to the target, and "" means the target itself."""
     if "" in changes:
         if changes[""] is not None:
             with open(target, "xb") as file:

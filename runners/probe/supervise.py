@@ -1,6 +1,6 @@
 """Run one command, and leave nothing of it behind.
 
-Usage: supervise.py ORDER, where ORDER is a JSON object:
+Usage: supervise.py ARGUMENTS, where ARGUMENTS is a JSON object:
 
     command   the program and its arguments
     cwd       its working folder
@@ -9,7 +9,7 @@ Usage: supervise.py ORDER, where ORDER is a JSON object:
     objects   a folder of which only compiled C++ outlasts a run, or null
     remove    a folder to delete if the caller is gone, or null
 
-It stops when its standard input closes, as that does when the caller dies.
+It stops the command when its standard input closes, which happens when the caller dies.
 
 The command's output, cut to its head and tail, goes to standard output. Then one JSON object
 that says how it ended goes to standard error.
@@ -28,18 +28,18 @@ import sys
 import time
 from collections.abc import Callable
 
-TYPE_CHECKING = False  # this starts before every command, so it imports little
+TYPE_CHECKING = False  # avoids importing typing, since this starts before every command
 if TYPE_CHECKING:
     from typing import Any
 
-KEPT_BYTES = 256 * 1024  # of each end of the log
+KEPT_BYTES = 256 * 1024  # at each end of the log
 TICK = 0.02
 OBJECTS, MANIFEST = (".so", ".o", ".gch", ".pch"), "whole.list"
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 
 
 class Log:
-    """Passes the head on at once, and holds the tail back until the end."""
+    """Writes the start of the output at once, and buffers its tail until the end."""
 
     def __init__(self, write: Callable[[bytes], None]) -> None:
         self.write = write
@@ -66,7 +66,7 @@ class Log:
 
 
 def send(descriptor: int, data: bytes) -> None:
-    with contextlib.suppress(BrokenPipeError):  # the caller is gone, and there is still cleaning up
+    with contextlib.suppress(BrokenPipeError):  # the caller has exited, but cleanup must still run
         while data:
             data = data[os.write(descriptor, data) :]
 
@@ -99,7 +99,7 @@ def descendants() -> list[int]:
 
 
 def kill_tree(leader: int) -> None:
-    """Kill until no child is left. As a subreaper we inherit even those that ran away."""
+    """Kill processes until no child is left. As a subreaper, this also inherits daemons."""
     with contextlib.suppress(OSError):
         os.killpg(leader, signal.SIGKILL)
     deadline = time.monotonic() + 30
@@ -131,7 +131,7 @@ def ask_for_stack(probe: str) -> None:
 
 
 def stop_signals() -> list[int]:
-    """Those that arrive from now on."""
+    """Start collecting the signals that ask this process to stop."""
     stopped: list[int] = []
     for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
         signal.signal(number, lambda received, _: stopped.append(received))
@@ -139,9 +139,12 @@ def stop_signals() -> list[int]:
 
 
 def watch(
-    ended: Callable[[], int | None], sources: list[int], log: Log, order: dict[str, Any]
+    ended: Callable[[], int | None], sources: list[int], log: Log, arguments: dict[str, Any]
 ) -> dict[str, Any]:
-    """`ended` gives the status, once there is one. The first source is the command's output."""
+    """Wait for the command to end or time out, and return the start of its exit report.
+
+    `ended` returns its status once it has exited. `sources[0]` is its output.
+    """
     stopped, started, output = stop_signals(), time.monotonic(), sources[0]
     sources = [*sources, 0]
     while True:
@@ -154,14 +157,14 @@ def watch(
         status = ended()
         if status is not None:
             return {"end": "exit", "seconds": seconds, "status": status}
-        if order["timeout"] is not None and seconds >= order["timeout"]:
-            if order["probe"]:
-                ask_for_stack(order["probe"])
+        if arguments["timeout"] is not None and seconds >= arguments["timeout"]:
+            if arguments["probe"]:
+                ask_for_stack(arguments["probe"])
             return {"end": "timeout", "seconds": seconds}
 
 
 def reap(leader: int) -> int | None:
-    """The leader's status if it has ended. Reaps inherited orphans as well."""
+    """Return the leader's status if it has exited, and reap inherited orphans."""
     pid = -1
     while pid:
         pid, status = os.waitpid(-1, os.WNOHANG)
@@ -170,11 +173,11 @@ def reap(leader: int) -> int | None:
     return None
 
 
-def start(order: dict[str, Any], output: int, *passed: int) -> subprocess.Popen[bytes]:
+def start(arguments: dict[str, Any], output: int, *passed: int) -> subprocess.Popen[bytes]:
     prctl(PR_SET_CHILD_SUBREAPER, 1)
     return subprocess.Popen(
-        order["command"],
-        cwd=order["cwd"],
+        arguments["command"],
+        cwd=arguments["cwd"],
         stdin=subprocess.DEVNULL,
         stdout=output,
         stderr=output,
@@ -185,7 +188,10 @@ def start(order: dict[str, Any], output: int, *passed: int) -> subprocess.Popen[
 
 
 def prune_objects(folder: str | None, *, whole: bool) -> None:
-    """Keep compiled C++ alone. Unless the last run ended by itself, what it made may be cut off."""
+    """Delete all files except compiled C++.
+
+    Unless the last run exited by itself (`whole`), also delete its new files, which may be partial.
+    """
     if not folder:
         return
     known, kept = set(read_text(folder, MANIFEST).split("\0")), []
@@ -205,46 +211,49 @@ def prune_objects(folder: str | None, *, whole: bool) -> None:
 
 
 def link_objects(folder: str | None) -> None:
-    """Inductor's precompiled headers go to its default folder, whatever it is told."""
+    """Link Inductor's default folder to `objects`, since precompiled headers always go there."""
     if folder:
         with contextlib.suppress(OSError):
             os.symlink(folder, f"{os.environ['TMPDIR']}/torchinductor_{os.environ['USER']}")
 
 
-def conclude(exit_report: dict[str, Any], order: dict[str, Any]) -> dict[str, Any]:
-    """The ending with what the hook has reported. Call it when all processes are dead."""
-    disk = os.statvfs(order["probe"] or "/")
+def conclude(exit_report: dict[str, Any], arguments: dict[str, Any]) -> dict[str, Any]:
+    """Add what the hook wrote to the exit report. Call this after all processes have exited."""
+    disk = os.statvfs(arguments["probe"] or "/")
     exit_report["free_bytes"] = disk.f_bavail * disk.f_frsize
-    if order["probe"]:
-        exit_report["stack"] = read_text(order["probe"], "stack.txt")
-        exit_report["report"] = read_text(order["probe"], "report.json")
-        exit_report["trace"] = read_text(order["probe"], "trace.txt")
-    prune_objects(order["objects"], whole=exit_report.get("status", -1) >= 0)
+    if arguments["probe"]:
+        exit_report["stack"] = read_text(arguments["probe"], "stack.txt")
+        exit_report["report"] = read_text(arguments["probe"], "report.json")
+        exit_report["trace"] = read_text(arguments["probe"], "trace.txt")
+    prune_objects(arguments["objects"], whole=exit_report.get("status", -1) >= 0)
     exit_report["out_of_memory"] = os.getpid() == 1 and kills_for_memory()
     return exit_report
 
 
-def supervise(order: dict[str, Any]) -> dict[str, Any]:
-    prune_objects(order["objects"], whole=False)
-    link_objects(order["objects"])
+def supervise(arguments: dict[str, Any]) -> dict[str, Any]:
+    prune_objects(arguments["objects"], whole=False)
+    link_objects(arguments["objects"])
     output, inlet = os.pipe()
     try:
-        child = start(order, inlet)
+        child = start(arguments, inlet)
     except OSError as error:
         return {"end": "not started", "seconds": 0, "problem": str(error)}
     os.close(inlet)
     log = Log(lambda data: send(1, data))
     try:
-        exit_report = watch(lambda: reap(child.pid), [output], log, order)
+        exit_report = watch(lambda: reap(child.pid), [output], log, arguments)
     finally:
         kill_tree(child.pid)
     log.drain(output)
     log.finish()
-    return conclude(exit_report, order)
+    return conclude(exit_report, arguments)
 
 
 def kills_for_memory() -> bool:
-    """Whether the kernel killed anything in this container. The engine can miss that."""
+    """Check whether the kernel killed a process in this container for memory.
+
+    Docker can miss it.
+    """
     for name in ("memory.events", "memory/memory.oom_control"):
         for line in read_text("/sys/fs/cgroup", name).splitlines():
             if line.startswith("oom_kill ") and int(line.split()[1]):
@@ -253,13 +262,13 @@ def kills_for_memory() -> bool:
 
 
 def main() -> None:
-    order = json.loads(sys.argv[1])
-    exit_report = supervise(order)
+    arguments = json.loads(sys.argv[1])
+    exit_report = supervise(arguments)
     send(2, json.dumps(exit_report).encode() + b"\n")
-    if exit_report.get("caller_gone") and order["remove"]:
+    if exit_report.get("caller_gone") and arguments["remove"]:
         import shutil
 
-        shutil.rmtree(order["remove"], ignore_errors=True)
+        shutil.rmtree(arguments["remove"], ignore_errors=True)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import os
 import signal
 import sys
 
-PROBLEM = None  # set by what starts the repro, where it could not
+PROBLEM = None  # set by the launcher if it could not start the repro
 HARNESS = ("/_pytest/", "/pluggy/", "/torchbisect_pytest.py")
 MAX_CHAIN = 12
 MAX_MESSAGE = 8000
@@ -51,7 +51,7 @@ def describe_message(error: BaseException) -> str:
 
 
 def behind(error: BaseException) -> tuple[BaseException | None, str]:
-    """The exception that led to this one, and how the two are linked."""
+    """Return the exception that led to this one, and how the two are linked."""
     wrapped = vars(error).get("inner_exception")  # dynamo's wrappers hide their cause here
     members = getattr(error, "exceptions", None)
     if isinstance(members, tuple) and members:
@@ -90,7 +90,7 @@ def describe_torch() -> dict[str, object]:
     counters = getattr(sys.modules.get("torch._dynamo.utils"), "counters", None)
     if counters is not None:
         facts["graphs"] = counters.get("stats", {}).get("unique_graphs", 0)
-        # A break after which dynamo gives up on the whole function is counted under other names.
+        # A break that makes dynamo give up on the whole function is counted under other names.
         resumed, given_up, inlined = (
             sum(counters.get(name, {}).values())
             for name in ("graph_break", "unimplemented", "inline_call")
@@ -118,7 +118,7 @@ def write_report(folder: str, pid: int) -> None:
 
 
 def install() -> None:
-    # Taken out of the environment, so that the repro's own subprocesses stay unwatched.
+    # Remove the variables, so that the repro's own subprocesses are not watched.
     folder = os.environ.pop("TORCHBISECT_PROBE", None)
     packages = os.environ.pop("TORCHBISECT_TRACE", None)
     if folder is None:

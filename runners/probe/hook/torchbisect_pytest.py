@@ -1,8 +1,8 @@
-"""Run pytest on the folder `project`, and say how its tests ended.
+"""Run pytest on the folder `project`, and report how its tests ended.
 
-For one result, the run ends as a script would: with the first failure as its exception. For a row
-each, every test and every collected file gets a line in `records`, written at once, and a deadline
-of its own.
+When one result is wanted, the run ends like a script, with the first failure as its exception. When
+a row per test is wanted, each test and each collected file gets its own timeout, and a line in
+`records` that is written immediately.
 """
 
 from __future__ import annotations
@@ -29,13 +29,13 @@ def is_below(test: str, path: str) -> bool:
 
 
 class Watcher:
-    """A plugin. `only` is the one row that is wanted, and `done` those of an earlier run."""
+    """A pytest plugin. `only` selects a single row, and `done` lists rows that already ran."""
 
     def __init__(self, only: str | None, done: list[str], seconds: float | None) -> None:
         self.only, self.done, self.seconds = only, set(done), seconds
         self.row: dict[str, Any] = {}
         self.started: dict[str, Any] = {}
-        self.outcomes: list[str] = []  # of tests
+        self.outcomes: list[str] = []  # one for each test
         self.errors: list[BaseException | None] = []
         self.reason = ""
         self.only_is_there = False
@@ -89,7 +89,7 @@ class Watcher:
             self.fail(failure[1].__cause__ or failure[1].__context__)
 
     def before_main(self, config: Any) -> None:
-        """One process, since a worker's exceptions cannot be seen from here."""
+        """Force a single process, since the exceptions of xdist's workers are not visible here."""
         option = config.option
         option.numprocesses, option.dist, option.tx = 0, "no", []
         option.continue_on_collection_errors = True
@@ -139,7 +139,7 @@ class Watcher:
         self.deselected = True
 
     def pytest_keyboard_interrupt(self, excinfo: Any) -> None:
-        self.broke_off = f"pytest broke off: {excinfo.typename}: {excinfo.value}"[:500]
+        self.broke_off = f"pytest stopped early: {excinfo.typename}: {excinfo.value}"[:500]
 
     def pytest_internalerror(self, excinfo: Any) -> None:
         self.begin(PYTEST_ITSELF)
@@ -186,6 +186,6 @@ def main(arguments: list[str], as_module: bool, **options: Any) -> None:
     sys.path[:1] = [os.getcwd()] * as_module
     sys.argv = ["pytest", *arguments]
     watcher.begin(COLLECTION)
-    # pytest's own faulthandler would take the stack of a crash away from ours.
+    # pytest's own faulthandler would keep the hook from getting the stack of a crash.
     status = pytest.main(["-p", "no:faulthandler", *arguments], plugins=[watcher])
     sys.exit(watcher.exit_status(int(status)))

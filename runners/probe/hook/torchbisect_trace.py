@@ -17,7 +17,7 @@ QUIET_CALLS = 150  # after this many calls with no new line, a function's lines 
 
 
 def disguise(function: Any) -> Any:
-    """torch.compile would compile a tracer too. It passes over the frames of importlib."""
+    """Make a function look like part of importlib, so that torch.compile does not compile it."""
     function.__code__ = function.__code__.replace(co_filename="<frozen importlib, as a tracer>")
     return function
 
@@ -29,7 +29,8 @@ class Tracer:
         self.numbers: dict[str, int | None] = {}
         self.importing = 0
         self.modules: set[str] = set()
-        # By the code's id, since its hash is slow: itself, its tracer, and its calls left.
+        # Keyed by id, since hashing code is slow. The values are the code, its tracer and calls
+        # left.
         self.watched: dict[int, list[Any]] = {}
 
     @disguise
@@ -61,7 +62,7 @@ class Tracer:
             self.modules.add(name)
             top, path = name.partition(".")[0], name.replace(".", "/")
             if top in self.packages or f"{top}.py" in self.packages:
-                # A module that is asked may compute its answer, so both forms are given.
+                # Reading a module's attributes may run its code, so write both possible paths.
                 os.write(self.output, f"M 0 {path}.py\nM 0 {path}/__init__.py\n".encode())
 
     @disguise

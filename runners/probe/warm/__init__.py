@@ -1,1 +1,1 @@
-"""Warm runs. `keeper` watches a `server`, which imports once and forks a `child` for each run."""
+"""Warm runs. `supervisor` watches a `server`, which imports once and forks a `child` per run."""

@@ -1,4 +1,4 @@
-"""One run in a fork of the server, made as like `python script.py` as a fork can be."""
+"""One run in a fork of the server, as close to `python script.py` as a fork allows."""
 
 from __future__ import annotations
 
@@ -21,7 +21,7 @@ from .variables import ANY
 
 
 def note(folder: str, **facts: object) -> None:
-    """For the keeper, which adds them to its answer."""
+    """Write notes for the warm supervisor, which adds them to its answer."""
     with open(os.path.join(folder, "warm.json"), "w", encoding="utf-8") as file:
         json.dump(facts, file)
 
@@ -49,7 +49,7 @@ def run(
     for name in os.listdir(work):
         module = name.removesuffix(".py")
         if module in sys.modules or module in imports.hidden:
-            give_up(probe, f"{name} stands in the way of a module")
+            give_up(probe, f"{name} shadows a module")
     safety.reseed()
     path = list(sys.path)
     sys.path.insert(0, work)
@@ -65,7 +65,8 @@ def run(
         names = read | {
             name
             for name in ((*os.environb, *variables) if ANY in read else ())
-            if not name.startswith(b"PYTEST_")  # it names its version and its test there
+            # Pytest keeps its version and the current test there.
+            if not name.startswith(b"PYTEST_")
         }
         changed = [name for name in names if os.environb.get(name) != variables.get(name)]
         if changed and os.getpid() == pid:
@@ -81,7 +82,7 @@ def run(
 
 
 def exit_quickly(status: int, leaving: int | None) -> NoReturn:
-    """Without tearing down the modules."""
+    """Exit without tearing down the modules."""
     atexit._run_exitfuncs()
     for stream in (sys.stdout, sys.stderr):
         if stream and not stream.closed:
@@ -98,7 +99,7 @@ def execute(
     imports: Imports,
     functions: patches.Functions,
 ) -> int:
-    """Gives the exit status, having printed what Python would."""
+    """Run the script, print what Python would print, and return the exit status."""
     namespace = vars(sys.modules["__main__"])
     loader = SourceFileLoader("__main__", script)
     namespace.update(__file__=script, __cached__=None, __loader__=loader)
@@ -107,7 +108,7 @@ def execute(
         try:
             patches.apply(request["patches"], functions, imports)
         finally:
-            os.environ.update(request["variables"])  # those of the hook, which takes them out
+            os.environ.update(request["variables"])  # the hook reads these and removes them
             sys.modules["sitecustomize"].install()
         exec(compile(loader.get_data(script), script, "exec", dont_inherit=True), namespace)
     except SystemExit as error:

@@ -1,6 +1,6 @@
-"""Modules that are imported ahead, and stay out of sight until a run imports them.
+"""Import modules in advance, and hide them until a run imports them.
 
-So a script that uses `torch.something` without importing it fails as it does in a new interpreter.
+A script that uses `torch.something` without importing it then fails as in a new interpreter.
 """
 
 from __future__ import annotations
@@ -21,16 +21,17 @@ BOOTSTRAP: Any = sys.modules["_frozen_importlib"]
 
 
 class Imports:
-    """A finder and loader for `sys.meta_path`, which only a child puts there."""
+    """A finder and loader that each child adds to `sys.meta_path`."""
 
     def __init__(self, after_import: Callable[[str], None]) -> None:
         self.after_import = after_import
         self.needs: dict[str, set[str]] = {}  # what the import of each module imports in turn
         self.ahead: list[str] = []
         self.hidden: dict[str, ModuleType] = {}
-        self.unbound: dict[str, ModuleType] = {}  # the parent from which each was taken
-        self.asked: list[str] = []  # in a child: what packages imported that was not here
-        self.reads: dict[str, set[bytes]] = {}  # the variables that each one's import looked at
+        self.unbound: dict[str, ModuleType] = {}  # the parent that each module was detached from
+        # In a child: modules that packages imported and the server lacked.
+        self.asked: list[str] = []
+        self.reads: dict[str, set[bytes]] = {}  # the variables that each module's import read
         self.before_reveal: Callable[[set[bytes]], None] = lambda _read: None
         self.own_folder = "\0"
 
@@ -116,19 +117,19 @@ class Imports:
         frame: Any = sys._getframe(1)
         while frame and "importlib" in frame.f_code.co_filename:
             frame = frame.f_back
-        # What a script imports by itself may change torch for it, and must not for other scripts.
+        # A script's own imports may alter torch, which must not affect other scripts.
         if frame and not frame.f_code.co_filename.startswith(self.own_folder):
             self.asked.append(name)
         return None
 
     def create_module(self, _spec: ModuleSpec) -> None:
-        """The default will do, since it is replaced at once."""
+        """Use the default module, since it is replaced immediately."""
 
     def exec_module(self, stand_in: ModuleType) -> None:
         self.reveal(stand_in.__name__)
 
     def learned(self, path: list[str]) -> list[str]:
-        """Those that were asked for, loaded, and lie on this path."""
+        """Return the modules that were requested and loaded, and are on this path."""
         roots = tuple(f"{entry}/" for entry in path if entry)
         specs = ((name, getattr(sys.modules.get(name), "__spec__", None)) for name in self.asked)
         return [name for name, spec in specs if spec and str(spec.origin).startswith(roots)]

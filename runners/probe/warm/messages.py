@@ -1,4 +1,4 @@
-"""JSON between the keeper and the server, with a file descriptor where one is passed on."""
+"""JSON messages between the warm supervisor and the server, optionally with a file descriptor."""
 
 from __future__ import annotations
 

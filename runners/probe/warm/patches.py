@@ -1,8 +1,9 @@
-"""Change the code of modules that are already imported, in one child and in memory alone.
+"""Change the code of modules that are already imported, in one child's memory only.
 
-A patch has a file's `path`, its whole new `text`, and `statements` that make the old module like
-the new. Each has its `source`, the classes in whose `scope` it stands, and for a function that is
-to get a new body, its old `line`. It is near enough to search with; answers are confirmed on files.
+A patch has a file's `path`, its whole new `text`, and `statements` that update the old module. Each
+statement has its `source`, the classes of its `scope`, and, if it gives a function a new body, that
+function's old `line`. This is accurate enough for a search, whose answer is then confirmed with
+real files.
 """
 
 from __future__ import annotations
@@ -26,7 +27,7 @@ def place_of(code: CodeType) -> tuple[str, int, str]:
 
 
 def index_functions() -> Functions:
-    """Decorators and tables hold functions that no name leads to, so go by the heap."""
+    """Index all functions on the heap, since decorators and tables hold some that have no name."""
     functions: Functions = {}
     for each in gc.get_objects():
         if type(each) is FunctionType:
@@ -120,7 +121,7 @@ def apply_statement(
 
 
 def parse(source: str, filename: str) -> list[ast.stmt]:
-    """The source goes after the file's own lines, so that tracebacks and `inspect` find it."""
+    """Parse a statement as if appended to the file, so tracebacks and `inspect` find it."""
     lines = linecache.getlines(filename)
     linecache.cache[filename] = (0, None, [*lines, *source.splitlines(keepends=True)], filename)
     indented = source[0].isspace()
@@ -136,7 +137,7 @@ def parse(source: str, filename: str) -> list[ast.stmt]:
 
 
 def evaluate(body: list[ast.stmt], module: ModuleType, owner: Any) -> dict[str, Any]:
-    """What the statements bind, as if they stood in the module or in its class."""
+    """Run the statements as if in their module or class, and return the names that they bind."""
     bound: dict[str, Any] = {}
 
     class Namespace(dict[str, Any]):
@@ -167,7 +168,7 @@ def evaluate(body: list[ast.stmt], module: ModuleType, owner: Any) -> dict[str, 
 
 
 def swap_inner(old: CodeType, new: CodeType, functions: Functions) -> None:
-    """Closures that were made at import, such as a decorator's wrappers, get the new code too."""
+    """Also update closures that were created at import, such as a decorator's wrappers."""
     newer = [each for each in new.co_consts if isinstance(each, CodeType)]
     for inner in (each for each in old.co_consts if isinstance(each, CodeType)):
         match = next((each for each in newer if each.co_name == inner.co_name), None)
@@ -184,12 +185,12 @@ def bind(owner: Any, name: str, value: Any, modules: dict[str, Any]) -> None:
         setattr(owner, name, value)
         return
     if type(owner) is not ModuleType and name not in vars(owner) and hasattr(owner, name):
-        setattr(owner, name, value)  # a module of settings, which keeps them elsewhere
+        setattr(owner, name, value)  # a config module stores its values elsewhere
         return
     old = vars(owner).get(name)
     vars(owner)[name] = value
     if old is not None and old is not value and not isinstance(old, (int, str)):
-        # Others may have imported it by name.
+        # Other modules may have imported it by name.
         for other in modules.values():
             if isinstance(other, ModuleType) and vars(other).get(name) is old:
                 vars(other)[name] = value

@@ -1,4 +1,4 @@
-"""Whether a process may be forked so that its children share nothing."""
+"""Check that a process can be forked without its children sharing state."""
 
 from __future__ import annotations
 
@@ -15,7 +15,7 @@ def open_files() -> dict[str, str]:
     for number in os.listdir("/proc/self/fd"):
         try:
             found[number] = os.readlink(f"/proc/self/fd/{number}")
-        except OSError:  # that of the listing itself
+        except OSError:  # the descriptor of the listing itself is closed by now
             continue
     return found
 
@@ -33,7 +33,7 @@ def thread_count() -> int:
 
 
 def generator_state(name: str) -> Any:
-    """What shows whether a module's global generator was touched. None where it has none."""
+    """Return the state of a module's global random generator, or None if it has none."""
     module = vars(sys.modules[name]) if name in sys.modules else {}
     if name == "torch" and "default_generator" in module:
         return module["default_generator"].initial_seed()
@@ -58,7 +58,7 @@ class Safety:
             self.reseeders.append((module.default_generator if name == "torch" else module).seed)
 
     def problem(self) -> str | None:
-        """To be read after "importing X"."""
+        """Return why forking is unsafe, in words that follow "importing X", or else None."""
         if has_children():
             return "starts a process"
         for number, target in open_files().items():
@@ -67,7 +67,8 @@ class Safety:
         if any(generator_state(name) != state for name, state in self.unseeded.items()):
             return "seeds a random generator"
         if thread_count() > 1:
-            # OpenBLAS starts threads too, but ends them before a fork, and starts anew after it.
+            # OpenBLAS starts threads too, but stops them before a fork and restarts them
+            # afterwards.
             pid = os.fork()
             if pid == 0:
                 os._exit(0)
@@ -80,6 +81,6 @@ class Safety:
         return None
 
     def reseed(self) -> None:
-        """A new interpreter has new seeds."""
+        """Reseed the random generators, as a new interpreter would."""
         for seed in self.reseeders:
             seed()

@@ -1,4 +1,4 @@
-"""Import what the keeper names, and fork a child for each run. It never runs a repro itself."""
+"""Import what the warm supervisor asks for, and fork a child for each run."""
 
 from __future__ import annotations
 
@@ -19,7 +19,10 @@ from .safety import Safety
 
 @contextlib.contextmanager
 def compile_workers_on_demand() -> Iterator[None]:
-    """Some releases start Inductor's worker processes at import, and children would share them."""
+    """Delay Inductor's workers.
+
+    Some releases start them at import, and children would share them.
+    """
     ours = "TORCH_WARM_POOL" not in os.environ
     os.environ.setdefault("TORCH_WARM_POOL", "0")
     yield
@@ -43,7 +46,7 @@ def prepare(imports: Imports, safety: Safety, modules: list[str], *, hide: bool)
 
 
 def wait_for(pid: int, leaving: int) -> dict[str, int]:
-    """The kernel takes a while to free a large process, so a child may tell its status first."""
+    """Wait for a child's status. It may report early, since freeing a large process takes time."""
     while True:
         readable = select.select([leaving], [], [], 0.02)[0]
         if readable and (said := os.read(leaving, 1)):
@@ -68,7 +71,7 @@ def main() -> None:
     imports = Imports(safety.after_import)
     functions = None
     killed: list[int] = []
-    gc.disable()  # imports make little garbage, and looking for it is a fifth of their time
+    gc.disable()  # imports make little garbage, and collecting takes a fifth of their time
     while True:
         request, descriptors = receive(line)
         if "import" in request:
@@ -81,7 +84,7 @@ def main() -> None:
         if request["patches"] and functions is None:
             gc.unfreeze()
             functions = patches.index_functions()
-        gc.freeze()  # or each child's collector would copy all our pages
+        gc.freeze()  # otherwise each child's collector would copy all shared pages
         leaving = os.pipe()
         pid = os.fork()
         if pid == 0:

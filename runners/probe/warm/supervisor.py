@@ -1,8 +1,9 @@
 """Watch a warm server and its children, as `supervise.py` watches a command.
 
-Its argument is the supervisor's order, with the server as the command, and with `wipe`: the folders
-that are put back after each run, but for the paths in `keep`. It then takes one request per line of
-standard input, and answers each with one line. After an answer with `refused`, it ends.
+It takes the same JSON argument, with the server as the command. That also has `wipe`, the folders
+that are reset after each run, and `keep`, the paths in them to leave alone. It then reads one
+request per line of standard input, and answers each with one line. It exits after an answer that
+has `refused`.
 """
 
 from __future__ import annotations
@@ -38,18 +39,21 @@ MOST_KEPT_BYTES = 32 << 20
 
 
 class RefusedError(Exception):
-    """This server cannot go on. Its arguments are why, and the import at fault if there is one."""
+    """The server cannot continue.
+
+    The arguments are the reason and, if known, the failing import.
+    """
 
 
 class Supervisor:
-    def __init__(self, order: dict[str, Any]) -> None:
-        self.order = order
+    def __init__(self, arguments: dict[str, Any]) -> None:
+        self.arguments = arguments
         self.line, theirs = socket.socketpair()
         self.output, inlet = os.pipe()
-        prune_objects(order["objects"], whole=False)
-        link_objects(order["objects"])
-        command = [*order["command"], str(theirs.fileno())]
-        self.server = start({**order, "command": command}, inlet, theirs.fileno())
+        prune_objects(arguments["objects"], whole=False)
+        link_objects(arguments["objects"])
+        command = [*arguments["command"], str(theirs.fileno())]
+        self.server = start({**arguments, "command": command}, inlet, theirs.fileno())
         theirs.close()
         os.close(inlet)
         self.prelude_log: bytes | None = None
@@ -58,16 +62,16 @@ class Supervisor:
         self.message: dict[str, Any] = {}
 
     def run(self, request: dict[str, Any]) -> dict[str, Any]:
-        order = {**self.order, "timeout": request["timeout"]}
-        patient = {**self.order, "timeout": request["import_timeout"]}
+        arguments = {**self.arguments, "timeout": request["timeout"]}
+        for_imports = {**self.arguments, "timeout": request["import_timeout"]}
         if self.prelude_log is None:
-            self.prelude_log = self.prepare(request["prelude"], patient, hide=False)
+            self.prelude_log = self.prepare(request["prelude"], for_imports, hide=False)
         if request["preload"] != self.preloaded:
-            self.prepare(request["preload"], patient, hide=True)
+            self.prepare(request["preload"], for_imports, hide=True)
             self.preloaded = request["preload"]
             self.remember_files()
         for name, data in request.pop("files").items():
-            path = os.path.join(order["cwd"], name)
+            path = os.path.join(arguments["cwd"], name)
             os.makedirs(os.path.dirname(path), exist_ok=True)
             with open(path, "wb") as file:
                 file.write(content := base64.b64decode(data))
@@ -78,19 +82,19 @@ class Supervisor:
         os.close(inlet)
         written = [self.prelude_log]
         log = Log(written.append)
-        exit_report = watch(self.status, [output, self.line.fileno()], log, order)
+        exit_report = watch(self.status, [output, self.line.fileno()], log, arguments)
         self.kill_children()
         if exit_report["end"] == "timeout":
             self.message = receive(self.line)[0]
         log.drain(output)
         log.finish()
         os.close(output)
-        exit_report = conclude(exit_report, order)
+        exit_report = conclude(exit_report, arguments)
         if exit_report["end"] == "stopped" or exit_report["out_of_memory"]:
             raise RefusedError("the run was stopped, or ran out of memory")
         try:
-            notes = json.loads(read_text(order["probe"], "warm.json"))
-        except ValueError:  # the child did not end in order
+            notes = json.loads(read_text(arguments["probe"], "warm.json"))
+        except ValueError:  # the child died before it wrote its notes
             notes = {}
         return {
             **notes,
@@ -98,14 +102,14 @@ class Supervisor:
             "log": b"".join(written).decode(errors="replace"),
         }
 
-    def prepare(self, modules: list[str], order: dict[str, Any], *, hide: bool) -> bytes:
-        """Have the server import these. Gives what they printed."""
+    def prepare(self, modules: list[str], arguments: dict[str, Any], *, hide: bool) -> bytes:
+        """Have the server import these modules, and return what they printed."""
         written: list[bytes] = []
         log = Log(written.append)
         transmit(self.line, {"import": modules, "hide": hide})
-        exit_report = watch(self.status, [self.output, self.line.fileno()], log, order)
+        exit_report = watch(self.status, [self.output, self.line.fileno()], log, arguments)
         if exit_report["end"] != "exit":
-            raise RefusedError("its imports did not end")
+            raise RefusedError("its imports did not finish")
         if self.message.get("refused"):
             raise RefusedError(self.message["refused"], self.message["module"] if hide else None)
         log.drain(self.output)
@@ -128,17 +132,17 @@ class Supervisor:
                     os.kill(pid, signal.SIGKILL)
             time.sleep(0.002)
             if reap(self.server.pid) is not None or time.monotonic() > deadline:
-                raise RefusedError("the server died, or a child would not")
+                raise RefusedError("the server died, or a child could not be killed")
 
     def entries(self) -> list[str]:
-        """What lies at the top of the folders to wipe, and is ours to remove."""
-        folders = [folder for folder in self.order["wipe"] if os.path.isdir(folder)]
+        """List the top-level entries of the folders to wipe that may be removed."""
+        folders = [folder for folder in self.arguments["wipe"] if os.path.isdir(folder)]
         paths = [os.path.join(folder, name) for folder in folders for name in os.listdir(folder)]
-        spared = {*self.order["keep"], *folders}
+        spared = {*self.arguments["keep"], *folders}
         return [p for p in paths if p not in spared and os.lstat(p).st_uid == os.getuid()]
 
     def remember_files(self) -> None:
-        """Imports may have made files, which their modules count on."""
+        """Record the files that the imports created, since their modules may rely on them."""
         self.pristine, pending, size = {}, self.entries(), 0
         for path in pending:
             data = None
@@ -167,12 +171,12 @@ class Supervisor:
                 with open(path, "xb") as file:
                     file.write(data)
             os.chmod(path, mode)
-        link_objects(self.order["objects"])
+        link_objects(self.arguments["objects"])
 
 
 def main() -> None:
-    order = json.loads(sys.argv[1])
-    supervisor = Supervisor(order)
+    arguments = json.loads(sys.argv[1])
+    supervisor = Supervisor(arguments)
     try:
         for line in sys.stdin.buffer:
             send(1, json.dumps(supervisor.run(json.loads(line))).encode() + b"\n")
@@ -182,5 +186,5 @@ def main() -> None:
         send(1, json.dumps({"refused": why, "module": module}).encode() + b"\n")
     finally:
         kill_tree(supervisor.server.pid)
-        if order["remove"]:
-            shutil.rmtree(order["remove"], ignore_errors=True)
+        if arguments["remove"]:
+            shutil.rmtree(arguments["remove"], ignore_errors=True)

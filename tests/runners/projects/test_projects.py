@@ -152,7 +152,7 @@ def test_a_run_that_stops_early_or_selects_nothing_is_never_green(index, library
         grid = matrix(project=folder, command=["pytest", *arguments], torch="2.8")
         return grid.exit_status, next(c.result.signature for c in grid.cells if not c.expected)
 
-    assert last() == (3, "pytest broke off: Exit: bye")
+    assert last() == (3, "pytest stopped early: Exit: bye")
     assert last("-k", "absent") == (3, "no tests collected")
     library({"conftest.py": "def pytest_sessionfinish(session): session.exitstatus = 1"})
     assert last("tests/test_a.py::test_a")[0] == 1
