@@ -29,6 +29,7 @@ class PyTorchIndex:
         self.root = settings.pytorch_index_url.rstrip("/")
         self._roots = [self.root, settings.pytorch_files_url.rstrip("/")]
         self._web = web
+        self.missed_pages = 0  # how often `files` had to answer without reading its page
         self._is_enabled = settings.upstream
         self._backoff = Backoff(progress)
         self._was_pinged = False
@@ -51,6 +52,7 @@ class PyTorchIndex:
             if url in self._complete:
                 return self._pages[url]
             page = self._read(url, package)
+            self.missed_pages += page is None
             if page is None and url in self._pages:
                 return self._pages[url]
             files = [file for file in page or () if file.is_wheel and _belongs_to(file, variant)]

@@ -112,12 +112,15 @@ class Resolver:
             pins = self._stored.get(key) if not self._refresh or key in self._refreshed else None
             paths = (local_path(pin.wheel.url) for pin in pins or ())
             if not pins or not all(path.exists() for path in paths if path):
+                missed_before = self._pytorch.missed_pages
                 with self._progress.step(f"resolve dependencies for {build}"):
                     lock = tomllib.loads(self._compile(build, target, requested, versions))
                 pins = [_read_pin(entry, build, target) for entry in lock["packages"]]
                 self._require_python(pins, requested.requirements, target)
-                self._stored.put(key, pins)
-                self._refreshed.add(key)
+                # During an outage of PyTorch's index, uv may have taken the wrong torchvision.
+                if not build.from_pytorch or self._pytorch.missed_pages == missed_before:
+                    self._stored.put(key, pins)
+                    self._refreshed.add(key)
             return tuple(pins)
 
     def _require_python(

@@ -10,7 +10,9 @@ from runners.common.errors import CancelledError, UnreachableError
 from runners.common.progress import Progress
 from runners.common.settings import load_settings
 from runners.pipeline.indexes import Indexes
-from tests.support.wheels import torch_wheel
+from tests.support.commands import only
+from tests.support.wheels import torch_wheel, wheel
+from torchbisect import matrix
 
 
 class Pauses(Progress):
@@ -113,3 +115,17 @@ def test_a_long_outage_is_skipped_and_leaves_no_empty_page(indexes, network, mon
     monkeypatch.setattr(backoff, "SKIP_SECONDS", 0)
     assert len(listed(indexes, kind)) == 1
     assert indexes.catalog.problem is None
+
+
+def test_a_resolution_that_missed_a_page_is_not_stored(
+    pytorch, index, script, network, monkeypatch
+):
+    monkeypatch.setattr(backoff, "PAUSES", ())
+    pytorch.add("", "cpu", torch_wheel("2.8.0+cpu"))
+    pytorch.add("", "cpu", wheel("torchvision", "0.23.0+cpu"))
+    index.add(wheel("torchvision", "0.23.0"))
+    pytorch.statuses["/whl/cpu/torchvision/"] = [503] * 5
+    path = script(header='dependencies = ["torchvision"]')
+    results = [only(matrix(path, torch="2.8")) for _ in range(2)]
+    versions = [result.conditions.environment.packages["torchvision"] for result in results]
+    assert versions == ["0.23.0", "0.23.0+cpu"]
