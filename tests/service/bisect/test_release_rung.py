@@ -134,7 +134,7 @@ def test_a_pass_that_compiled_nothing_is_explained(index, script):
         ({"good": "2.8", "bad": "2.8.0"}, "both 2.8.0"),
         ({"good": "2.6..2.7"}, "where one is needed"),
         ({"until": "bottom"}, "--until"),
-        ({"match": "("}, "no regular expression"),
+        ({"match": "("}, "not a valid regular expression"),
         ({"match": "a", "any_failure": True}, "exclude each other"),
         ({"repo": "."}, "not a git repository"),
         ({"package": "absent"}, "no release of absent"),

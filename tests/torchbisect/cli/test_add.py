@@ -66,7 +66,7 @@ def test_an_issue_is_fetched_and_linked(issue, monkeypatch):
     cli("add", issue)
     assert load_repro(Path("repros/lib_7.py")).header.options.issue == issue
     assert "GitHub has no" in cli("add", f"{issue}8", status=2).stderr
-    assert "no address of an issue" in cli("add", issue.replace("issues", "x"), status=2).stderr
+    assert "not the URL of an issue" in cli("add", issue.replace("issues", "x"), status=2).stderr
     monkeypatch.setenv("TORCHBISECT_UPSTREAM", "off")
     assert "UPSTREAM is off" in cli("add", issue, status=2).stderr
 

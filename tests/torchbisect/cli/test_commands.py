@@ -150,7 +150,7 @@ def test_a_project_keeps_its_settings_in_pyproject(index, script, monkeypatch):
         (["absent.py"], "no such file"),
         (["repro.py", "--torch", "9.9"], "there is no torch 9.9"),
         (["repro.py", "--with", "torch==2.8"], "--torch"),
-        (["repro.py", "--with", "a b"], "no requirement"),
+        (["repro.py", "--with", "a b"], "not a valid requirement"),
         (["repro.py", "--timeout", "-1"], "above 0"),
         (["repro.py", "--runner", "ssh"], "--runner takes"),
         (["repro.py", "--python", "three"], "--python takes"),
