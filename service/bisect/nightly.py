@@ -15,7 +15,9 @@ def search_nightlies(
     old, new = Version(build_range.old.name), Version(build_range.new.name)
     nightlies = catalog.nightlies_between(old, new, runs.fixed.target)
     if not nightlies:
-        raise RungSkippedError(catalog.problem or f"no nightly between {old} and {new} can be had")
+        raise RungSkippedError(
+            catalog.problem or f"no nightly between {old} and {new} is available"
+        )
     narrowed = narrow(runs, build_range, nightlies, steady=steady)
     if narrowed is None:
         raise RungSkippedError("more runs contradict the ends of the range")

@@ -38,7 +38,7 @@ def test_one_declaration_reaches_the_command_line_python_rest_and_the_forms(
     assert json.loads(printed)["command"].endswith("--seed 7")
     call = f"import torchbisect as t; print(t.bisect({str(path)!r}, torch='2.8', seed=7).command)"
     assert output(COMMAND[0], "-c", call).endswith("--seed 7\n")
-    service = serve("--no-worker")
+    service = serve("--no-worker", forked=False)
     service.add(path)
     job = service.begin("bisections", repro="repro", seed=7)
     assert service.get(job)["command"].endswith("--seed 7")

@@ -49,7 +49,7 @@ def leads(
 
     diverging = sorted(filter(ranking.divergence, ranked), key=ranking.divergence, reverse=True)
     on_stack = sorted(filter(ranking.on_stack, ranked), key=ranking.on_stack, reverse=True)
-    found = best(diverging, "the two runs part after it")
+    found = best(diverging, "the two builds run different code after it")
     found += best(on_stack, "it changed, and is on the failing stack")
     if failure is None:
         return found

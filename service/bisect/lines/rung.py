@@ -100,7 +100,9 @@ class LinesRung:
         dependencies = [
             hunk for hunk in needed if self.tester.lines_run(hunk) or not hunk.unit(NEW)
         ]
-        notes = ["The budget ran out: fewer lines may do."] * self._searches[-1].cut_short
+        notes = [
+            "The time budget ran out, so some of these lines may not be needed."
+        ] * self._searches[-1].cut_short
         proof: Proof = "both" if flip.both_ways else "cure" if flip.host == self._bug else "cause"
         return LinesFindings(flip.hunks, report.lines(flip.hunks, dependencies), proof, notes=notes)
 
@@ -178,7 +180,11 @@ class LinesRung:
         else:
             why = f"the repro runs no Python line that changed, so {_NATIVE}"
         accidents = sum(hunk_search.accidents for hunk_search in self._searches)
-        rejected = f" Rejected as accidental: {counted(accidents, 'flip')}." if accidents else ""
+        rejected = (
+            f" Rejected as accidental: {counted(accidents, 'group')} that only hid the bug."
+            if accidents
+            else ""
+        )
         return f"No lines are blamed: {why}.{rejected}"
 
 

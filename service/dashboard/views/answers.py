@@ -42,7 +42,7 @@ class ShownChange:
         if found.lines:
             return f"{found.lines[0].file.rpartition('/')[2]}:{found.lines[0].start}"
         if (found.before.version, found.after.version) == (self.before, self.after):
-            return f"{found.commits} commits" if found.commits else "no narrower"
+            return f"{found.commits} commits" if found.commits else "cause not found"
         return f"{found.before.version} to {found.after.version}"
 
     @property

@@ -42,7 +42,7 @@ def test_a_library_axis_has_its_own_grid_and_its_own_answers(index, script, serv
     matrix(path, torch="2.7,2.8", env={"A": "b"})
     bisect(path, good="2.7", bad="2.8", until="release", steady=True)
     axis = words(serve("--no-worker").get("/")).partition("repro: torch against lib")[2]
-    assert "lib==9.0 ✓ ✓ lib==10.0 ✓ ✕A regression 2.7.1 → 2.8.0 no narrower" in axis
+    assert "lib==9.0 ✓ ✓ lib==10.0 ✓ ✕A regression 2.7.1 → 2.8.0 cause not found" in axis
     assert re.search(r"lib==10.0, A #\w+ ✓ ✕A regression 2.7.1 → 2.8.0 ✓ pass", axis)
 
 

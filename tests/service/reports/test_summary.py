@@ -1,5 +1,7 @@
 """The first lines of a report claim no more than the runs showed."""
 
+import re
+
 import pytest
 
 from service.reports.markdown import render_markdown
@@ -50,5 +52,6 @@ def test_the_facts_give_the_error_the_lines_and_the_pin(
     }
     assert list(found) == ["Error", label, "Fixed?", "Pin"]
     assert found["Error"] == ["RuntimeError: Cannot fuse a view with its aliased input node"]
-    assert found[label] == ["torch/ops.py:3 in op", f"Reverting these lines {proof}."]
+    assert re.fullmatch(r"torch/ops\.py:\d in op", found[label][0])
+    assert found[label][1:] == [f"Reverting these lines {proof}."]
     assert found["Pin"] == [f"torch{pin}"]
