@@ -1,13 +1,16 @@
 import gc
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
 from pathlib import Path
 
 import pytest
+from uv import find_uv_bin
 
 from runners.common import machine
+from tests.support.caches import reset_shared_cache, shares_cache
 from tests.support.pytorch_index import PyTorchIndex
 from tests.support.server import Index
 from tests.support.wheels import torch_wheel
@@ -63,8 +66,24 @@ def _isolated(request, tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.chdir(tmp_path / "project")
 
 
+@pytest.fixture(scope="session")
+def _uv_cache_template(tmp_path_factory):
+    """A cache in which uv has examined this Python, which takes longer than a tiny install."""
+    folder = tmp_path_factory.mktemp("uv")
+    for python in (sys.executable, Path(sys.executable).resolve()):
+        command = [find_uv_bin(), "python", "find", "--no-config", "--cache-dir", folder, python]
+        subprocess.run(command, env={}, check=True)
+    return folder
+
+
 @pytest.fixture
-def empty_index(monkeypatch):
+def empty_index(request, tmp_path, tmp_path_factory, monkeypatch, _uv_cache_template):
+    """A package index, and the cache for what is installed from it."""
+    cache = tmp_path / "cache"
+    if shares_cache(request.node):
+        reset_shared_cache(shared := tmp_path_factory.getbasetemp() / "shared-cache")
+        cache.symlink_to(shared)
+    shutil.copytree(_uv_cache_template, cache / "uv")
     server = Index()
     monkeypatch.setenv("PIP_INDEX_URL", server.simple)
     yield server

@@ -72,10 +72,12 @@ def cli_json(*arguments, status=0):
 
 
 def wait_until(condition, seconds=60):
-    deadline = time.monotonic() + seconds
+    """It asks less and less often, since each question takes CPU from what it waits for."""
+    started = time.monotonic()
     while not condition():
-        assert time.monotonic() < deadline, "waited in vain"
-        time.sleep(0.05)
+        waited = time.monotonic() - started
+        assert waited < seconds, "waited in vain"
+        time.sleep(min(0.05 + waited / 5, 0.4))
 
 
 def processes_with(word):

@@ -60,6 +60,7 @@ def suspects(change):
 
 
 @pytest.mark.parametrize("runner", ["venv", pytest.param("docker", marks=pytest.mark.docker)])
+@pytest.mark.own_cache
 def test_a_commit_is_found_with_no_compile_and_no_installed_file_changes(
     repository, release, find, tmp_path, runner
 ):

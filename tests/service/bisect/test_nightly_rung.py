@@ -76,6 +76,7 @@ def test_the_nightly_distribution_can_be_named(library, by_header):
     assert ends(found.changes[0]) == ("regression", "2025.6.1", "2025.6.2")
 
 
+@pytest.mark.own_cache
 def test_the_likely_next_builds_are_fetched_while_a_run_is_going(library, index, tmp_path):
     gate = tmp_path / "gate"
     a_nightly_waits = f"""
@@ -95,6 +96,7 @@ while "post" in lib._version.version and not os.path.exists({str(gate)!r}):
     assert index.downloads("2025.6.2-") == 1
 
 
+@pytest.mark.own_cache
 def test_an_interrupted_bisection_goes_on_with_no_finished_run_repeated(library, tmp_path):
     runs, stop = tmp_path / "runs", tmp_path / "stop"
     counts_its_runs = f"""

@@ -140,8 +140,8 @@ def test_kills_at_seeded_moments_lose_and_double_nothing(history, serve, script,
         for number in range(1, count + 1):
             (turns / "allowed" / str(number)).touch()
 
-    def finish(home, kills):
-        service, dice = serve(home=home, cache=home / "cache"), random.Random(6)
+    def finish(kills, **settings):
+        service, dice = serve(**settings), random.Random(6)
         answers = []
         for each in (path, absent):
             service.add(each)
@@ -171,10 +171,11 @@ def test_kills_at_seeded_moments_lose_and_double_nothing(history, serve, script,
         (change,) = answers[1]["changes"]
         ends = [(change[end]["version"], change[end]["runs"]) for end in ("before", "after")]
         cells = [(cell["version"], cell["outcome"]) for cell in answers[0]["cells"]]
+        service.stop()
         return cells, ends, change["lines"], answers[1]["pin"], results
 
-    calm = finish(tmp_path / "calm", 0)
-    assert finish(tmp_path / "killed", kills) == calm
+    calm = finish(0)
+    assert finish(kills, home=tmp_path / "killed", cache=tmp_path / "killed-cache") == calm
     assert ([version for version, _ in calm[1]], len(calm[0])) == (["2.7.1", "2.8.0"], 12)
 
 

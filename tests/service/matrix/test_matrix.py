@@ -58,6 +58,7 @@ def test_an_error_is_never_reused_but_a_repros_own_skip_is(index, script):
     assert cached(path)
 
 
+@pytest.mark.own_cache
 def test_the_timeout_does_not_count_the_install(index, script):
     gate = index.gates["/files/torch-2.8.0-py3-none-any.whl"] = threading.Event()
     with ThreadPoolExecutor() as pool:
@@ -80,6 +81,7 @@ def test_runs_go_in_parallel(index, script, tmp_path, monkeypatch):
     assert outcomes(matrix(paths, torch="2.8", timeout=30)) == ["pass", "pass"]
 
 
+@pytest.mark.own_cache
 def test_the_next_build_is_installed_while_a_run_goes_on(index, script, tmp_path, monkeypatch):
     monkeypatch.setenv("TORCHBISECT_JOBS", "2")
     installed = f"{tmp_path}/cache/environments/*/lib/*/*/torch-2.8.0.dist-info"

@@ -52,6 +52,7 @@ def test_the_one_hunk_that_matters_is_named_at_its_place_in_the_newer_build(find
     assert lines.diff.endswith("-    return x * 2\n+    return x * 3")
 
 
+@pytest.mark.own_cache
 def test_no_installed_file_changes(find, script, tmp_path):
     def installed():
         paths = tmp_path.glob("cache/**/torch/*.py")

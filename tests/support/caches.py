@@ -1,0 +1,41 @@
+"""Installs that outlast a test, since making one costs more than most tests' own work."""
+
+import shutil
+from pathlib import Path
+
+_TESTS = Path(__file__).parents[1]
+# Tests below these paths may find an environment installed, unless they are marked `own_cache`.
+# Environments are keyed by the hashes of their wheels, so a test never gets another's contents.
+_SHARING = [
+    "compatibility",
+    "runners/builds/test_index_settings.py",
+    "runners/docker/test_containers.py",
+    "runners/execution",
+    "runners/failures",
+    "runners/pipeline",
+    "runners/projects",
+    "runners/results",
+    "runners/warm",
+    "service",
+    "torchbisect/cli",
+]
+_KEPT_ENVIRONMENTS = 40  # each install measures the whole cache
+
+
+def shares_cache(test):
+    is_listed = any(test.path.is_relative_to(_TESTS / path) for path in _SHARING)
+    return is_listed and not test.get_closest_marker("own_cache")
+
+
+def reset_shared_cache(cache):
+    """Remove all that earlier tests left, except for their most recently used environments."""
+    cache.mkdir(exist_ok=True)
+    for path in cache.iterdir():
+        if path.name not in ("environments", "base-images"):
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
+    records = sorted(cache.glob("environments/*.json"), key=lambda path: path.stat().st_mtime)
+    for record in records[:-_KEPT_ENVIRONMENTS]:
+        record.unlink()
+        shutil.rmtree(record.with_suffix(""))
+    for folder in cache.glob("environments/*/objects"):
+        shutil.rmtree(folder)
