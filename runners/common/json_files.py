@@ -3,6 +3,7 @@
 import os
 import tempfile
 from collections.abc import Mapping
+from functools import cache
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -10,13 +11,15 @@ from pydantic import TypeAdapter, ValidationError
 
 T = TypeVar("T")
 
+_adapter_for = cache(TypeAdapter)  # making one takes longer than reading most files
+
 
 class JsonFiles(Generic[T]):
     """A folder of values of one type. A file that cannot be read counts as missing."""
 
     def __init__(self, folder: Path, kind: type[T]) -> None:
         self._folder = folder
-        self._adapter = TypeAdapter(kind)
+        self._adapter: TypeAdapter[T] = _adapter_for(kind)  # type: ignore[arg-type]
 
     def get(self, key: str) -> T | None:
         try:
