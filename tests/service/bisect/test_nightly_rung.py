@@ -161,5 +161,5 @@ def test_a_torch_nightly_leads_to_its_commit_on_main(pytorch, index, script, tmp
     assert change["rungs"][2]["tested"][0]["commit"] == sources[1][0]
     assert (
         "nightly: skipped, since --skip names it"
-        in cli("bisect", path, *flags, "--skip", "nightly").stdout
+        in cli("bisect", path, *flags, "--skip", "nightly", "--verbose").stdout
     )
