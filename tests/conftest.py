@@ -10,6 +10,8 @@ import pytest
 from uv import find_uv_bin
 
 from runners.common import machine
+from runners.common.settings import Settings
+from service.store.database import open_database
 from tests.support.caches import reset_shared_cache, shares_cache
 from tests.support.pytorch_index import PyTorchIndex
 from tests.support.server import Index
@@ -76,9 +78,22 @@ def _uv_cache_template(tmp_path_factory):
     return folder
 
 
+@pytest.fixture(scope="session")
+def _home_template(tmp_path_factory):
+    """A home whose database is migrated and empty."""
+    folder = tmp_path_factory.mktemp("migrated")
+    open_database(Settings.model_construct(home=folder)).dispose()
+    return folder
+
+
 @pytest.fixture
-def empty_index(request, tmp_path, tmp_path_factory, monkeypatch, _uv_cache_template):
-    """A package index, and the cache for what is installed from it."""
+def empty_index(
+    request, tmp_path, tmp_path_factory, monkeypatch, _uv_cache_template, _home_template
+):
+    """A package index, a cache for what is installed from it, and a database for the results."""
+    brings_its_own = request.node.path.parent.name == "compatibility"
+    if not (brings_its_own or (tmp_path / "home").exists()):
+        shutil.copytree(_home_template, tmp_path / "home")
     cache = tmp_path / "cache"
     if shares_cache(request.node):
         reset_shared_cache(shared := tmp_path_factory.getbasetemp() / "shared-cache")
