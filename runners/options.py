@@ -12,8 +12,8 @@ from typing import Annotated, Literal
 from packaging.requirements import Requirement
 from pydantic import Field
 
-from runners.common.declarations import Option, declared
 from runners.common.errors import BadInputError
+from runners.common.option_declarations import Option, declared
 from runners.repro.header import VARIABLE_NAME, checked_requirement
 from runners.repro.repro import Repro
 
@@ -80,6 +80,7 @@ class RunOptions:
             "REQUIREMENT",
             check=_requirements,
             remote=True,
+            label="Dependencies",
         ),
     ] = ()
     runner: Annotated[
@@ -138,6 +139,7 @@ class RunOptions:
             check=_date,
             remote=True,
             remote_type=date | None,
+            label="Dependencies as of",
         ),
     ] = None
 

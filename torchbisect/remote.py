@@ -11,8 +11,8 @@ from requests.adapters import HTTPAdapter
 from urllib3 import Retry
 
 from runners.builds.index_settings import without_password
-from runners.common.declarations import given
 from runners.common.errors import BadInputError, TorchbisectError, UnreachableError, root_cause_text
+from runners.common.option_declarations import given
 from runners.common.progress import Progress
 from runners.common.settings import Settings
 from runners.options import RunOptions

@@ -17,8 +17,8 @@ from runners.intake.cannot_fail import why_it_cannot_fail
 from runners.intake.portable import hard_coded_lines, make_portable
 from runners.intake.repair import import_for, readable, undefined_names, with_lines_on_top
 from runners.intake.versions import is_published, versions_named
-from runners.repro.distributions import WITH_TORCH, distribution_of
 from runners.repro.header import find_block, parse_header
+from runners.repro.package_names import WITH_TORCH, distribution_of
 from runners.repro.repro import imported_names
 
 _FOLLOW_TORCH = ("torchvision", "torchaudio", "triton")

@@ -14,7 +14,7 @@ from runners.failures.tracebacks import parse_stack, parse_traceback
 from runners.repro.gpu_detection import lacks_gpu
 from runners.repro.repro import COLLECTION, Repro
 from runners.results.result import Conditions, Outcome, Result
-from runners.results.undeclared import undeclared_import
+from runners.results.undeclared_imports import undeclared_import
 
 DOES_NOT_APPLY = 125
 NEEDS_GPU = "it needs a GPU, and this run has none. For a script, `add --portable` rewrites it."

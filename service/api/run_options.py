@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, Field, create_model
 
-from runners.common.declarations import Declared, declared
+from runners.common.option_declarations import Declared, declared
 from runners.options import RunOptions
 from service.api.common import Body, Text
 from service.bisect.request import Request, make_request

@@ -5,7 +5,7 @@ from typing import Any
 
 from runners.builds.build import Kind
 from runners.builds.index_settings import without_password
-from runners.common.declarations import given
+from runners.common.option_declarations import given
 from runners.execution.overlays import BACKEND_VARIABLE
 from runners.options import RunOptions
 from runners.repro.repro import PYTEST_ITSELF, Repro

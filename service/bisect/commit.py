@@ -9,8 +9,8 @@ from service.bisect.build_runs import BuildRuns
 from service.bisect.source_builds import compiled
 from service.bisect.source_tree import SourceTree
 from service.history.commit import Commit, History, HistoryError
+from service.history.commit_path import find_path
 from service.history.git import GitHistory
-from service.history.path import find_path
 from service.history.sources import Repository
 from service.search.verdict import Verdict
 

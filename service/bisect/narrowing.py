@@ -11,7 +11,7 @@ from service.bisect.answer import FoundChange, RungReport, Suspect, Tested
 from service.bisect.build_range import BuildRange, RungSkippedError
 from service.bisect.build_runs import BuildRuns
 from service.bisect.commit import CommitRung
-from service.bisect.layers import find_layer
+from service.bisect.compile_layers import find_layer
 from service.bisect.lines.rung import LinesFindings, LinesRung
 from service.bisect.lines.suspects import find_suspects
 from service.bisect.nightly import search_nightlies

@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, get_args
 from packaging.utils import canonicalize_name
 from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 
-from runners.common.declarations import Option
 from runners.common.errors import BadInputError, explain_invalid
+from runners.common.option_declarations import Option
 from runners.options import RemoteSeconds
 from runners.repro.header import PatternText
 from service.checks.changes import Change
@@ -61,7 +61,7 @@ class Request(BaseModel, frozen=True):
     skip: Annotated[
         tuple[Rung, ...],
         Option(
-            "A level of the search to leave out.",
+            "A level of the search to leave out: nightly, commit or lines.",
             "RUNG",
             remote=True,
             remote_type=Annotated[list[Rung], Field(max_length=len(RUNGS))],

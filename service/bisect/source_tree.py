@@ -6,8 +6,8 @@ from pathlib import PurePosixPath
 from runners.builds.build import Build, BuildRef, Kind
 from runners.common.hashing import content_hash
 from service.history.commit import HistoryError
+from service.history.commit_path import CommitPath
 from service.history.git import FileChange, GitHistory
-from service.history.path import CommitPath
 
 _ROOTS = ("", "src/", "python/", "lib/")
 _NOT_SHIPPED = {"test", "tests", "testing", "docs", "doc", "benchmarks", "examples", "tutorials"}

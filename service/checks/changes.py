@@ -38,11 +38,10 @@ def compile_remark(before: Result, after: Result) -> str | None:
             breaks = (
                 f" ({counted(passing.graph_breaks, 'graph break')})" if passing.graph_breaks else ""
             )
-            remark = f"{passing.conditions.build.name} compiled no graph{breaks}"
+            name = passing.conditions.build.name
+            remark = f"{name} compiled no graph{breaks}"
             if failing.graphs:
                 other = failing.conditions.build.name
                 remark += f", while {other} compiled {counted(failing.graphs, 'graph')}"
-            return (
-                f"{remark}. Its pass ran the code eagerly, and does not show that compiling worked."
-            )
+            return f"{remark}. So the pass on {name} does not show that compiling works."
     return None

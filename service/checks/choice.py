@@ -1,7 +1,7 @@
 """Which check to use."""
 
 from service.checks.check import Check, CheckOptions
-from service.checks.exit import ExitCheck
+from service.checks.exit_status import ExitCheck
 
 
 def make_check(options: CheckOptions) -> Check:

@@ -5,8 +5,8 @@ from contextlib import contextmanager, suppress
 from typing import Any
 
 from runners.builds.versions import select_version, select_versions
-from runners.common.declarations import given
 from runners.common.errors import BadInputError, UnreachableError, blaming
+from runners.common.option_declarations import given
 from runners.common.progress import Progress
 from runners.common.settings import Settings
 from runners.options import RunOptions

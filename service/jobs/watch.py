@@ -17,7 +17,7 @@ from runners.pipeline.indexes import Indexes
 from runners.repro.repro import Repro
 from service.bisect.request import Request
 from service.checks.changes import Change, find_changes
-from service.checks.exit import EXIT
+from service.checks.exit_status import EXIT
 from service.jobs.errors import QueueFullError
 from service.jobs.matrix_runs import grid_of
 from service.jobs.services import Services

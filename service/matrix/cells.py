@@ -7,7 +7,7 @@ from packaging.version import Version
 
 from runners.repro.header import Header
 from runners.results.result import Outcome, Result
-from service.checks.exit import EXIT, is_known_bad
+from service.checks.exit_status import EXIT, is_known_bad
 from service.search.verdict import Verdict
 
 

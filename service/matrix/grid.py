@@ -12,7 +12,7 @@ from runners.repro.header import Header
 from runners.repro.repro import COLLECTION, WHOLE_SUITE
 from runners.results.result import Outcome, Result
 from service.checks.changes import Change, find_changes
-from service.checks.exit import EXIT
+from service.checks.exit_status import EXIT
 from service.matrix.cells import Cell, make_cell, with_flakiness
 from service.matrix.json_shapes import ChangeJson, cell_json
 from service.search.verdict import Verdict

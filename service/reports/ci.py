@@ -24,7 +24,7 @@ def grid_headline(grid: Grid) -> str:
     known = sum(cell.verdict is Verdict.BAD for cell in cells) - new
     sentences = [f"{counted(new, 'new failure')}." if new else "Nothing new failed."]
     sentences += [f"{counted(errors, 'run')} could not take place."] * bool(errors)
-    sentences += [f"{counted(known, 'known failure')} showed again."] * bool(known)
+    sentences += [f"The headers list {counted(known, 'failure')} as known."] * bool(known)
     return " ".join(sentences)
 
 

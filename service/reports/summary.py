@@ -47,7 +47,11 @@ def change_headline(bisection: Bisection, change: FoundChange) -> str:
         gap = " The releases between them were not tested." * bool(change.untested)
         return f"{repro} {was} on {package} {old} and {now} on {new}.{gap}{other}"
     is_last = change is bisection.changes[-1] and bisection.fixed is is_fix
-    last = f"{old} is the last release {'' if is_last else 'before it '}that {was}."
+    last = (
+        f"{old} is the last release that {was}."
+        if is_last
+        else f"The release before it, {old}, {was}."
+    )
     return f"{package} {new} {'fixed' if is_fix else 'broke'} {repro}. {last}{other}"
 
 
@@ -96,7 +100,9 @@ def _cause(change: FoundChange) -> list[str]:
     good, bad = change.good, change.bad
     if good.compiled_nothing:
         compiles = f" {bad.version} compiles it." if bad.graphs else ""
-        lines.append(f"On {good.version}, torch.compile left this code uncompiled.{compiles}")
+        lines.append(
+            f"On {good.version}, torch.compile left the repro's code uncompiled.{compiles}"
+        )
     return lines
 
 
@@ -116,7 +122,7 @@ def _newest(bisection: Bisection, build: Tested) -> str:
     elif bisection.fixed is False:
         did = "fails too"
     else:
-        did = f"fails with {build.signature}"
+        did = f"fails with another error: {build.signature}"
     return f"{build.version}, {what}, {did.removesuffix('.')}."
 
 

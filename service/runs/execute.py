@@ -8,7 +8,7 @@ from runners.common.errors import TorchbisectError
 from runners.pipeline.pipeline import Pipeline
 from runners.repro.repro import Repro
 from runners.results.result import Conditions, Outcome, Result
-from service.checks.exit import end_alike
+from service.checks.exit_status import end_alike
 from service.runs.listener import announce
 from service.runs.reuse import still_valid
 from service.store.store import Store

@@ -59,7 +59,7 @@ def test_torch_scatter_compiles_and_fails_to_trace():
 def test_the_pina_report_bisects_to_2_8_0_and_the_subclass_check():
     flags = ["--good", "2.7", "--bad", "2.8", "--verbose"]
     output = cli("bisect", "pina_label_tensor_backward", *flags).stdout
-    assert output.startswith("torch 2.8.0 broke pina_label_tensor_backward. 2.7.1 is the last")
+    assert output.startswith("torch 2.8.0 broke pina_label_tensor_backward. The release before it")
     assert "Regression: torch 2.7.1 (e2d141db) to 2.8.0 (a1cb3cc0)" in output
     assert "2.7.1 compiled no graph" in output
     first = re.search(r"(torch/\S+\.py):(\d+)", output)

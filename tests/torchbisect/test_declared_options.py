@@ -4,7 +4,7 @@ import subprocess
 from pathlib import Path
 
 import runners
-from runners.common.declarations import declared
+from runners.common.option_declarations import declared
 from runners.options import RunOptions
 from service.bisect.request import Request
 from tests.support.commands import COMMAND

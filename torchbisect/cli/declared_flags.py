@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from runners.common.declarations import Declared, declared
+from runners.common.option_declarations import Declared, declared
 from runners.options import RunOptions
 from service.bisect.request import Request, make_request
 

@@ -34,7 +34,9 @@ def print_bisection(bisection: Bisection, *, as_json: bool, markdown: bool, verb
 def _render(bisection: Bisection, *, verbose: bool) -> list[Text]:
     facts = summary.facts(bisection)
     if bisection.changes:
-        report = f"Report it upstream with: torchbisect show --markdown {bisection.id}"
+        report = (
+            f"Print a report to paste into an issue: torchbisect show --markdown {bisection.id}"
+        )
         facts.append(summary.Fact("Next", [report]))
     blocks = [[plain(summary.headline(bisection), "bold")], _facts(facts)]
     for number, change in enumerate(bisection.changes):

@@ -141,9 +141,9 @@ def _totals(grid: Grid) -> str:
     )
     ran = sum(not cell.cached and cell.result.seconds is not None for cell in grid.cells)
     stored = sum(cell.cached for cell in grid.cells)
+    rest = len(outcomes) - ran - stored
+    sources = f"{ran} run now, {stored} from the store" + f", {rest} not run" * bool(rest)
     hint = (
         " For a log: torchbisect show REPRO VERSION" if any(o.is_failure for o in outcomes) else ""
     )
-    return (
-        f"{counted(len(outcomes), 'cell')}: {counts}. {ran} run now, {stored} from the store.{hint}"
-    )
+    return f"{counted(len(outcomes), 'cell')}: {counts}. {sources}.{hint}"

@@ -83,7 +83,7 @@ class TerminalProgress(Progress):
                 for step in list(self._steps)
             ]
             parts = [self.status, steps and f"Now: {'; '.join(steps)}"]
-            status_line = ". ".join(map(str, filter(None, parts))) or "Preparing the work"
+            status_line = ". ".join(map(str, filter(None, parts))) or "Still working"
             self.say(f"[{time.monotonic() - started:.0f} s] {status_line}.")
 
     def _draw(self) -> RenderableType:

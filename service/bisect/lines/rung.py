@@ -23,7 +23,7 @@ from service.bisect.lines.ranking import Ranking
 from service.bisect.lines.tester import HybridTester
 from service.bisect.lines.trace import Trace
 from service.bisect.progress import stretches
-from service.checks.exit import end_alike
+from service.checks.exit_status import end_alike
 from service.search.subset import Effect
 
 _LEAST_BUDGET, _MOST_BUDGET, _RUNS_IN_BUDGET = 120, 900, 60

@@ -14,7 +14,7 @@ from service.bisect.lines.hybrid import Hybrids
 from service.bisect.lines.hybrid_runs import HybridRuns
 from service.bisect.lines.trace import Trace
 from service.checks.check import Check
-from service.checks.exit import EXIT
+from service.checks.exit_status import EXIT
 from service.search.subset import Answer, Effect
 from service.search.verdict import Verdict
 

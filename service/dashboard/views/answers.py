@@ -10,7 +10,7 @@ from runners.results.result import Conditions, Result
 from service.bisect.answer import Bisection, FoundChange
 from service.bisect.request import Request
 from service.checks.changes import Change
-from service.checks.exit import EXIT
+from service.checks.exit_status import EXIT
 from service.matrix.grid import Grid, Row
 from service.store.jobs import ACTIVE
 from service.store.store import Store

@@ -26,9 +26,10 @@ class RecentChanges:
     @property
     def headline(self) -> str:
         where = f" on {self.builds}" if self.builds else ""
-        names = list(dict.fromkeys(each.row.repro for each in self.broken))
+        broken = (each for each in self.broken if each.change.direction is Direction.REGRESSION)
+        names = list(dict.fromkeys(each.row.repro for each in broken))
         if not names:
-            return f"Nothing newly broke{where}"
+            return f"No repro that passed before fails{where}"
         more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
         return f"Newly broken{where}: {', '.join(names[:_MOST_NAMED])}{more}"
 

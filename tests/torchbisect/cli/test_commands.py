@@ -43,7 +43,7 @@ def test_the_json_of_a_matrix_has_the_contracts_fields(index, script):
 
 def test_the_grid_tells_bugs_apart_marks_an_eager_pass_and_keeps_text_as_text(index, script):
     output = cli("matrix", script(TWO_BUGS, name="[red]x", options='known-bad = ">=2.8"')).stdout
-    assert output.startswith("Nothing new failed. 2 known failures showed again.\n")
+    assert output.startswith("Nothing new failed. The headers list 2 failures as known.\n")
     row = next(line for line in output.splitlines() if line.startswith("[red]x"))
     assert row.split() == ["[red]x", "pass*", "fail", "A", "fail", "B"]
     assert "fail B  TypeError: [bold]second[/bold] bug" in output
@@ -83,12 +83,12 @@ def test_bisect_prints_its_answer_and_show_prints_it_again(index, script):
     output = cli("bisect", script(TWO_BUGS), "--good", "2.7", "--bad", "2.8").stdout
     second = "TypeError: [bold]second[/bold] bug"
     assert output.splitlines()[:7] == [
-        "torch 2.8.0 broke repro. 2.7.1 is the last release before it that works.",
+        "torch 2.8.0 broke repro. The release before it, 2.7.1, works.",
         "",
         "  Error    AssertionError: first bug",
         "  Cause    Not known exactly. It is somewhere between 2.7.1 and 2.8.0.",
-        "           On 2.7.1, torch.compile left this code uncompiled. 2.8.0 compiles it.",
-        f"  Fixed?   Cannot tell. 2.9.1, the latest release, fails with {second}.",
+        "           On 2.7.1, torch.compile left the repro's code uncompiled. 2.8.0 compiles it.",
+        f"  Fixed?   Cannot tell. 2.9.1, the latest release, fails with another error: {second}.",
         "  Pin      torch<2.8.0",
     ]
     assert "2.7.1 compiled no graph" in output

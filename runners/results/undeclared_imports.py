@@ -4,7 +4,7 @@ import re
 import sys
 
 from runners.failures.failure import Failure
-from runners.repro.distributions import WITH_TORCH, distribution_of
+from runners.repro.package_names import WITH_TORCH, distribution_of
 from runners.repro.repro import Repro
 from runners.results.result import Conditions
 
