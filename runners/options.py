@@ -19,6 +19,7 @@ from runners.repro.repro import Repro
 
 LONGEST_REMOTE_SECONDS = 3600
 RemoteSeconds = Annotated[float, Field(gt=0, le=LONGEST_REMOTE_SECONDS)] | None
+CHECKS = ("auto", "exit", "output", "time", "memory")
 _PYTHON = r"^3\.(9|[1-9][0-9])$"
 
 
@@ -41,6 +42,12 @@ def _python(text: str) -> str:
 def _seconds(number: float) -> float:
     if not 0 < number < math.inf:
         raise ValueError(f"takes a number of seconds above 0, not {number:g}")
+    return number
+
+
+def _tolerance(number: float) -> float:
+    if not 0 <= number < math.inf:
+        raise ValueError(f"takes a share such as 0.05, which is 5%, and not {number:g}")
     return number
 
 
@@ -142,6 +149,34 @@ class RunOptions:
             label="Dependencies as of",
         ),
     ] = None
+    check: Annotated[
+        str | None,
+        Option(
+            "What to compare between builds. auto tries each in turn. Default: auto for a "
+            "bisection with a good and a bad version, and otherwise exit.",
+            "|".join(CHECKS),
+            CHECKS,
+            remote=True,
+        ),
+    ] = None
+    metric: Annotated[
+        str | None,
+        Option(
+            "Compare the printed number that this expression's group captures. Lower is better.",
+            "REGEX",
+            remote=True,
+        ),
+    ] = None
+    tolerance: Annotated[
+        float | None,
+        Option(
+            "The relative difference that is ignored. Default: 0.1 for time and memory, and the "
+            "last digit for output.",
+            "X",
+            check=_tolerance,
+            remote=True,
+        ),
+    ] = None
 
     def __post_init__(self) -> None:
         for each in declared(RunOptions):
@@ -149,6 +184,10 @@ class RunOptions:
                 object.__setattr__(self, each.name, each.checked(getattr(self, each.name)))
             except ValueError as error:
                 raise BadInputError(f"{each.flag} {error}", each.key) from None
+        if self.metric and self.check in ("exit", "output"):
+            raise BadInputError(
+                f"--metric goes with time or memory, not --check {self.check}", "metric"
+            )
 
     def combinations(self) -> list[tuple[str, ...]]:
         """Each way to take one `--with` per package. A package named twice makes an axis."""

@@ -21,6 +21,7 @@ RELEASES = ["2.6.0", "2.7.0", "2.7.1", "2.8.0", "2.9.0", "2.9.1"]
 
 
 pytest_plugins = [
+    "tests.support.costs",
     "tests.support.docker",
     "tests.support.histories",
     "tests.support.postgres",

@@ -36,6 +36,9 @@ class Options(TypedDict, total=False):
     refresh: bool
     cold: bool
     exclude_newer: str | None
+    check: str | None
+    metric: str | None
+    tolerance: float | None
 
 
 class BisectOptions(Options, total=False):
@@ -59,6 +62,7 @@ def matrix(
     repros: ReproName | Sequence[ReproName] = (),
     *,
     torch: str | None = None,
+    baseline: str | None = None,
     project: ReproName | None = None,
     command: Sequence[str] = (),
     test: str | None = None,
@@ -72,7 +76,7 @@ def matrix(
     names = [repros] if isinstance(repros, str | os.PathLike) else repros
     subject = Subject.of(names, project, command, test=test)
     return watched_matrix(
-        subject, torch, RunOptions(**options), Progress(), lambda _grid: None, server
+        subject, torch, RunOptions(**options), Progress(), lambda _grid: None, server, baseline
     )
 
 
@@ -102,13 +106,14 @@ def watched_matrix(
     progress: Progress,
     watch: Callable[[Grid], None],
     server: str | None = None,
+    baseline: str | None = None,
 ) -> Grid:
     with _open(options, progress) as (pipeline, store):
         repros = subject.load(pipeline.settings, server)
         remote = None if server is None else Remote(server, pipeline.settings)
         if remote:  # so that a wrong token is reported before the runs, and not after them
             remote.upload(repros[0], [])
-        grid = run_matrix(pipeline, store, repros, torch, watch)
+        grid = run_matrix(pipeline, store, repros, torch, watch, baseline)
         if remote:
             _upload(remote, store, repros, grid, progress)
         return grid

@@ -19,6 +19,7 @@ from runners.options import RunOptions
 from runners.projects.pytest_runs import in_project, pytest_spec, run_suite
 from runners.repro.repro import Repro
 from runners.results.classify import classify, not_run
+from runners.results.measurements import MEASURE_VARIABLES
 from runners.results.result import Conditions, Result
 from runners.warm.servers import Servers
 
@@ -80,7 +81,11 @@ class Executor:
             repro.command,
             conditions.timeout,
             conditions.device,
-            {**options.env, **self._options.env},
+            {
+                **(MEASURE_VARIABLES if conditions.is_measured else {}),
+                **options.env,
+                **self._options.env,
+            },
             options.network,
             origin=repro.path,
             private=tuple(self._options.env),
@@ -102,7 +107,7 @@ class Executor:
             self._hold(environment)
             step = self._progress.step(f"run {repro.name} on {conditions.build}")
             # A lines search makes hundreds of runs, so they are not shown as steps.
-            with nullcontext() if patches or spec.trace else step:
+            with nullcontext() if patches or spec.trace or conditions.is_measured else step:
                 if warm and not self._options.cold:
                     done = self._servers.run(
                         environment, overlay, spec, conditions.backend, patches

@@ -4,7 +4,7 @@ import re
 import signal
 from dataclasses import replace
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from runners.common.errors import NotApplicableError, TorchbisectError
 from runners.execution.runner import Execution
@@ -13,11 +13,13 @@ from runners.failures.noise import printable
 from runners.failures.tracebacks import parse_stack, parse_traceback
 from runners.repro.gpu_detection import lacks_gpu
 from runners.repro.repro import COLLECTION, Repro
+from runners.results.measurements import Measurements, Sample
 from runners.results.result import Conditions, Outcome, Result
 from runners.results.undeclared_imports import undeclared_import
 
 DOES_NOT_APPLY = 125
 NEEDS_GPU = "it needs a GPU, and this run has none. For a script, `add --portable` rewrites it."
+_SAMPLE = TypeAdapter(Sample)
 _NEARLY_FULL = 64 << 20
 
 
@@ -31,6 +33,7 @@ class _Report(BaseModel):
     frames: int | None = None
     recompiles: int | None = None
     problem: str | None = None
+    warnings: tuple[str, ...] = ()
 
 
 def classify(repro: Repro, conditions: Conditions, execution: Execution) -> Result:
@@ -56,6 +59,7 @@ def classify(repro: Repro, conditions: Conditions, execution: Execution) -> Resu
         repeat=execution.repeat,
         warm=execution.warm,
         trace=exit_report.trace,
+        measurements=_measurements(exit_report.report, report),
         test_id=repro.test,
         seconds=round(exit_report.seconds, 3),
         graphs=report.graphs or (0 if exit_report.report else None),
@@ -77,6 +81,14 @@ def classify(repro: Repro, conditions: Conditions, execution: Execution) -> Resu
     if advice := undeclared_import(repro, conditions, failure):
         return replace(result, outcome=Outcome.ERROR, reason=advice)
     return replace(result, outcome=outcome, failure=failure)
+
+
+def _measurements(text: str, report: _Report) -> Measurements | None:
+    try:
+        sample = _SAMPLE.validate_json(text)
+    except ValidationError:  # the process did not end normally, so the hook wrote nothing
+        return None
+    return Measurements((sample,), tuple(map(printable, report.warnings)))
 
 
 def not_run(conditions: Conditions, error: TorchbisectError) -> Result:

@@ -1,14 +1,16 @@
 """One run of one repro on one build."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 from uuid import UUID, uuid4
 
 from runners.builds.build import Build
+from runners.common.hashing import content_hash
 from runners.environments.environment import Environment
 from runners.failures.failure import Failure
 from runners.failures.signature import signature
+from runners.results.measurements import MEASURE_VARIABLE, Measurements, Sample
 
 
 class Outcome(StrEnum):
@@ -46,6 +48,24 @@ class Conditions:
     # The forced backend; `variables_hash` covers it.
     backend: str | None = field(default=None, compare=False)
 
+    @property
+    def build_key(self) -> str:
+        """It is the same for the same build in the same environment."""
+        return content_hash(self.environment and self.environment.id, self.build.name)
+
+    @property
+    def is_measured(self) -> bool:
+        return MEASURE_VARIABLE in self.variable_names
+
+    @property
+    def measured(self) -> "Conditions":
+        """The conditions of a run for the checks of output, time and memory."""
+        return replace(
+            self,
+            variable_names=(*self.variable_names, MEASURE_VARIABLE),
+            variables_hash=content_hash(self.variables_hash, MEASURE_VARIABLE),
+        )
+
 
 @dataclass(frozen=True)
 class Result:
@@ -63,8 +83,13 @@ class Result:
     trace: str = field(default="", compare=False, repr=False)  # filled on request, and never stored
     test_id: str | None = None
     part_of: UUID | None = None  # for a test: the run of its whole suite
+    measurements: Measurements | None = None  # None after a crash, and in an older result
     id: UUID = field(default_factory=uuid4)
     finished: datetime = field(default_factory=lambda: datetime.now(UTC))
+
+    @property
+    def samples(self) -> tuple[Sample, ...]:
+        return self.measurements.samples if self.measurements else ()
 
     @property
     def signature(self) -> str | None:

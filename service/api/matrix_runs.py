@@ -13,9 +13,9 @@ from service.api.common import WRITE, Limit, Offset, Page, Text, TheServices
 from service.api.errors import documented
 from service.api.events import LastEventId, follow
 from service.api.run_options import RunBody, Status, run_options_of
-from service.jobs.matrix_runs import grid_of
+from service.jobs.matrix_runs import compared_grid_of
 from service.jobs.services import Services
-from service.matrix.json_shapes import CellJson, ChangeJson
+from service.matrix.json_shapes import CellJson, ChangeJson, DifferenceJson, WarningJson
 from service.store.sql import with_zone
 from service.store.tables import JobRow
 
@@ -28,6 +28,9 @@ class NewMatrixRun(RunBody):
         Annotated[Text, Field(min_length=1)] | Annotated[list[Text], Field(max_length=100)] | None
     ) = Field(
         default=None, description="As `--torch` takes them, or as a list.", examples=["2.7,2.8"]
+    )
+    baseline: Text | None = Field(
+        default=None, description="The build that `check` compares with. Default: the oldest."
     )
 
 
@@ -46,6 +49,11 @@ class MatrixRun(BaseModel):
 class MatrixRunWithCells(MatrixRun):
     cells: list[CellJson] = Field(description="The cells that have finished so far.")
     changes: list[ChangeJson]
+    differences: list[DifferenceJson] = Field(description="Of output, time or memory.")
+    undecided: list[str] = Field(description="Why a check could not compare a build.")
+    warnings: list[WarningJson] = Field(
+        description="Deprecation warnings that a build newly raises."
+    )
 
 
 def _job(services: TheServices, id: UUID) -> JobRow:
@@ -60,7 +68,7 @@ def start_matrix_run(services: TheServices, body: NewMatrixRun) -> MatrixRunWith
     """Run repros on builds of torch. If the same job is queued or running, it is returned."""
     torch = ",".join(body.torch) if isinstance(body.torch, list) else body.torch
     return get_matrix_run(
-        services, services.submitter.matrix(body.repros, torch, run_options_of(body))
+        services, services.submitter.matrix(body.repros, torch, body.baseline, run_options_of(body))
     )
 
 
@@ -77,7 +85,7 @@ def list_matrix_runs(
 def get_matrix_run(services: TheServices, job: TheJob) -> MatrixRunWithCells:
     """Get a matrix run's status and cells."""
     return MatrixRunWithCells(
-        **dict(_summary(services, job)), **grid_of(services.store, job.id).to_json()
+        **dict(_summary(services, job)), **compared_grid_of(services.store, job).to_json()
     )
 
 

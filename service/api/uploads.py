@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
 from runners.common.errors import BadInputError, blaming
 from runners.repro.repro import Repro, repro_from_files
 from runners.results.result import Result
+from service.checks.quantities import MEASURED
 from service.matrix.json_shapes import result_json
 from service.store.store import Store
 
@@ -82,6 +83,7 @@ def _require_valid(result: Result, repro: Repro) -> None:
         raise ValueError("a count of graphs is out of range")
     if not all(0 <= (seconds or 0) < math.inf for seconds in (result.seconds, conditions.timeout)):
         raise ValueError("a duration is out of range")
+    _require_valid_measurements(result)
     facts: dict[str, Any] = dict(result_json(result))
     for version in (build.version, *facts["packages"].values()):
         Version(version)
@@ -90,3 +92,13 @@ def _require_valid(result: Result, repro: Repro) -> None:
     if any("\0" in text for text in texts if isinstance(text, str)):
         raise ValueError("a text holds a NUL")
     _RESULT.dump_json(result)  # fails on half a surrogate pair, wherever it is
+
+
+def _require_valid_measurements(result: Result) -> None:
+    if measured := result.measurements:
+        samples = (*measured.samples, *measured.baseline_samples)
+        costs = (quantity.read(sample) for sample in samples for quantity in MEASURED)
+        if not all(0 <= (cost or 0) < 2**63 for cost in costs):
+            raise ValueError("a measurement is out of range")
+        if len(measured.baseline_samples) not in (0, len(measured.samples)):
+            raise ValueError("`baseline_samples` must pair up with `samples`")

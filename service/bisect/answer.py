@@ -9,7 +9,8 @@ from pydantic import BaseModel, Field
 from runners.builds.build import Kind
 from runners.results.result import Outcome
 from service.bisect.request import Request, Rung
-from service.checks.check import Direction
+from service.checks.check import CheckName, Direction
+from service.search.verdict import Verdict
 
 # What the guilty hunks do when they are applied to the other build: cure the bug, or cause it.
 Proof = Literal["both", "cure", "cause"]
@@ -30,6 +31,9 @@ class Tested(BaseModel):
     result_id: UUID
     runs: int
     failures: int
+    verdict: Verdict | None = None  # None in an older answer
+    seen: str = ""  # what a check of output, time or memory saw, in words
+    values: list[float] = []  # of each run, for a check of time or memory
 
     @property
     def is_flaky(self) -> bool:
@@ -43,6 +47,7 @@ class Tested(BaseModel):
     @property
     def detail(self) -> str:
         reason = "compiled no graph" if self.compiled_nothing else self.signature or ""
+        reason = self.seen or reason
         runs = (
             f"{self.failures} of {self.runs} runs"
             if self.is_flaky
@@ -113,6 +118,7 @@ class Mark(BaseModel):
     version: str
     outcome: Outcome
     result_id: UUID
+    verdict: Verdict | None = None
 
 
 class Step(BaseModel):
@@ -137,6 +143,12 @@ class FoundChange(BaseModel):
     confidence: float  # the probability that the good end does not have the bug
     bug_is_new: bool = True  # whether `after` is the end with the bug that was followed
     flaky: bool = False
+    check: CheckName = "exit"
+    difference: str | None = None  # the printed lines that differ, as a diff
+    quantity: str | None = None  # what `ratio` compares, such as "run time"
+    ratio: float | None = None  # after over before
+    interval: tuple[float, float] | None = None  # of the ratio, at 99%
+    values: tuple[float, float] | None = None  # before and after, in seconds or bytes
     other_bug: bool = False  # it lies in the range, but is not about the bug that was asked about
     layer: Layer | None = None
     moved: dict[str, tuple[str | None, str | None]] = {}  # what else differs between the ends
@@ -172,6 +184,8 @@ class Bisection(BaseModel):
     # the values of `--env` may be secrets.
     conditions_hash: str = ""
     setting: str = ""  # what all runs had in common: Python, device and runner
+    check: CheckName = "exit"  # the one that it followed
+    quantity: str | None = None  # that of the `values` in `tested`
     summary: str = ""
     changes: list[FoundChange] = []
     pin: str | None = None

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from runners.builds.build import BuildRef
+from runners.results.result import Result
 from service.bisect.build_runs import BuildRuns
 from service.checks.check import Check
 from service.search.boundary import Search
@@ -56,17 +57,22 @@ def narrow(
     builds = {position: build for position, build in enumerate(line) if build}
     search = Search(
         len(line),
-        steady=steady,
+        steady=steady or runs.is_measuring,
         untestable=set(range(len(line))) - builds.keys(),
         checkpoints=[position for position, build in builds.items() if build in checkpoints],
     )
+
+    def record(position: int, result: Result) -> None:
+        """A measured result is made of several runs, so it needs no repeat to confirm it."""
+        for _ in range(1 + runs.is_measuring):
+            fresh = runs.is_measuring or runs.is_fresh(result)
+            search.record(position, build_range.check.verdict(result), fresh=fresh)
+
     stored, cached = runs.ever_run(build_range.old.package), runs.pipeline.cache.installed()
     for position, build in builds.items():
         if build in (build_range.old, build_range.new) or build.name in stored:
             for result in runs.results(build):
-                search.record(
-                    position, build_range.check.verdict(result), fresh=runs.is_fresh(result)
-                )
+                record(position, result)
     installed = {
         position
         for position, build in builds.items()
@@ -75,7 +81,7 @@ def narrow(
     while (next_position := search.next(installed)) is not None:
         _show(runs, build_range, between, None)
         runs.fetch_ahead(builds[position] for position in search.upcoming(next_position, installed))
-        search.record(next_position, build_range.check.verdict(runs.run(builds[next_position])))
+        record(next_position, runs.run(builds[next_position]))
     boundary = search.boundary()
     if boundary is None:
         return None

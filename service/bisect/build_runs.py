@@ -1,8 +1,8 @@
 """Run builds for one bisection. Each result is stored at once, and stored results are reused."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from datetime import datetime
 from uuid import UUID
@@ -17,7 +17,9 @@ from runners.results.result import Conditions, Result
 from service.bisect.answer import Mark, Tested
 from service.bisect.progress import LadderRecorder
 from service.checks.check import Check
+from service.checks.time_and_memory import CostCheck
 from service.runs.execute import install_ahead, run_and_store
+from service.runs.measure import measure_and_store
 from service.runs.reuse import stored_for
 from service.search.verdict import Verdict
 from service.store.store import Store
@@ -53,7 +55,7 @@ class BuildRuns:
         self.ladder = ladder
         self.may_be_warm = not store.is_cold_only(repro.revision)
         self._plans: dict[BuildRef, Conditions | Result] = {}
-        self._results: dict[BuildRef, list[Result]] = {}
+        self._results: dict[tuple[BuildRef, bool], list[Result]] = {}
         self._stack = ExitStack()
         self._fetcher = self._stack.enter_context(thread_pool(1, pipeline.progress))
         self._fetches: list[Future[None]] = []
@@ -77,9 +79,42 @@ class BuildRuns:
         assert isinstance(planned, Conditions)
         return planned
 
+    @property
+    def is_measuring(self) -> bool:
+        return self.check.name != "exit"
+
+    @contextmanager
+    def judged_by(self, check: Check) -> Iterator[None]:
+        """In this block, builds are run for another check, and judged by it."""
+        outer, self.check = self.check, check
+        try:
+            yield
+        finally:
+            self.check = outer
+
+    def own_check(self, check: CostCheck, build: BuildRef) -> CostCheck:
+        """The check with this build as its baseline."""
+        with self.judged_by(check):
+            planned = self._plan(build)
+        return check.against(planned if isinstance(planned, Conditions) else planned.conditions)
+
+    def alone(self, check: CostCheck, build: BuildRef) -> Result:
+        """One measured run of a build, which shows whether it can be a baseline."""
+        with self.judged_by(self.own_check(check, build)):
+            return self.deciding_result(build)
+
+    def against(self, check: CostCheck, build: BuildRef) -> CostCheck | None:
+        """The check with this build as its baseline, or None if it cannot be measured."""
+        own = self.own_check(check, build)
+        return None if own.why_unknown(self.alone(check, build)) else own
+
     def results(self, build: BuildRef) -> list[Result]:
         """The stored and new results of a build, oldest first. Nothing is run."""
-        if build not in self._results:
+        return list(filter(self.check.can_judge, self._known(build)))
+
+    def _known(self, build: BuildRef) -> list[Result]:
+        key = build, self.is_measuring
+        if key not in self._results:
             planned = self._plan(build)
             stored = (
                 stored_for(self.pipeline, self._store, self.repro, planned)
@@ -89,8 +124,11 @@ class BuildRuns:
             usable = (
                 r for r in reversed(stored) if self.is_fresh(r) or not self.pipeline.options.fresh
             )
-            self._results[build] = list(usable)
-        return self._results[build]
+            if self.is_measuring and isinstance(planned, Conditions):
+                # It may become a baseline, which is run again, and stored addresses go stale.
+                usable = (replace(each, conditions=planned) for each in usable)
+            self._results[key] = list(usable)
+        return self._results[key]
 
     def run(self, build: BuildRef) -> Result:
         """Run the repro on a build once more, and store the result.
@@ -98,7 +136,13 @@ class BuildRuns:
         Only a build's first run is warm. Forks share their server's hash seed and addresses, so
         warm repeats would miss a failure that depends on those.
         """
-        known, planned = self.results(build), self._plan(build)
+        known, planned = self._known(build), self._plan(build)
+        if isinstance(planned, Conditions) and self.is_measuring:
+            known.append(
+                measure_and_store(self.pipeline, self._store, self.repro, self.check, planned)
+            )
+            self._say(build, known[-1], "")
+            return known[-1]
         if isinstance(planned, Conditions):
             self.pipeline.executor.release(keep=planned.environment)
         else:  # a fixed id, so that a continued bisection does not store this skip or error again
@@ -108,12 +152,13 @@ class BuildRuns:
         if self.may_be_warm and self._store.is_cold_only(self.repro.revision):
             raise WarmDisagreedError(build.name)
         known.append(result)
-        again = f" (run {len(known)})" if known[1:] else ""
-        forced = f" with the backend {self.fixed.backend}" if self.fixed.backend else ""
-        self.pipeline.progress.say(
-            f"{build.package} {build.name}{forced}: {self.check.describe(result)}{again}"
-        )
+        self._say(build, result, f" (run {len(known)})" if known[1:] else "")
         return result
+
+    def _say(self, build: BuildRef, result: Result, again: str) -> None:
+        forced = f" with the backend {self.fixed.backend}" if self.fixed.backend else ""
+        seen = self.check.describe(result)
+        self.pipeline.progress.say(f"{build.package} {build.name}{forced}: {seen}{again}")
 
     def deciding_result(self, build: BuildRef) -> Result:
         """The result that represents a build. If there is none yet, the build is run.
@@ -132,7 +177,7 @@ class BuildRuns:
             self.run(build)
 
     def confirm_cold(self, build: BuildRef) -> None:
-        if all(result.warm for result in self.results(build)):
+        if not self.is_measuring and all(result.warm for result in self.results(build)):
             self.run(build)
 
     def with_backend(self, build: BuildRef, backend: str) -> Result:
@@ -148,7 +193,7 @@ class BuildRuns:
             return other.deciding_result(build)
 
     def tested(self, build: BuildRef) -> Tested:
-        result = self.deciding_result(build)
+        check, result = self.check, self.deciding_result(build)
         verdicts = list(map(self.check.verdict, self.results(build)))
         return Tested(
             version=build.name,
@@ -160,8 +205,13 @@ class BuildRuns:
             graph_breaks=result.graph_breaks,
             compiled_nothing=result.compiled_nothing,
             result_id=result.id,
-            runs=len(verdicts) - verdicts.count(Verdict.UNKNOWN),
-            failures=verdicts.count(Verdict.BAD),
+            runs=len(result.samples)
+            if self.is_measuring
+            else len(verdicts) - verdicts.count(Verdict.UNKNOWN),
+            failures=0 if self.is_measuring else verdicts.count(Verdict.BAD),
+            verdict=check.verdict(result),
+            seen=(check.why_unknown(result) or check.describe(result)) if self.is_measuring else "",
+            values=check.values(result.samples) if isinstance(check, CostCheck) else [],
         )
 
     def marks(self, line: Sequence[BuildRef | None]) -> list[Mark]:
@@ -169,12 +219,18 @@ class BuildRuns:
         tried = {n: build for n, build in enumerate(line) if build and self.was_tried(build)}
         results = ((n, build, self.deciding_result(build)) for n, build in tried.items())
         return [
-            Mark(position=n, version=build.name, outcome=result.outcome, result_id=result.id)
+            Mark(
+                position=n,
+                version=build.name,
+                outcome=result.outcome,
+                result_id=result.id,
+                verdict=self.check.verdict(result),
+            )
             for n, build, result in results
         ]
 
     def was_tried(self, build: BuildRef) -> bool:
-        return bool(self._results.get(build))
+        return (build, self.is_measuring) in self._results and bool(self.results(build))
 
     def is_fresh(self, result: Result) -> bool:
         return result.finished >= self.since
@@ -187,6 +243,8 @@ class BuildRuns:
         """Install these builds in the background, and drop the installs that still wait."""
         for waiting in self._fetches:
             waiting.cancel()
+        if self.check.baseline:  # an install would disturb the measurements
+            return
         published = (build for build in likely if build.kind is not Kind.COMMIT)
         self._fetches = [self._fetcher.submit(self._fetch, build) for build in published]
 
@@ -196,4 +254,7 @@ class BuildRuns:
     def _plan(self, build: BuildRef) -> Conditions | Result:
         if build not in self._plans:
             self._plans[build] = self.pipeline.planner.plan(self.repro, build, self.fixed)
-        return self._plans[build]
+        planned = self._plans[build]
+        return (
+            planned.measured if self.is_measuring and isinstance(planned, Conditions) else planned
+        )

@@ -28,10 +28,12 @@ def command_line(repro: Repro, called: str, request: Request, options: RunOption
 def run_line(repro: Repro, conditions: Conditions) -> str | None:
     """The command that repeats a run, from the repro's folder.
 
-    None for a commit or a forced backend, which no flag can name.
+    None for a commit, a forced backend or a measured run, which no flag can name.
     """
     build, environment = conditions.build, conditions.environment
     if build.kind is Kind.COMMIT or BACKEND_VARIABLE in conditions.variable_names:
+        return None
+    if conditions.is_measured:
         return None
     torch = environment.build if environment else build
     own = (

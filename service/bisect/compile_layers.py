@@ -19,14 +19,10 @@ _BACKENDS: list[tuple[str, Layer]] = [
 def find_layer(runs: BuildRuns, build_range: BuildRange) -> Layer | None:
     """Returns None if the repro is flaky, or if a forced backend shows another bug first."""
     bad_result = runs.deciding_result(build_range.bug)
-    broke_a_limit = (
-        bad_result.failure and bad_result.failure.kind == "limit"
-    )  # with no compile, nothing is counted
-    if (
-        build_range.flaky
-        or broke_a_limit
-        or not (runs.repro.mentions_compile or bad_result.asked_to_compile)
-    ):
+    # Without torch.compile no graph is counted, and times cannot be compared.
+    is_count = bad_result.failure and bad_result.failure.kind == "limit"
+    compiles = runs.repro.mentions_compile or bad_result.asked_to_compile
+    if build_range.flaky or is_count or runs.check.baseline or not compiles:
         return None
     for backend, layer in _BACKENDS:
         result = runs.with_backend(build_range.bug, backend)

@@ -26,17 +26,20 @@ def check_newest(
     """Run the latest release, and a newer nightly if there is one."""
     latest = catalog.releases()[-1]
     check = build_range.check
-    last_bad = max(version_of(r) for r in scan.results() if check.verdict(r) is Verdict.BAD)
-    for version in [latest, *(v for v in catalog.nightlies()[-1:] if v > latest)]:
-        build = scan.build_ref(version)
-        runs.repeat_while_good(build, BAD_END_RUNS if build_range.flaky else 1)
-        bisection.newest.append(runs.tested(build))
-        if runs.verdict(build) is Verdict.GOOD:
-            # A pass on a build that is older than the last failure shows no fix.
-            bisection.fixed = True if version > last_bad else bisection.fixed
-        elif runs.verdict(build) is not Verdict.UNKNOWN:
-            has_this_bug = check.verdict(runs.deciding_result(build)) is Verdict.BAD
-            bisection.fixed = False if has_this_bug else None
+    bad = (version for version, verdict in scan.verdicts().items() if verdict is Verdict.BAD)
+    last_bad = max(bad, default=Version(build_range.bug.name))
+    # A cost is compared with that of the good end.
+    with runs.judged_by(check if check.baseline else runs.check):
+        for version in [latest, *(v for v in catalog.nightlies()[-1:] if v > latest)]:
+            build = scan.build_ref(version)
+            runs.repeat_while_good(build, BAD_END_RUNS if build_range.flaky else 1)
+            bisection.newest.append(runs.tested(build))
+            if runs.verdict(build) is Verdict.GOOD:
+                # A pass on a build that is older than the last failure shows no fix.
+                bisection.fixed = True if version > last_bad else bisection.fixed
+            elif runs.verdict(build) is not Verdict.UNKNOWN:
+                has_this_bug = check.verdict(runs.deciding_result(build)) is Verdict.BAD
+                bisection.fixed = False if has_this_bug else None
 
 
 def conclude(
@@ -46,11 +49,10 @@ def conclude(
     found: Sequence[tuple[Change, FoundChange]],
     releases: Sequence[Version],
 ) -> None:
-    tested = {version: runs.tested(scan.build_ref(version)) for version in sorted(scan.visited)}
-    known = {*tested, *(Version(each.version) for each in bisection.newest)}
-    verdicts = {version: runs.verdict(scan.build_ref(version)) for version in known}
-    passing = {version for version in known if verdicts[version] is Verdict.GOOD}
-    failing = {version for version in known if verdicts[version] is Verdict.BAD}
+    tested = scan.tested()
+    known = {Version(each.version): each for each in bisection.newest} | tested
+    passing = {version for version, each in known.items() if each.verdict is Verdict.GOOD}
+    failing = {v for v, each in known.items() if each.verdict in (Verdict.BAD, Verdict.OTHER)}
     for change, answer in found:
         before, after = version_of(change.before), version_of(change.after)
         # The pin of one change covers only the releases from its passing end, or from the last pass
@@ -73,7 +75,7 @@ def conclude(
     bisection.tested = list(tested.values())
     bisection.pin = pin_specifier(bisection.package, releases, passing, failing)
     bisection.summary = _summary(bisection, scan)
-    bisection.notes = _notes(scan, tested, verdicts, bisection)
+    bisection.notes = _notes(scan, tested, bisection)
     arguments = runs.repro.pytest_arguments
     if arguments is not None and not (runs.repro.test or any("::" in a for a in arguments)):
         bisection.notes.append(
@@ -87,15 +89,17 @@ def _summary(bisection: Bisection, scan: ReleaseScan) -> str:
     if scan.unreliable and not bisection.changes:
         flaky = ", ".join(map(str, sorted(scan.unreliable)))
         return f"No change can be trusted: the repro is flaky on {flaky}."
+    if bisection.check != "exit" and not bisection.changes:
+        return _no_difference(bisection, scan)
     if not evidence:
         return "The repro could not be run on any of these builds."
     first, last = min(evidence), max(evidence)
     span = f"{first}, the only build that could be tested"
     if first != last:
         span = f"all {len(evidence)} builds tested, from {first} to {last}"
-    if not failures:
+    if not failures and not bisection.changes:
         return f"The repro never failed: it passes on {span}."
-    if len(failures) == len(evidence):
+    if len(failures) == len(evidence) and bisection.check == "exit":
         rest = (
             "The way in which it fails changes."
             if bisection.changes
@@ -107,25 +111,34 @@ def _summary(bisection: Bisection, scan: ReleaseScan) -> str:
     )
 
 
+def _no_difference(bisection: Bisection, scan: ReleaseScan) -> str:
+    what, verdicts = bisection.quantity or bisection.check, scan.verdicts()
+    judged = [version for version in verdicts if verdicts[version] is not Verdict.UNKNOWN]
+    ends = (end for end in (scan.plan.good, scan.plan.bad) if end)
+    if not judged[1:] or not all(end in judged for end in ends):
+        return f"It is unknown whether its {what} changes."
+    return f"Its {what} is the same on {min(judged)} and on {max(judged)}."
+
+
 def _notes(
     scan: ReleaseScan,
     tested: dict[Version, Tested],
-    verdicts: dict[Version, Verdict],
     bisection: Bisection,
 ) -> list[str]:
     good, bad = scan.plan.good, scan.plan.bad
     notes = []
-    if good and verdicts[good] is Verdict.BAD:
-        notes.append(f"{good} was given as good, but it fails.")
-    if bad and verdicts[bad] is Verdict.GOOD:
-        notes.append(f"{bad} was given as bad, but it passes.")
+    is_exit = bisection.check == "exit"
+    if good in tested and tested[good].verdict is Verdict.BAD:
+        notes.append(f"{good} was given as good, but it {'fails' if is_exit else 'is worse'}.")
+    if bad in tested and (is_exit or bisection.changes) and tested[bad].verdict is Verdict.GOOD:
+        notes.append(f"{bad} was given as bad, but it {'passes' if is_exit else 'is no worse'}.")
     if bisection.request.match is not None and not any(map(scan.is_followed, scan.results())):
         notes.append(f"No failure matches {bisection.request.match!r}.")
     for version, each in tested.items():
         if version in scan.unreliable:
             notes.append(f"{version} is left out: it failed, but the failure did not repeat.")
-        elif verdicts[version] is Verdict.UNKNOWN:
-            notes.append(f"{version} could not be tested: {each.signature}")
+        elif each.verdict is Verdict.UNKNOWN:
+            notes.append(f"{version} could not be tested: {each.seen or each.signature}")
     eager = [each.version for each in tested.values() if each.compiled_nothing]
     if eager and not bisection.changes:
         notes.append(f"{', '.join(eager)} compiled no graph, so the code ran eagerly there.")

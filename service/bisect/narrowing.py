@@ -1,7 +1,7 @@
 """Narrow one change of the release rung with each of the later rungs."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
 from runners.builds.build import BuildRef, Kind
@@ -16,7 +16,7 @@ from service.bisect.lines.rung import LinesFindings, LinesRung
 from service.bisect.lines.suspects import find_suspects
 from service.bisect.nightly import search_nightlies
 from service.bisect.request import RUNGS, Request, Rung
-from service.checks.changes import Change, compile_remark
+from service.checks.changes import Change, compile_remark, time_remarks
 from service.checks.check import Direction
 from service.history.commit import History, HistoryError
 from service.history.sources import Repository, open_history
@@ -48,6 +48,8 @@ class ChangeNarrower:
 
     def follow(self, change: Change, build_range: BuildRange, *, other_bug: bool) -> FoundChange:
         request, ladder = self._request, self._runs.ladder
+        for end in build_range.pair:
+            self._runs.deciding_result(end)  # a step of time or memory has a baseline of its own
         state = _Narrowed(
             build_range, [self._report("release", build_range, [build_range.old, build_range.new])]
         )
@@ -158,7 +160,8 @@ class ChangeNarrower:
         old, new = build_range.pair
         self._confirm_cold(build_range)
         before, after = runs.deciding_result(old), runs.deciding_result(new)
-        direction = runs.check.direction(before, after) or change.direction
+        is_exit = not runs.is_measuring
+        direction = (is_exit and runs.check.direction(before, after)) or change.direction
         passed = runs.verdict(build_range.old) is Verdict.GOOD
         last_pass = (
             build_range.old.name
@@ -169,19 +172,25 @@ class ChangeNarrower:
         )
         ends = [self._tested(old), self._tested(new)]
         notes = []
-        if direction is Direction.CHANGED and build_range.bug_is_new:
+        if is_exit and direction is Direction.CHANGED and build_range.bug_is_new:
             notes.append(
                 f"{old.name} fails in another way, which may hide this bug: it may be older."
             )
-        elif direction is Direction.CHANGED:
+        elif is_exit and direction is Direction.CHANGED:
             notes.append(f"{new.name} fails in another way, so this bug may only be hidden.")
         notes += [
             f"{end.version} could not be run again to confirm it."
             for end in ends
-            if end.runs < 2 and not build_range.hidden_at
+            if is_exit and end.runs < 2 and not build_range.hidden_at
         ]
-        notes += filter(None, [compile_remark(before, after)])
+        # Time and memory are compared in runs of these very two builds that take turns.
+        with runs.judged_by(runs.check.against(runs.conditions(old))):
+            compared = runs.deciding_result(old), runs.deciding_result(new)
+            evidence = runs.check.evidence(*compared)
+        notes += filter(None, [compile_remark(before, after)]) if is_exit else ()
+        notes += time_remarks(*compared) if evidence.check == "time" else ()
         return FoundChange(
+            **asdict(evidence),
             direction=direction,
             before=ends[0],
             after=ends[1],

@@ -19,6 +19,7 @@ from runners.builds.versions import (
 )
 from runners.common.errors import BadInputError
 from runners.results.result import Result
+from service.bisect.answer import Mark, Tested
 from service.bisect.build_range import BuildRange, narrow
 from service.bisect.build_runs import BuildRuns
 from service.bisect.request import Request
@@ -112,6 +113,9 @@ class ReleaseScan:
         """The verdict of each of `results`."""
         return {version_of(result): self._runs.check.verdict(result) for result in self.results()}
 
+    def tested(self) -> dict[Version, Tested]:
+        return {v: self._runs.tested(self.build_ref(v)) for v in sorted(self.visited)}
+
     def changes(self) -> list[Change]:
         return find_changes(self.results(), self._runs.check)
 
@@ -131,15 +135,19 @@ class ReleaseScan:
         left += [(min(ahead), max(ahead))] if ahead[1:] else []
         self._runs.ladder.show(
             len(line) - 1,
-            self._runs.marks([self.build_ref(v) if v in self.visited else None for v in line]),
+            self._marks(line),
             [(line.index(first), line.index(last)) for first, last in left],
         )
+
+    def _marks(self, line: list[Version]) -> list[Mark]:
+        return self._runs.marks([self.build_ref(v) if v in self.visited else None for v in line])
 
     def _visit(self, version: Version) -> None:
         self.visited.add(version)
         build = self.build_ref(version)
         may_fail = version == self.plan.bad or build.name == self._doubted
-        most_runs = BAD_END_RUNS if may_fail and not self._request.steady else 1
+        is_steady = self._request.steady or self._runs.is_measuring
+        most_runs = BAD_END_RUNS if may_fail and not is_steady else 1
         self._runs.repeat_while_good(build, most_runs)
 
     def _resolve_one_change(self) -> bool:

@@ -1,6 +1,7 @@
 """A bisection from start to end."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 
 from packaging.version import Version
@@ -18,15 +19,19 @@ from runners.repro.header import PackageSource
 from runners.repro.repro import Repro
 from service.bisect.answer import Bisection
 from service.bisect.build_runs import BuildRuns, WarmDisagreedError
+from service.bisect.check_choice import choose_check
 from service.bisect.command import command_line
+from service.bisect.cost_steps import CostScan
 from service.bisect.findings import check_newest, conclude
 from service.bisect.lines.hybrid_runs import forget_hybrid_runs
 from service.bisect.narrowing import ChangeNarrower
 from service.bisect.progress import LadderRecorder
 from service.bisect.release import ReleasePlan, ReleaseScan, plan_releases
 from service.bisect.request import Request
-from service.checks.check import CheckOptions
-from service.checks.choice import make_check
+from service.checks.check import CheckOptions, Direction
+from service.checks.choice import check_options
+from service.checks.exit_status import ExitCheck
+from service.checks.time_and_memory import CostCheck
 from service.history.sources import Repository
 from service.store.store import Store
 
@@ -75,7 +80,8 @@ def run_bisection(
     bisection = job or _continue_or_start(store, repro, new, setting, options.env)
     bisection.setting, bisection.requirements = setting, new.requirements
 
-    check = make_check(CheckOptions(request.match, request.any_failure))
+    asked = _check_options(repro, request, options)
+    check = ExitCheck(asked)
 
     def save() -> None:
         store.bisections.save(repro, bisection.to_json())
@@ -86,8 +92,15 @@ def run_bisection(
         ladder.begin("release")
         with BuildRuns(pipeline, store, repro, fixed, check, bisection.started, ladder) as runs:
             runs.hold_dependencies(map(build_ref, sorted(plan.versions, reverse=True)))
-            scan = ReleaseScan(plan, request, runs, build_ref, doubted)
+            good, bad = (build_ref(end) if end else None for end in (plan.good, plan.bad))
+            ends = build_ref(min(plan.versions)), build_ref(max(plan.versions))
+            choice = choose_check(runs, asked, ends, good, bad, steady=request.steady)
+            runs.check, bisection.check = choice.check, choice.check.name
+            cost = choice.check if isinstance(choice.check, CostCheck) else None
+            bisection.quantity = cost.quantities[0].name if cost else None
+            scan = (CostScan if cost else ReleaseScan)(plan, request, runs, build_ref, doubted)
             _run_rungs(bisection, runs, scan, catalog, repository)
+            bisection.notes += choice.notes if runs.is_measuring or not bisection.changes else []
             forget_hybrid_runs(runs)
 
     save()
@@ -111,6 +124,15 @@ def run_bisection(
     return bisection
 
 
+def _check_options(repro: Repro, request: Request, options: RunOptions) -> CheckOptions:
+    asked = check_options(options, repro.header)
+    names_a_failure = request.match is not None or request.any_failure
+    default = "auto" if request.good and request.bad and not names_a_failure else "exit"
+    return replace(
+        asked, name=asked.name or default, match=request.match, any_failure=request.any_failure
+    )
+
+
 def _run_rungs(
     bisection: Bisection,
     runs: BuildRuns,
@@ -127,15 +149,20 @@ def _run_rungs(
     ]
     changes.sort(key=lambda pair: pair[1])  # the bug that was asked about comes first
     narrower = ChangeNarrower(runs, request, catalog, repository)
-    found = [
-        (change, narrower.follow(change, scan.build_range(change), other_bug=other))
-        for change, other in changes
-    ]
     is_limited = request.until == "release" or (
         request.package == "torch" and request.torch is not None
     )
-    if changes and not changes[0][1] and not is_limited:
-        check_newest(bisection, runs, scan, scan.build_range(changes[0][0]), catalog)
+    found = []
+    for change, other in changes:
+        build_range = scan.build_range(change)
+        with runs.judged_by(build_range.check if runs.is_measuring else runs.check):
+            found.append((change, narrower.follow(change, build_range, other_bug=other)))
+    for change, other in changes[:1]:
+        build_range = scan.build_range(change)
+        # Where the output only changes, neither form of it is a bug that could be fixed.
+        is_bug = not (other or (runs.is_measuring and change.direction is Direction.CHANGED))
+        if is_bug and not is_limited:
+            check_newest(bisection, runs, scan, build_range, catalog)
     conclude(bisection, runs, scan, found, catalog.releases())
 
 

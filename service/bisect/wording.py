@@ -26,6 +26,8 @@ def proof(change: FoundChange) -> str:
     old, new = change.before.version, change.after.version
     undo, apply = ("fixes", "breaks") if change.bug_is_new else ("breaks", "fixes")
     reverting, applying = f"{undo} {new}", f"{apply} {old}"
+    if change.check != "exit":
+        reverting, applying = f"makes {new} act like {old}", f"makes {old} act like {new}"
     if change.proof == "both":
         return f"Reverting these lines {reverting}, and applying them {applying}."
     was_reverted = (change.proof == "cure") == change.bug_is_new
@@ -56,10 +58,11 @@ def lead(each: Lead) -> str:
 
 def facts(change: FoundChange) -> list[str]:
     lines = list(change.notes)
-    if change.last_pass and change.direction == "changed":
+    if change.last_pass and change.check == "exit" and change.direction == "changed":
         lines.append(f"The last version that passes is {change.last_pass}.")
     if change.layer == "eager":
-        lines.append("It fails without torch.compile too.")
+        does = "fails" if change.check == "exit" else "differs"
+        lines.append(f"It {does} without torch.compile too.")
     elif change.layer:
         lines.append(f"The first stage of torch.compile that shows the bug is {change.layer}.")
     moved = [
@@ -75,8 +78,8 @@ def facts(change: FoundChange) -> list[str]:
 
 
 def confidence(change: FoundChange) -> str | None:
-    """None for a steady change from one failure to another, where nothing passed by chance."""
-    if not (change.flaky or change.good.outcome is Outcome.PASS):
+    """None where no end can have passed by chance, as between two failures."""
+    if change.check != "exit" or not (change.flaky or change.good.outcome is Outcome.PASS):
         return None
     how = "The repro is flaky." if change.flaky else "All repeats agreed."
     sure = f"{min(change.confidence, 0.999):.1%}"

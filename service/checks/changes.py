@@ -1,12 +1,14 @@
 """Find the changes in a sequence of results: the neighbours that behave differently."""
 
 import itertools
+import statistics
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 from runners.common.words import counted
 from runners.results.result import Result
 from service.checks.check import Check, Direction
+from service.checks.quantities import COMPILE_TIME, RUN_TIME, formatted
 from service.search.verdict import Verdict
 
 
@@ -45,3 +47,22 @@ def compile_remark(before: Result, after: Result) -> str | None:
                 remark += f", while {other} compiled {counted(failing.graphs, 'graph')}"
             return f"{remark}. So the pass on {name} does not show that compiling works."
     return None
+
+
+def time_remarks(before: Result, after: Result) -> list[str]:
+    """For a repro that compiles: its two times apart, and the counts of dynamo that moved."""
+    series = [after.measurements.baseline_samples if after.measurements else (), after.samples]
+    if not all(series) or not any(each.compile_seconds for samples in series for each in samples):
+        return []
+    remarks = []
+    for quantity in (RUN_TIME, COMPILE_TIME):
+        middles = (statistics.median(quantity.read(s) or 0 for s in samples) for samples in series)
+        old, new = (formatted(quantity.name, middle) for middle in middles)
+        remarks.append(f"The {quantity.name} went from {old} to {new}.")
+    counts = {
+        "graphs": (before.graphs, after.graphs),
+        "graph breaks": (before.graph_breaks, after.graph_breaks),
+        "recompiles": (series[0][0].recompiles, series[1][0].recompiles),
+    }
+    moved = ((what, a, b) for what, (a, b) in counts.items() if a != b and None not in (a, b))
+    return remarks + [f"The number of {what} went from {a} to {b}." for what, a, b in moved]

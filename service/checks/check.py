@@ -3,10 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import Protocol
+from typing import Literal, Protocol
 
-from runners.results.result import Result
+from runners.results.result import Conditions, Result
 from service.search.verdict import Verdict
+
+CheckName = Literal["exit", "output", "time", "memory"]
 
 
 class Direction(StrEnum):
@@ -19,9 +21,46 @@ class Direction(StrEnum):
 class CheckOptions:
     match: str | None = None  # the bug is any failure that matches this regular expression
     any_failure: bool = False
+    name: str | None = None  # a CheckName or "auto"; None if nobody has asked for a check
+    metric: str | None = None
+    tolerance: float | None = None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """How two results differ. A field is None where it does not apply to the check."""
+
+    check: CheckName
+    difference: str | None = None  # the printed lines that differ, as a diff
+    quantity: str | None = None  # such as "run time"
+    ratio: float | None = None  # after over before
+    interval: tuple[float, float] | None = None
+    values: tuple[float, float] | None = None  # before and after, in seconds or bytes
 
 
 class Check(Protocol):
+    @property
+    def name(self) -> CheckName:
+        """Every check but `exit` needs measured runs: see `Conditions.measured`."""
+
+    @property
+    def baseline(self) -> Conditions | None:
+        """The build whose runs must take turns with those of the judged build."""
+
+    def against(self, baseline: Conditions) -> "Check":
+        """The same check with another baseline. One that needs none returns itself."""
+
+    def can_judge(self, result: Result) -> bool:
+        """Whether a stored result has what this check needs. If not, the build is run again."""
+
+    def needs_more_runs(self, result: Result) -> bool:
+        """Whether the samples so far are too few for a verdict."""
+
+    def why_unknown(self, result: Result) -> str | None:
+        """Why a result has no verdict. None if it has one."""
+
+    def evidence(self, before: Result, after: Result) -> Evidence: ...
+
     def verdict(self, result: Result) -> Verdict: ...
 
     def describe(self, result: Result) -> str:

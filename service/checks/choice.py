@@ -1,8 +1,36 @@
-"""Which check to use."""
+"""Which check the flags and a repro's header ask for."""
 
+from runners.options import RunOptions
+from runners.repro.header import Header
 from service.checks.check import Check, CheckOptions
 from service.checks.exit_status import ExitCheck
+from service.checks.output.check import OutputCheck
+from service.checks.quantities import MEASURED, metric
+from service.checks.time_and_memory import DEFAULT_TOLERANCE, CostCheck
+
+
+def check_options(flags: RunOptions, header: Header) -> CheckOptions:
+    """A flag wins over the header. A metric alone asks for the time check."""
+    own = header.options
+    asked = [flags.check, flags.metric and "time", own.check, own.metric and "time"]
+    tolerance = own.tolerance if flags.tolerance is None else flags.tolerance
+    return CheckOptions(
+        name=next(filter(None, asked), None), metric=flags.metric or own.metric, tolerance=tolerance
+    )
 
 
 def make_check(options: CheckOptions) -> Check:
-    return ExitCheck(options)
+    """`auto` starts with the exit check."""
+    if options.name == "output":
+        return OutputCheck(options.tolerance)
+    return cost_check(options) if options.name in ("time", "memory") else ExitCheck(options)
+
+
+def cost_check(options: CheckOptions) -> CostCheck:
+    """For `auto`, it compares time and memory in the same runs."""
+    is_auto = options.name == "auto"
+    quantities = tuple(each for each in MEASURED if is_auto or each.check == options.name)
+    if options.metric:
+        quantities = (metric(options.metric, "memory" if options.name == "memory" else "time"),)
+    tolerance = DEFAULT_TOLERANCE if options.tolerance is None else options.tolerance
+    return CostCheck(quantities, 1 + tolerance, is_unasked=is_auto)

@@ -8,8 +8,8 @@ from runners.failures.failure import Failure
 from runners.failures.same_bug import same_bug
 from runners.failures.signature import matches, root_cause, signature
 from runners.repro.header import Header
-from runners.results.result import Result
-from service.checks.check import CheckOptions, Direction
+from runners.results.result import Conditions, Result
+from service.checks.check import CheckName, CheckOptions, Direction, Evidence
 from service.search.verdict import Verdict
 
 
@@ -20,6 +20,24 @@ class ExitCheck:
     options: CheckOptions = field(default_factory=CheckOptions)
     good: Result | None = None  # if it failed too, its failure counts as GOOD
     bad: Result | None = None
+
+    name: CheckName = field(default="exit", init=False)
+    baseline: Conditions | None = field(default=None, init=False)
+
+    def against(self, baseline: Conditions) -> "ExitCheck":
+        return self
+
+    def can_judge(self, result: Result) -> bool:
+        return True
+
+    def needs_more_runs(self, result: Result) -> bool:
+        return False
+
+    def why_unknown(self, result: Result) -> str | None:
+        return None if result.outcome.is_evidence else result.signature
+
+    def evidence(self, before: Result, after: Result) -> Evidence:
+        return Evidence(self.name)
 
     def verdict(self, result: Result) -> Verdict:
         if not result.outcome.is_evidence:

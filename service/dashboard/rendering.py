@@ -17,9 +17,11 @@ from runners.common.text import is_web_link
 from runners.common.words import counted
 from runners.execution.overlays import BACKEND_VARIABLE
 from runners.failures.noise import printable
+from runners.results.measurements import MEASURE_VARIABLE
 from runners.results.result import Conditions, Outcome
 from service.bisect import wording
-from service.reports import summary
+from service.dashboard.views.plots import bisection_plot, grid_plots
+from service.reports import differences, summary
 from service.store.sql import with_zone
 
 FOLDER = Path(__file__).parent
@@ -51,7 +53,8 @@ def _brief(version: str) -> str:
 
 def _extras(conditions: Conditions) -> str:
     names = (*conditions.with_, *conditions.variable_names)
-    return ", ".join("a forced backend" if name == BACKEND_VARIABLE else name for name in names)
+    ours = {BACKEND_VARIABLE: "a forced backend", MEASURE_VARIABLE: "measured"}
+    return ", ".join(ours.get(name, name) for name in names)
 
 
 def _breakable(name: str) -> Markup:
@@ -78,7 +81,13 @@ _TEMPLATES.filters |= {
     "breakable": _breakable,
 }
 _TEMPLATES.tests["web_link"] = is_web_link
-_TEMPLATES.globals |= {"symbols": SYMBOLS, "wording": wording, "summary": summary}
+_TEMPLATES.globals |= {
+    "symbols": SYMBOLS,
+    "wording": wording,
+    "summary": summary,
+    "differences": differences,
+}
+_TEMPLATES.globals |= {"bisection_plot": bisection_plot, "grid_plots": grid_plots}
 
 
 def render(template: str, /, **values: object) -> str:

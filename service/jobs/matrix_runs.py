@@ -5,17 +5,37 @@ from functools import cache
 from typing import Any
 from uuid import UUID
 
+from packaging.version import Version
+
+from runners.builds.versions import stands_for
 from runners.repro.header import Header
+from service.jobs.spec import JobSpec
 from service.matrix.cells import make_cell
 from service.matrix.grid import Grid, Row
+from service.matrix.measuring import with_stored_differences
 from service.matrix.run import to_confirm
 from service.matrix.suites import by_test
 from service.store.jobs import JobRecords, result_ids_of
 from service.store.store import Store
+from service.store.tables import JobRow
 
 
 def grid_of(store: Store, job_id: UUID) -> Grid:
     return by_test(store, _as_run(store, job_id))
+
+
+def compared_grid_of(store: Store, job: JobRow) -> Grid:
+    """The grid with the differences that the job has measured so far."""
+    spec, grid = JobSpec.model_validate(job.order), grid_of(store, job.id)
+    baseline = baseline_of(spec, grid)
+    if spec.baseline and not baseline:  # it has not run yet
+        return grid
+    return with_stored_differences(store, grid, spec.run_options(), baseline)
+
+
+def baseline_of(spec: JobSpec, grid: Grid) -> Version | None:
+    named = [v for v in grid.versions if spec.baseline and stands_for(spec.baseline, v)]
+    return max(named, default=None)
 
 
 def _as_run(store: Store, job_id: UUID) -> Grid:

@@ -35,6 +35,7 @@ class JobSpec(BaseModel, frozen=True):
     options: dict[str, Any]  # of RunOptions
     venv_allowed: bool
     torch: str | None = None  # for a matrix
+    baseline: str | None = None  # for a matrix
     request: Request | None = None  # for a bisection
     # The new builds that made the watch start this job. Stored jobs use this name.
     news: list[str] = []
@@ -46,4 +47,6 @@ class JobSpec(BaseModel, frozen=True):
     @property
     def key(self) -> str:
         """A hash that is equal for jobs with the same request."""
-        return content_hash(self.model_dump(mode="json", exclude={"news", "auto"}))
+        # A job that was stored before `baseline` existed must keep its key.
+        left_out = {"news", "auto", *([] if self.baseline else ["baseline"])}
+        return content_hash(self.model_dump(mode="json", exclude=left_out))

@@ -38,14 +38,20 @@ class JobSubmitter:
         self._queue = queue
         self._venv_allowed = loopback or settings.trust_submitted
 
-    def matrix(self, names: Sequence[str], torch: str | None, options: RunOptions) -> JobRow:
+    def matrix(
+        self, names: Sequence[str], torch: str | None, baseline: str | None, options: RunOptions
+    ) -> JobRow:
         repros = self._corpus.choose(names, "repros")
         if not repros:
             raise BadInputError("the corpus is empty: add a repro first", "repros")
-        spec = self.spec(repros, options, torch=torch or self._settings.torch)
+        spec = self.spec(repros, options, torch=torch or self._settings.torch, baseline=baseline)
         with self._indexes() as indexes, blaming("torch"):
             if len(select_versions(str(spec.torch), indexes.catalog)) > MOST_BUILDS:
                 raise BadInputError(f"a matrix run takes {MOST_BUILDS} builds at most")
+            with blaming("baseline"):
+                if baseline is not None:  # stored as one version, since `latest` may move
+                    exact = str(select_version(baseline, indexes.catalog))
+                    spec = spec.model_copy(update={"baseline": exact})
         return self._queue.add_unless_active("matrix", spec, spec.key)
 
     def bisection(

@@ -19,9 +19,11 @@ from runners.repro.repro import Repro
 from runners.results.result import Outcome
 from service.bisect.answer import Bisection
 from service.bisect.run import run_bisection
+from service.jobs.matrix_runs import baseline_of, grid_of
 from service.jobs.spec import JobSpec
 from service.matrix.fill import fill_cell
 from service.matrix.grid import Row
+from service.matrix.measuring import measure_differences
 from service.store.jobs import JobRecords
 from service.store.store import Store
 from service.store.tables import JobCellRow, JobRow
@@ -40,6 +42,7 @@ class JobTasks:
         tasks: dict[str, Callable[..., Any]] = {
             "plan": self._plan,
             "build": self._build,
+            "compare": self._compare,
             "bisect": self._bisect,
         }
         return tasks[name](*arguments)
@@ -47,9 +50,12 @@ class JobTasks:
     def _plan(self) -> dict[str, Any]:
         """Choose the versions and the Python once, so that all workers use the same."""
         with self._pipeline() as pipeline:
-            versions = select_versions(str(self._spec.torch), pipeline.indexes.catalog)
+            versions = select_versions(
+                ",".join(filter(None, [self._spec.torch, self._spec.baseline])),
+                pipeline.indexes.catalog,
+            )
             python = pipeline.planner.choose_target(list(self._repros().values()), versions).python
-        return {"versions": list(map(str, versions)), "python": python}
+        return {"versions": list(map(str, versions)), "python": python, "compare": True}
 
     def _build(self, plan: dict[str, Any], version: str, confirm: list[Any] | None) -> None:
         """Run every row on one build, or run only the rows in `confirm` again, cold."""
@@ -90,6 +96,14 @@ class JobTasks:
 
             to_run = [r for r in rows if confirm is None or [r.repro, list(r.with_)] in confirm]
             in_parallel(fill, to_run, pipeline.workers, pipeline.progress)
+
+    def _compare(self, plan: dict[str, Any]) -> None:
+        """Measure the output, time or memory of the passing cells, all on this one worker."""
+        grid = grid_of(self._store, self._job.id)
+        with self._pipeline(python=plan["python"]) as pipeline:
+            pipeline.planner.choose_target([], grid.versions)  # it also chooses the variant
+            baseline = baseline_of(self._spec, grid)
+            measure_differences(pipeline, self._store, self._repros(), grid, baseline)
 
     def _bisect(self) -> None:
         (repro,) = self._repros().values()

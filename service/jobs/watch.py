@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from uuid import UUID
 
 from packaging.version import Version
@@ -19,11 +19,11 @@ from service.bisect.request import Request
 from service.checks.changes import Change, find_changes
 from service.checks.exit_status import EXIT
 from service.jobs.errors import QueueFullError
-from service.jobs.matrix_runs import grid_of
+from service.jobs.matrix_runs import compared_grid_of
 from service.jobs.services import Services
 from service.jobs.spec import JobRepro, JobSpec
 from service.jobs.submit import MOST_BUILDS
-from service.matrix.grid import is_on_the_grid
+from service.matrix.grid import Difference, is_on_the_grid
 from service.search.verdict import Verdict
 
 _log = logging.getLogger("torchbisect")
@@ -92,36 +92,55 @@ def bisect_new_builds(services: Services, job_id: UUID) -> None:
 
     The job's id is derived from the change, so no change is ever bisected twice.
     """
-    spec = JobSpec.model_validate(services.queue.job("matrix", job_id).order)
+    job = services.queue.job("matrix", job_id)
+    spec = JobSpec.model_validate(job.order)
     if not spec.news:
         return
     builds = _new_builds(services, spec)
-    rows = dict.fromkeys(row.repro for row in grid_of(services.store, job_id).rows)
+    grid = compared_grid_of(services.store, job)
+    rows = dict.fromkeys(row.repro for row in grid.rows)
     for chosen in spec.repros:
         suite = services.store.repros.load(chosen.name, chosen.revision)
         tests = [name for name in rows if name.startswith(f"{chosen.name}::") and suite.project]
         bisected = set()
         for repro in [replace(suite, name=name) for name in tests] or [suite]:
-            for change in _changes(services, repro, spec, builds):
+            found = [_about_change(change) for change in _changes(services, repro, spec, builds)]
+            own = (d for d in grid.differences if d.row.repro == repro.name and d.fails)
+            # The later builds differ from the baseline too, but for the same reason.
+            found += [_about_difference(d) for d in own if str(d.after) in builds][:1]
+            for each in found:
                 # One bug may break a hundred tests, so only the first of them is bisected.
-                ends = (change.before, change.after)
-                key = tuple((e.conditions.build.name, e.signature) for e in ends)
-                if key not in bisected:
-                    bisected.add(key)
+                if (each.before, each.after, each.symptom) not in bisected:
+                    bisected.add((each.before, each.after, each.symptom))
                     _bisect(
-                        services,
-                        spec,
-                        chosen.model_copy(update={"name": repro.name}),
-                        repro,
-                        change,
+                        services, spec, chosen.model_copy(update={"name": repro.name}), repro, each
                     )
 
 
-def _bisect(
-    services: Services, spec: JobSpec, chosen: JobRepro, repro: Repro, change: Change
-) -> None:
+@dataclass(frozen=True)
+class _Found:
+    before: str
+    after: str
+    request: Request
+    symptom: object  # the same for tests that changed in the same way
+
+
+def _about_change(change: Change) -> _Found:
     before, after = (end.conditions.build.version for end in (change.before, change.after))
-    update = {"repros": [chosen], "torch": None, "request": Request.about(change), "news": [after]}
+    signatures = change.before.signature, change.after.signature
+    return _Found(before, after, Request.about(change), signatures)
+
+
+def _about_difference(difference: Difference) -> _Found:
+    before, after = str(difference.before), str(difference.after)
+    return _Found(before, after, Request(good=before, bad=after), difference.evidence.check)
+
+
+def _bisect(
+    services: Services, spec: JobSpec, chosen: JobRepro, repro: Repro, found: _Found
+) -> None:
+    before, after = found.before, found.after
+    update = {"repros": [chosen], "torch": None, "request": found.request, "news": [after]}
     new = UUID(content_hash(services.store.project, repro.name, spec.device, before, after))
     with services.records.in_turn() as connection:
         if not services.records.get(new, connection):

@@ -95,6 +95,8 @@ class JobCoordinator:
                 device, [["build", plan, version, each] for version, each in rows.items()]
             )
             rows = _step("find the ends", lambda: unconfirmed(self._services.store, self._id))
+        if plan.get("compare"):  # a job that an earlier release has planned has no such step
+            self._run_tasks(device, [["compare", plan]])
 
     def _run_tasks(self, queue: str, tasks: list[list[Any]], tries: int = 1) -> list[Any]:
         handles = [

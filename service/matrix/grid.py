@@ -12,9 +12,11 @@ from runners.repro.header import Header
 from runners.repro.repro import COLLECTION, WHOLE_SUITE
 from runners.results.result import Outcome, Result
 from service.checks.changes import Change, find_changes
+from service.checks.check import Evidence
 from service.checks.exit_status import EXIT
 from service.matrix.cells import Cell, make_cell, with_flakiness
-from service.matrix.json_shapes import ChangeJson, cell_json
+from service.matrix.json_shapes import ChangeJson, DifferenceJson, WarningJson, cell_json
+from service.matrix.warnings import new_warnings
 from service.search.verdict import Verdict
 from service.store.store import Store
 
@@ -29,6 +31,26 @@ class Row(NamedTuple):
         return f"{self.repro} [{', '.join(details)}]" if details else self.repro
 
 
+@dataclass(frozen=True)
+class Difference:
+    """A repro passes on both builds, but its output, time or memory differs."""
+
+    row: Row
+    before: Version
+    after: Version
+    evidence: Evidence
+    fails: bool  # its check was asked for, and it is no improvement
+
+
+@dataclass(frozen=True)
+class Series:
+    """The time or memory of each run of a row, by build."""
+
+    row: Row
+    quantity: str
+    values: dict[Version, list[float]]
+
+
 @dataclass
 class Grid:
     """A place with no cell has not been run yet."""
@@ -37,6 +59,9 @@ class Grid:
     versions: list[Version]
     filled: dict[tuple[Row, Version], Cell] = field(default_factory=dict)
     running: set[tuple[Row, Version]] = field(default_factory=set)
+    differences: list[Difference] = field(default_factory=list)
+    series: list[Series] = field(default_factory=list)
+    undecided: list[str] = field(default_factory=list)  # why a check could not compare a build
 
     @classmethod
     def of(cls, filled: dict[tuple[Row, Version], Cell]) -> "Grid":
@@ -55,8 +80,19 @@ class Grid:
         return find_changes((cell.result for cell in self.cells_in(row)), EXIT)
 
     @property
+    def warnings(self) -> list[tuple[Row, Version, str]]:
+        """The deprecation warnings, each at the first build that raises it."""
+        return [
+            (row, c.version, text)
+            for row in self.rows
+            for c, text in new_warnings(self.cells_in(row))
+        ]
+
+    @property
     def exit_status(self) -> int:
-        if any(cell.is_new_failure for cell in self.cells):
+        if any(cell.is_new_failure for cell in self.cells) or any(
+            d.fails for d in self.differences
+        ):
             return 1
         return 3 if any(cell.result.outcome is Outcome.ERROR for cell in self.cells) else 0
 
@@ -72,7 +108,28 @@ class Grid:
             for row in self.rows
             for change in self.changes_in(row)
         ]
-        return {"cells": [cell_json(cell) for cell in self.cells], "changes": changes}
+        differences: list[DifferenceJson] = [
+            {
+                "repro": each.row.repro,
+                "with": list(each.row.with_),
+                "check": each.evidence.check,
+                "before": str(each.before),
+                "after": str(each.after),
+                "difference": each.evidence.difference,
+                "quantity": each.evidence.quantity,
+                "ratio": each.evidence.ratio,
+                "interval": each.evidence.interval and list(each.evidence.interval),
+                "fails": each.fails,
+            }
+            for each in self.differences
+        ]
+        warnings: list[WarningJson] = [
+            {"repro": row.repro, "version": str(version), "warning": text}
+            for row, version, text in self.warnings
+        ]
+        cells = [cell_json(cell) for cell in self.cells]
+        found = {"differences": differences, "undecided": self.undecided, "warnings": warnings}
+        return {"cells": cells, "changes": changes} | found
 
 
 def with_logs(store: Store, grid: Grid) -> Grid:
@@ -85,12 +142,13 @@ def with_logs(store: Store, grid: Grid) -> Grid:
 
 
 def is_on_the_grid(result: Result) -> bool:
-    """Whether a result belongs in the grid, unlike commits, other packages and forced backends."""
+    """Whether a result belongs in the grid, unlike commits, forced backends and measured runs."""
     build, variables = result.conditions.build, result.conditions.variable_names
     return (
         build.package == "torch"
         and build.kind is not Kind.COMMIT
         and BACKEND_VARIABLE not in variables
+        and not result.conditions.is_measured
         and result.test_id != WHOLE_SUITE
     )
 

@@ -25,6 +25,28 @@ ChangeJson = TypedDict(
     "ChangeJson", {"repro": str, "with": list[str], "direction": str, "before": str, "after": str}
 )
 
+DifferenceJson = TypedDict(
+    "DifferenceJson",
+    {
+        "repro": str,
+        "with": list[str],
+        "check": str,
+        "before": str,
+        "after": str,
+        "difference": str | None,
+        "quantity": str | None,
+        "ratio": float | None,
+        "interval": list[float] | None,
+        "fails": bool,
+    },
+)
+
+
+class WarningJson(TypedDict):
+    repro: str
+    version: str
+    warning: str
+
 
 class CellJson(_Conditions):
     repro: str

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from packaging.version import Version
 
-from runners.builds.versions import select_versions
+from runners.builds.versions import select_version, select_versions
 from runners.common.parallel import in_parallel
 from runners.options import requirements_of
 from runners.pipeline.pipeline import Pipeline
@@ -14,6 +14,7 @@ from runners.pipeline.requirements import FixedInputs
 from runners.repro.repro import Repro
 from service.matrix.fill import fill_cell
 from service.matrix.grid import Grid, Row
+from service.matrix.measuring import measure_differences
 from service.matrix.suites import by_test
 from service.runs.execute import install_ahead
 from service.store.store import Store
@@ -25,11 +26,14 @@ def run_matrix(
     repros: Sequence[Repro],
     torch: str | None = None,
     watch: Callable[[Grid], None] = lambda _grid: None,
+    baseline: str | None = None,
 ) -> Grid:
     """Run every repro on every version. `watch` gets the grid, and may read it as it fills."""
     versions = select_versions(
         pipeline.settings.torch if torch is None else torch, pipeline.indexes.catalog
     )
+    base = None if baseline is None else select_version(baseline, pipeline.indexes.catalog)
+    versions = sorted({*versions, *filter(None, [base])})
     target = pipeline.planner.choose_target(repros, versions)
     by_name = {repro.name: repro for repro in repros}
     grid = Grid(
@@ -86,7 +90,9 @@ def run_matrix(
         # The slowest go first on the next build, so that no core idles while they finish.
         seconds = {row: grid.filled[row, version].result.seconds or 0 for row in order}
         order = sorted(order, key=seconds.__getitem__, reverse=True)
-    return by_test(store, grid)
+    grid = by_test(store, grid)
+    measure_differences(pipeline, store, by_name, grid, base)
+    return grid
 
 
 def to_confirm(grid: Grid, row: Row, store: Store) -> list[tuple[Row, Version]]:

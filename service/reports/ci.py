@@ -2,16 +2,20 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
+from packaging.version import Version
+
 from runners.common.words import counted
 from runners.failures.noise import printable
 from runners.results.result import Outcome
 from service.matrix.bug_letters import Bugs
 from service.matrix.cells import Cell
-from service.matrix.grid import Grid, Row
-from service.reports.markdown import as_text
+from service.matrix.grid import Difference, Grid, Row
+from service.reports import differences
+from service.reports.markdown import as_text, fenced
 from service.search.verdict import Verdict
 
 _LONGEST_LOG = 20_000
+_MOST_DIFFS = 20
 _MOST_LINES = 300  # GitHub drops a summary of over 1 MiB
 UNEXPECTED_PASS = "It passes here, but `known-bad` says it fails. Update the header."
 
@@ -22,7 +26,15 @@ def grid_headline(grid: Grid) -> str:
     new = sum(cell.is_new_failure for cell in cells)
     errors = sum(cell.result.outcome is Outcome.ERROR for cell in cells)
     known = sum(cell.verdict is Verdict.BAD for cell in cells) - new
-    sentences = [f"{counted(new, 'new failure')}." if new else "Nothing new failed."]
+    failing = sum(each.fails for each in grid.differences)
+    sentences = [f"{counted(new, 'new failure')}."] * bool(new)
+    sentences += [f"{counted(failing, 'difference')} from the baseline."] * bool(failing)
+    sentences = sentences or ["Nothing new failed."]
+    if others := len(grid.differences) - failing:
+        sentences.append(f"{counted(others, 'other difference')} between passing builds.")
+    sentences += [f"{counted(len(grid.undecided), 'comparison')} had no answer."] * bool(
+        grid.undecided
+    )
     sentences += [f"{counted(errors, 'run')} could not take place."] * bool(errors)
     sentences += [f"The headers list {counted(known, 'failure')} as known."] * bool(known)
     return " ".join(sentences)
@@ -30,12 +42,15 @@ def grid_headline(grid: Grid) -> str:
 
 def as_junit(grid: Grid) -> str:
     """A suite for each build. A known failure counts as skipped, as pytest's xfail does."""
+    failing: dict[tuple[Row, Version], list[Difference]] = {}
+    for found in filter(lambda each: each.fails, grid.differences):
+        failing.setdefault((found.row, found.after), []).append(found)
     root = Element("testsuites", name="torchbisect")
     for version in grid.versions:
         suite = SubElement(root, "testsuite", name=f"torch {version}")
         for row in grid.rows:
             if cell := grid.filled.get((row, version)):
-                _add_case(suite, row, cell)
+                _add_case(suite, row, cell, failing.get((row, version), []))
     for each in (root, *root):
         tags = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
         each.attrib |= {name: str(len(each.findall(f".//{tag}"))) for name, tag in tags.items()}
@@ -45,7 +60,7 @@ def as_junit(grid: Grid) -> str:
     return text.translate({0xFFFE: "?", 0xFFFF: "?"}) + "\n"
 
 
-def _add_case(suite: Element, row: Row, cell: Cell) -> None:
+def _add_case(suite: Element, row: Row, cell: Cell, failing: list[Difference]) -> None:
     result = cell.result
     place = f"torch-{cell.version}".replace(".", "_")  # readers split a class name at its dots
     case = SubElement(
@@ -55,6 +70,10 @@ def _add_case(suite: Element, row: Row, cell: Cell) -> None:
     if cell.is_new_failure or result.outcome is Outcome.ERROR:
         tag = "failure" if cell.is_new_failure else "error"
         SubElement(case, tag, type=result.outcome.value, message=message).text = log
+    elif failing:
+        message = printable("; ".join(map(differences.sentence, failing)))
+        failure = SubElement(case, "failure", type=failing[0].evidence.check, message=message)
+        failure.text = "\n".join(each.evidence.difference or "" for each in failing)
     elif result.outcome is not Outcome.PASS:
         SubElement(
             case, "skipped", message=f"known failure: {message}" if result.failure else message
@@ -81,6 +100,12 @@ def as_markdown(grid: Grid) -> str:
     sections = {
         "New failures": listed([(r, c) for r, c in places if c.is_new_failure]),
         "Errors": listed([(r, c) for r, c in places if c.result.outcome is Outcome.ERROR]),
+        "Differences from the baseline": [
+            differences.sentence(d) for d in grid.differences if d.fails
+        ],
+        "Other differences": [differences.sentence(d) for d in grid.differences if not d.fails],
+        "Not compared": grid.undecided,
+        "New deprecation warnings": [f"{r} from {v} on: {text}" for r, v, text in grid.warnings],
         "Unexpected passes": listed([(r, c) for r, c in places if c.is_unexpected_pass]),
         "Changes": [
             f"{row}: {each.direction} from {each.before.conditions.build.version} "
@@ -92,7 +117,7 @@ def as_markdown(grid: Grid) -> str:
         + ["pass*: it compiled no graph"] * any(c.result.compiled_nothing for _, c in places),
         "Skipped": listed([(r, c) for r, c in places if c.result.outcome is Outcome.SKIP]),
     }
-    counts = zip(("new failure", "error"), map(len, sections.values()), strict=False)
+    counts = zip(("new failure", "error", "difference"), map(len, sections.values()), strict=False)
     headline = ", ".join(counted(n, noun) for noun, n in counts if n) or "nothing new failed"
     rows = sorted(grid.rows, key=lambda row: all(cell.expected for cell in grid.cells_in(row)))
     table = [["torch", *map(str, grid.versions)], ["---"] * (len(grid.versions) + 1)]
@@ -106,6 +131,11 @@ def as_markdown(grid: Grid) -> str:
         if lines:
             items = "\n".join(f"- {as_text(line)}" for line in lines[:_MOST_LINES])
             blocks += [f"### {title}", items, *_more(len(lines))]
+    for found in [each for each in grid.differences if each.evidence.difference][:_MOST_DIFFS]:
+        blocks += [
+            as_text(differences.sentence(found)),
+            fenced(str(found.evidence.difference), "diff"),
+        ]
     return "\n\n".join(blocks) + "\n"
 
 

@@ -17,7 +17,7 @@ def render_markdown(bisection: Bisection) -> str:
             blocks.append(f"### {as_text(summary.change_headline(bisection, change))}")
             blocks.append(_facts(summary.change_facts(change)))
         blocks += _evidence(change)
-    blocks += ["### Repro", _fenced(bisection.source, "python")]
+    blocks += ["### Repro", fenced(bisection.source, "python")]
     blocks += ["### How it was found", f"With {as_text(bisection.setting)}."]
     blocks.append(_table(bisection.tested))
     for change in bisection.changes:
@@ -25,7 +25,7 @@ def render_markdown(bisection: Bisection) -> str:
         for rung in change.rungs[1:]:
             blocks += [as_text(f"Rung {wording.rung_line(rung)}"), _table(rung.tested)]
         blocks.append(as_text(wording.confidence(change) or ""))
-    blocks += ["### To repeat the search", _fenced(bisection.command, "sh")]
+    blocks += ["### To repeat the search", fenced(bisection.command, "sh")]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
@@ -40,6 +40,8 @@ def _facts(facts: Iterable[summary.Fact]) -> str:
 
 def _evidence(change: FoundChange) -> list[str]:
     blocks = []
+    if change.difference:
+        blocks += ["**The lines of output that differ**", fenced(change.difference, "diff")]
     if change.commits:
         blocks += [
             f"**{wording.suspects_title(change)}**",
@@ -48,7 +50,7 @@ def _evidence(change: FoundChange) -> list[str]:
     if change.lines:
         blocks.append(f"**{as_text(wording.lines_title(change))}**")
     for lines in change.lines:
-        blocks += [as_text(wording.place(lines)), _fenced(lines.diff, "diff")]
+        blocks += [as_text(wording.place(lines)), fenced(lines.diff, "diff")]
     if change.leads:
         leads = "\n".join(f"- {as_text(wording.lead(each))}" for each in change.leads)
         blocks += [f"**{as_text(wording.leads_title(change))}**", leads]
@@ -91,6 +93,6 @@ def _code(text: str) -> str:
     return f"{ticks}{padding}{' '.join(printable(text).split())}{padding}{ticks}"
 
 
-def _fenced(text: str, language: str) -> str:
+def fenced(text: str, language: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{printable(text).rstrip()}\n{fence}"

@@ -3,16 +3,23 @@
 The terminal, the Markdown and the dashboard all open with these.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 from runners.builds.build import Kind
 from runners.common.words import counted
 from runners.results.result import Outcome
 from service.bisect import wording
 from service.bisect.answer import Bisection, FoundChange, Tested
-from service.checks.check import Direction
+from service.checks.check import Direction, Evidence
+from service.reports import differences
+from service.search.verdict import Verdict
 
 _MOST_PLACES, _MOST_OTHERS = 2, 3
+_MEASURED_VERDICTS: dict[Verdict | None, str] = {
+    Verdict.GOOD: "is like the good build",
+    Verdict.BAD: "is like the bad build",
+    Verdict.OTHER: "is like neither build",
+}
 
 
 @dataclass(frozen=True)
@@ -36,6 +43,8 @@ def change_headline(bisection: Bisection, change: FoundChange) -> str:
     before, after = change.rungs[0].tested
     package, repro, old, new = bisection.package, bisection.repro, before.version, after.version
     direction = change.direction
+    if change.check != "exit":
+        return _measured_headline(bisection, change, old, new)
     if direction is Direction.CHANGED and Outcome.PASS in (before.outcome, after.outcome):
         direction = Direction.REGRESSION if change.bug_is_new else Direction.FIX
     other = " This is another bug than the one that was asked about." * change.other_bug
@@ -53,6 +62,19 @@ def change_headline(bisection: Bisection, change: FoundChange) -> str:
         else f"The release before it, {old}, {was}."
     )
     return f"{package} {new} {'fixed' if is_fix else 'broke'} {repro}. {last}{other}"
+
+
+def _measured_headline(bisection: Bisection, change: FoundChange, old: str, new: str) -> str:
+    package, repro = bisection.package, bisection.repro
+    gap = " The releases between them were not tested." * bool(change.untested)
+    if change.check != "output":
+        how = differences.how_much(change.check, change.ratio)
+        return f"{repro} {how} on {package} {new} than on {old}.{gap}"
+    if change.direction is Direction.CHANGED or change.untested:
+        return f"{repro} prints something else on {package} {new} than on {old}.{gap}"
+    verb, kind = ("changed", "good") if change.bug_is_new else ("fixed", "bad")
+    last = f"The release before it, {old}, has the {kind} output."
+    return f"{package} {new} {verb} what {repro} prints. {last}"
 
 
 def facts(bisection: Bisection) -> list[Fact]:
@@ -76,10 +98,17 @@ def change_facts(change: FoundChange) -> list[Fact]:
     flaky = f"It failed in {bad.failures} of {counted(bad.runs, 'run')} on {bad.version}."
     found = [
         Fact("Error", [error] if error else [], is_code=True),
+        Fact(change.check.capitalize(), _measured(change), is_code=True),
         Fact("Cause" if change.bug_is_new else "Fix", _cause(change)),
         Fact("Flaky", [flaky] * change.flaky),
     ]
     return [fact for fact in found if fact.lines]
+
+
+def _measured(change: FoundChange) -> list[str]:
+    evidence = Evidence(**change.model_dump(include={each.name for each in fields(Evidence)}))
+    ends = change.before.version, change.after.version
+    return differences.brief(evidence, *ends) if change.check != "exit" else []
 
 
 def _cause(change: FoundChange) -> list[str]:
@@ -98,7 +127,7 @@ def _cause(change: FoundChange) -> list[str]:
         lines.append(f"Not known exactly. It is {where} {ends}.")
         lines += [f"An unconfirmed lead: {wording.lead(each)}" for each in change.leads[:1]]
     good, bad = change.good, change.bad
-    if good.compiled_nothing:
+    if good.compiled_nothing and not bad.compiled_nothing:
         compiles = f" {bad.version} compiles it." if bad.graphs else ""
         lines.append(
             f"On {good.version}, torch.compile left the repro's code uncompiled.{compiles}"
@@ -115,7 +144,9 @@ def _is_it_fixed(bisection: Bisection) -> list[str]:
 
 def _newest(bisection: Bisection, build: Tested) -> str:
     what = "the newest nightly" if build.kind is Kind.NIGHTLY else "the latest release"
-    if build.outcome is Outcome.PASS:
+    if bisection.check != "exit":
+        did = _MEASURED_VERDICTS.get(build.verdict) or f"could not be judged: {build.seen}"
+    elif build.outcome is Outcome.PASS:
         did = "works, but compiled no graph" if build.compiled_nothing else "works"
     elif not build.outcome.is_failure:
         did = f"could not be tested: {build.signature}"

@@ -1,9 +1,9 @@
 """The verdict that a check gives a result. The searches see only verdicts."""
 
-from enum import Enum, auto
+from enum import StrEnum, auto
 
 
-class Verdict(Enum):
+class Verdict(StrEnum):
     GOOD = auto()
     BAD = auto()
     OTHER = auto()  # it shows another bug, which may hide this one

@@ -9,11 +9,13 @@ from runners.builds.build import Build
 from runners.common.hashing import content_hash
 from runners.environments.environment import Environment
 from runners.failures.failure import Failure
+from runners.results.measurements import Measurements
 from runners.results.result import Conditions, Outcome, Result
 from service.store.sql import with_zone
 from service.store.tables import BuildRow, EnvironmentRow, LogRow, ResultRow, Table
 
 _BUILD, _ENVIRONMENT, _FAILURE = TypeAdapter(Build), TypeAdapter(Environment), TypeAdapter(Failure)
+_MEASUREMENTS = TypeAdapter[Measurements | None](Measurements | None)
 _SAME_IN_RESULT = (
     "id",
     "test_id",
@@ -62,6 +64,9 @@ def result_rows(repro_id: str, result: Result) -> list[Table]:
         variable_names=list(conditions.variable_names),
         outcome=result.outcome.value,
         failure=_FAILURE.dump_python(result.failure, mode="json") if result.failure else None,
+        measurements=_MEASUREMENTS.dump_python(
+            result.measurements, mode="json", exclude_defaults=True
+        ),
         finished=with_zone(result.finished),
         **_pick(result, _SAME_IN_RESULT),
         **_pick(conditions, _SAME_IN_CONDITIONS),
@@ -94,6 +99,7 @@ def read_result(row: ResultRow, build: Build, environment: Environment | None) -
         conditions,
         Outcome(row.outcome),
         failure=_FAILURE.validate_python(row.failure) if row.failure else None,
+        measurements=_MEASUREMENTS.validate_python(row.measurements),
         finished=with_zone(row.finished),
         **_pick(row, _SAME_IN_RESULT),
     )

@@ -133,6 +133,7 @@ class ResultRow(Table, table=True):
     asked_to_compile: bool
     repeat: str | None
     warm: bool
+    measurements: dict[str, Any] | None = Field(sa_type=JSON, nullable=True)
     finished: datetime = Field(sa_type=Moment)
 
 

@@ -16,6 +16,10 @@ Torch = Annotated[
         "--torch", "Comma-separated: 2.7.1, 2.7, 2.6..2.9, latest, nightly, rc, all.", "VERSIONS"
     ),
 ]
+Baseline = Annotated[
+    str | None,
+    _flag("--baseline", "The build that --check compares with. Default: the oldest.", "VERSION"),
+]
 Markdown = Annotated[
     bool, _flag("--markdown", "Print a bisection as Markdown, to paste into an issue.")
 ]

@@ -22,6 +22,7 @@ def matrix(
         typer.Argument(metavar="[REPRO|FOLDER]...", help="Default: the whole corpus."),
     ] = None,
     torch: flags.Torch = None,
+    baseline: flags.Baseline = None,
     options: RunOptions,
     server: flags.Server = None,
     project: flags.Project = None,
@@ -32,7 +33,8 @@ def matrix(
     as_json: flags.Json = False,
 ) -> None:
     """Without --torch, it runs 2.7, 2.8 and the latest release. It exits 1 on a failure that the
-    repro's header does not list, else 3 if a run had an error, else 0.
+    repro's header does not list or on a difference that --check finds,
+    else 3 if a run had an error, else 0.
     """
     from torchbisect.calls import watched_matrix
     from torchbisect.cli.files import Files
@@ -43,7 +45,7 @@ def matrix(
     files = Files(junit, summary, html)
     subject = _subject(repros or [], project, test, files.paths)
     with TerminalProgress() as progress:
-        grid = watched_matrix(subject, torch, options, progress, progress.watch, server)
+        grid = watched_matrix(subject, torch, options, progress, progress.watch, server, baseline)
     files.write(grid)
     if as_json:
         print_parts(render_findings(grid), stderr=True)

@@ -12,6 +12,7 @@ from runners.common.settings import load_settings
 from runners.results.result import Result
 from service.bisect.answer import Bisection
 from service.matrix.grid import Grid, stored_grid
+from service.matrix.measuring import with_stored_differences
 from service.store.store import Store
 from torchbisect.cli import flags
 from torchbisect.terminal.bisection import print_bisection, require_one_format
@@ -64,13 +65,14 @@ def _find(
 ) -> Grid | Bisection | list[Result]:
     names = sorted(store.repros.names())
     if subject is None:
-        return stored_grid(store, sorted(store.repros.names(archived=False)))
+        whole = stored_grid(store, sorted(store.repros.names(archived=False)))
+        return with_stored_differences(store, whole)
     name = subject if subject in names else Path(subject).stem
     if name not in names:
         return _find_by_id(store, subject)
     grid = stored_grid(store, [name])
     if version is None:
-        return grid
+        return with_stored_differences(store, grid)
     matching = [v for v in grid.versions if stands_for(bare_version(version, "torch"), v)]
     if not matching:
         stored = ", ".join(map(str, grid.versions)) or "none"

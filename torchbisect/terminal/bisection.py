@@ -7,13 +7,11 @@ from rich.text import Text
 from runners.common.errors import BadInputError
 from service.bisect import wording
 from service.bisect.answer import Bisection, FoundChange, Tested
-from service.reports import summary
+from service.reports import differences, summary
 from service.reports.markdown import render_markdown
 from torchbisect.terminal.grid import DIRECTION_STYLES, OUTCOME_STYLES
-from torchbisect.terminal.output import plain, print_json, print_parts
+from torchbisect.terminal.output import diff_lines, plain, print_json, print_parts
 
-_DIFF_STYLES = {"-": "red", "+": "green"}
-_MOST_DIFF_ROWS = 60
 _LABEL_WIDTH = 9
 
 
@@ -70,11 +68,13 @@ def _evidence(change: FoundChange) -> list[list[Text]]:
     diffs = [
         line
         for each in change.lines
-        for line in (plain(f"  {wording.place(each)}"), *_diff(each.diff))
+        for line in (plain(f"  {wording.place(each)}"), *diff_lines(each.diff.partition("\n")[2]))
     ]
     facts = wording.facts(change)
     facts += [f"All changes between them: {change.compare_url}"] if change.compare_url else []
+    output = diff_lines(change.difference or "") if differences.is_cut(change.difference) else []
     sections = {
+        "The lines of output that differ": output,
         wording.lines_title(change): diffs,
         wording.suspects_title(change): commits,
         wording.leads_title(change): [plain(f"  {wording.lead(each)}") for each in change.leads],
@@ -95,14 +95,6 @@ def _method(bisection: Bisection) -> list[list[Text]]:
         lines += [plain(f"  {text}") for text in filter(None, [wording.confidence(change)])]
         blocks.append(lines)
     return blocks
-
-
-def _diff(diff: str) -> list[Text]:
-    rows = diff.split("\n")[1:]
-    shown = [plain(f"  {row}", _DIFF_STYLES.get(row[:1], "dim")) for row in rows[:_MOST_DIFF_ROWS]]
-    if more := len(rows) - len(shown):
-        shown.append(plain(f"  ... and {more} more, in --json and --markdown", "dim"))
-    return shown
 
 
 def _tested(each: Tested) -> Text:

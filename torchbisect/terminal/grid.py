@@ -1,5 +1,6 @@
 """Print a grid, with its legend and lists of its changes and failures."""
 
+import statistics
 from collections.abc import Iterator
 
 from packaging.version import Version
@@ -13,8 +14,9 @@ from service.checks.check import Direction
 from service.matrix.bug_letters import Bugs
 from service.matrix.cells import Cell
 from service.matrix.grid import Grid, Row
+from service.reports import differences
 from service.reports.ci import UNEXPECTED_PASS, grid_headline
-from torchbisect.terminal.output import plain, table
+from torchbisect.terminal.output import diff_lines, plain, table
 
 OUTCOME_STYLES = {
     Outcome.PASS: "green",
@@ -104,6 +106,11 @@ def render_findings(grid: Grid) -> list[RenderableType]:
                 changes.append(plain(f"  {remark}", "dim"))
     sections = {
         "Changes": changes,
+        "Differences between passing builds": _differences(grid),
+        "Not compared": list(map(plain, grid.undecided)),
+        "New deprecation warnings": [
+            plain(f"{r} from {v} on: {text}") for r, v, text in grid.warnings
+        ],
         "New failures": _listed(grid, [c for c in grid.cells if c.is_new_failure]),
         "Unexpected passes": _listed(grid, [c for c in grid.cells if c.is_unexpected_pass]),
         "Skipped": _listed(grid, [c for c in grid.cells if c.result.outcome is Outcome.SKIP]),
@@ -114,6 +121,18 @@ def render_findings(grid: Grid) -> list[RenderableType]:
         if lines:
             parts += [plain(title, "bold"), *(plain("  ") + line for line in lines), Text()]
     return [*parts, plain(_totals(grid))]
+
+
+def _differences(grid: Grid) -> list[Text]:
+    lines = []
+    for each in grid.differences:
+        lines.append(plain(differences.sentence(each), "red" if each.fails else ""))
+        lines += diff_lines(each.evidence.difference) if each.evidence.difference else []
+    for series in grid.series:
+        middles = {str(v): statistics.median(values) for v, values in series.values.items()}
+        lines.append(plain(f"{series.row}, {series.quantity}:"))
+        lines += [plain(f"  {bar}") for bar in differences.bars(series.quantity, middles)]
+    return lines
 
 
 def _listed(grid: Grid, cells: list[Cell]) -> list[Text]:

@@ -12,7 +12,13 @@ import os
 import signal
 import sys
 
+TYPE_CHECKING = False  # importing typing would slow the start of every run
+if TYPE_CHECKING:
+    from typing import Any
+
 PROBLEM = None  # set by the launcher if it could not start the repro
+RECORDER: Any = None  # see torchbisect_record.py
+METER: Any = None  # see torchbisect_measure.py
 HARNESS = ("/_pytest/", "/pluggy/", "/torchbisect_pytest.py")
 MAX_CHAIN = 12
 MAX_MESSAGE = 8000
@@ -113,6 +119,7 @@ def write_report(folder: str, pid: int) -> None:
 
     report = {"chain": describe_chain(getattr(sys, "last_value", None)), **describe_torch()}
     report["problem"] = PROBLEM
+    report.update(RECORDER.report() if RECORDER else {}, **(METER.facts if METER else {}))
     with open(os.path.join(folder, "report.json"), "w", encoding="ascii") as file:
         json.dump(report, file)
 
@@ -129,6 +136,11 @@ def install() -> None:
     with open(os.path.join(folder, "watched.txt"), "w", encoding="ascii") as file:
         file.write(f"{os.getpid()} {int(STACK_SIGNAL)}")
     atexit.register(write_report, folder, os.getpid())  # registered first, so it runs last
+    global RECORDER, METER  # noqa: PLW0603 - the pytest plugin finds them here
+    if hasattr(sys.stdout, "buffer"):
+        RECORDER = __import__("torchbisect_record").Recorder()
+    if "TORCHBISECT_MEASURE" in os.environ:
+        METER = __import__("torchbisect_measure").Meter()
     if packages:
         __import__("torchbisect_trace").start(os.path.join(folder, "trace.txt"), packages.split())
 

@@ -34,6 +34,7 @@ class Watcher:
     def __init__(self, only: str | None, done: list[str], seconds: float | None) -> None:
         self.only, self.done, self.seconds = only, set(done), seconds
         self.row: dict[str, Any] = {}
+        self.ended: dict[str, Any] = {}  # the last row that was written
         self.started: dict[str, Any] = {}
         self.outcomes: list[str] = []  # one for each test
         self.errors: list[BaseException | None] = []
@@ -75,7 +76,21 @@ class Watcher:
             facts[name] = max(facts[name] - before.get(name, 0), 0)
         printed = "".join(f"--- {title}\n{text[-MAX_LOG:]}\n" for title, text in sections)
         row["log"] = printed + row["log"] + (self.reason if row["status"] > 1 else "")
-        self.write({**row, **facts, "seconds": time.monotonic() - started})
+        output = "".join(text for title, text in sections if "stdout" in title)
+        if hook.RECORDER:  # pytest has kept it from the real standard output
+            hook.RECORDER.keep(output.encode(errors="replace"))
+        self.ended = {**row, **facts, "seconds": time.monotonic() - started, "warnings": []}
+        self.write(self.ended)
+
+    def pytest_warning_recorded(self, warning_message: Any, nodeid: str) -> None:
+        """pytest tells of a test's warnings after its end, so its row is written again."""
+        said = warning_message
+        text = hook.RECORDER and hook.RECORDER.describe(
+            said.message, said.category, [said.filename]
+        )
+        if text and nodeid == self.ended.get("test") and text not in self.ended["warnings"]:
+            self.ended["warnings"].append(text)
+            self.write(self.ended)
 
     def write(self, record: dict[str, Any]) -> None:
         if self.seconds:

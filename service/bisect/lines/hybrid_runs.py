@@ -12,6 +12,7 @@ from runners.common.json_files import JsonFiles
 from runners.execution.overlays import Patch
 from runners.results.result import Conditions, Outcome, Result
 from service.bisect.build_runs import BuildRuns
+from service.runs.sampling import take_samples
 
 
 def _folder(runs: BuildRuns) -> Path:
@@ -35,8 +36,10 @@ class HybridRuns:
         self.count = 0
         self._stored = JsonFiles(_folder(runs), Result)
         # One run per build at a time, since a second would have to start a server of its own.
+        # Runs whose time or memory counts go one at a time.
+        side_by_side = runs.pipeline.workers > 1 and not runs.check.baseline
         first = threading.Lock()
-        self._locks = first, threading.Lock() if runs.pipeline.workers > 1 else first
+        self._locks = first, threading.Lock() if side_by_side else first
 
     def run(
         self,
@@ -52,18 +55,33 @@ class HybridRuns:
         runs.pipeline.progress.stop_if_cancelled()
         warm = warm and runs.may_be_warm
         build, texts = conditions.build, [(patch.path, patch.text) for patch in patches]
-        key = content_hash(_identity(conditions), texts, warm, trace, bool(limit))
-        with self._locks[side]:
-            if known := self._stored.get(key):
-                return known
-            result = runs.pipeline.executor.run(
+        baseline = None if trace else runs.check.baseline
+        key = content_hash(
+            _identity(conditions), texts, warm, trace, bool(limit), baseline and baseline.build_key
+        )
+
+        def run_hybrid(warm: bool) -> Result:
+            self.count += 1
+            return runs.pipeline.executor.run(
                 runs.repro,
                 replace(conditions, timeout=min(limit or conditions.timeout, conditions.timeout)),
                 warm=warm,
                 patches=patches,
                 trace=build.top_level if trace else (),
             )
+
+        def run_baseline(warm: bool) -> Result:
+            assert baseline
             self.count += 1
+            return runs.pipeline.executor.run(runs.repro, baseline, warm=warm)
+
+        with self._locks[side]:
+            if known := self._stored.get(key):
+                return known
+            if baseline:
+                result = take_samples(runs.check, run_hybrid, run_baseline, warm=warm)
+            else:
+                result = run_hybrid(warm)
             # A fault of torchbisect or the machine may be temporary.
             if result.outcome is Outcome.ERROR:
                 return result

@@ -71,7 +71,9 @@ class LinesRung:
         self._warm = all(end.warm for end in ends)
         limits = {True: limit, False: cold_limit}
         check = self._check.for_hybrids(ends[1 - self._bug], ends[self._bug])
-        self.tester = HybridTester(self.hybrid_runs, self.difference, ends, limits, check)
+        self.tester = HybridTester(
+            self.hybrid_runs, self.difference, ends, limits, check, self._bug
+        )
         self._budget = budget or min(max(_LEAST_BUDGET, _RUNS_IN_BUDGET * slowest), _MOST_BUDGET)
         self._searches: list[HunkSearch] = []
 
@@ -154,7 +156,11 @@ class LinesRung:
         result = self._results[side]
         for warm in (True, False):
             run = self.hybrid_runs.run(side, warm=warm, limit=limit, trace=True)
-            if end_alike(run, result) and self._check.verdict(run) is self._check.verdict(result):
+            # Tracing costs time and memory, so those cannot be compared.
+            is_alike = self._check.baseline or self._check.verdict(run) is self._check.verdict(
+                result
+            )
+            if is_alike and end_alike(run, result):
                 return run
         reason = run.reason or run.outcome
         raise RungSkippedError(

@@ -31,6 +31,7 @@ class HybridTester:
         ends: tuple[Result, ...],
         limits: dict[bool, float],
         check: Check,
+        bad_side: int,
     ) -> None:
         """`limits[True]` is the timeout of a warm run, and `limits[False]` of a cold one."""
         self._hybrid_runs = hybrid_runs
@@ -38,6 +39,7 @@ class HybridTester:
         self._ends = ends
         self._limits = limits
         self._check = check
+        self._verdicts = [Verdict.BAD if side == bad_side else Verdict.GOOD for side in SIDES]
         self._dependencies = [HunkDependencies(difference, side) for side in SIDES]
         self._hybrids = [Hybrids(side) for side in SIDES]
 
@@ -97,11 +99,10 @@ class HybridTester:
         return self._hybrid_runs.run(host, patches, warm=warm, limit=limit, trace=trace)
 
     def _effect(self, host: int, run: Result) -> Effect:
-        own, other = self._ends[host], self._ends[1 - host]
-        verdict = self._check.verdict(run)
-        if verdict is self._check.verdict(own):
+        other, verdict = self._ends[1 - host], self._check.verdict(run)
+        if verdict is self._verdicts[host]:
             return Effect.SAME
-        if verdict is not self._check.verdict(other):
+        if verdict is not self._verdicts[1 - host]:
             return Effect.BROKEN
         # Code that falls back to eager mode passes, and shows nothing.
         most_breaks = max(end.graph_breaks or 0 for end in self._ends)

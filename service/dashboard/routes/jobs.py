@@ -13,7 +13,7 @@ from service.bisect.request import RUNGS
 from service.dashboard.pages import Stamp, go_to, here, page
 from service.dashboard.views.answers import Answers
 from service.dashboard.views.grid_tables import GridTables
-from service.jobs.matrix_runs import grid_of
+from service.jobs.matrix_runs import compared_grid_of
 from service.jobs.services import Services
 from service.jobs.spec import JobKind
 from service.reports.markdown import render_markdown
@@ -45,7 +45,7 @@ def show_jobs(
 
 @router.get("/matrix-runs/{id}")
 def show_matrix_run(request: Request, services: TheServices, stamp: Stamp, job: TheJob) -> Response:
-    grid = grid_of(services.store, job.id)
+    grid = compared_grid_of(services.store, job)
     return page(
         request,
         "matrix_run.html",

@@ -15,6 +15,7 @@ from service.dashboard.views.badge import badge
 from service.dashboard.views.grid_tables import GridTables
 from service.dashboard.views.pins import pins
 from service.matrix.grid import Grid, stored_grid
+from service.matrix.measuring import with_stored_differences
 from service.reports.markdown import as_text
 from service.store.store import Store
 
@@ -69,7 +70,9 @@ def show_repro(
         stamp=stamp,
         repro=repro,
         record=store.repros.record(name),
-        grid=GridTables(shown, Answers(store, {row.repro for row in shown.rows})),
+        grid=GridTables(
+            with_stored_differences(store, shown), Answers(store, {row.repro for row in shown.rows})
+        ),
         older=older,
         newer=newer,
         pins=pins(grid, remembered_releases(services.settings)),

@@ -41,6 +41,7 @@ class Table:
 
 class GridTables:
     def __init__(self, grid: Grid, answers: Answers) -> None:
+        self.source = grid
         self.cells = grid.cells
         self.bugs = Bugs(self.cells)
         self.columns = list(map(_column, grid.versions))
