@@ -12,18 +12,21 @@ from markdown_it import MarkdownIt
 from runners.common.errors import BadInputError
 from runners.common.text import from_json, parse, plain_blanks, plain_code
 from runners.intake.lines import Line, from_transcript, runs_of_code
+from runners.intake.pasted_output import is_output, is_output_line
 
 _PYTHON = ("python", "python3", "py", "py3", "ipython", "ipython3", "pycon")
 _OTHER_CODE = ("c", "cpp", "c++", "cuda", "diff", "json", "yaml", "toml", "dockerfile")
 _FENCE = re.compile(r"(?m)^[ \t>]*(```|~~~)")
 _IMPORTS = re.compile(r"(?m)^\s*(import \w|from [\w.]+ import )")
 _ERROR = re.compile(r"(?m)^[\w.]+(Error|Exception): ")
+_MOST_OUTPUT_LINES = 60
 _SHELL_CELL = re.compile(r"\s*%%(bash|sh|script|shell|html|markdown|javascript)")
 
 
 @dataclass(frozen=True)
 class Block:
     lines: list[Line]
+    lead: str = ""  # the sentence or heading just before its fence
 
     @property
     def code(self) -> str:
@@ -53,14 +56,17 @@ def read_report(text: str, origin: str) -> Report:
     if _is_python(lines) or (origin.endswith(".py") and not has_markup):
         return Report([Block(lines)] * bool(text.strip()), text, is_script=True)
     lines = list(_split_closing_fences(_numbered(plain_blanks(text), "line ", 1)))
-    found = []
+    found, lead = [], ""
     for token in MarkdownIt("commonmark", {"html": False}).parse(Block(lines).code):
         language = token.info.strip().lower().partition(" ")[0]
         if token.type == "fence" and token.map and language not in _OTHER_CODE:
             texts = token.content.rstrip("\n").split("\n")
             own = zip(lines[token.map[0] + 1 :], texts, strict=False)
             inside = [line._replace(text=each) for line, each in own]
-            found += _blocks_in(inside, is_python=language in _PYTHON)
+            blocks = _blocks_in(inside, is_python=language in _PYTHON)
+            found += [Block(block.lines, lead) for block in blocks]
+        if token.type in ("inline", "fence"):
+            lead = re.split(r"(?<=[.!?])\s+", token.content)[-1] if token.type == "inline" else ""
     return Report(_likely_repros(found) or _likely_repros(_blocks_in(lines, is_python=False)), text)
 
 
@@ -78,11 +84,31 @@ def _blocks_in(lines: list[Line], *, is_python: bool) -> list[Block]:
     if typed := list(filter(None, map(_without_magic, from_transcript(lines)))):
         scripts = (Block(run) for run in runs_of_code(lines))
         return [*(block for block in scripts if _IMPORTS.search(block.code)), Block(typed)]
+    if is_output(Block(lines).code):
+        return []
+    lines = _without_output_at_end(lines)
     code = Block(lines).code
     has_log = re.search(r'(?m)^\s*(Traceback \(most|File ".*", line |\$ |[!%]\w)', code)
     if not _ERROR.search(code) and (_is_python(lines) or (is_python and not has_log)):
         return [Block(lines)]
     return list(map(Block, runs_of_code(lines)))
+
+
+def _without_output_at_end(lines: list[Line]) -> list[Line]:
+    """Drop what the code printed, where that was pasted into the same fence."""
+    if re.search(r"import .*(\*|\b(tensor|array|device)\b)", Block(lines).code):
+        return lines
+    for number in range(max(1, len(lines) - _MOST_OUTPUT_LINES), len(lines)):
+        text = lines[number].text
+        starts = is_output_line(text) or re.fullmatch(r"(?i)(outputs?|results?|prints):\s*", text)
+        if (
+            starts
+            and not text[0].isspace()
+            and is_output(Block(lines[number:]).code)
+            and _is_python(lines[:number])
+        ):
+            return lines[:number]
+    return lines
 
 
 def _likely_repros(blocks: list[Block]) -> list[Block]:
@@ -92,7 +118,7 @@ def _likely_repros(blocks: list[Block]) -> list[Block]:
     """
     kept: list[Block] = []
     doubtful: list[Block] = []
-    for block in blocks:
+    for block in (each for each in blocks if not is_output(each.code)):
         code, before = block.code.strip(), "\n".join(each.code for each in kept)
         work = re.sub(r"(?m)^\s*(import|from) .*|.*(__version__|torch\.version).*", "", code)
         acts = re.search(r"(?m)^(?!tensor\().*\w\(|^\s*assert ", work)
@@ -131,6 +157,10 @@ def _notebook(text: str, origin: str) -> Report:
             if cell["cell_type"] == "code" and not _SHELL_CELL.match(source):
                 own = _numbered(plain_code(source), f"cell {number}, line ", 1)
                 lines += own if _is_python(own) else filter(None, map(_without_magic, own))
+                if lines and any(
+                    each.get("output_type") == "execute_result" for each in cell.get("outputs", [])
+                ):
+                    lines[-1] = lines[-1]._replace(echoes=True)
                 lines.append(Line(f"cell {number}", ""))
     except json.JSONDecodeError as error:
         raise BadInputError(

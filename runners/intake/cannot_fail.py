@@ -1,4 +1,4 @@
-"""Detect scripts that show a bug in their output but can never fail."""
+"""Detect scripts in which a bug would neither raise nor show in the output."""
 
 import ast
 import re
@@ -7,42 +7,24 @@ from collections.abc import Callable, Iterator
 _CHECKS = re.compile(r"_?assert.*|_?exit|quit|fail|gradcheck|gradgradcheck|opcheck|main|run_tests")
 
 
-def why_it_cannot_fail(
-    tree: ast.Module, place: Callable[[int], str], *, has_traceback: bool
-) -> Iterator[str]:
-    """Explain why the script cannot fail, if so.
-
-    `has_traceback` means that the report shows it raising, so it does not matter that it only
-    prints.
-    """
+def why_it_cannot_fail(tree: ast.Module, place: Callable[[int], str]) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Try) and not _only_imports(node.body):
             for handler in node.handlers:
-                if not _checks(handler) and not any(map(_checks, node.orelse)):
+                if not any(map(_reports, [handler, *node.orelse])):
                     yield (
                         f"The `except` at {place(handler.lineno)} swallows the exception, so the "
                         "script cannot fail there. Remove it, or end it with `raise`."
                     )
-    called = {_called(node) for node in ast.walk(tree) if isinstance(node, ast.Call)}
-    defined = {node.name for node in tree.body if isinstance(node, ast.FunctionDef)}
-    idle = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
-    tests = {
-        n.name
-        for n in ast.walk(tree)
-        if isinstance(n, ast.FunctionDef) and n.name.startswith("test")
-    }
-    uncalled = tests if called.isdisjoint({*tests, "main", "run_tests", "run"}) else set()
-    if all(isinstance(node, idle) for node in tree.body):
-        uncalled = uncalled or defined
-    if uncalled:
-        yield f"It defines {min(uncalled)} and never calls it, so it cannot fail. Add the call."
-    elif line := next(map(_unused_comparison, filter(_unused_comparison, tree.body)), None):
+    if line := next(map(_unused_comparison, filter(_unused_comparison, tree.body)), None):
         yield f"The comparison at {place(line)} is unused. Put `assert` before it."
-    elif "print" in called and not has_traceback and not _checks(tree, own=defined):
-        yield (
-            "It only prints, so it cannot fail on a wrong value. "
-            "Check the expected value with `assert` or `torch.testing.assert_close`."
-        )
+
+
+def only_defines(tree: ast.Module) -> bool:
+    idle = (ast.Import, ast.ImportFrom, ast.FunctionDef, ast.ClassDef)
+    return all(isinstance(node, idle) for node in tree.body) and any(
+        isinstance(node, ast.FunctionDef | ast.ClassDef) for node in tree.body
+    )
 
 
 def _unused_comparison(node: ast.stmt) -> int:
@@ -53,12 +35,11 @@ def _unused_comparison(node: ast.stmt) -> int:
     return 0
 
 
-def _checks(node: ast.AST, own: set[str] | None = None) -> bool:
-    names = {_called(each) for each in ast.walk(node) if isinstance(each, ast.Call)} - (
-        own or set()
-    )
-    says = any(isinstance(each, ast.Assert | ast.Raise) for each in ast.walk(node))
-    return says or any(map(_CHECKS.fullmatch, names))
+def _reports(node: ast.AST) -> bool:
+    """Return whether the code prints, raises or checks something."""
+    names = {_called(each) for each in ast.walk(node) if isinstance(each, ast.Call)}
+    raises = any(isinstance(each, ast.Assert | ast.Raise) for each in ast.walk(node))
+    return raises or "print" in names or any(map(_CHECKS.fullmatch, names))
 
 
 def _called(call: ast.Call) -> str:

@@ -13,7 +13,11 @@ from packaging.requirements import Requirement
 from runners.common.errors import BadInputError
 from runners.common.text import parse
 from runners.intake.blocks import Block, Report, read_report
-from runners.intake.cannot_fail import why_it_cannot_fail
+from runners.intake.calls import missing_calls
+from runners.intake.cannot_fail import only_defines, why_it_cannot_fail
+from runners.intake.choice import plain_repro
+from runners.intake.echo import with_values_printed
+from runners.intake.good_and_bad import Ends, good_and_bad
 from runners.intake.portable import hard_coded_lines, make_portable
 from runners.intake.repair import import_for, readable, undefined_names, with_lines_on_top
 from runners.intake.versions import is_published, versions_named
@@ -40,7 +44,7 @@ class Draft:
     changes: list[str] = field(default_factory=list)
     guesses: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    torch: str | None = None  # the release that the report names
+    ends: Ends = field(default_factory=Ends)  # the releases that the report names
 
 
 def draft_repro(
@@ -54,19 +58,19 @@ def draft_repro(
 ) -> Draft:
     """Draft a repro. `beside` lists the names in the input's folder, which the code may import."""
     report, draft = read_report(text, origin), Draft()
-    chosen = _choose(report, origin, block)
+    chosen = _choose(report, origin, block, draft)
     if not report.is_script:
         ends = f"{chosen.place(1)} to {chosen.place(len(chosen.lines))}"
         draft.changes.append(f"Took the code from {ends}.")
     code, repairs = readable(chosen, origin)
     draft.changes += repairs
-    tree = parse(code)
-    if not tree.body:
+    if not parse(code).body:
         raise BadInputError(f"{origin} contains no code")
-    has_traceback = "Traceback (most" in report.text
-    draft.warnings += why_it_cannot_fail(tree, chosen.place, has_traceback=has_traceback)
+    code = _showing_its_result(code, chosen, draft)
+    tree = parse(code)
+    draft.warnings += why_it_cannot_fail(tree, chosen.place)
     code = _on_any_device(code, chosen, draft) if portable else code
-    if not portable and (lines := hard_coded_lines(tree)):
+    if not portable and (lines := hard_coded_lines(code)):
         draft.warnings.append(
             f"It uses CUDA at {_places(chosen, lines)}, so it is skipped without a GPU. "
             "--portable rewrites that."
@@ -76,23 +80,26 @@ def draft_repro(
         if statement := import_for(name, tree):
             imports.append(statement)
             draft.changes.append(f"Added `{statement}`.")
-        else:
+        elif not (name == "_" and "sys.displayhook(" in code):  # the hook sets it
             draft.warnings.append(f"`{name}` at {chosen.place(line)} is never defined.")
     code = with_lines_on_top(code, imports) if imports else code
     draft.source = _with_header(code.strip("\n") + "\n", origin, report, draft, issue, beside)
-    named = [
-        v for v in versions_named(report.text, ["torch", "pytorch"], sure=True) if is_published(v)
-    ]
-    draft.torch = named[0].public if len(named) == 1 else None
+    draft.ends = good_and_bad(report, _needed(parse(code), report))
     return draft
 
 
-def _choose(report: Report, origin: str, wanted: str | None) -> Block:
+def _choose(report: Report, origin: str, wanted: str | None, draft: Draft) -> Block:
     blocks = report.blocks
     if not blocks:
         raise BadInputError(f"{origin} contains no text that looks like Python code")
     if wanted is None and blocks[1:]:
-        raise SeveralBlocksError(origin, blocks)
+        if not (plain := plain_repro(blocks)):
+            raise SeveralBlocksError(origin, blocks)
+        wanted = str(plain[0])
+        draft.guesses.append(
+            f"Block {wanted} of {len(blocks)} is the repro, since {plain[1]}. "
+            "--block N takes another."
+        )
     by_number = {str(number): block for number, block in enumerate(blocks, 1)}
     numbers = (wanted or "1").replace(",", " ").split()
     if not numbers or not by_number.keys() >= set(numbers):
@@ -106,16 +113,41 @@ def _choose(report: Report, origin: str, wanted: str | None) -> Block:
     return Block([line._replace(text=text) for each in pairs for line, text in each])
 
 
+def _showing_its_result(code: str, block: Block, draft: Draft) -> str:
+    """Print what a prompt showed, and call what the code only defines."""
+    code, printing = with_values_printed(code, block)
+    if printing:
+        draft.changes.append(f"Printed the value at {_places(block, printing)}, as a prompt does.")
+    tree = parse(code)
+    calls = missing_calls(tree)
+    draft.warnings += calls.warnings
+    if calls.called:
+        draft.changes.append(
+            f"Added code that runs {', '.join(calls.called)}, which nothing called."
+        )
+    elif only_defines(tree) and not calls.warnings:
+        draft.warnings.append("It never calls what it defines, so it cannot fail. Add the call.")
+    return calls.appended_to(code)
+
+
 def _on_any_device(code: str, block: Block, draft: Draft) -> str:
     names_cpu = re.search(r"""(?<!else )["']cpu["']|\.cpu\(""", code)
-    code, changed, left = make_portable(code)
-    if changed and names_cpu:
+    made = make_portable(code)
+    if made.changed and names_cpu:
         draft.warnings.append("If it compares CUDA with the CPU, it cannot fail on the CPU alone.")
-    if changed:
-        draft.changes.append(f"Replaced CUDA with the chosen device at {_places(block, changed)}.")
-    if left:
-        draft.warnings.append(f"It may still need CUDA at {_places(block, left)}.")
-    return code
+    if made.changed:
+        places = _places(block, made.changed)
+        draft.changes.append(f"Replaced CUDA with the chosen device at {places}.")
+    if made.reads_memory:
+        draft.changes.append(
+            "On the CPU, its memory counters give the memory of the whole process, which includes "
+            "torch itself and varies a little between runs."
+        )
+    if made.has_events:
+        draft.changes.append("On the CPU, its timing events give wall time.")
+    if made.left:
+        draft.warnings.append(f"It may still need CUDA at {_places(block, made.left)}.")
+    return made.code
 
 
 def _places(block: Block, numbers: Iterable[int]) -> str:

@@ -9,11 +9,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from runners.common.text import parse
+from runners.intake.pasted_output import is_output_line
 
 
 class Line(NamedTuple):
     place: str  # in the report, for messages
     text: str
+    echoes: bool = False  # a prompt or a notebook shows the value of an expression here
 
 
 _PROMPT = re.compile(r"\s*(>>>|In \[\d*]:)( |$)")
@@ -44,13 +46,13 @@ def from_transcript(lines: Sequence[Line]) -> list[Line]:
     """
     typed: list[Line] = []
     is_open = is_prompted = in_string = False
-    for place, text in lines:
+    for place, text, _ in lines:
         prompt = None if in_string else (_CONTINUED if is_open else _PROMPT).match(text)
         in_string ^= not prompt and _toggles_string(text)  # prompts in a doctest do not count
         # IDLE shows no prompt before the lines of a body.
         is_body = is_open and text[:1].isspace() and bool(re.search(r"^\s|:$", typed[-1].text))
         if prompt or (is_body and not is_prompted):
-            typed.append(Line(place, text[prompt.end() if prompt else 0 :]))
+            typed.append(Line(place, text[prompt.end() if prompt else 0 :], echoes=True))
         is_open = bool(prompt) or (is_body and not is_prompted)
         is_prompted = bool(prompt) and not _PROMPT.match(text)
     return typed
@@ -68,7 +70,7 @@ def runs_of_code(lines: Sequence[Line]) -> Iterator[list[Line]]:
         elif _TRACEBACK.match(text) or _ENVIRONMENT.match(text):
             yield from _finished(run)
             run, in_log = [], True
-        elif run and (indent > depth or _continues_code(run, text)):
+        elif run and ((indent > depth and not _is_prose(run, text)) or _continues_code(run, text)):
             run.append(line)
         else:
             yield from _finished(run)
@@ -90,14 +92,42 @@ def _toggles_string(text: str) -> bool:
     return (text.count('"""') + text.count("'''")) % 2 == 1
 
 
+def _without_strings(run: list[Line]) -> str:
+    return "\n".join(_QUOTED.sub("", line.text) for line in run)
+
+
+def _has_open_bracket(code: str) -> bool:
+    return sum(map(code.count, "([{")) > sum(map(code.count, ")]}"))
+
+
+def _is_prose(run: list[Line], text: str) -> bool:
+    """Return whether an indented line is a sentence, and not part of the code above it."""
+    if _toggles_string(text) or not re.match(r"\s*[A-Za-z`]", text):
+        return False
+    is_wordy = _is_wordy(text) or re.fullmatch(r"\s*[A-Z][a-z']*(,? [\w']+)*[.!?:]?\s*", text)
+    if not (is_wordy and _ends_code(text)):
+        return False
+    return not _has_open_bracket(_without_strings(run)) and not run[-1].text.endswith("\\")
+
+
+def _is_wordy(text: str) -> bool:
+    """Return whether plain words follow each other several times, which they never do in code."""
+    pairs = re.findall(r"(?<![\w.])([A-Za-z][\w']*) +(?=([A-Za-z][\w']*))", _QUOTED.sub("", text))
+    plain = [pair for pair in pairs if not any(map(keyword.iskeyword, pair))]
+    return len(plain) >= 2 and not _toggles_string(text) and not re.search(r"\\[\"']", text)
+
+
 def _continues_code(run: list[Line], text: str) -> bool:
     """Return whether a line continues the code.
 
     It always does inside an open bracket, or if it uses only names from the code before it.
     """
-    code = "\n".join(_QUOTED.sub("", line.text) for line in run)
-    is_open = sum(map(code.count, "([{")) > sum(map(code.count, ")]}"))
-    if is_open and len(_WORDS.findall(_QUOTED.sub("", text))) < 3 and not _NOISE.match(text):
+    code = _without_strings(run)
+    if (
+        _has_open_bracket(code)
+        and len(_WORDS.findall(_QUOTED.sub("", text))) < 3
+        and not _NOISE.match(text)
+    ):
         return True
     with suppress(SyntaxError):
         names = {n.id for n in ast.walk(parse(text.strip())) if isinstance(n, ast.Name)}
@@ -120,6 +150,9 @@ def _ends_code(text: str, *, is_apart: bool = False) -> bool:
         return True
     if _is_misspelt_import(text):
         return False
+    # `x = tensor(1)` may be output, but it may also be code that imported `tensor`.
+    if _is_wordy(text) or (is_output_line(text) and not re.match(r"\s*\w+ = ", text)):
+        return True
     bare = _QUOTED.sub("", text).strip()
     words = re.findall(r"[\w']+", bare)
     pairs = [

@@ -22,7 +22,9 @@ _MODULES = {
     "np": "import numpy as np",
     "pd": "import pandas as pd",
     "tl": "import triton.language as tl",
-} | {name: f"import {name}" for name in ("numpy", "triton", "torchvision", "torch_scatter")}
+} | {
+    name: f"import {name}" for name in ("numpy", "triton", "torchvision", "torch_scatter", "pytest")
+}
 _NAMES = {
     name: f"from {module} import {name}"
     for module, names in {

@@ -10,6 +10,7 @@ _NUMBER = r"v?(\d+\.\d+(?:[\w.+]*\w)?)"
 _DUMPED = (
     rf"^\s*\[pip3?] NAME=={_NUMBER}",
     rf"^\s*(?:\[conda] +)?NAME(?:==| {{2,}}|\sVersion: ){_NUMBER}",
+    rf"^[\s*-]*NAME Version \(e\.g\.[^)]*\): *{_NUMBER}",  # an issue template's question
 )
 _MENTIONED = (
     r"(?<![\w/-])NAME(?:\[[\w,]+])?[*`]*(?:\.__version__| version)?[*`]*(?::| is| ?==?|-)?"

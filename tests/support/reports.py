@@ -1,6 +1,8 @@
 """The corpus's repros, written up as their reporters might have."""
 
 import re
+import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -97,4 +99,17 @@ def write_up(name):
         environment=ENVIRONMENT,
         pins=" ".join(pins_of(name)),
         listed="\n".join(f"[pip3] {pin}" for pin in pins_of(name)),
+    )
+
+
+def fenced(code, language="python"):
+    return f"```{language}\n{code}\n```\n"
+
+
+def run_draft(draft, folder, **variables):
+    """Run a drafted script in a folder, which may hold a stand-in for torch."""
+    (script := folder / "drafted.py").write_text(draft.source)
+    command = [sys.executable, script]
+    return subprocess.run(
+        command, cwd=folder, env=variables, capture_output=True, text=True, check=False
     )

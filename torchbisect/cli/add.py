@@ -68,8 +68,14 @@ def add(
     parts = [plain(f"Wrote {target}", "bold")]
     parts += [plain(f"changed: {text}") for text in draft.changes]
     parts += [plain(f"guessed: {text}") for text in draft.guesses]
+    named = {"good": draft.ends.good, "bad": draft.ends.bad}
+    ends = {verdict: version for verdict, version in named.items() if version}
+    if ends:
+        said = " and ".join(f"torch {version} is {verdict}" for verdict, version in ends.items())
+        parts.append(plain(f"guessed: According to the report, {said}."))
     parts += [plain(f"warning: {text}", "yellow") for text in draft.warnings]
-    step = ["bisect", str(target), "--bad", draft.torch] if draft.torch else ["matrix", str(target)]
+    options = [word for verdict, version in ends.items() for word in (f"--{verdict}", version)]
+    step = ["bisect" if ends else "matrix", str(target), *options]
     print_parts(
         [*parts, plain(f"Nothing was run. Read it, and then: torchbisect {shlex.join(step)}")]
     )

@@ -23,7 +23,7 @@ def needs(draft):
 def test_a_write_up_gives_its_code_and_its_versions(name):
     draft = draft_repro(write_up(name), "issue.md")
     assert same_code(draft, code_of(name)), draft.source
-    assert (set(pins_of(name)) <= set(needs(draft)), draft.torch) == (True, "2.8.0")
+    assert (set(pins_of(name)) <= set(needs(draft)), draft.ends.bad) == (True, "2.8.0")
     assert draft_repro(draft.source, "again.py").source == draft.source
 
 
@@ -79,7 +79,8 @@ def test_a_transcript_and_a_notebook_lose_their_outputs_and_magics():
     code = "import torch\ndef f(x):\n    return x\nf(torch.ones(1))"
     typed = "Look:\n>>> import torch\n>>> def f(x):\n...     return x\n...\n"
     typed += ">>> f(torch.ones(1))\ntensor([1.])"
-    assert same_code(draft_repro(typed, "-"), code)
+    shown = code.replace("f(torch.ones(1))", "sys.displayhook(f(torch.ones(1)))")
+    assert same_code(draft_repro(typed, "-"), f"import sys\n{shown}")
     sources = ["!pip install scikit-learn==1.5.0", "%%bash\nls -l", "%%time\nimport sklearn", code]
     cells = [{"cell_type": "code", "source": s.splitlines(keepends=True)} for s in sources]
     cells.insert(0, {"cell_type": "markdown", "source": "Some words"})
@@ -128,10 +129,12 @@ def test_a_version_is_pinned_only_where_the_report_is_clear_and_a_header_is_kept
 @pytest.mark.parametrize(
     ("code", "words"),
     [
-        ("print(abs(1) == 1)", "only prints"),
+        ("print(abs(1) == 1)", ""),
+        ("try:\n    abs(1)\nexcept Exception as e:\n    print(e)", ""),
         ("try:\n    abs(1)\nexcept Exception as e:\n    str(e)", "line 3 swallows"),
-        ("def test_it():\n    assert 0", "never calls"),
-        ("A = 1\nclass T(object):\n    def test_it(self):\n        assert 0", "never calls"),
+        ("def scale(x, by=2):\n    return x * by", "its arguments (x) cannot be guessed"),
+        ("def test_it(device):\n    assert 0", "its arguments (device) cannot be guessed"),
+        ("class Net:\n    def forward(self):\n        assert 0", "never calls"),
         ("import torch\ntorch.equal(1, 2)", "line 2 is unused"),
         ("print(1)\nassert 1", ""),
         ("try:\n    abs(1)\nexcept Exception:\n    raise", ""),

@@ -44,6 +44,16 @@ def test_a_report_becomes_a_repro_with_nothing_run_and_nothing_replaced(index, t
     assert "cannot read" in cli("add", "absent.md", status=2).stderr
 
 
+def test_the_suggested_command_has_the_versions_that_the_report_names():
+    code = "```\nimport torch\nprint(torch.ones(1))\n```\n"
+    Path("fix.md").write_text(f"It is wrong in 2.6 and fixed in 2.7.1.\n{code}")
+    said = cli("add", "fix.md").stdout
+    assert "torchbisect bisect repros/fix.py --good 2.7.1 --bad 2.6" in said
+    assert ("torch 2.7.1 is good and torch 2.6 is bad" in said, "warning" in said) == (True, False)
+    Path("none.md").write_text(code)
+    assert "torchbisect matrix repros/none.py" in cli("add", "none.md").stdout
+
+
 def test_standard_input_needs_a_block_and_a_terminal_is_asked():
     def add(*arguments, **how):
         return subprocess.run(

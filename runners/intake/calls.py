@@ -1,0 +1,228 @@
+"""Call the tests or functions that a script defines and never calls."""
+
+import ast
+import builtins
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+_RUNNERS = re.compile(
+    r"(unittest|pytest|absltest)\.main|(.*\.)?run_tests|.*TestRunner|.*\.loadTestsFrom\w+|globals"
+)
+_PYTEST_FIXTURES = {
+    "capfd",
+    "caplog",
+    "capsys",
+    "monkeypatch",
+    "recwarn",
+    "request",
+    "tmp_path",
+    "tmpdir",
+}
+_PYTEST_SETUP = re.compile(r"(setup|teardown)(_(module|function|class|method))?")
+# Any other decorator may register the function, or change its arguments.
+_PLAIN_DECORATOR = re.compile(
+    r".*\b(compile|optimize|no_grad|inference_mode|config\.patch|script)\b.*"
+)
+_SETUP_CALL = re.compile(r".*(seed\w*|\bset_\w+|\.reset|\.eval|\.train|\.filterwarnings)")
+_RUN_PYTEST = 'sys.exit(pytest.main([__file__, "-q", "-s", "-p", "no:cacheprovider"]))'
+
+
+@dataclass
+class Calls:
+    lines: list[str] = field(default_factory=list)  # the statements to add
+    called: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def add(self, name: str, *lines: str) -> None:
+        self.called.append(name)
+        self.lines += lines
+
+    def cannot_call(self, name: str, arguments: list[str]) -> None:
+        self.warnings.append(
+            f"It never calls {name}, and the values of its arguments ({', '.join(arguments)}) "
+            "cannot be guessed. Add the call."
+        )
+
+    def appended_to(self, code: str) -> str:
+        body = "".join(f"    {line}\n" for line in self.lines)
+        return f'{code.rstrip()}\n\n\nif __name__ == "__main__":\n{body}' if body else code
+
+
+def missing_calls(tree: ast.Module) -> Calls:
+    """Return the calls that make the script do its work. There are none if it does so already."""
+    calls = Calls()
+    if any(map(_RUNNERS.fullmatch, _called_in(tree))):
+        return calls
+    functions = [node for node in tree.body if isinstance(node, _Function)]
+    tests = [node for node in functions if _is_test(node) and not _is_used(node, tree)]
+    classes = [node for node in tree.body if isinstance(node, ast.ClassDef) and _tests_of(node)]
+    every_test = [*filter(_is_test, functions), *(t for each in classes for t in _tests_of(each))]
+    if every_test and not any(_is_used(test, tree) for test in every_test):
+        _call_tests(tests, classes, tree, calls)
+    elif not _does_work(tree):
+        _call_functions([node for node in functions if not _is_used(node, tree)], calls)
+    return calls
+
+
+def _call_functions(unused: list[_Function], calls: Calls) -> None:
+    mains = [node for node in unused if node.name == "main"]
+    for node in mains or unused:
+        if not all(_PLAIN_DECORATOR.fullmatch(ast.unparse(d)) for d in node.decorator_list):
+            continue
+        if arguments := _required(node):
+            calls.cannot_call(node.name, arguments)
+        else:
+            call = _call(node, node.name, [])
+            calls.add(node.name, f"print({call})" if _returns_value(node) else call)
+
+
+def _call_tests(
+    tests: list[_Function], classes: list[ast.ClassDef], tree: ast.Module, calls: Calls
+) -> None:
+    """Call each test directly where that is possible, so that its exception ends the script."""
+    cases = [node for node in classes if any("TestCase" in ast.unparse(b) for b in node.bases)]
+    named = [(test.name, test, test.decorator_list) for test in tests] + [
+        (f"{owner.name}().{test.name}", test, owner.decorator_list + test.decorator_list)
+        for owner in classes
+        if owner not in cases
+        for test in _tests_of(owner)
+    ]
+    defined = [node for node in ast.walk(tree) if isinstance(node, _Function)]
+    fixtures = {
+        f.name for f in defined if any("fixture" in ast.unparse(d) for d in f.decorator_list)
+    }
+    needs_pytest = bool(fixtures) or any(_PYTEST_SETUP.fullmatch(f.name) for f in defined)
+    for name, test, decorators in named:
+        grids = list(_parameters(decorators))
+        given = [each for names, _ in grids for each in names]
+        lacking = [each for each in _required(test) if each not in (*given, "self")]
+        if unknown := [each for each in lacking if each not in fixtures | _PYTEST_FIXTURES]:
+            calls.cannot_call(test.name, unknown)
+            continue
+        needs_pytest |= bool(lacking) or any("param(" in values for _, values in grids)
+        calls.add(test.name, *_loops(name, test, grids, tree))
+    if needs_pytest and calls.called:
+        calls.lines = [_RUN_PYTEST]
+        calls.called += [case.name for case in cases]
+    else:
+        _call_test_cases(cases, tree, calls)
+
+
+def _call_test_cases(cases: list[ast.ClassDef], tree: ast.Module, calls: Calls) -> None:
+    is_generated = any("instantiate_" in name for name in _called_in(tree))
+    runnable = []
+    for case in cases:
+        bare = (test for test in _tests_of(case) if not _gets_arguments(test))
+        lacking = sorted({name for test in bare for name in _required(test)[1:]})
+        if lacking and not is_generated:
+            calls.cannot_call(case.name, lacking)
+        else:
+            runnable.append(case)
+    calls.called += [case.name for case in runnable]
+    # `debug` lets a test's exception end the script, but it does the same for a skipped test.
+    if runnable and (is_generated or any("skip" in ast.unparse(case) for case in runnable)):
+        calls.lines.append("unittest.main()")
+    else:
+        load = "unittest.TestLoader().loadTestsFromTestCase"
+        calls.lines += [f"{load}({case.name}).debug()" for case in runnable]
+
+
+def _gets_arguments(test: _Function) -> bool:
+    return any(re.search(r"patch|parameterized|given", ast.unparse(d)) for d in test.decorator_list)
+
+
+def _loops(
+    name: str, test: _Function, grids: list[tuple[list[str], str]], tree: ast.Module
+) -> Iterator[str]:
+    """Write one loop for each `parametrize`, with variables that replace none of the script's."""
+    taken = {*_assigned(tree), *(getattr(node, "name", "") for node in tree.body), *dir(builtins)}
+    variables = {each: each + "_" * (each in taken) for names, _ in grids for each in names}
+    for depth, (names, values) in enumerate(grids):
+        yield f"{'    ' * depth}for {', '.join(map(variables.__getitem__, names))} in {values}:"
+    yield "    " * len(grids) + _call(test, name, [f"{a}={b}" for a, b in variables.items()])
+
+
+def _parameters(decorators: list[ast.expr]) -> Iterator[tuple[list[str], str]]:
+    for node in decorators:
+        match node:
+            case ast.Call(function, [names, values, *_]) if ast.unparse(function).endswith(
+                "parametrize"
+            ):
+                yield re.findall(r"\w+", ast.unparse(names)), ast.unparse(values)
+
+
+def _call(node: _Function, name: str, arguments: list[str]) -> str:
+    call = f"{name}({', '.join(arguments)})"
+    return f"asyncio.run({call})" if isinstance(node, ast.AsyncFunctionDef) else call
+
+
+def _required(node: _Function) -> list[str]:
+    positional = [*node.args.posonlyargs, *node.args.args]
+    named = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)
+    required = positional[: len(positional) - len(node.args.defaults)]
+    return [each.arg for each in (*required, *(arg for arg, default in named if not default))]
+
+
+def _returns_value(parent: ast.AST) -> bool:
+    return any(
+        bool(node.value) if isinstance(node, ast.Return) else _returns_value(node)
+        for node in ast.iter_child_nodes(parent)
+        if not isinstance(node, _Function)
+    )
+
+
+def _is_test(node: _Function) -> bool:
+    return node.name.startswith("test") and "fixture" not in str(
+        list(map(ast.unparse, node.decorator_list))
+    )
+
+
+def _tests_of(owner: ast.ClassDef) -> list[_Function]:
+    """Return the tests of a test class. A model's `test_step` is not one."""
+    is_test_class = any("TestCase" in ast.unparse(base) for base in owner.bases) or all(
+        ast.unparse(base) == "object" for base in owner.bases
+    )
+    methods = [node for node in owner.body if isinstance(node, _Function)]
+    takes_arguments = any(node.name == "__init__" and _required(node)[1:] for node in methods)
+    return list(filter(_is_test, methods)) if is_test_class and not takes_arguments else []
+
+
+def _is_used(function: _Function, tree: ast.Module) -> bool:
+    inside = set(ast.walk(function))
+    return any(
+        function.name in (getattr(node, "id", None), getattr(node, "attr", None))
+        for node in ast.walk(tree)
+        if node not in inside and (isinstance(node, ast.Name) or function not in tree.body)
+    )
+
+
+def _does_work(tree: ast.Module) -> bool:
+    """Return whether the top level does more than define things and prepare inputs."""
+    own = _assigned(tree) | {node.name for node in tree.body if isinstance(node, _Function)}
+    for node in tree.body:
+        match node:
+            case ast.Import() | ast.ImportFrom() | ast.ClassDef() | ast.Expr(ast.Constant()):
+                pass
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                pass
+            case ast.Assign() | ast.AnnAssign() if own.isdisjoint(_called_in(node)):
+                pass
+            case ast.Expr(ast.Call(function)) if _SETUP_CALL.fullmatch(
+                ast.unparse(function)
+            ) or "__version__" in ast.unparse(node):
+                pass
+            case _:
+                return True
+    return False
+
+
+def _assigned(tree: ast.Module) -> set[str]:
+    statements = (node for node in tree.body if isinstance(node, ast.Assign | ast.AnnAssign))
+    names = (each for node in statements for each in ast.walk(node) if isinstance(each, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Store)}
+
+
+def _called_in(tree: ast.AST) -> set[str]:
+    return {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
