@@ -55,7 +55,8 @@ def read_report(text: str, origin: str) -> Report:
     has_markup = _FENCE.search(text) or from_transcript(lines)
     if _is_python(lines) or (origin.endswith(".py") and not has_markup):
         return Report([Block(lines)] * bool(text.strip()), text, is_script=True)
-    lines = list(_split_closing_fences(_numbered(plain_blanks(text), "line ", 1)))
+    text = plain_blanks(text)
+    lines = list(_split_closing_fences(_numbered(text, "line ", 1)))
     found, lead = [], ""
     for token in MarkdownIt("commonmark", {"html": False}).parse(Block(lines).code):
         language = token.info.strip().lower().partition(" ")[0]

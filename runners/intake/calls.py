@@ -207,7 +207,7 @@ def _does_work(tree: ast.Module) -> bool:
                 pass
             case ast.FunctionDef() | ast.AsyncFunctionDef():
                 pass
-            case ast.Assign() | ast.AnnAssign() if own.isdisjoint(_called_in(node)):
+            case ast.Assign() | ast.AnnAssign() if not _runs_own_code(node, own):
                 pass
             case ast.Expr(ast.Call(function)) if _SETUP_CALL.fullmatch(
                 ast.unparse(function)
@@ -216,6 +216,11 @@ def _does_work(tree: ast.Module) -> bool:
             case _:
                 return True
     return False
+
+
+def _runs_own_code(node: ast.stmt, own: set[str]) -> bool:
+    """`torch.compile(f)` only prepares a function, but `torch.compile(f)(x)` runs it."""
+    return any(name in own or name.endswith(")") for name in _called_in(node))
 
 
 def _assigned(tree: ast.Module) -> set[str]:

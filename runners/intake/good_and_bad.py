@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from runners.intake.blocks import Report
-from runners.intake.verdicts import Verdict, is_neutral, marked, verdicts_in, versions_in
+from runners.intake.verdicts import Verdict, marked, names_the_setup, verdicts_in, versions_in
 from runners.intake.versions import is_published, versions_named
 
 _LOG = re.compile(
@@ -16,10 +16,18 @@ _LOG = re.compile(
 _LABEL = re.compile(r"[^<]{0,30}<[\d.]+>[^<]{0,20}:\s*|\W*(\w+ )?<[\d.]+>\s*([:|(].*)?")
 _ERROR = re.compile(r"Traceback \(most|\w(Error|Exception): |Segmentation fault")
 _GOT_WORSE = re.compile(
-    r"(?i)\bregress|\b(after|since) (\w+ ){0,2}(upgrad|updat)|no longer|used to"
+    r"(?i)\bregress|\b(after|since) (\w+ ){0,2}(upgrad|updat)|no longer|used to|(got|now) slower"
 )
 _GOT_BETTER = re.compile(r"(?i)\b(fixed|resolved|improved)\b")
+# Where a missing error is the bug, "raises" and "passes" mean the opposite of what they usually do.
+_ERROR_IS_RIGHT = re.compile(
+    r"(?i)\b(should|expected to|must|correctly|properly) (\w+ )?(raise|throw|error|fail|reject)"
+    r"|(error|exception)\W+(as it should|as expected|which is (expected|right|correct))"
+    r"|silently (pass|accept|succe)|(pass|succe)\w+ silently"
+)
+_OUTCOME = re.compile(r"raise|throw|error|exception|fail|pass|succe")
 _LONGEST_LINE = 2000
+_LONGEST_SENTENCE = 400
 
 
 @dataclass(frozen=True)
@@ -32,7 +40,10 @@ def good_and_bad(report: Report, packages: Collection[str]) -> Ends:
     """`packages` are the script's other imports, whose versions the report may name too."""
     lines = list(_prose(report))
     sentences = [marked(s, packages) for line, _ in lines for s in re.split(r"(?<=[.!?])\s+", line)]
-    said = [pair for sentence in sentences for pair in verdicts_in(sentence)]
+    is_reversed = _ERROR_IS_RIGHT.search(report.text)
+    clear = [s for s in sentences if versions_in(s) and not (is_reversed and _OUTCOME.search(s))]
+    said = [pair for each in clear if len(each) <= _LONGEST_SENTENCE for pair in verdicts_in(each)]
+    said = [pair for pair in said if not _is_a_value(pair[0], report)]
     said += _from_labels(lines, packages, report.text, said)
     good, bad = ({v for v, verdict in said if verdict is wanted} for wanted in Verdict)
     good, bad = _with_patches(good, bad), _with_patches(bad, good)
@@ -51,6 +62,14 @@ def good_and_bad(report: Report, packages: Collection[str]) -> Ends:
     if newer := [each for each in good if Version(each) > Version(last)]:
         return Ends(min(newer, key=Version), last)
     return Ends(bad=first)
+
+
+def _is_a_value(number: str, report: Report) -> bool:
+    """Return whether the code computes with this number, and the report never calls it torch's."""
+    pattern = rf"(?<![\w.]){re.escape(number)}(?!\.?\d)"
+    texts = (line.text.partition("#")[0] for block in report.blocks for line in block.lines)
+    is_in_code = any(re.search(pattern, text) for text in texts)
+    return is_in_code and not re.search(rf"(?i)torch\W+{pattern}", report.text)
 
 
 def _with_patches(versions: set[str], opposite: set[str]) -> set[str]:
@@ -83,15 +102,19 @@ def _from_labels(
 ) -> list[tuple[str, Verdict]]:
     """Read two outputs or two rows of a table that are each labelled with a version."""
     raises: dict[str, bool] = {}
+    titled = {}
     for line, output in lines:
         label = marked(line, packages)
         if _LABEL.fullmatch(label) and len(versions := versions_in(label)) == 1:
             raises[versions[0]] = raises.get(versions[0], False) or bool(_ERROR.search(output))
+            titled[re.sub(r"^\W*(\w*).*", r"\1", label)] = versions[0]
     if len(raises) != 2:
         return []
+    if {"expected", "actual"} <= titled.keys():
+        return [(titled["expected"], Verdict.GOOD), (titled["actual"], Verdict.BAD)]
+    if _ERROR_IS_RIGHT.search(text):
+        return []
     old, new = sorted(raises, key=Version)
-    if re.search(r"(?i)\b(should|expected to|must) (\w+ )?(raise|throw|error|fail)|silently", text):
-        return []  # the error may be the right behaviour
     if raises[old] != raises[new]:
         guess = [(each, Verdict.BAD if raises[each] else Verdict.GOOD) for each in raises]
     elif not raises[old] and _GOT_WORSE.search(text) and not _GOT_BETTER.search(text):
@@ -110,7 +133,7 @@ def _reporters_version(text: str, sentences: list[str]) -> str | None:
         named = versions_named(text, names)
         naming = list(filter(versions_in, sentences))
         numbers = {number for sentence in naming for number in versions_in(sentence)}
-        if not (naming and all(map(is_neutral, naming))) or len(numbers) > 1:
+        if not (naming and all(map(names_the_setup, naming))) or len(numbers) > 1:
             return None
     published = [each for each in named if is_published(each)]
     return published[0].public if len(published) == 1 else None

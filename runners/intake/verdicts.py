@@ -23,8 +23,13 @@ _RELEASE = (
 )
 _NUMBER = re.compile(rf"(?:(?P<torch>{_TORCH})|(?<![\w.+=/-])){_RELEASE}")
 _BEFORE_VERSION = re.compile(
-    r"(^\W*|(\b(in|on|with|since|from|to|under|for|using|than|as|between|and|or|vs\.?|but|while"
+    r"(^\W*|(\b(in|on|with|since|from|to|under|using|than|as|between|and|or|vs\.?|but|while"
     r"|whereas|versions?|release|good|bad|works|working|broken|fails):?|->|→|>,) \(?)$"
+)
+_AFTER_VERSION = re.compile(r" (works|fails|crashes|does ?n|is (fine|ok|broken|not affected))")
+_SETUP = re.compile(
+    r"(\b(this is|use|using|running|am on|i'm on|have|install(ed)?|tested (on|with)|environment"
+    r"|versions?):? |\d, )<|^\W*<[\d.]+>\W*($|on |with |python|cuda)"
 )
 _BOUND = re.compile(
     r"(\b(after|than|above|below|except|(?<!starting )from)|[<>]=?) ?$|\b(before|prior to|until)\b"
@@ -78,7 +83,8 @@ def marked(sentence: str, packages: Collection[str]) -> str:
         result, end = result + text[end : found.start()], found.end()
         is_recent = found["number"].startswith("2.") or found["number"].count(".") == 2
         is_likely = (is_recent or "torch" in text or len(found["number"]) > 3) and not others
-        is_version = found["torch"] or (is_likely and _BEFORE_VERSION.search(result))
+        is_usual = _BEFORE_VERSION.search(result[-30:]) or _AFTER_VERSION.match(text, end)
+        is_version = found["torch"] or (is_likely and is_usual and text[end : end + 7] != " as the")
         is_real = int(found["number"].split(".")[1]) <= (13 if found["number"][0] == "1" else 24)
         result += f"<{found['number']}>" if is_version and is_real else found[0]
     return result + text[end:]
@@ -95,11 +101,12 @@ def verdicts_in(text: str) -> list[tuple[str, Verdict]]:
     return _compared(text) or _moved(text) or list(_by_clause(text))
 
 
-def is_neutral(text: str) -> bool:
-    """Return whether a `marked` sentence has nothing against its versions being the bad ones."""
-    is_bound = any(_BOUND.search(text[: found.start()]) for found in re.finditer(_VERSION, text))
-    is_past = re.search(rf"\b({_GOOD}|downgrad\w+|previous\w*|used to|older|was)\b", text)
-    return not (is_bound or is_past or _DOUBT.search(text))
+def names_the_setup(text: str) -> bool:
+    """Return whether a `marked` sentence only says which version the reporter has."""
+    is_other = re.search(
+        rf"\b({_GOOD}|downgrad\w+|previous\w*|used to|older|was|work ?around)\b", text
+    )
+    return bool(_SETUP.search(text)) and not (is_other or _DOUBT.search(text))
 
 
 def _compared(text: str) -> list[tuple[str, Verdict]]:
@@ -132,7 +139,9 @@ def _moved(text: str) -> list[tuple[str, Verdict]]:
         return [] if re.search(_NEGATION, text) else [(old, Verdict.BAD), (new, Verdict.GOOD)]
     # Without such a word, "fails from A to B" gives a range of bad versions.
     is_change = re.search(rf"{_UPGRADE}|regress|broke\b|{_WORSE}|slowdown|increas|doubl", text)
-    is_better = _verdict(text) is Verdict.GOOD or re.search(rf"{_BETTER}|speed", text)
+    is_better = _verdict(text) is Verdict.GOOD or re.search(
+        rf"{_BETTER}|speed|\b(fell|still|help|tried)\b", text
+    )
     if is_change and not is_better and Version(old) < Version(new):
         return [(old, Verdict.GOOD), (new, Verdict.BAD)]
     return []

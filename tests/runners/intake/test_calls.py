@@ -34,6 +34,7 @@ class Sums(unittest.TestCase):
         ("class TestSum:\n    def test_a(self):\n        print(1)", "1\n"),
         (GRID, "1 3 4 9\n2 3 4 9\n"),
         (CASE, "3\n"),
+        ("def spare():\n    print(0)\nx = partial(print)(1)", "1\n"),
         (f"{CASE}    @unittest.skip('later')\n    def test_more(self):\n        assert 0", "3\n"),
         ("def spare():\n    print(0)\ndef used():\n    print(1)\nx = used()", "1\n"),
         ("def test_a():\n    print(1)\ndef test_b():\n    print(2)\ntest_b()", "2\n"),

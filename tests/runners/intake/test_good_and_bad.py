@@ -6,7 +6,7 @@ from runners.intake.draft import draft_repro
 from runners.intake.good_and_bad import Ends
 from tests.support.reports import fenced
 
-CODE = fenced("import torch\nprint(torch.ones(1) * 2.5)")
+CODE = fenced("import torch\nprint(torch.ones(1) * 2.12)")
 ERROR = fenced("RuntimeError: the shapes differ", "")
 VALUE = fenced("tensor([2.5000])", "")
 
@@ -46,6 +46,9 @@ VALUE = fenced("tensor([2.5000])", "")
         ("It is broken in 2.7 and fixed in 2.7.1.", "2.7.1", "2.7.0"),
         ("The forward pass is slower on torch 2.7.", None, "2.7"),
         (" - PyTorch Version (e.g. 1.0): 2.3.1", None, "2.3.1"),
+        ("It fails on\xa0torch\xa02.7.", None, "2.7"),
+        ("2.6 works, 2.7 doesn't.", "2.6", "2.7"),
+        (f"Expected (torch 2.6):\n{VALUE}Actual (torch 2.7):\n{VALUE}", "2.6", "2.7"),
         ("I use torch 2.7.1.", None, "2.7.1"),
     ],
 )
@@ -67,6 +70,10 @@ def test_the_versions_are_read_from_the_words(words, good, bad):
         "It works on 2.6 with floats. It fails on 2.6 with integers.",
         "It fails on torch 2.8.0.dev20250101.",
         "It is fixed in 2.8.",
+        "It fails with 2.12.",
+        "On 2.6 it correctly raises an error. On 2.7 there is no error.",
+        "I upgraded from 2.6 to 2.7 and the error is still there.",
+        "The workaround is to pin torch==2.5.1.",
         "Code that used to work gives zeros since 2.7.",
         "I found it in torch 2.6, but failed to see why. I also have torch 2.5.",
         "There is a problem with torch 2.7 that is absent from torch 2.6.",
