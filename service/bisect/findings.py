@@ -132,6 +132,10 @@ def _notes(
         notes.append(f"{good} was given as good, but it {'fails' if is_exit else 'is worse'}.")
     if bad in tested and (is_exit or bisection.changes) and tested[bad].verdict is Verdict.GOOD:
         notes.append(f"{bad} was given as bad, but it {'passes' if is_exit else 'is no worse'}.")
+        if is_exit and not (good or bisection.changes):
+            notes.append(
+                "To compare its output, time and memory, name a good version too: --good VERSION."
+            )
     if bisection.request.match is not None and not any(map(scan.is_followed, scan.results())):
         notes.append(f"No failure matches {bisection.request.match!r}.")
     for version, each in tested.items():

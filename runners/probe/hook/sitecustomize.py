@@ -1,7 +1,7 @@
 """Watch the first Python process of a run, without changing what it does.
 
-Python loads this file at start-up because its folder is on PYTHONPATH. It patches nothing and
-adds no frame to the repro's stack: all that it reports is read once the repro has ended.
+Python loads this file at start-up because its folder is on PYTHONPATH. It adds no frame to the
+repro's stack. It wraps only the writing of standard output and the showing of warnings.
 """
 
 from __future__ import annotations

@@ -1,6 +1,6 @@
 """Learn the noise of one build's output from several runs, and compare two builds."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from rapidfuzz.distance import Levenshtein, Prefix
@@ -15,17 +15,20 @@ class Output:
     """The first run of a build, with the places at which its other runs differed."""
 
     def __init__(
-        self, texts: Sequence[str], versions: Iterable[str] = (), tolerance: float | None = None
+        self, texts: Sequence[str], versions: Sequence[str] = (), tolerance: float | None = None
     ) -> None:
-        first, *others = (tokenize(text, versions) for text in texts)
+        first = tokenize(texts[0], versions)
         self.tokens, self.tolerance = first, tolerance
         self.lines = visible(texts[0]).split("\n")
         self.noise = {place for place, token in enumerate(first) if token.key == NOISE}
         self.noisy_gaps: set[int] = set()  # places before which another run printed more
         self.quiet_runs = 0  # how many of the last runs showed no new noise
-        for tokens in others:
+        for text in texts[1:]:
             before = len(self.noise) + len(self.noisy_gaps)
-            for ours, _ in _unequal(first, tokens, tolerance):
+            unequal = (
+                _unequal(first, tokenize(text, versions), tolerance) if text != texts[0] else ()
+            )
+            for ours, _ in unequal:
                 self.noise.update(ours)
                 self.noisy_gaps.update([] if ours else [ours.start])
             is_quiet = len(self.noise) + len(self.noisy_gaps) == before

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -136,6 +137,7 @@ def test_auto_takes_docker_if_a_base_image_can_be_had(
     assert (answer["cells"][0]["runner"], words in notice) == (runner, True)
 
 
+@pytest.mark.filterwarnings("ignore:unclosed <socket")  # docker-py leaks one if it cannot connect
 def test_with_no_engine_auto_says_why_it_takes_the_venv_runner(
     index, script, monkeypatch, tmp_path
 ):
@@ -143,3 +145,4 @@ def test_with_no_engine_auto_says_why_it_takes_the_venv_runner(
     arguments = ["matrix", script(), "--torch", "2.8", "--runner"]
     assert "Using the venv runner: no Docker engine answers" in cli(*arguments, "auto").stderr
     assert "no Docker engine answers" in cli(*arguments, "docker", status=2).stderr
+    gc.collect()

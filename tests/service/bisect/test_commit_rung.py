@@ -59,7 +59,9 @@ def suspects(change):
     return [suspect.commit for suspect in change.suspects]
 
 
-@pytest.mark.parametrize("runner", ["venv", pytest.param("docker", marks=pytest.mark.docker)])
+@pytest.mark.parametrize(
+    "runner", ["venv", pytest.param("docker", marks=[pytest.mark.docker, pytest.mark.acceptance])]
+)
 @pytest.mark.own_cache
 def test_a_commit_is_found_with_no_compile_and_no_installed_file_changes(
     repository, release, find, tmp_path, runner

@@ -39,6 +39,7 @@ def nightly(pytorch):
     return publish
 
 
+@pytest.mark.own_cache
 def test_a_new_nightly_gives_a_failing_cell_one_bisection_and_one_post(
     nightly, pytorch, serve, hook, script
 ):
@@ -87,6 +88,7 @@ def test_a_new_nightly_gives_a_failing_cell_one_bisection_and_one_post(
     assert "secret-path" not in service.log.read_text()
 
 
+@pytest.mark.own_cache
 def test_a_regression_is_bisected_though_its_first_run_was_an_error(
     nightly, pytorch, serve, hook, script, tmp_path
 ):

@@ -1,3 +1,5 @@
+import shutil
+
 """A matrix of repros that pass everywhere."""
 
 from xml.etree import ElementTree as ET
@@ -74,6 +76,7 @@ def test_a_check_gates_ci_against_the_baseline(releases, tmp_path):
 def test_a_stored_result_of_the_released_format_is_run_again_for_a_check(
     empty_index, script, tmp_path
 ):
+    shutil.rmtree(tmp_path / "home")
     restore_home(RELEASED, tmp_path / "home")
     publish(empty_index)
     path = script(SCALE.rstrip(), name="scale")

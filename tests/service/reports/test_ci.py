@@ -26,7 +26,7 @@ def test_known_failures_are_green_new_ones_red_and_unexpected_passes_announced(i
     assert "Unexpected passes" in cli("matrix", known, early, *flags).stdout
     root = ElementTree.parse("out/junit.xml").getroot()
     assert [root.get(name) for name in ("tests", "failures", "skipped")] == ["4", "0", "2"]
-    assert "but it passes" in root.find(".//system-out").text
+    assert "It passes here, but `known-bad` says it fails." in root.find(".//system-out").text
 
     cli("matrix", script(body, "new"), script("import absent", "lost"), *flags, status=1)
     root = ElementTree.parse("out/junit.xml").getroot()

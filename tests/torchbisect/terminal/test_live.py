@@ -22,7 +22,8 @@ def run_matrix(subject, progress):
 
 
 def run_bisect(subject, progress):
-    watched_bisect(subject, Request(good="2.7", bad="2.8", steady=True), RunOptions(), progress)
+    request = Request(good="2.7", bad="2.8", steady=True)
+    watched_bisect(subject, request, RunOptions(check="exit"), progress)
 
 
 @pytest.mark.parametrize(

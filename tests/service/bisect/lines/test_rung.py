@@ -42,7 +42,9 @@ def guilty(change):
     return [(lines.file, lines.function) for lines in change.lines if not lines.needed]
 
 
-@pytest.mark.parametrize("runner", ["venv", pytest.param("docker", marks=pytest.mark.docker)])
+@pytest.mark.parametrize(
+    "runner", ["venv", pytest.param("docker", marks=[pytest.mark.docker, pytest.mark.acceptance])]
+)
 def test_the_one_hunk_that_matters_is_named_at_its_place_in_the_newer_build(find, runner):
     new = ops("return x * 3", zero="0 * x")
     change = find(ops("return x * 2"), new, runner=runner)
@@ -109,7 +111,11 @@ def test_a_change_that_runs_at_import_is_found(find, template, body):
 
 
 def test_a_hang_is_cured(find):
-    change = find(ops("return x * 2"), ops("while x:\n    x += 1\nreturn x * 2"), timeout=2)
+    change = find(
+        ops("return x * 2"),
+        ops("while x:\n    __import__('time').sleep(1)\nreturn x * 2"),
+        timeout=2,
+    )
     assert (change.after.outcome, guilty(change)) == ("timeout", [("torch/ops.py", "scale")])
     assert "+    while x:" in change.lines[0].diff
 
