@@ -66,11 +66,8 @@ class Difference:
     def diff(self) -> str:
         """The lines that hold a difference, with `-` before the old ones and `+` before the new."""
         old, new = (
-            [
-                output.lines[n]
-                for n in sorted({output.tokens[p].line for pair in self.places for p in pair[side]})
-            ]
-            for side, output in enumerate((self.old, self.new))
+            [each.lines[n] for n in self._lines(side)]
+            for side, each in enumerate((self.old, self.new))
         )
         half = _MOST_LINES // 2
         rows = [f"-{line}" for line in old[:half]] + [f"+{line}" for line in new[:half]]
@@ -79,6 +76,26 @@ class Difference:
         return "\n".join(
             row if len(row) <= _LONGEST_LINE else _shortened(row, rows) for row in rows
         )
+
+    def _lines(self, side: int) -> list[int]:
+        """The numbers of one output's lines that differ, or to which the other output adds."""
+        ours, theirs = (self.old.tokens, self.new.tokens)[:: -1 if side else 1]
+        lines = set()
+        for pair in self.places:
+            here, there = pair[side], pair[1 - side]
+            lines |= {ours[place].line for place in here}
+            if here:
+                continue
+            if _share_a_line(theirs, there.start) and here.start:
+                lines.add(ours[here.start - 1].line)
+            elif _share_a_line(theirs, there.stop) and here.start < len(ours):
+                lines.add(ours[here.start].line)
+        return sorted(lines)
+
+
+def _share_a_line(tokens: Sequence[Token], place: int) -> bool:
+    """Whether the token at `place` is on the same line as the one before it."""
+    return 0 < place < len(tokens) and tokens[place - 1].line == tokens[place].line
 
 
 def compare(old: Output, new: Output) -> Difference:

@@ -80,3 +80,11 @@ def test_a_diff_is_bounded_and_shows_the_place_of_the_difference():
     assert (len(long) < 1000, "good" in long, "bad" in long) == (True, True, True)
     many = differs("1\n" * 30_000, "2\n" * 30_000).diff().split("\n")
     assert (len(many), many[-1]) == (41, " ... and 59960 more lines")
+
+
+@pytest.mark.parametrize("longer", ["x 1\nSize (2)\ny", "x 1\n(2) ok\ny", "x 1\n(2, 3)\ny"])
+def test_a_line_that_only_grows_is_shown_on_both_sides(longer):
+    line = longer.split("\n")[1]
+    assert differs("x 1\n(2)\ny", longer).diff() == f"-(2)\n+{line}"
+    assert differs(longer, "x 1\n(2)\ny").diff() == f"-{line}\n+(2)"
+    assert differs("x 1\ny", "x 1\nnew\ny").diff() == "+new"

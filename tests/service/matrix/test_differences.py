@@ -1,7 +1,6 @@
-import shutil
-
 """A matrix of repros that pass everywhere."""
 
+import shutil
 from xml.etree import ElementTree as ET
 
 import pytest
