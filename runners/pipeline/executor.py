@@ -117,6 +117,10 @@ class Executor:
                 files = {**overlay, **{patch.path: patch.text.encode() for patch in patches}}
                 return self.runner.run(environment, with_overlay(spec, files, conditions.backend))
 
+    def stop_servers(self) -> None:
+        """The next warm run starts a new server."""
+        self._servers.close()
+
     def release(self, keep: Environment | None = None) -> None:
         """Let the environments used so far be evicted. Call it between builds.
 

@@ -14,8 +14,8 @@ from service.checks.ratios import Ratio, Size
 from service.search.verdict import Verdict
 
 DEFAULT_TOLERANCE = 0.1
-MOST_ROUNDS = 40
-_LEAST_ROUNDS = 5
+MOST_ROUNDS = 80
+_LEAST_ROUNDS = {"time": 7, "memory": 5}  # five times in a row can agree by chance
 _LEAST_ROUNDS_IN_A_STEP = 3  # where the size of the step is known
 
 
@@ -54,7 +54,7 @@ class CostCheck:
         rounds = len(result.samples)
         if self._is_baseline(result) or not self._is_measured(result):
             return False
-        if rounds < (_LEAST_ROUNDS_IN_A_STEP if self.is_step else _LEAST_ROUNDS):
+        if rounds < (_LEAST_ROUNDS_IN_A_STEP if self.is_step else _LEAST_ROUNDS[self.name]):
             return True
         sizes = {finding.size for finding in self.findings(result)}
         return rounds < MOST_ROUNDS and Size.UNDECIDED in sizes and Size.LARGER not in sizes

@@ -41,7 +41,12 @@ def measure_and_store(
 
             return run
 
-        result = take_samples(check, runner(conditions), runner(other) if other else None)
+        result = take_samples(
+            check,
+            runner(conditions),
+            runner(other) if other else None,
+            stop_servers=pipeline.executor.stop_servers,
+        )
     result = replace(result, conditions=conditions)
     store.add_result(repro.name, result)
     announce(pipeline.progress, repro.name, result)

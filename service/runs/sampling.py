@@ -9,18 +9,26 @@ from runners.results.result import Outcome, Result
 from service.checks.check import Check
 
 Run = Callable[[bool], Result]  # its argument says whether the run may be warm
+# Forks share the memory layout of their warm server, and about one layout in twenty is slower by
+# 15 to 40%. So a time must come from several servers.
+_ROUNDS_PER_SERVER = 2
 
 
 def take_samples(
-    check: Check, run: Run, run_baseline: Run | None = None, *, warm: bool = True
+    check: Check,
+    run: Run,
+    run_baseline: Run | None = None,
+    *,
+    warm: bool = True,
+    stop_servers: Callable[[], None] | None = None,
 ) -> Result:
     """If a run does not pass, that run is the result."""
     if check.baseline is None:
         return _repeat(check, run)
     if run_baseline is None:  # the build is the baseline itself
         return _combined([run(warm)], [], check.baseline.build_key)
-    result = _take_turns(check, run, run_baseline, warm=warm)
-    result = result or _take_turns(check, run, run_baseline, warm=False)
+    result = _take_turns(check, run, run_baseline, stop_servers, warm=warm)
+    result = result or _take_turns(check, run, run_baseline, None, warm=False)
     assert result
     return result
 
@@ -33,7 +41,14 @@ def _repeat(check: Check, run: Run) -> Result:
     return _combined(runs, [], None)
 
 
-def _take_turns(check: Check, run: Run, run_baseline: Run, *, warm: bool) -> Result | None:
+def _take_turns(
+    check: Check,
+    run: Run,
+    run_baseline: Run,
+    stop_servers: Callable[[], None] | None,
+    *,
+    warm: bool,
+) -> Result | None:
     """Returns None if only some runs could be warm, since those cannot be compared."""
     assert check.baseline
     ours: list[Result] = []
@@ -51,6 +66,8 @@ def _take_turns(check: Check, run: Run, run_baseline: Run, *, warm: bool) -> Res
             return None
         if not check.needs_more_runs(result := _combined(ours, theirs, check.baseline.build_key)):
             return result
+        if stop_servers and check.name == "time" and len(ours) % _ROUNDS_PER_SERVER == 0:
+            stop_servers()
 
 
 def _combined(runs: list[Result], baseline_runs: list[Result], baseline: str | None) -> Result:

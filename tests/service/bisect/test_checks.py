@@ -2,6 +2,8 @@
 
 import pytest
 
+from runners.common.settings import load_settings
+from service.store.store import Store
 from tests.support.commands import cli
 from tests.support.costs import CALL
 from tests.support.wheels import torch_wheel, wheel
@@ -145,13 +147,24 @@ def test_a_cost_is_narrowed_through_the_nightlies(releases):
     assert (change.before.version, change.after.version, change.ratio) == (*nightlies[2:4], 2)
 
 
-def test_a_cost_that_varies_too_much_gets_unknown(releases, tmp_path):
+def test_the_times_of_a_build_come_from_several_warm_servers(releases):
+    repro = "import os, torch\nprint('cost 1', os.getppid(), id(torch))"
+    path = releases("pass", [0, 0], repro)
+    assert bisect(path, good="2.6", bad="2.7.0", metric=METRIC).changes == []
+    with Store(load_settings()) as store:
+        result = max(store.current_results("repro"), key=lambda each: len(each.samples))
+    for samples in (result.samples, result.measurements.baseline_samples):
+        assert (result.warm, len(samples), len({each.output for each in samples})) == (True, 7, 4)
+
+
+def test_a_cost_that_varies_too_much_gets_unknown(releases, tmp_path, monkeypatch):
     """Each second run of the bad build costs far more, and each other one far less."""
+    monkeypatch.setattr("service.checks.time_and_memory.MOST_ROUNDS", 12)
     count = f"with open('{tmp_path}/VALUE', 'a') as f:\n    f.write('x'); n = f.tell()"
     path = releases(f"{count}\nprint('cost', 4.0 ** (VALUE * (-1) ** n))", [0, 1])
     answer = bisect(path, good="2.6", bad="2.7", metric=METRIC)
     assert (answer.changes, answer.summary) == ([], "It is unknown whether its metric changes.")
-    assert "after 40 runs its metric still varies too much" in answer.notes[0]
+    assert "after 12 runs its metric still varies too much" in answer.notes[0]
 
 
 @pytest.mark.parametrize(
