@@ -29,7 +29,7 @@ class RecentChanges:
         broken = (each for each in self.broken if each.change.direction is Direction.REGRESSION)
         names = list(dict.fromkeys(each.row.repro for each in broken))
         if not names:
-            return f"No repro that passed before fails{where}"
+            return f"No repro began to fail{where}"
         more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
         return f"Newly broken{where}: {', '.join(names[:_MOST_NAMED])}{more}"
 
