@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 CONFIDENCE = 0.99
-_TRIMMED = 0.3  # of each end, since a run is now and then disturbed
+_TRIMMED = 0.25  # of each end, since a run is now and then disturbed
 
 
 class Size(Enum):

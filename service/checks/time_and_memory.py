@@ -56,8 +56,10 @@ class CostCheck:
             return False
         if rounds < (_LEAST_ROUNDS_IN_A_STEP if self.is_step else _LEAST_ROUNDS[self.name]):
             return True
-        sizes = {finding.size for finding in self.findings(result)}
-        return rounds < MOST_ROUNDS and Size.UNDECIDED in sizes and Size.LARGER not in sizes
+        # A quantity that has grown ends the runs, unless an undecided one may have grown more.
+        still_open = [f for f in self.findings(result) if f.size in (Size.LARGER, Size.UNDECIDED)]
+        largest = max(still_open, key=lambda f: abs(math.log(f.ratio.value)), default=None)
+        return rounds < MOST_ROUNDS and largest is not None and largest.size is Size.UNDECIDED
 
     def findings(self, result: Result) -> list[Finding]:
         """One for each quantity, the largest change first. Empty if the result has no ratio."""

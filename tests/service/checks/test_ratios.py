@@ -1,7 +1,12 @@
 import random
+from dataclasses import replace
 
 import pytest
 
+from runners.results.measurements import Measurements, Sample
+from runners.results.result import Outcome, Result
+from service.checks.check import CheckOptions
+from service.checks.choice import cost_check
 from service.checks.ratios import Ratio, Size
 
 
@@ -32,3 +37,15 @@ def test_a_change_below_the_least_amount_is_none():
 
 def test_one_disturbed_run_changes_nothing():
     assert Ratio.of([1.0] * 5, [1.0, 1.0, 9.0, 1.0, 1.0]).size(1.1) is Size.SAME
+
+
+def test_a_small_sure_growth_does_not_end_the_runs_for_a_large_unsure_one():
+    def needs_more(times):
+        base = tuple(Sample(run_seconds=1, compile_seconds=0, peak_bytes=1 << 30) for _ in times)
+        ours = tuple(replace(base[0], run_seconds=each, peak_bytes=3 << 29) for each in times)
+        result = Result(None, Outcome.PASS, measurements=Measurements(ours, (), "base", base))
+        return cost_check(CheckOptions(name="auto")).needs_more_runs(result)
+
+    assert needs_more([0.5, 0.5, 3, 3, 9, 9, 9])
+    assert not needs_more([3] * 7)
+    assert not needs_more([0.8, 0.8, 1, 1, 1, 1.3, 1.3])
