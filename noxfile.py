@@ -99,7 +99,7 @@ def tests(session: nox.Session) -> None:
 
 @nox.session
 def acceptance(session: nox.Session) -> None:
-    """Run the slow checks on real torch."""
+    """Run the slow checks, most of which use real torch."""
     install(session, "tests")
     session.run(
         "pytest",

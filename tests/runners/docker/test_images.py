@@ -68,6 +68,7 @@ def test_images_count_toward_the_budget_and_are_evicted(cuda_index, script, pref
 
 
 @pytest.mark.docker
+@pytest.mark.acceptance
 def test_an_image_that_was_removed_by_hand_is_built_again(index, script, prefix):
     matrix(script(), torch="2.8")
     assert engine.remove_image(f"{prefix}/torch:2.8.0-cpu")

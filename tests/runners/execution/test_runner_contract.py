@@ -207,7 +207,11 @@ def test_python_and_console_scripts_are_the_environments_own(run, index):
 
 
 @pytest.mark.parametrize(
-    "runner", ["venv", pytest.param("docker", marks=pytest.mark.docker(compiler=True))]
+    "runner",
+    [
+        "venv",
+        pytest.param("docker", marks=[pytest.mark.docker(compiler=True), pytest.mark.acceptance]),
+    ],
 )
 def test_an_extension_is_compiled_where_it_will_run(run, index):
     index.add(extension_source("ext", "1.0"))

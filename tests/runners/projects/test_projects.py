@@ -44,7 +44,9 @@ def rows(grid):
     }
 
 
-@pytest.mark.parametrize("runner", ["venv", pytest.param("docker", marks=pytest.mark.docker)])
+@pytest.mark.parametrize(
+    "runner", ["venv", pytest.param("docker", marks=[pytest.mark.docker, pytest.mark.acceptance])]
+)
 def test_each_test_is_a_row_and_an_edit_makes_results_stale(history, library, runner):
     history("...AAA")
     folder = library({"tests/test_a.py": TESTS})
@@ -173,6 +175,7 @@ def test_any_command_runs_in_a_plain_folder_with_its_own_known_failures(index, l
     assert (cell["repro"], cell["signature"]) == ("project", "ZeroDivisionError: division by zero")
 
 
+@pytest.mark.acceptance
 def test_the_watch_covers_a_project_in_git_and_bisects_one_bug_once(pytorch, library, serve):
     def publish(day, body):
         files = {"torch/ops.py": f"def op():\n    {body}\n"}

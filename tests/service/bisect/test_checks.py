@@ -97,7 +97,9 @@ def test_a_slowdown_is_followed_to_its_lines_and_imports_do_not_count(empty_inde
     assert (change.lines[0].function, change.difference) == ("op", None)
 
 
-@pytest.mark.parametrize("runner", ["venv", pytest.param("docker", marks=pytest.mark.docker)])
+@pytest.mark.parametrize(
+    "runner", ["venv", pytest.param("docker", marks=[pytest.mark.docker, pytest.mark.acceptance])]
+)
 def test_memory_is_the_peak_above_the_imports(empty_index, script, runner):
     for version, work, at_import in (("2.7.1", 40, 100), ("2.8.0", 80, 0)):
         ops = (
