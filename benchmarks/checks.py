@@ -1,18 +1,19 @@
 """False alarms and correct answers of the checks, beside the method of `asv find`.
 
-It publishes 32 generated releases that are all the same, and keeps one other process busy.
+It publishes 32 generated releases that are all the same. Its parts run two at a time, so each
+always has one other busy process beside it.
 Usage: checks [COMPARISONS [TRIALS]]
 """
 
+import multiprocessing
 import os
 import random
 import statistics
-import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from packaging.version import Version
@@ -33,6 +34,7 @@ from service.runs.measure import measure_and_store
 from service.search.verdict import Verdict
 from service.store.store import Store
 
+Search = Callable[[str, Path, int], tuple[bool, int]]  # whether it was right, and its runs
 VERSIONS = [f"3.{minor}.0" for minor in range(32)]
 ASV_SAMPLES = {"time": 10, "memory": 1}  # asv's defaults for one benchmark of one commit
 GROWN = "import os, random, time, torch\ngrowth = 1.2 if torch.minor >= {culprit} else 1\n"
@@ -117,29 +119,40 @@ def with_asv_method(name: str, path: Path, culprit: int) -> tuple[bool, int]:
     return high == culprit, cost.cache_info().currsize * ASV_SAMPLES[name]
 
 
-def place_planted_growth(name: str, count: int) -> Iterator[str]:
+def place_planted_growth(name: str, count: int, search: Search) -> str:
     dice = random.Random(name)
     culprits = [dice.randrange(1, len(VERSIONS)) for _ in range(count)]
-    for tool, search in (("torchbisect", with_torchbisect), ("asv's method", with_asv_method)):
-        trials = [search(name, write_repro(name, c, n), c) for n, c in enumerate(culprits)]
-        right, runs = (sum(column) for column in zip(*trials, strict=True))
-        yield f"{tool}: right in {right} of {count}, {runs / count:.0f} runs each"
+    trials = [search(name, write_repro(name, c, n), c) for n, c in enumerate(culprits)]
+    right, runs = (sum(column) for column in zip(*trials, strict=True))
+    found = f"right in {right} of {count}, {runs / count:.0f} runs each"
+    return f"grown by 20%, {search.__name__}: {found}"
+
+
+def report(name: str, part: Callable[[str], str]) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        os.environ.update(publish(VERSIONS, Path(folder)))
+        print(f"{name}: {part(name)}", flush=True)
+
+
+def stay_busy() -> None:
+    while True:
+        pass
 
 
 def main() -> None:
     comparisons, trials = [*map(int, sys.argv[1:]), *[200, 20][len(sys.argv) - 1 :]]
-    with tempfile.TemporaryDirectory() as folder:
-        os.chdir(folder)
-        os.environ.update(publish(VERSIONS, Path(folder)))
-        with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as busy:
-            try:
-                for name in WORK if comparisons else ():
-                    print(f"{name}: {compare_equal_builds(name, comparisons)}", flush=True)
-                for name in ASV_SAMPLES if trials else ():
-                    for line in place_planted_growth(name, trials):
-                        print(f"{name} grown by 20%, {line}", flush=True)
-            finally:
-                busy.kill()
+    equal = partial(compare_equal_builds, count=comparisons)
+    ours, asv = (
+        partial(place_planted_growth, count=trials, search=search)
+        for search in (with_torchbisect, with_asv_method)
+    )
+    parts = [(name, part) for name in ASV_SAMPLES for part in (equal, ours, asv)]
+    with multiprocessing.Pool(2) as pool:
+        started = [pool.apply_async(report, each) for each in [*parts, ("output", equal)]]
+        pool.apply_async(stay_busy)  # beside the last part
+        for each in started:
+            each.get()
 
 
 if __name__ == "__main__":
