@@ -26,6 +26,8 @@ class CostScan(ReleaseScan):
         self._tested: dict[Version, Tested] = {}
         line = sorted(self.plan.versions)
         if self.plan.good and self.plan.bad:
+            if (ends := self._compare(line[0], line[-1])) and self._check.direction(*ends):
+                self._runs.check = self._check.inside(ends[1])
             wide = self._find(line)
         else:  # a step up and a step down could cancel out, so every two neighbours are compared
             wide = []

@@ -38,17 +38,21 @@ class Ratio:
     def inverse(self) -> "Ratio":
         return Ratio(1 / self.value, 1 / self.high, 1 / self.low, self.base * self.value)
 
-    def size(self, threshold: float, least: float = 0) -> Size:
-        """A change counts if it is by the factor `threshold`, and also by the amount `least`."""
+    def size(self, threshold: float, least: float = 0, doubt: float = 1) -> Size:
+        """A change counts if it is by the factor `threshold`, and also by the amount `least`.
+
+        A value below that is the same even if its interval reaches as far as the factor `doubt`.
+        """
         up, down = (
-            each._reaches(max(threshold, 1 + least / each.base)) for each in (self, self.inverse)
+            each._reaches(max(threshold, 1 + least / each.base), doubt)
+            for each in (self, self.inverse)
         )
         if up or down:
             return Size.LARGER if up else Size.SMALLER
         return Size.UNDECIDED if None in (up, down) else Size.SAME
 
-    def _reaches(self, factor: float) -> bool | None:
+    def _reaches(self, factor: float, doubt: float) -> bool | None:
         """The value decides, once the interval ends within half a factor of the other side."""
         if self.value > 1 and self.value >= factor:
             return True if self.low > factor**0.5 else None
-        return False if self.high <= factor**1.5 else None
+        return False if self.high <= max(factor**1.5, doubt) else None

@@ -35,6 +35,7 @@ class CostCheck:
     baseline: Conditions | None = None
     is_unasked: bool = False  # `--check auto` is trying it
     is_step: bool = False  # it follows one step whose size is known
+    doubt: float = 1  # see `Ratio.size`
 
     @property
     def name(self) -> CheckName:
@@ -42,6 +43,11 @@ class CostCheck:
 
     def against(self, baseline: Conditions) -> "CostCheck":
         return replace(self, baseline=baseline)
+
+    def inside(self, whole: Result) -> "CostCheck":
+        """The check for the parts of a change. Inside a large one, equal builds need fewer runs."""
+        ratio = self.findings(whole)[0].ratio.value
+        return replace(self, doubt=max(ratio, 1 / ratio) ** 0.25)
 
     def can_judge(self, result: Result) -> bool:
         """A stored result may have stopped at fewer rounds than this check needs."""
@@ -70,9 +76,8 @@ class CostCheck:
             series = (result.measurements.baseline_samples, result.samples)
             ratio = Ratio.of(*(_values(quantity, samples) for samples in series))
             least = quantity.least_unasked if self.is_unasked else quantity.least
-            found.append(
-                Finding(quantity, ratio, ratio.size(self.threshold, 0 if self.is_step else least))
-            )
+            size = ratio.size(self.threshold, 0 if self.is_step else least, self.doubt)
+            found.append(Finding(quantity, ratio, size))
         order = list(Size)
         return sorted(found, key=lambda f: (order.index(f.size), -abs(math.log(f.ratio.value))))
 

@@ -35,6 +35,12 @@ def test_a_change_below_the_least_amount_is_none():
     assert [size(2, 0.01, 8, least=each) for each in (0.5, 5)] == [Size.LARGER, Size.SAME]
 
 
+def test_inside_a_large_change_a_wide_interval_ends_the_runs_but_hides_no_clear_step():
+    wide, step = Ratio(1.01, 0.8, 1.27, 1), Ratio(1.15, 1.12, 1.18, 1)
+    assert (wide.size(1.1), wide.size(1.1, doubt=1.4)) == (Size.UNDECIDED, Size.SAME)
+    assert step.size(1.1, doubt=1.4) is Size.LARGER
+
+
 def test_one_disturbed_run_changes_nothing():
     assert Ratio.of([1.0] * 5, [1.0, 1.0, 9.0, 1.0, 1.0]).size(1.1) is Size.SAME
 
