@@ -1,6 +1,6 @@
 """Tests marked `docker` run on the real engine and the local base image.
 
-Only those marked `docker(compiler=True)`, and the acceptance tests, get all of that image.
+Only the acceptance tests get all of that image.
 """
 
 import fcntl
@@ -79,14 +79,13 @@ def image_prefix(request):
 
 @pytest.fixture(autouse=True)
 def _on_docker(request, _isolated, monkeypatch):
-    marker = request.node.get_closest_marker("docker")
-    if not marker:
+    if not request.node.get_closest_marker("docker"):
         yield
         return
     prefix = request.getfixturevalue("image_prefix")
     monkeypatch.setenv("TORCHBISECT_IMAGE_PREFIX", prefix)
-    compiles = marker.kwargs.get("compiler") or request.node.get_closest_marker("acceptance")
-    monkeypatch.setenv("TORCHBISECT_BASE_IMAGE", FULL_IMAGE if compiles else BASE_IMAGE)
+    is_slow = request.node.get_closest_marker("acceptance")
+    monkeypatch.setenv("TORCHBISECT_BASE_IMAGE", FULL_IMAGE if is_slow else BASE_IMAGE)
     monkeypatch.setenv("TORCHBISECT_RUNNER", "docker")
     yield
     assert containers(prefix) == [], "a container was left behind"

@@ -210,7 +210,7 @@ def test_python_and_console_scripts_are_the_environments_own(run, index):
     "runner",
     [
         "venv",
-        pytest.param("docker", marks=[pytest.mark.docker(compiler=True), pytest.mark.acceptance]),
+        pytest.param("docker", marks=[pytest.mark.docker, pytest.mark.acceptance]),
     ],
 )
 def test_an_extension_is_compiled_where_it_will_run(run, index):
