@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from runners.builds.index import read_page
+from runners.builds.index import ForbiddenError, read_page
 from runners.builds.index_settings import without_password
 from runners.common import machine
 from runners.common.errors import SetupError, TorchbisectError, explaining_os_errors
@@ -100,7 +100,8 @@ def _indexes(pipeline: Pipeline) -> list[Finding]:
                 file.public_version for file in read_page(pipeline.indexes.web, page, "torch")
             }
         except TorchbisectError as error:
-            findings.append(("problem", str(error)))
+            lacks_torch = isinstance(error, ForbiddenError) and error.may_be_missing and pages[1:]
+            findings.append(("ok" if lacks_torch else "problem", str(error)))
         else:
             findings.append(
                 ("ok", f"{without_password(page)} lists {len(versions)} versions of torch")

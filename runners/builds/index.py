@@ -1,10 +1,12 @@
 """The files that indexes list for a package."""
 
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
 
+import requests
 from packaging.utils import (
     InvalidSdistFilename,
     InvalidWheelFilename,
@@ -22,6 +24,7 @@ from pypi_simple import (
     UnsupportedRepoVersionError,
 )
 
+from runners.builds import replies
 from runners.builds.build import File
 from runners.builds.index_settings import IndexSettings, local_path, without_password
 from runners.builds.web import Web
@@ -29,6 +32,11 @@ from runners.common.errors import UnreachableError
 from runners.common.hashing import content_hash
 from runners.common.json_files import JsonFiles
 from runners.common.progress import Progress
+
+_WANTED = "a list of files"
+_LISTING = re.compile(
+    rb"(?i)\.(whl|tar\.gz)\b|pypi:repository-version|links for |index of /|directory listing for"
+)
 
 
 class PackageIndex:
@@ -41,6 +49,7 @@ class PackageIndex:
         self._last_seen = JsonFiles(cache / "listings", list[File])
         self._listed: dict[str, list[File]] = {}
         self.is_down = False
+        self.refusals: dict[str, str] = {}  # by package: a 403 that may have hidden some files
 
     @property
     def locations(self) -> list[str]:
@@ -51,43 +60,94 @@ class PackageIndex:
     def files(self, package: str) -> list[File]:
         """List a package's files, yanked ones too. If an index is down, use the stored list."""
         if package not in self._listed:
-            key = content_hash(self.locations, package)
             try:
-                self._listed[package] = self._last_seen.put(key, self._read(package))
+                self.read_again(package)
             except UnreachableError as error:
-                if not (last_seen := self._last_seen.get(key)):
+                if not (last_seen := self._last_seen.get(self._key(package))):
                     raise
                 self._progress.notice(f"{error}. Using the stored list of versions.")
                 self._listed[package], self.is_down = last_seen, True
         return self._listed[package]
 
-    def _read(self, package: str) -> list[File]:
+    def read_again(self, package: str) -> list[File]:
+        """List a package's files as the indexes have them now, or raise UnreachableError."""
         files: list[File] = []
+        refusals: list[ForbiddenError] = []
+
+        def read(url: str, *, is_project_page: bool) -> list[File]:
+            try:
+                return read_page(self._web, url, package, is_project_page=is_project_page)
+            except ForbiddenError as error:
+                refusals.append(error)
+                return []
+
         for index in self.settings.indexes:
-            files += read_page(self._web, f"{index.rstrip('/')}/{package}/", package)
+            files += read(f"{index.rstrip('/')}/{package}/", is_project_page=True)
             if files and not self.settings.merge:
                 break
         for page in self.settings.find_links:
-            files += read_page(self._web, page, package)
+            files += read(page, is_project_page=False)
+        self._weigh(package, files, refusals)
+        self._listed[package] = self._last_seen.put(self._key(package), files)
         return files
 
+    def _weigh(self, package: str, files: list[File], refusals: list["ForbiddenError"]) -> None:
+        """Decide whether a 403 is an outage, or only means that an index lacks the package."""
+        self.refusals.pop(package, None)
+        for error in sorted(refusals, key=lambda error: error.may_be_missing)[:1]:
+            must_exist = package == "torch" or self._last_seen.get(self._key(package))
+            if not files and (must_exist or not error.may_be_missing):
+                raise self._web.outage(error.url, error)
+            if not (files and error.may_be_missing):
+                self.refusals[package] = str(error)
+            if not error.may_be_missing:
+                self._web.outage(error.url, error)
+                self._progress.notice(f"{error}. Using the other indexes.")
 
-def read_page(web: Web, url: str, package: str) -> list[File]:
+    def _key(self, package: str) -> str:
+        return content_hash(self.locations, package)
+
+
+class ForbiddenError(UnreachableError):
+    """A page answers 403. An index on S3 does that for a missing page too."""
+
+    def __init__(self, url: str, response: requests.Response) -> None:
+        super().__init__(replies.status_text(url, response))
+        self.url = url
+        self.may_be_missing = replies.is_s3_denial(response)
+
+
+def read_page(web: Web, url: str, package: str, *, is_project_page: bool = True) -> list[File]:
     """Return the package's files on one page, or in one local folder.
 
-    A missing page lists nothing.
+    A missing page lists nothing. A page of links that is no project's page may be blank.
     """
     if path := local_path(url):
         return _read_local(path, package)
     response = web.get(url, headers={"Accept": ACCEPT_JSON_PREFERRED})
-    if not response.ok:  # an index on S3 answers 403 for a missing page
+    if response.status_code in (404, 410):
         return []
+    if response.status_code == 403:
+        raise ForbiddenError(url, response)
+    if not response.ok:
+        raise web.outage(url, replies.status_text(url, response))
     try:
         if "json" in response.headers.get("Content-Type", ""):
             return _as_files(ProjectPage.from_response(response, package).packages, package)
-        return _read_html(response.content, response.url, package)
-    except (ValueError, UnsupportedContentTypeError, UnsupportedRepoVersionError) as error:
-        raise UnreachableError(f"{response.url} is not a valid index page: {error}") from None
+        files = _read_html(response.content, response.url, package)
+    except (ValueError, RecursionError, UnsupportedContentTypeError, UnsupportedRepoVersionError):
+        raise web.outage(url, replies.wrong_page(url, response.content, _WANTED)) from None
+    if not (files or _is_listing(response.content, may_be_blank=not is_project_page)):
+        raise web.outage(url, replies.wrong_page(url, response.content, _WANTED))
+    return files
+
+
+def _is_listing(page: bytes, *, may_be_blank: bool) -> bool:
+    """Tell a list that has none of the wanted files from a maintenance page or a login form."""
+    if _LISTING.search(page):
+        return True
+    is_bare_markup = bool(page.strip()) and b"<script" not in page.lower()
+    return not replies.page_text(page) and (may_be_blank or is_bare_markup)
 
 
 def _read_html(page: bytes, url: str, package: str) -> list[File]:

@@ -4,9 +4,9 @@ import threading
 from dataclasses import replace
 from urllib.parse import quote, urlsplit
 
-from runners.builds.backoff import Backoff
+from runners.builds import replies
 from runners.builds.build import File, Kind
-from runners.builds.index import read_page
+from runners.builds.index import ForbiddenError, read_page
 from runners.builds.variants import CPU
 from runners.builds.web import Web
 from runners.common.errors import NotApplicableError, UnreachableError
@@ -31,7 +31,8 @@ class PyTorchIndex:
         self._web = web
         self.missed_pages = 0  # how often `files` had to answer without reading its page
         self._is_enabled = settings.upstream
-        self._backoff = Backoff(progress)
+        self._problem: str | None = None
+        self._listed: set[str] = set()  # the names of the files on the pages that were read
         self._was_pinged = False
         self._complete: set[str] = set()  # the pages that were read, and are not asked for again
         self._pages: dict[str, list[File]] = {}
@@ -43,7 +44,7 @@ class PyTorchIndex:
 
     @property
     def problem(self) -> str | None:
-        return self._backoff.problem if self._is_enabled else "TORCHBISECT_UPSTREAM is off"
+        return self._problem if self._is_enabled else "TORCHBISECT_UPSTREAM is off"
 
     def files(self, channel: Kind, variant: str, package: str) -> list[File]:
         """List a variant's wheels. For nightlies, this includes all that were ever listed."""
@@ -51,7 +52,10 @@ class PyTorchIndex:
         with self._reading:
             if url in self._complete:
                 return self._pages[url]
-            page = self._read(url, package)
+            stored = self._nightlies if channel is Kind.NIGHTLY else self._last_seen
+            existed = channel is not Kind.CANDIDATE and stored.path(content_hash(url)).exists()
+            page = self._read(url, package, must_exist=existed)
+            self._listed |= {file.filename for file in page or ()}
             self.missed_pages += page is None
             if page is None and url in self._pages:
                 return self._pages[url]
@@ -87,6 +91,9 @@ class PyTorchIndex:
     def require(self, file: File) -> File:
         if located := self.locate(file):
             return located
+        if self._problem or file.filename in self._listed:
+            refused = f"{replies.shown(file.url)} is listed, but its host refuses it"
+            raise self._web.outage(file.url, self._problem or refused)
         raise NotApplicableError(f"{file.filename} is no longer on PyTorch's file hosts")
 
     def locate(self, file: File) -> File | None:
@@ -95,7 +102,9 @@ class PyTorchIndex:
         down = None
         for url in dict.fromkeys([file.url, *(root + path for root in self._roots)]):
             try:
-                if self._web.head(url, allow_redirects=True).ok:
+                response = self._web.head(url, allow_redirects=True)
+                is_page = "html" in response.headers.get("Content-Type", "")
+                if response.ok and (not is_page or self._web.is_served(url)):
                     return replace(file, url=url)
             except UnreachableError as error:
                 down = error
@@ -110,21 +119,22 @@ class PyTorchIndex:
     def _url(self, channel: Kind, variant: str, package: str) -> str:
         return f"{self.root}/{_CHANNELS[channel]}{variant}/{package}/"
 
-    def _read(self, url: str, package: str) -> list[File] | None:
+    def _read(self, url: str, package: str, *, must_exist: bool = False) -> list[File] | None:
         """Return the files on a page, or None if the index cannot be reached."""
-        for attempt in self._backoff.attempts() if self._is_enabled else ():
-            try:
-                if not self._was_pinged:
-                    self._was_pinged = True
-                    if self._web.ping(url):
-                        self._backoff.record_answer()
-                files = read_page(self._web, url, package)
-            except UnreachableError as error:
-                self._backoff.record_failure(str(error), attempt)
-            else:
-                self._backoff.record_answer()
-                return files
-        return None
+        if not self._is_enabled:
+            return None
+        try:
+            if not self._was_pinged:
+                self._was_pinged = True
+                self._web.ping(url)
+            files = read_page(self._web, url, package)
+        except UnreachableError as error:
+            if must_exist or not (isinstance(error, ForbiddenError) and error.may_be_missing):
+                self._problem = str(self._web.outage(url, error))
+                return None
+            return []
+        self._problem = None
+        return files
 
 
 def belongs_to(file: File, variant: str) -> bool:

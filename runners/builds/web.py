@@ -1,86 +1,76 @@
 """HTTP for indexes and wheels, with logins, retries, and tracking of hosts that are down."""
 
 import hashlib
+import io
 import os
 import shutil
+from collections.abc import Callable, Iterable
+from functools import partial
 from importlib.metadata import version
-from typing import IO, Any
+from typing import IO, Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
 import requests
-from requests.adapters import HTTPAdapter
-from urllib3.util import Retry
 
-from runners.builds.backoff import Backoff
+from runners.builds import replies
+from runners.builds.backoff import Backoff, NoConnectionError, RequestError
 from runners.builds.build import File
 from runners.builds.index_settings import IndexSettings, local_path, without_password
 from runners.common.errors import SetupError, UnreachableError, root_cause_text
+from runners.common.limits import INDEX_PAGE
 from runners.common.progress import Progress
 
-CONNECT_SECONDS, READ_SECONDS, PING_SECONDS = 5, 60, 4
+CONNECT_SECONDS, PING_SECONDS = 5, 4
+Value = TypeVar("Value")
 
 
 class Web(requests.Session):
     """A session that raises UnreachableError whenever a request gets no usable answer."""
 
-    def __init__(self, indexes: IndexSettings, progress: Progress) -> None:
+    def __init__(self, indexes: IndexSettings, progress: Progress, seconds: float) -> None:
+        """A host that sends nothing for `seconds` counts as not answering."""
         super().__init__()
         # PyTorch's file host refuses Python's default User-Agent as if the file did not exist.
         self.headers["User-Agent"] = f"torchbisect/{version('torchbisect')}"
-        retry = Retry(
-            total=4,
-            connect=1,
-            read=2,
-            backoff_factor=0.25,
-            status_forcelist=(429, 500, 502, 503, 504),
-            raise_on_status=False,
-        )
-        for scheme in ("http://", "https://"):
-            self.mount(scheme, HTTPAdapter(max_retries=retry))
+        self.seconds = seconds
+        self.outages: dict[str, str] = {}  # the first thing that went wrong with each host
         self._indexes = indexes
         self._progress = progress
         self._backoffs: dict[str, Backoff] = {}
         self._logins = {
-            _host(url): (unquote(parts.username or ""), unquote(parts.password or ""))
+            host_of(url): (unquote(parts.username or ""), unquote(parts.password or ""))
             for url in (*indexes.indexes, *indexes.find_links)
             if "@" in (parts := urlsplit(url)).netloc
         }
 
     def request(self, method: Any, url: Any, *args: Any, **options: Any) -> requests.Response:
-        url = without_password(url)
-        backoff = self._backoff(url)
-        defaults: dict[str, Any] = {
-            "timeout": (CONNECT_SECONDS, READ_SECONDS),
-            "auth": self._logins.get(_host(url)),
-            "verify": self._verification(url),
-        }
-        for attempt in backoff.attempts():
-            try:
-                response = super().request(method, url, *args, **defaults | options)
-            except requests.RequestException as error:
-                backoff.record_failure(root_cause_text(error), attempt)
-                continue
-            backoff.record_answer()
-            if _is_refusal(response):
-                response.close()
-                raise UnreachableError(f"{url} answers {response.status_code} {response.reason}")
+        """The body is read here, even with `stream`, so that one that is cut off is asked again."""
+
+        def read(response: requests.Response) -> requests.Response:
+            ignores_range = "Range" in response.request.headers and response.status_code == 200
+            body = bytearray()
+            for chunk in () if ignores_range else replies.chunks(url, response, self.seconds):
+                body += chunk
+                if len(body) > INDEX_PAGE.most:
+                    raise UnreachableError(INDEX_PAGE.refusal(replies.shown(url)))
+            if response.status_code == 200:
+                replies.require_whole_page(url, response, bytes(body))
+            response.raw = io.BytesIO(body)
             return response
-        raise UnreachableError(f"cannot reach {url}: {backoff.problem}")
 
-    def ping(self, url: str) -> bool:
-        """Check that the host is reachable, with a short timeout and no retry.
+        return self._fetch(method, url, read, *args, **options)
 
-        Returns False if it answers with a server error or refuses the request.
-        """
+    def ping(self, url: str) -> None:
+        """Check that the host answers at all, with a short timeout and no retry."""
         try:
-            response = requests.head(
+            requests.head(
                 url, headers=self.headers, timeout=PING_SECONDS, verify=self._verification(url)
             )
         except requests.RequestException as error:
-            self._backoff(url).record_failure(root_cause_text(error), 0)
-            raise UnreachableError(f"cannot reach {_host(url)}: {root_cause_text(error)}") from None
-        self._backoff(url).record_answer()
-        return not _is_refusal(response)
+            problem = f"cannot reach {host_of(url)}: {root_cause_text(error)}"
+            self.backoff(url).record_failure(url, NoConnectionError(problem))
+            raise self.outage(url, problem) from None
+        self.backoff(url).record_answer()
 
     def download(self, file: File, destination: IO[bytes]) -> None:
         """Write the file to an open, seekable destination, and check it against its hash."""
@@ -88,32 +78,99 @@ class Web(requests.Session):
             with path.open("rb") as source:
                 shutil.copyfileobj(source, destination)
             return
-        digest = hashlib.sha256()
-        try:
-            with self.get(file.url, stream=True) as response:
-                response.raise_for_status()
-                for chunk in response.iter_content(1 << 20):
-                    digest.update(chunk)
-                    destination.write(chunk)
-        except requests.RequestException as error:
-            raise SetupError(f"cannot download {file.filename}: {error}") from None
-        if file.sha256 and digest.hexdigest() != file.sha256:
+
+        def read(response: requests.Response) -> str:
+            if not response.ok:
+                raise UnreachableError(replies.status_text(file.url, response))
+            destination.seek(0)
+            destination.truncate()
+            digest = hashlib.sha256()
+            for chunk in replies.chunks(file.url, response, self.seconds):
+                self._progress.stop_if_cancelled()
+                if not destination.tell():
+                    _require_no_page(file.url, chunk)
+                digest.update(chunk)
+                destination.write(chunk)
+            return digest.hexdigest()
+
+        digest = self._fetch("GET", file.url, read)
+        if file.sha256 and digest != file.sha256:
             raise SetupError(
                 f"{file.filename} does not match the hash that its index gives. Try again."
             )
 
-    def _backoff(self, url: str) -> Backoff:
-        return self._backoffs.setdefault(_host(url), Backoff(self._progress))
+    def is_served(self, url: str) -> bool:
+        """Ask for the start of a page or a file. Returns False if the host has no such thing."""
+
+        def read(response: requests.Response) -> bool:
+            if response.status_code == 403:
+                raise UnreachableError(replies.status_text(url, response))
+            start = next(replies.chunks(url, response, self.seconds), b"")
+            if response.ok and urlsplit(url).path.endswith((".whl", ".metadata")):
+                _require_no_page(url, start)
+            return response.ok
+
+        return self._fetch("GET", url, read)
+
+    def outage(self, url: str, problem: object) -> UnreachableError:
+        """Record that a host has failed, and return the error to raise."""
+        self.outages.setdefault(host_of(url), str(problem))
+        return UnreachableError(str(problem))
+
+    def skipped_host(self, urls: Iterable[str]) -> UnreachableError | None:
+        """The error to raise, if no request should be sent now to the host of one of these URLs."""
+        failures = ((url, self.backoff(url).skipped_for) for url in urls)
+        return next((self.outage(url, failure) for url, failure in failures if failure), None)
+
+    def backoff(self, url: str) -> Backoff:
+        return self._backoffs.setdefault(host_of(url), Backoff(self._progress))
+
+    def _fetch(
+        self,
+        method: str,
+        url: str,
+        read: Callable[[requests.Response], Value],
+        *args: Any,
+        **options: Any,
+    ) -> Value:
+        url = without_password(url)
+        defaults: dict[str, Any] = {
+            "timeout": (CONNECT_SECONDS, self.seconds),
+            "auth": self._logins.get(host_of(url)),
+            "verify": self._verification(url),
+        }
+        options = defaults | options
+        options["stream"] = True
+        send = partial(super().request, method, url, *args, **options)
+
+        def once() -> Value:
+            with replies.explaining_http_errors(url, self.seconds):
+                response = send()
+                connection = response.raw
+                try:
+                    replies.require_answer(url, response)
+                    return read(response)
+                finally:
+                    connection.close()
+                    connection.release_conn()
+
+        try:
+            with self._progress.if_slow(f"Waiting for {host_of(url)} to answer."):
+                return self.backoff(url).send(url, once)
+        except (RequestError, UnreachableError) as error:
+            raise self.outage(url, error) from None
 
     def _verification(self, url: str) -> bool | str | None:
-        if {_host(url), urlsplit(url).hostname} & set(self._indexes.insecure_hosts):
+        if {host_of(url), urlsplit(url).hostname} & set(self._indexes.insecure_hosts):
             return False
         return self._indexes.certificate or os.environ.get("SSL_CERT_FILE") or None
 
 
-def _is_refusal(response: requests.Response) -> bool:
-    return response.status_code in (401, 429) or response.status_code >= 500
+def _require_no_page(url: str, start: bytes) -> None:
+    """No archive and no metadata file begins with a tag."""
+    if start.lstrip().startswith(b"<"):
+        raise replies.wrong_page(url, start, "the file")
 
 
-def _host(url: str) -> str:
+def host_of(url: str) -> str:
     return urlsplit(url).netloc.rpartition("@")[2]

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 from runners.common.errors import CancelledError
 
+SLOW_SECONDS = 5
 _POLL_SECONDS = 0.1
 
 
@@ -18,6 +19,7 @@ class Progress:
         self.notices: list[str] = []
         self.status = ""  # how far the whole command is, such as "3 of 30 cells are done"
         self._thread = threading.local()
+        self._said_if_slow: set[str] = set()
 
     @property
     def stop_flags(self) -> Sequence[threading.Event]:
@@ -43,6 +45,23 @@ class Progress:
         if text not in self.notices:
             self.notices.append(text)
             self.say(text)
+
+    @contextmanager
+    def if_slow(self, text: str) -> Iterator[None]:
+        """Say the text if the block lasts for `SLOW_SECONDS`, unless it was said before."""
+
+        def say_once() -> None:
+            if text not in self._said_if_slow:
+                self._said_if_slow.add(text)
+                self.say(text)
+
+        timer = threading.Timer(SLOW_SECONDS, say_once)
+        timer.daemon = True
+        timer.start()
+        try:
+            yield
+        finally:
+            timer.cancel()
 
     def say(self, text: str) -> None:
         """Report something that has just happened."""

@@ -53,6 +53,7 @@ class Settings(BaseSettings):
     runner: Literal["auto", "venv", "docker"] = "auto"
     jobs: PositiveInt | None = None
     upstream: bool = True
+    index_timeout: float = Field(default=15, ge=1, le=3600)
     variant: str | None = Field(default=None, pattern=r"^[a-z][a-z0-9.]*$")
     base_image: str | None = None
     image_prefix: str = Field(default="torchbisect", pattern=r"^[a-z0-9][a-z0-9._/:-]*$")

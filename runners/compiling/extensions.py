@@ -17,7 +17,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from runners.builds.build import Build, File
-from runners.builds.index import PackageIndex, read_page
+from runners.builds.index import ForbiddenError, PackageIndex, read_page
 from runners.builds.target import Target
 from runners.builds.web import Web
 from runners.common.errors import NotApplicableError, SetupError, UnreachableError
@@ -85,29 +85,35 @@ class Extensions:
             archive.content_hash,
             lambda: self._unpacked(archive),
         )
-        if wheel := self._prebuilt(wanted, build, target) or self._compiler.compiled(
-            source, build, target, device
-        ):
+        outage = None
+        try:
+            prebuilt = self._prebuilt(wanted, build, target)
+        except UnreachableError as error:
+            prebuilt, outage = None, error
+            self._progress.notice(f"No prebuilt extensions: {error}.")
+        if wheel := prebuilt or self._compiler.compiled(source, build, target, device):
             return wheel
         has_wheels = any(file.is_wheel and file.version == archive.version for file in listed)
         if self._may_compile or (self._may_build_pure and not has_wheels and _is_pure(source)):
             return self._compiler.compile(source, build, target, device)
         if has_wheels:
             raise NotApplicableError(no_wheel_message(source.name, target))
+        if outage:
+            raise SetupError(
+                f"{source.name} may have a prebuilt wheel, but {outage}. --build compiles it."
+            )
         raise NotApplicableError(f"{source.name} has no wheel for this torch: --build compiles it")
 
     def _prebuilt(self, wanted: Requirement, build: Build, target: Target) -> File | None:
         if not self._settings.upstream or Version(build.version).is_prerelease:
             return None
         page = quote(f"torch-{build.version}+{build.variant}.html")
+        url = f"{self._settings.extension_wheels_url}/{page}"
         try:
-            files = read_page(
-                self._web, f"{self._settings.extension_wheels_url}/{page}", wanted.name
-            )
-        except UnreachableError:
-            self._progress.notice(
-                f"No prebuilt extensions: cannot reach {self._settings.extension_wheels_url}."
-            )
+            files = read_page(self._web, url, wanted.name, is_project_page=False)
+        except ForbiddenError as error:
+            if not error.may_be_missing:
+                raise
             return None
         return target.best_wheel(_matching(files, wanted.specifier))
 

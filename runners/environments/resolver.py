@@ -2,7 +2,6 @@
 
 import html
 import re
-import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,7 +23,7 @@ from runners.common.progress import Progress
 from runners.environments.cache import Cache
 from runners.environments.constraints import COMPANIONS, known_constraints
 from runners.environments.environment import Environment, Pin
-from runners.environments.uv import Uv, UvError
+from runners.environments.locking import Locker
 from runners.options import RunOptions
 
 # uv downloads any wheel without a hash, such as a nightly, to lock it. A dummy hash avoids that.
@@ -52,14 +51,14 @@ class Requirements:
 class Resolver:
     def __init__(
         self,
-        uv: Uv,
+        locker: Locker,
         index: PackageIndex,
         pytorch: PyTorchIndex,
         cache: Cache,
         options: RunOptions,
         progress: Progress,
     ) -> None:
-        self._uv = uv
+        self._locker = locker
         self._index = index
         self._pytorch = pytorch
         self._locks = cache.locks
@@ -112,39 +111,57 @@ class Resolver:
         with self._locks.hold(f"resolve-{key}"):
             pins = self._stored.get(key) if not self._refresh or key in self._refreshed else None
             if not pins or not _still_fit(pins, build, requested):
-                missed_before = self._pytorch.missed_pages
                 with self._progress.step(f"resolve dependencies for {build}"):
-                    pins = self._pin_in_variant(build, target, requested, versions)
+                    pins, doubt = self._pin_with_doubt(build, target, requested, versions)
                 self._require_python(pins, requested.requirements, target)
-                # During an outage of PyTorch's index, uv was not offered all of its wheels.
-                if not build.from_pytorch or self._pytorch.missed_pages == missed_before:
+                if doubt:
+                    self._progress.notice(f"The dependencies are not stored, since {doubt}.")
+                else:
                     self._stored.put(key, pins)
                     self._refreshed.add(key)
             return tuple(pins)
 
-    def _pin_in_variant(
+    def _pin_with_doubt(
         self, build: Build, target: Target, requested: Requirements, preferred: dict[str, str]
+    ) -> tuple[list[Pin], str | None]:
+        """Return the pins, and the outage that may have hidden some wheels from uv, if any."""
+        missed_before, refusals = self._pytorch.missed_pages, list[str]()
+
+        def doubt() -> str | None:
+            if build.from_pytorch and self._pytorch.missed_pages != missed_before:
+                return self._pytorch.problem or "PyTorch's index failed"
+            return next(iter(refusals), None)
+
+        try:
+            return self._pin_in_variant(build, target, requested, preferred, refusals), doubt()
+        except (NotApplicableError, SetupError) as error:
+            if (outage := doubt()) and not isinstance(error, SourceOnlyError):
+                raise SetupError(f"{outage}. That may be why {error}") from None
+            raise
+
+    def _pin_in_variant(
+        self,
+        build: Build,
+        target: Target,
+        requested: Requirements,
+        preferred: dict[str, str],
+        refusals: list[str],
     ) -> list[Pin]:
         """Resolve, and again without each version of a library that the build's variant lacks."""
         refused: list[Pin] = []
-        missed_before = self._pytorch.missed_pages
         while True:
             without = [f"{pin.name}!={pin.wheel.public_version}" for pin in refused]
             try:
-                lock = tomllib.loads(self._compile(build, target, requested, preferred, without))
+                entries = self._compile(build, target, requested, preferred, without, refusals)
             except NotApplicableError:
                 if not refused:
                     raise
                 wanted = " and ".join(sorted({pin.name for pin in refused}))
-                if self._pytorch.missed_pages != missed_before:
-                    raise SetupError(
-                        f"{build} needs {wanted} from PyTorch's index, which failed. Try again."
-                    ) from None
                 raise NotApplicableError(
                     f"PyTorch's index has no {build.variant} wheels of {wanted} that fit {build} "
                     "and the other dependencies"
                 ) from None
-            pins = [_read_pin(entry, build, target) for entry in lock["packages"]]
+            pins = [_read_pin(entry, build, target) for entry in entries]
             if not (others := _of_another_variant(pins, build, requested)):
                 return pins
             refused += others
@@ -166,7 +183,9 @@ class Resolver:
         requested: Requirements,
         preferred: dict[str, str],
         without: list[str],
-    ) -> str:
+        refusals: list[str],
+    ) -> list[dict[str, Any]]:
+        """Return the entries of a lock. A 403 that may have changed them is added to `refusals`."""
         named = [Requirement(text).name for text in requested.requirements]
         siblings = find_siblings(self._pytorch, build, named, preferred)
         links = (f'<a href="{html.escape(_for_resolving(file))}"></a>' for file in siblings.files)
@@ -194,32 +213,20 @@ class Resolver:
             undated = {file.distribution for file in siblings.files}
             flags += [f"--exclude-newer={self._cutoff}T23:59:59Z"]
             flags += [f"--exclude-newer-package={name}=false" for name in sorted(undated)]
-        try:
-            return self._uv.run(
-                *(
-                    "pip",
-                    "compile",
-                    "requirements.in",
-                    "-c",
-                    "constraints.txt",
-                    "-o",
-                    "pylock.toml",
-                    *flags,
-                ),
-                files=files,
-                answer="pylock.toml",
-                find_links=["siblings.html"] if siblings.files else [],
-            )
-        except UvError as error:
-            absent = _absent_package(str(error))
-            if absent not in requested.optional:
-                raise _explain(str(error), build, target) from None
+        by_url = [each.name for each in map(Requirement, requested.requirements) if each.url]
+        lock = self._locker.lock(files, flags, ["siblings.html"] * bool(siblings.files), by_url)
+        refusals += filter(None, [lock.refusal])
+        if lock.problem is None:
+            return lock.packages
+        if (absent := _absent_package(lock.problem)) not in requested.optional:
+            raise _explain(lock.problem, build, target)
         if absent in COMPANIONS:  # uv names one package at a time, and would for every build
-            self._unlisted |= {name for name in COMPANIONS if not self._index.files(name)}
+            unlisted = {name for name in COMPANIONS if not self._index.files(name)}
+            self._unlisted |= unlisted - self._index.refusals.keys()
         fewer = replace(
             requested, optional=tuple(name for name in requested.optional if name != absent)
         )
-        return self._compile(build, target, fewer, preferred, without)
+        return self._compile(build, target, fewer, preferred, without, refusals)
 
 
 def no_wheel_message(what: str, target: Target) -> str:

@@ -1,20 +1,25 @@
 """Run uv with the user's indexes and with a cache of its own, which torchbisect may prune."""
 
+import math
 import os
 import re
 import tempfile
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
+from typing import Any
 
 from uv import find_uv_bin
 
-from runners.builds.index_settings import IndexSettings
-from runners.common.errors import SetupError
+from runners.builds.index_settings import IndexSettings, local_path
+from runners.builds.web import Web, host_of
+from runners.common.errors import SetupError, UnreachableError
 from runners.common.progress import Progress
 from runners.common.settings import Settings
 from runners.common.supervised import run_supervised, supervise_arguments
 from runners.environments.cache import Cache
 from runners.environments.environment import Pin
+from runners.environments.uv_outages import as_outage, wait_for_host
 from runners.failures.noise import printable
 
 # These configure network access. Other UV_ variables would change what is installed.
@@ -22,7 +27,7 @@ _KEPT = re.compile(
     r"UV_(HTTP_\w+|CONCURRENT_\w+|NATIVE_TLS|SYSTEM_CERTS|KEYRING_PROVIDER|OFFLINE|CREDENTIALS_DIR"
     r"|PYTHON_(INSTALL_\w+|DOWNLOADS\w*|PREFERENCE)|(NO_)?MANAGED_PYTHON)"
 )
-_PROJECT_ENVIRONMENT = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "PYTHONHOME")
+_DROPPED = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "PYTHONHOME", "RUST_LOG")
 
 
 class UvError(SetupError):
@@ -31,8 +36,9 @@ class UvError(SetupError):
 
 class Uv:
     def __init__(
-        self, settings: Settings, indexes: IndexSettings, cache: Cache, progress: Progress
+        self, settings: Settings, indexes: IndexSettings, web: Web, cache: Cache, progress: Progress
     ) -> None:
+        self._web = web
         self._cache = cache
         self._progress = progress
         self._find_links = indexes.find_links
@@ -40,8 +46,7 @@ class Uv:
         self._variables = {
             name: value
             for name, value in os.environ.items()
-            if name not in _PROJECT_ENVIRONMENT
-            and (not name.startswith("UV_") or _KEPT.fullmatch(name))
+            if name not in _DROPPED and (not name.startswith("UV_") or _KEPT.fullmatch(name))
         }
         # Indexes are passed in variables, because other users could read passwords in flags.
         ours = {
@@ -65,8 +70,12 @@ class Uv:
         answer: str | None = None,
         find_links: Sequence[str] = (),
         on_output: Callable[[str], None] = lambda _text: None,
+        defaults: Mapping[str, str] | None = None,
     ) -> str:
-        """Run uv in a folder that holds `files`. Returns the file `answer`, or else the output."""
+        """Run uv in a folder that holds `files`. Returns the file `answer`, or else the output.
+
+        `defaults` are environment variables, which the user's own replace.
+        """
         command = [find_uv_bin(), "--color=never", *map(str, arguments)]
         command += self._no_index if arguments[0] == "pip" else []
         with self._cache.using_uv(), tempfile.TemporaryDirectory(prefix="torchbisect-") as folder:
@@ -74,11 +83,50 @@ class Uv:
                 Path(folder, name).write_text(text, encoding="utf-8")
             arguments_json = supervise_arguments(command, folder, remove=folder)
             links = ",".join([*self._find_links, *find_links])
-            variables = self._variables | ({"UV_FIND_LINKS": links} if links else {})
+            variables = {**(defaults or {}), **self._variables}
+            variables |= {"UV_FIND_LINKS": links} if links else {}
             exit_report, log = run_supervised(arguments_json, variables, self._progress, on_output)
             if exit_report.status != 0:
                 raise UvError(_error_message(log))
             return Path(folder, answer).read_text(encoding="utf-8") if answer else log
+
+    def run_online(
+        self, urls: Sequence[str], *arguments: str | Path, log: bool = False, **options: Any
+    ) -> str:
+        """Run a command that needs the hosts of these URLs. `log` adds the resolver's steps.
+
+        uv says little about a host that fails, and ignores `Retry-After`. So it first runs without
+        retries. If a request fails, that URL is asked for here, which waits for the host or says
+        what is wrong with it. Then uv runs once more.
+        """
+        urls = [url for url in urls if not local_path(url)]
+        waiting = f"Waiting for {' and '.join(sorted(set(map(host_of, urls))))} to send packages."
+        seconds, is_install = math.ceil(self._web.seconds), "install" in arguments
+
+        def run(retries: int, timeout: int, *flags: str) -> str:
+            limits = {"UV_HTTP_RETRIES": str(retries), "UV_HTTP_TIMEOUT": str(timeout)}
+            logging = {"RUST_LOG": "uv_resolver::resolver=debug"} if log else {}
+            with self._progress.if_slow(waiting) if urls else nullcontext():
+                return self.run(*arguments, *flags, defaults=limits | logging, **options)
+
+        try:
+            if outage := self._web.skipped_host(urls):
+                with suppress(UvError):  # uv's cache may hold all the wheels
+                    if is_install:
+                        return run(0, seconds, "--offline")
+                raise outage
+            try:
+                return run(0, seconds)
+            except UvError as error:
+                if not wait_for_host(self._web, str(error), urls if is_install else ()):
+                    raise
+            try:
+                return run(2, 2 * seconds)
+            except UvError as error:
+                raise as_outage(self._web, str(error)) or error from None
+        except UnreachableError as error:
+            self._progress.notice(f"{error}.")
+            raise SetupError(str(error)) from None
 
     def install(
         self, pins: Sequence[Pin], where: Sequence[str | Path], detail: Callable[[str], None]
@@ -95,7 +143,8 @@ class Uv:
 
         wheels = "\n".join(pin.wheel.requirement(pin.name) for pin in pins)
         try:
-            self.run(
+            self.run_online(
+                [pin.wheel.url for pin in pins],
                 *("pip", "install", "--no-deps", "--no-build", "-r", "wheels.txt", *where),
                 files={"wheels.txt": wheels},
                 on_output=count_downloads,
@@ -107,7 +156,7 @@ class Uv:
 
 
 def _error_message(log: str) -> str:
-    text = printable(log)
+    text = re.sub(r"(?m)^(DEBUG|INFO|WARN) .*", "", printable(log))
     if start := re.search(r"(?m)^error:", text):
         text = text[start.end() :]
     text = re.sub(r"\n\s*(cause|Caused by):", ":", text)

@@ -1,4 +1,4 @@
-"""Remove wheels from uv's cache one by one.
+"""Remove wheels and index pages from uv's cache one by one.
 
 `uv cache clean` drops all versions of a package, after which new installs could no longer share
 files with the environments that stay. So this goes by the cache's layout: each wheel is unpacked in
@@ -25,3 +25,9 @@ def sweep(uv_folder: Path) -> None:
             link.unlink()
     for folder in [*unused.values(), *uv_folder.glob(".tmp*/")]:
         shutil.rmtree(folder, ignore_errors=True)
+
+
+def forget_pages(uv_folder: Path, package: str = "*") -> None:
+    """Remove uv's copies of a package's index pages. uv caches a maintenance page too."""
+    for page in list(uv_folder.glob(f"simple-v*/**/{package}.rkyv")):
+        page.unlink(missing_ok=True)

@@ -25,7 +25,7 @@ class Indexes:
         locations = load_index_settings()
         if not settings.upstream:
             locations = locations.without_remote_links()
-        self.web = Web(locations, progress)
+        self.web = Web(locations, progress, settings.index_timeout)
         self.index = PackageIndex(locations, self.web, settings.cache, progress)
         self.facts = FactsReader(self.web, settings.cache, refresh=refresh)
         self.catalog = Catalog(settings, self.index, self.web, progress, self.facts, gpu)

@@ -61,7 +61,7 @@ def open_pipeline(
     gpu = choose_gpu(options, repros, progress)
     workers, cache = settings.jobs or machine.parallel_runs(), open_cache(settings, progress)
     with Indexes(settings, progress, gpu, refresh=options.refresh) as indexes:
-        uv = Uv(settings, indexes.index.settings, cache, progress)
+        uv = Uv(settings, indexes.index.settings, indexes.web, cache, progress)
 
         @functools.cache
         def runner() -> Runner:

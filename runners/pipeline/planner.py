@@ -23,6 +23,7 @@ from runners.compiling.compiler import Compiler
 from runners.compiling.extensions import Extensions
 from runners.environments.cache import Cache
 from runners.environments.environment import Environment
+from runners.environments.locking import Locker
 from runners.environments.pythons import rank_pythons
 from runners.environments.resolver import Requirements, Resolver
 from runners.environments.uv import Uv
@@ -60,8 +61,9 @@ class Planner:
         self._runner = runner
         self._gpu = gpu
         self._is_local = is_local
+        locker = Locker(uv, indexes.index, indexes.web, cache.uv_folder, progress)
         self._resolver = Resolver(
-            uv, indexes.index, indexes.catalog.pytorch, cache, options, progress
+            locker, indexes.index, indexes.catalog.pytorch, cache, options, progress
         )
         self._installs = Installs(cache, lambda: self.compiler, progress)
 

@@ -10,7 +10,7 @@ from packaging.version import Version
 from runners.builds.build import BuildRef
 from runners.builds.packages import PackageCatalog
 from runners.builds.versions import AnyCatalog, select_version
-from runners.common.errors import BadInputError, TorchbisectError
+from runners.common.errors import BadInputError, TorchbisectError, UnreachableError
 from runners.common.hashing import content_hash
 from runners.options import RunOptions
 from runners.pipeline.indexes import Indexes
@@ -69,11 +69,14 @@ def run_bisection(
     request: Request,
     called: str,
     job: Bisection | None = None,
+    *,
+    will_be_repeated: bool = False,
 ) -> Bisection:
     """Run a bisection, or continue an interrupted one that had the same command.
 
     `called` is how the user named the repro. `job` is the record of a job of the service. For
-    safety, a job does not read a repository that only a package's metadata names.
+    safety, a job does not read a repository that only a package's metadata names. A search that
+    `will_be_repeated` raises UnreachableError in place of an answer that an outage has widened.
     """
     catalog = catalog_in(pipeline, repro, request)
     plan = plan_releases(request, catalog)
@@ -128,6 +131,9 @@ def run_bisection(
                 f"A warm and a cold run disagreed on {build}, so only cold runs count. "
                 "The repro may be flaky."
             )
+        bisection.outages = list(pipeline.indexes.web.outages.values())
+        if will_be_repeated and bisection.outages and bisection.has_untested_builds:
+            raise UnreachableError(bisection.outages[0])
     return bisection
 
 
@@ -150,7 +156,7 @@ def stored_or_new_bisection(
         hashes = [_conditions_hash(each, setting, options.env), *[""] * (not options.env)]
         is_same = (_flags(each), each.setting) == (_flags(new), setting)
         is_whole = not any(c.lines_unfinished or c.unread or c.cures is None for c in each.changes)
-        if is_same and is_whole and each.conditions_hash in hashes:
+        if is_same and is_whole and not each.outages and each.conditions_hash in hashes:
             return each
     return run_bisection(pipeline, store, repro, request, called, new if is_job else None)
 

@@ -9,6 +9,22 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 from packaging.utils import canonicalize_name
 
+MAINTENANCE = b"""<!DOCTYPE html><html><head><title>Down for maintenance</title></head>
+<body><p>We will be back soon. See our <a href="/status">status page</a>.</p></body></html>"""
+# name -> status, headers and body. Three more faults are in `_Handler._misbehave`.
+FAULTS = {
+    "429": (429, {}, b"slow down"),
+    "429 for an hour": (429, {"Retry-After": "3600"}, b"slow down"),
+    "403": (403, {}, b"Forbidden"),
+    "403 of S3": (403, {}, b"<Error><Code>AccessDenied</Code></Error>"),
+    "500": (500, {}, b"oops"),
+    "maintenance": (
+        200,
+        {"Content-Type": "text/html", "Cache-Control": "max-age=600"},
+        MAINTENANCE,
+    ),
+}
+
 
 class Server:
     """Serves `pages`, a dict from path to bytes, and lists each request in `requests`."""
@@ -23,6 +39,8 @@ class Server:
         self.headers = {}  # sent with every answer
         self.statuses = {}  # path -> statuses to answer with first, one for each request
         self.gates = {}  # path -> an Event that a download of the whole file waits for
+        self.faults = {}  # part of a path -> a name in FAULTS, for as long as it is set
+        self.stopped = threading.Event()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.owner = self
         self._http.handle_error = lambda *_: None  # clients hang up once they have enough
@@ -30,6 +48,7 @@ class Server:
         threading.Thread(target=self._http.serve_forever, args=(0.02,), daemon=True).start()
 
     def stop(self):
+        self.stopped.set()
         for gate in self.gates.values():
             gate.set()
         self._http.shutdown()
@@ -57,6 +76,9 @@ class _Handler(BaseHTTPRequestHandler):
         server = self.server.owner
         wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "") * server.ranges)
         server.requests.append(("RANGE" if wanted else self.command, self.path))
+        for part, fault in list(server.faults.items()):
+            if part in self.path:
+                return self._misbehave(fault, server.pages.get(self.path, MAINTENANCE))
         if status := server.refusal(self.path, self.headers):
             return self._send(status, b"<Error><Code>AccessDenied</Code></Error>")
         data = server.pages[self.path]
@@ -69,6 +91,19 @@ class _Handler(BaseHTTPRequestHandler):
         return self._send(200, data)
 
     do_HEAD = do_GET  # noqa: N815 - the name is http.server's
+
+    def _misbehave(self, fault, data):
+        if fault == "nothing":
+            self.server.owner.stopped.wait(120)
+        elif fault != "hang up":
+            status, headers, body = (200, {}, data) if fault == "cut off" else FAULTS[fault]
+            self.send_response(status)
+            for name, value in ({"Content-Type": "text/html"} | headers).items():
+                self.send_header(name, value)
+            self.send_header("Content-Length", str(len(body)))
+            self.end_headers()
+            if self.command == "GET":
+                self.wfile.write(body[: len(body) // 2] if fault == "cut off" else body)
 
     def _send(self, status, data, content_range=None):
         self.send_response(status)

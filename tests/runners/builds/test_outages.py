@@ -50,7 +50,6 @@ def network(monkeypatch):
         connect(self, address)
 
     monkeypatch.setattr(socket.socket, "connect", connect_unless_down)
-    monkeypatch.setattr("urllib3.util.Retry.sleep", lambda *_: None)
     return network
 
 
@@ -129,7 +128,7 @@ def test_a_resolution_that_missed_a_page_is_not_stored(
     pytorch.add("", "cpu", torch_wheel("2.8.0+cpu"))
     pytorch.add("", "cpu", wheel(library, "0.23.0+cpu"))
     index.add(wheel(library, "0.23.0"))
-    pytorch.statuses[f"/whl/cpu/{library}/"] = [503] * 5
+    pytorch.statuses[f"/whl/cpu/{library}/"] = [503]
     path = script(header=f'dependencies = ["{library}"]')
     first, second = (only(matrix(path, torch="2.8")) for _ in range(2))
     assert first.outcome == during

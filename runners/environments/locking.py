@@ -1,0 +1,82 @@
+"""Run `uv pip compile`, and accept its answer only if the indexes were healthy."""
+
+import tomllib
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from runners.builds.index import PackageIndex
+from runners.builds.web import Web
+from runners.common.errors import SetupError, UnreachableError
+from runners.common.progress import Progress
+from runners.environments.index_check import IndexCheck, check_indexes
+from runners.environments.uv import Uv, UvError
+from runners.environments.uv_cache import forget_pages
+
+
+@dataclass(frozen=True)
+class Lock:
+    packages: list[dict[str, Any]]  # the entries of a pylock.toml
+    problem: str | None  # uv's message, if it found no solution
+    refusal: str | None  # a 403 that may have changed this answer
+
+
+class Locker:
+    def __init__(
+        self, uv: Uv, index: PackageIndex, web: Web, uv_folder: Path, progress: Progress
+    ) -> None:
+        self._uv = uv
+        self._index = index
+        self._web = web
+        self._uv_folder = uv_folder
+        self._progress = progress
+
+    def lock(
+        self,
+        files: Mapping[str, str],
+        flags: Sequence[str],
+        find_links: Sequence[str],
+        by_url: Collection[str],
+    ) -> Lock:
+        """`files` hold requirements.in and constraints.txt. `by_url` needs no index."""
+        lock, check = self._lock_once(files, flags, find_links, by_url)
+        if check.listed:  # the fault may have passed, or uv may have cached a faulty page
+            for package in check.listed:
+                forget_pages(self._uv_folder, package)
+            lock, _ = self._lock_once(files, flags, find_links, by_url)
+        return lock
+
+    def _lock_once(
+        self,
+        files: Mapping[str, str],
+        flags: Sequence[str],
+        find_links: Sequence[str],
+        by_url: Collection[str],
+    ) -> tuple[Lock, IndexCheck]:
+        log: list[str] = []
+        packages, problem = [], None
+        try:
+            text = self._uv.run_online(
+                self._index.locations,
+                *("pip", "compile", "requirements.in", "-c", "constraints.txt"),
+                *("-o", "pylock.toml", *flags),
+                log=True,
+                files=files,
+                answer="pylock.toml",
+                find_links=find_links,
+                on_output=log.append,
+            )
+            packages = tomllib.loads(text)["packages"]
+        except UvError as error:
+            problem = str(error)
+        pinned = [entry["name"] for entry in packages]
+        try:
+            check = check_indexes(
+                self._index, self._web, "".join(log), pinned, by_url, self._progress
+            )
+        except UnreachableError as error:
+            forget_pages(self._uv_folder)
+            self._progress.notice(f"{error}.")
+            raise SetupError(str(error)) from None
+        return Lock(packages, problem, check.refusal), check
