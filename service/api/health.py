@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Iterator
-from datetime import datetime
+from datetime import UTC, datetime
+from itertools import product
 from typing import get_args
 
 from fastapi import APIRouter, Request
@@ -16,6 +17,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from runners.results.result import Outcome
 from service.api.common import TheServices
 from service.api.run_options import Status
+from service.jobs.overdue import overdue_jobs
 from service.jobs.services import Services
 from service.jobs.spec import Device, JobKind
 from service.store.sql import with_zone
@@ -84,7 +86,26 @@ class StoreMetrics(Collector):
         outcomes = store.outcome_counts()
         for outcome in Outcome:
             results.add_metric([outcome.value], outcomes.get(outcome.value, 0))
-        yield from (jobs, workers, results)
+        yield from (jobs, workers, results, *self._of_the_watch())
+
+    def _of_the_watch(self) -> Iterator[Metric]:
+        overdue, labels = overdue_jobs(self._services), ["kind", "device"]
+        about = "Jobs of the watch that an error has left incomplete."
+        jobs = GaugeMetricFamily("torchbisect_overdue_jobs", about, labels=labels)
+        about = "The age of the oldest overdue job."
+        age = GaugeMetricFamily("torchbisect_overdue_seconds", about, labels=labels)
+        for values in product(("matrix", "bisection"), get_args(Device)):
+            own = [each for each in overdue if (each.job.kind, each.job.order["device"]) == values]
+            jobs.add_metric(values, len(own))
+            age.add_metric(values, own[0].seconds if own else 0)
+        since = self._services.watch.failing_since
+        about = "For how long this server's checks for new builds have failed."
+        seconds = (datetime.now(UTC) - since).total_seconds() if since else 0
+        yield from (
+            jobs,
+            age,
+            GaugeMetricFamily("torchbisect_watch_failing_seconds", about, seconds),
+        )
 
 
 class Timing:

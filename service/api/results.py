@@ -1,5 +1,6 @@
 """Routes for the grid, builds, results and logs."""
 
+from itertools import islice
 from typing import Annotated, Literal
 from uuid import UUID
 
@@ -15,8 +16,9 @@ from service.api.errors import documented
 from service.jobs.errors import NotFoundError
 from service.jobs.services import Services
 from service.jobs.spec import Device
-from service.matrix.grid_pages import GridQuery, grid_page, published_builds
+from service.matrix.grid_pages import GridQuery, grid_page
 from service.matrix.json_shapes import CellJson, ChangeJson, ResultJson, result_json
+from service.store.builds import ids_of
 
 router = APIRouter(tags=["results"])
 Channel = Literal["release", "candidate", "nightly"]
@@ -81,8 +83,9 @@ def get_grid(
 @router.get("/builds")
 def list_builds(services: TheServices, offset: Offset = 0, limit: Limit = 200) -> Page[BuildOut]:
     """The builds of torch that have a result, newest first."""
-    builds = [build for build in published_builds(services.store).values() if build.wheel]
-    found = [BuildOut.model_validate(build, from_attributes=True) for build in builds[offset:]]
+    stored = map(services.store.builds.get, ids_of(services.store.builds.columns()))
+    builds = islice((build for build in stored if build.wheel), offset, offset + limit + 1)
+    found = [BuildOut.model_validate(build, from_attributes=True) for build in builds]
     return Page[BuildOut].of(found, offset, limit)
 
 

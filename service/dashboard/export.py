@@ -14,6 +14,7 @@ from service.dashboard.views.answers import Answers
 from service.dashboard.views.grid_tables import GridTables
 from service.matrix.cells import Cell, with_flakiness
 from service.matrix.grid import Grid
+from service.store.rows import build_id
 from service.store.store import Store
 
 STYLES = ("base.css", "grid.css", "details.css")
@@ -24,7 +25,9 @@ def grid_as_html(store: Store, grid: Grid) -> str:
     filled = dict(grid.filled)
     for name in names:
         own = {place: cell for place, cell in filled.items() if cell.repro == name}
-        filled |= zip(own, with_flakiness(own.values(), store.current_results(name)), strict=True)
+        builds = {build_id(cell.result.conditions.build) for cell in own.values()}
+        runs = [*store.distinct_results(name, builds), *(cell.result for cell in own.values())]
+        filled |= zip(own, with_flakiness(own.values(), runs), strict=True)
     grid = replace(grid, filled=filled)
     load = cache(store.repros.load)
 

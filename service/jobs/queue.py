@@ -110,6 +110,15 @@ class JobQueue:
             self._enqueue(connection, row.id, row.attempt + 1)
         return self.job(kind, job_id)
 
+    def repeat(self, row: JobRow) -> None:
+        """Run a job of the watch again, even if it is done. It keeps all results but errors."""
+        with self._records.in_turn() as connection:
+            now = self._records.get(row.id, connection)
+            is_unchanged = now and (now.attempt, now.status) == (row.attempt, row.status)
+            if is_unchanged and not self._find_duplicate_or_require_room(connection, row.key):
+                self._records.requeue(connection, row)
+                self._enqueue(connection, row.id, row.attempt + 1)
+
     def fail_abandoned_jobs(self) -> None:
         """Fail each job whose workflow DBOS has given up, so that it can be tried again."""
         active = {_workflow_id(row.id, row.attempt): row for row in self._records.active()}

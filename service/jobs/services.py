@@ -1,6 +1,7 @@
 """What the routes and the workflows of a server work with."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
 from runners.common.settings import Settings
 from service.jobs.corpus import ServiceCorpus
@@ -8,6 +9,18 @@ from service.jobs.queue import JobQueue
 from service.jobs.submit import JobSubmitter
 from service.store.jobs import JobRecords
 from service.store.store import Store
+
+
+@dataclass
+class WatchStatus:
+    """Whether this server's checks for new builds can read the indexes."""
+
+    problem: str | None = None
+    failing_since: datetime | None = None
+
+    def record(self, problem: str | None) -> None:
+        self.failing_since = (self.failing_since or datetime.now(UTC)) if problem else None
+        self.problem = problem
 
 
 @dataclass(frozen=True)
@@ -18,6 +31,7 @@ class Services:
     records: JobRecords
     submitter: JobSubmitter
     queue: JobQueue
+    watch: WatchStatus = field(default_factory=WatchStatus)
 
 
 def make_services(settings: Settings, store: Store, *, loopback: bool) -> Services:

@@ -11,10 +11,12 @@ from packaging.version import Version
 from pydantic import BaseModel
 
 from runners.builds.versions import select_versions
+from runners.common.errors import UnreachableError
 from runners.common.hashing import content_hash
 from runners.common.parallel import in_parallel
 from runners.common.progress import Progress
 from runners.common.settings import Settings
+from runners.failures.noise import printable
 from runners.pipeline.pipeline import Pipeline, open_pipeline
 from runners.pipeline.requirements import FixedInputs
 from runners.repro.repro import Repro
@@ -22,6 +24,7 @@ from runners.results.result import Outcome
 from service.bisect.answer import Bisection
 from service.bisect.run import run_bisection, stored_or_new_bisection
 from service.jobs.matrix_runs import baseline_of, grid_of
+from service.jobs.overdue import MOST_ATTEMPTS
 from service.jobs.spec import JobSpec
 from service.matrix.fill import fill_cell
 from service.matrix.grid import Row
@@ -113,6 +116,18 @@ class JobTasks:
             measure_differences(pipeline, self._store, self._repros(), grid, baseline)
 
     def _bisect(self) -> None:
+        """If an outage gets in the way of the watch's bisection, it is marked for another try."""
+        job, missing = self._job, None
+        will_be_repeated = bool(self._spec.news) and job.attempt < MOST_ATTEMPTS
+        try:
+            self._run_bisection(will_be_repeated=will_be_repeated)
+        except UnreachableError as error:
+            missing = printable(str(error)) if will_be_repeated else None
+            raise
+        finally:
+            JobRecords(self._store.engine, job.project).set_missing(job, missing)
+
+    def _run_bisection(self, *, will_be_repeated: bool) -> None:
         (repro,) = self._repros().values()
         answer = self._store.bisections.saved(self._job.id)
         assert self._spec.request
@@ -125,7 +140,7 @@ class JobTasks:
                     texts = request.good_env, request.bad_env
                     bisect_environments(*subject, texts, repro.name, start)
                 else:
-                    run_bisection(*subject, repro.name, start)
+                    run_bisection(*subject, repro.name, start, will_be_repeated=will_be_repeated)
 
     def _follow_up(self) -> None:
         """A repeat goes on from the stored results, bisections and best script."""

@@ -21,6 +21,8 @@ def announce(services: Services, job_id: UUID, attempt: int) -> None:
         return
     if row.attempt != attempt or row.status not in ("done", "failed"):
         return
+    if row.missing and row.status == "failed":  # the watch will try it again, and report then
+        return
     bisection = Bisection.model_validate(services.store.bisections.get(job_id))
     public = services.settings.public_url
     link = public and f"{public.rstrip('/')}/api/v1/bisections/{job_id}/report"

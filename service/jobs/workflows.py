@@ -15,6 +15,8 @@ from dbos import error as dbos_error
 from runners.failures.noise import printable
 from service.jobs import watch, webhook
 from service.jobs.matrix_runs import unconfirmed
+from service.jobs.new_changes import bisect_new_builds
+from service.jobs.overdue import missing_cells
 from service.jobs.services import Services
 from service.jobs.spec import APPLICATION_VERSION
 from service.jobs.upkeep import clean_up
@@ -79,7 +81,7 @@ class JobCoordinator:
                 self._run_tasks(device, [["follow up"]])
             else:
                 self._matrix(device)
-                _step("bisect the news", lambda: watch.bisect_new_builds(services, self._id))
+                _step("bisect the news", lambda: bisect_new_builds(services, self._id))
         except _JobEndedError as ended:
             (error,) = ended.args
             if error is None:
@@ -136,4 +138,6 @@ class JobCoordinator:
 
     def _finish(self, error: str | None) -> None:
         if row := self._services.records.current(self._id, self._attempt):
+            if row.kind == "matrix" and row.order["news"]:
+                self._services.records.set_missing(row, error or missing_cells(self._services, row))
             self._services.records.move(row, "failed" if error else "done", error)

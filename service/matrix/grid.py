@@ -183,7 +183,7 @@ def stored_grid(
     for name in names:
         results = [
             result
-            for result in store.current_results(name, builds)
+            for result in store.distinct_results(name, builds)
             if is_on_the_grid(result) and device in (None, result.conditions.device)
         ]
         if results and not (results[0].test_id and store.repros.is_outdated(name)):

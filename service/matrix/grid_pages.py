@@ -1,18 +1,21 @@
 """Read one page of the stored grid, at a cost that does not grow with the store."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from packaging.version import Version
 
-from runners.builds.build import Build, Kind
+from runners.builds.build import Kind
 from runners.builds.versions import stands_for
 from runners.results.result import Outcome
 from service.matrix.cells import Cell
 from service.matrix.grid import Grid, Row, stored_grid
+from service.store.builds import Column, ids_of
 from service.store.store import Store, has_outcome
 
 _MOST_SCANS = 5  # the most batches of repros to read in search of matching rows
+_MOST_BUILDS_IN_QUERY = 500
 
 
 @dataclass(frozen=True)
@@ -36,17 +39,10 @@ class GridPage:
     next_build_offset: int | None
 
 
-def published_builds(store: Store) -> dict[str, Build]:
-    """Return the published builds of torch that have a result, by id, newest first."""
-    builds = (item for item in store.builds("torch").items() if item[1].is_published)
-    return dict(sorted(builds, key=lambda item: Version(item[1].version), reverse=True))
-
-
 def grid_page(store: Store, query: GridQuery) -> GridPage:
-    builds = {key: b for key, b in published_builds(store).items() if _build_matches(b, query)}
-    versions = list(dict.fromkeys(build.version for build in builds.values()))
+    columns = [column for column in store.builds.columns() if _column_matches(column, query)]
     end = query.build_offset + query.build_limit
-    keys = [key for key, b in builds.items() if b.version in versions[query.build_offset : end]]
+    keys = ids_of(columns[query.build_offset : end])
     filters = [has_outcome(query.outcomes, keys)] if query.outcomes else []
     if query.changes_only:
         filters.append(has_outcome([each for each in Outcome if each.is_failure], keys))
@@ -65,12 +61,34 @@ def grid_page(store: Store, query: GridQuery) -> GridPage:
         filled |= {place: cell for place, cell in grid.filled.items() if place[0] in rows}
         room -= len({row.repro for row in rows})
         after = names[-1] if names else after
-    return GridPage(Grid.of(filled), after if has_more else None, end if versions[end:] else None)
+    return GridPage(Grid.of(filled), after if has_more else None, end if columns[end:] else None)
 
 
-def _build_matches(build: Build, query: GridQuery) -> bool:
-    is_named = any(stands_for(each, build.version) for each in query.versions)
-    return (is_named or not query.versions) and (not query.channels or build.kind in query.channels)
+def repro_page(store: Store, names: Sequence[str], build_offset: int, build_limit: int) -> GridPage:
+    """The rows of these repros, on the newest builds that any of them ran on."""
+    end = build_offset + build_limit
+    tested = store.builds.with_results(names, store.builds.columns())
+    columns = list(islice(tested, build_offset, end + 1))
+    grid = stored_grid(store, names, ids_of(columns[:build_limit]))
+    return GridPage(grid, None, end if columns[build_limit:] else None)
+
+
+def cells_along(
+    store: Store, names: Sequence[str], columns: Sequence[Column], device: str | None = None
+) -> Iterator[Cell]:
+    """Yield the repros' cells in the order of these columns. It reads only as far as is needed."""
+    tested, size = store.builds.with_results(names, columns), 2
+    while batch := list(islice(tested, size)):
+        place = {column.version: number for number, column in enumerate(batch)}
+        cells = stored_grid(store, names, ids_of(batch), device).cells
+        yield from sorted(cells, key=lambda cell: place[cell.version])
+        size = min(4 * size, _MOST_BUILDS_IN_QUERY)
+
+
+def _column_matches(column: Column, query: GridQuery) -> bool:
+    is_named = any(stands_for(each, column.version) for each in query.versions)
+    is_in_channel = not query.channels or column.kind in query.channels
+    return (is_named or not query.versions) and is_in_channel
 
 
 def _row_matches(grid: Grid, row: Row, query: GridQuery) -> bool:

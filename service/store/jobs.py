@@ -10,8 +10,16 @@ from sqlalchemy import Connection, Engine, delete, func, update
 from sqlmodel import col, select
 
 from service.store.database import transaction
+from service.store.repros import repro_id
 from service.store.sql import fetch, first, insert
-from service.store.tables import JobCellRow, JobEventRow, JobRow, ProjectRow, WatchedBuildRow
+from service.store.tables import (
+    BisectionRow,
+    JobCellRow,
+    JobEventRow,
+    JobRow,
+    ProjectRow,
+    WatchedBuildRow,
+)
 
 ACTIVE = ("queued", "running")
 
@@ -49,6 +57,26 @@ class JobRecords:
         query = self._own(JobRow.kind == kind, *[JobRow.status == status] * (status is not None))
         query = query.order_by(col(JobRow.created).desc())
         return fetch(self._engine, query.offset(offset).limit(limit))
+
+    def incomplete(self, since: datetime) -> Sequence[JobRow]:
+        """The jobs that lack something, and the failed matrix runs, oldest first."""
+        is_recent = JobRow.updated >= since, JobRow.status != "cancelled"
+        lacking = select(JobRow).where(col(JobRow.missing) > "", *is_recent)
+        failed = self._own(JobRow.status == "failed", JobRow.kind == "matrix", *is_recent)
+        rows = {row.id: row for query in (lacking, failed) for row in fetch(self._engine, query)}
+        own = (row for row in rows.values() if row.project == self._project)
+        return sorted(own, key=lambda row: row.created)
+
+    def set_missing(self, row: JobRow, missing: str | None) -> None:
+        change = update(JobRow).where(col(JobRow.id) == row.id, col(JobRow.attempt) == row.attempt)
+        with transaction(self._engine) as connection:
+            connection.execute(change.values(missing=missing))
+
+    def bisections_of(self, repro: str) -> Sequence[JobRow]:
+        """The jobs that bisect this repro."""
+        key = repro_id(self._project, repro)
+        query = select(JobRow).where(BisectionRow.repro_id == key, JobRow.id == BisectionRow.id)
+        return fetch(self._engine, query)
 
     def counts(self) -> Sequence[tuple[str, str, int]]:
         query = select(JobRow.kind, JobRow.status, func.count())

@@ -52,6 +52,8 @@ class Repros:
     def __init__(self, engine: Engine, project: str) -> None:
         self._engine = engine
         self._project = project
+        name = col(ReproRow.name)  # `_name` compares by code point, as SQLite does by itself
+        self._name: Any = name.collate("C") if engine.dialect.name == "postgresql" else name
 
     def keep(self, repro: Repro, *, submitted: bool = False, added: bool = False) -> None:
         """Make this revision the current one. `added` also brings an archived repro back."""
@@ -100,7 +102,21 @@ class Repros:
         return list(fetch(self._engine, query))
 
     def added_names(self) -> list[str]:
-        return self.names(col(ReproRow.added).is_not(None), archived=False)
+        query = select(ReproRow.name, ReproRow.project, ReproRow.archived)
+        rows = fetch(self._engine, query.where(col(ReproRow.added) > ""))  # it uses that index
+        return [
+            name for name, project, archived in rows if project == self._project and not archived
+        ]
+
+    def first_names(self, count: int, *filters: Any, archived: bool | None = None) -> list[str]:
+        """Return the first names in Python's sort order, so that others can be merged in."""
+        query = select(ReproRow.name).where(ReproRow.project == self._project, *filters)
+        query = query.where(*[ReproRow.archived == archived] * (archived is not None))
+        return list(fetch(self._engine, query.order_by(self._name).limit(count)))
+
+    def tests_of(self, suite: str) -> list[str]:
+        """The names of a project's tests that are not archived."""
+        return self.names(self._name > f"{suite}::", self._name < f"{suite}:;", archived=False)
 
     def record(self, name: str) -> ReproRecord | None:
         query = (

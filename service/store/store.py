@@ -1,5 +1,6 @@
-"""The entry point to the database: results, and access to repros and bisections."""
+"""The entry point to the database: results, and access to repros, builds and bisections."""
 
+from collections import Counter
 from collections.abc import Collection, Mapping
 from dataclasses import replace
 from datetime import datetime
@@ -7,21 +8,20 @@ from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Engine, delete, exists, func, update
+from sqlalchemy import ColumnElement, Engine, Text, cast, delete, exists, func, update
 from sqlmodel import col, select
 
-from runners.builds.build import Build
-from runners.common.hashing import content_hash
 from runners.common.settings import Settings
 from runners.environments.environment import Environment
 from runners.repro.repro import Repro
 from runners.results.result import Conditions, Outcome, Result
+from service.store import counts
 from service.store.bisections import Bisections
+from service.store.builds import Builds
 from service.store.database import open_database, transaction
 from service.store.repros import Repros, current_revision, repro_id
 from service.store.rows import (
     build_id,
-    read_build,
     read_environment,
     read_log,
     read_result,
@@ -29,12 +29,9 @@ from service.store.rows import (
 )
 from service.store.sql import fetch, first, insert
 from service.store.tables import (
-    BisectionRow,
     BuildRow,
     EnvironmentRow,
-    JobRow,
     LogRow,
-    ReproRevisionRow,
     ReproRow,
     ResultRow,
     RevisionRow,
@@ -43,6 +40,22 @@ from service.store.tables import (
 _CACHED_ROWS = 4096
 # Once a cold run has disagreed with a warm one, the revision's warm results are left out.
 _IS_TRUSTED = ~(col(ResultRow.warm) & col(RevisionRow.cold_only))
+_RANK_AMONG_REPEATS = (
+    func.row_number()
+    .over(
+        partition_by=[
+            *map(col, (ResultRow.build_id, ResultRow.environment_id, ResultRow.python)),
+            *map(col, (ResultRow.runner, ResultRow.device, ResultRow.variables_hash)),
+            col(ResultRow.timeout),
+            cast(col(ResultRow.with_requirements), Text),
+            col(ResultRow.test_id),
+            col(ResultRow.outcome),
+            col(ResultRow.seconds).is_(None),
+        ],
+        order_by=col(ResultRow.finished).desc(),
+    )
+    .label("rank")
+)
 
 
 class Store:
@@ -53,8 +66,8 @@ class Store:
         self.project = settings.project
         self.repros = Repros(self.engine, self.project)
         self.bisections = Bisections(self.engine, self.project)
-        # Their keys are content hashes, and their rows never change.
-        self._build = lru_cache(_CACHED_ROWS)(self._read_build)
+        self.builds = Builds(self.engine, self.project)
+        # Its key is a content hash, so an environment's row never changes.
         self._environment = lru_cache(_CACHED_ROWS)(self._read_environment)
 
     def __enter__(self) -> "Store":
@@ -74,6 +87,8 @@ class Store:
                 rows = result_rows(repro_id(self.project, name), each)
                 for row in rows if each is result else rows[-2:]:  # they share the rest
                     insert(connection, row)
+            outcomes = Counter(each.outcome.value for each in [result, *(parts or {}).values()])
+            counts.count_results(connection, self.project, outcomes)
         return True
 
     def turn_warm_off(self, revision: str) -> None:
@@ -86,7 +101,9 @@ class Store:
         query = select(RevisionRow.cold_only).where(RevisionRow.id == revision)
         return bool(first(self.engine, query))
 
-    def results_under(self, repro_name: str, conditions: Conditions) -> list[Result]:
+    def results_under(
+        self, repro_name: str, conditions: Conditions, limit: int | None = None
+    ) -> list[Result]:
         """Results, newest first, whose conditions differ from these in the timeout at most."""
         assert conditions.environment
         return self._results(
@@ -98,19 +115,34 @@ class Store:
             col(ResultRow.runner) == conditions.runner,
             col(ResultRow.device) == conditions.device,
             col(ResultRow.variables_hash) == conditions.variables_hash,
+            limit=limit,
         )
 
-    def current_results(
-        self, repro_name: str, builds: Collection[str] | None = None
-    ) -> list[Result]:
-        """Return the results of the current revision, newest first. `builds` are build ids."""
+    def current_results(self, repro_name: str) -> list[Result]:
+        """Return the results of the current revision, newest first."""
+        return self._results(*self._current(repro_name))
+
+    def distinct_results(self, repro_name: str, builds: Collection[str] | None) -> list[Result]:
+        """Like `current_results`, but of runs with the same conditions and outcome, the newest.
+
+        That is all that a grid needs. `builds` are build ids, or None for all.
+        """
+        on_builds = [] if builds is None else [col(ResultRow.build_id).in_(builds)]
+        ranked = (
+            select(ResultRow.id, _RANK_AMONG_REPEATS)
+            .join(RevisionRow, col(RevisionRow.id) == ResultRow.revision_id)
+            .where(*self._current(repro_name), *on_builds)
+            .subquery()
+        )
+        return self.results_with(select(ranked.c.id).where(ranked.c.rank == 1))
+
+    def _current(self, repro_name: str) -> list[ColumnElement[bool]]:
         key = repro_id(self.project, repro_name)
-        return self._results(
+        return [
             _IS_TRUSTED,
             col(ResultRow.repro_id) == key,
             col(ResultRow.revision_id) == current_revision(key),
-            *([] if builds is None else [col(ResultRow.build_id).in_(builds)]),
-        )
+        ]
 
     def results_of(self, repro_name: str, offset: int, limit: int) -> list[Result]:
         """Return a page of the results of all the repro's revisions, newest first."""
@@ -167,32 +199,11 @@ class Store:
         )
         return set(fetch(self.engine, query.distinct()))
 
-    def builds(self, package: str) -> dict[str, Build]:
-        """Return the package's builds on which the project has a result, by id."""
-        project = select(ReproRow.project).where(ReproRow.id == ResultRow.repro_id)
-        used = exists().where(
-            col(ResultRow.build_id) == BuildRow.id, project.scalar_subquery() == self.project
-        )
-        keys = fetch(self.engine, select(BuildRow.id).where(BuildRow.package == package, used))
-        return {key: self._build(key) for key in keys}
-
     def outcome_counts(self) -> dict[str, int]:
-        query = select(ResultRow.outcome, func.count()).where(
-            col(ResultRow.repro_id) == ReproRow.id, ReproRow.project == self.project
-        )
-        return dict(fetch(self.engine, query.group_by(ResultRow.outcome)))
+        return counts.outcome_counts(self.engine, self.project)
 
     def stamp(self) -> str:
-        """Return a hash that changes whenever a result, a repro, a job or a bisection does."""
-        queries: list[Any] = [
-            select(func.count()).select_from(ResultRow),
-            select(func.max(ReproRevisionRow.last_seen)),
-            select(func.count()).where(col(ReproRow.archived)),
-            select(func.sum(JobRow.events)),
-            select(func.max(BisectionRow.updated)),
-        ]
-        with transaction(self.engine, write=False) as connection:
-            return content_hash([str(first(connection, query)) for query in queries])
+        return counts.stamp(self.engine, self.project)
 
     def header(self, revision: str) -> dict[str, Any]:
         query = select(RevisionRow.header).where(RevisionRow.id == revision)
@@ -213,14 +224,11 @@ class Store:
         return [
             read_result(
                 row,
-                self._build(row.build_id),
+                self.builds.get(row.build_id),
                 self._environment(row.environment_id) if row.environment_id else None,
             )
             for row in fetch(self.engine, query.offset(offset).limit(limit))
         ]
-
-    def _read_build(self, key: str) -> Build:
-        return read_build(first(self.engine, select(BuildRow).where(BuildRow.id == key)))
 
     def _read_environment(self, key: str) -> Environment:
         query = select(EnvironmentRow).where(EnvironmentRow.id == key)
@@ -229,8 +237,8 @@ class Store:
 
 def has_outcome(outcomes: Collection[Outcome], builds: Collection[str]) -> ColumnElement[bool]:
     """A filter for `Repros.names`: it has had such a result on one of these builds."""
-    return exists().where(
-        col(ResultRow.repro_id) == ReproRow.id,
-        col(ResultRow.outcome).in_([outcome.value for outcome in outcomes]),
+    such = select(ResultRow.repro_id).where(
         col(ResultRow.build_id).in_(builds),
+        col(ResultRow.outcome).in_([outcome.value for outcome in outcomes]),
     )
+    return col(ReproRow.id).in_(such)

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import JSON, DateTime, Index, LargeBinary, MetaData, UniqueConstraint
+from sqlalchemy import JSON, BigInteger, DateTime, Index, LargeBinary, MetaData, UniqueConstraint
 from sqlmodel import Field, SQLModel
 
 
@@ -36,13 +36,17 @@ class ProjectRow(Table, table=True):
 
 class ReproRow(Table, table=True):
     __tablename__ = "repro"
-    __table_args__ = (UniqueConstraint("project", "name"),)
+    __table_args__ = (
+        UniqueConstraint("project", "name"),
+        Index(None, "archived", "project", "name"),
+    )
 
     id: str = Field(primary_key=True)
     project: str = Field(foreign_key="project.name")
     name: str
     archived: bool = False
-    added: str | None = None  # the revision that the API put into the service's corpus
+    # The revision that the API put into the service's corpus.
+    added: str | None = Field(default=None, index=True)
 
 
 class RevisionRow(Table, table=True):
@@ -80,7 +84,7 @@ class ReproRevisionRow(Table, table=True):
     repro_id: str = Field(primary_key=True, foreign_key="repro.id")
     revision_id: str = Field(primary_key=True, foreign_key="revision.id")
     first_seen: datetime = Field(sa_type=Moment)
-    last_seen: datetime = Field(sa_type=Moment)
+    last_seen: datetime = Field(sa_type=Moment, index=True)
     submitted: bool = False  # it came through the API, and no operator has run it
 
 
@@ -108,12 +112,16 @@ class ResultRow(Table, table=True):
     """Rows are added, and never changed."""
 
     __tablename__ = "result"
-    __table_args__ = (Index(None, "repro_id", "revision_id", "build_id"),)
+    __table_args__ = (
+        Index(None, "repro_id", "revision_id", "build_id"),
+        Index(None, "repro_id", "finished"),
+        Index(None, "build_id", "outcome", "repro_id"),
+    )
 
     id: UUID = Field(primary_key=True)
     repro_id: str = Field(foreign_key="repro.id")
     revision_id: str = Field(foreign_key="revision.id")
-    build_id: str = Field(foreign_key="build.id", index=True)
+    build_id: str = Field(foreign_key="build.id")
     environment_id: str | None = Field(foreign_key="environment.id")
     test_id: str | None
     part_of: UUID | None = Field(index=True)
@@ -137,6 +145,16 @@ class ResultRow(Table, table=True):
     finished: datetime = Field(sa_type=Moment)
 
 
+class ResultCountRow(Table, table=True):
+    """It is kept up as results are added, since counting millions of them takes too long."""
+
+    __tablename__ = "result_count"
+
+    project: str = Field(primary_key=True, foreign_key="project.name")
+    outcome: str = Field(primary_key=True)
+    results: int = Field(sa_type=BigInteger)
+
+
 class LogRow(Table, table=True):
     """A result's log, in its own table so that a grid reads no logs and old ones can be deleted."""
 
@@ -154,14 +172,14 @@ class BisectionRow(Table, table=True):
     revision_id: str = Field(foreign_key="revision.id")
     status: str
     answer: dict[str, Any] = Field(sa_type=JSON)
-    updated: datetime = Field(sa_type=Moment)
+    updated: datetime = Field(sa_type=Moment, index=True)
 
 
 class JobRow(Table, table=True):
     """A job's request and status. The queue itself is in the tables of DBOS."""
 
     __tablename__ = "job"
-    __table_args__ = (Index(None, "project", "status"),)
+    __table_args__ = (Index(None, "project", "status"), Index(None, "project", "kind", "created"))
 
     id: UUID = Field(primary_key=True)  # a bisection's job has the bisection's id
     project: str = Field(foreign_key="project.name")
@@ -174,8 +192,10 @@ class JobRow(Table, table=True):
     error: str | None
     # Of a shrink, a workaround or a triage.
     answer: dict[str, Any] | None = Field(default=None, sa_type=JSON, nullable=True)
+    # Why a job of the watch is incomplete, and will be tried again.
+    missing: str | None = Field(default=None, index=True)
     created: datetime = Field(sa_type=Moment)
-    updated: datetime = Field(sa_type=Moment)
+    updated: datetime = Field(sa_type=Moment, index=True)
 
 
 class JobEventRow(Table, table=True):

@@ -1,5 +1,7 @@
 """`show`: what is stored. It runs nothing."""
 
+import shlex
+from itertools import groupby, islice
 from pathlib import Path
 from typing import Annotated
 from uuid import UUID
@@ -11,7 +13,8 @@ from runners.common.errors import BadInputError
 from runners.common.settings import load_settings
 from runners.results.result import Result
 from service.bisect.answer import Bisection
-from service.matrix.grid import Grid, stored_grid
+from service.matrix.grid import stored_grid
+from service.matrix.grid_pages import GridPage, GridQuery, cells_along, grid_page, repro_page
 from service.matrix.measuring import with_stored_differences
 from service.store.store import Store
 from torchbisect.cli import flags
@@ -19,6 +22,8 @@ from torchbisect.terminal.bisection import print_bisection, require_one_format
 from torchbisect.terminal.grid import render_matrix
 from torchbisect.terminal.output import plain, print_json, print_parts
 from torchbisect.terminal.result import full_result_json, render_result
+
+REPROS, BUILDS = 50, 40  # on a page
 
 
 def show(
@@ -30,55 +35,96 @@ def show(
         str | None,
         typer.Argument(metavar="[VERSION]", help="Show the repro's result on this build."),
     ] = None,
+    everything: Annotated[
+        bool, typer.Option("--all", help="Show every repro on every build, as --json does.")
+    ] = False,
+    after: Annotated[
+        str, typer.Option(metavar="NAME", help="Show the repros whose names follow this one.")
+    ] = "",
+    build_offset: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=0, max=10**9, help="Leave out the N newest builds."),
+    ] = None,
     as_json: flags.Json = False,
     markdown: flags.Markdown = False,
     verbose: flags.Verbose = False,
 ) -> None:
-    """With no argument, it shows the whole grid. A repro gives its row, and a version after that
-    gives one result with its log.
+    """With no argument, it shows the grid: the first 50 repros on the 40 newest builds. A repro
+    gives its row, and a version after that gives one result with its log.
     """
     require_one_format(as_json=as_json, markdown=markdown)
+    names_a_page = bool(after) or build_offset is not None
+    if everything and names_a_page:
+        raise BadInputError("--all does not go with --after or --build-offset")
+    page = GridQuery(after=after, limit=REPROS, build_offset=build_offset or 0, build_limit=BUILDS)
+    is_whole = everything or (as_json and not names_a_page)
     with Store(load_settings()) as store:
-        found = _find(store, subject, version)
+        found = _find(store, subject, version, None if is_whole else page)
     if isinstance(found, Bisection):
         print_bisection(found, as_json=as_json, markdown=markdown, verbose=verbose)
-        return
-    if markdown:
+    elif markdown:
         raise BadInputError("--markdown takes the id of a bisection")
-    if isinstance(found, list):
-        json, parts = (
-            {"results": list(map(full_result_json, found))},
-            [p for r in found for p in render_result(r)],
-        )
-    elif found.cells:
-        json, parts = found.to_json(), render_matrix(found)
+    elif isinstance(found, list) and as_json:
+        print_json({"results": list(map(full_result_json, found))})
+    elif isinstance(found, list):
+        print_parts([part for result in found for part in render_result(result)])
+    elif as_json:
+        more = {"next_after": found.next_after, "next_build_offset": found.next_build_offset}
+        print_json(found.grid.to_json() | (more if names_a_page else {}))
     else:
-        json, parts = found.to_json(), [plain("Nothing is stored yet. Run: torchbisect matrix")]
-    if as_json:
-        print_json(json)
+        _print_page(found, page, subject, is_first=not names_a_page)
+
+
+def _print_page(found: GridPage, page: GridQuery, subject: str | None, *, is_first: bool) -> None:
+    def command(after: str, build_offset: int) -> str:
+        words = ["torchbisect", "show", *filter(None, [subject])]
+        words += ["--after", after] * bool(after)
+        return shlex.join(words + ["--build-offset", str(build_offset)] * bool(build_offset))
+
+    more = []
+    if found.next_after:
+        more.append(f"More repros: {command(found.next_after, page.build_offset)}")
+    if found.next_build_offset:  # pages overlap by one build, so that no change is hidden
+        more.append(f"Older builds: {command(page.after, found.next_build_offset - 1)}")
+    if found.grid.rows:
+        parts = render_matrix(found.grid)
+    elif is_first and not more:
+        parts = [plain("Nothing is stored yet. Run: torchbisect matrix")]
     else:
-        print_parts(parts)
+        parts = [plain("This part of the grid has no results.")]
+    hint = ["This is a part of the grid, and --all shows the whole."] * bool(more)
+    print_parts([*parts, *map(plain, hint + more)])
 
 
 def _find(
-    store: Store, subject: str | None, version: str | None
-) -> Grid | Bisection | list[Result]:
-    names = sorted(store.repros.names())
-    if subject is None:
-        whole = stored_grid(store, sorted(store.repros.names(archived=False)))
-        return with_stored_differences(store, whole)
-    name = subject if subject in names else Path(subject).stem
-    if name not in names:
+    store: Store, subject: str | None, version: str | None, page: GridQuery | None
+) -> GridPage | Bisection | list[Result]:
+    """Without `page`, a grid is read whole."""
+    name = subject and next(filter(store.repros.record, [subject, Path(subject).stem]), None)
+    if subject is not None and not name:
         return _find_by_id(store, subject)
-    grid = stored_grid(store, [name])
-    if version is None:
-        return with_stored_differences(store, grid)
-    matching = [v for v in grid.versions if stands_for(bare_version(version, "torch"), v)]
-    if not matching:
-        stored = ", ".join(map(str, grid.versions)) or "none"
-        raise BadInputError(f"{name} has no stored result on {version}. It has: {stored}")
-    results = [store.result(cell.result.id) for cell in grid.cells if cell.version == matching[-1]]
-    return [result for result in results if result]
+    if name and version is not None:
+        return _results_on(store, name, version)
+    if page is None:
+        names = [name] if name else sorted(store.repros.names(archived=False))
+        found = GridPage(stored_grid(store, names), None, None)
+    elif name:
+        found = repro_page(store, [name], page.build_offset, page.build_limit)
+    else:
+        found = grid_page(store, page)
+    with_stored_differences(store, found.grid)
+    return found
+
+
+def _results_on(store: Store, name: str, version: str) -> list[Result]:
+    """The results on the newest build that the version stands for."""
+    columns, wanted = store.builds.columns(), bare_version(version, "torch")
+    cells = cells_along(store, [name], [c for c in columns if stands_for(wanted, c.version)])
+    for _, newest in groupby(cells, lambda cell: cell.version):
+        return [result for cell in newest if (result := store.result(cell.result.id))]
+    tested = [c.version for c in islice(store.builds.with_results([name], columns), BUILDS + 1)]
+    stored = ", ".join(["..."] * bool(tested[BUILDS:]) + [*map(str, tested[:BUILDS][::-1])])
+    raise BadInputError(f"{name} has no stored result on {version}. It has: {stored or 'none'}")
 
 
 def _find_by_id(store: Store, subject: str) -> Bisection | list[Result]:

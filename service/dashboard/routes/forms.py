@@ -26,6 +26,7 @@ from service.jobs.services import Services
 
 router = APIRouter(prefix="/new")
 FormName = Literal["repro", "matrix", "bisection", "triage"]
+_MOST_SUGGESTED = 500  # names; any other can be typed
 
 
 class _ReviewError(Exception):
@@ -70,6 +71,7 @@ def _form(
     errors: dict[str, str],
     draft: Draft | None = None,
 ) -> Response:
+    stored = services.store.repros.first_names(_MOST_SUGGESTED, archived=False)
     return page(
         request,
         f"new_{thing}.html",
@@ -77,7 +79,7 @@ def _form(
         values=values,
         errors=errors,
         draft=draft,
-        names=sorted({*services.corpus.names(), *services.store.repros.names(archived=False)}),
+        names=sorted({*services.corpus.names(), *stored})[:_MOST_SUGGESTED],
         default_torch=services.settings.torch,
         run_options=remote_options(RunOptions),
         search_options=remote_options(SearchRequest),

@@ -15,6 +15,7 @@ from service.dashboard.pages import Stamp, here, page
 from service.dashboard.views.answers import Answers
 from service.dashboard.views.grid_tables import GridTables
 from service.dashboard.views.recent_changes import RecentChanges, find_recent_changes
+from service.jobs.overdue import overdue_jobs
 from service.jobs.spec import Device
 from service.matrix.grid_pages import GridQuery, grid_page
 from service.store.store import Store
@@ -54,7 +55,7 @@ def show_grid(
 ) -> Response:
     found = grid_page(services.store, filters.query())
     older, newer = build_pages(request, filters.build_offset, found.next_build_offset is not None)
-    is_empty = not found.grid.rows and not services.store.builds("torch")
+    is_empty = not found.grid.rows and not services.store.builds.columns()
     return page(
         request,
         "grid.html",
@@ -68,6 +69,9 @@ def show_grid(
         corpus=services.corpus.names() if is_empty else [],
         default_torch=services.settings.torch,
         jobs=[(row, services.queue.waiting(row)) for row in services.records.active()],
+        overdue=overdue_jobs(services),
+        most_overdue=3,
+        watch=services.watch,
         older=older,
         newer=newer,
         first=filters.after and here(request, after=None),

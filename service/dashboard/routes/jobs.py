@@ -15,6 +15,7 @@ from service.dashboard.pages import Stamp, go_to, here, page
 from service.dashboard.views.answers import Answers
 from service.dashboard.views.grid_tables import GridTables
 from service.jobs.matrix_runs import compared_grid_of
+from service.jobs.overdue import overdue_jobs
 from service.jobs.services import Services
 from service.jobs.spec import JobKind
 from service.reports.markdown import render_markdown
@@ -41,6 +42,9 @@ def show_jobs(
         request,
         "jobs.html",
         stamp=stamp,
+        overdue=overdue_jobs(services),
+        most_overdue=_JOBS,
+        watch=services.watch,
         workers=list_workers(services).items,
         bisections=bisections.items,
         runs=runs.items,

@@ -1,7 +1,9 @@
 """The list of repros, one repro, and its badge."""
 
 from fastapi import APIRouter, Request, Response
+from sqlmodel import col
 
+from runners.builds.build import Kind
 from runners.builds.catalog import remembered_releases
 from runners.repro.repro import COLLECTION
 from service.api.common import Offset, TheServices
@@ -14,19 +16,24 @@ from service.dashboard.views.answers import Answers
 from service.dashboard.views.badge import badge
 from service.dashboard.views.grid_tables import GridTables
 from service.dashboard.views.pins import pins
-from service.matrix.grid import Grid, stored_grid
+from service.matrix.grid import stored_grid
+from service.matrix.grid_pages import cells_along, repro_page
 from service.matrix.measuring import with_stored_differences
 from service.reports.markdown import as_text
+from service.store.builds import ids_of
 from service.store.store import Store
+from service.store.tables import ReproRow
 
 router = APIRouter(prefix="/repros")
 _NAMES, _RUNS = 300, 20  # on a page
+_RELEASES = 100  # the newest, from which the pin is worked out
 
 
 @router.get("")
 def list_repros(request: Request, services: TheServices, offset: Offset = 0) -> Response:
     corpus, archived = set(services.corpus.names()), set(services.store.repros.names(archived=True))
-    stored = (name for name in services.store.repros.names() if not name.endswith(COLLECTION))
+    is_shown = ~col(ReproRow.name).endswith(COLLECTION)
+    stored = services.store.repros.first_names(offset + _NAMES + 1, is_shown)
     names = sorted(corpus.union(stored))[offset:]
     return page(
         request,
@@ -41,10 +48,9 @@ def list_repros(request: Request, services: TheServices, offset: Offset = 0) -> 
 @router.get("/{name:path}/badge.svg")
 def get_badge(services: TheServices, name: Name) -> Response:
     services.corpus.read(name)
-    text = render(
-        "badge.svg",
-        badge=badge(name, stored_grid(services.store, _with_tests(services.store, name))),
-    )
+    store = services.store
+    cells = cells_along(store, _with_tests(store, name), store.builds.columns())
+    text = render("badge.svg", badge=badge(name, cells))
     return Response(text, media_type="image/svg+xml", headers={"Cache-Control": "no-cache"})
 
 
@@ -58,10 +64,13 @@ def show_repro(
     offset: Offset = 0,
 ) -> Response:
     store, repro = services.store, services.corpus.read(name)
-    grid = stored_grid(store, _with_tests(store, name))
-    versions = grid.versions[::-1][build_offset:]
-    shown = Grid.of({at: cell for at, cell in grid.filled.items() if at[1] in versions[:BUILDS]})
-    older, newer = build_pages(request, build_offset, len(versions) > BUILDS)
+    names = _with_tests(store, name)
+    found = repro_page(store, names, build_offset, BUILDS)
+    shown, has_older = found.grid, found.next_build_offset is not None
+    older, newer = build_pages(request, build_offset, has_older)
+    releases = [column for column in store.builds.columns() if column.kind is Kind.RELEASE]
+    is_whole = not (has_older or build_offset)
+    grid = shown if is_whole else stored_grid(store, names, ids_of(releases[:_RELEASES]))
     runs = store.results_of(name, offset, _RUNS + 1)
     url = (services.settings.public_url or str(request.base_url)).rstrip("/") + repro_url(name)
     return page(
@@ -84,5 +93,4 @@ def show_repro(
 
 
 def _with_tests(store: Store, name: str) -> list[str]:
-    others = store.repros.names(archived=False, containing=f"{name}::")
-    return [name, *(other for other in others if other.startswith(f"{name}::"))]
+    return [name, *store.repros.tests_of(name)]

@@ -1,5 +1,7 @@
 """One result, and two side by side."""
 
+from bisect import bisect_left
+from collections.abc import Sequence
 from uuid import UUID
 
 from fastapi import APIRouter, Request, Response
@@ -12,8 +14,10 @@ from service.bisect.command import run_line
 from service.dashboard.pages import page
 from service.dashboard.views.answers import fields_to_repeat, setup_of
 from service.dashboard.views.comparison import compare_logs, compare_packages
-from service.matrix.grid import is_on_the_grid, stored_grid
+from service.matrix.grid import is_on_the_grid
+from service.matrix.grid_pages import cells_along
 from service.search.verdict import Verdict
+from service.store.builds import Column
 from service.store.store import Store
 
 router = APIRouter(prefix="/results")
@@ -36,7 +40,7 @@ def show_result(request: Request, services: TheServices, id: UUID) -> Response:
         has_log=store.has_log(id),
         is_current=is_current,
         again=same and same | {"torch": conditions.build.version, "fresh": "on"},
-        runs=store.results_under(name, conditions)[:_MOST_RUNS] if conditions.environment else [],
+        runs=store.results_under(name, conditions, _MOST_RUNS) if conditions.environment else [],
         older=older,
         newer=newer,
     )
@@ -59,14 +63,13 @@ def _neighbours(store: Store, name: str, result: Result) -> tuple[Result | None,
     """Return the nearest older and newer results in the same row that have a verdict."""
     if not is_on_the_grid(result):
         return None, None
-    own = result.conditions
-    cells = [
-        cell
-        for cell in stored_grid(store, [name], device=own.device).cells
-        if cell.verdict is not Verdict.UNKNOWN and setup_of(cell.result) == setup_of(result)
-    ]
-    cells.sort(key=lambda cell: cell.version)
+    own, columns = result.conditions, store.builds.columns()
     version = Version(own.build.version)
-    older = [cell.result for cell in cells if cell.version < version]
-    newer = [cell.result for cell in cells if cell.version > version]
-    return next(reversed(older), None), next(iter(newer), None)
+    place = bisect_left(columns, True, key=lambda column: column.version <= version)
+
+    def nearest(side: Sequence[Column]) -> Result | None:
+        cells = cells_along(store, [name], side, own.device)
+        alike = (cell for cell in cells if setup_of(cell.result) == setup_of(result))
+        return next((cell.result for cell in alike if cell.verdict is not Verdict.UNKNOWN), None)
+
+    return nearest(columns[place + 1 :]), nearest(columns[:place][::-1])

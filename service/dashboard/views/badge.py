@@ -1,13 +1,16 @@
 """The badge of a repro."""
 
 import unicodedata
+from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import groupby, islice
 
-from service.matrix.grid import Grid
+from service.matrix.cells import Cell
 from service.search.verdict import Verdict
 
 _GREEN, _RED, _GREY = "#1a7f37", "#cf222e", "#656d76"
 _LONGEST_LABEL = 40
+_MOST_BUILDS = 40  # to look through for a row without `--with`
 
 
 @dataclass(frozen=True)
@@ -25,16 +28,22 @@ class Badge:
         ]
 
 
-def badge(name: str, grid: Grid) -> Badge:
+def badge(name: str, newest_first: Iterable[Cell]) -> Badge:
     """Make the badge for the newest build with a verdict. Any bad row without `--with` fails it."""
     label = name if len(name) <= _LONGEST_LABEL else f"{name[: _LONGEST_LABEL - 1]}…"
-    cells = [cell for cell in grid.cells if cell.verdict is not Verdict.UNKNOWN]
-    cells = [cell for cell in cells if not cell.result.conditions.with_] or cells
+    judged = (cell for cell in newest_first if cell.verdict is not Verdict.UNKNOWN)
+    cells: list[Cell] = []
+    for _, group in islice(groupby(judged, lambda cell: cell.version), _MOST_BUILDS):
+        of_build = list(group)
+        if plain := [cell for cell in of_build if not cell.result.conditions.with_]:
+            cells = plain
+            break
+        cells = cells or of_build
     if not cells:
         return Badge(label, "not run", _GREY)
-    newest = max(cell.version for cell in cells)
-    if any(cell.verdict is Verdict.BAD for cell in cells if cell.version == newest):
+    newest = cells[0].version
+    if any(cell.verdict is Verdict.BAD for cell in cells):
         return Badge(label, f"fails on torch {newest}", _RED)
-    if any(cell.flaky for cell in cells if cell.version == newest):
+    if any(cell.flaky for cell in cells):
         return Badge(label, f"flaky on torch {newest}", _RED)
     return Badge(label, f"passes on torch {newest}", _GREEN)

@@ -7,7 +7,7 @@ from packaging.version import Version
 from runners.builds.build import Kind
 from service.checks.check import Direction
 from service.dashboard.views.answers import Answers, ShownChange
-from service.matrix.grid_pages import GridQuery, grid_page, published_builds
+from service.matrix.grid_pages import GridQuery, grid_page
 from service.store.store import Store
 
 _RECENT = 7  # a week of nightlies
@@ -36,7 +36,7 @@ class RecentChanges:
 
 def find_recent_changes(store: Store) -> RecentChanges:
     """Find each row's last change, if it came with the newest release or a later build."""
-    versions = sorted({Version(build.version) for build in published_builds(store).values()})
+    versions = [column.version for column in reversed(store.builds.columns())]
     release = [version for version in versions if not version.is_prerelease][-1:]
     later = [version for version in versions if version.is_prerelease and [version] > release]
     later = later[-_RECENT:]

@@ -1,0 +1,82 @@
+"""The stored builds, and which of them have results."""
+
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import groupby
+
+from packaging.version import Version
+from sqlalchemy import Engine, exists
+from sqlmodel import col, select
+
+from runners.builds.build import Build, Kind
+from service.store.counts import outcome_counts
+from service.store.repros import current_revision, repro_id
+from service.store.rows import read_build
+from service.store.sql import fetch, first
+from service.store.tables import BuildRow, ReproRow, ResultRow
+
+_CACHED_ROWS = 4096
+_VERSIONS_IN_QUERY, _REPROS_IN_QUERY = 50, 500
+
+
+@dataclass(frozen=True)
+class Column:
+    """A published version of torch. It has a stored build for each variant and Python."""
+
+    version: Version
+    kind: Kind
+    ids: tuple[str, ...]
+
+
+def ids_of(columns: Collection[Column]) -> list[str]:
+    return [key for column in columns for key in column.ids]
+
+
+class Builds:
+    def __init__(self, engine: Engine, project: str) -> None:
+        self._engine = engine
+        self._project = project
+        self.get = lru_cache(_CACHED_ROWS)(self._read)  # a build's row never changes
+        self._columns = lru_cache(1)(self._read_columns)
+
+    def columns(self) -> Sequence[Column]:
+        """The versions on which the project has a result, newest first."""
+        return self._columns(sum(outcome_counts(self._engine, self._project).values()))
+
+    def with_results(self, repros: Sequence[str], columns: Sequence[Column]) -> Iterator[Column]:
+        """Yield the columns on which a current revision of these repros ran. It reads lazily."""
+        keys = [repro_id(self._project, name) for name in repros]
+        for start in range(0, len(columns), _VERSIONS_IN_QUERY):
+            batch, found = columns[start : start + _VERSIONS_IN_QUERY], set[str]()
+            for offset in range(0, len(keys), _REPROS_IN_QUERY):
+                query = select(ResultRow.build_id).where(
+                    col(ReproRow.id).in_(keys[offset : offset + _REPROS_IN_QUERY]),
+                    ResultRow.repro_id == ReproRow.id,
+                    ResultRow.revision_id == current_revision(ReproRow.id),
+                    col(ResultRow.build_id).in_(ids_of(batch)),
+                )
+                found.update(fetch(self._engine, query.distinct()))
+            yield from (column for column in batch if not found.isdisjoint(column.ids))
+
+    def _read(self, key: str) -> Build:
+        return read_build(first(self._engine, select(BuildRow).where(BuildRow.id == key)))
+
+    def _read_columns(self, _results: int) -> Sequence[Column]:
+        project = select(ReproRow.project).where(ReproRow.id == ResultRow.repro_id)
+        used = exists().where(
+            col(ResultRow.build_id) == BuildRow.id, project.scalar_subquery() == self._project
+        )
+        kind = col(BuildRow.details)["kind"].as_string()
+        query = select(BuildRow.version, kind, BuildRow.id).where(BuildRow.package == "torch", used)
+        published = [
+            (_parsed(version), Kind(kind or Kind.RELEASE), key)
+            for version, kind, key in fetch(self._engine, query)
+            if kind not in (Kind.COMMIT, Kind.INSTALLED)
+        ]
+        published.sort(key=lambda row: row[0], reverse=True)
+        groups = ((version, [*rows]) for version, rows in groupby(published, lambda row: row[0]))
+        return [Column(v, rows[0][1], tuple(key for _, _, key in rows)) for v, rows in groups]
+
+
+_parsed = lru_cache(_CACHED_ROWS)(Version)
