@@ -13,6 +13,7 @@ from packaging.requirements import Requirement
 from pydantic import Field
 
 from runners.common.errors import BadInputError
+from runners.common.limits import COMBINATIONS
 from runners.common.option_declarations import Option, declared, given
 from runners.repro.header import VARIABLE_NAME, checked_requirement
 from runners.repro.repro import Repro
@@ -198,6 +199,7 @@ class RunOptions:
                 object.__setattr__(self, each.name, each.checked(getattr(self, each.name)))
             except ValueError as error:
                 raise BadInputError(f"{each.flag} {error}", each.key) from None
+        COMBINATIONS.require(math.prod(map(len, self._with_by_package())), "--with", "with")
         if self.metric and self.check in ("exit", "output"):
             raise BadInputError(
                 f"--metric goes with time or memory, not --check {self.check}", "metric"
@@ -210,10 +212,13 @@ class RunOptions:
 
     def combinations(self) -> list[tuple[str, ...]]:
         """Each way to take one `--with` per package. A package named twice makes an axis."""
+        return list(itertools.product(*self._with_by_package()))
+
+    def _with_by_package(self) -> list[list[str]]:
         by_package: dict[str, list[str]] = {}
         for text in self.with_:
             by_package.setdefault(Requirement(text).name, []).append(text)
-        return list(itertools.product(*by_package.values()))
+        return list(by_package.values())
 
 
 def requirements_of(repro: Repro, with_: Sequence[str]) -> list[str]:

@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -15,6 +14,7 @@ from runners.common.json_files import write_files
 from runners.common.machine import Gpu, lease_gpu
 from runners.common.package_data import PROBE
 from runners.common.progress import Progress
+from runners.common.scratch import scratch_folder
 from runners.common.supervised import run_supervised, supervise_arguments
 from runners.environments.cache import Cache
 from runners.environments.environment import Environment
@@ -139,11 +139,11 @@ class VenvRunner:
     ) -> Iterator[tuple[Path, str, dict[str, str]]]:
         """Yield a folder with the run's files, a folder for compiled C++, and the variables."""
         with (
-            tempfile.TemporaryDirectory(prefix="torchbisect-", ignore_cleanup_errors=True) as name,
+            scratch_folder() as scratch,
             self._cache.locks.numbered(f"objects-{venvs[-1].name}") as number,
             ExitStack() as held,
         ):
-            scratch, objects = Path(name).resolve(), venvs[-1] / "objects" / str(number)
+            objects = venvs[-1] / "objects" / str(number)
             objects.mkdir(parents=True, exist_ok=True)
             for part in ("work", "home", "tmp", "probe"):
                 (scratch / part).mkdir()

@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 import sysconfig
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from runners.builds.index import ForbiddenError, read_page
 from runners.builds.index_settings import without_password
 from runners.common import machine
 from runners.common.errors import SetupError, TorchbisectError, explaining_os_errors
+from runners.common.scratch import scratch_folder
 from runners.docker import engine
 from runners.environments.cache import readable
 from runners.pipeline.pipeline import Pipeline
@@ -47,7 +47,7 @@ def _compiler(_pipeline: Pipeline) -> list[Finding]:
     needed = "Inductor on the CPU and --build need"
     if not shutil.which(compiler):
         return [("warning", f"{compiler} is missing; {needed} it. Install it, or set CXX.")]
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         Path(folder, "trial.cpp").write_text("#include <Python.h>\n#include <optional>\n")
         include = f"-I{sysconfig.get_path('include')}"
         command = [compiler, "-std=c++17", include, "-c", "trial.cpp"]
@@ -77,7 +77,7 @@ def _disk(pipeline: Pipeline) -> list[Finding]:
     findings: list[Finding] = [("ok", detail)]
     if free + used < ONE_CUDA_BUILD:
         findings = [("warning", f"{detail}. A CUDA build takes up to {readable(ONE_CUDA_BUILD)}.")]
-    with tempfile.TemporaryDirectory(dir=cache.root) as folder:
+    with scratch_folder(cache.root) as folder:
         Path(folder, "a").touch()
         try:
             Path(folder, "b").hardlink_to(Path(folder, "a"))

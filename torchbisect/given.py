@@ -2,17 +2,20 @@
 
 import re
 import sys
-import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from runners.common.limits import FILES, NOTEBOOK, REPORT
+from runners.common.scratch import scratch_folder
 from runners.common.settings import load_settings
-from runners.common.text import decode
+from runners.common.text import decode_script
 from runners.intake.draft import Draft, draft_repro
 from runners.repro.header import parse_header
-from runners.repro.repro import load_repro, read_given
+from runners.repro.repro import load_repro
 from service.history.github_requests import callers_token
 from service.history.issues import is_url, read_issue
+
+_REPORT_SUFFIXES = (".md", ".py", ".rst", ".log")
 
 
 @dataclass(frozen=True)
@@ -32,24 +35,28 @@ class Given:
     def files_beside(self, source: str, name: str = "draft.py") -> dict[str, bytes]:
         """The files that the header of this source lists. `name` is the source's, for messages."""
         origin = self.path.parent if self.path else Path()
-        with tempfile.TemporaryDirectory() as scratch:
+        with scratch_folder() as scratch:
             (draft := Path(scratch, name)).write_text(source, encoding="utf-8")
             listed = parse_header(source, name).options.files
             for each in origin.resolve().iterdir() if listed else ():
                 if each.name != name:
                     Path(scratch, each.name).symlink_to(each)
             entries = list(load_repro(draft).files)[1:]
-        return {entry: read_given(origin / entry) for entry in entries}
+        return {entry: FILES.read_file(origin / entry) for entry in entries}
 
 
 def read_input(given: str) -> Given:
     if is_url(given):
         issue = read_issue(given, load_settings(), callers_token())
         return Given(issue.text, given, issue.name, issue.url)
+    # Only its text shows whether it is a notebook, so `read_report` applies the smaller limit.
     if given == "-":
-        return Given(decode(sys.stdin.buffer.read(), "standard input"), "standard input", "repro")
+        origin = "standard input"
+        text = decode_script(NOTEBOOK.read(sys.stdin.buffer, origin), origin)
+        return Given(text, origin, "repro")
     path = Path(given)
-    return Given(decode(read_given(path), given), given, path.stem, path=path)
+    limit = REPORT if path.suffix in _REPORT_SUFFIXES else NOTEBOOK
+    return Given(decode_script(limit.read_file(path), given), given, path.stem, path=path)
 
 
 def as_name(stem: str) -> str:

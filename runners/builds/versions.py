@@ -1,20 +1,21 @@
-"""Parse the VERSIONS argument: `2.7.1`, `2.7`, `2.6..2.9`, `latest`, `rc`, `all`."""
+"""Choose the builds that a VERSIONS argument names, such as `2.7`, `2.6..2.9` or `latest`."""
 
 import re
 from collections.abc import Iterable
 from datetime import date
 
-from packaging.version import InvalidVersion, Version
+from packaging.specifiers import SpecifierSet
+from packaging.version import Version
 
 from runners.builds.catalog import Catalog
 from runners.builds.installed import InstalledCatalog
 from runners.builds.nightlies import day_of
 from runners.builds.packages import PackageCatalog
+from runners.builds.version_text import Item, Range, bare_version, parse_versions
 from runners.common.errors import BadInputError
 
 Listing = Catalog | PackageCatalog
 AnyCatalog = Listing | InstalledCatalog
-FORMS = "2.7.1, 2.7, 2.6..2.9, latest, nightly, nightly-2026-03-10, rc or all"
 
 
 def minor_of(version: Version) -> tuple[int, int]:
@@ -30,23 +31,11 @@ def stands_for(given: str | None, version: Version | str | None) -> bool:
     return f"{version}.".startswith(f"{given}.")
 
 
-def bare_version(text: str, package: str) -> str:
-    """Extract the version from `v2.8`, `2.8.*`, `2.8.0+cu128` or `torch==2.8`.
-
-    The variant is dropped, because torchbisect chooses it.
-    """
-    name = re.sub(r"[-_.]", "[-_.]", package)
-    start = rf"(?i)(?:^|(?<=\.\.))\s*(?:(?:py)?{name})?\s*(?:===?|=|-)?\s*v?(?=\d)"
-    return re.sub(r"\.[*x]$|\+\w+(\.\w+)*", "", re.sub(start, "", text.strip()))
-
-
 def select_versions(text: str, catalog: AnyCatalog) -> list[Version]:
-    """Return the versions that a comma-separated list names, oldest first."""
+    """Return the versions that a list names, oldest first."""
     if isinstance(catalog, InstalledCatalog):
         return _select_installed(text, catalog)
-    items = [bare_version(item, catalog.package) for item in text.split(",") if item.strip()]
-    if not items:
-        raise BadInputError(f"no version is given. Use {FORMS}.")
+    items = parse_versions(text, catalog.package)
     return sorted({version for item in items for version in _select(item, catalog)})
 
 
@@ -62,7 +51,7 @@ def _select_installed(text: str, catalog: InstalledCatalog) -> list[Version]:
     if text in catalog.given:
         return [catalog.given[text]]
     versions, found = catalog.releases(), set()
-    for item in map(str.strip, text.split(",")):
+    for item in map(str.strip, re.split("[,;]", text)):
         exact = [v for v in versions if item in ("all", str(v))]
         loose = [v for v in versions if stands_for(bare_version(item, catalog.package), v.public)]
         known = ", ".join(map(str, versions))
@@ -72,24 +61,30 @@ def _select_installed(text: str, catalog: InstalledCatalog) -> list[Version]:
     return sorted(found)
 
 
-def _select(item: str, catalog: Listing) -> list[Version]:
-    word = item.lower()
-    if word == "all":
-        return catalog.releases()
-    if word == "latest":
-        return catalog.releases()[-1:]
-    if word == "rc":
-        return _require_any(catalog.candidates()[-1:], _none_listed("release candidate", catalog))
-    if word.startswith("nightly"):
-        return [_nightly(word, catalog)]
-    if ".." in word:
-        return _select_range(word, catalog)
-    wanted = _parse(item)
+def _select(item: Item, catalog: Listing) -> list[Version]:
+    match item:
+        case "all":
+            return catalog.releases()
+        case "latest":
+            return catalog.releases()[-1:]
+        case "rc":
+            newest = catalog.candidates()[-1:]
+            return _require_any(newest, _none_listed("release candidate", catalog))
+        case Version():
+            return _select_one(item, catalog)
+        case Range():
+            return _select_range(item, catalog)
+        case SpecifierSet():
+            return _select_specified(item, catalog)
+    return [_nightly(item if isinstance(item, date) else None, catalog)]
+
+
+def _select_one(wanted: Version, catalog: Listing) -> list[Version]:
     if wanted.is_prerelease:
         listed = catalog.nightlies() if wanted.is_devrelease else catalog.candidates()
-        return _require_any(
-            [v for v in listed if v == wanted], f"{catalog.package} {item} is not listed"
-        )
+        why = f". It may be on PyTorch's index, but {catalog.problem}" if catalog.problem else ""
+        absent = f"{catalog.package} {wanted} is not listed{why}"
+        return _require_any([v for v in listed if v == wanted], absent)
     releases = catalog.releases()
     if len(wanted.release) == 2:
         found = [v for v in newest_patches(releases) if minor_of(v) == minor_of(wanted)]
@@ -97,46 +92,49 @@ def _select(item: str, catalog: Listing) -> list[Version]:
         found = [v for v in releases if v == wanted]
     if not found and catalog.is_yanked(wanted):
         raise BadInputError(
-            f"{catalog.package} {item} was yanked. {_newest_releases_hint(releases)}"
+            f"{catalog.package} {wanted} was yanked. {_newest_releases_hint(releases)}"
         )
     return _require_any(
-        found, f"there is no {catalog.package} {item}. {_newest_releases_hint(releases)}"
+        found, f"there is no {catalog.package} {wanted}. {_newest_releases_hint(releases)}"
     )
 
 
-def _select_range(item: str, catalog: Listing) -> list[Version]:
-    """Return the releases in a range.
-
-    An end with a patch number is exact; a missing end is open.
-    """
-    low, _, high = (part.strip() for part in item.partition(".."))
-    releases = inside = catalog.releases()
-    if low:
-        inside = [v for v in inside if v >= _parse(low)]
-    if high not in ("", "latest"):
-        top = _parse(high)
+def _select_range(item: Range, catalog: Listing) -> list[Version]:
+    low, top = item.low, item.high
+    releases = catalog.releases()
+    inside = [v for v in releases if not low or v >= low]
+    if top:
         whole_minor = len(top.release) == 2
         inside = [v for v in inside if v <= top or (whole_minor and minor_of(v) == minor_of(top))]
-        if low and minor_of(_parse(low)) > minor_of(top):
-            raise BadInputError(f"{item} runs backwards: write {high}..{low}")
     return _require_any(
         newest_patches(inside),
         f"no release of {catalog.package} is within {item}. {_newest_releases_hint(releases)}",
     )
 
 
-def _nightly(item: str, catalog: Listing) -> Version:
+def _select_specified(item: SpecifierSet, catalog: Listing) -> list[Version]:
+    """Like a range, it takes the newest patch of each minor release that fits."""
+    releases = catalog.releases()
+    if fitting := newest_patches(item.filter(releases)):
+        return fitting
+    parts = sorted(map(str, item))
+    if parts[1:] and all(any(SpecifierSet(part).filter(releases)) for part in parts):
+        raise BadInputError(
+            f"no release of {catalog.package} is {' and '.join(parts)} at once. "
+            f"For the releases that fit any of these, write '{'; '.join(parts)}'."
+        )
+    raise BadInputError(
+        f"no release of {catalog.package} fits {item}. {_newest_releases_hint(releases)}"
+    )
+
+
+def _nightly(day: date | None, catalog: Listing) -> Version:
+    """The nightly of that day, or the newest."""
     nightlies = _require_any(catalog.nightlies(), _none_listed("nightly", catalog))
-    if item == "nightly":
+    if day is None:
         assert isinstance(catalog, Catalog)
         catalog.say_if_old(nightlies[-1])
         return nightlies[-1]
-    try:
-        day = date.fromisoformat(item.removeprefix("nightly-"))
-    except ValueError:
-        raise BadInputError(
-            f"{item!r} is not a nightly. Write nightly or nightly-YYYY-MM-DD."
-        ) from None
     number = int(f"{day:%Y%m%d}")
     if found := [version for version in nightlies if day_of(version) == number]:
         return found[-1]
@@ -144,7 +142,10 @@ def _nightly(item: str, catalog: Listing) -> Version:
         return unlisted
     before = [version for version in nightlies if day_of(version) < number][-1:]
     after = [version for version in nightlies if day_of(version) > number][:1]
-    raise BadInputError(f"there is no {item}. Nearest: {', '.join(map(str, before + after))}.")
+    absent = f"there is no nightly-{day}"
+    if catalog.problem:
+        absent = f"nightly-{day} is not known here, and {catalog.problem}"
+    raise BadInputError(f"{absent}. Nearest: {', '.join(map(str, before + after))}.")
 
 
 def _none_listed(kind: str, catalog: Listing) -> str:
@@ -152,16 +153,6 @@ def _none_listed(kind: str, catalog: Listing) -> str:
     return f"no {kind} of {catalog.package} is listed" + (
         f": they are on PyTorch's index, but {problem}" if problem else ""
     )
-
-
-def _parse(text: str) -> Version:
-    try:
-        version = Version(text)
-        if len(version.release) >= 2:
-            return version
-    except InvalidVersion:
-        pass
-    raise BadInputError(f"{text!r} is not a version. Use {FORMS}.")
 
 
 def _require_any(versions: list[Version], otherwise: str) -> list[Version]:

@@ -1,13 +1,13 @@
 """Store small values as JSON files, with atomic writes."""
 
-import os
-import tempfile
 from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
+
+from runners.common.scratch import draft_file
 
 T = TypeVar("T")
 
@@ -40,13 +40,9 @@ class JsonFiles(Generic[T]):
 
 def write_whole(path: Path, data: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, suffix=".draft")
-    try:
-        with os.fdopen(descriptor, "wb") as file:
-            file.write(data)
-        Path(draft).replace(path)
-    finally:
-        Path(draft).unlink(missing_ok=True)
+    with draft_file(path.parent) as draft:
+        draft.write_bytes(data)
+        draft.replace(path)
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:

@@ -1,12 +1,12 @@
 """Locks between threads and processes. The kernel drops them when their holder dies."""
 
-import fcntl
 import itertools
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from runners.common.file_locks import try_lock
 from runners.common.progress import Progress
 
 
@@ -27,14 +27,21 @@ class Locks:
     def if_free(self, name: str, *, shared: bool = False) -> Iterator[bool]:
         """Try to take the lock without waiting, and yield whether that worked."""
         self._folder.mkdir(parents=True, exist_ok=True)
-        with (self._folder / f"{name}.lock").open("a") as file:
-            try:
-                fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
-            except BlockingIOError:
-                taken = False
-            else:
-                taken = True
+        with try_lock(self._folder / f"{name}.lock", shared=shared, create=True) as taken:
             yield taken
+
+    def names(self, pattern: str = "*") -> list[str]:
+        return [path.stem for path in self._folder.glob(f"{pattern}.lock")]
+
+    def is_abandoned(self, name: str) -> bool:
+        """Whether the lock's file exists, and nobody holds it."""
+        with try_lock(self._folder / f"{name}.lock") as taken:
+            return taken
+
+    def remove_if_free(self, name: str) -> None:
+        with try_lock(path := self._folder / f"{name}.lock") as taken:
+            if taken:
+                path.unlink()
 
     @contextmanager
     def any_of(self, names: Sequence[str], *, shared: bool = False) -> Iterator[str]:

@@ -25,6 +25,9 @@ from pydantic_settings import (
 )
 
 from runners.common.errors import BadInputError, explain_invalid
+from runners.common.limits import TOML
+from runners.common.nesting import load_data
+from runners.common.text import decode
 
 _SPLIT = BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v)
 Words = Annotated[tuple[str, ...], _SPLIT, NoDecode]
@@ -132,6 +135,6 @@ def nearest_file(*names: str) -> Path | None:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError) as error:
+        return dict(load_data(tomllib.loads, decode(TOML.read_file(path), str(path)), path))
+    except ValueError as error:
         raise BadInputError(f"cannot read {path}: {error}") from None

@@ -30,6 +30,7 @@ class ExitReport(BaseModel, frozen=True):
     trace: str = ""
     free_bytes: int | None = None
     out_of_memory: bool = False  # only detected in a container
+    volume_bytes: dict[str, int] = {}  # in a container: the size of each volume, by its folder
 
 
 def supervise_arguments(

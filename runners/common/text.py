@@ -9,44 +9,52 @@ import tokenize
 import warnings
 from contextlib import suppress
 
+import webencodings
+
 from runners.common.errors import BadInputError
 
-_MARKS = {  # longest first, since UTF-32's mark begins like UTF-16's
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8-sig",
-}
 _CODING = re.compile(r"\A((?:[ \t\f]*(?:#.*)?\n)??[ \t\f]*#.*?coding[:=][ \t]*)([-\w.]+)")
+_CODING_BYTES = 2000
 _WIDE = "\xa0\u2002\u2003\u2007\u2009\u202f\u3000"
 _INVISIBLE = "\u200b\u2060\ufeff"
 _PARSING = threading.Lock()
 _STRINGS = ("STRING", "FSTRING_MIDDLE")
 
 
-def decode(data: bytes, origin: str) -> str:
-    """Decode a file. A coding line is rewritten, so that it is still right when saved as UTF-8."""
-    encoding = _encoding(data)
+def decode(data: bytes, origin: str, encoding: str = "utf-8") -> str:
+    """Decode a file, and give it line feeds. A byte-order mark overrides `encoding`."""
     try:
-        text = data.decode(encoding)
-    except LookupError:
+        named = webencodings.Encoding(encoding, codecs.lookup(encoding))
+        text: str = webencodings.decode(data, named, errors="strict")[0]
+    except UnicodeDecodeError as error:
+        line = error.object[: error.start].count(b"\n") + 1
         raise BadInputError(
-            f"{origin}: its coding line names an unknown encoding: {encoding}"
-        ) from None
-    except UnicodeError as error:
-        before = data[: getattr(error, "start", 0)].decode(encoding, errors="replace")
-        line = before.count("\n") + 1
-        raise BadInputError(
-            f"{origin}, line {line}: it is not {encoding.upper().removesuffix('-SIG')}. "
-            "Save it as UTF-8, or name its encoding in a coding line."
+            f"{origin}, line {line}: it is not {error.encoding.upper()}. Save it as UTF-8."
         ) from None
     if "\0" in text:
         line = text.count("\n", 0, text.index("\0")) + 1
         raise BadInputError(
-            f"{origin}, line {line}: it contains a NUL byte, so it is binary and not text"
+            f"{origin}, line {line}: it contains a NUL byte, so it is binary, UTF-32, or UTF-16 "
+            "without a byte-order mark. Save it as UTF-8."
         )
-    return _CODING.sub(r"\1utf-8", re.sub(r"\r+\n|\r", "\n", text.lstrip("\ufeff")))
+    return re.sub(r"(?<!\r)\r++\n|\r", "\n", text.lstrip("\ufeff"))
+
+
+def decode_script(data: bytes, origin: str) -> str:
+    """Decode Python code, which may state its encoding in a coding line (PEP 263).
+
+    That line is rewritten, so that it is still right when the code is saved as UTF-8.
+    """
+    stated = _CODING.match(data[:_CODING_BYTES].decode("latin-1").replace("\r\n", "\n"))
+    encoding = stated[2] if stated else "utf-8"
+    try:
+        "#".encode(encoding)  # unlike `codecs.lookup`, this refuses codecs such as zlib
+        text = decode(data, origin, encoding)
+    except (LookupError, UnicodeError):
+        raise BadInputError(
+            f"{origin}: its coding line names an unknown encoding: {encoding}"
+        ) from None
+    return _CODING.sub(r"\1utf-8", text[:_CODING_BYTES]) + text[_CODING_BYTES:]
 
 
 def from_json(text: str) -> str:
@@ -56,17 +64,6 @@ def from_json(text: str) -> str:
 
 def is_web_link(text: object) -> bool:
     return isinstance(text, str) and bool(re.fullmatch(r"https?://[^\s<>]+", text))
-
-
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS.items():
-        if data.startswith(mark):
-            return encoding
-    for start, encoding in ((1, "utf-16-le"), (0, "utf-16-be")):
-        if data[3:] and not any(data[start:16:2]) and all(data[1 - start : 16 : 2]):
-            return encoding
-    named = _CODING.match(data[:2000].decode("latin-1").replace("\r\n", "\n"))
-    return named[2] if named else "utf-8"
 
 
 def syntax_tree(source: str | bytes) -> ast.Module:
@@ -83,6 +80,8 @@ def parse(source: str) -> ast.Module:
             compile(tree, "", "exec", dont_inherit=True)
     except (RecursionError, MemoryError):
         raise SyntaxError("it is nested too deeply for Python to read", ("", 1, 1, "")) from None
+    except ValueError as error:  # such as a NUL, or half a surrogate pair
+        raise SyntaxError(str(error), ("", 1, 1, "")) from None
     return tree
 
 

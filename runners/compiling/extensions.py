@@ -5,7 +5,6 @@ Such a package links against one build of torch, so its wheel is looked up, or m
 
 import shutil
 import tarfile
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -22,6 +21,7 @@ from runners.builds.target import Target
 from runners.builds.web import Web
 from runners.common.errors import NotApplicableError, SetupError, UnreachableError
 from runners.common.progress import Progress
+from runners.common.scratch import scratch_folder
 from runners.common.settings import Settings
 from runners.compiling.compiler import Compiler, SourcePackage
 from runners.environments.environment import Environment
@@ -119,7 +119,7 @@ class Extensions:
 
     @contextmanager
     def _unpacked(self, archive: File) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory(prefix="torchbisect-") as scratch:
+        with scratch_folder() as scratch:
             path, into = Path(scratch, Path(archive.filename).name), Path(scratch, "unpacked")
             with path.open("wb") as file:
                 self._web.download(archive, file)

@@ -4,12 +4,13 @@ import itertools
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from datetime import UTC, datetime, timedelta
-from functools import cache
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from datetime import datetime
+from functools import cache, partial
 from typing import Any
 
-from docker.errors import APIError, NotFound
+from docker.errors import NotFound
 from docker.types import DeviceRequest, LogConfig
 from docker.utils.socket import frames_iter
 
@@ -20,8 +21,10 @@ from runners.common.package_data import PROBE
 from runners.common.progress import Progress
 from runners.common.supervised import ExitReport, read_exit_report, supervise_arguments
 from runners.docker import archives, engine
+from runners.docker.abandoned import LABEL
 from runners.docker.confinement import USER_ID, Confinement
 from runners.environments.cache import Cache
+from runners.environments.volumes import Volume
 from runners.execution.runner import Channel, Execution, Overlay, RunSpec
 from runners.execution.variables import (
     compiler_cache_variables,
@@ -31,40 +34,29 @@ from runners.execution.variables import (
 )
 from runners.warm.launch import server_spec, supervisor_arguments, supervisor_command
 
-LABEL = "torchbisect.run"  # its value names a lock that the owning process holds while it lives
 SCRATCH = "/tmp/torchbisect-run"
 OBJECTS = "/tmp/torchbisect-objects"
 _PROGRAMS = "/tmp/torchbisect-programs"
 _WRITABLE = ("/tmp", "/var/tmp", "/run/lock", "/dev/shm", "/dev/mqueue")
+_COMPILER_CACHE = "/ccache"
 COMPILER_CACHE_VOLUME = "torchbisect-ccache"
 GRACE_SECONDS = 30  # extra time, since the supervisor enforces the timeout itself
-_ABANDONED_AFTER = timedelta(minutes=10)
+
+
+@dataclass(frozen=True)
+class _Container:
+    name: str
+    image: str
+    volumes: dict[str, str]  # the name of each, by its folder in the container
 
 
 class Containers:
     def __init__(self, confinement: Confinement, cache: Cache, progress: Progress) -> None:
         self._confinement = confinement
         self._locks = cache.locks
+        self._volumes = cache.volumes
         self._cache_root = str(cache.root)
         self._progress = progress
-
-    def remove_abandoned(self) -> None:
-        """Remove the containers whose owning process has died.
-
-        If the owner uses another cache, its lock is not visible, so the container's age decides.
-        """
-        api = engine.client().api
-        for container in api.containers(all=True, filters={"label": LABEL}):
-            with suppress(APIError):  # another process removed it first
-                lock = container["Labels"][LABEL]
-                if self._locks.exists(lock):
-                    with self._locks.if_free(lock) as abandoned:
-                        pass
-                else:
-                    abandoned = _long_idle(api.inspect_container(container["Id"]))
-                if abandoned:
-                    api.remove_container(container["Id"], force=True, v=True)
-                    self._locks.discard(lock)
 
     def run(self, image: str, spec: RunSpec, gpu: machine.Gpu | None) -> Execution:
         api = engine.client().api
@@ -74,12 +66,14 @@ class Containers:
             timeout=spec.timeout,
             probe=f"{SCRATCH}/probe",
             objects=OBJECTS,
+            volumes=[OBJECTS, *[_COMPILER_CACHE] * spec.compiler_cache],
         )
         program = ["python3", "-I", "-S", f"{_PROGRAMS}/probe/supervise.py", arguments_json]
         with (
             engine.explaining_engine_errors(),
-            self._container(image, spec, gpu, program, hook_variables(spec, SCRATCH)) as container,
+            self._container(image, spec, gpu, program, hook_variables(spec, SCRATCH)) as made,
         ):
+            container = made.name
             if spec.source:
                 members = archives.from_folder(spec.source, "source", owner=USER_ID)
                 api.put_archive(
@@ -90,6 +84,7 @@ class Containers:
                 state = self._wait(container, spec.timeout + GRACE_SECONDS)
             log, errors = (api.logs(container, stdout=out, stderr=not out) for out in (True, False))
             exit_report = _exit_report_of(state, errors, spec.timeout)
+            self._record_sizes(made, exit_report)
             collected = {}
             if spec.collect:
                 with suppress(NotFound):
@@ -105,15 +100,15 @@ class Containers:
     ) -> Iterator[Channel]:
         spec = server_spec(spec, overlay, _PROGRAMS)
         arguments_json = supervisor_arguments(
-            spec, SCRATCH, OBJECTS, also_wipe=_WRITABLE, keep=[_PROGRAMS]
+            spec, SCRATCH, OBJECTS, also_wipe=_WRITABLE, keep=[_PROGRAMS], volumes=[OBJECTS]
         )
         program = supervisor_command("python3", _PROGRAMS, arguments_json)
         with (
             engine.explaining_engine_errors(),
-            self._container(image, spec, gpu, program, {}, logged=False) as container,
-            _attached(container, {"stdout": 1}) as stream,
+            self._container(image, spec, gpu, program, {}, logged=False) as made,
+            _attached(made.name, {"stdout": 1}) as stream,
         ):
-            engine.client().api.start(container)
+            engine.client().api.start(made.name)
             frames = frames_iter(stream, tty=False)  # type: ignore[no-untyped-call]
             yield Channel(
                 SCRATCH,
@@ -121,7 +116,14 @@ class Containers:
                 getattr(stream, "_sock", stream).sendall,
                 lambda: next(frames, (None, b""))[1],
                 lambda each: self._confinement.repeat_line(image, each),
+                partial(self._record_sizes, made),
             )
+
+    def _record_sizes(self, container: _Container, exit_report: ExitReport) -> None:
+        for folder, size in exit_report.volume_bytes.items():
+            if name := container.volumes.get(folder):
+                image = container.image if folder == OBJECTS else None
+                self._volumes.record(name, Volume(image, size))
 
     @contextmanager
     def _objects_volume(self, image: str) -> Iterator[str]:
@@ -142,7 +144,7 @@ class Containers:
         variables: dict[str, str],
         *,
         logged: bool = True,
-    ) -> Iterator[str]:
+    ) -> Iterator[_Container]:
         """Create a container with the run's files in it, without starting it."""
         api, name = engine.client().api, f"torchbisect-{uuid.uuid4().hex}"
         variables = variables | inherited_variables(spec, same_files=False)
@@ -151,13 +153,19 @@ class Containers:
         # one.
         variables |= {"NVIDIA_DISABLE_REQUIRE": "1"} if gpu else {"NVIDIA_VISIBLE_DEVICES": "void"}
         if spec.compiler_cache:
-            variables |= compiler_cache_variables("/ccache", f"{SCRATCH}/work")
+            variables |= compiler_cache_variables(_COMPILER_CACHE, f"{SCRATCH}/work")
         log = LogConfig(type="json-file", config={"max-size": "100m"})
         requests = [DeviceRequest(device_ids=[gpu.uuid], capabilities=[["gpu"]])] if gpu else None
-        with self._locks.hold(name), self._objects_volume(image) as volume:
-            binds = [f"{COMPILER_CACHE_VOLUME}:/ccache"] * spec.compiler_cache
+        using_ccache = self._locks.hold(COMPILER_CACHE_VOLUME, shared=True)
+        with (
+            self._locks.hold(name),
+            self._objects_volume(image) as volume,
+            using_ccache if spec.compiler_cache else nullcontext(),
+        ):
+            volumes = {_COMPILER_CACHE: COMPILER_CACHE_VOLUME} if spec.compiler_cache else {}
+            volumes[OBJECTS] = volume
             host = api.create_host_config(
-                binds=[*binds, f"{volume}:{OBJECTS}"],
+                binds=[f"{each}:{folder}" for folder, each in volumes.items()],
                 **self._confinement.host_options(spec),
                 device_requests=requests,
                 log_config=log if logged else LogConfig(type="none"),
@@ -175,7 +183,7 @@ class Containers:
                     use_config_proxy=False,
                 )
                 api.put_archive(name, "/tmp", _scratch_archive(spec))
-                yield name
+                yield _Container(name, image, volumes)
             finally:
                 with suppress(NotFound):
                     api.remove_container(name, force=True, v=True)
@@ -245,9 +253,3 @@ def _exit_report_of(state: dict[str, Any], errors: bytes, timeout: float) -> Exi
     return exit_report.model_copy(
         update={"out_of_memory": exit_report.out_of_memory or state["OOMKilled"]}
     )
-
-
-def _long_idle(container: dict[str, Any]) -> bool:
-    moments = (container["Created"], container["State"]["FinishedAt"])
-    idle = datetime.now(UTC) - max(map(datetime.fromisoformat, moments))
-    return not container["State"]["Running"] and idle > _ABANDONED_AFTER

@@ -3,12 +3,12 @@
 import atexit
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 
 import docker
 import requests
-from docker.errors import APIError, DockerException, ImageNotFound
+from docker.errors import APIError, DockerException, ImageNotFound, NotFound
 
 from runners.common.errors import SetupError, root_cause_text
 
@@ -66,6 +66,16 @@ def remove_image(tag: str) -> bool:
             for name in [*others, tag]:
                 for volume in client().volumes.list(filters={"label": f"{IMAGE_LABEL}={name}"}):
                     volume.remove()
+    except SetupError:
+        return False
+    return True
+
+
+def remove_volume(name: str) -> bool:
+    """Returns False if it is in use or the engine is down."""
+    try:
+        with explaining_engine_errors(), suppress(NotFound):
+            client().api.remove_volume(name)
     except SetupError:
         return False
     return True

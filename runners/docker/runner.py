@@ -9,6 +9,7 @@ from runners.common.machine import Gpu, lease_gpu
 from runners.common.progress import Progress
 from runners.common.settings import Settings
 from runners.docker import engine
+from runners.docker.abandoned import remove_abandoned_containers
 from runners.docker.bases import Bases
 from runners.docker.confinement import Confinement
 from runners.docker.containers import Containers
@@ -27,7 +28,7 @@ class DockerRunner:
         with engine.explaining_engine_errors():
             self._confinement = Confinement.of(settings, engine.client().info()["MemTotal"])
             self._containers = Containers(self._confinement, cache, progress)
-            self._containers.remove_abandoned()
+        remove_abandoned_containers(cache.locks)
         self._bases = Bases(settings, self._containers, cache, progress)
         self._images = Images(settings, self._bases, self._containers, uv, cache, progress)
 

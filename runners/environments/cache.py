@@ -17,11 +17,13 @@ from runners.common.locks import Locks
 from runners.common.progress import Progress
 from runners.common.settings import Settings
 from runners.environments.environment import Pin
-from runners.environments.uv_cache import sweep
+from runners.environments.uv_cache import UNFINISHED, remove_unfinished, sweep
+from runners.environments.volumes import Volumes
 from runners.environments.work_folders import FolderKind, WorkFolders
 
 UNPACKED_RATIO = 2  # torch 2.8.0 and its libraries: 3.9 GB of wheels, 6.8 GB installed
 SPARE_BYTES = 100 * 10**6
+CONTAINER_LOCKS = "torchbisect-" + "[0-9a-f]" * 32  # a pattern; each is named after its container
 
 
 @dataclass(frozen=True)
@@ -45,8 +47,8 @@ class Entry:
 class Listed:
     """Something that can be evicted."""
 
-    kind: Literal["environment"] | FolderKind
-    folder: Path
+    kind: Literal["environment", "volume"] | FolderKind
+    folder: Path  # for a volume, its record
     label: str
     last_used: datetime
     in_use: bool
@@ -60,6 +62,9 @@ class ImageStore(Protocol):
     def remove(self, tag: str) -> bool:
         """Return False if the image could not be removed."""
 
+    def remove_volume(self, name: str) -> bool:
+        """Return False if the volume could not be removed."""
+
 
 class Cache:
     def __init__(self, settings: Settings, progress: Progress, images: ImageStore) -> None:
@@ -69,6 +74,7 @@ class Cache:
         self.uv_folder = self.root / "uv"
         self.locks = Locks(self.root / "locks", progress)
         self.work_folders = WorkFolders(self.root, self.locks)
+        self.volumes = Volumes(self.root / "volumes", self.locks, images.remove_volume)
         self._folders = self.root / "environments"
         self._entries = JsonFiles(self._folders, Entry)
         self._progress = progress
@@ -114,6 +120,9 @@ class Cache:
             with self.work_folders.if_unused(folder) as free, suppress(FileNotFoundError):
                 kind, label = self.work_folders.describe(folder)
                 listed.append(Listed(kind, folder, label, _modified(folder), not free))
+        for record, volume in self.volumes.by_record().items():
+            with self.locks.if_free(record.stem) as free, suppress(FileNotFoundError):
+                listed.append(Listed("volume", record, volume.label, _modified(record), not free))
         for key in self._entries.stored_keys():
             with self.locks.if_free(f"use-{key}") as free:
                 entry = self._entries.get(key)
@@ -136,7 +145,9 @@ class Cache:
             for key, record in self._records().items()
             if record.image and (entry is None or entry.folder == self._folders / key)
         )
-        return _disk_usage(entry.folder if entry else self.root) + in_images
+        volumes = self.volumes.by_record().items()
+        in_volumes = sum(v.size for path, v in volumes if entry is None or entry.folder == path)
+        return _disk_usage(entry.folder if entry else self.root) + in_images + in_volumes
 
     def has_room_for(self, pins: Sequence[Pin]) -> bool:
         """Return whether these pins fit without evicting anything, even as an image."""
@@ -146,13 +157,22 @@ class Cache:
     def trim(self, budget: int) -> None:
         self._evict_until(lambda: self.size() <= budget)
 
-    def clear_leftovers(self) -> None:
-        """Remove unfinished folders of killed processes, and wheels that nothing links to."""
+    def clear_unfinished(self) -> None:
+        """Remove the unfinished folders of killed processes. It waits for no other process."""
         for folder in self._folders.glob("*/"):
-            with self.locks.if_free(f"use-{folder.name}") as free:
-                if free and not self._entries.get(folder.name):
-                    self._remove(folder.name)
+            if not self._entries.get(folder.name):
+                with self.locks.if_free(f"use-{folder.name}") as free:
+                    if free and not self._entries.get(folder.name):
+                        self._remove(folder.name)
         self.work_folders.clear_drafts()
+        if any(self.uv_folder.glob(UNFINISHED)):
+            with self.locks.if_free("uv") as free:
+                if free:
+                    remove_unfinished(self.uv_folder)
+
+    def clear_leftovers(self) -> None:
+        """Remove unfinished folders, and the wheels that nothing links to."""
+        self.clear_unfinished()
         with self.locks.hold("uv"):
             sweep(self.uv_folder)
 
@@ -200,7 +220,9 @@ class Cache:
         for entry in self.entries():
             if enough():
                 return
-            if entry.kind != "environment":
+            if entry.kind == "volume":
+                self.volumes.evict(entry.folder)
+            elif entry.kind != "environment":
                 self._evict_work_folder(entry)
             elif self._evict(entry.folder.name):
                 self.clear_leftovers()
@@ -221,8 +243,10 @@ class Cache:
             if not all(map(self._evict, above)):
                 return False
             with self._progress.step(f"evict {records[key].label}"):
-                if (image := records[key].image) and not self._images.remove(image.tag):
-                    return False
+                if image := records[key].image:
+                    if not self._images.remove(image.tag):
+                        return False
+                    self.volumes.forget_those_of(image.tag)
                 self._remove(key)
             return True
 

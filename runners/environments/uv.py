@@ -3,7 +3,6 @@
 import math
 import os
 import re
-import tempfile
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -15,6 +14,7 @@ from runners.builds.index_settings import IndexSettings, local_path
 from runners.builds.web import Web, host_of
 from runners.common.errors import SetupError, UnreachableError
 from runners.common.progress import Progress
+from runners.common.scratch import scratch_folder
 from runners.common.settings import Settings
 from runners.common.supervised import run_supervised, supervise_arguments
 from runners.environments.cache import Cache
@@ -78,12 +78,13 @@ class Uv:
         """
         command = [find_uv_bin(), "--color=never", *map(str, arguments)]
         command += self._no_index if arguments[0] == "pip" else []
-        with self._cache.using_uv(), tempfile.TemporaryDirectory(prefix="torchbisect-") as folder:
+        with self._cache.using_uv(), scratch_folder() as folder:
             for name, text in (files or {}).items():
                 Path(folder, name).write_text(text, encoding="utf-8")
-            arguments_json = supervise_arguments(command, folder, remove=folder)
+            arguments_json = supervise_arguments(command, str(folder), remove=str(folder))
             links = ",".join([*self._find_links, *find_links])
-            variables = {**(defaults or {}), **self._variables}
+            # A killed uv would leave its own temporary files behind.
+            variables = {**(defaults or {}), **self._variables, "TMPDIR": str(folder)}
             variables |= {"UV_FIND_LINKS": links} if links else {}
             exit_report, log = run_supervised(arguments_json, variables, self._progress, on_output)
             if exit_report.status != 0:

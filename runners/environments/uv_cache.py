@@ -9,6 +9,8 @@ import glob
 import shutil
 from pathlib import Path
 
+UNFINISHED = ".tmp*/"
+
 
 def sweep(uv_folder: Path) -> None:
     """Remove the wheels that no environment has a hard link to. uv must not be running."""
@@ -23,7 +25,14 @@ def sweep(uv_folder: Path) -> None:
             for record in link.parent.glob(f"{glob.escape(link.name)}.*"):
                 record.unlink()
             link.unlink()
-    for folder in [*unused.values(), *uv_folder.glob(".tmp*/")]:
+    for folder in unused.values():
+        shutil.rmtree(folder, ignore_errors=True)
+    remove_unfinished(uv_folder)
+
+
+def remove_unfinished(uv_folder: Path) -> None:
+    """Remove the downloads of a killed uv. uv must not be running."""
+    for folder in uv_folder.glob(UNFINISHED):
         shutil.rmtree(folder, ignore_errors=True)
 
 

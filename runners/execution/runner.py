@@ -54,6 +54,7 @@ class Channel:
     write: Callable[[bytes], object]
     read: Callable[[], bytes]  # returns empty bytes at the end of the output
     repeat: Callable[[RunSpec], str | None] = lambda _spec: None
+    after_run: Callable[[ExitReport], None] = lambda _exit_report: None
 
 
 class Runner(Protocol):

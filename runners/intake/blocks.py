@@ -10,6 +10,8 @@ from typing import Any
 from markdown_it import MarkdownIt
 
 from runners.common.errors import BadInputError
+from runners.common.limits import NOTEBOOK_CELLS, REPORT
+from runners.common.nesting import load_data
 from runners.common.text import from_json, parse, plain_blanks, plain_code
 from runners.intake.lines import Line, from_transcript, runs_of_code
 from runners.intake.pasted_output import is_output, is_output_line
@@ -20,6 +22,7 @@ _FENCE = re.compile(r"(?m)^[ \t>]*(```|~~~)")
 _IMPORTS = re.compile(r"(?m)^\s*(import \w|from [\w.]+ import )")
 _ERROR = re.compile(r"(?m)^[\w.]+(Error|Exception): ")
 _MOST_OUTPUT_LINES = 60
+_KEPT_OF_OUTPUT = 50_000  # characters, of each output in a notebook
 _SHELL_CELL = re.compile(r"\s*%%(bash|sh|script|shell|html|markdown|javascript)")
 
 
@@ -51,6 +54,7 @@ class Report:
 def read_report(text: str, origin: str) -> Report:
     if origin.endswith(".ipynb") or re.match(r'\s*{\s*"(cells|metadata|nbformat)"', text):
         return _notebook(text, origin)
+    REPORT.require(len(text), origin)
     lines = _numbered(plain_code(text), "line ", 1)
     has_markup = _FENCE.search(text) or from_transcript(lines)
     if _is_python(lines) or (origin.endswith(".py") and not has_markup):
@@ -149,12 +153,17 @@ def _numbered(text: str, prefix: str, first: int) -> list[Line]:
 def _notebook(text: str, origin: str) -> Report:
     """Return a notebook's code cells in order, without magics and shell lines."""
     lines: list[Line] = []
+    room = REPORT.most  # for outputs, which are only searched for versions
     try:
-        cells = json.loads(text)["cells"]
+        cells = load_data(json.loads, text, origin)["cells"]
+        NOTEBOOK_CELLS.require(len(cells), origin)
         said = [_joined(cell.get("source")) for cell in cells]
+        REPORT.require(sum(map(len, said)), f"the text in the cells of {origin}")
         for number, (cell, source) in enumerate(zip(cells, list(said), strict=True), 1):
             for output in cell.get("outputs", []):
-                said += [_joined(output.get("text")), "Traceback (most" * ("traceback" in output)]
+                printed = _joined(output.get("text"))[: min(room, _KEPT_OF_OUTPUT)]
+                room -= len(printed)
+                said += [printed, "Traceback (most" * ("traceback" in output)]
             if cell["cell_type"] == "code" and not _SHELL_CELL.match(source):
                 own = _numbered(plain_code(source), f"cell {number}, line ", 1)
                 lines += own if _is_python(own) else filter(None, map(_without_magic, own))
@@ -167,7 +176,7 @@ def _notebook(text: str, origin: str) -> Report:
         raise BadInputError(
             f"{origin}, line {error.lineno}: broken notebook: {error.msg}"
         ) from None
-    except (KeyError, TypeError, AttributeError, RecursionError):
+    except (KeyError, TypeError, AttributeError, ValueError):
         raise BadInputError(
             f"{origin} is not a notebook of format 4 with a list of cells"
         ) from None

@@ -1,8 +1,9 @@
-"""The cache, connected to the Docker engine that holds its images."""
+"""The cache, connected to the Docker engine that holds its images and volumes."""
 
 from runners.common.progress import Progress
 from runners.common.settings import Settings
 from runners.environments.cache import Cache
+from runners.pipeline.leftovers import remove_leftovers
 
 
 class _DockerImages:
@@ -18,6 +19,14 @@ class _DockerImages:
 
         return engine.remove_image(tag)
 
+    def remove_volume(self, name: str) -> bool:
+        from runners.docker import engine
+
+        return engine.remove_volume(name)
+
 
 def open_cache(settings: Settings, progress: Progress) -> Cache:
-    return Cache(settings, progress, _DockerImages())
+    """It first removes what killed processes have left."""
+    cache = Cache(settings, progress, _DockerImages())
+    remove_leftovers(settings, cache)
+    return cache

@@ -8,6 +8,7 @@ Usage: supervise.py ARGUMENTS, where ARGUMENTS is a JSON object:
     probe     the folder that the hook reports into, or null
     objects   a folder of which only compiled C++ outlasts a run, or null
     remove    a folder to delete if the caller is gone, or null
+    volumes   optional: folders whose sizes go into the exit report
 
 It stops the command when its standard input closes, which happens when the caller dies.
 
@@ -218,6 +219,15 @@ def link_objects(folder: str | None) -> None:
             os.symlink(folder, f"{os.environ['TMPDIR']}/torchinductor_{os.environ['USER']}")
 
 
+def size_of(folder: str) -> int:
+    size = 0
+    for parent, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(OSError):
+                size += os.lstat(os.path.join(parent, name)).st_blocks * 512
+    return size
+
+
 def conclude(exit_report: dict[str, Any], arguments: dict[str, Any]) -> dict[str, Any]:
     """Add what the hook wrote to the exit report. Call this after all processes have exited."""
     disk = os.statvfs(arguments["probe"] or "/")
@@ -227,6 +237,7 @@ def conclude(exit_report: dict[str, Any], arguments: dict[str, Any]) -> dict[str
         exit_report["report"] = read_text(arguments["probe"], "report.json")
         exit_report["trace"] = read_text(arguments["probe"], "trace.txt")
     prune_objects(arguments["objects"], whole=exit_report.get("status", -1) >= 0)
+    exit_report["volume_bytes"] = {each: size_of(each) for each in arguments.get("volumes", ())}
     exit_report["out_of_memory"] = os.getpid() == 1 and kills_for_memory()
     return exit_report
 

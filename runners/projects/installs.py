@@ -3,7 +3,6 @@
 import hashlib
 import io
 import re
-import tempfile
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -20,6 +19,7 @@ from runners.builds.target import Target
 from runners.common.errors import BadInputError
 from runners.common.json_files import JsonFiles, write_files, write_whole
 from runners.common.progress import Progress
+from runners.common.scratch import scratch_folder
 from runners.compiling.compiler import Compiler, SourcePackage
 from runners.environments.cache import Cache
 from runners.projects import requirements
@@ -95,9 +95,9 @@ class Installs:
 
         @contextmanager
         def tree() -> Iterator[Path]:
-            with tempfile.TemporaryDirectory(prefix="torchbisect-") as folder:
-                write_files(Path(folder), repro.files)
-                yield Path(folder)
+            with scratch_folder() as folder:
+                write_files(folder, repro.files)
+                yield folder
 
         built = self._pure.get(repro.files_hash)
         if built:

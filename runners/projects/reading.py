@@ -12,11 +12,12 @@ from packaging.utils import canonicalize_name
 from pydantic import ValidationError
 
 from runners.common.errors import BadInputError, explain_invalid
+from runners.common.limits import FILE_COUNT, FILES, TOML
+from runners.common.nesting import load_data
 from runners.common.text import decode
 from runners.repro.header import Header
 from runners.repro.repro import Project, Repro
 
-LARGEST = 100 * 10**6
 _NEVER = re.compile(
     r"\.(git|hg|nox|tox|env|coverage|hypothesis|ipynb_checkpoints|\w+_cache)"
     r"|__pycache__|node_modules|.*\.(egg-info|pyc)"
@@ -44,10 +45,11 @@ def load_project(
     sizes, total = {}, 0
     for path in (each for each in _paths(folder) if not any(map(each.is_relative_to, ours))):
         sizes[path] = path.stat().st_size
-        if (total := total + sizes[path]) > LARGEST:
+        FILE_COUNT.require(len(sizes), folder)
+        if (total := total + sizes[path]) > FILES.most:
             largest = max(sizes, key=sizes.__getitem__).relative_to(folder)
             raise BadInputError(
-                f"{folder} has over {LARGEST // 10**6} MB of files, such as {largest}. "
+                f"{folder} has over {FILES} of files, such as {largest}. "
                 "To leave files out, list them in .gitignore."
             )
     if not sizes:
@@ -77,9 +79,11 @@ def project_from_files(
 
 
 def read_pyproject(files: Mapping[str, bytes]) -> dict[str, Any]:
+    name, data = "pyproject.toml", files.get("pyproject.toml", b"")
+    TOML.require(len(data), name)
     try:
-        return tomllib.loads(decode(files.get("pyproject.toml", b""), "pyproject.toml"))
-    except tomllib.TOMLDecodeError as error:
+        return dict(load_data(tomllib.loads, decode(data, name), name))
+    except ValueError as error:
         raise BadInputError(f"the project's pyproject.toml is broken: {error}") from None
 
 

@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from runners.common.errors import BadInputError
-from runners.common.text import decode, parse
+from runners.common.text import decode_script, parse
 from runners.projects.reading import read_pyproject
 from runners.repro.repro import Repro
 
@@ -56,7 +56,7 @@ def as_scripts(repro: Repro) -> list[Repro]:
 def _module(repro: Repro, file: str) -> ast.Module:
     """Its relative imports become absolute."""
     try:
-        tree = parse(decode(repro.files[file], file))
+        tree = parse(decode_script(repro.files[file], file))
     except SyntaxError as error:
         raise BadInputError(f"{file}, line {error.lineno}: syntax error: {error.msg}") from None
     for node in ast.walk(tree):

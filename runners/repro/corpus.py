@@ -2,6 +2,7 @@
 
 import difflib
 import os
+import re
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -32,6 +33,8 @@ def _locate(item: str, corpus: Path) -> Path:
         return names[name]
     close = difflib.get_close_matches(Path(item).stem, names, n=1)
     hint = f" Did you mean {close[0]}?" if close else ""
+    if re.fullmatch(r"v?\d+\.[\d.x]+", item):
+        hint = " If it is one of several versions, put quotes around them all, or use commas."
     raise BadInputError(f"no such file, folder or repro in the corpus: {item}.{hint}".rstrip("."))
 
 

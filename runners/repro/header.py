@@ -20,6 +20,8 @@ from pydantic import (
 )
 
 from runners.common.errors import BadInputError, explain_invalid
+from runners.common.limits import DEPENDENCIES, HEADER
+from runners.common.nesting import load_data
 
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
@@ -158,13 +160,16 @@ def parse_header(source: str, origin: str) -> Header:
     """Return a script's header, or the defaults if it has none. `origin` is used in messages."""
     try:
         block = find_block(source)
-        return Header.model_validate(tomllib.loads(block[2]) if block else {})
+        toml, header = block[2] if block else "", f"the header of {origin}"
+        HEADER.require(len(toml.lstrip("\n")), header)
+        table = load_data(tomllib.loads, toml, header)
+        if isinstance(listed := table.get("dependencies"), list):
+            DEPENDENCIES.require(len(listed), header)
+        return Header.model_validate(table)
     except ValidationError as error:
         raise BadInputError(f"{origin}: broken header: {explain_invalid(error)}") from None
     except ValueError as error:
         raise BadInputError(f"{origin}: broken header: {error}") from None
-    except RecursionError:
-        raise BadInputError(f"{origin}: broken header: it is nested too deeply") from None
 
 
 def find_block(source: str) -> tuple[int, int, str] | None:

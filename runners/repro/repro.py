@@ -7,13 +7,14 @@ import shlex
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 from importlib.util import decode_source
 from pathlib import Path, PurePosixPath
 
 from runners.common.errors import BadInputError
 from runners.common.hashing import content_hash
-from runners.common.text import decode, parse, plain_code
+from runners.common.limits import FILE_COUNT, FILES, SCRIPT
+from runners.common.text import decode_script, parse, plain_code
 from runners.repro.gpu_detection import GPU_WORDS, insisting_guards
 from runners.repro.header import Header, parse_header
 
@@ -101,8 +102,8 @@ class Repro:
 
 
 def load_repro(path: Path) -> Repro:
-    data = read_given(path)
-    return replace(_make(path, data, partial(_read_brought_along, path)), path=path)
+    data = SCRIPT.read_file(path)
+    return replace(_make(path, data, _FilesBeside(path).read), path=path)
 
 
 def repro_from_files(name: str, script: bytes, others: Mapping[str, bytes]) -> Repro:
@@ -147,23 +148,15 @@ def _make(path: Path, data: bytes, brought_along: Callable[[str], dict[str, byte
     )
 
 
-def read_given(path: Path, context: str = "") -> bytes:
-    """Read a file that the user has named, or raise BadInputError."""
-    try:
-        return path.read_bytes()
-    except OSError as error:
-        raise BadInputError(f"{context or f'cannot read {path}'}: {error.strerror}") from None
-
-
 def _plain(name: str, data: bytes) -> bytes:
     """Normalise a helper file. An invalid one is kept as it is, since it may be meant to fail."""
     with suppress(BadInputError):
-        return plain_code(decode(data, name)).encode() if name.endswith(".py") else data
+        return plain_code(decode_script(data, name)).encode() if name.endswith(".py") else data
     return data
 
 
 def _parse(data: bytes, path: Path) -> tuple[str, ast.Module]:
-    source = plain_code(decode(data, str(path)))
+    source = plain_code(decode_script(data, str(path)))
     try:
         tree = parse(source)
     except SyntaxError as error:
@@ -188,13 +181,27 @@ def _below(script: Path, name: str) -> PurePosixPath:
     return relative
 
 
-def _read_brought_along(script: Path, name: str) -> dict[str, bytes]:
-    context = f"{script}: broken header: files: {name!r}"
-    root = script.parent / _below(script, name)
-    paths = [root]
-    if root.is_dir():
-        paths = [p for p in sorted(root.rglob("*")) if p.is_file() and "__pycache__" not in p.parts]
-    return {path.relative_to(script.parent).as_posix(): read_given(path, context) for path in paths}
+class _FilesBeside:
+    """Reads the files that a script's header lists, within the limits for all of them together."""
+
+    def __init__(self, script: Path) -> None:
+        self._script = script
+        self._files: dict[Path, bytes] = {}
+        self._size = 0
+
+    def read(self, name: str) -> dict[str, bytes]:
+        context = f"{self._script}: broken header: files: {name!r}"
+        root, found = self._script.parent / _below(self._script, name), {}
+        below = (p for p in root.rglob("*") if p.is_file() and "__pycache__" not in p.parts)
+        origin = f"{self._script} with its files"
+        for path in below if root.is_dir() else [root]:
+            if path not in self._files:
+                FILE_COUNT.require(len(self._files) + 1, origin)
+                self._files[path] = FILES.read_file(path, context)
+                self._size += len(self._files[path])
+                FILES.require(self._size, origin)
+            found[path] = self._files[path]
+        return {p.relative_to(self._script.parent).as_posix(): found[p] for p in sorted(found)}
 
 
 def imported_names(tree: ast.AST) -> set[str]:

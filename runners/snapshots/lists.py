@@ -2,12 +2,15 @@
 
 import re
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 
 import yaml
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import parse_wheel_filename
 from packaging.version import VERSION_PATTERN
 
+from runners.common.nesting import load_data
 from runners.snapshots.snapshot import Snapshot
 
 _VERSION = re.compile(VERSION_PATTERN, re.VERBOSE | re.IGNORECASE)
@@ -60,13 +63,15 @@ def _read_requirement(line: str, place: str, snapshot: Snapshot) -> None:
 
 def read_conda_yaml(text: str, snapshot: Snapshot) -> None:
     """The output of `conda env export`. What pip installed replaces what conda did."""
-    items = yaml.safe_load(text)["dependencies"]
-    for item in items:
-        if isinstance(item, dict):
-            read_pip_list("\n".join(item.get("pip", ())), snapshot)
-    for item in items:
-        if isinstance(item, str):
-            _add_from_conda(re.split(r"[= ]+", item), repr(item), snapshot)
+    # Merge keys and repeated aliases could make a short file ask for any amount of work. This
+    # loader knows no merge keys, and each entry is read once.
+    load = partial(yaml.load, Loader=yaml.BaseLoader)
+    items = load_data(load, text, snapshot.origin)["dependencies"]
+    tables = (item.get("pip", ()) for item in items if isinstance(item, dict))
+    from_pip = {id(listed): listed for listed in tables}.values()
+    read_pip_list("\n".join(dict.fromkeys(chain.from_iterable(from_pip))), snapshot)
+    for item in dict.fromkeys(item for item in items if isinstance(item, str)):
+        _add_from_conda(re.split(r"[= ]+", item), repr(item[:80]), snapshot)
 
 
 def read_conda_list(text: str, snapshot: Snapshot) -> None:

@@ -10,14 +10,14 @@ from pathlib import Path
 import yaml
 
 from runners.common.errors import BadInputError
+from runners.common.limits import CONDA_YAML, ENVIRONMENT
+from runners.common.nesting import load_data
 from runners.common.text import decode, plain_blanks
 from runners.failures.noise import printable
-from runners.repro.repro import read_given
 from runners.snapshots import lists
 from runners.snapshots.locks import read_lock
 from runners.snapshots.snapshot import Snapshot
 
-LARGEST = 20 * 10**6
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _CONDA_LIST = re.compile(
     r"(?m)^(# packages in environment|# +Name +Version|@EXPLICIT|[\w.-]+=\d[^=\s]*=\S+\s*$)"
@@ -33,13 +33,12 @@ def snapshot_text(given: str) -> str:
         return _listing_of(path)
     if not path.exists():
         raise BadInputError(f"{given} is no file, no folder, and no date such as 2026-03-10")
-    if path.stat().st_size > LARGEST:
-        raise BadInputError(f"{given} has over {LARGEST // 10**6} MB, which is the limit")
-    return decode(read_given(path), given)
+    return decode(ENVIRONMENT.read_file(path), given)
 
 
 def read_snapshot(text: str, origin: str, python: str | None = None) -> Snapshot:
     """`python` decides between the entries of a file that covers several Pythons."""
+    ENVIRONMENT.require(len(text), origin)
     snapshot = Snapshot(origin, python=python)
     text = re.sub(r"(?m)^```.*", "", printable(plain_blanks(text).replace("\r\n", "\n")))
     try:
@@ -59,13 +58,14 @@ def _read(text: str, snapshot: Snapshot) -> None:
     if _DAY.fullmatch(text.strip()):
         snapshot.day = date.fromisoformat(text.strip()).isoformat()
     elif re.search(r"(?m)^[ \t]*\[\[packages?]]", text):
-        read_lock(tomllib.loads(text), snapshot)
+        read_lock(load_data(tomllib.loads, text, snapshot.origin), snapshot)
     elif re.match(r"\s*\[\s*\{", text):  # pip list --format=json
-        for entry in json.loads(text):
+        for entry in load_data(json.loads, text, snapshot.origin):
             snapshot.add(entry["name"], entry["version"])
     elif re.search(r"PyTorch version: |\[pip3?] ", text):
         lists.read_collect_env(text, snapshot)
     elif re.search(r"(?m)^dependencies:", text):
+        CONDA_YAML.require(len(text), snapshot.origin)
         lists.read_conda_yaml(text, snapshot)
     elif _CONDA_LIST.search(text):
         lists.read_conda_list(text, snapshot)

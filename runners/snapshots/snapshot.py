@@ -6,8 +6,7 @@ from packaging.utils import InvalidName, canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from runners.common.errors import BadInputError
-
-MOST_PACKAGES = 2000
+from runners.common.limits import PACKAGES
 
 
 @dataclass
@@ -26,8 +25,7 @@ class Snapshot:
             raise self.refusal(place, f"'{name} {version}' is no package with a version") from None
         if self.packages.setdefault(name, public) != public:
             raise self.refusal(place, f"{name} is listed as {self.packages[name]} and as {public}")
-        if len(self.packages) > MOST_PACKAGES:
-            raise self.refusal("", f"it has over {MOST_PACKAGES} packages, which is the limit")
+        PACKAGES.require(len(self.packages), self.origin)
 
     def set_python(self, version: str) -> None:
         self.python = ".".join(version.split(".")[:2])

@@ -27,6 +27,7 @@ def supervisor_arguments(
     remove: str | None = None,
     also_wipe: Sequence[str] = (),
     keep: Sequence[str] = (),
+    volumes: Sequence[str] = (),
 ) -> str:
     parts = [f"{scratch}/{name}" for name in ("work", "home", "tmp", "probe")]
     return supervise_arguments(
@@ -37,6 +38,7 @@ def supervisor_arguments(
         remove=remove,
         wipe=[*parts, scratch, *also_wipe],
         keep=[f"{scratch}/overlay", objects, *keep],
+        volumes=volumes,
     )
 
 

@@ -113,6 +113,7 @@ class Servers:
                 if answer.exit_report and _BAD_FORK in answer.log + answer.exit_report.report:
                     answer.cold = "it starts CUDA, which torch refuses in a fork"
                 if answer.exit_report and not answer.cold:
+                    server.channel.after_run(answer.exit_report)
                     repeat = None if patches or overlay else server.channel.repeat(spec)
                     work = f"{server.channel.scratch}/work"
                     return Execution(answer.exit_report, answer.log, work, repeat=repeat, warm=True)

@@ -19,9 +19,10 @@ from service.api.errors import error_response
 _READS = ("GET", "HEAD", "OPTIONS")
 _NEVER_PRIVATE = ("/healthz", "/openapi.json", "/docs", "/static/")
 _FOR_PROGRAMS = ("/api/", "/healthz", "/metrics", "/openapi.json", "/docs")
+# Swagger UI's style sheet holds its icons as `data:` images.
 _POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
-    "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
 Refuse = Callable[[Request, int, str], Response]
 
@@ -108,8 +109,7 @@ class AccessMiddleware:
                 # So that a browser never renders a log as HTML.
                 headers["X-Content-Type-Options"] = "nosniff"
                 headers["Referrer-Policy"] = "same-origin"
-                if scope["path"] != "/docs":  # Swagger UI loads scripts that the policy forbids
-                    headers["Content-Security-Policy"] = _POLICY
+                headers["Content-Security-Policy"] = _POLICY
             await send(message)
 
         await (refusal or self._app)(scope, receive_limited, send_with_headers)

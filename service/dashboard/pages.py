@@ -9,7 +9,7 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.datastructures import UploadFile
 
-from runners.common.text import decode
+from runners.common.text import decode_script
 from service.api.common import TheServices
 from service.dashboard.rendering import render
 
@@ -47,7 +47,7 @@ async def _fields(request: Request, services: TheServices) -> dict[str, str]:
     async with request.form(max_files=1, max_fields=_MOST_FIELDS, max_part_size=limit) as form:
         fields = {n: v.replace("\r\n", "\n") for n, v in form.items() if isinstance(v, str)}
         if isinstance(file := form.get("file"), UploadFile) and file.filename:
-            fields["source"] = decode(await file.read(), file.filename)
+            fields["source"] = decode_script(await file.read(), file.filename)
             fields["name"] = fields.get("name") or PurePath(file.filename).stem
         return fields
 

@@ -2,7 +2,6 @@
 
 import os
 import subprocess
-import tempfile
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
+from runners.common.scratch import scratch_folder
 from service.history.commit import Commit, HistoryError, line_of_descent
 
 _FETCH_PAUSES = (0, 1, 4)  # seconds before each try, since GitHub refuses some such fetches
@@ -44,7 +44,7 @@ def git_variables() -> dict[str, str]:
 
 def merge_texts(ours: str, base: str, theirs: str) -> str | None:
     """Apply the changes from `base` to `theirs` to `ours`. Returns None if they conflict."""
-    with tempfile.TemporaryDirectory() as folder:
+    with scratch_folder() as folder:
         for name, text in enumerate((ours, base, theirs)):
             Path(folder, str(name)).write_bytes(text.encode())
         command = ["git", "merge-file", "--stdout", "0", "1", "2"]

@@ -20,6 +20,7 @@ from runners.common.errors import BadInputError, TorchbisectError
 from runners.common.locks import Locks
 from runners.common.progress import Progress
 from runners.common.settings import Settings
+from runners.pipeline.cache import open_cache
 from service.jobs.services import Services
 from service.jobs.spec import APPLICATION, APPLICATION_VERSION, Device, service_queue
 from service.jobs.worker import Worker
@@ -74,6 +75,7 @@ def running_node(
             if stopped.wait(settings.worker_timeout / _BEATS_IN_TIMEOUT):
                 return
 
+    open_cache(settings, Progress())  # this removes what a killed process has left
     heartbeat = threading.Thread(target=keep_beating, daemon=True)
     with locks.hold(name):
         beat()
@@ -160,6 +162,8 @@ def _recover_dead_workers(store: Store, locks: Locks) -> None:
                     locks.discard(row.id)
                     continue
         alive.add(row.id)
+    for name in {*locks.names()} - alive:
+        locks.remove_if_free(name)
     if dead := sorted({each.executor_id for each in pending if each.executor_id} - alive):
         _log.info("taking over the work of %s", ", ".join(dead))
         DBOS.recover_workflows(dead)

@@ -32,6 +32,7 @@ from service.jobs.spec import (
     JobRepro,
     JobSpec,
 )
+from service.matrix.run import require_few_cells
 from service.store.jobs import JobRecords
 from service.store.store import Store
 from service.store.tables import JobRow
@@ -66,8 +67,10 @@ class JobSubmitter:
             raise BadInputError("the corpus is empty: add a repro first", "repros")
         spec = self.spec(repros, options, torch=torch or self._settings.torch, baseline=baseline)
         with self._indexes() as indexes, blaming("torch"):
-            if len(select_versions(str(spec.torch), indexes.catalog)) > MOST_BUILDS:
+            versions = select_versions(str(spec.torch), indexes.catalog)
+            if len(versions) > MOST_BUILDS:
                 raise BadInputError(f"a matrix run takes {MOST_BUILDS} builds at most")
+            require_few_cells(repros, options, versions)
             with blaming("baseline"):
                 if baseline is not None:  # stored as one version, since `latest` may move
                     exact = str(select_version(baseline, indexes.catalog))

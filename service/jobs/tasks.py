@@ -61,7 +61,7 @@ class JobTasks:
         """Choose the versions and the Python once, so that all workers use the same."""
         with self._pipeline() as pipeline:
             versions = select_versions(
-                ",".join(filter(None, [self._spec.torch, self._spec.baseline])),
+                ";".join(filter(None, [self._spec.torch, self._spec.baseline])),
                 pipeline.indexes.catalog,
             )
             python = pipeline.planner.choose_target(list(self._repros().values()), versions).python

@@ -1,14 +1,15 @@
 """Run repros on builds, build by build."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Sequence, Sized
 from itertools import pairwise
 
 from packaging.version import Version
 
 from runners.builds.versions import select_version, select_versions
+from runners.common.limits import CELLS
 from runners.common.parallel import in_parallel
-from runners.options import requirements_of
+from runners.options import RunOptions, requirements_of
 from runners.pipeline.pipeline import Pipeline
 from runners.pipeline.requirements import FixedInputs
 from runners.repro.repro import Repro
@@ -33,6 +34,7 @@ def run_matrix(
     versions = select_versions(default if torch is None else torch, pipeline.catalog)
     base = None if baseline is None else select_version(baseline, pipeline.catalog)
     versions = sorted({*versions, *filter(None, [base])})
+    require_few_cells(repros, pipeline.options, versions)
     target = pipeline.planner.choose_target(repros, versions)
     by_name = {repro.name: repro for repro in repros}
     grid = Grid(
@@ -94,6 +96,11 @@ def run_matrix(
     grid.is_suite = all(repro.pytest_arguments is not None for repro in repros)
     measure_differences(pipeline, store, by_name, grid, base)
     return grid
+
+
+def require_few_cells(repros: Sized, options: RunOptions, versions: Sized) -> None:
+    rows = len(repros) * len(options.combinations())
+    CELLS.require(rows * len(versions), f"a matrix of {rows:,} rows on {len(versions)} builds")
 
 
 def to_confirm(grid: Grid, row: Row, store: Store) -> list[tuple[Row, Version]]:

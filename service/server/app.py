@@ -13,6 +13,7 @@ from service.api.errors import Error, documented, handle_errors
 from service.dashboard.app import make_dashboard
 from service.dashboard.pages import error_page
 from service.jobs.services import Services
+from service.server.api_docs import add_api_docs
 
 _DESCRIPTION = """Which versions of torch break a script, what broke it, and what to pin.
 
@@ -38,6 +39,7 @@ def make_app(services: Services, hosts: Hosts, credentials: Credentials) -> Fast
         title="torchbisect",
         version=version("torchbisect"),
         description=_DESCRIPTION,
+        docs_url=None,
         redoc_url=None,
         redirect_slashes=False,
         generate_unique_id_function=lambda route: route.name,
@@ -49,6 +51,7 @@ def make_app(services: Services, hosts: Hosts, credentials: Credentials) -> Fast
     for routes in (repros, results, matrix_runs, bisections, follow_ups):
         app.include_router(routes.router, prefix="/api/v1")
     app.include_router(health.router)
+    add_api_docs(app)
     handle_errors(app)
     app.add_middleware(_Pages, dashboard=make_dashboard(services, credentials))
     app.add_middleware(

@@ -8,8 +8,8 @@ from typing import Annotated
 import typer
 
 from runners.common.errors import BadInputError
+from runners.common.limits import FILES
 from runners.common.settings import load_settings
-from runners.repro.repro import read_given
 from torchbisect.cli import flags
 from torchbisect.terminal.output import plain, print_parts
 
@@ -73,12 +73,12 @@ def _checked(name: str) -> str:
 
 def _write(target: Path, source: str, others: dict[str, bytes]) -> None:
     """Write the repro and the files that its header lists, without replacing any file."""
-    if target.exists() and read_given(target) != source.encode():
+    if target.exists() and FILES.read_file(target) != source.encode():
         raise BadInputError(f"{target} is there already: choose another --name, or --to")
     files = {target: source.encode()}
     for entry, data in others.items():
         files[place := target.parent / entry] = data
-        if place.exists() and read_given(place) != files[place]:
+        if place.exists() and FILES.read_file(place) != files[place]:
             raise BadInputError(
                 f"the repro needs {entry}, but a different {place} is there already: "
                 "choose another folder with --to"

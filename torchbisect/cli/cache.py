@@ -14,7 +14,8 @@ from torchbisect.terminal.live import TerminalProgress
 from torchbisect.terminal.output import plain, print_json, print_parts, table
 
 app = typer.Typer(
-    help="List or prune cached environments, clones and compiled wheels.", rich_markup_mode=None
+    help="List or prune cached environments, clones, compiled wheels and Docker volumes.",
+    rich_markup_mode=None,
 )
 
 

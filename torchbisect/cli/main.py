@@ -71,11 +71,13 @@ def main() -> None:
         return
 
     from runners.common.errors import TorchbisectError, explaining_os_errors
+    from runners.common.scratch import remove_abandoned_folders
     from runners.failures.noise import printable
 
     gc.freeze()  # scanning the imported modules would cost a tenth of a short command
     try:
         with explaining_os_errors():
+            remove_abandoned_folders()
             app(prog_name="torchbisect")
     except TorchbisectError as error:
         typer.echo(f"error: {printable(str(error))}", err=True)

@@ -8,7 +8,8 @@ from uuid import UUID
 
 import typer
 
-from runners.builds.versions import bare_version, stands_for
+from runners.builds.version_text import bare_version
+from runners.builds.versions import stands_for
 from runners.common.errors import BadInputError
 from runners.common.settings import load_settings
 from runners.results.result import Result

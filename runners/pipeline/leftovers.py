@@ -1,0 +1,32 @@
+"""Remove what killed processes have left behind. Nothing that a live one uses is touched."""
+
+from contextlib import suppress
+
+from runners.common.errors import SetupError
+from runners.common.scratch import remove_abandoned_drafts, remove_abandoned_folders
+from runners.common.settings import Settings
+from runners.environments.cache import CONTAINER_LOCKS, Cache
+
+
+def remove_leftovers(settings: Settings, cache: Cache) -> None:
+    """It never waits for another process. What cannot be removed now is left for the next start."""
+    with suppress(OSError):
+        remove_abandoned_folders()
+        remove_abandoned_folders(cache.root)
+        below_cache = [*cache.root.glob("*/"), *cache.work_folders.compiled.glob("*/")]
+        for folder in (cache.root, *below_cache, settings.home / "nightlies"):
+            remove_abandoned_drafts(folder)
+        cache.clear_unfinished()
+        containers = cache.locks.names(CONTAINER_LOCKS)
+        for name in {*cache.locks.names()} - {*containers}:
+            cache.locks.remove_if_free(name)
+        if any(map(cache.locks.is_abandoned, containers)):
+            _remove_containers(cache)
+
+
+def _remove_containers(cache: Cache) -> None:
+    """Docker's SDK is imported only here, since venvs never need it."""
+    from runners.docker.abandoned import remove_abandoned_containers
+
+    with suppress(SetupError):
+        remove_abandoned_containers(cache.locks)
