@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import sys
+import time
 from pathlib import Path
 
 import nox
@@ -111,6 +112,15 @@ def acceptance(session: nox.Session) -> None:
         *session.posargs,
         env=KEEP_BYTECODE,
     )
+
+
+@nox.session
+def fuzz(session: nox.Session) -> None:
+    """Run the parsers' property tests with new examples for 20 minutes: nox -s fuzz -- MINUTES"""
+    install(session, "tests")
+    deadline = time.monotonic() + 60 * float(session.posargs[0] if session.posargs else 20)
+    while time.monotonic() < deadline:
+        session.run("pytest", "-q", "tests/fuzz", env=KEEP_BYTECODE | {"FUZZ_PROFILE": "long"})
 
 
 @nox.session

@@ -7,6 +7,7 @@ import re
 import threading
 import tokenize
 import warnings
+from collections import deque
 from contextlib import suppress
 
 import webencodings
@@ -15,9 +16,11 @@ from runners.common.errors import BadInputError
 
 _CODING = re.compile(r"\A((?:[ \t\f]*(?:#.*)?\n)??[ \t\f]*#.*?coding[:=][ \t]*)([-\w.]+)")
 _CODING_BYTES = 2000
+_MOST_STRAY_QUOTES = 100  # valid code has none
 _WIDE = "\xa0\u2002\u2003\u2007\u2009\u202f\u3000"
 _INVISIBLE = "\u200b\u2060\ufeff"
 _PARSING = threading.Lock()
+_compiled: deque[str] = deque(maxlen=4)  # a draft parses the same code many times
 _STRINGS = ("STRING", "FSTRING_MIDDLE")
 
 
@@ -54,12 +57,16 @@ def decode_script(data: bytes, origin: str) -> str:
         raise BadInputError(
             f"{origin}: its coding line names an unknown encoding: {encoding}"
         ) from None
-    return _CODING.sub(r"\1utf-8", text[:_CODING_BYTES]) + text[_CODING_BYTES:]
+    return _stating_utf8(text)
+
+
+def _stating_utf8(source: str) -> str:
+    return _CODING.sub(r"\1utf-8", source[:_CODING_BYTES]) + source[_CODING_BYTES:]
 
 
 def from_json(text: str) -> str:
     """Clean text from a notebook or an issue of carriage returns and unpaired surrogates."""
-    return text.encode(errors="replace").decode().replace("\r\n", "\n")
+    return text.encode(errors="replace").decode().replace("\r\n", "\n").replace("\r", "\n")
 
 
 def is_web_link(text: object) -> bool:
@@ -77,7 +84,9 @@ def parse(source: str) -> ast.Module:
     try:
         tree = syntax_tree(source)
         with _PARSING, warnings.catch_warnings(action="ignore"):
-            compile(tree, "", "exec", dont_inherit=True)
+            if source not in _compiled:
+                compile(tree, "", "exec", dont_inherit=True)
+                _compiled.append(source)
     except (RecursionError, MemoryError):
         raise SyntaxError("it is nested too deeply for Python to read", ("", 1, 1, "")) from None
     except ValueError as error:  # such as a NUL, or half a surrogate pair
@@ -87,7 +96,8 @@ def parse(source: str) -> ast.Module:
 
 def plain_code(source: str) -> str:
     """Replace the special spaces of web pages, and make the indentation consistent."""
-    return _one_indentation(_plain_blanks(source))
+    # A special space may have hidden a coding line until now.
+    return _one_indentation(_stating_utf8(_plain_blanks(source)))
 
 
 def plain_blanks(text: str) -> str:
@@ -110,7 +120,7 @@ def _plain_blanks(source: str) -> str:
     starts = [0]
     for line in lines:
         starts.append(starts[-1] + len(line) + 1)
-    parts, done = [], 0
+    parts, done, stray_quotes = [], 0, 0
     with suppress(tokenize.TokenError, SyntaxError):
         flat = "\n".join(_unindented(line) for line in readable.split("\n"))
         for token in tokenize.generate_tokens(io.StringIO(flat).readline):
@@ -118,6 +128,10 @@ def _plain_blanks(source: str) -> str:
                 first, last = (starts[row - 1] + column for row, column in (token.start, token.end))
                 parts += [plain_blanks(source[done:first]), source[first:last]]
                 done = last
+            # For each stray quote, the tokenizer reads on to the end of the line.
+            stray_quotes += token.type == tokenize.ERRORTOKEN and token.string in "'\""
+            if stray_quotes > _MOST_STRAY_QUOTES:
+                break
     return "".join(parts) + plain_blanks(source[done:])
 
 
@@ -136,7 +150,7 @@ def _one_indentation(source: str) -> str:
         readings = {}
         for size in (8, 4):
             text = re.sub(r"(?m)^[ \t]+", lambda run, n=size: run[0].expandtabs(n), source)  # type: ignore[misc]
-            with suppress(SyntaxError):
+            with suppress(SyntaxError, RecursionError):
                 readings[ast.dump(parse(text))] = text
         return next(iter(readings.values())) if len(readings) == 1 else source
     except SyntaxError:

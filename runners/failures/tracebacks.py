@@ -7,7 +7,7 @@ from runners.failures.failure import Frame, Link, Raised
 from runners.failures.noise import printable
 
 _START = "Traceback (most recent call last):"
-_FRAME = re.compile(r'  File "(?P<file>.*)", line (?P<line>\d+),? in (?P<function>.*)')
+_FRAME = re.compile(r'  File "(?P<file>.*)", line (?P<line>\d{1,9}),? in (?P<function>.*)')
 _EXCEPTION = re.compile(r"(?P<type>[A-Za-z_][\w.<>]*)(?::\s?(?P<message>.*))?")
 _LINKS: dict[str, Link] = {
     "The above exception was the direct cause of the following exception:": "cause",

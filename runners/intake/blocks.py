@@ -10,7 +10,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 
 from runners.common.errors import BadInputError
-from runners.common.limits import NOTEBOOK_CELLS, REPORT
+from runners.common.limits import NOTEBOOK_CELLS, REPORT, REPORT_BLOCKS
 from runners.common.nesting import load_data
 from runners.common.text import from_json, parse, plain_blanks, plain_code
 from runners.intake.lines import Line, from_transcript, runs_of_code
@@ -19,8 +19,9 @@ from runners.intake.pasted_output import is_output, is_output_line
 _PYTHON = ("python", "python3", "py", "py3", "ipython", "ipython3", "pycon")
 _OTHER_CODE = ("c", "cpp", "c++", "cuda", "diff", "json", "yaml", "toml", "dockerfile")
 _FENCE = re.compile(r"(?m)^[ \t>]*(```|~~~)")
-_IMPORTS = re.compile(r"(?m)^\s*(import \w|from [\w.]+ import )")
+_IMPORTS = re.compile(r"(?m)^[ \t]*(import \w|from [\w.]+ import )")
 _ERROR = re.compile(r"(?m)^[\w.]+(Error|Exception): ")
+_MARKDOWN = MarkdownIt("commonmark", {"html": False}).disable(["inline", "reference"])
 _MOST_OUTPUT_LINES = 60
 _KEPT_OF_OUTPUT = 50_000  # characters, of each output in a notebook
 _SHELL_CELL = re.compile(r"\s*%%(bash|sh|script|shell|html|markdown|javascript)")
@@ -55,6 +56,7 @@ def read_report(text: str, origin: str) -> Report:
     if origin.endswith(".ipynb") or re.match(r'\s*{\s*"(cells|metadata|nbformat)"', text):
         return _notebook(text, origin)
     REPORT.require(len(text), origin)
+    text = from_json(text)  # the API passes on what it was sent
     lines = _numbered(plain_code(text), "line ", 1)
     has_markup = _FENCE.search(text) or from_transcript(lines)
     if _is_python(lines) or (origin.endswith(".py") and not has_markup):
@@ -62,7 +64,7 @@ def read_report(text: str, origin: str) -> Report:
     text = plain_blanks(text)
     lines = list(_split_closing_fences(_numbered(text, "line ", 1)))
     found, lead = [], ""
-    for token in MarkdownIt("commonmark", {"html": False}).parse(Block(lines).code):
+    for token in _MARKDOWN.parse(Block(lines).code):
         language = token.info.strip().lower().partition(" ")[0]
         if token.type == "fence" and token.map and language not in _OTHER_CODE:
             texts = token.content.rstrip("\n").split("\n")
@@ -72,7 +74,9 @@ def read_report(text: str, origin: str) -> Report:
             found += [Block(block.lines, lead) for block in blocks]
         if token.type in ("inline", "fence"):
             lead = re.split(r"(?<=[.!?])\s+", token.content)[-1] if token.type == "inline" else ""
-    return Report(_likely_repros(found) or _likely_repros(_blocks_in(lines, is_python=False)), text)
+    blocks = _likely_repros(found) or _likely_repros(_blocks_in(lines, is_python=False))
+    REPORT_BLOCKS.require(len(blocks), origin)
+    return Report(blocks, text)
 
 
 def _split_closing_fences(lines: list[Line]) -> Iterator[Line]:
@@ -93,7 +97,7 @@ def _blocks_in(lines: list[Line], *, is_python: bool) -> list[Block]:
         return []
     lines = _without_output_at_end(lines)
     code = Block(lines).code
-    has_log = re.search(r'(?m)^\s*(Traceback \(most|File ".*", line |\$ |[!%]\w)', code)
+    has_log = re.search(r'(?m)^[ \t]*(Traceback \(most|File ".*", line |\$ |[!%]\w)', code)
     if not _ERROR.search(code) and (_is_python(lines) or (is_python and not has_log)):
         return [Block(lines)]
     return list(map(Block, runs_of_code(lines)))
@@ -101,7 +105,7 @@ def _blocks_in(lines: list[Line], *, is_python: bool) -> list[Block]:
 
 def _without_output_at_end(lines: list[Line]) -> list[Line]:
     """Drop what the code printed, where that was pasted into the same fence."""
-    if re.search(r"import .*(\*|\b(tensor|array|device)\b)", Block(lines).code):
+    if re.search(r"import .{0,500}?(\*|\b(tensor|array|device)\b)", Block(lines).code):
         return lines
     for number in range(max(1, len(lines) - _MOST_OUTPUT_LINES), len(lines)):
         text = lines[number].text
@@ -123,18 +127,21 @@ def _likely_repros(blocks: list[Block]) -> list[Block]:
     """
     kept: list[Block] = []
     doubtful: list[Block] = []
+    defined: set[str] = set()  # the names that the kept blocks define or call
+    quoted: set[str] = set()  # their lines
     for block in (each for each in blocks if not is_output(each.code)):
-        code, before = block.code.strip(), "\n".join(each.code for each in kept)
-        work = re.sub(r"(?m)^\s*(import|from) .*|.*(__version__|torch\.version).*", "", code)
-        acts = re.search(r"(?m)^(?!tensor\().*\w\(|^\s*assert ", work)
+        code = block.code.strip()
+        work = re.sub(r"(?m)^[ \t]*(import|from) .*|^.*(__version__|torch\.version).*", "", code)
+        acts = re.search(r"(?m)^(?!tensor\().*\w\(|^[ \t]*assert ", work)
         is_check = "version" in code and not work.strip()
-        if (_IMPORTS.search(code) and not is_check) or (acts and "\n" in code):
+        is_script = (_IMPORTS.search(code) and not is_check) or (acts and "\n" in code)
+        names = re.findall(r"(?<![\w.])[A-Za-z_]\w*", code)
+        if is_script or (acts and not defined.isdisjoint(names) and code not in quoted):
             kept.append(block)
+            defined.update(re.findall(r"(?m)^[ \t]*(?:(?:def|class) )?(\w+) ?[=(:]", code))
+            quoted.update(line.text.strip() for line in block.lines)
         elif acts:
-            names = re.findall(r"(?<![\w.])[A-Za-z_]\w*", code)
-            made = rf"(?m)^\s*((def|class) )?({'|'.join(names)})\b ?[=(:]"
-            goes_on = re.search(made, before) and code not in before
-            (kept if goes_on else doubtful).append(block)
+            doubtful.append(block)
     return kept or doubtful
 
 

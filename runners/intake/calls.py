@@ -3,6 +3,7 @@
 import ast
 import builtins
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
@@ -22,9 +23,7 @@ _PYTEST_FIXTURES = {
 }
 _PYTEST_SETUP = re.compile(r"(setup|teardown)(_(module|function|class|method))?")
 # Any other decorator may register the function, or change its arguments.
-_PLAIN_DECORATOR = re.compile(
-    r".*\b(compile|optimize|no_grad|inference_mode|config\.patch|script)\b.*"
-)
+_PLAIN_DECORATOR = re.compile(r"\b(compile|optimize|no_grad|inference_mode|config\.patch|script)\b")
 _SETUP_CALL = re.compile(r".*(seed\w*|\bset_\w+|\.reset|\.eval|\.train|\.filterwarnings)")
 _RUN_PYTEST = 'sys.exit(pytest.main([__file__, "-q", "-s", "-p", "no:cacheprovider"]))'
 
@@ -56,20 +55,21 @@ def missing_calls(tree: ast.Module) -> Calls:
     if any(map(_RUNNERS.fullmatch, _called_in(tree))):
         return calls
     functions = [node for node in tree.body if isinstance(node, _Function)]
-    tests = [node for node in functions if _is_test(node) and not _is_used(node, tree)]
+    is_used = _Uses(tree).include
+    tests = [node for node in functions if _is_test(node) and not is_used(node)]
     classes = [node for node in tree.body if isinstance(node, ast.ClassDef) and _tests_of(node)]
     every_test = [*filter(_is_test, functions), *(t for each in classes for t in _tests_of(each))]
-    if every_test and not any(_is_used(test, tree) for test in every_test):
+    if every_test and not any(map(is_used, every_test)):
         _call_tests(tests, classes, tree, calls)
     elif not _does_work(tree):
-        _call_functions([node for node in functions if not _is_used(node, tree)], calls)
+        _call_functions([node for node in functions if not is_used(node)], calls)
     return calls
 
 
 def _call_functions(unused: list[_Function], calls: Calls) -> None:
     mains = [node for node in unused if node.name == "main"]
     for node in mains or unused:
-        if not all(_PLAIN_DECORATOR.fullmatch(ast.unparse(d)) for d in node.decorator_list):
+        if not all(_PLAIN_DECORATOR.search(ast.unparse(d)) for d in node.decorator_list):
             continue
         if arguments := _required(node):
             calls.cannot_call(node.name, arguments)
@@ -83,10 +83,11 @@ def _call_tests(
 ) -> None:
     """Call each test directly where that is possible, so that its exception ends the script."""
     cases = [node for node in classes if any("TestCase" in ast.unparse(b) for b in node.bases)]
+    is_case = set(cases)
     named = [(test.name, test, test.decorator_list) for test in tests] + [
         (f"{owner.name}().{test.name}", test, owner.decorator_list + test.decorator_list)
         for owner in classes
-        if owner not in cases
+        if owner not in is_case
         for test in _tests_of(owner)
     ]
     defined = [node for node in ast.walk(tree) if isinstance(node, _Function)]
@@ -94,15 +95,17 @@ def _call_tests(
         f.name for f in defined if any("fixture" in ast.unparse(d) for d in f.decorator_list)
     }
     needs_pytest = bool(fixtures) or any(_PYTEST_SETUP.fullmatch(f.name) for f in defined)
+    taken = {*_assigned(tree), *(getattr(node, "name", "") for node in tree.body), *dir(builtins)}
+    fixtures |= _PYTEST_FIXTURES
     for name, test, decorators in named:
         grids = list(_parameters(decorators))
         given = [each for names, _ in grids for each in names]
         lacking = [each for each in _required(test) if each not in (*given, "self")]
-        if unknown := [each for each in lacking if each not in fixtures | _PYTEST_FIXTURES]:
+        if unknown := [each for each in lacking if each not in fixtures]:
             calls.cannot_call(test.name, unknown)
             continue
         needs_pytest |= bool(lacking) or any("param(" in values for _, values in grids)
-        calls.add(test.name, *_loops(name, test, grids, tree))
+        calls.add(test.name, *_loops(name, test, grids, taken))
     if needs_pytest and calls.called:
         calls.lines = [_RUN_PYTEST]
         calls.called += [case.name for case in cases]
@@ -134,10 +137,9 @@ def _gets_arguments(test: _Function) -> bool:
 
 
 def _loops(
-    name: str, test: _Function, grids: list[tuple[list[str], str]], tree: ast.Module
+    name: str, test: _Function, grids: list[tuple[list[str], str]], taken: set[str]
 ) -> Iterator[str]:
     """Write one loop for each `parametrize`, with variables that replace none of the script's."""
-    taken = {*_assigned(tree), *(getattr(node, "name", "") for node in tree.body), *dir(builtins)}
     variables = {each: each + "_" * (each in taken) for names, _ in grids for each in names}
     for depth, (names, values) in enumerate(grids):
         yield f"{'    ' * depth}for {', '.join(map(variables.__getitem__, names))} in {values}:"
@@ -189,13 +191,25 @@ def _tests_of(owner: ast.ClassDef) -> list[_Function]:
     return list(filter(_is_test, methods)) if is_test_class and not takes_arguments else []
 
 
-def _is_used(function: _Function, tree: ast.Module) -> bool:
-    inside = set(ast.walk(function))
-    return any(
-        function.name in (getattr(node, "id", None), getattr(node, "attr", None))
-        for node in ast.walk(tree)
-        if node not in inside and (isinstance(node, ast.Name) or function not in tree.body)
-    )
+class _Uses:
+    """The names and attributes that a script uses."""
+
+    def __init__(self, tree: ast.Module) -> None:
+        self._top_level = set(tree.body)
+        self._counts = self._count(tree)
+
+    def include(self, function: _Function) -> bool:
+        """Whether code outside the function names it. Only a method can be an attribute."""
+        kinds = [ast.Name] if function in self._top_level else [ast.Name, ast.Attribute]
+        inside = self._count(function)
+        return any(
+            self._counts[kind, function.name] > inside[kind, function.name] for kind in kinds
+        )
+
+    @staticmethod
+    def _count(root: ast.AST) -> Counter[tuple[object, object]]:
+        nodes = (node for node in ast.walk(root) if isinstance(node, ast.Name | ast.Attribute))
+        return Counter((type(n), n.id if isinstance(n, ast.Name) else n.attr) for n in nodes)
 
 
 def _does_work(tree: ast.Module) -> bool:

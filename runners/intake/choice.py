@@ -5,13 +5,14 @@ import re
 import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from runners.common.errors import BadInputError
 from runners.common.text import parse
 from runners.intake.blocks import Block
 from runners.intake.calls import missing_calls
 from runners.intake.cannot_fail import only_defines
-from runners.intake.repair import import_for, readable, undefined_names
+from runners.intake.repair import imports_for, readable, undefined_names
 from runners.repro.repro import imported_names
 
 _WITHOUT_TORCH = {
@@ -32,13 +33,22 @@ _ASIDE = re.compile(
 _FAILS = re.compile(r"(?i)\b(fail\w*|crash\w*|errors?|raises?|not|but)\b|n't|\d\.\d")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class _Candidate:
     number: int
     block: Block
     tree: ast.Module | None  # None if it has a syntax error
     lacks: set[str]  # the names that it uses, and that no obvious import gives
     defines: set[str]
+
+    @cached_property
+    def statements(self) -> tuple[str, ...]:
+        texts = (line.text.strip() for line in self.block.lines)
+        return tuple(t for t in texts if t and not t.startswith("#") and "__version__" not in t)
+
+    @cached_property
+    def statement_set(self) -> frozenset[str]:
+        return frozenset(self.statements)
 
 
 def plain_repro(blocks: Sequence[Block]) -> tuple[int, str] | None:
@@ -66,7 +76,8 @@ def _candidate(number: int, block: Block) -> _Candidate:
         tree = parse(readable(block, "")[0])
     except BadInputError:
         return _Candidate(number, block, None, set(), set())
-    lacks = {name for name in undefined_names(tree) if not import_for(name, tree)}
+    undefined = undefined_names(tree)
+    lacks = undefined.keys() - imports_for(undefined, tree).keys()
     defines = {getattr(node, "name", "") for node in tree.body}
     for node in ast.walk(tree):
         if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store):
@@ -87,19 +98,11 @@ def _is_linked(one: _Candidate, others: list[_Candidate]) -> bool:
 
 def _is_copy(one: _Candidate, others: list[_Candidate]) -> bool:
     """Return whether it is an earlier block again, or only quotes lines from another one."""
-    own = _statements(one.block)
     return any(
-        (own == _statements(other.block) and other.number < one.number)
-        or (bool(one.lacks) and set(own) < set(_statements(other.block)))
+        (one.statements == other.statements and other.number < one.number)
+        or (bool(one.lacks) and one.statement_set < other.statement_set)
         for other in others
     )
-
-
-def _statements(block: Block) -> list[str]:
-    texts = (line.text.strip() for line in block.lines)
-    return [
-        text for text in texts if text and not text.startswith("#") and "__version__" not in text
-    ]
 
 
 def _lacks_torch(one: _Candidate, _: list[_Candidate]) -> bool:
@@ -110,7 +113,7 @@ def _lacks_torch(one: _Candidate, _: list[_Candidate]) -> bool:
 
 def _is_fragment(one: _Candidate, _: list[_Candidate]) -> bool:
     """A block with imports is meant as a script, even if it has a typo."""
-    if re.search(r"(?m)^\s*(import|from) \w", one.block.code):
+    if re.search(r"(?m)^[ \t]*(import|from) \w", one.block.code):
         return False
     if one.tree is None or one.lacks:
         return True

@@ -11,6 +11,7 @@ import tomlkit
 from packaging.requirements import Requirement
 
 from runners.common.errors import BadInputError
+from runners.common.limits import DEPENDENCIES
 from runners.common.text import parse
 from runners.intake.blocks import Block, Report, read_report
 from runners.intake.calls import missing_calls
@@ -19,7 +20,7 @@ from runners.intake.choice import plain_repro
 from runners.intake.echo import with_values_printed
 from runners.intake.good_and_bad import Ends, good_and_bad
 from runners.intake.portable import hard_coded_lines, make_portable
-from runners.intake.repair import import_for, readable, undefined_names, with_lines_on_top
+from runners.intake.repair import imports_for, readable, undefined_names, with_lines_on_top
 from runners.intake.versions import is_published, versions_named
 from runners.repro.header import find_block, parse_header
 from runners.repro.package_names import WITH_TORCH, distribution_of
@@ -66,6 +67,7 @@ def draft_repro(
     draft.changes += repairs
     if not parse(code).body:
         raise BadInputError(f"{origin} contains no code")
+    DEPENDENCIES.require(len(imported_names(parse(code)) - sys.stdlib_module_names), origin)
     code = _showing_its_result(code, chosen, draft)
     tree = parse(code)
     draft.warnings += why_it_cannot_fail(tree, chosen.place)
@@ -75,12 +77,13 @@ def draft_repro(
             f"It uses CUDA at {_places(chosen, lines)}, so it is skipped without a GPU. "
             "--portable rewrites that."
         )
-    imports = []
-    for name, line in sorted(undefined_names(tree).items()):
-        if statement := import_for(name, tree):
+    imports, undefined = [], undefined_names(tree)
+    obvious, echoes = imports_for(undefined, tree), "sys.displayhook(" in code
+    for name, line in sorted(undefined.items()):
+        if statement := obvious.get(name):
             imports.append(statement)
             draft.changes.append(f"Added `{statement}`.")
-        elif not (name == "_" and "sys.displayhook(" in code):  # the hook sets it
+        elif not (name == "_" and echoes):  # the hook sets it
             draft.warnings.append(f"`{name}` at {chosen.place(line)} is never defined.")
     code = with_lines_on_top(code, imports) if imports else code
     draft.source = _with_header(code.strip("\n") + "\n", origin, report, draft, issue, beside)

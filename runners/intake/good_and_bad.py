@@ -23,7 +23,7 @@ _GOT_BETTER = re.compile(r"(?i)\b(fixed|resolved|improved)\b")
 _ERROR_IS_RIGHT = re.compile(
     r"(?i)\b(should|expected to|must|correctly|properly) (\w+ )?(raise|throw|error|fail|reject)"
     r"|(error|exception)\W+(as it should|as expected|which is (expected|right|correct))"
-    r"|silently (pass|accept|succe)|(pass|succe)\w+ silently"
+    r"|silently (pass|accept|succe)|(pass|succe)\w{1,9} silently"
 )
 _OUTCOME = re.compile(r"raise|throw|error|exception|fail|pass|succe")
 _LONGEST_LINE = 2000
@@ -43,7 +43,8 @@ def good_and_bad(report: Report, packages: Collection[str]) -> Ends:
     is_reversed = _ERROR_IS_RIGHT.search(report.text)
     clear = [s for s in sentences if versions_in(s) and not (is_reversed and _OUTCOME.search(s))]
     said = [pair for each in clear if len(each) <= _LONGEST_SENTENCE for pair in verdicts_in(each)]
-    said = [pair for pair in said if not _is_a_value(pair[0], report)]
+    values = {number for number in dict(said) if _is_a_value(number, report)}
+    said = [pair for pair in dict.fromkeys(said) if pair[0] not in values]
     said += _from_labels(lines, packages, report.text, said)
     good, bad = ({v for v, verdict in said if verdict is wanted} for wanted in Verdict)
     good, bad = _with_patches(good, bad), _with_patches(bad, good)
@@ -89,7 +90,7 @@ def _prose(report: Report) -> Iterator[tuple[str, str]]:
                 is_fenced and not re.match(r"(?i)\W*(\w*torch\W*)?v?\d", line)
             ):
                 yield line[:_LONGEST_LINE].partition("# ")[2], ""
-            elif not _LOG.match(line):
+            elif not _LOG.match(line[:_LONGEST_SENTENCE]):
                 is_last = place == len(lines) and not is_fenced
                 yield line[:_LONGEST_LINE], "".join(parts[number + 1 : number + 2]) * is_last
 

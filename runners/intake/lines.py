@@ -9,7 +9,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from runners.common.text import parse
-from runners.intake.pasted_output import is_output_line
+from runners.intake.pasted_output import is_output_line, shortened
 
 
 class Line(NamedTuple):
@@ -23,7 +23,7 @@ _CONTINUED = re.compile(r"\s*(\.\.\.:?|>>>|In \[\d*]:)( |$)")
 _START = re.compile(
     r"\s*(import [\w.]+\s*($|,|;|#|as )|from [\w.]+ import |(async )?def \w+|class \w+\s*[(:]"
     r"|@[\w.]+\s*($|\()|# /// script|[\w.]+(\[.*])?(, \w+)*(: [\w.]+)? ?= ?[^=]|[\w.]+\("
-    r"|(with|for|if|while) .*[(=.].*:$|try:$|assert \S)"
+    r"|(with|for|if|while) [^(=.]*[(=.].*:$|try:$|assert \S)"
 )
 _NOISE = re.compile(
     r"\s*(\$ |>>>|In \[\d*]:|PS [A-Z]:|\(\w+\) \S*[$#>] |\S+@\S+[$#] |\[(pip3?|conda|rank\d+)]"
@@ -50,7 +50,7 @@ def from_transcript(lines: Sequence[Line]) -> list[Line]:
         prompt = None if in_string else (_CONTINUED if is_open else _PROMPT).match(text)
         in_string ^= not prompt and _toggles_string(text)  # prompts in a doctest do not count
         # IDLE shows no prompt before the lines of a body.
-        is_body = is_open and text[:1].isspace() and bool(re.search(r"^\s|:$", typed[-1].text))
+        is_body = is_open and text[:1].isspace() and _opens_a_body(typed[-1].text)
         if prompt or (is_body and not is_prompted):
             typed.append(Line(place, text[prompt.end() if prompt else 0 :], echoes=True))
         is_open = bool(prompt) or (is_body and not is_prompted)
@@ -58,22 +58,54 @@ def from_transcript(lines: Sequence[Line]) -> list[Line]:
     return typed
 
 
+def _opens_a_body(text: str) -> bool:
+    return text[:1].isspace() or text.endswith(":")
+
+
+class _Run:
+    """Lines of code so far, with what the next line is judged by."""
+
+    def __init__(self) -> None:
+        self.lines: list[Line] = []
+        self.names: set[str] = set()
+        self._open_brackets = 0
+
+    def append(self, line: Line) -> None:
+        self.lines.append(line)
+        bare = _QUOTED.sub("", line.text)
+        self.names.update(re.findall(r"(?<![\w.])\w+", bare))
+        self._open_brackets += sum(map(bare.count, "([{")) - sum(map(bare.count, ")]}"))
+
+    @property
+    def has_open_bracket(self) -> bool:
+        return self._open_brackets > 0
+
+    def finished(self) -> Iterator[list[Line]]:
+        """Drop trailing comments, since a Markdown heading also parses as a comment."""
+        lines = list(self.lines)
+        while lines and (not lines[-1].text.strip() or lines[-1].text.startswith("#")):
+            lines.pop()
+        yield from [lines] * bool(lines)
+
+
 def runs_of_code(lines: Sequence[Line]) -> Iterator[list[Line]]:
     """Find stretches of code. A doubtful line inside one stays, so that a typo is reported."""
-    run: list[Line] = []
+    run = _Run()
     depth, in_string, in_log = 0, False, False
     for number, line in enumerate(lines):
-        text = line.text
+        text = shortened(line.text)
         indent = len(text) - len(text.lstrip())
-        if run and (in_string or not text.strip()):
+        if run.lines and (in_string or not text.strip()):
             run.append(line)
         elif _TRACEBACK.match(text) or _ENVIRONMENT.match(text):
-            yield from _finished(run)
-            run, in_log = [], True
-        elif run and ((indent > depth and not _is_prose(run, text)) or _continues_code(run, text)):
+            yield from run.finished()
+            run, in_log = _Run(), True
+        elif run.lines and (
+            (indent > depth and not _is_prose(run, text)) or _continues_code(run, text)
+        ):
             run.append(line)
         else:
-            yield from _finished(run)
+            yield from run.finished()
             # Logs quote code too, so after a log a line needs stronger evidence to count as code.
             is_fresh = not lines[number - 1].text.strip() or not indent
             begins = (
@@ -81,33 +113,27 @@ def runs_of_code(lines: Sequence[Line]) -> Iterator[list[Line]]:
             )
             is_code = _START.match(text) and not _ends_code(text) and (begins or not in_log)
             is_start = is_code or _is_misspelt_import(text)
-            run, depth = [line] if is_start else [], indent
+            run, depth = _Run(), indent
+            if is_start:
+                run.append(line)
             in_log = in_log and not is_start
-        if run and run[-1] is line:
-            in_string ^= _toggles_string(text)
-    yield from _finished(run)
+        if run.lines and run.lines[-1] is line:
+            in_string ^= _toggles_string(line.text)
+    yield from run.finished()
 
 
 def _toggles_string(text: str) -> bool:
     return (text.count('"""') + text.count("'''")) % 2 == 1
 
 
-def _without_strings(run: list[Line]) -> str:
-    return "\n".join(_QUOTED.sub("", line.text) for line in run)
-
-
-def _has_open_bracket(code: str) -> bool:
-    return sum(map(code.count, "([{")) > sum(map(code.count, ")]}"))
-
-
-def _is_prose(run: list[Line], text: str) -> bool:
+def _is_prose(run: _Run, text: str) -> bool:
     """Return whether an indented line is a sentence, and not part of the code above it."""
     if _toggles_string(text) or not re.match(r"\s*[A-Za-z`]", text):
         return False
     is_wordy = _is_wordy(text) or re.fullmatch(r"\s*[A-Z][a-z']*(,? [\w']+)*[.!?:]?\s*", text)
     if not (is_wordy and _ends_code(text)):
         return False
-    return not _has_open_bracket(_without_strings(run)) and not run[-1].text.endswith("\\")
+    return not run.has_open_bracket and not run.lines[-1].text.endswith("\\")
 
 
 def _is_wordy(text: str) -> bool:
@@ -117,27 +143,22 @@ def _is_wordy(text: str) -> bool:
     return len(plain) >= 2 and not _toggles_string(text) and not re.search(r"\\[\"']", text)
 
 
-def _continues_code(run: list[Line], text: str) -> bool:
+def _continues_code(run: _Run, text: str) -> bool:
     """Return whether a line continues the code.
 
     It always does inside an open bracket, or if it uses only names from the code before it.
     """
-    code = _without_strings(run)
     if (
-        _has_open_bracket(code)
+        run.has_open_bracket
         and len(_WORDS.findall(_QUOTED.sub("", text))) < 3
         and not _NOISE.match(text)
     ):
         return True
     with suppress(SyntaxError):
         names = {n.id for n in ast.walk(parse(text.strip())) if isinstance(n, ast.Name)}
-        if (
-            names
-            and names <= set(re.findall(r"(?<![\w.])\w+", code))
-            and not text.strip().isalpha()
-        ):
+        if names and names <= run.names and not text.strip().isalpha():
             return True
-    return not _ends_code(text, is_apart=not run[-1].text.strip())
+    return not _ends_code(text, is_apart=not run.lines[-1].text.strip())
 
 
 def _is_misspelt_import(text: str) -> bool:
@@ -172,10 +193,3 @@ def _ends_code(text: str, *, is_apart: bool = False) -> bool:
     return not is_closing and not (
         is_lone_typo and len(words) > 1 and (" ." in bare or not is_apart)
     )
-
-
-def _finished(run: list[Line]) -> Iterator[list[Line]]:
-    """Drop trailing comments, since a Markdown heading also parses as a comment."""
-    while run and (not run[-1].text.strip() or run[-1].text.startswith("#")):
-        run = run[:-1]
-    yield from [run] * bool(run)

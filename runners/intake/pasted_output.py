@@ -4,6 +4,7 @@ import ast
 import keyword
 import re
 import textwrap
+from itertools import islice
 
 from runners.common.text import parse
 
@@ -13,6 +14,14 @@ _PRINTED = re.compile(
     r"|torch\.Size\(\[|grad_fn=<"
 )
 _LABELLED = re.compile(r"\s*([^\s#\"'{][^#]*?): +\S")
+_MOST_NODES_IN_NAME = 10
+_KEPT_OF_LINE = 250  # characters, at each end
+
+
+def shortened(line: str) -> str:
+    """The two ends of a long line. They show its kind, and the patterns are slow on all of it."""
+    is_long = len(line) > 2 * _KEPT_OF_LINE
+    return line[:_KEPT_OF_LINE] + line[-_KEPT_OF_LINE:] if is_long else line
 
 
 def is_output(text: str) -> bool:
@@ -27,20 +36,21 @@ def is_output(text: str) -> bool:
 
 def is_output_line(line: str) -> bool:
     """Return whether the line is a printed value or a label with a value, as in `loss: 0.5`."""
-    label = _LABELLED.match(line)
+    label = _LABELLED.match(shortened(line))
     has_label = label and all(label[1].count(a) == label[1].count(b) for a, b in ("()", "[]", "{}"))
     return bool(has_label or _PRINTED.search(line)) and not _is_statement(line)
 
 
 def _is_statement(line: str) -> bool:
     text = line.strip()
-    first = re.split(r"\W", text)[0]
+    first = re.split(r"\W", text, maxsplit=1)[0]
     if keyword.iskeyword(first) and first.islower():
         return True
     try:
         return not all(map(_only_shows, parse(text).body))
     except SyntaxError:  # it may be the first line of a longer statement
-        return bool(re.match(r"[\w.]+(: [^=]+)? = (?!tensor\(|array\().*[(\[{,]$|print\(", text))
+        opening = r"[\w.]+(: [^=]+)? = (?!tensor\(|array\().*[(\[{,]$|print\("
+        return bool(re.match(opening, shortened(text)))
 
 
 def _only_shows(node: ast.stmt) -> bool:
@@ -68,5 +78,7 @@ def _computes(node: ast.AST) -> bool:
 
 
 def _opening(call: ast.Call) -> str:
+    if next(islice(ast.walk(call.func), _MOST_NODES_IN_NAME, None), None):
+        return ""
     name = ast.unparse(call.func)
     return f"{name}([" if name == "torch.Size" else f"{name}("

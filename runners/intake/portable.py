@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 from runners.common.text import parse
 from runners.intake.cpu_counters import EVENTS, MEMORY, MEMORY_COUNTER, PEAK_RESET
-from runners.intake.edits import Edit, edited, end_of, instead_of, start_of
+from runners.intake.edits import Edit, edited, end_of, instead_of, start_of, text_of
 from runners.intake.repair import with_lines_on_top
 from runners.repro.gpu_detection import asks_for_gpu, insisting_guards
 
@@ -68,9 +68,9 @@ def make_portable(code: str) -> Portable:
 
 class _Rewriter:
     def __init__(self, code: str, tree: ast.Module, name: str) -> None:
-        self._code = code
+        self._lines = code.encode().split(b"\n")
         self._name = name
-        self._guards = insisting_guards(tree)
+        self._guards = set(insisting_guards(tree))
         self._on_cuda = f'{name} == "cuda"'
         self._reads_memory = bool(_COUNTER_IN_TEXT.search(code))
         self._questions: set[ast.AST] = set()
@@ -80,14 +80,14 @@ class _Rewriter:
         if (own := self._own_edits(node)) is not None:
             yield from own
             return
+        keys = set(node.keys) if isinstance(node, ast.Dict) else set()
         for child in ast.iter_child_nodes(node):
             # `if device == "cuda"` tests the device, so it must stay as it is.
             if child is getattr(node, "test", None) and not isinstance(node, ast.Assert):
                 self._questions.update(
                     each for each in ast.walk(child) if isinstance(each, ast.Compare)
                 )
-            is_key = isinstance(node, ast.Dict) and child in node.keys
-            yield from () if is_key or child in self._questions else self.edits(child)
+            yield from () if child in keys or child in self._questions else self.edits(child)
 
     def _own_edits(self, node: ast.AST) -> list[Edit] | None:  # noqa: C901 - a case for each idiom
         match node:
@@ -157,16 +157,18 @@ class _Rewriter:
                 self.left.add(node.lineno)
             return text
 
-        old = ast.get_source_segment(self._code, node) or ""
+        old = text_of(self._lines, node)
         new = _FIELD.sub(rewritten, old)
         return [instead_of(node, new)] * (new != old)
 
 
 def _is_torch_cuda(node: ast.expr) -> bool:
-    return isinstance(node, ast.Attribute) and ast.unparse(node) in (
-        "torch.cuda",
-        "torch.cuda.memory",
-    )
+    match node:
+        case ast.Attribute(ast.Name("torch"), "cuda"):
+            return True
+        case ast.Attribute(ast.Attribute(ast.Name("torch"), "cuda"), "memory"):
+            return True
+    return False
 
 
 def _is_cuda(node: ast.AST) -> bool:

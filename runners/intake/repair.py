@@ -4,12 +4,13 @@ import ast
 import re
 import sys
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from pyflakes.checker import Checker
 from pyflakes.messages import UndefinedName
 
 from runners.common.errors import BadInputError
+from runners.common.nesting import require_shallow_code
 from runners.common.text import parse, plain_code
 from runners.intake.blocks import Block
 
@@ -44,6 +45,12 @@ _MOST_REPAIRS = 20
 
 def readable(block: Block, origin: str) -> tuple[str, list[str]]:
     """Return code that parses, with the block's line numbers, and notes on what was repaired."""
+    code, notes = _repaired(block, origin)
+    require_shallow_code(parse(code), origin)
+    return code, notes
+
+
+def _repaired(block: Block, origin: str) -> tuple[str, list[str]]:
     code = plain_code(block.code)
     tries = [code, textwrap.dedent(code), *_with_first_line_aligned(code)]
     for number, text in enumerate(tries):
@@ -100,8 +107,8 @@ def undefined_names(tree: ast.Module) -> dict[str, int]:
     return {str(m.message_args[0]): m.lineno for m in found if isinstance(m, UndefinedName)}
 
 
-def import_for(name: str, tree: ast.Module) -> str | None:
-    """Return the import for a name if it is obvious.
+def imports_for(names: Iterable[str], tree: ast.Module) -> dict[str, str]:
+    """Return the import for each name that has an obvious one.
 
     `F` counts only when it is used like a module.
     """
@@ -110,9 +117,9 @@ def import_for(name: str, tree: ast.Module) -> str | None:
         for n in ast.walk(tree)
         if isinstance(n, ast.Attribute) and isinstance(n.value, ast.Name)
     }
-    if name in owners and name in sys.stdlib_module_names:
-        return f"import {name}"
-    return (_MODULES.get(name) if name in owners else None) or _NAMES.get(name)
+    modules = _MODULES | {name: f"import {name}" for name in sys.stdlib_module_names}
+    known = _NAMES | {name: modules[name] for name in owners & modules.keys()}
+    return {name: known[name] for name in names if name in known}
 
 
 def with_lines_on_top(code: str, lines: list[str], *, below_imports: bool = False) -> str:

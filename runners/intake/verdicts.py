@@ -73,6 +73,9 @@ def marked(sentence: str, packages: Collection[str]) -> str:
     names no other package that it could belong to.
     """
     text = re.sub(r"[*`]", "", sentence.lower().replace("\N{RIGHT SINGLE QUOTATION MARK}", "'"))
+    text = re.sub(_VERSION, r"(\1)", text)  # so that only this function's own marks are read
+    if not re.search(r"[12]\.\d", text):
+        return text
     names = "|".join(map(re.escape, (*_OTHER_SOFTWARE, *packages)))
     others = re.search(rf"\b({names})\b(?![./]\w)|\b(?!torch|pytorch)[a-z][\w-]*==[12]\.", text)
     others = others or re.search(

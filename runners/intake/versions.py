@@ -6,15 +6,15 @@ from contextlib import suppress
 
 from packaging.version import InvalidVersion, Version
 
-_NUMBER = r"v?(\d+\.\d+(?:[\w.+]*\w)?)"
+_NUMBER = r"v?(\d{1,20}\.\d{1,20}(?:[\w.+]{0,80}\w)?)"
 _DUMPED = (
-    rf"^\s*\[pip3?] NAME=={_NUMBER}",
-    rf"^\s*(?:\[conda] +)?NAME(?:==| {{2,}}|\sVersion: ){_NUMBER}",
-    rf"^[\s*-]*NAME Version \(e\.g\.[^)]*\): *{_NUMBER}",  # an issue template's question
+    rf"^[ \t]*\[pip3?] NAME=={_NUMBER}",
+    rf"^[ \t]*(?:\[conda] +)?NAME(?:==| {{2,}}|\sVersion: ){_NUMBER}",
+    rf"^[ \t*-]*NAME Version \(e\.g\.[^)\n]{0, 100}\): *{_NUMBER}",  # an issue template's question
 )
 _MENTIONED = (
-    r"(?<![\w/-])NAME(?:\[[\w,]+])?[*`]*(?:\.__version__| version)?[*`]*(?::| is| ?==?|-)?"
-    rf"[*`]* ?[*`'\"]*{_NUMBER}"
+    r"(?<![\w/-])NAME(?:\[[\w,]+])?[*`]{0,5}(?:\.__version__| version)?[*`]{0,5}(?::| is| ?==?|-)?"
+    rf"[*`]{{0,5}} ?[*`'\"]{{0,5}}{_NUMBER}"
 )
 
 

@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from runners.common.errors import BadInputError
+from runners.common.nesting import require_shallow_code
 from runners.common.text import decode_script, parse
 from runners.projects.reading import read_pyproject
 from runners.repro.repro import Repro
@@ -24,6 +25,7 @@ _Choices = list[list[str]]  # for each step, the statements of which one is take
 def as_scripts(repro: Repro) -> list[Repro]:
     """A test gives a script for each set of parameters, the likeliest first. A script stays."""
     if not repro.project:
+        require_shallow_code(parse(repro.source), repro.name)
         return [repro]
     named = [repro.test or "", *(repro.pytest_arguments or ())]
     test = next((each for each in named if "::" in each), None)
@@ -59,6 +61,7 @@ def _module(repro: Repro, file: str) -> ast.Module:
         tree = parse(decode_script(repro.files[file], file))
     except SyntaxError as error:
         raise BadInputError(f"{file}, line {error.lineno}: syntax error: {error.msg}") from None
+    require_shallow_code(tree, file)
     for node in ast.walk(tree):
         if isinstance(node, ast.ImportFrom) and node.level:
             package = PurePosixPath(file).parts[: -node.level]

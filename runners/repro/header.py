@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import warnings
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
@@ -56,7 +57,8 @@ def _checked_specifier(text: str) -> str:
 
 def _checked_pattern(text: str) -> str:
     try:
-        re.compile(text)
+        with warnings.catch_warnings(action="ignore"):
+            re.compile(text)
     except (re.error, OverflowError, RecursionError) as error:
         raise ValueError(f"{text!r} is not a valid regular expression: {error}") from None
     return text

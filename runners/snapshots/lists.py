@@ -17,7 +17,7 @@ _VERSION = re.compile(VERSION_PATTERN, re.VERBOSE | re.IGNORECASE)
 # Table headers, pip's own messages, and a shell's prompt.
 _NOT_A_PACKAGE = re.compile(
     r"(?i)package\s+version\b|-+( +-+)*$|\[notice]|(warning|deprecation):|using python \d"
-    r"|.*[$>%] (\S+ )*(pip3?|conda) (freeze|list)\b"
+    r"|[^$>%]*[$>%].* (pip3?|conda) (freeze|list)\b"
 )
 _CONDA_NAMES = {"pytorch": "torch", "pytorch-cpu": "torch", "pytorch-gpu": "torch"}
 
@@ -110,9 +110,11 @@ def _add_from_conda(words: list[str], place: str, snapshot: Snapshot) -> None:
 
 def _lines(text: str) -> Iterator[tuple[str, str]]:
     """Each line without its comment. One that ends in a backslash goes on in the next."""
-    pending = ""
+    parts = []
     for number, raw in enumerate(text.split("\n"), 1):
-        line = pending + re.split(r"(?:^|\s)#", raw)[0].strip()
-        pending = line[:-1] + " " if line.endswith("\\") else ""
-        if line and not pending:
-            yield f"line {number}", line.strip()
+        part = re.split(r"(?:^|\s)#", raw, maxsplit=1)[0].strip()
+        parts.append(part.removesuffix("\\"))
+        if not part.endswith("\\"):
+            line, parts = " ".join(parts).strip(), []
+            if line:
+                yield f"line {number}", line

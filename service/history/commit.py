@@ -8,6 +8,8 @@ from datetime import datetime
 from runners.common.errors import TorchbisectError
 
 _NUMBERS = r"(?: ?\(#\d+\))+"
+_LONGEST_TITLE = 1000
+_MOST_DIGITS = 9
 _RELAND = r"(?i:\bre-?land(?:s|ing)?\b)"
 
 
@@ -25,7 +27,9 @@ class Commit:
 
     @property
     def title(self) -> str:
-        return self.message.partition("\n")[0].strip()
+        """Of a very long one, only the two ends: they hold its kind and its number."""
+        line, kept = self.message.partition("\n")[0].strip(), _LONGEST_TITLE // 2
+        return line if len(line) <= _LONGEST_TITLE else f"{line[:kept]}...{line[-kept:]}"
 
     @property
     def pull_request_title(self) -> str:
@@ -64,7 +68,7 @@ class Commit:
     def stacked_on(self) -> list[int]:
         """The pull requests below it in a ghstack."""
         lines = re.findall(r"(?m)^ghstack dependencies: (.*)", self.message)
-        return [int(number) for line in lines[-1:] for number in re.findall(r"#(\d+)", line)]
+        return _as_numbers(re.findall(r"#(\d+)", "".join(lines[-1:])))
 
     @property
     def built_from(self) -> str | None:
@@ -89,14 +93,17 @@ class Commit:
         if self.is_revert:
             return None
         quoted = re.findall(r'\(#(\d+)\)"', self.title) if self._undoings else []
-        said = re.findall(rf"{_RELAND}(?: of)?\W{{0,3}}(?:#|https?://\S+/pull/)(\d+)", self.message)
+        said = re.findall(
+            rf"{_RELAND}(?: of)?\W{{0,3}}(?:#|https?://\S{{1,200}}/pull/)(\d+)", self.message
+        )
+        own, title = self.pull_request, self._first_title
         same = [
             number
             for each in earlier
             if (number := each.reverted_pull_request)
-            if number == self.pull_request or f'"{self._first_title} (#' in each.title
+            if number == own or f'"{title} (#' in each.title
         ]
-        return _first([*quoted, *(n for n in said if int(n) != self.pull_request), *same])
+        return _first([*quoted, *(n for n in _as_numbers(said) if n != own), *same])
 
     @property
     def _first_title(self) -> str:
@@ -134,7 +141,12 @@ def line_of_descent(ancestor: str, descendant: str, parents: dict[str, list[str]
 
 
 def _first(numbers: Sequence[str | int]) -> int | None:
-    return int(numbers[0]) if numbers else None
+    return next(iter(_as_numbers(numbers)), None)
+
+
+def _as_numbers(found: Sequence[str | int]) -> list[int]:
+    """A longer row of digits is no number of a pull request."""
+    return [int(each) for each in found if len(str(each)) <= _MOST_DIGITS]
 
 
 def _find(pattern: str, text: str) -> str | None:

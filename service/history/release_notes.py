@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import zip_longest
 
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
@@ -16,6 +17,8 @@ _SECTIONS = (
 )
 _LISTS = ("bullet_list", "ordered_list")
 _LONGEST_TEXT = 400
+_MOST_DIGITS = 9
+_MOST_CHARACTERS = 10**6
 
 
 @dataclass(frozen=True)
@@ -36,15 +39,15 @@ def entries_naming(notes: str, repository: str, number: int) -> list[Entry]:
 
 def _entries(notes: str) -> Iterator[tuple[Entry, SyntaxTreeNode]]:
     """Yield each block of the notes, with the entry that it belongs to."""
-    blocks = SyntaxTreeNode(MarkdownIt().enable("table").parse(notes)).children
+    blocks = SyntaxTreeNode(MarkdownIt().enable("table").parse(notes[:_MOST_CHARACTERS])).children
     headings: dict[str, str] = {}  # by tag, such as h2, from the outermost to the innermost
     section, entry, heading_is_entry = "", "", False
-    for block in blocks:
+    for block, following in zip_longest(blocks, blocks[1:]):
         if block.type == "heading":
             headings = {tag: text for tag, text in headings.items() if tag < block.tag}
             headings[block.tag] = text = _text(block)
             section = next((t for t in reversed(headings.values()) if _is(_SECTIONS, t)), text)
-            has_list = block.next_sibling and block.next_sibling.type in _LISTS
+            has_list = following and following.type in _LISTS
             may_be_entry = text != section and _is(_LONG_ENTRIES, section)
             heading_is_entry = may_be_entry and (not has_list or bool(re.search(r"#\d", text)))
             entry = text if heading_is_entry else ""
@@ -68,7 +71,7 @@ def _numbers(node: SyntaxTreeNode, repository: str) -> set[int]:
         found += re.findall(address, node.content, re.IGNORECASE)
     else:
         return {number for child in node.children for number in _numbers(child, repository)}
-    return set(map(int, found))
+    return {int(digits) for digits in found if len(digits) <= _MOST_DIGITS}
 
 
 def _text(block: SyntaxTreeNode) -> str:

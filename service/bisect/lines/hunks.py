@@ -141,7 +141,10 @@ def diff(
     sides = (_Body(old, (), old.tree.body), _Body(new, (), new.tree.body))
     if old.text is None or new.text is None:
         return [Hunk(paths, (sides[OLD].whole(), sides[NEW].whole()))]
-    return list(_Differ(paths, should_split).outside(*sides))
+    try:
+        return list(_Differ(paths, should_split).outside(*sides))
+    except RecursionError:  # like a file that does not parse, it stays as the host has it
+        return []
 
 
 class _Body:

@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 from typing import Any
 
 from runners.execution.overlays import Patch, Statement
+from service.bisect.build_range import RungSkippedError
 from service.bisect.lines import syntax
 from service.bisect.lines.hunks import Hunk, Place
 from service.bisect.lines.syntax import Node, Splice, first_line, shape
@@ -24,7 +25,10 @@ class Hybrids:
         for hunk in sorted(hunks, key=lambda each: (each.paths, each.span(1 - self._host).start)):
             if hunk.places[1 - self._host].source.text is not None:  # the host's own files stay
                 by_path.setdefault(hunk.paths[self._host], []).append(hunk)
-        return [self._patch(path, some) for path, some in by_path.items()]
+        try:
+            return [self._patch(path, some) for path, some in by_path.items()]
+        except RecursionError:
+            raise RungSkippedError("the changed code is nested too deeply to rewrite") from None
 
     def _make_donor_code(self, hunk: Hunk) -> Any:
         code = hunk.code(1 - self._host)

@@ -28,7 +28,7 @@ class Clause(ast.If):
 def parse(text: str) -> ast.Module | None:
     try:
         return syntax_tree(text)
-    except (SyntaxError, ValueError, RecursionError):
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 
 

@@ -30,15 +30,14 @@ def read(data):
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.replace("\n", "\r").encode(),
         CLEAN.replace("\n", "\r\n").encode("utf-16"),
-        CLEAN.encode("utf-16-le"),
-        CLEAN.encode("utf-16-be"),
-        CLEAN.encode("utf-32"),
+        f"\ufeff{CLEAN}".encode("utf-16-be"),
+        CLEAN.replace("\n", "\r\r\n").encode(),
         CLEAN.replace(" ", "\xa0").encode(),
         CLEAN.replace("    ", "\xa0 " * 2).replace("# ", "#\xa0").encode(),
         CLEAN.replace("torch\n", "torch\u200b\n").encode(),
         CLEAN.replace("    assert", "\tassert").encode(),
     ],
-    ids=range(11),
+    ids=range(10),
 )
 def test_each_form_is_the_same_revision_as_the_clean_one(data):
     assert (read(data).revision, read(data).header.options.timeout) == (
@@ -58,6 +57,8 @@ def test_a_coding_line_is_obeyed_and_a_strings_own_blanks_are_kept():
     ("data", "message"),
     [
         (b"x = 1\ny = '\xe9'\n", "line 2: it is not UTF-8"),
+        ("x = 1\n".encode("utf-16-le"), "line 1: .* UTF-16 without a byte-order mark"),
+        (b"# coding: zlib\nx = 1\n", "unknown encoding: zlib"),
         (b"# coding: klingon\nx = 1\n", "unknown encoding: klingon"),
         (b"if 1:\n    if 1:\n        x = 1\n\ty = 2\n", "line 4: syntax error: inconsistent use"),
         ("x = 1\ny = “a”\n".encode(), "line 2: syntax error: invalid character"),
