@@ -1,6 +1,9 @@
 """A store full of made-up results, for pages to be measured on."""
 
+from collections import Counter
 from datetime import date, timedelta
+from typing import Any
+from uuid import uuid4
 
 from sqlalchemy import insert
 
@@ -10,6 +13,7 @@ from runners.environments.environment import Environment, Pin
 from runners.failures.failure import Failure, Frame, Raised
 from runners.repro.repro import Repro, repro_from_files
 from runners.results.result import Conditions, Outcome, Result
+from service.store.counts import count_results
 from service.store.database import transaction
 from service.store.repros import repro_id
 from service.store.rows import result_rows
@@ -36,18 +40,41 @@ def result(repro: Repro, on: Environment, *, fails: bool) -> Result:
     return Result(conditions, outcome, failure, log="a line\n" * 50, seconds=1)
 
 
-def fill(store: Store, repros: int, builds: int) -> None:
-    """One repro in five fails from some build on."""
-    environments = list(map(environment, range(builds)))
-    for number in range(repros):
-        repro = repro_from_files(f"repro_{number:04}", f"print({number})".encode(), {})
-        store.repros.keep(repro)
-        first_bad = builds if number % 5 else number * 37 % builds
-        results = [result(repro, on, fails=n >= first_bad) for n, on in enumerate(environments)]
-        for each in results if number == 0 else ():
-            store.add_result(repro.name, each)
-        key = repro_id(store.project, repro.name)
-        rows = [result_rows(key, each)[-2:] for each in results if number]
+def fill(store: Store, repros: int, builds: int, repeats: int = 1) -> None:
+    """One repro in five fails from some build on. Each cell is run `repeats` times."""
+    environments, first = list(map(environment, range(builds))), _repro(0)
+    store.repros.keep(first)
+    for on in environments:  # this also stores the builds and the environments
+        store.add_result(first.name, result(first, on, fails=True))
+    rows = {
+        (n, fails): _rows(result(first, on, fails=fails))
+        for n, on in enumerate(environments)
+        for fails in (False, True)
+    }
+    # Filling a large store is much faster with a large page cache, and with no wait for the disk.
+    for pragma in ("cache_size = -2000000", "synchronous = OFF", "wal_autocheckpoint = 200000"):
+        with store.engine.connect() as connection:
+            connection.exec_driver_sql(f"PRAGMA {pragma}")
+    for number in range(1, repros):
+        store.repros.keep(repro := _repro(number))
+        own = {"repro_id": repro_id(store.project, repro.name), "revision_id": repro.revision}
+        # Counted from the newest build, so that stores of any size have alike first pages.
+        first_bad = builds if number % 5 else builds - 1 - number * 37 % min(builds, 200)
+        made = [(uuid4(), *rows[n, n >= first_bad]) for n in range(builds) for _ in range(repeats)]
         with transaction(store.engine) as connection:
-            for table, made in zip((ResultRow, LogRow), zip(*rows, strict=True), strict=False):
-                connection.execute(insert(table), [row.model_dump() for row in made])
+            results = [
+                row | own | {"id": key, "finished": row["finished"] + timedelta(microseconds=n)}
+                for n, (key, row, _) in enumerate(made)
+            ]
+            connection.execute(insert(ResultRow), results)
+            connection.execute(insert(LogRow), [log | {"result_id": key} for key, _, log in made])
+            count_results(connection, store.project, Counter(row["outcome"] for row in results))
+
+
+def _repro(number: int) -> Repro:
+    return repro_from_files(f"repro_{number:04}", f"print({number})".encode(), {})
+
+
+def _rows(made: Result) -> tuple[dict[str, Any], dict[str, Any]]:
+    *_, row, log = result_rows("", made)
+    return row.model_dump(), log.model_dump()

@@ -4,24 +4,20 @@ The large store has 1,000 repros on 200 builds, and the small one 100 repros on 
 """
 
 import html
-import os
 import re
-import socket
-import subprocess
 import tempfile
 import time
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import median
 
 import requests
 
-from benchmarks._harness import TORCHBISECT
+from benchmarks._service import open_store, serving
 from benchmarks._store import environment, fill, result
-from runners.common.settings import load_settings
 from runners.repro.repro import repro_from_files
 from service.store.store import Store
 
@@ -30,29 +26,10 @@ BUILDS, READERS, ROUNDS, SECONDS = 200, 20, 15, 30
 
 @contextmanager
 def service(repros: int) -> Iterator[tuple[str, Store]]:
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        port = listener.getsockname()[1]
-    with (
-        tempfile.TemporaryDirectory() as home,
-        Store(
-            load_settings().model_copy(update={"home": Path(home), "database_url": None})
-        ) as store,
-    ):
+    with tempfile.TemporaryDirectory() as home, open_store(Path(home)) as store:
         fill(store, repros, BUILDS)
-        settings = {"HOME": home, "WATCH": "off", "DATABASE_URL": "", "PRIVATE": "off"}
-        variables = os.environ | {f"TORCHBISECT_{name}": value for name, value in settings.items()}
-        with subprocess.Popen(
-            [*TORCHBISECT, "serve", "--port", str(port)], env=variables
-        ) as server:
-            try:
-                while server.poll() is None:
-                    with suppress(requests.ConnectionError):
-                        requests.get(f"http://127.0.0.1:{port}/healthz", timeout=60)
-                        break
-                    time.sleep(0.2)
-                yield f"http://127.0.0.1:{port}/api/v1/grid", store
-            finally:
-                server.terminate()
+        with serving(Path(home)) as url:
+            yield f"{url}/api/v1/grid", store
 
 
 def page_seconds(url: str) -> float:

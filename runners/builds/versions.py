@@ -63,6 +63,12 @@ def _select_installed(text: str, catalog: InstalledCatalog) -> list[Version]:
 
 def _select(item: Item, catalog: Listing) -> list[Version]:
     match item:
+        case Version():
+            return _select_one(item, catalog)
+        case Range():
+            return _select_range(item, catalog)
+        case SpecifierSet():  # before the words, since it raises if it is compared with one
+            return _select_specified(item, catalog)
         case "all":
             return catalog.releases()
         case "latest":
@@ -70,12 +76,6 @@ def _select(item: Item, catalog: Listing) -> list[Version]:
         case "rc":
             newest = catalog.candidates()[-1:]
             return _require_any(newest, _none_listed("release candidate", catalog))
-        case Version():
-            return _select_one(item, catalog)
-        case Range():
-            return _select_range(item, catalog)
-        case SpecifierSet():
-            return _select_specified(item, catalog)
     return [_nightly(item if isinstance(item, date) else None, catalog)]
 
 

@@ -10,7 +10,7 @@ _NUMBER = r"v?(\d{1,20}\.\d{1,20}(?:[\w.+]{0,80}\w)?)"
 _DUMPED = (
     rf"^[ \t]*\[pip3?] NAME=={_NUMBER}",
     rf"^[ \t]*(?:\[conda] +)?NAME(?:==| {{2,}}|\sVersion: ){_NUMBER}",
-    rf"^[ \t*-]*NAME Version \(e\.g\.[^)\n]{0, 100}\): *{_NUMBER}",  # an issue template's question
+    rf"^[ \t*-]*NAME Version \(e\.g\.[^)\n]{{0,100}}\): *{_NUMBER}",  # an issue template's question
 )
 _MENTIONED = (
     r"(?<![\w/-])NAME(?:\[[\w,]+])?[*`]{0,5}(?:\.__version__| version)?[*`]{0,5}(?::| is| ?==?|-)?"

@@ -162,7 +162,7 @@ def parse_header(source: str, origin: str) -> Header:
     """Return a script's header, or the defaults if it has none. `origin` is used in messages."""
     try:
         block = find_block(source)
-        toml, header = block[2] if block else "", f"the header of {origin}"
+        toml, header = block[2] if block else "", f"{origin}: broken header: it"
         HEADER.require(len(toml.lstrip("\n")), header)
         table = load_data(tomllib.loads, toml, header)
         if isinstance(listed := table.get("dependencies"), list):

@@ -7,7 +7,9 @@ from typing import TypeVar
 
 import requests
 from pydantic import TypeAdapter, ValidationError
+from tenacity import RetryCallState, Retrying, retry_if_result
 
+from runners.builds.replies import retry_after
 from runners.common.errors import root_cause_text
 from runners.common.progress import Progress
 from service.history.commit import HistoryError
@@ -48,25 +50,34 @@ class GitHubRequests:
         raise GitHubError("GitHub's reply is empty or damaged.")
 
     def get(self, url: str, accept: str) -> requests.Response | None:
-        for attempt in range(_TRIES):
-            response = self._send(url, accept)
-            if response.ok:
-                return response
-            if response.status_code in (404, 422):
-                return None
-            if response.status_code == 401 and self._token:
-                self._progress.notice("GitHub refuses the token, so it is asked without one.")
-                self._token = None
-                continue
-            seconds = _seconds_to_wait(response, attempt)
-            if seconds is not None and seconds > self._longest_wait:
-                self._refusal = self._describe_limit(seconds)
-                raise GitHubError(self._refusal)
-            if seconds is None or attempt == _TRIES - 1:
-                break
-            with self._progress.step(f"wait {seconds:.0f} s for GitHub"):
-                self._progress.sleep(seconds)
-        raise GitHubError(f"GitHub answers {response.status_code} {response.reason}.")
+        retrying = Retrying(
+            retry=retry_if_result(lambda response: _seconds_to_wait(response, 0) is not None),
+            wait=lambda state: _seconds_to_wait(_reply(state), state.attempt_number - 1) or 0,
+            stop=self._should_stop,
+            sleep=self._wait,
+            retry_error_callback=_reply,
+        )
+        response = retrying(self._send, url, accept)
+        if response.status_code == 401 and self._token:
+            self._progress.notice("GitHub refuses the token, so it is asked without one.")
+            self._token = None
+            return self.get(url, accept)
+        if response.status_code in (404, 422):
+            return None
+        if not response.ok:
+            raise GitHubError(
+                self._refusal or f"GitHub answers {response.status_code} {response.reason}."
+            )
+        return response
+
+    def _should_stop(self, state: RetryCallState) -> bool:
+        if state.upcoming_sleep > self._longest_wait:
+            self._refusal = self._describe_limit(state.upcoming_sleep)
+        return bool(self._refusal) or state.attempt_number == _TRIES
+
+    def _wait(self, seconds: float) -> None:
+        with self._progress.step(f"wait {seconds:.0f} s for GitHub"):
+            self._progress.sleep(seconds)
 
     def _send(self, url: str, accept: str) -> requests.Response:
         headers = {"Accept": accept, "User-Agent": "torchbisect"}
@@ -86,6 +97,12 @@ class GitHubRequests:
         )
 
 
+def _reply(state: RetryCallState) -> requests.Response:
+    assert state.outcome
+    response: requests.Response = state.outcome.result()
+    return response
+
+
 def _seconds_to_wait(response: requests.Response, attempt: int) -> float | None:
     """Return how long to wait before a retry, or None if a retry would not help."""
     headers = response.headers
@@ -93,8 +110,8 @@ def _seconds_to_wait(response: requests.Response, attempt: int) -> float | None:
         return 0.5 * (1 << attempt)
     if response.status_code not in (403, 429):
         return None
-    if headers.get("retry-after", "").isdigit():
-        return int(headers["retry-after"])
+    if (seconds := retry_after(response)) is not None:
+        return seconds
     if (
         headers.get("x-ratelimit-remaining") == "0"
         and headers.get("x-ratelimit-reset", "").isdigit()

@@ -38,7 +38,7 @@ def overdue_jobs(services: Services) -> list[Overdue]:
     """Oldest first. A job that somebody has cancelled is not overdue."""
     rows = services.records.incomplete(datetime.now(UTC) - _SHOWN_FOR)
     return [
-        Overdue(row, row.missing or row.error or "", _due(row, services.settings.watch))
+        Overdue(row, row.missing or row.error or "", next_attempt(row, services.settings.watch))
         for row in rows
         if row.order["news"]
     ]
@@ -60,7 +60,7 @@ def missing_cells(services: Services, job: JobRow) -> str | None:
     return f"{first.repro} on torch {first.version}{more} could not run: {first.result.reason}"
 
 
-def _due(row: JobRow, cron: str) -> datetime | None:
+def next_attempt(row: JobRow, cron: str) -> datetime | None:
     """The pause is 0, 1, 3, 7 and so on times the interval between two checks."""
     if row.status in ACTIVE or row.attempt >= MOST_ATTEMPTS or cron == "off":
         return None

@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import subprocess
 import sys
+import tempfile
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["tests.support.preload", __name__])
@@ -54,6 +55,7 @@ def _run(arguments, variables, log):
 
     os.environ.clear()
     os.environ.update(variables)
+    tempfile.tempdir = None  # so that TMPDIR is read again
     output = os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
     os.dup2(output, 1)
     os.dup2(output, 2)

@@ -39,7 +39,7 @@ class Server:
         self.headers = {}  # sent with every answer
         self.statuses = {}  # path -> statuses to answer with first, one for each request
         self.gates = {}  # path -> an Event that a download of the whole file waits for
-        self.faults = {}  # part of a path -> a name in FAULTS, for as long as it is set
+        self.outages = {}  # part of a path -> a name in FAULTS, for as long as it is set
         self.stopped = threading.Event()
         self._http = ThreadingHTTPServer(("127.0.0.1", 0), _Handler)
         self._http.owner = self
@@ -76,7 +76,7 @@ class _Handler(BaseHTTPRequestHandler):
         server = self.server.owner
         wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "") * server.ranges)
         server.requests.append(("RANGE" if wanted else self.command, self.path))
-        for part, fault in list(server.faults.items()):
+        for part, fault in list(server.outages.items()):
             if part in self.path:
                 return self._misbehave(fault, server.pages.get(self.path, MAINTENANCE))
         if status := server.refusal(self.path, self.headers):

@@ -3,7 +3,9 @@
 import json
 import os
 import subprocess
+import threading
 from contextlib import suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 import requests
@@ -135,3 +137,24 @@ def worker(tmp_path, _processes):
         return _processes[-1].start()
 
     return start
+
+
+@pytest.fixture
+def hook():
+    """A webhook that refuses its first post. Gives its URL, and the posts that it took."""
+    posts, statuses = [], [503]
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            posts.extend([] if statuses else [body | {"key": self.headers["Idempotency-Key"]}])
+            self.send_response(statuses.pop() if statuses else 200)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}/secret-path", posts
+        server.shutdown()

@@ -55,13 +55,13 @@ def test_each_command_names_each_fault_and_then_gives_the_clean_result(
     monkeypatch.setenv("PIP_INDEX_URL", index.simple.replace("//", "//me:hunter2@"))
     path = script(BREAKS_IN_2_8)
     for fault, cause in CAUSES.items():
-        index.faults = {"/": fault}
+        index.outages = {"/": fault}
         for command in commands(path)[: 1 if fault == "nothing" else 3]:
             said = said_by(command, 2)
             assert f"{index.simple}/torch/" in said
             assert cause in said
             assert "hunter2" not in said
-    index.faults = {}
+    index.outages = {}
     require_clean_results(path)
 
 
@@ -71,12 +71,12 @@ def test_each_command_names_each_fault_and_then_gives_the_clean_result(
 def test_with_the_real_pauses_each_command_ends_by_naming_the_fault(index, script, fault, place):
     index.add(wheel("lib", "1.0"))
     path = script(BREAKS_IN_2_8, header='dependencies = ["lib"]')
-    index.faults = {place: fault}
+    index.outages = {place: fault}
     for command in commands(path)["lib" in place :]:
         stops_at_once = command == ["builds"] or place == "/"
         stops_at_once |= place == "/simple/lib/" and fault != "403 of S3"
         assert CAUSES[fault] in said_by(command, 2 if stops_at_once else 3)
-    index.faults = {}
+    index.outages = {}
     require_clean_results(path)
 
 
@@ -97,10 +97,10 @@ def test_a_resolution_that_met_a_fault_is_not_kept(index, script, impatient, pla
         index.add(file)
     index.add(wheel("helper", "1.0"))
     index.add(wheel("numpy", "2.0"))
-    path, index.faults = script(header='dependencies = ["lib"]'), {place: fault}
+    path, index.outages = script(header='dependencies = ["lib"]'), {place: fault}
     is_ambiguous = fault == "403 of S3"  # S3 says the same of a package that it lacks
     assert CAUSES[fault] in said_by(["matrix", path, "--torch", "2.8"], 0 if is_ambiguous else 3)
-    index.faults = {}
+    index.outages = {}
     packages = only(matrix(path, torch="2.8")).conditions.environment.packages
     assert (packages["lib"], packages["numpy"]) == ("2.0", "2.0")
 
@@ -121,9 +121,9 @@ def test_a_faulty_index_among_several_is_not_passed_over(index, script, impatien
         index.add(wheel("lib", "1.0", requires=["helper"]))
         index.add(wheel("helper", "1.0"))
         extra.add(wheel("helper", "2.0"))
-        path, extra.faults = script(header='dependencies = ["lib"]'), {"/helper/": "maintenance"}
+        path, extra.outages = script(header='dependencies = ["lib"]'), {"/helper/": "maintenance"}
         assert extra.simple in only(matrix(path, torch="2.8")).reason
-        extra.faults = {}
+        extra.outages = {}
         assert only(matrix(path, torch="2.8")).conditions.environment.packages["helper"] == "2.0"
     finally:
         extra.stop()
@@ -134,11 +134,11 @@ def test_a_download_that_fails_is_an_error_and_names_its_host(index, script, imp
     path = script()
     matrix(path, torch="2.8")
     cli("cache", "prune", "--all")
-    index.faults = {"/files/": fault}
+    index.outages = {"/files/": fault}
     result = only(matrix(path, torch="2.8", fresh=True))
     assert (result.outcome, result.reason.partition("/files/")[0]) == ("error", index.url)
     assert CAUSES[fault] in result.reason
-    index.faults = {}
+    index.outages = {}
     assert only(matrix(path, torch="2.8", fresh=True)).outcome == "pass"
 
 
@@ -159,16 +159,16 @@ def test_a_long_retry_after_ends_the_command_after_one_request(index):
 
 def test_a_silent_index_is_named_while_the_command_waits(index, impatient, monkeypatch):
     monkeypatch.setattr(progress, "SLOW_SECONDS", 0.1)
-    index.faults = {"/": "nothing"}
+    index.outages = {"/": "nothing"}
     assert said_by(["builds"], 2).startswith(f"Waiting for {index.url.removeprefix('http://')}")
 
 
 def test_a_maintenance_page_does_not_pass_for_an_unlisted_nightly(pytorch, script, impatient):
     pytorch.add("nightly/", "cpu", torch_wheel("2.12.0.dev20260310+cpu"))
-    pytorch.faults = pytorch.second_host.faults = {".whl": "maintenance"}
+    pytorch.outages = pytorch.second_host.outages = {".whl": "maintenance"}
     command = ["matrix", script(), "--torch", "nightly-2026-03-05"]
     assert "Down for maintenance" in said_by(command, 2)
-    pytorch.faults = pytorch.second_host.faults = {}
+    pytorch.outages = pytorch.second_host.outages = {}
     assert "there is no nightly-2026-03-05" in said_by(command, 2)
 
 
@@ -179,7 +179,7 @@ def test_a_listed_nightly_that_is_refused_is_an_error_and_no_skip(pytorch, scrip
 
 
 def test_a_bisection_records_the_outage_that_widened_it(index, script, impatient):
-    index.faults = {"/files/torch-2.8.0": "500"}
+    index.outages = {"/files/torch-2.8.0": "500"}
     path = script("import torch\nassert torch.__version__ < '2.8'")
     wide = bisect(path, good="2.7", bad="2.9", until="release")
     assert (wide.changes[0].after.version, wide.has_untested_builds) == ("2.9.0", True)

@@ -6,9 +6,12 @@ import uuid
 
 import pytest
 
+from runners.common.progress import Progress
+from runners.common.settings import load_settings
 from runners.docker import engine
 from runners.docker.containers import OBJECTS
-from tests.support.commands import cli, only, processes_with, wait_until
+from runners.pipeline.cache import open_cache
+from tests.support.commands import cli, cli_json, only, processes_with, wait_until
 from tests.support.docker import containers
 from tests.support.forked import ForkedCommand
 from torchbisect import BadInputError, matrix
@@ -122,8 +125,24 @@ def test_the_container_of_a_killed_process_stops_and_is_removed_at_the_next_star
     command.kill()
     wait_until(lambda: not processes_with(word))
     assert len(containers(image_prefix)) == 1
-    cli("matrix", script(), "--torch", "2.8")
+    cli("cache", "list")  # a command that has no other use for Docker
     assert containers(image_prefix) == []
+
+
+@pytest.mark.parametrize("cold", [False, True])
+def test_a_volume_counts_toward_the_budget_and_is_evicted(index, script, cold):
+    path = script(f"open('{OBJECTS}/kernel.so', 'wb').write(b'x' * 3_000_000)")
+    assert only(matrix(path, torch="2.8", cold=cold)).outcome == "pass"
+    listed = cli_json("cache", "list")
+    (volume,) = (each for each in listed["others"] if each["bytes"] >= 3_000_000)
+    assert volume["kind"] == "volume"
+    assert listed["bytes"] > volume["bytes"]
+    cache = open_cache(load_settings(), Progress())
+    (record,) = (path for path, each in cache.volumes.by_record().items() if each.size > 10**6)
+    os.utime(record, (0, 0))  # the least recently used
+    cache.trim(listed["bytes"] - 2_000_000)
+    assert record.stem not in [each.name for each in engine.client().volumes.list()]
+    assert cli_json("cache", "list")["environments"] == listed["environments"]
 
 
 @pytest.mark.parametrize("options", ["", 'files = ["helper.py"]'])

@@ -1,7 +1,6 @@
 import json
 import os
 import threading
-from pathlib import Path
 
 import pytest
 
@@ -101,7 +100,7 @@ def test_an_install_that_was_killed_is_not_taken_for_an_environment(index, scrip
         wait_until(lambda: index.downloads("torch"))
         running.kill()
     gate.set()
-    assert list(Path(cache().root).glob("environments/*/pyvenv.cfg"))
+    assert list(load_settings().cache.glob("environments/*/pyvenv.cfg"))
     assert cached_versions() == []
     assert only(matrix(path, torch="2.8")).outcome == "pass"
 

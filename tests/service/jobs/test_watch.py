@@ -1,33 +1,15 @@
 """New builds lead to cells, bisections and posts, with no call."""
 
-import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from service.jobs.overdue import next_attempt
+from service.store.tables import JobRow
 from tests.support.commands import wait_until
 from tests.support.wheels import torch_wheel
 
 EACH_SECOND = "* * * * * *"
-
-
-@pytest.fixture
-def hook():
-    """A webhook that refuses its first post. Gives its URL, and the posts that it took."""
-    posts, statuses = [], [503]
-
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
-            posts.extend([] if statuses else [body])
-            self.send_response(statuses.pop() if statuses else 200)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_port}/secret-path", posts
-        server.shutdown()
 
 
 @pytest.fixture
@@ -109,3 +91,35 @@ def test_a_regression_is_bisected_though_its_first_run_was_an_error(
     nightly(13, "1 / 0")
     wait_until(lambda: posts, 180)
     assert posts[0]["bisection"]["changes"][0]["after"]["version"] == "2.10.0.dev20260312"
+
+
+@pytest.mark.own_cache
+def test_a_build_that_could_not_be_fetched_is_overdue_until_it_has_run(
+    nightly, pytorch, serve, hook, script
+):
+    url, posts = hook
+    nightly(11, "return 1")
+    service = serve(watch=EACH_SECOND, webhook_url=url)
+    service.add(script("from torch.ops import op; op()"))
+    wait_until(lambda: pytorch.requests.count(("GET", "/whl/nightly/cpu/torch/")) > 1)
+    pytorch.outages = pytorch.second_host.outages = {"dev20260312": "403"}
+    nightly(12, "1 / 0")
+    overdue = 'torchbisect_overdue_jobs{device="cpu",kind="matrix"}'
+    wait_until(lambda: f"{overdue} 1.0" in service.get("/metrics"))
+    assert "repro on torch 2.10.0.dev20260312 could not run" in service.get("/")
+    pytorch.outages = pytorch.second_host.outages = {}
+    wait_until(lambda: posts, 180)
+    assert posts[0]["bisection"]["changes"][0]["after"]["version"] == "2.10.0.dev20260312"
+    wait_until(lambda: f"{overdue} 0.0" in service.get("/metrics"))
+    assert "Overdue" not in service.get("/jobs")
+    pytorch.outages = {"/": "maintenance"}
+    wait_until(lambda: "The check for new builds is overdue" in service.get("/"))
+    assert "torchbisect_watch_failing_seconds 0.0\n" not in service.get("/metrics")
+
+
+def test_the_pauses_grow_and_then_the_watch_gives_up():
+    ended = datetime(2026, 3, 1, 12, 30, tzinfo=UTC)
+    rows = [JobRow(status="done", attempt=number, updated=ended) for number in range(1, 9)]
+    due = [next_attempt(row, "17 * * * *") for row in rows]
+    hours = [each and (each - ended) / timedelta(hours=1) for each in due]
+    assert hours == [0, 1, 3, 7, 15, 31, 48, None]
