@@ -68,7 +68,9 @@ def fill(store: Store, repros: int, builds: int, repeats: int = 1) -> None:
             ]
             connection.execute(insert(ResultRow), results)
             connection.execute(insert(LogRow), [log | {"result_id": key} for key, _, log in made])
-            count_results(connection, store.project, Counter(row["outcome"] for row in results))
+            count_results(
+                connection, store.project, Counter(str(row["outcome"]) for row in results)
+            )
 
 
 def _repro(number: int) -> Repro:

@@ -17,12 +17,14 @@ from runners.common.locks import Locks
 from runners.common.progress import Progress
 from runners.common.settings import Settings
 from runners.environments.environment import Pin
+from runners.environments.records import trim_records
 from runners.environments.uv_cache import UNFINISHED, remove_unfinished, sweep
 from runners.environments.volumes import Volumes
 from runners.environments.work_folders import FolderKind, WorkFolders
 
 UNPACKED_RATIO = 2  # torch 2.8.0 and its libraries: 3.9 GB of wheels, 6.8 GB installed
 SPARE_BYTES = 100 * 10**6
+_SHARE_OF_RECORDS, _LEAST_FOR_RECORDS = 10, 200_000  # a tenth of the budget, or this many bytes
 CONTAINER_LOCKS = "torchbisect-" + "[0-9a-f]" * 32  # a pattern; each is named after its container
 
 
@@ -171,10 +173,11 @@ class Cache:
                     remove_unfinished(self.uv_folder)
 
     def clear_leftovers(self) -> None:
-        """Remove unfinished folders, and the wheels that nothing links to."""
+        """Remove unfinished folders, the wheels that nothing links to, and the oldest records."""
         self.clear_unfinished()
         with self.locks.hold("uv"):
             sweep(self.uv_folder)
+            trim_records(self.root, max(self.budget // _SHARE_OF_RECORDS, _LEAST_FOR_RECORDS))
 
     def disk_full_message(self) -> str:
         return (

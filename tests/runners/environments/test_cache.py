@@ -123,3 +123,13 @@ def test_a_version_counts_as_installed_only_for_its_own_package(index, script):
     index.add(wheel("lib", "2.9.1"))
     matrix(script(header='dependencies = ["lib"]'), torch="2.8")
     assert cache().installed() == {("torch", "2.8.0"), ("lib", "2.9.1")}
+
+
+def test_the_oldest_records_go_when_they_take_over_a_tenth_of_the_budget(monkeypatch):
+    monkeypatch.setenv("TORCHBISECT_CACHE_BUDGET", "5MB")
+    (folder := load_settings().cache / "resolutions").mkdir(parents=True)
+    for number in range(60):
+        (folder / f"{number}.json").write_bytes(b"x" * 100_000)
+        os.utime(folder / f"{number}.json", (number, number))
+    cache().trim(5 * MB)
+    assert sorted(path.stem for path in folder.iterdir()) == ["56", "57", "58", "59"]

@@ -1,0 +1,40 @@
+"""The cache's small files: resolutions, metadata and saved replies. Each can be made again.
+
+They are no entries of their own, but some are added for every build, so they too need a limit.
+"""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+_FILES = (
+    *(f"{folder}/*.json" for folder in ("resolutions", "wheel-facts", "warm")),
+    "github/[0-9a-f]*",
+    "hybrids/*/*.json",
+    "uv/simple-v*/**/*.rkyv",
+    "uv/interpreter-v*/*/*.msgpack",
+)
+_OF_ONE_URL = "uv/wheels-v*/url/*/"
+
+
+def trim_records(cache: Path, most_bytes: int) -> None:
+    """Remove the oldest records until the rest fit. uv must not be running."""
+    records = []
+    for path, parts in _records(cache):
+        with suppress(FileNotFoundError):
+            states = [part.lstat() for part in parts]
+            size = sum(state.st_blocks * 512 for state in states)
+            records.append((max(state.st_mtime for state in states), size, path))
+    for _, size, path in sorted(records, reverse=True):
+        if (most_bytes := most_bytes - size) < 0:
+            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+
+
+def _records(cache: Path) -> Iterator[tuple[Path, list[Path]]]:
+    """Yield each record, with the files and folders that it consists of."""
+    yield from ((path, [path]) for pattern in _FILES for path in cache.glob(pattern))
+    for folder in cache.glob(_OF_ONE_URL):
+        parts = [folder, *folder.glob("*"), *folder.glob("*/*")]
+        if not any(part.is_symlink() for part in parts):  # else it leads to a wheel that is kept
+            yield folder, parts
