@@ -22,7 +22,7 @@ FINDINGS = {
         "x = " + "1+" * 400 + "1",
     ],
     "tracebacks": [f'Traceback (most recent call last):\n  File "a", line {DIGITS}, in f\nE: x'],
-    "hunks": ["x = " + "-" * 20_000 + "1", "x = " + "1+" * 400 + "1"],
+    "hunks": ["\rpass", "x = " + "-" * 20_000 + "1", "x = " + "1+" * 400 + "1"],
     "environment files": ["\n\\\n\n", "$ |" * 50_000, "a \\\n" * 100_000],
     "commit messages": [f"A (#{DIGITS[:500]})", "A" + " (#12)" * 30_000 + "."],
     "release notes": [f"#{DIGITS}", "[\n---\n" * 10_000],

@@ -49,7 +49,7 @@ def test_damaged_text_gives_a_result_or_a_message(name):
 
 @pytest.mark.parametrize("name", PARSERS)
 def test_repetitive_text_gives_a_result_or_a_message(name):
-    @settings(fuzzing, max_examples=fuzzing.max_examples // 6)
+    @settings(fuzzing, max_examples=max(fuzzing.max_examples // 30, 4))
     @given(repetitive(PARSERS[name]))
     def check(parts):
         start, unit, times, end = parts

@@ -2,6 +2,7 @@
 
 import ast
 import copy
+import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
@@ -22,7 +23,7 @@ class SourceFile:
 
     def __init__(self, text: str | None) -> None:
         self.text = text
-        self.lines = (text or "").split("\n")
+        self.lines = re.split(r"\r\n?|\n", text or "")  # as Python counts them
 
     @classmethod
     def decode(cls, data: bytes | None) -> "SourceFile":
