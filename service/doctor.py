@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from runners.builds.index import ForbiddenError, read_page
+from runners.builds.index_pages import ForbiddenError, read_page
 from runners.builds.index_settings import without_password
 from runners.common import machine
 from runners.common.errors import SetupError, TorchbisectError, explaining_os_errors

@@ -49,10 +49,14 @@ class Backoff:
         self._is_announced = False
 
     @property
+    def is_blocked(self) -> bool:
+        return isinstance(self._last_failure, NoConnectionError) and not self._has_connected
+
+    @property
     def skipped_for(self) -> RequestError | None:
         """The failure because of which no request should be sent now."""
         failure, seconds = self._last_failure, 0.0
-        if isinstance(failure, NoConnectionError) and not self._has_connected:
+        if self.is_blocked:
             seconds = math.inf
         elif isinstance(failure, NoConnectionError | NoAnswerError):
             seconds = SKIP_SECONDS

@@ -53,6 +53,10 @@ class Catalog:
         """Return why PyTorch's index is unavailable, or None if it is available."""
         return self.pytorch.problem
 
+    @property
+    def refusal(self) -> str | None:
+        return self.pytorch.refusal
+
     @cached_property
     def variants(self) -> list[str]:
         """Return the variants that suit the device and its driver, the preferred one first."""
@@ -188,6 +192,7 @@ class Catalog:
                 continue
             if not from_pytorch and self._settings.upstream and "+" not in wheel.version:
                 lack = f"PyTorch's index has no {'/'.join(self.variants[:3])} wheel of it"
+                lack += f", or refuses to list it: {self.refusal}" if self.refusal else ""
                 what, why = "torch" if self.problem else build, last_error or self.problem or lack
                 self._progress.notice(f"Taking {what} from the package index: {why}.")
             return build

@@ -1,42 +1,18 @@
 """The files that indexes list for a package."""
 
-import re
-from collections.abc import Iterable
-from contextlib import suppress
-from datetime import UTC, datetime
+import threading
 from pathlib import Path
 
 import requests
-from packaging.utils import (
-    InvalidSdistFilename,
-    InvalidWheelFilename,
-    canonicalize_name,
-    parse_sdist_filename,
-    parse_wheel_filename,
-)
-from packaging.version import InvalidVersion
-from pypi_simple import (
-    ACCEPT_JSON_PREFERRED,
-    DistributionPackage,
-    ProjectPage,
-    RepositoryPage,
-    UnsupportedContentTypeError,
-    UnsupportedRepoVersionError,
-)
 
-from runners.builds import replies
 from runners.builds.build import File
-from runners.builds.index_settings import IndexSettings, local_path, without_password
+from runners.builds.index_pages import ACCEPT, ForbiddenError, read_page
+from runners.builds.index_settings import IndexSettings, without_password
 from runners.builds.web import Web
 from runners.common.errors import UnreachableError
 from runners.common.hashing import content_hash
 from runners.common.json_files import JsonFiles
 from runners.common.progress import Progress
-
-_WANTED = "a list of files"
-_LISTING = re.compile(
-    rb"(?i)\.(whl|tar\.gz)\b|pypi:repository-version|links for |index of /|directory listing for"
-)
 
 
 class PackageIndex:
@@ -48,6 +24,8 @@ class PackageIndex:
         self._progress = progress
         self._last_seen = JsonFiles(cache / "listings", list[File])
         self._listed: dict[str, list[File]] = {}
+        self._link_pages: dict[str, requests.Response] = {}
+        self._fetching_links = threading.Lock()
         self.is_down = False
         self.refusals: dict[str, str] = {}  # by package: a 403 that may have hidden some files
 
@@ -76,7 +54,10 @@ class PackageIndex:
 
         def read(url: str, *, is_project_page: bool) -> list[File]:
             try:
-                return read_page(self._web, url, package, is_project_page=is_project_page)
+                fetch = None if is_project_page else self._link_page
+                return read_page(
+                    self._web, url, package, is_project_page=is_project_page, fetch=fetch
+                )
             except ForbiddenError as error:
                 refusals.append(error)
                 return []
@@ -91,7 +72,17 @@ class PackageIndex:
         self._listed[package] = self._last_seen.put(self._key(package), files)
         return files
 
-    def _weigh(self, package: str, files: list[File], refusals: list["ForbiddenError"]) -> None:
+    def forget_link_pages(self) -> None:
+        """A find-links page serves all packages, so it is fetched once until this is called."""
+        self._link_pages = {}
+
+    def _link_page(self, url: str) -> requests.Response:
+        with self._fetching_links:
+            if not (response := self._link_pages.get(url)):  # a reply with an error is false
+                response = self._link_pages[url] = self._web.get(url, headers=ACCEPT)
+            return response
+
+    def _weigh(self, package: str, files: list[File], refusals: list[ForbiddenError]) -> None:
         """Decide whether a 403 is an outage, or only means that an index lacks the package."""
         self.refusals.pop(package, None)
         for error in sorted(refusals, key=lambda error: error.may_be_missing)[:1]:
@@ -106,93 +97,3 @@ class PackageIndex:
 
     def _key(self, package: str) -> str:
         return content_hash(self.locations, package)
-
-
-class ForbiddenError(UnreachableError):
-    """A page answers 403. An index on S3 does that for a missing page too."""
-
-    def __init__(self, url: str, response: requests.Response) -> None:
-        super().__init__(replies.status_text(url, response))
-        self.url = url
-        self.may_be_missing = replies.is_s3_denial(response)
-
-
-def read_page(web: Web, url: str, package: str, *, is_project_page: bool = True) -> list[File]:
-    """Return the package's files on one page, or in one local folder.
-
-    A missing page lists nothing. A page of links that is no project's page may be blank.
-    """
-    if path := local_path(url):
-        return _read_local(path, package)
-    response = web.get(url, headers={"Accept": ACCEPT_JSON_PREFERRED})
-    if response.status_code in (404, 410):
-        return []
-    if response.status_code == 403:
-        raise ForbiddenError(url, response)
-    if not response.ok:
-        raise web.outage(url, replies.status_text(url, response))
-    try:
-        if "json" in response.headers.get("Content-Type", ""):
-            return _as_files(ProjectPage.from_response(response, package).packages, package)
-        files = _read_html(response.content, response.url, package)
-    except (ValueError, RecursionError, UnsupportedContentTypeError, UnsupportedRepoVersionError):
-        raise web.outage(url, replies.wrong_page(url, response.content, _WANTED)) from None
-    if not (files or _is_listing(response.content, may_be_blank=not is_project_page)):
-        raise web.outage(url, replies.wrong_page(url, response.content, _WANTED))
-    return files
-
-
-def _is_listing(page: bytes, *, may_be_blank: bool) -> bool:
-    """Tell a list that has none of the wanted files from a maintenance page or a login form."""
-    if _LISTING.search(page):
-        return True
-    is_bare_markup = bool(page.strip()) and b"<script" not in page.lower()
-    return not replies.page_text(page) and (may_be_blank or is_bare_markup)
-
-
-def _read_html(page: bytes, url: str, package: str) -> list[File]:
-    """Parse an HTML page, with the upload times that pypi-simple reads only from JSON."""
-    links = []
-    for link in RepositoryPage.from_html(page, url).links:
-        links.append(DistributionPackage.from_link(link, package))
-        with suppress(KeyError, ValueError):
-            moment = datetime.fromisoformat(str(link.attrs["data-upload-time"]))
-            links[-1].upload_time = moment.replace(tzinfo=moment.tzinfo or UTC)
-    return _as_files(links, package)
-
-
-def _as_files(links: Iterable[DistributionPackage], package: str) -> list[File]:
-    return [
-        File(
-            filename=link.filename,
-            url=without_password(link.url),
-            version=version,
-            sha256=link.digests.get("sha256"),
-            size=link.size,
-            requires_python=link.requires_python,
-            yanked=link.is_yanked,
-            uploaded=link.upload_time,
-        )
-        for link in links
-        if (version := _version_in(link.filename, package))
-    ]
-
-
-def _read_local(path: Path, package: str) -> list[File]:
-    page = path if path.is_file() else path / "index.html"
-    if page.is_file():
-        return _read_html(page.read_bytes(), page.as_uri(), package)
-    return [
-        File(file.name, file.as_uri(), version, size=file.stat().st_size)
-        for file in path.glob("*")
-        if (version := _version_in(file.name, package))
-    ]
-
-
-def _version_in(filename: str, package: str) -> str | None:
-    parse = parse_wheel_filename if filename.endswith(".whl") else parse_sdist_filename
-    try:
-        name, version, *_ = parse(filename)
-    except (InvalidWheelFilename, InvalidSdistFilename, InvalidVersion):
-        return None
-    return str(version) if name == canonicalize_name(package) else None

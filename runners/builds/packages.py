@@ -14,7 +14,7 @@ from runners.common.errors import BadInputError
 class PackageCatalog:
     """Lists a package's builds, oldest first and without the yanked ones."""
 
-    problem = None
+    problem = refusal = None
 
     def __init__(
         self, package: str, nightly: str | None, index: PackageIndex, facts: FactsReader

@@ -6,7 +6,7 @@ from urllib.parse import quote, urlsplit
 
 from runners.builds import replies
 from runners.builds.build import File, Kind
-from runners.builds.index import ForbiddenError, read_page
+from runners.builds.index_pages import ForbiddenError, read_page
 from runners.builds.variants import CPU
 from runners.builds.web import Web
 from runners.common.errors import NotApplicableError, UnreachableError
@@ -32,6 +32,8 @@ class PyTorchIndex:
         self.missed_pages = 0  # how often `files` had to answer without reading its page
         self._is_enabled = settings.upstream
         self._problem: str | None = None
+        self._refusal: str | None = None
+        self._has_answered = False
         self._listed: set[str] = set()  # the names of the files on the pages that were read
         self._was_pinged = False
         self._complete: set[str] = set()  # the pages that were read, and are not asked for again
@@ -45,6 +47,11 @@ class PyTorchIndex:
     @property
     def problem(self) -> str | None:
         return self._problem if self._is_enabled else "TORCHBISECT_UPSTREAM is off"
+
+    @property
+    def refusal(self) -> str | None:
+        """The 403 of a page, as long as no page has answered. It may be an outage, or no fault."""
+        return None if self._has_answered else self._refusal
 
     def files(self, channel: Kind, variant: str, package: str) -> list[File]:
         """List a variant's wheels. For nightlies, this includes all that were ever listed."""
@@ -132,8 +139,9 @@ class PyTorchIndex:
             if must_exist or not (isinstance(error, ForbiddenError) and error.may_be_missing):
                 self._problem = str(self._web.outage(url, error))
                 return None
+            self._refusal = self._refusal or str(error)
             return []
-        self._problem = None
+        self._problem, self._has_answered = None, True
         return files
 
 

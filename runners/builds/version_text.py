@@ -77,7 +77,7 @@ def _normal(text: str, package: str) -> str:
 
 
 def _bare(word: str) -> str:
-    return word.removeprefix("==").removesuffix(".*")
+    return word.removeprefix("==").removeprefix("-").removesuffix(".*")
 
 
 def _group(words: list[str], text: str) -> list[Item]:

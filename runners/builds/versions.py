@@ -149,7 +149,7 @@ def _nightly(day: date | None, catalog: Listing) -> Version:
 
 
 def _none_listed(kind: str, catalog: Listing) -> str:
-    problem = catalog.problem
+    problem = catalog.problem or catalog.refusal
     return f"no {kind} of {catalog.package} is listed" + (
         f": they are on PyTorch's index, but {problem}" if problem else ""
     )

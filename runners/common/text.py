@@ -44,7 +44,7 @@ def decode(data: bytes, origin: str, encoding: str = "utf-8") -> str:
 
 
 def decode_script(data: bytes, origin: str) -> str:
-    """Decode Python code, which may state its encoding in a coding line (PEP 263).
+    """Decode Python code or requirements, which may state their encoding in a coding line.
 
     That line is rewritten, so that it is still right when the code is saved as UTF-8.
     """

@@ -16,7 +16,8 @@ from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
 from runners.builds.build import Build, File
-from runners.builds.index import ForbiddenError, PackageIndex, read_page
+from runners.builds.index import PackageIndex
+from runners.builds.index_pages import ForbiddenError, read_page
 from runners.builds.target import Target
 from runners.builds.web import Web
 from runners.common.errors import NotApplicableError, SetupError, UnreachableError

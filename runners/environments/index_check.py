@@ -4,23 +4,31 @@ uv takes a 403 or a maintenance page for a package that has no versions. It then
 versions of the packages that need it, and reports success.
 """
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from runners.builds.build import File
 from runners.builds.index import PackageIndex
 from runners.builds.index_settings import local_path
 from runners.builds.web import Web
 from runners.common.parallel import in_parallel
 from runners.common.progress import Progress
-from runners.environments.uv_outages import packages_without_a_version, unreadable_versions
 
 _CONNECTIONS = 8
+# uv's log, where it finds no version of a package in a range, and where it cannot read a wheel.
+_NOT_FOUND = re.compile(r"No compatible version found for: ([a-z0-9][a-z0-9-]*)")
+_RANGE = re.compile(r"compatible version of ([a-z0-9-]+) \((.*)\)\n\w+ No compatible version")
+_UNREADABLE = re.compile(r"`([\w.-]+)==([^`]+)` has (?:an )?invalid")
 
 
 @dataclass(frozen=True)
 class IndexCheck:
     listed: set[str]  # packages that uv could not use, although they have files now
     refusal: str | None  # a 403 that may have hidden some files from uv
+    unseen: list[File]  # listed files of a version that uv looked for in vain
 
 
 def check_indexes(
@@ -35,11 +43,12 @@ def check_indexes(
 
     Among several indexes uv passes over a faulty one in silence, so all of `pinned` is read too.
     """
-    unreadable = unreadable_versions(resolver_log)
-    unusable = packages_without_a_version(resolver_log) | {name for name, _ in unreadable}
+    unreadable = set(_UNREADABLE.findall(resolver_log))
+    unusable = {*_NOT_FOUND.findall(resolver_log), *(name for name, _ in unreadable)}
     remote = [url for url in index.locations if not local_path(url)]
     is_merged = bool(remote and index.locations[1:])
     names = sorted({*unusable, *(pinned if is_merged else ())} - {*by_url})
+    index.forget_link_pages()
     listings = in_parallel(index.read_again, names, _CONNECTIONS, progress)
     files = dict(zip(names, listings, strict=True))
     for name, version in sorted(unreadable):
@@ -47,4 +56,19 @@ def check_indexes(
         if wheels and not local_path(wheels[0].url):
             web.is_served(wheels[0].url)
     refusal = next((index.refusals[name] for name in names if name in index.refusals), None)
-    return IndexCheck({name for name in unusable if files.get(name)}, refusal)
+    unseen = [
+        file
+        for name, wanted in set(_RANGE.findall(resolver_log))
+        for file in _within(wanted, files.get(name, ()))
+        if (name, file.version) not in unreadable
+    ]
+    return IndexCheck({name for name in unusable if files.get(name)}, refusal, unseen)
+
+
+def _within(uv_range: str, files: Iterable[File]) -> list[File]:
+    """A range that is no plain specifier has gaps for versions that uv saw, so it gives nothing."""
+    try:
+        wanted = SpecifierSet("" if uv_range == "*" else uv_range)
+    except InvalidSpecifier:
+        return []
+    return [f for f in files if not f.yanked and wanted.contains(f.version, prereleases=False)]

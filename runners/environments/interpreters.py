@@ -11,7 +11,8 @@ from pydantic import BaseModel, TypeAdapter
 from runners.builds.target import Target
 from runners.common.errors import BadInputError
 from runners.common.progress import Progress
-from runners.environments.uv import Uv, UvError
+from runners.environments.uv import Uv
+from runners.environments.uv_outages import UvError
 
 
 class _Listed(BaseModel):

@@ -11,15 +11,16 @@ from runners.builds.web import Web
 from runners.common.errors import SetupError, UnreachableError
 from runners.common.progress import Progress
 from runners.environments.index_check import IndexCheck, check_indexes
-from runners.environments.uv import Uv, UvError
+from runners.environments.uv import Uv
 from runners.environments.uv_cache import forget_pages
+from runners.environments.uv_outages import UvError
 
 
 @dataclass(frozen=True)
 class Lock:
     packages: list[dict[str, Any]]  # the entries of a pylock.toml
     problem: str | None  # uv's message, if it found no solution
-    refusal: str | None  # a 403 that may have changed this answer
+    check: IndexCheck
 
 
 class Locker:
@@ -40,11 +41,11 @@ class Locker:
         by_url: Collection[str],
     ) -> Lock:
         """`files` hold requirements.in and constraints.txt. `by_url` needs no index."""
-        lock, check = self._lock_once(files, flags, find_links, by_url)
-        if check.listed:  # the fault may have passed, or uv may have cached a faulty page
-            for package in check.listed:
+        lock = self._lock_once(files, flags, find_links, by_url)
+        if lock.check.listed:  # the fault may have passed, or uv may have cached a faulty page
+            for package in lock.check.listed:
                 forget_pages(self._uv_folder, package)
-            lock, _ = self._lock_once(files, flags, find_links, by_url)
+            lock = self._lock_once(files, flags, find_links, by_url)
         return lock
 
     def _lock_once(
@@ -53,7 +54,7 @@ class Locker:
         flags: Sequence[str],
         find_links: Sequence[str],
         by_url: Collection[str],
-    ) -> tuple[Lock, IndexCheck]:
+    ) -> Lock:
         log: list[str] = []
         packages, problem = [], None
         try:
@@ -79,4 +80,4 @@ class Locker:
             forget_pages(self._uv_folder)
             self._progress.notice(f"{error}.")
             raise SetupError(str(error)) from None
-        return Lock(packages, problem, check.refusal), check
+        return Lock(packages, problem, check)

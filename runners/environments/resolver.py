@@ -185,7 +185,7 @@ class Resolver:
         without: list[str],
         refusals: list[str],
     ) -> list[dict[str, Any]]:
-        """Return the entries of a lock. A 403 that may have changed them is added to `refusals`."""
+        """Return a lock's entries. A fault that may have changed them is added to `refusals`."""
         named = [Requirement(text).name for text in requested.requirements]
         siblings = find_siblings(self._pytorch, build, named, preferred)
         links = (f'<a href="{html.escape(_for_resolving(file))}"></a>' for file in siblings.files)
@@ -215,7 +215,9 @@ class Resolver:
             flags += [f"--exclude-newer-package={name}=false" for name in sorted(undated)]
         by_url = [each.name for each in map(Requirement, requested.requirements) if each.url]
         lock = self._locker.lock(files, flags, ["siblings.html"] * bool(siblings.files), by_url)
-        refusals += filter(None, [lock.refusal])
+        refusals += filter(None, [lock.check.refusal])
+        if not self._cutoff and (unseen := target.best_wheel(lock.check.unseen)):
+            refusals.append(f"the index lists {unseen.filename}, but did not show it to uv")
         if lock.problem is None:
             return lock.packages
         if (absent := _absent_package(lock.problem)) not in requested.optional:

@@ -19,7 +19,7 @@ from runners.common.settings import Settings
 from runners.common.supervised import run_supervised, supervise_arguments
 from runners.environments.cache import Cache
 from runners.environments.environment import Pin
-from runners.environments.uv_outages import as_outage, wait_for_host
+from runners.environments.uv_outages import UvError, run_until_fetched
 from runners.failures.noise import printable
 
 # These configure network access. Other UV_ variables would change what is installed.
@@ -28,10 +28,6 @@ _KEPT = re.compile(
     r"|PYTHON_(INSTALL_\w+|DOWNLOADS\w*|PREFERENCE)|(NO_)?MANAGED_PYTHON)"
 )
 _DROPPED = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "PYTHONHOME", "RUST_LOG")
-
-
-class UvError(SetupError):
-    """uv's error message, on one line."""
 
 
 class Uv:
@@ -94,18 +90,13 @@ class Uv:
     def run_online(
         self, urls: Sequence[str], *arguments: str | Path, log: bool = False, **options: Any
     ) -> str:
-        """Run a command that needs the hosts of these URLs. `log` adds the resolver's steps.
-
-        uv says little about a host that fails, and ignores `Retry-After`. So it first runs without
-        retries. If a request fails, that URL is asked for here, which waits for the host or says
-        what is wrong with it. Then uv runs once more.
-        """
+        """Run a command that needs the hosts of these URLs. `log` adds the resolver's steps."""
         urls = [url for url in urls if not local_path(url)]
         waiting = f"Waiting for {' and '.join(sorted(set(map(host_of, urls))))} to send packages."
         seconds, is_install = math.ceil(self._web.seconds), "install" in arguments
 
-        def run(retries: int, timeout: int, *flags: str) -> str:
-            limits = {"UV_HTTP_RETRIES": str(retries), "UV_HTTP_TIMEOUT": str(timeout)}
+        def run(retries: int, *flags: str) -> str:
+            limits = {"UV_HTTP_RETRIES": str(retries), "UV_HTTP_TIMEOUT": str(seconds)}
             logging = {"RUST_LOG": "uv_resolver::resolver=debug"} if log else {}
             with self._progress.if_slow(waiting) if urls else nullcontext():
                 return self.run(*arguments, *flags, defaults=limits | logging, **options)
@@ -114,17 +105,9 @@ class Uv:
             if outage := self._web.skipped_host(urls):
                 with suppress(UvError):  # uv's cache may hold all the wheels
                     if is_install:
-                        return run(0, seconds, "--offline")
+                        return run(0, "--offline")
                 raise outage
-            try:
-                return run(0, seconds)
-            except UvError as error:
-                if not wait_for_host(self._web, str(error), urls if is_install else ()):
-                    raise
-            try:
-                return run(2, 2 * seconds)
-            except UvError as error:
-                raise as_outage(self._web, str(error)) or error from None
+            return run_until_fetched(run, self._web, self._progress, urls if is_install else ())
         except UnreachableError as error:
             self._progress.notice(f"{error}.")
             raise SetupError(str(error)) from None

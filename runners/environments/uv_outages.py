@@ -1,58 +1,67 @@
-"""Recognise the failure of a host in what uv prints."""
+"""Recognise the failure of a host in what uv prints, and run uv again when the host is back."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from runners.builds import replies
 from runners.builds.backoff import RequestError
 from runners.builds.web import Web
-from runners.common.errors import UnreachableError
+from runners.common.errors import SetupError
+from runners.common.progress import Progress
 
 _URL = re.compile(r"https?://[^\s`)]*[^\s`):]")
 _REQUEST_FAILED = re.compile(r"Failed to fetch|error decoding response body|network timeout")
 _NO_ARCHIVE = re.compile(r"Failed to read from zip file|Invalid zip file|invalid package format")
 _TIMED_OUT = re.compile(r"timed out|network timeout")
+_MOST_FAILED_URLS = 4
 
 
-def wait_for_host(web: Web, uv_message: str, urls: Sequence[str]) -> bool:
-    """Return whether a request of uv failed, and its host answers now.
+class UvError(SetupError):
+    """uv's error message, on one line."""
 
-    Raises UnreachableError if the host still fails. `urls` are those that uv was given.
+
+def run_until_fetched(
+    run: Callable[[int], str], web: Web, progress: Progress, wheels: Sequence[str]
+) -> str:
+    """Call `run` with uv's number of retries. Raises UnreachableError if a host keeps failing.
+
+    uv says little about a host that fails, and ignores `Retry-After`. So it first runs without
+    retries. If a request fails, that URL is asked for here, which waits for the host or says what
+    is wrong with it. Then uv runs again, until one URL has failed twice.
     """
-    url = _URL.search(uv_message)
-    if not (url and _REQUEST_FAILED.search(uv_message)):
-        if _NO_ARCHIVE.search(uv_message):  # the host may have sent a web page for a wheel
-            for each in [url[0]] if url else urls:
-                web.is_served(each)
-        return False
-    if _TIMED_OUT.search(uv_message):  # the host has had its time once, so it gets one more try
-        web.backoff(url[0]).record_failure(url[0], RequestError(uv_message))
-    return web.is_served(url[0])
+    failed: list[str] = []
+    retries = 0
+    while True:
+        try:
+            return run(retries)
+        except UvError as error:
+            message = str(error)
+            found = _URL.search(message)
+            if not (found and _REQUEST_FAILED.search(message)):
+                if _NO_ARCHIVE.search(message):  # a host may have sent a web page for a wheel
+                    for each in [found[0]] if found else wheels:
+                        web.is_served(each)
+                raise
+            url, failure = found[0], _failure(message, found[0], web.seconds)
+            is_silent = bool(_TIMED_OUT.search(message))
+            if url in failed or len(failed) == _MOST_FAILED_URLS:
+                if is_silent:
+                    web.backoff(url).record_failure(url, failure)
+                raise web.outage(url, failure) from None
+            if is_silent:  # the host has had its time once, so it is asked only once here
+                progress.say(f"{failure}. Trying again.")
+                web.backoff(url).record_failure(url, RequestError(message))
+            if not web.is_served(url):
+                raise
+            failed.append(url)
+            retries = 0 if is_silent else 2
 
 
-def as_outage(web: Web, uv_message: str) -> UnreachableError | None:
-    """Return the error for a request of uv that failed, or None if uv failed in another way."""
-    if not (_REQUEST_FAILED.search(uv_message) and (found := _URL.search(uv_message))):
-        return None
-    url = found[0]
+def _failure(uv_message: str, url: str, seconds: float) -> RequestError:
     if _TIMED_OUT.search(uv_message):
-        failure: RequestError = replies.silence(url, 2 * web.seconds)
-        web.backoff(url).record_failure(url, failure)
-    elif status := re.search(r"HTTP status \w+ error \((.*?)\)", uv_message):
-        failure = RequestError(f"{replies.shown(url)} answers {status[1]}")
-    elif "response body" in uv_message:
-        failure = replies.cut_off(url)
-    else:
-        cause = uv_message.rpartition(": ")[2]
-        failure = RequestError(f"cannot fetch {replies.shown(url)}: {cause}")
-    return web.outage(url, failure)
-
-
-def packages_without_a_version(resolver_log: str) -> set[str]:
-    """The packages of which uv found no version to try. Their pages may have been faulty."""
-    return set(re.findall(r"No compatible version found for: ([a-z0-9][a-z0-9-]*)", resolver_log))
-
-
-def unreadable_versions(resolver_log: str) -> set[tuple[str, str]]:
-    """The name and version of each wheel that uv passed over because it could not read it."""
-    return set(re.findall(r"`([\w.-]+)==([^`]+)` has (?:an )?invalid", resolver_log))
+        return replies.silence(url, seconds)
+    if status := re.search(r"HTTP status \w+ error \((.*?)\)", uv_message):
+        return RequestError(f"{replies.shown(url)} answers {status[1]}")
+    if "response body" in uv_message:
+        return replies.cut_off(url)
+    return RequestError(f"cannot fetch {replies.shown(url)}: {uv_message.rpartition(': ')[2]}")

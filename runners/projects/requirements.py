@@ -10,7 +10,7 @@ from packaging.utils import canonicalize_name
 
 from runners.builds.target import Target
 from runners.common.errors import SetupError
-from runners.common.text import decode
+from runners.common.text import decode_script
 from runners.projects.tools import groups_of_tools, poetry_requirements
 
 _TEST_GROUPS = ("test", "tests", "testing")
@@ -72,7 +72,9 @@ def without_package(pyproject: dict[str, Any], files: Mapping[str, bytes]) -> li
 
 def listed_in(files: Mapping[str, bytes], path: str, above: Sequence[str] = ()) -> Iterator[str]:
     """Read a requirements file. Options other than `-r` are ignored; a path means the project."""
-    text = decode(files.get(path, b""), path).replace("\\\n", " ") if path not in above else ""
+    text = (
+        decode_script(files.get(path, b""), path).replace("\\\n", " ") if path not in above else ""
+    )
     for line in text.split("\n"):
         words = f" {line}".partition(" #")[0].partition(" --hash")[0].split()
         if words[1:] and words[0] in ("-r", "--requirement"):

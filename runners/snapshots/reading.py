@@ -12,7 +12,7 @@ import yaml
 from runners.common.errors import BadInputError
 from runners.common.limits import CONDA_YAML, ENVIRONMENT
 from runners.common.nesting import load_data
-from runners.common.text import decode, plain_blanks
+from runners.common.text import decode_script, plain_blanks
 from runners.failures.noise import printable
 from runners.snapshots import lists
 from runners.snapshots.locks import read_lock
@@ -33,7 +33,7 @@ def snapshot_text(given: str) -> str:
         return _listing_of(path)
     if not path.exists():
         raise BadInputError(f"{given} is no file, no folder, and no date such as 2026-03-10")
-    return decode(ENVIRONMENT.read_file(path), given)
+    return decode_script(ENVIRONMENT.read_file(path), given)
 
 
 def read_snapshot(text: str, origin: str, python: str | None = None) -> Snapshot:

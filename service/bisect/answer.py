@@ -294,14 +294,6 @@ class Bisection(BaseModel):
     outages: list[str] = []  # what went wrong with indexes meanwhile; such an answer is not reused
 
     @property
-    def has_untested_builds(self) -> bool:
-        """Whether a build could not be set up, or an outage kept a rung from running."""
-        is_error = any(mark.outcome is Outcome.ERROR for step in self.ladder for mark in step.marks)
-        # PyTorch's index may be blocked for good, and then the nightlies are always skipped.
-        reasons = [step.said for step in self.ladder if step.rung != "nightly"]
-        return is_error or any(outage in reason for outage in self.outages for reason in reasons)
-
-    @property
     def exit_status(self) -> int:
         return 0 if self.changes or self.packages else 3
 

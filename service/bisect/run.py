@@ -10,6 +10,7 @@ from packaging.version import Version
 from runners.builds.build import BuildRef
 from runners.builds.packages import PackageCatalog
 from runners.builds.versions import AnyCatalog, select_version
+from runners.builds.web import Web
 from runners.common.errors import BadInputError, TorchbisectError, UnreachableError
 from runners.common.hashing import content_hash
 from runners.options import RunOptions
@@ -18,6 +19,7 @@ from runners.pipeline.pipeline import Pipeline
 from runners.pipeline.requirements import FixedInputs
 from runners.repro.header import PackageSource
 from runners.repro.repro import Repro
+from runners.results.result import Outcome
 from service.bisect.answer import Bisection
 from service.bisect.build_runs import BuildRuns, WarmDisagreedError
 from service.bisect.check_choice import choose_check
@@ -131,10 +133,20 @@ def run_bisection(
                 f"A warm and a cold run disagreed on {build}, so only cold runs count. "
                 "The repro may be flaky."
             )
-        bisection.outages = list(pipeline.indexes.web.outages.values())
-        if will_be_repeated and bisection.outages and bisection.has_untested_builds:
+        web, refusal = pipeline.indexes.web, pipeline.indexes.catalog.refusal
+        bisection.outages = [*web.outages.values(), *filter(None, [refusal])]
+        if will_be_repeated and web.outages and _is_widened(bisection, web):
             raise UnreachableError(bisection.outages[0])
     return bisection
+
+
+def _is_widened(bisection: Bisection, web: Web) -> bool:
+    """Whether a build could not be set up, or a rung was skipped for a host that may come back."""
+    is_error = any(
+        mark.outcome is Outcome.ERROR for step in bisection.ladder for mark in step.marks
+    )
+    hosts = [host for host in web.outages if not web.backoff(f"//{host}").is_blocked]
+    return is_error or any(host in step.said for host in hosts for step in bisection.ladder)
 
 
 def stored_or_new_bisection(

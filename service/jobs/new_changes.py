@@ -20,6 +20,7 @@ from service.matrix.grid import Difference, is_on_the_grid
 from service.search.verdict import Verdict
 from service.store.builds import ids_of
 from service.store.jobs import ACTIVE
+from service.store.tables import JobRow
 
 _RECENT_JOBS = 50
 _MOST_BUILDS_BACK = 150  # to look through for the last build on which a repro ran
@@ -50,9 +51,9 @@ def bisect_new_builds(services: Services, job_id: UUID) -> None:
                 # One bug may break a hundred tests, so only the first of them is bisected.
                 if (each.before, each.after, each.symptom) not in bisected:
                     bisected.add((each.before, each.after, each.symptom))
-                    _bisect(
-                        services, spec, chosen.model_copy(update={"name": repro.name}), repro, each
-                    )
+                    if not _is_bisected(services, job, repro, each):
+                        named = chosen.model_copy(update={"name": repro.name})
+                        _bisect(services, spec, named, repro, each)
 
 
 @dataclass(frozen=True)
@@ -80,8 +81,6 @@ def _bisect(
     before, after = found.before, found.after
     update = {"repros": [chosen], "torch": None, "request": found.request, "news": [after]}
     new = UUID(content_hash(services.store.project, repro.name, spec.device, before, after))
-    if _is_inside_a_bisection(services, spec, repro, found):
-        return
     with services.records.in_turn() as connection:
         if not services.records.get(new, connection):
             services.queue.add(
@@ -89,15 +88,20 @@ def _bisect(
             )
 
 
-def _is_inside_a_bisection(services: Services, spec: JobSpec, repro: Repro, found: _Found) -> bool:
-    """Whether the watch has bisected this change already, across a build that was an error."""
+def _is_bisected(services: Services, matrix: JobRow, repro: Repro, found: _Found) -> bool:
+    """Whether the watch has taken up this change already, across a build that was an error then.
+
+    A build that came out after that bisection, such as a patch release, brings a new change.
+    """
     before, after = Version(found.before), Version(found.after)
     for job in services.records.bisections_of(repro.name):
         other = JobSpec.model_validate(job.order)
-        if not (other.news and other.request and other.device == spec.device):
+        if not (other.news and other.request and other.device == matrix.order["device"]):
             continue
-        first, last = sorted(Version(str(end)) for end in (other.request.good, other.request.bad))
-        if Kind.of(last) is Kind.of(after) and first <= before < after <= last:
+        ends = other.request.torch or f"{other.request.good},{other.request.bad}"
+        first, last = sorted(map(Version, ends.split(",")))
+        is_inside = Kind.of(last) is Kind.of(after) and first <= before < after <= last
+        if is_inside and (after == last or matrix.created < job.created):
             answer = Bisection.model_validate(services.store.bisections.saved(job.id))
             symptoms = [(c.before.signature, c.after.signature) for c in answer.changes]
             symptoms_and_checks = [*symptoms, *(change.check for change in answer.changes)]

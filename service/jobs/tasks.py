@@ -11,7 +11,7 @@ from packaging.version import Version
 from pydantic import BaseModel
 
 from runners.builds.versions import select_versions
-from runners.common.errors import UnreachableError
+from runners.common.errors import TorchbisectError
 from runners.common.hashing import content_hash
 from runners.common.parallel import in_parallel
 from runners.common.progress import Progress
@@ -118,29 +118,33 @@ class JobTasks:
     def _bisect(self) -> None:
         """If an outage gets in the way of the watch's bisection, it is marked for another try."""
         job, missing = self._job, None
+        answer = self._store.bisections.saved(job.id)
+        if answer["status"] == "done":
+            JobRecords(self._store.engine, job.project).set_missing(job, None)
+            return
+        start = Bisection.model_validate(answer | {"status": "running", "summary": ""})
         will_be_repeated = bool(self._spec.news) and job.attempt < MOST_ATTEMPTS
-        try:
-            self._run_bisection(will_be_repeated=will_be_repeated)
-        except UnreachableError as error:
-            missing = printable(str(error)) if will_be_repeated else None
-            raise
-        finally:
-            JobRecords(self._store.engine, job.project).set_missing(job, missing)
+        with self._pipeline() as pipeline:
+            try:
+                self._run_bisection(pipeline, start, will_be_repeated=will_be_repeated)
+            except TorchbisectError as error:
+                if will_be_repeated and pipeline.indexes.web.outages:
+                    missing = printable(str(error))
+                raise
+            finally:
+                JobRecords(self._store.engine, job.project).set_missing(job, missing)
 
-    def _run_bisection(self, *, will_be_repeated: bool) -> None:
-        (repro,) = self._repros().values()
-        answer = self._store.bisections.saved(self._job.id)
-        assert self._spec.request
-        if answer["status"] != "done":
-            start = Bisection.model_validate(answer | {"status": "running", "summary": ""})
-            request = self._spec.request
-            with self._pipeline() as pipeline:
-                subject = pipeline, self._store, repro, request
-                if request.good_env and request.bad_env:
-                    texts = request.good_env, request.bad_env
-                    bisect_environments(*subject, texts, repro.name, start)
-                else:
-                    run_bisection(*subject, repro.name, start, will_be_repeated=will_be_repeated)
+    def _run_bisection(
+        self, pipeline: Pipeline, start: Bisection, *, will_be_repeated: bool
+    ) -> None:
+        (repro,), request = self._repros().values(), self._spec.request
+        assert request
+        subject = pipeline, self._store, repro, request
+        if request.good_env and request.bad_env:
+            texts = request.good_env, request.bad_env
+            bisect_environments(*subject, texts, repro.name, start)
+        else:
+            run_bisection(*subject, repro.name, start, will_be_repeated=will_be_repeated)
 
     def _follow_up(self) -> None:
         """A repeat goes on from the stored results, bisections and best script."""

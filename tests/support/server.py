@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 
 MAINTENANCE = b"""<!DOCTYPE html><html><head><title>Down for maintenance</title></head>
 <body><p>We will be back soon. See our <a href="/status">status page</a>.</p></body></html>"""
-# name -> status, headers and body. Three more faults are in `_Handler._misbehave`.
+# name -> status, headers and body. Four more faults are in `_Handler._misbehave`.
 FAULTS = {
     "429": (429, {}, b"slow down"),
     "429 for an hour": (429, {"Retry-After": "3600"}, b"slow down"),
@@ -93,17 +93,20 @@ class _Handler(BaseHTTPRequestHandler):
     do_HEAD = do_GET  # noqa: N815 - the name is http.server's
 
     def _misbehave(self, fault, data):
+        is_partial = fault in ("cut off", "stall")
         if fault == "nothing":
             self.server.owner.stopped.wait(120)
         elif fault != "hang up":
-            status, headers, body = (200, {}, data) if fault == "cut off" else FAULTS[fault]
+            status, headers, body = (200, {}, data) if is_partial else FAULTS[fault]
             self.send_response(status)
             for name, value in ({"Content-Type": "text/html"} | headers).items():
                 self.send_header(name, value)
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
             if self.command == "GET":
-                self.wfile.write(body[: len(body) // 2] if fault == "cut off" else body)
+                self.wfile.write(body[: len(body) // 2] if is_partial else body)
+            if fault == "stall":
+                self.server.owner.stopped.wait(120)
 
     def _send(self, status, data, content_range=None):
         self.send_response(status)

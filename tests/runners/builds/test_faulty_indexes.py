@@ -21,6 +21,7 @@ CAUSES = {
     "cut off": "cut off",
     "hang up": "does not answer",
     "nothing": "does not answer",
+    "stall": "does not answer",
 }
 BREAKS_IN_2_8 = "import torch\nassert not torch.__version__.startswith('2.8')"
 pytestmark = pytest.mark.own_cache
@@ -56,7 +57,7 @@ def test_each_command_names_each_fault_and_then_gives_the_clean_result(
     path = script(BREAKS_IN_2_8)
     for fault, cause in CAUSES.items():
         index.outages = {"/": fault}
-        for command in commands(path)[: 1 if fault == "nothing" else 3]:
+        for command in commands(path)[: 1 if fault in ("nothing", "stall") else 3]:
             said = said_by(command, 2)
             assert f"{index.simple}/torch/" in said
             assert cause in said
@@ -105,13 +106,24 @@ def test_a_resolution_that_met_a_fault_is_not_kept(index, script, impatient, pla
     assert (packages["lib"], packages["numpy"]) == ("2.0", "2.0")
 
 
-def test_a_fault_that_only_uv_meets_is_not_kept_either(index, script):
+@pytest.mark.parametrize("statuses", [[403], [403, None, 403]])
+def test_a_fault_that_only_uv_meets_is_not_kept_either(index, script, statuses):
     for file in (wheel("lib", "1.0"), wheel("lib", "2.0", requires=["helper"])):
         index.add(file)
     index.add(wheel("helper", "1.0"))
-    index.statuses["/simple/helper/"] = [403]
-    result = only(matrix(script(header='dependencies = ["lib"]'), torch="2.8"))
+    index.statuses["/simple/helper/"] = statuses
+    path = script(header='dependencies = ["lib"]')
+    _, result = (only(matrix(path, torch="2.8")) for _ in range(2))
     assert result.conditions.environment.packages["lib"] == "2.0"
+
+
+@pytest.mark.parametrize(
+    "page",
+    [b"", b'<img src="down.png">', b'<meta http-equiv="refresh">', b"<p>See the links for help"],
+)
+def test_a_page_without_files_must_look_like_a_list(index, page):
+    index.pages["/simple/torch/"] = page
+    assert "and not with a list of files" in said_by(["builds"], 2)
 
 
 def test_a_faulty_index_among_several_is_not_passed_over(index, script, impatient, monkeypatch):
@@ -129,7 +141,7 @@ def test_a_faulty_index_among_several_is_not_passed_over(index, script, impatien
         extra.stop()
 
 
-@pytest.mark.parametrize("fault", ["429 for an hour", "403", "maintenance", "nothing"])
+@pytest.mark.parametrize("fault", ["429 for an hour", "403", "maintenance", "stall"])
 def test_a_download_that_fails_is_an_error_and_names_its_host(index, script, impatient, fault):
     path = script()
     matrix(path, torch="2.8")
@@ -182,5 +194,5 @@ def test_a_bisection_records_the_outage_that_widened_it(index, script, impatient
     index.outages = {"/files/torch-2.8.0": "500"}
     path = script("import torch\nassert torch.__version__ < '2.8'")
     wide = bisect(path, good="2.7", bad="2.9", until="release")
-    assert (wide.changes[0].after.version, wide.has_untested_builds) == ("2.9.0", True)
+    assert wide.changes[0].after.version == "2.9.0"
     assert "answers 500" in wide.outages[0]

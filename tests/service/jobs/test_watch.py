@@ -123,3 +123,40 @@ def test_the_pauses_grow_and_then_the_watch_gives_up():
     due = [next_attempt(row, "17 * * * *") for row in rows]
     hours = [each and (each - ended) / timedelta(hours=1) for each in due]
     assert hours == [0, 1, 3, 7, 15, 31, 48, None]
+
+
+@pytest.mark.own_cache
+@pytest.mark.acceptance
+def test_another_error_a_backport_and_a_fix_are_each_reported(empty_index, serve, hook, script):
+    def release(version, body):
+        empty_index.add(torch_wheel(version, files={"torch/ops.py": f"def op():\n    {body}\n"}))
+
+    url, posts = hook
+    release("2.9.1", "return 1")
+    service = serve(watch=EACH_SECOND, webhook_url=url)
+    service.add(script("from torch.ops import op; op()"))
+    wait_until(lambda: empty_index.requests.count(("GET", "/simple/torch/")) > 1)
+    bodies = {"2.10.0": "1 / 0", "2.9.2": "1 / 0", "2.11.0": "{}['key']", "2.12.0": "return 1"}
+    for number, (version, body) in enumerate(bodies.items()):
+        release(version, body)
+        wait_until(lambda number=number: posts[number:], 120)
+    assert [post["bisection"]["changes"][0]["after"]["version"] for post in posts] == [*bodies]
+
+
+@pytest.mark.own_cache
+@pytest.mark.acceptance
+def test_a_bisection_that_meets_an_outage_is_reported_once_it_is_complete(
+    pytorch, serve, hook, script
+):
+    url, posts = hook
+    service = serve(watch=EACH_SECOND, webhook_url=url)
+    service.add(script("import torch\nassert torch.release < (2, 10)"))
+    wait_until(lambda: pytorch.requests.count(("GET", "/whl/nightly/cpu/torch/")) > 1)
+    pytorch.outages = {"/nightly/": "maintenance"}
+    pytorch.add("", "cpu", torch_wheel("2.10.0+cpu"))
+    overdue = 'torchbisect_overdue_jobs{device="cpu",kind="bisection"} 1.0'
+    wait_until(lambda: overdue in service.get("/metrics"), 120)
+    assert posts == []
+    pytorch.outages = {}
+    wait_until(lambda: posts, 120)
+    assert [(p["bisection"]["status"], p["bisection"]["outages"]) for p in posts] == [("done", [])]
