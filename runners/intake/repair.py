@@ -52,6 +52,9 @@ def readable(block: Block, origin: str) -> tuple[str, list[str]]:
 
 def _repaired(block: Block, origin: str) -> tuple[str, list[str]]:
     code = plain_code(block.code)
+    end = len(code.rstrip("\\ \t\f\n"))
+    if "\\" in code[end:]:  # it continues the last line with nothing
+        code = code[:end] + code[end:].replace("\\", "")
     tries = [code, textwrap.dedent(code), *_with_first_line_aligned(code)]
     for number, text in enumerate(tries):
         if _error_in(text) is None:

@@ -21,6 +21,7 @@ FINDINGS = {
         "Code:\nimport torch\n" + "x = f(x)\n" * 3000,
         "x = " + "1+" * 400 + "1",
     ],
+    "notebooks": ["import torch\n\\"],
     "tracebacks": [f'Traceback (most recent call last):\n  File "a", line {DIGITS}, in f\nE: x'],
     "hunks": ["\rpass", "x = " + "-" * 20_000 + "1", "x = " + "1+" * 400 + "1"],
     "environment files": ["\n\\\n\n", "$ |" * 50_000, "a \\\n" * 100_000],
