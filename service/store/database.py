@@ -90,5 +90,7 @@ def transaction(engine: Engine, *, write: bool = True) -> Iterator[Connection]:
 
 
 def _configure_sqlite(connection: Any, _record: object) -> None:
-    for pragma in ("busy_timeout = 60000", "journal_mode = WAL", "foreign_keys = ON"):
+    # Each connection has its own page cache, which would grow to 2 MB. The kernel has one for all.
+    small_cache = "cache_size = -256"
+    for pragma in ("busy_timeout = 60000", "journal_mode = WAL", "foreign_keys = ON", small_cache):
         connection.execute(f"PRAGMA {pragma}")

@@ -119,7 +119,8 @@ def test_each_regression_is_reported_once_and_nothing_grows(  # noqa: C901
     largest = max(level[3] for level in levels.values())
     print(  # noqa: T201
         f"{len(OUTAGES)} outages, {kills} kills, {len(planted)} changes, {len(posts)} posts; "
-        f"memory, files, threads and cache: {early} to {late}; largest cache {largest}"
+        f"memory, files, threads and cache: {early} to {late}; largest cache {largest}; "
+        f"MB of memory every ten days: {[level[0] // 10**6 for level in steady[::10]]}"
     )
     assert late[0] < 1.05 * early[0]
     assert (late[1] <= early[1] + 4, late[2] <= early[2] + 4) == (True, True)
