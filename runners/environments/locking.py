@@ -17,6 +17,14 @@ from runners.environments.uv_outages import UvError
 
 
 @dataclass(frozen=True)
+class LockInput:
+    files: Mapping[str, str]  # requirements.in, constraints.txt, and what the flags name
+    flags: Sequence[str]
+    find_links: Sequence[str]
+    by_url: Collection[str]  # the packages that need no index
+
+
+@dataclass(frozen=True)
 class Lock:
     packages: list[dict[str, Any]]  # the entries of a pylock.toml
     problem: str | None  # uv's message, if it found no solution
@@ -33,39 +41,26 @@ class Locker:
         self._uv_folder = uv_folder
         self._progress = progress
 
-    def lock(
-        self,
-        files: Mapping[str, str],
-        flags: Sequence[str],
-        find_links: Sequence[str],
-        by_url: Collection[str],
-    ) -> Lock:
-        """`files` hold requirements.in and constraints.txt. `by_url` needs no index."""
-        lock = self._lock_once(files, flags, find_links, by_url)
+    def lock(self, given: LockInput) -> Lock:
+        lock = self._lock_once(given)
         if lock.check.listed:  # the fault may have passed, or uv may have cached a faulty page
             for package in lock.check.listed:
                 forget_pages(self._uv_folder, package)
-            lock = self._lock_once(files, flags, find_links, by_url)
+            lock = self._lock_once(given)
         return lock
 
-    def _lock_once(
-        self,
-        files: Mapping[str, str],
-        flags: Sequence[str],
-        find_links: Sequence[str],
-        by_url: Collection[str],
-    ) -> Lock:
+    def _lock_once(self, given: LockInput) -> Lock:
         log: list[str] = []
         packages, problem = [], None
         try:
             text = self._uv.run_online(
                 self._index.locations,
                 *("pip", "compile", "requirements.in", "-c", "constraints.txt"),
-                *("-o", "pylock.toml", *flags),
+                *("-o", "pylock.toml", *given.flags),
                 log=True,
-                files=files,
+                files=given.files,
                 answer="pylock.toml",
-                find_links=find_links,
+                find_links=given.find_links,
                 on_output=log.append,
             )
             packages = tomllib.loads(text)["packages"]
@@ -74,7 +69,7 @@ class Locker:
         pinned = [entry["name"] for entry in packages]
         try:
             check = check_indexes(
-                self._index, self._web, "".join(log), pinned, by_url, self._progress
+                self._index, self._web, "".join(log), pinned, given.by_url, self._progress
             )
         except UnreachableError as error:
             forget_pages(self._uv_folder)

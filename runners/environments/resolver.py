@@ -23,7 +23,7 @@ from runners.common.progress import Progress
 from runners.environments.cache import Cache
 from runners.environments.constraints import COMPANIONS, known_constraints
 from runners.environments.environment import Environment, Pin
-from runners.environments.locking import Locker
+from runners.environments.locking import Locker, LockInput
 from runners.options import RunOptions
 
 # uv downloads any wheel without a hash, such as a nightly, to lock it. A dummy hash avoids that.
@@ -214,7 +214,8 @@ class Resolver:
             flags += [f"--exclude-newer={self._cutoff}T23:59:59Z"]
             flags += [f"--exclude-newer-package={name}=false" for name in sorted(undated)]
         by_url = [each.name for each in map(Requirement, requested.requirements) if each.url]
-        lock = self._locker.lock(files, flags, ["siblings.html"] * bool(siblings.files), by_url)
+        find_links = ["siblings.html"] * bool(siblings.files)
+        lock = self._locker.lock(LockInput(files, flags, find_links, by_url))
         refusals += filter(None, [lock.check.refusal])
         if not self._cutoff and (unseen := target.best_wheel(lock.check.unseen)):
             refusals.append(f"the index lists {unseen.filename}, but did not show it to uv")
