@@ -1,13 +1,17 @@
+from collections import Counter
+
 import pytest
 
 from runners.builds.build import Build, File
 from runners.builds.target import Target
 from runners.common.hashing import content_hash
+from runners.common.settings import load_settings
 from runners.docker.dockerfile import read_dockerfile
 from runners.environments.environment import Environment, Pin
 from runners.repro.repro import repro_from_files
 from runners.results.result import Conditions
 from service.store.rows import build_id
+from service.store.store import Store
 from tests.compatibility.record import PAUSED, SCALE, publish
 from tests.compatibility.snapshots import RELEASED, lost, recorded, restore_home
 from tests.support.commands import cli, cli_json
@@ -20,6 +24,9 @@ def test_a_recorded_home_shows_its_results_logs_and_bisection_as_before(name, tm
         assert lost(shown, cli_json("show", *words)) == []
     assert "2.8.0" in cli("show", *words).stdout
     assert SCALE in cli("show", "--markdown", *words).stdout
+    with Store(load_settings()) as store:
+        stored = [r for name in store.repros.names() for r in store.results_of(name, 0, 10**6)]
+        assert store.outcome_counts() == Counter(each.outcome for each in stored)
 
 
 def test_the_unfinished_jobs_of_the_released_home_finish(empty_index, serve, tmp_path):
