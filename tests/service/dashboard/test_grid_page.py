@@ -27,7 +27,7 @@ def test_the_pages_lead_to_every_repro_build_and_change(serve):
     pages = "".join(seen.values())
     assert len(set(re.findall(r'href="/results/(.*?)" title', pages))) == 55 * 40
     broken = re.findall(r'name="repro" value="(\w+)', pages)
-    assert set(broken) == {f"repro_{n:04}" for n in range(55) if n % 5 == 0 and n * 37 % 40}
+    assert set(broken) == {f"repro_{n:04}" for n in range(5, 55, 5) if n * 37 % 40 < 39}
     assert "Feb 2026 nightlies of 2.10" in seen["/"]
     assert len(seen["/"].encode()) < 500_000
 
