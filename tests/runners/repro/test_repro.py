@@ -34,7 +34,7 @@ def test_the_revision_follows_files_that_are_brought_along(script):
         ("", 'known-bad = "2.8"', "not a version specifier"),
         ("", 'known-bad = [{match = "("}]', "not a valid regular expression"),
         ("", 'known-bad = [{match = "a{99999999999999999999}"}]', "not a valid regular expression"),
-        pytest.param("a = " + "[" * 2000, "", "nested too deeply", id="deep"),
+        pytest.param("a = " + "[" * 2000, "", "over 100 levels of nesting", id="deep"),
         ("""dependencies = ['a; os_name == "\\n"']""", "", "is not a valid requirement"),
         ("", 'files = ["../secret"]', "must be inside"),
         ("", 'files = ["absent.py"]', "No such file"),
