@@ -1,10 +1,11 @@
 """What the newest builds broke and fixed, over all repros."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
 from runners.builds.build import Kind
+from runners.results.result import Outcome
 from service.checks.check import Direction
 from service.dashboard.views.answers import Answers, ShownChange
 from service.matrix.grid_pages import GridQuery, grid_page
@@ -12,7 +13,8 @@ from service.store.store import Store
 
 _RECENT = 7  # a week of nightlies
 _REACH = 3  # older builds to look at, for a repro that did not run on the one just before
-_MOST_REPROS = 100
+_MOST_REPROS = 50
+_MOST_WITH_ANOTHER_ERROR = 20
 _MOST_NAMED = 3
 
 
@@ -22,6 +24,7 @@ class RecentChanges:
     broken: list[ShownChange]
     fixed: list[ShownChange]
     is_complete: bool
+    has_every_regression: bool
 
     @property
     def headline(self) -> str:
@@ -29,7 +32,8 @@ class RecentChanges:
         broken = (each for each in self.broken if each.change.direction is Direction.REGRESSION)
         names = list(dict.fromkeys(each.row.repro for each in broken))
         if not names:
-            return f"No repro began to fail{where}"
+            among = "" if self.has_every_regression else ", among the first that were checked"
+            return f"No repro began to fail{where}{among}"
         more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
         return f"Newly broken{where}: {', '.join(names[:_MOST_NAMED])}{more}"
 
@@ -40,20 +44,19 @@ def find_recent_changes(store: Store) -> RecentChanges:
     release = [version for version in versions if not version.is_prerelease][-1:]
     later = [version for version in versions if version.is_prerelease and [version] > release]
     later = later[-_RECENT:]
-    found, is_complete = [], True
+    found, is_complete, has_every_regression = [], True, True
     for recent, channels in ((later, []), (release, [Kind.RELEASE])):
         if not recent:
             continue
-        query = GridQuery(
-            channels=channels,
-            changes_only=True,
-            limit=_MOST_REPROS,
-            build_limit=len(recent) + _REACH,
-        )
-        page = grid_page(store, query)
-        is_complete &= page.next_after is None
+        query = GridQuery(channels=channels, changes_only=True, build_limit=len(recent) + _REACH)
+        # An index finds the repros that both pass and fail, but not those whose error changed.
+        with_a_pass = grid_page(store, replace(query, outcomes=[Outcome.PASS], limit=_MOST_REPROS))
+        others = grid_page(store, replace(query, limit=_MOST_WITH_ANOTHER_ERROR))
+        has_every_regression &= with_a_pass.next_after is None
+        is_complete &= others.next_after is None
         found += [
             (page.grid, row, change)
+            for page in (with_a_pass, others)
             for row in page.grid.rows
             for change in page.grid.changes_in(row)[-1:]
             if Version(change.after.conditions.build.version) in recent
@@ -67,4 +70,4 @@ def find_recent_changes(store: Store) -> RecentChanges:
     fixed = [each for each in newest.values() if each.change.direction is Direction.FIX]
     broken = [each for each in newest.values() if each.change.direction is not Direction.FIX]
     named = [f"torch {v}" for v in release] + [f"the builds from {v} on" for v in later[:1]]
-    return RecentChanges(" and ".join(named), broken, fixed, is_complete)
+    return RecentChanges(" and ".join(named), broken, fixed, is_complete, has_every_regression)

@@ -5,6 +5,7 @@ import pytest
 from benchmarks._store import environment, result
 from runners.common.settings import load_settings
 from runners.repro.repro import repro_from_files
+from service.dashboard.views import recent_changes
 from service.matrix.grid import stored_grid
 from service.store import store as store_module
 from service.store.store import Store
@@ -59,6 +60,28 @@ def test_a_page_reads_no_more_results_from_a_larger_store(small_pages, monkeypat
     cli("show")
     cli("show", "a")
     assert len(read) == 2 * 3 + 3
+
+
+def test_repros_that_always_fail_do_not_hide_a_new_regression(monkeypatch):
+    monkeypatch.setattr(recent_changes, "_MOST_REPROS", 1)
+    monkeypatch.setattr(recent_changes, "_MOST_WITH_ANOTHER_ERROR", 1)
+    fill("abcdef", range(3, 5))
+    fill("z", range(2, 5))
+    with Store(load_settings()) as store:
+        found = recent_changes.find_recent_changes(store)
+    assert (found.headline.rpartition(": ")[2], found.is_complete) == ("z", False)
+
+
+def test_the_headline_says_when_it_may_have_missed_a_regression(monkeypatch):
+    monkeypatch.setattr(recent_changes, "_MOST_REPROS", 1)
+    monkeypatch.setattr(recent_changes, "_MOST_WITH_ANOTHER_ERROR", 1)
+    fill("z", range(2, 5))
+    with Store(load_settings()) as store:
+        store.repros.keep(fixed := repro_from_files("a", b"pass", {}))
+        for day in (3, 4):
+            store.add_result("a", result(fixed, environment(day), fails=day == 3))
+        headline = recent_changes.find_recent_changes(store).headline
+    assert headline.endswith("among the first that were checked")
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
