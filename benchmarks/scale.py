@@ -1,7 +1,7 @@
 """`show` and each page of the dashboard, with 2 million results against 200,000.
 
 The small store has 1,000 repros on 200 builds. The large ones have ten times the repros, ten times
-the builds, or ten runs in each cell. A folder as the argument keeps the stores, about 12 GB, for
+the builds, or ten runs in each cell. A folder as the argument keeps the stores, about 6 GB, for
 the next call.
 """
 

@@ -6,7 +6,7 @@ from functools import lru_cache
 from itertools import groupby
 
 from packaging.version import Version
-from sqlalchemy import Engine, exists
+from sqlalchemy import Engine, exists, func
 from sqlmodel import col, select
 
 from runners.builds.build import Build, Kind
@@ -38,11 +38,21 @@ class Builds:
         self._engine = engine
         self._project = project
         self.get = lru_cache(_CACHED_ROWS)(self._read)  # a build's row never changes
+        project_of = select(ReproRow.project).where(ReproRow.id == ResultRow.repro_id)
+        self._is_used = exists().where(
+            col(ResultRow.build_id) == BuildRow.id, project_of.scalar_subquery() == project
+        )
+        # These two take counts as their keys. Builds and results are never deleted.
+        self._has_unused = lru_cache(1)(self._read_has_unused)
         self._columns = lru_cache(1)(self._read_columns)
 
     def columns(self) -> Sequence[Column]:
         """The versions on which the project has a result, newest first."""
-        return self._columns(sum(outcome_counts(self._engine, self._project).values()))
+        builds = first(self._engine, select(func.count()).select_from(BuildRow))
+        if not self._has_unused(builds):
+            return self._columns(builds, 0)
+        # Another project stored a build, so any new result of ours may add a column.
+        return self._columns(builds, sum(outcome_counts(self._engine, self._project).values()))
 
     def with_results(self, repros: Sequence[str], columns: Sequence[Column]) -> Iterator[Column]:
         """Yield the columns on which a current revision of these repros ran. It reads lazily."""
@@ -62,13 +72,13 @@ class Builds:
     def _read(self, key: str) -> Build:
         return read_build(first(self._engine, select(BuildRow).where(BuildRow.id == key)))
 
-    def _read_columns(self, _results: int) -> Sequence[Column]:
-        project = select(ReproRow.project).where(ReproRow.id == ResultRow.repro_id)
-        used = exists().where(
-            col(ResultRow.build_id) == BuildRow.id, project.scalar_subquery() == self._project
-        )
+    def _read_has_unused(self, _builds: int) -> bool:
+        return bool(first(self._engine, select(BuildRow.id).where(~self._is_used).limit(1)))
+
+    def _read_columns(self, _builds: int, _results: int) -> Sequence[Column]:
         kind = col(BuildRow.details)["kind"].as_string()
-        query = select(BuildRow.version, kind, BuildRow.id).where(BuildRow.package == "torch", used)
+        query = select(BuildRow.version, kind, BuildRow.id)
+        query = query.where(BuildRow.package == "torch", self._is_used)
         published = [
             (_parsed(version), Kind(kind or Kind.RELEASE), key)
             for version, kind, key in fetch(self._engine, query)

@@ -159,8 +159,8 @@ class Store:
 
     def result(self, result_id: UUID) -> Result | None:
         """Return one result with its log, which is empty once it has expired."""
-        own = col(ResultRow.repro_id).in_(
-            select(ReproRow.id).where(ReproRow.project == self.project)
+        own = exists().where(
+            col(ReproRow.id) == ResultRow.repro_id, col(ReproRow.project) == self.project
         )
         for result in self._results(col(ResultRow.id) == result_id, own):
             log = first(self.engine, select(LogRow).where(LogRow.result_id == result_id))

@@ -84,6 +84,18 @@ def test_the_headline_says_when_it_may_have_missed_a_regression(monkeypatch):
     assert headline.endswith("among the first that were checked")
 
 
+def test_a_build_becomes_a_column_with_the_projects_first_result_on_it():
+    repro, settings = repro_from_files("a", b"pass", {}), load_settings()
+    with Store(settings) as ours, Store(settings.model_copy(update={"project": "b"})) as theirs:
+        counts = []
+        for store, day in ((ours, 0), (ours, 1), (theirs, 2), (ours, 2)):
+            store.repros.keep(repro)
+            store.add_result("a", added := result(repro, environment(day), fails=False))
+            counts.append(len(ours.builds.columns()))
+        assert counts == [1, 2, 2, 3]
+        assert (ours.result(added.id).id, theirs.result(added.id)) == (added.id, None)
+
+
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
 def test_repeats_are_counted_and_still_show_that_a_cell_is_flaky(database, request):
     if database == "postgres":
