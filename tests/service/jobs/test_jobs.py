@@ -33,7 +33,7 @@ from dbos import DBOS
 def workflow(register=DBOS.workflow, **options):
     def decorate(function):
         def upgraded(*arguments):
-            print("upgraded", options["name"])
+            print("upgraded " + options["name"])  # one string, which other threads cannot split
             return function(*arguments)
         upgraded.__qualname__ = function.__qualname__
         return register(**options)(upgraded)
