@@ -88,12 +88,12 @@ def _print_page(found: GridPage, page: GridQuery, subject: str | None, *, is_fir
     if found.next_build_offset:  # pages overlap by one build, so that no change is hidden
         more.append(f"Older builds: {command(page.after, found.next_build_offset - 1)}")
     if found.grid.rows:
-        parts = render_matrix(found.grid)
+        parts = render_matrix(found.grid, is_one_page=bool(more) or not is_first)
     elif is_first and not more:
         parts = [plain("Nothing is stored yet. Run: torchbisect matrix")]
     else:
-        parts = [plain("This part of the grid has no results.")]
-    hint = ["This is a part of the grid, and --all shows the whole."] * bool(more)
+        parts = [plain("This page of the grid has no results.")]
+    hint = ["The grid has more pages. Add --all to see all of it."] * bool(more)
     print_parts([*parts, *map(plain, hint + more)])
 
 

@@ -75,8 +75,9 @@ class GridView:
         return mark
 
 
-def render_matrix(grid: Grid) -> list[RenderableType]:
-    return [plain(grid_headline(grid), "bold"), Text(), *render_table(grid), *render_findings(grid)]
+def render_matrix(grid: Grid, *, is_one_page: bool = False) -> list[RenderableType]:
+    headline = "On this page of the grid: " * is_one_page + grid_headline(grid)
+    return [plain(headline, "bold"), Text(), *render_table(grid), *render_findings(grid)]
 
 
 def render_table(grid: Grid) -> list[RenderableType]:

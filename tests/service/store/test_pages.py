@@ -45,6 +45,15 @@ def test_show_prints_one_page_and_the_commands_for_the_next(small_pages):
     assert "15 cells" in cli("show", "--all").stdout
 
 
+def test_the_first_line_of_a_page_speaks_only_for_that_page(small_pages):
+    fill("ab", range(1, 3))
+    assert cli("show").stdout.startswith("Nothing new failed.")
+    fill("c", range(2, 4))
+    assert cli("show").stdout.startswith("On this page of the grid: Nothing new failed.")
+    assert cli("show", "--after", "b").stdout.startswith("On this page of the grid: 1 new failure")
+    assert cli("show", "--all").stdout.startswith("1 new failure")
+
+
 def test_a_repros_page_has_the_builds_that_it_ran_on(small_pages):
     fill(["old"], range(2))
     fill(["new"], range(10, 15))
