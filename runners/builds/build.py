@@ -72,6 +72,10 @@ class Kind(StrEnum):
             return cls.NIGHTLY
         return cls.CANDIDATE if version.is_prerelease else cls.RELEASE
 
+    @property
+    def is_published(self) -> bool:
+        return self not in (Kind.COMMIT, Kind.INSTALLED)
+
 
 @dataclass(frozen=True)
 class Build:
@@ -104,7 +108,7 @@ class Build:
 
     @property
     def is_published(self) -> bool:
-        return self.kind not in (Kind.COMMIT, Kind.INSTALLED)
+        return self.kind.is_published
 
     @property
     def installed(self) -> "Build":

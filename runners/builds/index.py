@@ -85,15 +85,17 @@ class PackageIndex:
     def _weigh(self, package: str, files: list[File], refusals: list[ForbiddenError]) -> None:
         """Decide whether a 403 is an outage, or only means that an index lacks the package."""
         self.refusals.pop(package, None)
-        for error in sorted(refusals, key=lambda error: error.may_be_missing)[:1]:
-            must_exist = package == "torch" or self._last_seen.get(self._key(package))
-            if not files and (must_exist or not error.may_be_missing):
-                raise self._web.outage(error.url, error)
-            if not (files and error.may_be_missing):
-                self.refusals[package] = str(error)
-            if not error.may_be_missing:
-                self._web.outage(error.url, error)
-                self._progress.notice(f"{error}. Using the other indexes.")
+        if not refusals:
+            return
+        error = min(refusals, key=lambda error: error.may_be_missing)
+        must_exist = package == "torch" or self._last_seen.get(self._key(package))
+        if not files and (must_exist or not error.may_be_missing):
+            raise self._web.outage(error.url, error)
+        if not (files and error.may_be_missing):
+            self.refusals[package] = str(error)
+        if not error.may_be_missing:
+            self._web.outage(error.url, error)
+            self._progress.notice(f"{error}. Using the other indexes.")
 
     def _key(self, package: str) -> str:
         return content_hash(self.locations, package)

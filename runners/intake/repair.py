@@ -40,6 +40,7 @@ _NAMES = {
     }.items()
     for name in names.split()
 }
+_ALL_MODULES = _MODULES | {name: f"import {name}" for name in sys.stdlib_module_names}
 _MOST_REPAIRS = 20
 
 
@@ -120,8 +121,7 @@ def imports_for(names: Iterable[str], tree: ast.Module) -> dict[str, str]:
         for n in ast.walk(tree)
         if isinstance(n, ast.Attribute) and isinstance(n.value, ast.Name)
     }
-    modules = _MODULES | {name: f"import {name}" for name in sys.stdlib_module_names}
-    known = _NAMES | {name: modules[name] for name in owners & modules.keys()}
+    known = _NAMES | {name: _ALL_MODULES[name] for name in owners & _ALL_MODULES.keys()}
     return {name: known[name] for name in names if name in known}
 
 

@@ -68,7 +68,7 @@ class Commit:
     def stacked_on(self) -> list[int]:
         """The pull requests below it in a ghstack."""
         lines = re.findall(r"(?m)^ghstack dependencies: (.*)", self.message)
-        return _as_numbers(re.findall(r"#(\d+)", "".join(lines[-1:])))
+        return pull_request_numbers(re.findall(r"#(\d+)", "".join(lines[-1:])))
 
     @property
     def built_from(self) -> str | None:
@@ -103,7 +103,7 @@ class Commit:
             if (number := each.reverted_pull_request)
             if number == own or f'"{title} (#' in each.title
         ]
-        return _first([*quoted, *(n for n in _as_numbers(said) if n != own), *same])
+        return _first([*quoted, *(n for n in pull_request_numbers(said) if n != own), *same])
 
     @property
     def _first_title(self) -> str:
@@ -141,10 +141,10 @@ def line_of_descent(ancestor: str, descendant: str, parents: dict[str, list[str]
 
 
 def _first(numbers: Sequence[str | int]) -> int | None:
-    return next(iter(_as_numbers(numbers)), None)
+    return next(iter(pull_request_numbers(numbers)), None)
 
 
-def _as_numbers(found: Sequence[str | int]) -> list[int]:
+def pull_request_numbers(found: Sequence[str | int]) -> list[int]:
     """A longer row of digits is no number of a pull request."""
     return [int(each) for each in found if len(str(each)) <= _MOST_DIGITS]
 

@@ -8,6 +8,8 @@ from itertools import zip_longest
 from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 
+from service.history.commit import pull_request_numbers
+
 _INCOMPATIBLE = r"backwards?[- ]incompatible( changes?)?|(bc[- ])?breaking( changes?)?"
 # In these sections an entry may be a heading, with its text below it.
 _LONG_ENTRIES = rf"{_INCOMPATIBLE}|deprecations?|tracked regressions?"
@@ -17,7 +19,6 @@ _SECTIONS = (
 )
 _LISTS = ("bullet_list", "ordered_list")
 _LONGEST_TEXT = 400
-_MOST_DIGITS = 9
 _MOST_CHARACTERS = 10**6
 
 
@@ -71,7 +72,7 @@ def _numbers(node: SyntaxTreeNode, repository: str) -> set[int]:
         found += re.findall(address, node.content, re.IGNORECASE)
     else:
         return {number for child in node.children for number in _numbers(child, repository)}
-    return {int(digits) for digits in found if len(digits) <= _MOST_DIGITS}
+    return set(pull_request_numbers(found))
 
 
 def _text(block: SyntaxTreeNode) -> str:

@@ -118,9 +118,10 @@ class JobTasks:
     def _bisect(self) -> None:
         """If an outage gets in the way of the watch's bisection, it is marked for another try."""
         job, missing = self._job, None
+        records = JobRecords(self._store.engine, job.project)
         answer = self._store.bisections.saved(job.id)
         if answer["status"] == "done":
-            JobRecords(self._store.engine, job.project).set_missing(job, None)
+            records.set_missing(job, None)
             return
         start = Bisection.model_validate(answer | {"status": "running", "summary": ""})
         will_be_repeated = bool(self._spec.news) and job.attempt < MOST_ATTEMPTS
@@ -132,7 +133,7 @@ class JobTasks:
                     missing = printable(str(error))
                 raise
             finally:
-                JobRecords(self._store.engine, job.project).set_missing(job, missing)
+                records.set_missing(job, missing)
 
     def _run_bisection(
         self, pipeline: Pipeline, start: Bisection, *, will_be_repeated: bool

@@ -76,13 +76,12 @@ class Builds:
         return bool(first(self._engine, select(BuildRow.id).where(~self._is_used).limit(1)))
 
     def _read_columns(self, _builds: int, _results: int) -> Sequence[Column]:
-        kind = col(BuildRow.details)["kind"].as_string()
-        query = select(BuildRow.version, kind, BuildRow.id)
+        query = select(BuildRow.version, col(BuildRow.details)["kind"].as_string(), BuildRow.id)
         query = query.where(BuildRow.package == "torch", self._is_used)
         published = [
-            (_parsed(version), Kind(kind or Kind.RELEASE), key)
-            for version, kind, key in fetch(self._engine, query)
-            if kind not in (Kind.COMMIT, Kind.INSTALLED)
+            (_parsed(version), kind, key)
+            for version, stored, key in fetch(self._engine, query)
+            if (kind := Kind(stored or Kind.RELEASE)).is_published
         ]
         published.sort(key=lambda row: row[0], reverse=True)
         groups = ((version, [*rows]) for version, rows in groupby(published, lambda row: row[0]))

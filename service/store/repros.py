@@ -93,9 +93,7 @@ class Repros:
         limit: int | None = None,
     ) -> list[str]:
         """Return names in the database's sort order. `filters` are conditions on `ReproRow`."""
-        query = select(ReproRow.name).where(ReproRow.project == self._project, *filters)
-        if archived is not None:
-            query = query.where(ReproRow.archived == archived)
+        query = self._select_names(*filters, archived=archived)
         if containing:
             query = query.where(col(ReproRow.name).icontains(containing, autoescape=True))
         query = query.where(ReproRow.name > after).order_by(ReproRow.name).limit(limit)
@@ -110,8 +108,7 @@ class Repros:
 
     def first_names(self, count: int, *filters: Any, archived: bool | None = None) -> list[str]:
         """Return the first names in Python's sort order, so that others can be merged in."""
-        query = select(ReproRow.name).where(ReproRow.project == self._project, *filters)
-        query = query.where(*[ReproRow.archived == archived] * (archived is not None))
+        query = self._select_names(*filters, archived=archived)
         return list(fetch(self._engine, query.order_by(self._name).limit(count)))
 
     def tests_of(self, suite: str) -> list[str]:
@@ -152,6 +149,10 @@ class Repros:
             query = select(RevisionRow.project).where(RevisionRow.id == current)
             hashes.add((first(self._engine, query) or {}).get("files"))
         return len(hashes) > 1
+
+    def _select_names(self, *filters: Any, archived: bool | None) -> Any:
+        query = select(ReproRow.name).where(ReproRow.project == self._project, *filters)
+        return query if archived is None else query.where(ReproRow.archived == archived)
 
     def _change(self, name: str) -> Any:
         return update(ReproRow).where(col(ReproRow.id) == repro_id(self._project, name))
