@@ -59,7 +59,7 @@ def timers(home: Path) -> Iterator[dict[str, Timer]]:
             return time.perf_counter() - started
 
         def finished(kind: str, **body: Any) -> str:
-            """A job that is cancelled at once has a page, and needs no index."""
+            """A job that is cancelled at once has a page, and installs nothing."""
             key = session.post(f"{url}/api/v1/{kind}", json=body, timeout=600).json()["id"]
             session.post(f"{url}/api/v1/{kind}/{key}/cancel", timeout=600)
             return f"/{kind}/{key}"
