@@ -2,6 +2,7 @@
 
 import ast
 import builtins
+import keyword
 import re
 from collections import Counter
 from collections.abc import Iterator
@@ -98,7 +99,7 @@ def _call_tests(
     taken = {*_assigned(tree), *(getattr(node, "name", "") for node in tree.body), *dir(builtins)}
     fixtures |= _PYTEST_FIXTURES
     for name, test, decorators in named:
-        grids = list(_parameters(decorators))
+        grids = [grid for grid in _parameters(decorators) if all(map(_is_variable, grid[0]))]
         given = [each for names, _ in grids for each in names]
         lacking = [each for each in _required(test) if each not in (*given, "self")]
         if unknown := [each for each in lacking if each not in fixtures]:
@@ -130,6 +131,10 @@ def _call_test_cases(cases: list[ast.ClassDef], tree: ast.Module, calls: Calls) 
     else:
         load = "unittest.TestLoader().loadTestsFromTestCase"
         calls.lines += [f"{load}({case.name}).debug()" for case in runnable]
+
+
+def _is_variable(name: str) -> bool:
+    return name.isidentifier() and not keyword.iskeyword(name)
 
 
 def _gets_arguments(test: _Function) -> bool:

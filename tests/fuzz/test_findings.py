@@ -20,6 +20,8 @@ FINDINGS = {
         "It works on <1.> and fails on <.>.\n```\nimport torch\n```\n",
         "Code:\nimport torch\n" + "x = f(x)\n" * 3000,
         "x = " + "1+" * 400 + "1",
+        'import pytest\n@pytest.mark.parametrize("n, 0m", [1])\ndef test_it(n): pass\n',
+        'import pytest\n@pytest.mark.parametrize("if", [1])\ndef test_it(): pass\n',
     ],
     "notebooks": ["import torch\n\\"],
     "tracebacks": [f'Traceback (most recent call last):\n  File "a", line {DIGITS}, in f\nE: x'],
