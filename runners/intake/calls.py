@@ -1,12 +1,11 @@
 """Call the tests or functions that a script defines and never calls."""
 
 import ast
-import builtins
-import keyword
 import re
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, field
+
+from runners.intake.parametrize import names_bound_in, parametrize_calls, read_grids, write_loops
 
 _Function = ast.FunctionDef | ast.AsyncFunctionDef
 _RUNNERS = re.compile(
@@ -85,28 +84,34 @@ def _call_tests(
     """Call each test directly where that is possible, so that its exception ends the script."""
     cases = [node for node in classes if any("TestCase" in ast.unparse(b) for b in node.bases)]
     is_case = set(cases)
-    named = [(test.name, test, test.decorator_list) for test in tests] + [
-        (f"{owner.name}().{test.name}", test, owner.decorator_list + test.decorator_list)
-        for owner in classes
-        if owner not in is_case
-        for test in _tests_of(owner)
-    ]
+    named = [(test.name, test, test.decorator_list, set[str]()) for test in tests]
+    for owner in (each for each in classes if each not in is_case):
+        own = set(names_bound_in(owner))
+        named += [
+            (f"{owner.name}().{test.name}", test, owner.decorator_list + test.decorator_list, own)
+            for test in _tests_of(owner)
+        ]
     defined = [node for node in ast.walk(tree) if isinstance(node, _Function)]
     fixtures = {
         f.name for f in defined if any("fixture" in ast.unparse(d) for d in f.decorator_list)
     }
     needs_pytest = bool(fixtures) or any(_PYTEST_SETUP.fullmatch(f.name) for f in defined)
-    taken = {*_assigned(tree), *(getattr(node, "name", "") for node in tree.body), *dir(builtins)}
+    taken = set(names_bound_in(tree))
     fixtures |= _PYTEST_FIXTURES
-    for name, test, decorators in named:
-        grids = [grid for grid in _parameters(decorators) if all(map(_is_variable, grid[0]))]
-        given = [each for names, _ in grids for each in names]
-        lacking = [each for each in _required(test) if each not in (*given, "self")]
-        if unknown := [each for each in lacking if each not in fixtures]:
+    for name, test, decorators, class_names in named:
+        marks = parametrize_calls(decorators)
+        grids = read_grids(marks, test.args, class_names)
+        given = {each for grid in grids or [] for each in grid.names}
+        lacking = [each for each in _required(test) if each not in given and each != "self"]
+        if grids is None and all("mark." in ast.unparse(mark.func) for mark in marks):
+            needs_pytest = True
+            calls.add(test.name)
+        elif unknown := [each for each in lacking if each not in fixtures]:
             calls.cannot_call(test.name, unknown)
-            continue
-        needs_pytest |= bool(lacking) or any("param(" in values for _, values in grids)
-        calls.add(test.name, *_loops(name, test, grids, taken))
+        else:
+            needs_pytest |= bool(lacking)
+            loops, arguments = write_loops(grids or [], taken)
+            calls.add(test.name, *loops, "    " * len(loops) + _call(test, name, arguments))
     if needs_pytest and calls.called:
         calls.lines = [_RUN_PYTEST]
         calls.called += [case.name for case in cases]
@@ -133,31 +138,8 @@ def _call_test_cases(cases: list[ast.ClassDef], tree: ast.Module, calls: Calls) 
         calls.lines += [f"{load}({case.name}).debug()" for case in runnable]
 
 
-def _is_variable(name: str) -> bool:
-    return name.isidentifier() and not keyword.iskeyword(name)
-
-
 def _gets_arguments(test: _Function) -> bool:
     return any(re.search(r"patch|parameterized|given", ast.unparse(d)) for d in test.decorator_list)
-
-
-def _loops(
-    name: str, test: _Function, grids: list[tuple[list[str], str]], taken: set[str]
-) -> Iterator[str]:
-    """Write one loop for each `parametrize`, with variables that replace none of the script's."""
-    variables = {each: each + "_" * (each in taken) for names, _ in grids for each in names}
-    for depth, (names, values) in enumerate(grids):
-        yield f"{'    ' * depth}for {', '.join(map(variables.__getitem__, names))} in {values}:"
-    yield "    " * len(grids) + _call(test, name, [f"{a}={b}" for a, b in variables.items()])
-
-
-def _parameters(decorators: list[ast.expr]) -> Iterator[tuple[list[str], str]]:
-    for node in decorators:
-        match node:
-            case ast.Call(function, [names, values, *_]) if ast.unparse(function).endswith(
-                "parametrize"
-            ):
-                yield re.findall(r"\w+", ast.unparse(names)), ast.unparse(values)
 
 
 def _call(node: _Function, name: str, arguments: list[str]) -> str:

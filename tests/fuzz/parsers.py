@@ -200,6 +200,13 @@ def test_it(n):
     torch.cuda.synchronize()
     print(f"{torch.cuda.max_memory_allocated()} {x.cuda()}")
 """
+_GRIDS = """\
+import pytest, torch
+@pytest.mark.parametrize("a, b", [(1, 2)], ids=str)
+class TestIt:
+    @pytest.mark.parametrize(["c", "d"], [(3, 4)])
+    async def test_it(self, a, b, *, c, d): pass
+"""
 _REPRO = (Path(__file__).parents[2] / "repros" / "subclass_backward.py").read_text()
 _REPORTS = [
     f"It works on torch 2.7, but fails on 2.8.\n\n```python\n{_REPRO}```\n{reports.TRACEBACK}",
@@ -207,6 +214,7 @@ _REPORTS = [
     ">>> import torch\n>>> for i in range(2):\n...     i, 1\n>>> torch.ones(1)\ntensor([1.])\n",
     f"A repro:\n```py\n{HEADER}f(1)\n```\nA workaround:\n```\nimport torch\ng(2)\n```\n",
     _CUDA,
+    _GRIDS,
 ]
 _CODE = (
     "import torch\n|import |from |def f():\n|class A:\n|if x:\n|else:\n|elif x:\n|    |pass|x = 1\n"
