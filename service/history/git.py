@@ -2,17 +2,18 @@
 
 import os
 import subprocess
-import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
 
+from tenacity import Retrying, retry_if_result, stop_after_attempt, wait_exponential
+
 from runners.common.scratch import scratch_folder
 from service.history.commit import Commit, HistoryError, line_of_descent
 
-_FETCH_PAUSES = (0, 1, 4)  # seconds before each try, since GitHub refuses some such fetches
+_FETCH_TRIES = 3  # GitHub refuses some fetches of single blobs
 _LONGEST_SECONDS = 600
 
 
@@ -130,10 +131,12 @@ class GitHistory:
         self._fetched |= wanted
         command = ["-c", "fetch.negotiationAlgorithm=noop", "fetch", "origin", "--stdin"]
         command += ["--no-tags", "--no-write-fetch-head", "--filter=blob:none", "--no-auto-gc"]
-        for pause in _FETCH_PAUSES[: 1 if self._offline else None]:
-            time.sleep(pause)
-            if self._ask(*command, given="\n".join(wanted).encode()) is not None:
-                return  # if every try fails, the read that needs a blob says why
+        Retrying(
+            retry=retry_if_result(lambda answer: answer is None),
+            stop=stop_after_attempt(1 if self._offline else _FETCH_TRIES),
+            wait=wait_exponential(exp_base=4),
+            retry_error_callback=lambda _: None,  # the read that needs a blob will say why
+        )(self._ask, *command, given="\n".join(wanted).encode())
 
     @cached_property
     def _is_partial(self) -> bool:
