@@ -19,7 +19,7 @@ LOOPS = {
     ),
     "an argument is named like an import": (
         (
-            f"import math\ndef two():\n    return math.ceil(1.5)\n{MARK}('math', [1], ids=['one'])\n"
+            f"import math\ndef two():\n    return math.ceil(1.5)\n{MARK}('math', [1], ids=str)\n"
             "def test_it(math):\n    print('got', math, two())"
         ),
         "got 1 2",
