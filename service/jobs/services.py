@@ -1,5 +1,6 @@
 """What the routes and the workflows of a server work with."""
 
+import threading
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -13,10 +14,11 @@ from service.store.store import Store
 
 @dataclass
 class WatchStatus:
-    """Whether this server's checks for new builds can read the indexes."""
+    """Whether this server is checking for new builds, and whether it can read the indexes."""
 
     problem: str | None = None
     failing_since: datetime | None = None
+    checking: threading.Lock = field(default_factory=threading.Lock)
 
     def record(self, problem: str | None) -> None:
         self.failing_since = (self.failing_since or datetime.now(UTC)) if problem else None

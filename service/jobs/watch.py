@@ -18,6 +18,15 @@ _log = logging.getLogger("torchbisect")
 
 def check_for_new_builds(services: Services) -> None:
     """Start jobs for the builds not seen before. One check thus makes up for any downtime."""
+    # While an index stalls, overlapping checks would each add a thread, which DBOS never ends.
+    if services.watch.checking.acquire(blocking=False):
+        try:
+            _check(services)
+        finally:
+            services.watch.checking.release()
+
+
+def _check(services: Services) -> None:
     try:
         with Indexes(services.settings, Progress()) as indexes:
             catalog = indexes.catalog

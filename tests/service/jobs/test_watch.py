@@ -1,5 +1,6 @@
 """New builds lead to cells, bisections and posts, with no call."""
 
+import time
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -115,6 +116,17 @@ def test_a_build_that_could_not_be_fetched_is_overdue_until_it_has_run(
     pytorch.outages = {"/": "maintenance"}
     wait_until(lambda: "The check for new builds is overdue" in service.get("/"))
     assert "torchbisect_watch_failing_seconds 0.0\n" not in service.get("/metrics")
+
+
+@pytest.mark.own_cache
+def test_no_second_check_starts_while_one_waits_for_the_index(pytorch, serve):
+    page = "/whl/nightly/cpu/torch/"
+    serve(watch=EACH_SECOND, index_timeout=60)
+    wait_until(lambda: pytorch.requests.count(("GET", page)) > 2)
+    pytorch.outages = {page: "nothing"}
+    before = pytorch.requests.count(("GET", page))
+    time.sleep(4)
+    assert pytorch.requests.count(("GET", page)) <= before + 1
 
 
 def test_the_pauses_grow_and_then_the_watch_gives_up():
