@@ -26,7 +26,7 @@ from service.jobs.spec import APPLICATION, APPLICATION_VERSION, Device, service_
 from service.jobs.worker import Worker
 from service.jobs.workflows import POLL_SECONDS, Scheduled, register_coordinator, register_tasks
 from service.store import workers
-from service.store.database import database_url
+from service.store.database import database_url, limit_page_cache
 from service.store.store import Store
 
 _log = logging.getLogger("torchbisect")
@@ -101,15 +101,18 @@ def leave(status: int) -> NoReturn:
 def _launch(
     settings: Settings, name: str, worker: Worker, queues: Sequence[str], services: Services | None
 ) -> None:
+    url = database_url(settings)
+    on_connect = [(limit_page_cache, "connect")] if url.get_backend_name() == "sqlite" else []
     DBOS(
         config={
             "name": APPLICATION,
             "application_version": APPLICATION_VERSION,
             "executor_id": name,
-            "system_database_url": database_url(settings).render_as_string(hide_password=False),
+            "system_database_url": url.render_as_string(hide_password=False),
             "serializer": DBOSPortableJSONSerializer(),
             "log_level": "WARNING",
             "sys_db_pool_size": 8,
+            "db_engine_kwargs": {"pool_events": on_connect},
         }
     )
     logging.getLogger("dbos").addFilter(_without_noise)

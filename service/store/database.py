@@ -25,6 +25,8 @@ from runners.common.settings import Settings
 
 _MIGRATION_LOCK = 0x7B15EC7
 _MIGRATIONS = Path(__file__).with_name("migrations")
+# Each length of an IN list is a statement of its own. The default of 128 holds 6 MB per connection.
+_SQLITE_OPTIONS = {"cached_statements": 16}
 
 
 class DatabaseError(TorchbisectError):
@@ -42,7 +44,8 @@ def open_database(settings: Settings) -> Engine:
     settings.home.mkdir(parents=True, exist_ok=True)
     try:
         url = database_url(settings)
-        engine = create_engine(url, pool_pre_ping=True)
+        options = _SQLITE_OPTIONS if url.get_backend_name() == "sqlite" else {}
+        engine = create_engine(url, pool_pre_ping=True, connect_args=options)
     except (ArgumentError, ImportError, ValueError) as error:
         raise BadInputError(f"cannot use TORCHBISECT_DATABASE_URL: {error}") from None
     if engine.dialect.name == "sqlite":
@@ -89,8 +92,12 @@ def transaction(engine: Engine, *, write: bool = True) -> Iterator[Connection]:
         raise DatabaseError(f"cannot use the database {engine.url}: {error.orig}") from None
 
 
-def _configure_sqlite(connection: Any, _record: object) -> None:
-    # Each connection has its own page cache, which would grow to 2 MB. The kernel has one for all.
-    small_cache = "cache_size = -256"
-    for pragma in ("busy_timeout = 60000", "journal_mode = WAL", "foreign_keys = ON", small_cache):
+def limit_page_cache(connection: Any, _record: object) -> None:
+    """Each SQLite connection has a page cache that would grow to 2 MB. The kernel's serves all."""
+    connection.execute("PRAGMA cache_size = -256")
+
+
+def _configure_sqlite(connection: Any, record: object) -> None:
+    for pragma in ("busy_timeout = 60000", "journal_mode = WAL", "foreign_keys = ON"):
         connection.execute(f"PRAGMA {pragma}")
+    limit_page_cache(connection, record)
