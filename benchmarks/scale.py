@@ -72,9 +72,9 @@ def timers(home: Path) -> Iterator[dict[str, Timer]]:
             "/results/ID": f"/results/{one}",
             "/results/ID/compare/ID": f"/results/{one}/compare/{other}",
             "/matrix-runs/ID": finished("matrix-runs", repros=[REPRO], torch="2.8"),
-            "/bisections/ID": finished("bisections", repro=REPRO, good="2.7", bad="2.8"),
-            "/shrinks/ID": finished("shrinks", repro=REPRO, good="2.7", bad="2.8"),
         }
+        for kind in ("bisections", "shrinks", "workarounds", "triages"):
+            pages[f"/{kind}/ID"] = finished(kind, repro=REPRO, good="2.7", bad="2.8")
         found: dict[str, Timer] = {
             "show": partial(command_seconds, home, "show"),
             "show REPRO": partial(command_seconds, home, "show", REPRO),
