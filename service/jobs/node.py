@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from typing import NoReturn, get_args
+from typing import Any, NoReturn, get_args
 from uuid import uuid4
 
 from croniter import croniter
@@ -33,6 +33,9 @@ _log = logging.getLogger("torchbisect")
 _BEATS_IN_TIMEOUT = 6
 _STOP_SECONDS = 8  # `docker stop` kills the process after ten
 _CLEANUP_CRON = "41 * * * *"
+_POSTGRESQL_POOL: dict[str, Any] = {"pool_size": 8}
+# SQLite has one writer at a time, so further connections would only wait for it.
+_SQLITE_POOL: dict[str, Any] = {"pool_size": 4, "pool_events": [(limit_page_cache, "connect")]}
 
 
 def choose_queues(requested: Sequence[str]) -> list[str]:
@@ -102,7 +105,7 @@ def _launch(
     settings: Settings, name: str, worker: Worker, queues: Sequence[str], services: Services | None
 ) -> None:
     url = database_url(settings)
-    on_connect = [(limit_page_cache, "connect")] if url.get_backend_name() == "sqlite" else []
+    pool = _SQLITE_POOL if url.get_backend_name() == "sqlite" else _POSTGRESQL_POOL
     DBOS(
         config={
             "name": APPLICATION,
@@ -111,8 +114,7 @@ def _launch(
             "system_database_url": url.render_as_string(hide_password=False),
             "serializer": DBOSPortableJSONSerializer(),
             "log_level": "WARNING",
-            "sys_db_pool_size": 8,
-            "db_engine_kwargs": {"pool_events": on_connect},
+            "db_engine_kwargs": pool,
         }
     )
     logging.getLogger("dbos").addFilter(_without_noise)

@@ -9,6 +9,7 @@ from sqlalchemy import (
     URL,
     Connection,
     Engine,
+    QueuePool,
     create_engine,
     event,
     func,
@@ -16,6 +17,7 @@ from sqlalchemy import (
     make_url,
     select,
 )
+from sqlalchemy.dialects.sqlite.pysqlite import SQLiteDialect_pysqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from runners.common.errors import BadInputError, TorchbisectError
@@ -25,8 +27,13 @@ from runners.common.settings import Settings
 
 _MIGRATION_LOCK = 0x7B15EC7
 _MIGRATIONS = Path(__file__).with_name("migrations")
-# Each length of an IN list is a statement of its own. The default of 128 holds 6 MB per connection.
-_SQLITE_OPTIONS = {"cached_statements": 16}
+_SQLITE_FILE_OPTIONS = {
+    # Each length of an IN list is another statement. The default, 128, holds 6 MB per connection.
+    "connect_args": {"cached_statements": 16},
+    # A new connection is cheap, so only three stay open after a busy moment.
+    "pool_size": 3,
+    "max_overflow": 12,
+}
 
 
 class DatabaseError(TorchbisectError):
@@ -44,8 +51,8 @@ def open_database(settings: Settings) -> Engine:
     settings.home.mkdir(parents=True, exist_ok=True)
     try:
         url = database_url(settings)
-        options = _SQLITE_OPTIONS if url.get_backend_name() == "sqlite" else {}
-        engine = create_engine(url, pool_pre_ping=True, connect_args=options)
+        options = _SQLITE_FILE_OPTIONS if _is_sqlite_file(url) else {}
+        engine = create_engine(url, pool_pre_ping=True, **options)
     except (ArgumentError, ImportError, ValueError) as error:
         raise BadInputError(f"cannot use TORCHBISECT_DATABASE_URL: {error}") from None
     if engine.dialect.name == "sqlite":
@@ -59,6 +66,12 @@ def open_database(settings: Settings) -> Engine:
         engine.dispose()
         raise
     return engine
+
+
+def _is_sqlite_file(url: URL) -> bool:
+    """A database in memory has another kind of pool, which takes other options."""
+    is_sqlite = url.get_backend_name() == "sqlite"
+    return is_sqlite and SQLiteDialect_pysqlite.get_pool_class(url) is QueuePool
 
 
 def _migrate(connection: Connection) -> None:
