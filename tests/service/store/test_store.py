@@ -25,6 +25,13 @@ def test_the_migrations_make_exactly_the_tables_in_wal_mode():
         assert connection.exec_driver_sql("PRAGMA journal_mode").scalar() == "wal"
 
 
+@pytest.mark.parametrize("url", ["sqlite://", "sqlite:///:memory:"])
+def test_a_database_in_memory_opens(url, monkeypatch):
+    monkeypatch.setenv("TORCHBISECT_DATABASE_URL", url)
+    with Store(load_settings()) as store:
+        assert store.builds.columns() == []
+
+
 def test_a_result_comes_back_whole(index, script):
     path = script(r"print('\0 \x1b[1m é'); raise ValueError('\0 \udc80 \'; DROP TABLE result')")
     made = only(matrix(path, torch="2.8", env={"KEY": "hunter2"}))
