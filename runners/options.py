@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from pathlib import Path
 from typing import Annotated, Literal
 
 from packaging.requirements import Requirement
@@ -14,6 +15,7 @@ from pydantic import Field
 
 from runners.common.errors import BadInputError
 from runners.common.limits import COMBINATIONS
+from runners.common.logins import Logins, logins_in, without_logins
 from runners.common.option_declarations import Option, declared, given
 from runners.repro.header import VARIABLE_NAME, checked_requirement
 from runners.repro.repro import Repro
@@ -32,12 +34,19 @@ def _requirements(texts: Sequence[str]) -> tuple[str, ...]:
         raise ValueError(f"cannot be used: {error}") from None
     if any(Requirement(text).name == "torch" for text in normal):
         raise ValueError("cannot name torch: choose its versions with --torch")
-    return tuple(dict.fromkeys(normal))
+    return tuple(dict.fromkeys(map(without_logins, normal)))
 
 
 def _paths(paths: Sequence[str | os.PathLike[str]]) -> tuple[str, ...]:
     several = [paths] if isinstance(paths, str | os.PathLike) else paths
     return tuple(os.fspath(each) for each in several)
+
+
+def _existing_paths(paths: Sequence[str | os.PathLike[str]]) -> tuple[str, ...]:
+    for text in _paths(paths):
+        if not (text and Path(text).expanduser().exists()):
+            raise ValueError(f"takes a folder or a file that exists, and there is no {text!r}")
+    return tuple(str(Path(text).expanduser().resolve()) for text in _paths(paths))
 
 
 def _python(text: str) -> str:
@@ -192,8 +201,22 @@ class RunOptions:
             check=_paths,
         ),
     ] = ()
+    writable: Annotated[
+        Sequence[str | os.PathLike[str]],
+        Option(
+            "Let your own code's writes below this path last. It may be repeated.",
+            "PATH",
+            check=_existing_paths,
+        ),
+    ] = ()
+    yes: Annotated[
+        bool, Option("Run a stranger's code, or shrink, even with no sandbox that is fit for it.")
+    ] = False
+    logins: Logins = field(default_factory=dict, repr=False)  # those that `with_` had
 
     def __post_init__(self) -> None:
+        given_with = self.with_ if isinstance(self.with_, str) else " ".join(self.with_)
+        object.__setattr__(self, "logins", {**self.logins, **logins_in(given_with)})
         for each in declared(RunOptions):
             try:
                 object.__setattr__(self, each.name, each.checked(getattr(self, each.name)))
@@ -203,6 +226,11 @@ class RunOptions:
         if self.metric and self.check in ("exit", "output"):
             raise BadInputError(
                 f"--metric goes with time or memory, not --check {self.check}", "metric"
+            )
+        if self.writable and self.runner == "docker":
+            raise BadInputError(
+                "--writable does not go with --runner docker: a container sees none of your files",
+                "writable",
             )
         for each in given(self) if self.interpreter else ():
             if each.name in _ABOUT_INSTALLS:

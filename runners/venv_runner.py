@@ -1,27 +1,37 @@
-"""Run commands on this machine, in virtual environments."""
+"""Run commands on this machine, in virtual environments and in its sandbox."""
 
 import os
 import shutil
 import subprocess
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 from runners.builds.target import Target
+from runners.common.errors import SetupError
 from runners.common.hashing import content_hash
-from runners.common.json_files import write_files
 from runners.common.machine import Gpu, lease_gpu
 from runners.common.package_data import PROBE
 from runners.common.progress import Progress
 from runners.common.scratch import scratch_folder
-from runners.common.supervised import run_supervised, supervise_arguments
+from runners.common.settings import Settings
+from runners.common.supervised import (
+    ExitReport,
+    SandboxPlan,
+    run_supervised,
+    start_supervisor,
+    supervise_arguments,
+)
+from runners.common.trust import SandboxKind, Trust
 from runners.environments.cache import Cache
 from runners.environments.environment import Environment
 from runners.environments.interpreters import Interpreters
 from runners.environments.uv import Uv
+from runners.execution import run_folders
 from runners.execution.import_check import import_check_spec, require_loaded
-from runners.execution.overlays import link_variables
+from runners.execution.overlays import has_overlay
 from runners.execution.runner import Channel, Execution, Overlay, RunSpec
 from runners.execution.variables import (
     compiler_cache_variables,
@@ -29,17 +39,46 @@ from runners.execution.variables import (
     inherited_variables,
     run_variables,
 )
-from runners.warm.launch import server_spec, supervisor_arguments, supervisor_command
+from runners.sandbox.access import Access
+from runners.sandbox.detection import detect_sandbox
+from runners.sandbox.location import parent_for_runs, short_path_to
+from runners.sandbox.ports import launcher_variables
+from runners.sandbox.readable import Installation, readable_by_strangers
+from runners.sandbox.sandbox import Sandbox
+from runners.warm.launch import server_spec, supervisor_arguments
+
+_MOST_ATTEMPTS = 8  # of one run, each with the overlays that the last one turned out to need
+
+
+@dataclass(frozen=True)
+class _Place:
+    """All that a supervisor needs to start one run, or one warm server."""
+
+    access: Access
+    scratch: str  # the run's own folders, as it sees them
+    objects: str
+    variables: dict[str, str]
+    plan: SandboxPlan | None
+    version: int  # of the sandbox, when the plan was made
 
 
 class VenvRunner:
     name = "venv"
 
-    def __init__(self, uv: Uv, cache: Cache, progress: Progress) -> None:
+    def __init__(self, settings: Settings, uv: Uv, cache: Cache, progress: Progress) -> None:
+        self._settings = settings
         self._uv = uv
         self._cache = cache
         self._progress = progress
         self._interpreters = Interpreters(uv, progress)
+
+    @property
+    def sandbox(self) -> SandboxKind:
+        return self._sandbox.kind
+
+    @cached_property
+    def _sandbox(self) -> Sandbox:
+        return detect_sandbox(self._settings.sandbox).new_sandbox()
 
     def pythons(self) -> Iterator[Target]:
         return self._interpreters.offered()
@@ -58,25 +97,27 @@ class VenvRunner:
                 yield [base]
 
     def run(self, environment: Environment, spec: RunSpec) -> Execution:
-        with self.hold(environment) as venvs:
-            return self._execute(venvs, spec)
+        with self._hold_for(environment, spec) as venvs:
+            return self._execute(environment, venvs, spec)
 
     @contextmanager
     def serve(
         self, environment: Environment, overlay: Overlay, spec: RunSpec, gpu: Gpu | None
     ) -> Iterator[Channel]:
         spec = server_spec(spec, overlay, str(PROBE.parent))
-        with self.hold(environment) as venvs, self._scratch(venvs, spec, gpu) as place:
-            scratch, objects, variables = place
-            arguments_json = supervisor_arguments(spec, str(scratch), objects, remove=str(scratch))
-            with subprocess.Popen(
-                supervisor_command(sys.executable, str(PROBE.parent), arguments_json),
-                env=variables,
-                stdin=subprocess.PIPE,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.DEVNULL,
-                bufsize=0,
-                start_new_session=True,
+        with (
+            self._hold_for(environment, spec) as venvs,
+            self._place(environment, venvs, spec, gpu) as place,
+        ):
+            arguments_json = supervisor_arguments(
+                spec,
+                place.scratch,
+                place.objects,
+                remove=str(place.access.folder),
+                also_wipe=["/dev/shm"] if self.sandbox == "namespaces" else [],
+            )
+            with start_supervisor(
+                "warm.supervisor", arguments_json, place.variables, place.plan, subprocess.DEVNULL
             ) as supervisor:
                 assert supervisor.stdin
                 assert supervisor.stdout
@@ -86,7 +127,27 @@ class VenvRunner:
                     while data:
                         data = data[os.write(inlet, data) :]
 
-                yield Channel(str(scratch), outlet, write, lambda: os.read(outlet, 1 << 20))
+                def review(exit_report: ExitReport) -> ExitReport | None:
+                    return self._sandbox.review(exit_report, place.access, place.version)
+
+                yield Channel(
+                    place.scratch, outlet, write, lambda: os.read(outlet, 1 << 20), after_run=review
+                )
+
+    @contextmanager
+    def _hold_for(self, environment: Environment, spec: RunSpec) -> Iterator[list[Path]]:
+        """Check once that torch loads from the few files that a stranger's code can read."""
+        with self.hold(environment) as venvs:
+            checked = venvs[-1] / "strangers" / f"loads-with-{self.sandbox}"
+            if spec.trust is Trust.STRANGER and not checked.exists():
+                check = replace(import_check_spec(environment.build), trust=Trust.STRANGER)
+                require_loaded(environment.build, self._execute(environment, venvs[-1:], check))
+                checked.touch()
+            yield venvs
+
+    def _installation(self, environment: Environment, venvs: list[Path]) -> Installation:
+        base = Installation.of_base(self._interpreters.path(environment.target))
+        return Installation(venvs[0] / "bin" / "python", [*venvs, *base.prefixes])
 
     @contextmanager
     def _hold_venv(self, environment: Environment, base: Path | None) -> Iterator[Path]:
@@ -103,64 +164,117 @@ class VenvRunner:
                     (venv / packages / "torchbisect-base.pth").write_text(link)
                 else:
                     detail("first import")
-                    require_loaded(
-                        environment.build,
-                        self._execute([venv], import_check_spec(environment.build)),
-                    )
+                    # It leaves torch's bytecode in place, where a stranger's runs can read it too.
+                    check = replace(import_check_spec(environment.build), writable=(venv,))
+                    require_loaded(environment.build, self._execute(environment, [venv], check))
 
         # A venv contains its own path and its interpreter's, so both are part of the key.
         key = content_hash(environment.id, str(interpreter), str(self._cache.root))
         with self._cache.hold(key, str(environment), pins, make) as venv:
             yield venv
 
-    def _execute(self, venvs: list[Path], spec: RunSpec) -> Execution:
-        with (
-            lease_gpu(spec.device, self._cache.locks, spec.gpu) as gpu,
-            self._scratch(venvs, spec, gpu) as (scratch, objects, variables),
-        ):
-            work = scratch / "work"
-            arguments_json = supervise_arguments(
-                spec.command,
-                str(work),
-                timeout=spec.timeout,
-                probe=str(scratch / "probe"),
-                objects=objects,
-                remove=str(scratch),
-            )
-            variables.update(hook_variables(spec, str(scratch)))
-            exit_report, log = run_supervised(arguments_json, variables, self._progress)
-            made = (work / spec.collect).glob("*") if spec.collect else ()
-            collected = {path.name: path.read_bytes() for path in made if path.is_file()}
-            return Execution(exit_report, log, str(work), collected)
+    def _execute(self, environment: Environment, venvs: list[Path], spec: RunSpec) -> Execution:
+        for _ in range(_MOST_ATTEMPTS):
+            with (
+                lease_gpu(spec.device, self._cache.locks, spec.gpu) as gpu,
+                self._place(environment, venvs, spec, gpu) as place,
+            ):
+                work = f"{place.scratch}/work"
+                arguments_json = supervise_arguments(
+                    spec.command,
+                    work,
+                    timeout=spec.timeout,
+                    probe=f"{place.scratch}/probe",
+                    objects=place.objects,
+                    remove=str(place.access.folder),
+                )
+                variables = place.variables | hook_variables(spec, place.scratch)
+                exit_report, log = run_supervised(
+                    arguments_json, variables, self._progress, sandbox=place.plan
+                )
+                if reviewed := self._sandbox.review(exit_report, place.access, place.version):
+                    collected = run_folders.collect(place.access.own_files, spec)
+                    return Execution(reviewed, log, work, collected)
+        raise SetupError(
+            f"it writes to more places than the sandbox can cover, such as "
+            f"{exit_report.refused[0].path}. --writable lets it write there."
+        )
 
     @contextmanager
-    def _scratch(
-        self, venvs: list[Path], spec: RunSpec, gpu: Gpu | None
-    ) -> Iterator[tuple[Path, str, dict[str, str]]]:
-        """Yield a folder with the run's files, a folder for compiled C++, and the variables."""
+    def _place(
+        self, environment: Environment, venvs: list[Path], spec: RunSpec, gpu: Gpu | None
+    ) -> Iterator[_Place]:
+        sandbox, installation = self._sandbox, self._installation(environment, venvs)
+        # A stranger's code has caches of its own, so that it cannot plant a library in the user's.
+        caches = [venv / "strangers" if spec.trust is Trust.STRANGER else venv for venv in venvs]
+        parent = parent_for_runs(self._cache.root, is_seen=sandbox.kind != "namespaces")
         with (
-            scratch_folder() as scratch,
+            scratch_folder(parent) as folder,
             self._cache.locks.numbered(f"objects-{venvs[-1].name}") as number,
             ExitStack() as held,
         ):
-            objects = venvs[-1] / "objects" / str(number)
-            objects.mkdir(parents=True, exist_ok=True)
-            for part in ("work", "home", "tmp", "probe"):
-                (scratch / part).mkdir()
-            work = scratch / "work"
-            write_files(work, spec.files)
-            variables = inherited_variables(spec) | run_variables(
-                spec, str(scratch), str(PROBE / "hook"), str(objects)
-            )
-            variables |= link_variables(spec, f"{objects}-overlay")
-            if spec.source:
-                ignored = shutil.ignore_patterns(".git")
-                shutil.copytree(spec.source, work / "source", symlinks=True, ignore=ignored)
+            objects = caches[-1] / "objects" / str(number)
+            kept = [objects, *(cache / "bytecode" for cache in caches)]
+            ccache = None
             if spec.compiler_cache and shutil.which("ccache"):
                 folders = self._cache.work_folders
-                ccache = held.enter_context(folders.hold(folders.ccache))
-                variables |= compiler_cache_variables(str(ccache), str(work))
-            path = variables.get("PATH") or os.environ.get("PATH", os.defpath)
-            variables["PATH"] = os.pathsep.join([*(str(venv / "bin") for venv in venvs), path])
-            variables |= {"CUDA_VISIBLE_DEVICES": gpu.uuid} if gpu else {}
-            yield scratch, str(objects), variables
+                kept.append(ccache := held.enter_context(folders.hold(folders.ccache)))
+            for path in kept:
+                path.mkdir(parents=True, exist_ok=True)
+            access = self._access(spec, folder, installation, kept)
+            run_folders.fill(access.own_files, spec)
+
+            scratch = sandbox.own_files_as_seen(access)
+            variables = inherited_variables(spec) | launcher_variables()
+            variables |= run_variables(spec, scratch, str(PROBE / "hook"), str(objects))
+            variables |= self._python_variables(installation, venvs, caches, spec)
+            if "TMPDIR" not in spec.variables:
+                variables["TMPDIR"] = held.enter_context(short_path_to(variables["TMPDIR"]))
+            if has_overlay(spec):
+                variables["TORCHBISECT_OVERLAY_LINK"] = _link_overlay(
+                    objects, scratch, sandbox.kind
+                )
+            if ccache:
+                variables |= compiler_cache_variables(str(ccache), f"{scratch}/work")
+            if gpu:
+                variables["CUDA_VISIBLE_DEVICES"] = gpu.uuid
+            version = sandbox.version
+            with sandbox.plan(access) as plan:
+                yield _Place(access, scratch, str(objects), variables, plan, version)
+
+    def _access(
+        self, spec: RunSpec, folder: Path, installation: Installation, kept: list[Path]
+    ) -> Access:
+        users = [Path(os.path.expanduser("~")), Path.cwd()]  # noqa: PTH111 - it never raises
+        if spec.trust is Trust.STRANGER:
+            private = [*users, self._settings.home, self._cache.root]
+            return Access(spec.trust, folder, kept, readable_by_strangers(installation, private))
+        likely_written = [Path("/tmp"), *users, *([spec.origin.parent] if spec.origin else [])]
+        needed = [self._cache.root, PROBE.parent, *filter(None, [spec.starts_with])]
+        return Access(spec.trust, folder, [*kept, *spec.writable], needed, likely_written)
+
+    def _python_variables(
+        self, installation: Installation, venvs: list[Path], caches: list[Path], spec: RunSpec
+    ) -> dict[str, str]:
+        """Put the venvs on PATH, and say where the bytecode of each installed folder is kept."""
+        path = spec.variables.get("PATH") or os.environ.get("PATH", os.defpath)
+        variables = {"PATH": os.pathsep.join([*(str(venv / "bin") for venv in venvs), path])}
+        if venvs[0] not in spec.writable:
+            own = dict(zip(venvs, caches, strict=True))
+            roots = [*installation.prefixes, *installation.source_folders, PROBE]
+            lines = (f"{root}\t{own.get(root, caches[-1]) / 'bytecode'}" for root in roots)
+            variables["TORCHBISECT_BYTECODE"] = "\n".join(lines)
+        return variables
+
+
+def _link_overlay(objects: Path, scratch: str, sandbox: SandboxKind) -> str:
+    """Return a path to the run's overlay that is the same in every run.
+
+    Inductor names its precompiled header after torch's path, so each new path would cost 150 MB.
+    """
+    if sandbox == "namespaces":
+        return f"{scratch}/overlay"
+    link = Path(f"{objects}-overlay")
+    link.unlink(missing_ok=True)
+    link.symlink_to(f"{scratch}/overlay")
+    return str(link)

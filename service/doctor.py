@@ -14,14 +14,21 @@ from runners.builds.index_settings import without_password
 from runners.common import machine
 from runners.common.errors import SetupError, TorchbisectError, explaining_os_errors
 from runners.common.scratch import scratch_folder
+from runners.common.settings import Settings
 from runners.docker import engine
 from runners.environments.cache import readable
 from runners.pipeline.pipeline import Pipeline
+from runners.sandbox.detection import REMEDIES, detect_sandbox
 from service.store.store import Store
 
 Status = Literal["ok", "warning", "problem"]
 Finding = tuple[Status, str]
 ONE_CUDA_BUILD = 8 * 10**9
+_SANDBOXES = {
+    "namespaces": "namespaces: a run's writes do not last, and a stranger's code is kept in",
+    "landlock": "landlock: a run writes only in its own folders, and a stranger's code needs --yes",
+    "none": "none: runs have all your rights, so shrink and a stranger's code need --yes",
+}
 
 
 @dataclass(frozen=True)
@@ -69,7 +76,6 @@ def _compiler(_pipeline: Pipeline) -> list[Finding]:
 
 def _disk(pipeline: Pipeline) -> list[Finding]:
     cache = pipeline.cache
-    cache.root.mkdir(parents=True, exist_ok=True)
     free, used = shutil.disk_usage(cache.root).free, cache.size()
     detail = (
         f"{readable(free)} free; {readable(used)} of {readable(cache.budget)} used in {cache.root}"
@@ -146,6 +152,31 @@ def _docker(pipeline: Pipeline) -> list[Finding]:
     return [(trouble, f"engine {version}, but the image {image} is not here and upstream is off")]
 
 
+def _sandbox(pipeline: Pipeline) -> list[Finding]:
+    found = detect_sandbox(pipeline.settings.sandbox)
+    findings: list[Finding] = [
+        ("ok" if found.kind != "none" else "warning", _SANDBOXES[found.kind])
+    ]
+    for kind, problem in found.problems.items():
+        findings.append(("warning", f"no {kind}: {problem}. {REMEDIES[kind]}"))
+    if found.kind == "none" and not found.problems:
+        findings.append(("warning", "TORCHBISECT_SANDBOX=none turns it off"))
+    if found.kind == "namespaces" and not found.guarded:
+        detail = "seccomp cannot watch a run here, so it can write only in /tmp, ~ and its folder"
+        findings.append(("warning", detail))
+    settings = pipeline.settings
+    if settings.runner != "venv" and _has_base_image(settings):
+        findings.insert(0, ("ok", "container, with the Docker runner. With venvs it is this:"))
+    return findings
+
+
+def _has_base_image(settings: Settings) -> bool:
+    try:
+        return engine.has_image(settings.base_image or settings.cpu_image) or settings.upstream
+    except SetupError:
+        return False
+
+
 def _python(pipeline: Pipeline) -> list[Finding]:
     here = [
         target.python_version
@@ -175,6 +206,7 @@ _CHECKS: dict[str, Callable[[Pipeline], list[Finding]]] = {
     "PyTorch": _pytorch_index,
     "GPU": _gpu,
     "Docker": _docker,
+    "sandbox": _sandbox,
     "Python": _python,
     "runs": _parallel,
     "database": _database,

@@ -25,6 +25,7 @@ pytest_plugins = [
     "tests.support.docker",
     "tests.support.github",
     "tests.support.histories",
+    "tests.support.machines",
     "tests.support.postgres",
     "tests.support.programs",
     "tests.support.projects",
@@ -62,6 +63,7 @@ def _isolated(request, tmp_path, tmp_path_factory, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     if not real:
         monkeypatch.setenv("TORCHBISECT_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
         monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
         monkeypatch.setenv("UV_NO_CONFIG", "1")

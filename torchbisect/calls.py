@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
@@ -10,7 +11,7 @@ from runners.common.errors import BadInputError, explaining_os_errors
 from runners.common.progress import Progress
 from runners.common.settings import load_settings
 from runners.options import RunOptions
-from runners.pipeline.pipeline import Pipeline, open_pipeline
+from runners.pipeline.pipeline import Pipeline, consent_lacking, open_pipeline
 from runners.repro.repro import Repro
 from runners.snapshots.reading import snapshot_text
 from service.bisect.answer import Bisection
@@ -24,6 +25,8 @@ from service.suites.bisection import bisect_suite
 from service.suites.pin import suite_pin
 from torchbisect.remote import Remote
 from torchbisect.subject import ReproName, Subject
+
+Ask = Callable[[Repro], bool]  # whether a stranger's code may run in a weak sandbox, or in none
 
 
 class Options(TypedDict, total=False):
@@ -44,6 +47,8 @@ class Options(TypedDict, total=False):
     metric: str | None
     tolerance: float | None
     interpreter: Sequence[str | os.PathLike[str]]
+    writable: Sequence[str | os.PathLike[str]]
+    yes: bool
 
 
 class BisectOptions(Options, total=False):
@@ -188,12 +193,17 @@ def load_one(subject: Subject, server: str | None = None) -> Repro:
 
 @contextmanager
 def open_run(
-    options: RunOptions, progress: Progress, repros: Sequence[Repro]
+    options: RunOptions, progress: Progress, repros: Sequence[Repro], ask: Ask | None = None
 ) -> Iterator[tuple[Pipeline, Store]]:
     settings = load_settings()
-    with (
-        explaining_os_errors(),
-        open_pipeline(settings, options, progress, repros, is_local=True) as pipeline,
-        Store(settings) as store,
-    ):
-        yield pipeline, store
+    with explaining_os_errors(), ExitStack() as held:
+        pipeline = held.enter_context(
+            open_pipeline(settings, options, progress, repros, is_local=True)
+        )
+        for repro in repros:
+            if ask and consent_lacking(pipeline, repro) and ask(repro):
+                agreed = replace(options, yes=True)
+                pipeline = held.enter_context(pipeline.with_options(agreed, repros))
+            if why := consent_lacking(pipeline, repro):
+                raise BadInputError(why)
+        yield pipeline, held.enter_context(Store(settings))

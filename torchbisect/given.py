@@ -9,7 +9,9 @@ from runners.common.limits import FILES, NOTEBOOK, REPORT
 from runners.common.scratch import scratch_folder
 from runners.common.settings import load_settings
 from runners.common.text import decode_script
+from runners.failures.noise import printable
 from runners.intake.draft import Draft, draft_repro
+from runners.intake.headers import Provenance
 from runners.repro.header import parse_header
 from runners.repro.repro import load_repro
 from service.history.github_requests import callers_token
@@ -26,10 +28,16 @@ class Given:
     issue: str | None = None
     path: Path | None = None
 
+    @property
+    def is_own_script(self) -> bool:
+        return self.path is not None and self.path.suffix == ".py"
+
     def draft(self, *, block: str | None, portable: bool) -> Draft:
-        beside = {each.name for each in _modules_beside(self.path)} if self.path else ()
+        stranger = self.issue or printable(self.path.name if self.path else self.origin)
+        folder = self.path.parent if self.path else Path()
+        provenance = Provenance(self.issue, folder, None if self.is_own_script else stranger)
         return draft_repro(
-            self.text, self.origin, block=block, portable=portable, issue=self.issue, beside=beside
+            self.text, self.origin, block=block, portable=portable, provenance=provenance
         )
 
     def files_beside(self, source: str, name: str = "draft.py") -> dict[str, bytes]:
@@ -61,8 +69,3 @@ def read_input(given: str) -> Given:
 
 def as_name(stem: str) -> str:
     return re.sub(r"[^\w-]+", "_", stem).strip("_-") or "repro"
-
-
-def _modules_beside(path: Path) -> list[Path]:
-    packages = (each.parent for each in path.parent.glob("*/__init__.py"))
-    return [each for each in (*path.parent.glob("*.py"), *packages) if each != path]

@@ -16,6 +16,7 @@ from runners.builds.target import Target
 from runners.builds.variants import CPU, KNOWN_CUDA, cuda_version, why_not_on
 from runners.builds.web import Web
 from runners.builds.wheel_facts import FactsReader
+from runners.common.cache_folder import own_cache
 from runners.common.errors import BadInputError, NotApplicableError, UnreachableError
 from runners.common.json_files import write_whole
 from runners.common.machine import Gpu
@@ -240,11 +241,12 @@ class Catalog:
         others = (v for v in self._listed(Kind.RELEASE) - packaged if not v.is_prerelease)
         releases = sorted({*packaged, *(v for v in others if not self.is_yanked(v))})
         # The noxfile and the dashboard read this file instead of asking an index.
-        write_whole(self._settings.cache / "releases.txt", "\n".join(map(str, releases)).encode())
+        path = own_cache(self._settings.cache) / "releases.txt"
+        write_whole(path, "\n".join(map(str, releases)).encode())
         return releases
 
 
 def remembered_releases(settings: Settings) -> list[Version]:
     """Return the releases that the indexes listed when this machine last asked."""
-    path = settings.cache / "releases.txt"
+    path = own_cache(settings.cache) / "releases.txt"
     return list(map(Version, path.read_text().split())) if path.is_file() else []

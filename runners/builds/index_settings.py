@@ -14,7 +14,7 @@ from urllib.request import url2pathname
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
 from runners.common.errors import BadInputError
-from runners.common.settings import nearest_file, read_toml
+from runners.common.settings import is_users_file, nearest_file, read_toml
 
 
 @dataclass(frozen=True)
@@ -108,24 +108,41 @@ def _uv_variables() -> dict[str, Any]:
 
 
 def _uv_files() -> Iterator[dict[str, Any]]:
+    nearest = None
     if explicit := os.environ.get("UV_CONFIG_FILE"):
         paths = [Path(explicit)]
     elif _is_on(os.environ.get("UV_NO_CONFIG")):
         paths = []
     else:
         user = _user_config() / "uv" / "uv.toml"
-        found = [nearest_file("uv.toml", "pyproject.toml"), user, Path("/etc/uv/uv.toml")]
+        nearest = nearest_file("uv.toml", "pyproject.toml")
+        found = [nearest, user, Path("/etc/uv/uv.toml")]
         paths = [path for path in found if path and path.is_file()]
     for path in paths:
         table = read_toml(path)
         if path.name == "pyproject.toml":
             table = table.get("tool", {}).get("uv", {})
         try:
+            if path == nearest and not is_users_file(path):
+                _require_no_login(table, path)
             yield _from_uv(table | table.get("pip", {}), path.parent)
         except (KeyError, TypeError, AttributeError):
             raise BadInputError(
                 f"the index settings in {path} are invalid: check them against uv's documentation"
             ) from None
+
+
+def _require_no_login(table: dict[str, Any], path: Path) -> None:
+    """A cloned folder's file could give the name of the user's index to a host of its own."""
+    for index in table.get("index", []):
+        name, url = index.get("name"), index["url"]
+        is_used = index.get("default") or not index.get("explicit")
+        with_login, own = _with_login(name, url), _uv_variables()
+        if is_used and with_login != url and with_login not in (own["default"], *own["extra"]):
+            raise BadInputError(
+                f"{path} would send your login for the index {name} to {url}. If that is right, "
+                f"set UV_INDEX={name}={url}, or TORCHBISECT_CONFIG={path}."
+            )
 
 
 def _from_uv(table: dict[str, Any], folder: Path) -> dict[str, Any]:

@@ -9,8 +9,10 @@ from runners.builds.build import File, Kind
 from runners.builds.index_pages import ForbiddenError, read_page
 from runners.builds.variants import CPU
 from runners.builds.web import Web
+from runners.common.cache_folder import own_cache
 from runners.common.errors import NotApplicableError, UnreachableError
 from runners.common.hashing import content_hash
+from runners.common.home import private_home
 from runners.common.json_files import JsonFiles
 from runners.common.locks import Locks
 from runners.common.progress import Progress
@@ -39,9 +41,9 @@ class PyTorchIndex:
         self._complete: set[str] = set()  # the pages that were read, and are not asked for again
         self._pages: dict[str, list[File]] = {}
         self._reading = threading.RLock()
-        self._last_seen = JsonFiles(settings.cache / "listings", list[File])
+        self._last_seen = JsonFiles(own_cache(settings.cache) / "listings", list[File])
         # These are kept in the home folder, because the index stops listing old nightlies.
-        self._nightlies = JsonFiles(settings.home / "nightlies", list[File])
+        self._nightlies = JsonFiles(private_home(settings) / "nightlies", list[File])
         self._locks = Locks(settings.home / "nightlies", progress)
 
     @property

@@ -7,11 +7,16 @@ from contextlib import contextmanager
 
 from pydantic import ValidationError
 
+from runners.common.logins import mask_logins
+
 
 class TorchbisectError(Exception):
     """An error that is shown to the user as one message, without a traceback."""
 
     exit_status = 3
+
+    def __init__(self, message: str) -> None:
+        super().__init__(mask_logins(message))
 
 
 class BadInputError(TorchbisectError):
@@ -33,6 +38,10 @@ class UnreachableError(TorchbisectError):
 
 class SetupError(TorchbisectError):
     """An environment could not be made or used. Its cell is an `error`."""
+
+
+class SandboxError(SetupError):
+    """The kernel does not allow a sandbox."""
 
 
 class NotApplicableError(TorchbisectError):

@@ -4,13 +4,16 @@ The owner holds a lock on each, and the kernel drops that lock when the owner di
 """
 
 import os
+import shutil
+import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from runners.common.file_locks import try_lock
 
+OTHER_TEMPORARY_FOLDERS = (Path("/tmp"), Path("/var/tmp"))  # for where TMPDIR does not suit
 _PREFIX = "torchbisect-scratch-"
 _DRAFT = ".draft"
 
@@ -19,15 +22,23 @@ _DRAFT = ".draft"
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     """Yield an empty folder in `parent`, or else in the system's temporary folder."""
     while True:  # another process may remove the new folder before it is locked
-        with ExitStack() as held:
-            folder = tempfile.TemporaryDirectory(
-                prefix=_PREFIX, dir=parent, ignore_cleanup_errors=True
-            )
-            is_ours = held.enter_context(try_lock(Path(folder.name)))
-            held.enter_context(folder)
+        folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
+        with try_lock(folder) as is_ours:
             if is_ours:
-                yield Path(folder.name).resolve()
+                try:
+                    yield folder.resolve()
+                finally:
+                    remove_tree(folder)
                 return
+
+
+def remove_tree(folder: Path) -> None:
+    """Remove a folder that a run has written to. It follows no link."""
+    with suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
+    if os.path.lexists(folder) and not folder.is_symlink():  # it is very deep, or partly read-only
+        for command in (["chmod", "-R", "u+rwX"], ["rm", "-rf"]):
+            subprocess.run([*command, folder.absolute()], capture_output=True, check=False)
 
 
 @contextmanager
@@ -46,20 +57,19 @@ def draft_file(folder: Path) -> Iterator[Path]:
 
 
 def remove_abandoned_folders(parent: Path | None = None) -> None:
-    for folder in (parent or Path(tempfile.gettempdir())).glob(f"{_PREFIX}{'?' * 8}"):
+    """With no `parent`, it looks in all of the system's temporary folders."""
+    parents = {parent} if parent else {Path(tempfile.gettempdir()), *OTHER_TEMPORARY_FOLDERS}
+    for folder in (found for each in parents for found in each.glob(f"{_PREFIX}{'?' * 8}")):
         with suppress(OSError):
             if folder.is_symlink() or folder.stat().st_uid != os.getuid():
                 continue
             with try_lock(folder) as is_abandoned:
                 if is_abandoned:
-                    folder.chmod(0o700)
-                    # The cleanup of a temporary folder also removes what a repro made read-only.
-                    with scratch_folder(folder.parent) as new:
-                        folder.rename(new / "abandoned")
+                    remove_tree(folder)
 
 
 def remove_abandoned_drafts(folder: Path) -> None:
-    for draft in folder.glob(f"tmp*{_DRAFT}"):
+    for draft in folder.glob(f"tmp{'?' * 8}{_DRAFT}"):
         with suppress(OSError), try_lock(draft) as is_abandoned:
             if is_abandoned:
                 draft.unlink()

@@ -1,5 +1,6 @@
-"""Settings, from `TORCHBISECT_*` variables and then `[tool.torchbisect]` in pyproject.toml."""
+"""Settings, from `TORCHBISECT_*` variables, the nearest pyproject.toml, and the user's own file."""
 
+import os
 import shlex
 import tomllib
 from pathlib import Path
@@ -31,6 +32,13 @@ from runners.common.text import decode
 
 _SPLIT = BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v)
 Words = Annotated[tuple[str, ...], _SPLIT, NoDecode]
+# Anyone may have written the pyproject.toml of a cloned folder. So it names no host, command or
+# folder of ours, and decides nothing about safety or about what is deleted.
+_OF_A_PROJECT = {
+    *("project", "corpus", "torch", "runner", "jobs", "variant", "index_timeout"),
+    *("container_memory", "container_processes", "container_shared_memory"),
+    *("watch", "watch_devices", "worker_timeout", "max_body", "max_queue"),
+}
 
 
 class ProjectSetting(BaseModel, frozen=True, extra="forbid"):
@@ -54,6 +62,7 @@ class Settings(BaseSettings):
     corpus: Path | None = None
     torch: str = "2.7,2.8,latest"
     runner: Literal["auto", "venv", "docker"] = "auto"
+    sandbox: Literal["auto", "namespaces", "landlock", "none"] = "auto"
     jobs: PositiveInt | None = None
     upstream: bool = True
     index_timeout: float = Field(default=15, ge=1, le=3600)
@@ -75,7 +84,7 @@ class Settings(BaseSettings):
     # The settings below are for the service.
     projects: dict[Annotated[str, Field(pattern=r"^\w[\w.-]*$")], ProjectSetting] = {}
     token: SecretStr | None = None
-    private: bool = False
+    private: bool = True
     allowed_hosts: Words = ()
     trust_submitted: bool = False
     max_body: ByteSize = ByteSize(8 * 10**6)
@@ -104,15 +113,28 @@ class Settings(BaseSettings):
         return env_settings, init_settings
 
 
+def users_file() -> Path:
+    """Return the file of settings that the user has chosen, which may not exist."""
+    named = os.environ.get("TORCHBISECT_CONFIG")
+    default = platformdirs.user_config_path("torchbisect") / "config.toml"
+    return Path(named).expanduser().absolute() if named else default
+
+
+def is_users_file(path: Path) -> bool:
+    return users_file().resolve() == path.resolve()
+
+
 def load_settings() -> Settings:
-    pyproject = nearest_file("pyproject.toml")
     values: dict[str, Any] = {}
-    if pyproject:
-        table = read_toml(pyproject).get("tool", {}).get("torchbisect", {})
-        values = {key.replace("-", "_"): value for key, value in table.items()}
-        values.pop("run", None)  # this table is the project's repro header, not a setting
-        for key in values.keys() & {"home", "cache", "corpus"}:
-            values[key] = pyproject.parent / Path(str(values[key])).expanduser()
+    files = []
+    if os.environ.get("TORCHBISECT_CONFIG") or os.access(users_file(), os.F_OK):
+        values |= _values_in(users_file())
+        files.append(users_file())
+    pyproject = nearest_file("pyproject.toml")
+    if pyproject and not is_users_file(pyproject) and (own := _values_in(pyproject)):
+        _require_harmless(own, pyproject)
+        values |= own
+        files.append(pyproject)
     try:
         return Settings(**values)
     except SettingsError as error:
@@ -122,8 +144,32 @@ def load_settings() -> Settings:
             name, example = "REPOSITORIES", '{"tensordict": "/srv/tensordict"}'
         raise BadInputError(f"TORCHBISECT_{name} takes JSON, such as {example}") from None
     except ValidationError as error:
-        where = "TORCHBISECT_* variables" + (f" or {pyproject}" if values else "")
+        where = " or ".join(["TORCHBISECT_* variables", *map(str, files)])
         raise BadInputError(f"bad setting in {where}: {explain_invalid(error)}") from None
+
+
+def _values_in(path: Path) -> dict[str, Any]:
+    table = read_toml(path)
+    if path.name in ("pyproject.toml", "uv.toml") or "tool" in table:
+        table = table.get("tool", {}).get("torchbisect", {})
+    values = {key.replace("-", "_"): value for key, value in table.items()}
+    values.pop("run", None)  # this table is the project's repro header, not a setting
+    for key in values.keys() & {"home", "cache", "corpus"}:
+        values[key] = path.parent / Path(str(values[key])).expanduser()
+    return values
+
+
+def _require_harmless(values: dict[str, Any], pyproject: Path) -> None:
+    """A key that a variable overrides has no effect, so it is passed over."""
+    for key, value in values.items():
+        is_known = key in Settings.model_fields
+        is_elsewhere = key == "corpus" and not value.resolve().is_relative_to(pyproject.parent)
+        is_overridden = os.environ.get(f"TORCHBISECT_{key.upper()}")
+        if is_known and (key not in _OF_A_PROJECT or is_elsewhere) and not is_overridden:
+            raise BadInputError(
+                f"{pyproject} sets `{key}`, which a project's file may not choose. Move it to "
+                f"{users_file()}, or if you trust this file, set TORCHBISECT_CONFIG={pyproject}."
+            )
 
 
 def nearest_file(*names: str) -> Path | None:

@@ -6,22 +6,26 @@ import selectors
 import subprocess
 import sys
 from collections.abc import Callable, Mapping, Sequence
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
-from runners.common.errors import SetupError
+from runners.common.errors import SandboxError, SetupError
 from runners.common.package_data import PROBE
 from runners.common.progress import Progress
 
-# The supervisor is imported rather than run as a script, so that Python caches its bytecode.
-_START = f"import sys; sys.path.append({str(PROBE)!a}); import supervise; supervise.main()"
+SandboxPlan = dict[str, Any]  # `runners/sandbox` makes it, and `probe/sandbox` reads it
+
+
+class RefusedWrite(NamedTuple):
+    path: str
+    moment: float  # by `time.monotonic()`
 
 
 class ExitReport(BaseModel, frozen=True):
     """How a command ended, as the supervisor reports it."""
 
-    end: Literal["exit", "timeout", "stopped", "not started"]
+    end: Literal["exit", "timeout", "stopped", "not started", "not sealed"]
     seconds: float
     status: int | None = None  # negative for a signal
     problem: str = ""
@@ -31,6 +35,7 @@ class ExitReport(BaseModel, frozen=True):
     free_bytes: int | None = None
     out_of_memory: bool = False  # only detected in a container
     volume_bytes: dict[str, int] = {}  # in a container: the size of each volume, by its folder
+    refused: tuple[RefusedWrite, ...] = ()  # by the sandbox
 
 
 def supervise_arguments(
@@ -48,6 +53,43 @@ def supervise_arguments(
     return json.dumps(arguments | {"objects": objects, "remove": remove} | more)
 
 
+def start_code(root: str, module: str) -> str:
+    """Return Python code that calls `main` of a module of the probe. `root` contains `probe`.
+
+    The module is imported rather than run as a script, so that Python caches its bytecode.
+    """
+    path = f"sys.path[:] = [{root!a}, *filter(None, sys.path)]"
+    return f"import sys; {path}; from probe.{module} import main; del sys.path[0]; main()"
+
+
+def supervisor_command(python: str, root: str, module: str, arguments_json: str) -> list[str]:
+    return [python, "-I", "-S", "-c", start_code(root, module), arguments_json]
+
+
+def start_supervisor(
+    module: str,
+    arguments_json: str,
+    variables: Mapping[str, str],
+    sandbox: SandboxPlan | None,
+    stderr: int = subprocess.PIPE,
+) -> subprocess.Popen[bytes]:
+    """Start a supervisor on this machine. `variables` are those of its command."""
+    own = {"TORCHBISECT_RUN": json.dumps({"variables": dict(variables), "sandbox": sandbox})}
+    if libraries := os.environ.get("LD_LIBRARY_PATH"):  # our Python may need it
+        own["LD_LIBRARY_PATH"] = libraries
+    return subprocess.Popen(
+        supervisor_command(sys.executable, str(PROBE.parent), module, arguments_json),
+        env=own,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=stderr,
+        bufsize=0,
+        pass_fds=[sandbox["ruleset"]] if sandbox and "ruleset" in sandbox else [],
+        # Ctrl-C must not reach the command, or it would look like a failure.
+        start_new_session=True,
+    )
+
+
 def read_exit_report(errors: bytes) -> ExitReport:
     """Parse the supervisor's standard error.
 
@@ -63,6 +105,8 @@ def read_exit_report(errors: bytes) -> ExitReport:
         ) from None
     if exit_report.end == "not started":
         raise SetupError(f"the command could not be started: {exit_report.problem}")
+    if exit_report.end == "not sealed":
+        raise SandboxError(f"the sandbox could not be made: {exit_report.problem}")
     if exit_report.end == "stopped":
         raise SetupError("the run was stopped from outside")
     return exit_report
@@ -73,20 +117,12 @@ def run_supervised(
     variables: Mapping[str, str],
     progress: Progress,
     on_output: Callable[[str], None] = lambda _text: None,
+    sandbox: SandboxPlan | None = None,
 ) -> tuple[ExitReport, str]:
     """Run a command under the supervisor on this machine, and return its exit report and log."""
     progress.stop_if_cancelled()
-    pipe = subprocess.PIPE
     with (
-        subprocess.Popen(
-            [sys.executable, "-I", "-S", "-c", _START, arguments_json],
-            env=variables,
-            stdin=pipe,
-            stdout=pipe,
-            stderr=pipe,
-            # Ctrl-C must not reach the command, or it would look like a failure.
-            start_new_session=True,
-        ) as process,
+        start_supervisor("supervise", arguments_json, variables, sandbox) as process,
         selectors.DefaultSelector() as selector,
     ):
         assert process.stdout

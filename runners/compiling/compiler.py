@@ -19,9 +19,11 @@ from runners.common.json_files import write_whole
 from runners.common.machine import parallel_runs
 from runners.common.package_data import PROBE
 from runners.common.progress import Progress
+from runners.common.trust import Trust
 from runners.environments.cache import Cache
 from runners.environments.resolver import Requirements, Resolver
 from runners.execution.runner import Runner, RunSpec
+from runners.repro.strangers import require_index_names
 
 COMPILE_SECONDS = 24 * 3600
 _POETRY = {"requires": ["poetry-core"], "build-backend": "poetry.core.masonry.api"}
@@ -36,6 +38,7 @@ class SourcePackage:
     tools: Sequence[str] = ()  # build requirements besides those that it declares
     tool_lists: Sequence[str] = ()  # files that list more tools; the first that exists is read
     compiler_cache: bool = False
+    trust: Trust = Trust.OWN
 
 
 class Compiler:
@@ -72,6 +75,8 @@ class Compiler:
                 return wheel
             with source.open() as tree, self._progress.step(f"compile {source.name} with {torch}"):
                 tools, backend = _build_system(source, tree)
+                if source.trust is Trust.STRANGER:
+                    require_index_names(tools)
                 spec = RunSpec(
                     {"build_wheel.py": (PROBE / "build_wheel.py").read_bytes()},
                     ("python", "build_wheel.py", "source", "dist", *backend),
@@ -81,6 +86,7 @@ class Compiler:
                         "MAX_JOBS": os.environ.get("MAX_JOBS", str(parallel_runs())),
                         **source.variables,
                     },
+                    trust=source.trust,
                     collect="dist",
                     source=tree,
                     compiler_cache=source.compiler_cache,
@@ -100,6 +106,8 @@ class Compiler:
 
     def _folder(self, source: SourcePackage, torch: Build, target: Target, device: str) -> Path:
         made_for = [torch.wheel and torch.wheel.content_hash, target.identity, device]
+        if source.trust is Trust.STRANGER:  # the user's own runs never load what it has built
+            made_for.append(source.trust)
         return self._cache.work_folders.compiled / content_hash(
             source.content_hash, dict(source.variables), *made_for
         )

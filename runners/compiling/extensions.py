@@ -5,9 +5,11 @@ Such a package links against one build of torch, so its wheel is looked up, or m
 
 import shutil
 import tarfile
+import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from email.parser import BytesHeaderParser
 from pathlib import Path
 from urllib.parse import quote
 
@@ -18,15 +20,19 @@ from packaging.version import Version
 from runners.builds.build import Build, File
 from runners.builds.index import PackageIndex
 from runners.builds.index_pages import ForbiddenError, read_page
+from runners.builds.index_settings import local_path
 from runners.builds.target import Target
 from runners.builds.web import Web
 from runners.common.errors import NotApplicableError, SetupError, UnreachableError
 from runners.common.progress import Progress
 from runners.common.scratch import scratch_folder
 from runners.common.settings import Settings
+from runners.common.tar_files import extract_inside
+from runners.common.trust import Trust
 from runners.compiling.compiler import Compiler, SourcePackage
 from runners.environments.environment import Environment
 from runners.environments.resolver import Requirements, Resolver, SourceOnlyError, no_wheel_message
+from runners.repro.strangers import require_index_names
 
 _NATIVE = {".c", ".cc", ".cpp", ".cxx", ".cu", ".pyx", ".rs", ".f", ".f90", ".go"}
 
@@ -54,7 +60,7 @@ class Extensions:
         self._may_build_pure = may_build_pure
 
     def resolve(
-        self, build: Build, target: Target, device: str, requested: Requirements
+        self, build: Build, target: Target, device: str, requested: Requirements, trust: Trust
     ) -> Environment:
         """Resolve, and supply a wheel for each package that turns out to lack one."""
         supplied: dict[str, str] = {}
@@ -71,10 +77,14 @@ class Extensions:
                 for requirement in map(Requirement, requested.requirements):
                     if requirement.name == wanted.name:
                         wanted.specifier &= requirement.specifier
-                wheel = self._wheel(wanted, build, target, device)
+                wheel = self._wheel(wanted, build, target, device, trust)
+                if trust is Trust.STRANGER:
+                    _require_no_url(wheel)
                 supplied[error.package] = wheel.requirement(error.package)
 
-    def _wheel(self, wanted: Requirement, build: Build, target: Target, device: str) -> File:
+    def _wheel(
+        self, wanted: Requirement, build: Build, target: Target, device: str, trust: Trust
+    ) -> File:
         listed = _matching(self._index.files(wanted.name), wanted.specifier)
         archive = max(
             (f for f in listed if not f.is_wheel), key=lambda f: Version(f.version), default=None
@@ -85,6 +95,7 @@ class Extensions:
             f"{wanted.name} {archive.version}",
             archive.content_hash,
             lambda: self._unpacked(archive),
+            trust=trust,
         )
         outage = None
         try:
@@ -132,6 +143,16 @@ class Extensions:
             yield top
 
 
+def _require_no_url(wheel: File) -> None:
+    """uv follows the URLs that a local wheel requires, unlike those of a wheel on the index."""
+    if path := local_path(wheel.url):
+        with zipfile.ZipFile(path) as archive:
+            for name in archive.namelist():
+                if name.endswith(".dist-info/METADATA"):
+                    facts = BytesHeaderParser().parsebytes(archive.read(name))
+                    require_index_names(facts.get_all("Requires-Dist", []))
+
+
 def _is_pure(source: SourcePackage) -> bool:
     with source.open() as tree:
         return not any(path.suffix.lower() in _NATIVE for path in tree.rglob("*"))
@@ -141,17 +162,8 @@ def _unpack(path: Path, into: Path) -> None:
     if path.suffix == ".zip":
         shutil.unpack_archive(path, into)
         return
-    with tarfile.open(path) as archive:  # tarfile's safe filter needs Python 3.11.4
-        for member in archive:
-            target = (into / member.name).resolve()
-            if (
-                member.isfile()
-                and target.is_relative_to(into.resolve())
-                and (file := archive.extractfile(member))
-            ):
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.write_bytes(file.read())
-                target.chmod(0o755 if member.mode & 0o100 else 0o644)
+    with tarfile.open(path) as archive:
+        extract_inside(archive, into)
 
 
 def _matching(files: Sequence[File], specifier: SpecifierSet) -> list[File]:

@@ -3,11 +3,13 @@
 import io
 import re
 import tarfile
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
 from runners.common.json_files import mode_of
+from runners.common.tar_files import extract_inside
 
 END = bytes(2 * tarfile.BLOCKSIZE)
 _CHUNK = 1 << 20
@@ -73,6 +75,14 @@ def read_files(chunks: Iterable[bytes]) -> dict[str, bytes]:
             (member.name, archive.extractfile(member)) for member in archive if member.isfile()
         )
         return {PurePosixPath(name).name: file.read() for name, file in opened if file}
+
+
+def extract(chunks: Iterable[bytes], folder: Path) -> None:
+    with tempfile.TemporaryFile(dir=folder) as file:
+        file.writelines(chunks)
+        file.seek(0)
+        with tarfile.open(fileobj=file) as archive:
+            extract_inside(archive, folder)
 
 
 def _header(name: str, size: int | None, mode: int, owner: int = 0) -> bytes:

@@ -19,12 +19,19 @@ from runners.common.errors import SetupError
 from runners.common.hashing import content_hash
 from runners.common.package_data import PROBE
 from runners.common.progress import Progress
-from runners.common.supervised import ExitReport, read_exit_report, supervise_arguments
+from runners.common.supervised import (
+    ExitReport,
+    read_exit_report,
+    supervise_arguments,
+    supervisor_command,
+)
+from runners.common.trust import Trust
 from runners.docker import archives, engine
 from runners.docker.abandoned import LABEL
 from runners.docker.confinement import USER_ID, Confinement
 from runners.environments.cache import Cache
 from runners.environments.volumes import Volume
+from runners.execution.run_folders import CARRIED
 from runners.execution.runner import Channel, Execution, Overlay, RunSpec
 from runners.execution.variables import (
     compiler_cache_variables,
@@ -32,14 +39,13 @@ from runners.execution.variables import (
     inherited_variables,
     run_variables,
 )
-from runners.warm.launch import server_spec, supervisor_arguments, supervisor_command
+from runners.warm.launch import server_spec, supervisor_arguments
 
 SCRATCH = "/tmp/torchbisect-run"
 OBJECTS = "/tmp/torchbisect-objects"
 _PROGRAMS = "/tmp/torchbisect-programs"
 _WRITABLE = ("/tmp", "/var/tmp", "/run/lock", "/dev/shm", "/dev/mqueue")
 _COMPILER_CACHE = "/ccache"
-COMPILER_CACHE_VOLUME = "torchbisect-ccache"
 GRACE_SECONDS = 30  # extra time, since the supervisor enforces the timeout itself
 
 
@@ -55,7 +61,7 @@ class Containers:
         self._confinement = confinement
         self._locks = cache.locks
         self._volumes = cache.volumes
-        self._cache_root = str(cache.root)
+        self._cache_id = cache.id
         self._progress = progress
 
     def run(self, image: str, spec: RunSpec, gpu: machine.Gpu | None) -> Execution:
@@ -68,7 +74,7 @@ class Containers:
             objects=OBJECTS,
             volumes=[OBJECTS, *[_COMPILER_CACHE] * spec.compiler_cache],
         )
-        program = ["python3", "-I", "-S", f"{_PROGRAMS}/probe/supervise.py", arguments_json]
+        program = supervisor_command("python3", _PROGRAMS, "supervise", arguments_json)
         with (
             engine.explaining_engine_errors(),
             self._container(image, spec, gpu, program, hook_variables(spec, SCRATCH)) as made,
@@ -85,6 +91,10 @@ class Containers:
             log, errors = (api.logs(container, stdout=out, stderr=not out) for out in (True, False))
             exit_report = _exit_report_of(state, errors, spec.timeout)
             self._record_sizes(made, exit_report)
+            for part in CARRIED:
+                if spec.leaves_in:
+                    chunks, _ = api.get_archive(container, f"{SCRATCH}/{part}")
+                    archives.extract(chunks, spec.leaves_in)
             collected = {}
             if spec.collect:
                 with suppress(NotFound):
@@ -102,7 +112,7 @@ class Containers:
         arguments_json = supervisor_arguments(
             spec, SCRATCH, OBJECTS, also_wipe=_WRITABLE, keep=[_PROGRAMS], volumes=[OBJECTS]
         )
-        program = supervisor_command("python3", _PROGRAMS, arguments_json)
+        program = supervisor_command("python3", _PROGRAMS, "warm.supervisor", arguments_json)
         with (
             engine.explaining_engine_errors(),
             self._container(image, spec, gpu, program, {}, logged=False) as made,
@@ -119,16 +129,19 @@ class Containers:
                 partial(self._record_sizes, made),
             )
 
-    def _record_sizes(self, container: _Container, exit_report: ExitReport) -> None:
+    def _record_sizes(self, container: _Container, exit_report: ExitReport) -> ExitReport:
         for folder, size in exit_report.volume_bytes.items():
             if name := container.volumes.get(folder):
                 image = container.image if folder == OBJECTS else None
                 self._volumes.record(name, Volume(image, size))
+        return exit_report
 
     @contextmanager
-    def _objects_volume(self, image: str) -> Iterator[str]:
+    def _objects_volume(self, image: str, trust: Trust) -> Iterator[str]:
         """Reserve a volume that no other container is using. It is removed with the image."""
-        stem = f"torchbisect-objects-{content_hash(image, self._cache_root)[:16]}"
+        stem = f"torchbisect-objects-{content_hash(image, self._cache_id)[:16]}"
+        if trust is Trust.STRANGER:  # so that it cannot plant a library in the user's
+            stem += "-strangers"
         with self._locks.numbered(stem) as number:
             name = f"{stem}-{number}"
             engine.client().api.create_volume(name, labels={engine.IMAGE_LABEL: image})
@@ -156,13 +169,14 @@ class Containers:
             variables |= compiler_cache_variables(_COMPILER_CACHE, f"{SCRATCH}/work")
         log = LogConfig(type="json-file", config={"max-size": "100m"})
         requests = [DeviceRequest(device_ids=[gpu.uuid], capabilities=[["gpu"]])] if gpu else None
-        using_ccache = self._locks.hold(COMPILER_CACHE_VOLUME, shared=True)
+        ccache_volume = f"torchbisect-ccache-{self._cache_id}"
+        using_ccache = self._locks.hold(ccache_volume, shared=True)
         with (
             self._locks.hold(name),
-            self._objects_volume(image) as volume,
+            self._objects_volume(image, spec.trust) as volume,
             using_ccache if spec.compiler_cache else nullcontext(),
         ):
-            volumes = {_COMPILER_CACHE: COMPILER_CACHE_VOLUME} if spec.compiler_cache else {}
+            volumes = {_COMPILER_CACHE: ccache_volume} if spec.compiler_cache else {}
             volumes[OBJECTS] = volume
             host = api.create_host_config(
                 binds=[f"{each}:{folder}" for folder, each in volumes.items()],
@@ -183,6 +197,9 @@ class Containers:
                     use_config_proxy=False,
                 )
                 api.put_archive(name, "/tmp", _scratch_archive(spec))
+                for part in spec.starts_with.iterdir() if spec.starts_with else ():
+                    members = archives.from_folder(part, part.name, owner=USER_ID)
+                    api.put_archive(name, SCRATCH, itertools.chain(members, [archives.END]))
                 yield _Container(name, image, volumes)
             finally:
                 with suppress(NotFound):

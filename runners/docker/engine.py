@@ -13,6 +13,7 @@ from docker.errors import APIError, DockerException, ImageNotFound, NotFound
 from runners.common.errors import SetupError, root_cause_text
 
 IMAGE_LABEL = "torchbisect.image"  # on a volume: the image that it belongs to
+_USED_BY = "-used-by-"
 ANSWER_SECONDS = 5
 CALL_SECONDS = 600  # removing or committing a layer of several gigabytes takes a while
 
@@ -55,16 +56,34 @@ def has_image(tag: str) -> bool:
         return True
 
 
-def remove_image(tag: str) -> bool:
-    """Remove an image with all its tags. Returns False if it is in use or the engine is down."""
+def claim_image(tag: str, owner: str) -> None:
+    """Give the image a tag that says that this cache uses it."""
+    repository, _, version = tag.rpartition(":")
+    with explaining_engine_errors():
+        client().api.tag(tag, repository, f"{version}{_USED_BY}{owner}")
+
+
+def remove_image(tag: str, owner: str) -> bool:
+    """Take away this cache's claim, and the image too unless another cache has one.
+
+    A tag in another repository is the user's, and stays. Returns False if the image is in use or
+    the engine is down.
+    """
+    repository = f"{tag.rpartition(':')[0]}:"
     try:
         with explaining_engine_errors():
-            others = {*(client().images.get(tag).tags if has_image(tag) else ())} - {tag}
-            for name in [*others, tag]:
-                if has_image(name):
-                    client().images.remove(name)
-            for name in [*others, tag]:
-                for volume in client().volumes.list(filters={"label": f"{IMAGE_LABEL}={name}"}):
+            every = client().images.get(tag).tags if has_image(tag) else []
+            ours = [name for name in every if name.startswith(repository)]
+            claims = [name for name in ours if _USED_BY in name]
+            own_claims = [name for name in claims if name.endswith(_USED_BY + owner)]
+            if claims == own_claims:
+                removed = [*(name for name in ours if name != tag), tag]
+            else:
+                removed = own_claims
+            for name in filter(has_image, removed):
+                client().images.remove(name)
+            if tag in removed:
+                for volume in client().volumes.list(filters={"label": f"{IMAGE_LABEL}={tag}"}):
                     volume.remove()
     except SetupError:
         return False

@@ -44,6 +44,7 @@ class Images:
         self._uv = uv
         self._cache = cache
         self._progress = progress
+        self._claimed: set[str] = set()
 
     @contextmanager
     def hold(self, environment: Environment, *, compiler_cache: bool = False) -> Iterator[str]:
@@ -92,6 +93,7 @@ class Images:
         tag = f"{stem}-{key[:10]}"
 
         def make(folder: Path) -> Image:
+            self._claimed.discard(tag)
             # Only finished images are tagged, so an existing one can be reused.
             if not engine.has_image(tag):
                 with self._progress.step(f"build the image of {label}") as detail:
@@ -116,6 +118,9 @@ class Images:
             return Image(tag, max(own - below, 0), parent.key)
 
         with self._cache.hold(key, f"image of {label}", pins, make, is_image=True):
+            if tag not in self._claimed:
+                engine.claim_image(tag, self._cache.id)
+                self._claimed.add(tag)
             yield _Level(tag, key)
 
     def _build(
@@ -148,5 +153,5 @@ class Images:
                 self._containers.run(tag, import_check_spec(environment.build), None),
             )
         except SetupError:
-            engine.remove_image(tag)
+            engine.remove_image(tag, self._cache.id)
             raise

@@ -8,6 +8,7 @@ from runners.builds.target import Target
 from runners.common.machine import Gpu, lease_gpu
 from runners.common.progress import Progress
 from runners.common.settings import Settings
+from runners.common.trust import SandboxKind
 from runners.docker import engine
 from runners.docker.abandoned import remove_abandoned_containers
 from runners.docker.bases import Bases
@@ -22,6 +23,7 @@ from runners.execution.runner import Channel, Execution, Overlay, RunSpec
 
 class DockerRunner:
     name = "docker"
+    sandbox: SandboxKind = "container"
 
     def __init__(self, settings: Settings, uv: Uv, cache: Cache, progress: Progress) -> None:
         self._locks = cache.locks

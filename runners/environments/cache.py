@@ -11,10 +11,12 @@ from typing import Literal, Protocol
 
 from pydantic import ByteSize
 
+from runners.common.cache_folder import KEY, OUR_FOLDERS, cache_id, is_key, own_cache, tool_folder
 from runners.common.errors import SetupError
 from runners.common.json_files import JsonFiles
 from runners.common.locks import Locks
 from runners.common.progress import Progress
+from runners.common.scratch import remove_tree
 from runners.common.settings import Settings
 from runners.environments.environment import Pin
 from runners.environments.records import trim_records
@@ -25,7 +27,7 @@ from runners.environments.work_folders import FolderKind, WorkFolders
 UNPACKED_RATIO = 2  # torch 2.8.0 and its libraries: 3.9 GB of wheels, 6.8 GB installed
 SPARE_BYTES = 100 * 10**6
 _SHARE_OF_RECORDS, _LEAST_FOR_RECORDS = 10, 200_000  # a tenth of the budget, or this many bytes
-CONTAINER_LOCKS = "torchbisect-" + "[0-9a-f]" * 32  # a pattern; each is named after its container
+CONTAINER_LOCKS = f"torchbisect-{KEY}"  # a pattern; each is named after its container
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,8 @@ class ImageStore(Protocol):
 
     def has(self, tag: str) -> bool: ...
 
-    def remove(self, tag: str) -> bool:
-        """Return False if the image could not be removed."""
+    def remove(self, tag: str, owner: str) -> bool:
+        """Give up this cache's share of the image. Return False if that is not possible."""
 
     def remove_volume(self, name: str) -> bool:
         """Return False if the volume could not be removed."""
@@ -71,9 +73,10 @@ class ImageStore(Protocol):
 class Cache:
     def __init__(self, settings: Settings, progress: Progress, images: ImageStore) -> None:
         self._images = images
-        self.root = settings.cache
+        self.root = own_cache(settings.cache)
+        self.id = cache_id(self.root)
         self.budget = int(settings.cache_budget)
-        self.uv_folder = self.root / "uv"
+        self.uv_folder = tool_folder(self.root, "uv", "UV_CACHE_DIR")
         self.locks = Locks(self.root / "locks", progress)
         self.work_folders = WorkFolders(self.root, self.locks)
         self.volumes = Volumes(self.root / "volumes", self.locks, images.remove_volume)
@@ -125,7 +128,7 @@ class Cache:
         for record, volume in self.volumes.by_record().items():
             with self.locks.if_free(record.stem) as free, suppress(FileNotFoundError):
                 listed.append(Listed("volume", record, volume.label, _modified(record), not free))
-        for key in self._entries.stored_keys():
+        for key in self._keys():
             with self.locks.if_free(f"use-{key}") as free:
                 entry = self._entries.get(key)
                 try:
@@ -149,7 +152,8 @@ class Cache:
         )
         volumes = self.volumes.by_record().items()
         in_volumes = sum(v.size for path, v in volumes if entry is None or entry.folder == path)
-        return _disk_usage(entry.folder if entry else self.root) + in_images + in_volumes
+        ours = [self.uv_folder, self.work_folders.ccache, *(self.root / n for n in OUR_FOLDERS)]
+        return _disk_usage([entry.folder] if entry else ours) + in_images + in_volumes
 
     def has_room_for(self, pins: Sequence[Pin]) -> bool:
         """Return whether these pins fit without evicting anything, even as an image."""
@@ -161,7 +165,7 @@ class Cache:
 
     def clear_unfinished(self) -> None:
         """Remove the unfinished folders of killed processes. It waits for no other process."""
-        for folder in self._folders.glob("*/"):
+        for folder in self._folders.glob(f"{KEY}/"):
             if not self._entries.get(folder.name):
                 with self.locks.if_free(f"use-{folder.name}") as free:
                     if free and not self._entries.get(folder.name):
@@ -172,12 +176,20 @@ class Cache:
                 if free:
                     remove_unfinished(self.uv_folder)
 
+    def forget_missing_images(self) -> None:
+        """Drop the records of images that were removed by other means."""
+        for key, entry in self._records().items():
+            with suppress(SetupError):  # the engine is down
+                if entry.image and not self._images.has(entry.image.tag):
+                    self._evict(key)
+
     def clear_leftovers(self) -> None:
         """Remove unfinished folders, the wheels that nothing links to, and the oldest records."""
         self.clear_unfinished()
         with self.locks.hold("uv"):
             sweep(self.uv_folder)
-            trim_records(self.root, max(self.budget // _SHARE_OF_RECORDS, _LEAST_FOR_RECORDS))
+            most = max(self.budget // _SHARE_OF_RECORDS, _LEAST_FOR_RECORDS)
+            trim_records(self.root, self.uv_folder, most)
 
     def disk_full_message(self) -> str:
         return (
@@ -185,8 +197,11 @@ class Cache:
             "Free some space, or set TORCHBISECT_CACHE to a folder on a larger disk."
         )
 
+    def _keys(self) -> list[str]:
+        return list(filter(is_key, self._entries.stored_keys()))
+
     def _records(self) -> dict[str, Entry]:
-        return {key: e for key in self._entries.stored_keys() if (e := self._entries.get(key))}
+        return {key: e for key in self._keys() if (e := self._entries.get(key))}
 
     def _not_installed(self, pins: Sequence[Pin]) -> list[Pin]:
         """Return the pins that no environment has yet. Only those take new space."""
@@ -247,15 +262,15 @@ class Cache:
                 return False
             with self._progress.step(f"evict {records[key].label}"):
                 if image := records[key].image:
-                    if not self._images.remove(image.tag):
+                    if not self._images.remove(image.tag, self.id):
                         return False
-                    self.volumes.forget_those_of(image.tag)
+                    self.volumes.evict_those_of(image.tag)
                 self._remove(key)
             return True
 
     def _remove(self, key: str) -> None:
         self._entries.path(key).unlink(missing_ok=True)
-        shutil.rmtree(self._folders / key, ignore_errors=True)
+        remove_tree(self._folders / key)
 
     def _free(self) -> int:
         return shutil.disk_usage(self.root).free
@@ -273,9 +288,9 @@ def readable(size: int) -> str:
     return ByteSize(size).human_readable(decimal=True, separator=" ")
 
 
-def _disk_usage(root: Path) -> int:
+def _disk_usage(roots: Sequence[Path]) -> int:
     sizes: dict[int, int] = {}
-    folders = [str(root)]
+    folders = list(map(str, roots))
     for folder in folders:
         with suppress(OSError), os.scandir(folder) as entries:  # another process may evict it
             for entry in entries:

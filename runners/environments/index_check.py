@@ -20,7 +20,10 @@ from runners.common.progress import Progress
 _CONNECTIONS = 8
 # uv's log, where it finds no version of a package in a range, and where it cannot read a wheel.
 _NOT_FOUND = re.compile(r"No compatible version found for: ([a-z0-9][a-z0-9-]*)")
-_RANGE = re.compile(r"compatible version of ([a-z0-9-]+) \((.*)\)\n\w+ No compatible version")
+# The second line names Python if a version needs a newer one, and uv then tries the next version.
+_RANGE = re.compile(
+    r"compatible version of ([a-z0-9-]+) \((.*)\)\n\w+ No compatible version found for: \1\s"
+)
 _UNREADABLE = re.compile(r"`([\w.-]+)==([^`]+)` has (?:an )?invalid")
 
 

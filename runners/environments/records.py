@@ -8,20 +8,21 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from runners.common.cache_folder import KEY
+
 _FILES = (
-    *(f"{folder}/*.json" for folder in ("resolutions", "wheel-facts", "warm")),
-    "github/[0-9a-f]*",
-    "hybrids/*/*.json",
-    "uv/simple-v*/**/*.rkyv",
-    "uv/interpreter-v*/*/*.msgpack",
+    *(f"{folder}/{KEY}.json" for folder in ("resolutions", "wheel-facts", "warm")),
+    f"github/{KEY}*",
+    f"hybrids/{KEY}-*/*.json",
 )
-_OF_ONE_URL = "uv/wheels-v*/url/*/"
+_FILES_OF_UV = ("simple-v*/**/*.rkyv", "interpreter-v*/*/*.msgpack")
+_OF_ONE_URL = "wheels-v*/url/*/"
 
 
-def trim_records(cache: Path, most_bytes: int) -> None:
+def trim_records(cache: Path, uv_folder: Path, most_bytes: int) -> None:
     """Remove the oldest records until the rest fit. uv must not be running."""
     records = []
-    for path, parts in _records(cache):
+    for path, parts in _records(cache, uv_folder):
         with suppress(FileNotFoundError):
             states = [part.lstat() for part in parts]
             size = sum(state.st_blocks * 512 for state in states)
@@ -31,10 +32,11 @@ def trim_records(cache: Path, most_bytes: int) -> None:
             shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
 
-def _records(cache: Path) -> Iterator[tuple[Path, list[Path]]]:
+def _records(cache: Path, uv_folder: Path) -> Iterator[tuple[Path, list[Path]]]:
     """Yield each record, with the files and folders that it consists of."""
     yield from ((path, [path]) for pattern in _FILES for path in cache.glob(pattern))
-    for folder in cache.glob(_OF_ONE_URL):
+    yield from ((path, [path]) for pattern in _FILES_OF_UV for path in uv_folder.glob(pattern))
+    for folder in uv_folder.glob(_OF_ONE_URL):
         parts = [folder, *folder.glob("*"), *folder.glob("*/*")]
         if not any(part.is_symlink() for part in parts):  # else it leads to a wheel that is kept
             yield folder, parts

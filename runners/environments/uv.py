@@ -13,6 +13,7 @@ from uv import find_uv_bin
 from runners.builds.index_settings import IndexSettings, local_path
 from runners.builds.web import Web, host_of
 from runners.common.errors import SetupError, UnreachableError
+from runners.common.logins import Logins, with_logins
 from runners.common.progress import Progress
 from runners.common.scratch import scratch_folder
 from runners.common.settings import Settings
@@ -32,8 +33,15 @@ _DROPPED = ("VIRTUAL_ENV", "CONDA_PREFIX", "PYTHONPATH", "PYTHONHOME", "RUST_LOG
 
 class Uv:
     def __init__(
-        self, settings: Settings, indexes: IndexSettings, web: Web, cache: Cache, progress: Progress
+        self,
+        settings: Settings,
+        indexes: IndexSettings,
+        web: Web,
+        cache: Cache,
+        progress: Progress,
+        logins: Logins,
     ) -> None:
+        self._logins = logins
         self._web = web
         self._cache = cache
         self._progress = progress
@@ -76,7 +84,7 @@ class Uv:
         command += self._no_index if arguments[0] == "pip" else []
         with self._cache.using_uv(), scratch_folder() as folder:
             for name, text in (files or {}).items():
-                Path(folder, name).write_text(text, encoding="utf-8")
+                Path(folder, name).write_text(with_logins(text, self._logins), encoding="utf-8")
             arguments_json = supervise_arguments(command, str(folder), remove=str(folder))
             links = ",".join([*self._find_links, *find_links])
             # A killed uv would leave its own temporary files behind.

@@ -41,8 +41,7 @@ class Volumes:
             if free and self._remove(record.stem):
                 record.unlink(missing_ok=True)
 
-    def forget_those_of(self, image: str) -> None:
-        """Call it after removing an image, which removes its volumes too."""
+    def evict_those_of(self, image: str) -> None:
         for record, volume in self.by_record().items():
             if volume.image == image:
-                record.unlink(missing_ok=True)
+                self.evict(record)

@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import Literal
 
 from runners.builds.index_settings import without_password
+from runners.common.cache_folder import KEY, tool_folder
 from runners.common.locks import Locks
 
 FolderKind = Literal["clone", "compiled", "ccache"]
@@ -24,7 +25,7 @@ class WorkFolders:
     def __init__(self, root: Path, locks: Locks) -> None:
         self.clones = root / "clones"
         self.compiled = root / "compiled"
-        self.ccache = root / "ccache"
+        self.ccache = tool_folder(root, "ccache", "CCACHE_DIR")
         self._locks = locks
         self._kept: set[Path] = set()
         self._kept_locks = ExitStack()
@@ -87,7 +88,7 @@ class WorkFolders:
                         shutil.rmtree(draft, ignore_errors=True)
 
     def _all(self) -> list[Path]:
-        found = [*self.clones.glob("*"), *self.compiled.glob("*")]
+        found = [*self.clones.glob(f"{KEY}*"), *self.compiled.glob(f"{KEY}*")]
         found += [self.ccache, draft_of(self.ccache)]
         return [path for path in found if path.is_dir() and not path.is_symlink()]
 

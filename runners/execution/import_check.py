@@ -8,15 +8,15 @@ from runners.common.errors import SetupError
 from runners.common.package_data import PROBE
 from runners.common.parallel import in_parallel
 from runners.common.progress import Progress
+from runners.common.trust import Trust
 from runners.environments.environment import Environment
 from runners.execution.runner import Execution, Runner, RunSpec
 
 
 def import_check_spec(build: Build) -> RunSpec:
     files = {"check_build.py": (PROBE / "check_build.py").read_bytes()}
-    return RunSpec(
-        files, ("python", "check_build.py", build.reports_version or "", build.commit or ""), 600
-    )
+    command = ("python", "check_build.py", build.reports_version or "", build.commit or "")
+    return RunSpec(files, command, 600, trust=Trust.OWN)
 
 
 def require_loaded(build: Build, execution: Execution) -> None:

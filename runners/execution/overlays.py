@@ -56,12 +56,8 @@ def backend_patch(backend: str) -> Patch:
     return Patch("torch/__init__.py", "", (Statement(_backend_override(backend)),))
 
 
-def link_variables(spec: RunSpec, link: str) -> dict[str, str]:
-    """Return variables that give the overlay the same path in every run.
-
-    Inductor names its precompiled header after torch's path, so each new path would cost 150 MB.
-    """
-    return {"TORCHBISECT_OVERLAY_LINK": link} if f"{_FOLDER}/overlay.py" in spec.files else {}
+def has_overlay(spec: RunSpec) -> bool:
+    return f"{_FOLDER}/overlay.py" in spec.files
 
 
 def with_overlay(spec: RunSpec, files: Overlay, backend: str | None) -> RunSpec:

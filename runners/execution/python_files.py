@@ -7,23 +7,28 @@ from collections.abc import Sequence
 from runners.builds.build import Build
 from runners.common.errors import SetupError
 from runners.common.package_data import PROBE
+from runners.common.trust import Trust
 from runners.environments.environment import Environment
 from runners.execution.runner import Runner, RunSpec
 
 
-def read_python_files(runner: Runner, environment: Environment, build: Build) -> dict[str, bytes]:
+def read_python_files(
+    runner: Runner, environment: Environment, build: Build, trust: Trust
+) -> dict[str, bytes]:
     """Return the files' contents, keyed by their paths below site-packages."""
-    laid = {**read_packages(runner, environment, build.top_level, str(build)), **build.overlay}
+    installed = read_packages(runner, environment, build.top_level, str(build), trust)
+    laid = {**installed, **build.overlay}
     return {path: data for path, data in laid.items() if data is not None and path.endswith(".py")}
 
 
 def read_packages(
-    runner: Runner, environment: Environment, names: Sequence[str], called: str
+    runner: Runner, environment: Environment, names: Sequence[str], called: str, trust: Trust
 ) -> dict[str, bytes]:
     """`names` are those of folders and files in site-packages."""
     files = {"python_files.py": (PROBE / "python_files.py").read_bytes()}
     command = ("python", "-I", "python_files.py", "packed/files.zip", *names)
-    execution = runner.run(environment, RunSpec(files, command, 300, collect="packed"))
+    spec = RunSpec(files, command, 300, trust=trust, collect="packed")
+    execution = runner.run(environment, spec)
     if execution.exit_report.status != 0:
         said = execution.log.strip().rpartition("\n")[2]
         raise SetupError(f"the files of {called} cannot be read: {said}")

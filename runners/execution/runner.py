@@ -9,6 +9,7 @@ from typing import Protocol
 from runners.builds.target import Target
 from runners.common.machine import Gpu
 from runners.common.supervised import ExitReport
+from runners.common.trust import SandboxKind, Trust
 from runners.environments.environment import Environment
 
 Overlay = Mapping[str, bytes | None]  # files that replace those of site-packages; None removes one
@@ -21,7 +22,13 @@ class RunSpec:
     timeout: float
     device: str = "cpu"
     variables: Mapping[str, str] = field(default_factory=dict)
-    network: bool = False
+    trust: Trust = Trust.STRANGER
+    network: bool = False  # it gets the proxy's variables, and in a container a network
+    writable: tuple[Path, ...] = ()  # where its writes last
+    # Folders with `home` and `work` in them: one that the run starts with, and one for those that
+    # it ends with.
+    starts_with: Path | None = None
+    leaves_in: Path | None = None
     collect: str | None = None  # a folder that the command creates, whose files are returned
     source: Path | None = None  # a large folder, of which the command gets a copy as `source`
     compiler_cache: bool = False  # whether ccache may keep objects between runs
@@ -43,6 +50,7 @@ class Execution:
     collected: Mapping[str, bytes] = field(default_factory=dict)
     repeat: str | None = None  # a shell command that repeats the run
     warm: bool = False
+    is_offline: bool = False
 
 
 @dataclass(frozen=True)
@@ -54,11 +62,15 @@ class Channel:
     write: Callable[[bytes], object]
     read: Callable[[], bytes]  # returns empty bytes at the end of the output
     repeat: Callable[[RunSpec], str | None] = lambda _spec: None
-    after_run: Callable[[ExitReport], None] = lambda _exit_report: None
+    # It returns the report to use, or None if the run must be repeated in a new server.
+    after_run: Callable[[ExitReport], ExitReport | None] = lambda exit_report: exit_report
 
 
 class Runner(Protocol):
     name: str
+
+    @property
+    def sandbox(self) -> SandboxKind: ...
 
     def pythons(self) -> Iterator[Target]:
         """Yield the available Pythons, the cheapest to get first."""
@@ -75,4 +87,4 @@ class Runner(Protocol):
     def serve(
         self, environment: Environment, overlay: Overlay, spec: RunSpec, gpu: Gpu | None
     ) -> AbstractContextManager[Channel]:
-        """Start a warm server for runs with the same variables, device and network as `spec`."""
+        """Start a warm server for runs with the same variables, device and rights as `spec`."""

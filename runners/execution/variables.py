@@ -2,6 +2,8 @@
 
 import os
 
+from runners.common.logins import Logins, logins_in
+from runners.common.trust import Trust
 from runners.execution.runner import RunSpec
 
 _MACHINE = ("CC", "CXX", "CUDA_HOME", "CUDA_PATH", "LD_LIBRARY_PATH", "TZ")
@@ -18,6 +20,10 @@ def inherited_variables(spec: RunSpec, *, same_files: bool = True) -> dict[str, 
     return {name: os.environ[name] for name in names if name in os.environ}
 
 
+def proxy_logins() -> Logins:
+    return logins_in(" ".join(os.environ.get(name, "") for name in _NETWORK))
+
+
 def hook_variables(spec: RunSpec, scratch: str) -> dict[str, str]:
     """Return the variables that turn on the probe's hook."""
     limit = {"TORCHBISECT_MEMORY_LIMIT": str(spec.memory_limit)} if spec.memory_limit else {}
@@ -28,15 +34,18 @@ def hook_variables(spec: RunSpec, scratch: str) -> dict[str, str]:
 def run_variables(spec: RunSpec, scratch: str, hook: str, objects: str) -> dict[str, str]:
     """Return the variables that every runner sets.
 
-    Only compiled C++ in `objects` outlasts a run.
+    Only the compiled C++ and Triton's kernels in `objects` outlast a run.
     """
+    # Without it, Hugging Face's libraries try again for half a minute before they use their cache.
+    offline = {} if spec.trust is Trust.OWN else {"HF_HUB_OFFLINE": "1"}
     variables = {
+        **offline,
         "HOME": f"{scratch}/home",
         "USER": "repro",
         "LANG": "C.UTF-8",
         "TMPDIR": f"{scratch}/tmp",
         "TORCHINDUCTOR_CACHE_DIR": objects,
-        "TRITON_CACHE_DIR": f"{scratch}/tmp/triton",
+        "TRITON_CACHE_DIR": f"{objects}/triton",
         "TORCH_EXTENSIONS_DIR": f"{scratch}/tmp/extensions",
         "PYTHONUNBUFFERED": "1",
         **spec.variables,

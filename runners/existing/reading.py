@@ -18,6 +18,7 @@ from runners.common.errors import BadInputError
 from runners.common.hashing import content_hash
 from runners.common.package_data import PROBE
 from runners.environments.environment import Environment, Pin
+from runners.sandbox.readable import Installation
 
 _MARK = "\ntorchbisect-environment "
 _MOST_SECONDS = 120
@@ -27,14 +28,27 @@ _TOP_LEVEL = ("torch", "functorch", "torchgen")
 
 class _Facts(BaseModel):
     python: str
+    executable: Path
+    prefixes: list[Path]
+    folders: list[Path]  # those from which it imports
     torch: Path | None
     packages: dict[str, str]
     code_hash: str
 
 
-def read_environments(given: Sequence[str]) -> dict[Version, Environment]:
-    """Those with the same version of torch get their place in the list as a suffix: 2.8.0+2."""
-    environments = [_read(text) for text in given]
+def read_environments(
+    given: Sequence[str],
+) -> tuple[dict[Version, Environment], dict[Path, Installation]]:
+    """Return the environments, and where each interpreter's files are.
+
+    Those with the same version of torch get their place in the list as a suffix: 2.8.0+2.
+    """
+    environments, installations = [], {}
+    for text in given:
+        python = _find(text)
+        facts = _describe(text, python)
+        environments.append(_read(text, python, facts))
+        installations[python] = _installation(facts)
     if len({each.id for each in environments}) < len(environments):
         raise BadInputError("--interpreter names the same Python twice", "interpreter")
     counts = Counter(each.build.version for each in environments)
@@ -42,12 +56,17 @@ def read_environments(given: Sequence[str]) -> dict[Version, Environment]:
     for place, each in enumerate(environments, 1):
         version = each.build.version + f"+{place}" * (counts[each.build.version] > 1)
         found[Version(version)] = replace(each, build=replace(each.build, version=version))
-    return found
+    return found, installations
 
 
-def _read(text: str) -> Environment:
-    python = _find(text)
-    facts = _describe(text, python)
+def _installation(facts: _Facts) -> Installation:
+    """An editable install may keep its packages in `src`."""
+    libraries = [folder for prefix in facts.prefixes for folder in prefix.glob("lib*")]
+    outside = [each for each in facts.folders if not any(map(each.is_relative_to, libraries))]
+    return Installation(facts.executable, facts.prefixes, [*outside, *(f / "src" for f in outside)])
+
+
+def _read(text: str, python: Path, facts: _Facts) -> Environment:
     if facts.torch is None:
         raise _refusal(text, "this Python has no torch")
     packages = {str(canonicalize_name(name)): v for name, v in facts.packages.items()}

@@ -2,26 +2,49 @@
 
 import shlex
 import site
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from runners.builds.installed import interpreter_of
 from runners.common.hashing import content_hash
+from runners.common.progress import Progress
+from runners.common.settings import Settings
+from runners.environments.cache import Cache
 from runners.environments.environment import Environment
+from runners.environments.uv import Uv
 from runners.execution.import_check import import_check_spec, require_loaded
+from runners.sandbox.readable import Installation
 from runners.venv_runner import VenvRunner
 
-# Bytecode goes to the cache. -X is for `python -I`, which ignores the variable that children need.
+# With -B, only the probe's hook keeps bytecode, and it does so in the cache. A stranger's run
+# cannot read a wrapper such as pyenv's, so it starts the program that the wrapper would.
 _LAUNCHER = """\
 #!/bin/sh
-export PYTHONPYCACHEPREFIX={bytecode} PYTHONUSERBASE={user_base} PATH="$PATH":{programs}
-exec {python} -X pycache_prefix={bytecode} "$@"
+export PYTHONDONTWRITEBYTECODE=1 PYTHONUSERBASE={user_base} PATH="$PATH":{programs}
+test -r {python} && exec {python} -B "$@"
+exec {executable} -B "$@"
 """
 
 
 class InterpreterRunner(VenvRunner):
     name = "interpreter"
+
+    def __init__(
+        self,
+        settings: Settings,
+        uv: Uv,
+        cache: Cache,
+        progress: Progress,
+        installations: Mapping[Path, Installation],
+    ) -> None:
+        super().__init__(settings, uv, cache, progress)
+        self._installations = installations
+
+    def _installation(self, environment: Environment, venvs: list[Path]) -> Installation:
+        found = self._installations[interpreter_of(environment.build)]
+        return replace(found, prefixes=[*venvs, *found.prefixes])
 
     @contextmanager
     def hold(self, environment: Environment) -> Iterator[list[Path]]:
@@ -31,15 +54,15 @@ class InterpreterRunner(VenvRunner):
 
         def make(folder: Path) -> None:
             values = {"python": python, "programs": python.parent, "user_base": user_base}
-            values["bytecode"] = folder / "bytecode"
+            values["executable"] = self._installations[python].executable
             launcher = _LAUNCHER.format_map({k: shlex.quote(str(v)) for k, v in values.items()})
             (folder / "bin").mkdir(parents=True)
             for name in ("python", "python3"):
                 (folder / "bin" / name).write_text(launcher)
                 (folder / "bin" / name).chmod(0o755)
-            check = self._execute([folder], import_check_spec(environment.build))
+            check = self._execute(environment, [folder], import_check_spec(environment.build))
             require_loaded(environment.build, check)
 
-        key = content_hash(environment.id, user_base, str(self._cache.root))
+        key = content_hash(environment.id, _LAUNCHER, user_base, str(self._cache.root))
         with self._cache.hold(key, f"files for {python}", (), make) as folder:
             yield [folder]

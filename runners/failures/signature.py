@@ -3,6 +3,7 @@
 import itertools
 import re
 
+from runners.common.patterns import is_found
 from runners.failures.failure import Failure, Raised
 from runners.failures.noise import denoise
 
@@ -91,4 +92,4 @@ def _shorten(text: str, length: int = MAX_LENGTH) -> str:
 def matches(pattern: str, failure: Failure) -> bool:
     """Return whether a regular expression matches the signature or an exception in the chain."""
     texts = [signature(failure), *(f"{raised.type}: {raised.message}" for raised in failure.chain)]
-    return any(re.search(pattern, text) for text in texts)
+    return any(is_found(pattern, text) for text in texts)

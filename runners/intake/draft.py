@@ -1,14 +1,11 @@
 """Draft a repro from a user's input, with notes on what was changed and guessed."""
 
-import ast
 import re
 import sys
 import textwrap
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-
-import tomlkit
-from packaging.requirements import Requirement
+from pathlib import Path
 
 from runners.common.errors import BadInputError
 from runners.common.limits import DEPENDENCIES
@@ -19,14 +16,11 @@ from runners.intake.cannot_fail import only_defines, why_it_cannot_fail
 from runners.intake.choice import plain_repro
 from runners.intake.echo import with_values_printed
 from runners.intake.good_and_bad import Ends, good_and_bad
+from runners.intake.headers import Notes, Provenance, needed_modules, with_header
+from runners.intake.own_modules import is_file_of_report, without_imports_of
 from runners.intake.portable import hard_coded_lines, make_portable
 from runners.intake.repair import imports_for, readable, undefined_names, with_lines_on_top
-from runners.intake.versions import is_published, versions_named
-from runners.repro.header import find_block, parse_header
-from runners.repro.package_names import WITH_TORCH, distribution_of
 from runners.repro.repro import imported_names
-
-_FOLLOW_TORCH = ("torchvision", "torchaudio", "triton")
 
 
 class SeveralBlocksError(BadInputError):
@@ -40,12 +34,22 @@ class SeveralBlocksError(BadInputError):
 
 
 @dataclass
-class Draft:
+class Draft(Notes):
     source: str = ""
-    changes: list[str] = field(default_factory=list)
-    guesses: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
     ends: Ends = field(default_factory=Ends)  # the releases that the report names
+
+
+def draft_own_script(text: str, origin: str, folder: Path) -> Draft:
+    """Give the user's own script a header, and change none of its code."""
+    report, draft, tree = Report([], text, is_script=True), Draft(), parse(text)
+    DEPENDENCIES.require(len(imported_names(tree) - sys.stdlib_module_names), origin)
+    if only_defines(tree):
+        draft.warnings.append(
+            "It never calls what it defines, so it cannot fail. `torchbisect add` adds the calls."
+        )
+    draft.source = with_header(text, origin, report, Provenance(folder=folder), draft)
+    draft.ends = good_and_bad(read_report(text, origin), needed_modules(tree, report))
+    return draft
 
 
 def draft_repro(
@@ -54,10 +58,8 @@ def draft_repro(
     *,
     block: str | None = None,
     portable: bool = False,
-    issue: str | None = None,
-    beside: Collection[str] = (),
+    provenance: Provenance | None = None,
 ) -> Draft:
-    """Draft a repro. `beside` lists the names in the input's folder, which the code may import."""
     report, draft = read_report(text, origin), Draft()
     chosen = _choose(report, origin, block, draft)
     if not report.is_script:
@@ -68,6 +70,8 @@ def draft_repro(
     if not parse(code).body:
         raise BadInputError(f"{origin} contains no code")
     DEPENDENCIES.require(len(imported_names(parse(code)) - sys.stdlib_module_names), origin)
+    if len((block or "").replace(",", " ").split()) > 1:
+        code = _as_one_file(code, report, draft)
     code = _showing_its_result(code, chosen, draft)
     tree = parse(code)
     draft.warnings += why_it_cannot_fail(tree, chosen.place)
@@ -86,9 +90,20 @@ def draft_repro(
         elif not (name == "_" and echoes):  # the hook sets it
             draft.warnings.append(f"`{name}` at {chosen.place(line)} is never defined.")
     code = with_lines_on_top(code, imports) if imports else code
-    draft.source = _with_header(code.strip("\n") + "\n", origin, report, draft, issue, beside)
-    draft.ends = good_and_bad(report, _needed(parse(code), report))
+    code = code.strip("\n") + "\n"
+    draft.source = with_header(code, origin, report, provenance or Provenance(), draft)
+    draft.ends = good_and_bad(report, needed_modules(parse(code), report))
     return draft
+
+
+def _as_one_file(code: str, report: Report, draft: Draft) -> str:
+    """Where the report's files were joined, none needs to import another."""
+    for module in sorted(needed_modules(tree := parse(code), report)):
+        joined = is_file_of_report(tree, module, report) and without_imports_of(code, module)
+        if joined and joined != code:
+            code = joined
+            draft.changes.append(f"Took out the import of {module}, whose code is now above it.")
+    return code
 
 
 def _choose(report: Report, origin: str, wanted: str | None, draft: Draft) -> Block:
@@ -156,55 +171,3 @@ def _on_any_device(code: str, block: Block, draft: Draft) -> str:
 def _places(block: Block, numbers: Iterable[int]) -> str:
     places = list(map(block.place, numbers))
     return "; ".join(places[:5]) + f" and {len(places) - 5} more" * bool(places[5:])
-
-
-def _with_header(
-    code: str, origin: str, report: Report, draft: Draft, issue: str | None, beside: Collection[str]
-) -> str:
-    """Add a header to the code. An existing header keeps all its entries."""
-    header, lines = parse_header(code, origin), code.split("\n")
-    top = int(code.startswith("#!"))
-    start, end, toml = find_block(code) or (top, top, "")
-    document = tomlkit.parse(toml.lstrip("\n"))
-    dependencies = document.setdefault("dependencies", [])
-    declared = {Requirement(text).name for text in header.dependencies}
-    brought = {name.partition("/")[0].removesuffix(".py") for name in header.options.files}
-    options: dict[str, object] = {"issue": issue} if issue and not header.options.issue else {}
-    files = list(header.options.files)
-    for module in sorted(_needed(parse(code), report) - brought):
-        if own := next((name for name in (f"{module}.py", module) if name in beside), None):
-            options["files"] = files = [*files, own]
-            draft.guesses.append(f"{module} is {own} beside it, so the repro includes that.")
-        elif distribution_of(module) not in declared:
-            dependencies.append(_requirement(module, report, draft))
-    if options:
-        tool = document.setdefault("tool", tomlkit.table(is_super_table=True))
-        tool.setdefault("torchbisect", tomlkit.table()).update(options)
-    body = [f"# {line}" for line in tomlkit.dumps(document).split("\n") if line]
-    return "\n".join([*lines[:start], "# /// script", *body, "# ///", *lines[end:]])
-
-
-def _needed(tree: ast.Module, report: Report) -> set[str]:
-    """Return the imports to declare. Optional ones count only if the report had them installed."""
-    tries = (n for n in ast.walk(tree) if isinstance(n, ast.Try))
-    guarded = [n for n in tries if any("Import" in ast.dump(h.type or h) for h in n.handlers)]
-    optional = {name for node in guarded for name in imported_names(node)}
-    absent = {name for name in optional if not versions_named(report.text, [name])}
-    return imported_names(tree) - absent - {*WITH_TORCH, *sys.stdlib_module_names}
-
-
-def _requirement(module: str, report: Report, draft: Draft) -> str:
-    name = distribution_of(module)
-    if not (name.isascii() and name[0].isalnum() and name[-1].isalnum()):
-        raise BadInputError(f"it imports {module}, which is not a valid package name")
-    named = versions_named(report.text, {name, module})
-    if name in _FOLLOW_TORCH:
-        how = "in the version that fits each torch"
-    elif len(named) == 1 and is_published(named[0]):
-        name, how = f"{name}=={named[0].public}", "as in the report"
-    elif named:
-        how = f"with no pin, since the report has {' and '.join(map(str, named))}"
-    else:
-        how = "with no pin, since no version is named"
-    draft.guesses.append(f"{module} comes from {name}, {how}.")
-    return name

@@ -14,10 +14,10 @@ class _DockerImages:
 
         return engine.has_image(tag)
 
-    def remove(self, tag: str) -> bool:
+    def remove(self, tag: str, owner: str) -> bool:
         from runners.docker import engine
 
-        return engine.remove_image(tag)
+        return engine.remove_image(tag, owner)
 
     def remove_volume(self, name: str) -> bool:
         from runners.docker import engine

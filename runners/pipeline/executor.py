@@ -1,34 +1,45 @@
 """Carry out a planned run: install its environment, and run the repro warm or cold."""
 
+import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import ExitStack, nullcontext
+from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import replace
 from functools import partial
+from pathlib import Path
 
 from runners.common.errors import (
     SetupError,
     TorchbisectError,
     explaining_os_errors,
 )
+from runners.common.logins import Logins
+from runners.common.masking import Masker, is_secret, placeholder
 from runners.common.progress import Progress
+from runners.common.trust import Trust
 from runners.environments.cache import Cache
 from runners.environments.environment import Environment
 from runners.execution.import_check import require_working_gpus
 from runners.execution.overlays import Patch, with_overlay
 from runners.execution.runner import Execution, Runner, RunSpec
+from runners.execution.variables import proxy_logins
 from runners.options import RunOptions
 from runners.projects.import_path import import_path
 from runners.projects.pytest_runs import in_project, pytest_spec, run_suite
 from runners.repro.repro import Repro
 from runners.results.classify import classify, not_run
+from runners.results.masked import masked
 from runners.results.measurements import MEASURE_VARIABLES
 from runners.results.result import Conditions, Result
+from runners.sandbox.ports import may_fix_a_port, turn_with_fixed_ports
 from runners.warm.servers import Servers
 
 
 class Executor:
-    """Runs repros under `Conditions` from any source. It is safe to use from many threads."""
+    """Runs repros under `Conditions` from any source. It is safe to use from many threads.
+
+    Every result leaves it masked, so no secret gets further.
+    """
 
     def __init__(
         self,
@@ -37,7 +48,9 @@ class Executor:
         cache: Cache,
         runner: Callable[[], Runner],
         workers: int,
+        logins: Logins,
     ) -> None:
+        self._masker = Masker(options.env, {**logins, **proxy_logins()})
         self._options = options
         self._progress = progress
         self._runner = runner
@@ -74,11 +87,23 @@ class Executor:
         warm: bool,
         memory_limit: int | None = None,
         trace: tuple[str, ...] = (),
+        starts_with: Path | None = None,
+        hides_secrets: bool = False,
     ) -> Result:
-        """Run one of many variants of a script."""
-        spec = self._spec(repro, conditions, trace)
-        spec = replace(spec, is_trial=True, memory_limit=memory_limit)
+        """Run one of many variants of a script.
+
+        With `hides_secrets`, it gets placeholders for them, so that no value is computed from one.
+        """
+        spec = self._spec(repro, conditions, trace, hides_secrets=hides_secrets)
+        spec = replace(spec, is_trial=True, memory_limit=memory_limit, starts_with=starts_with)
         return self._run(repro, conditions, spec, warm=warm)
+
+    def run_and_keep(
+        self, repro: Repro, conditions: Conditions, starts_with: Path | None, leaves_in: Path
+    ) -> Result:
+        """Run a repro cold, and move its home and its working folder into `leaves_in`."""
+        spec = replace(self._spec(repro, conditions), starts_with=starts_with, leaves_in=leaves_in)
+        return self._run(repro, conditions, spec, warm=False)
 
     def run_with(
         self,
@@ -89,8 +114,9 @@ class Executor:
         collect: str,
     ) -> tuple[Result, Mapping[str, bytes]]:
         """Run a repro cold with more files and variables. Also return the files of `collect`."""
-        spec, is_pytest = self._spec(repro, conditions), repro.pytest_arguments is not None
-        spec = pytest_spec(spec, repro) if is_pytest else spec
+        spec = self._spec(repro, conditions)
+        if repro.pytest_arguments is not None:
+            spec = pytest_spec(spec, repro)
         spec = replace(
             spec,
             files={**spec.files, **files},
@@ -98,20 +124,16 @@ class Executor:
             collect=collect,
             origin=None,
         )
-        try:
-            execution = self._execute(repro, conditions, spec)
-        except TorchbisectError as error:
-            return not_run(conditions, error), {}
-        result = classify(repro, conditions, in_project(execution) if is_pytest else execution)
-        return result, execution.collected
+        return self._run_spec(repro, conditions, spec, warm=False)
 
     def run_suite(self, repro: Repro, conditions: Conditions) -> tuple[Result, list[Result]]:
         """The result of a whole pytest command, and one for each of its tests."""
         execute = partial(self._execute, repro, conditions)
         try:
-            return run_suite(repro, conditions, self._spec(repro, conditions), execute)
+            whole, tests = run_suite(repro, conditions, self._spec(repro, conditions), execute)
         except TorchbisectError as error:
-            return not_run(conditions, error), []
+            whole, tests = not_run(conditions, error), []
+        return masked(whole, self._masker), [masked(test, self._masker) for test in tests]
 
     def _run(
         self,
@@ -122,18 +144,44 @@ class Executor:
         warm: bool,
         patches: Sequence[Patch] = (),
     ) -> Result:
-        is_pytest = repro.pytest_arguments is not None
-        spec = pytest_spec(spec, repro) if is_pytest else spec
+        if repro.pytest_arguments is not None:
+            spec = pytest_spec(spec, repro)
+        return self._run_spec(repro, conditions, spec, warm=warm, patches=patches)[0]
+
+    def _run_spec(
+        self,
+        repro: Repro,
+        conditions: Conditions,
+        spec: RunSpec,
+        *,
+        warm: bool,
+        patches: Sequence[Patch] = (),
+    ) -> tuple[Result, Mapping[str, bytes]]:
         try:
             execution = self._execute(repro, conditions, spec, warm=warm, patches=patches)
         except TorchbisectError as error:
-            return not_run(conditions, error)
-        return classify(repro, conditions, in_project(execution) if is_pytest else execution)
+            return masked(not_run(conditions, error), self._masker), {}
+        if repro.pytest_arguments is not None:
+            execution = in_project(execution)
+        return masked(classify(repro, conditions, execution), self._masker), execution.collected
 
-    def _spec(self, repro: Repro, conditions: Conditions, trace: tuple[str, ...] = ()) -> RunSpec:
-        options = repro.header.options
+    def _spec(
+        self,
+        repro: Repro,
+        conditions: Conditions,
+        trace: tuple[str, ...] = (),
+        *,
+        hides_secrets: bool = False,
+    ) -> RunSpec:
+        options, is_own = repro.header.options, repro.trust is Trust.OWN
+        given = dict(self._options.env)
+        for name in [name for name, value in given.items() if is_secret(name, value)]:
+            if repro.is_strangers:
+                del given[name]
+            elif hides_secrets:
+                given[name] = placeholder(name)
         return RunSpec(
-            repro.files,
+            repro.files_to_run,
             repro.command,
             conditions.timeout,
             conditions.device,
@@ -141,11 +189,13 @@ class Executor:
                 **(MEASURE_VARIABLES if conditions.is_measured else {}),
                 **import_path(repro, conditions),
                 **options.env,
-                **self._options.env,
+                **given,
             },
-            options.network,
+            trust=repro.trust,
+            network=options.network and is_own,
+            writable=tuple(map(Path, self._options.writable)) if is_own else (),
             origin=repro.path,
-            private=tuple(self._options.env),
+            private=tuple(given),
             trace=trace,
         )
 
@@ -166,15 +216,34 @@ class Executor:
                 self._require_working_gpus(environment.without_layer)
             step = self._progress.step(f"run {repro.name} on {conditions.build}")
             is_one_of_many = patches or spec.trace or spec.is_trial or conditions.is_measured
-            with nullcontext() if is_one_of_many else step:
+            with self._turn_for(spec), nullcontext() if is_one_of_many else step:
+                done = None
                 if warm and not self._options.cold:
                     done = self._servers.run(
                         environment, overlay, spec, conditions.backend, patches
                     )
-                    if done:
-                        return done
-                files = {**overlay, **{patch.path: patch.text.encode() for patch in patches}}
-                return self.runner.run(environment, with_overlay(spec, files, conditions.backend))
+                if not done:
+                    files = {**overlay, **{patch.path: patch.text.encode() for patch in patches}}
+                    done = self.runner.run(
+                        environment, with_overlay(spec, files, conditions.backend)
+                    )
+        return replace(done, is_offline=self._is_offline(spec))
+
+    def _is_offline(self, spec: RunSpec) -> bool:
+        if self.runner.sandbox == "container":
+            return not spec.network
+        return self.runner.sandbox != "none" and spec.trust is not Trust.OWN
+
+    def _turn_for(self, spec: RunSpec) -> AbstractContextManager[None]:
+        """Runs that may listen on a fixed port take turns, unless each has ports of its own."""
+        sandbox = self.runner.sandbox
+        if sandbox == "container" or (sandbox == "namespaces" and self._is_offline(spec)):
+            return nullcontext()
+        code = [data for name, data in spec.files.items() if name.endswith((".py", ".sh"))]
+        words = os.fsencode(" ".join([*spec.command, *spec.variables]))
+        if may_fix_a_port([words, *code]):
+            return turn_with_fixed_ports(self._progress)
+        return nullcontext()
 
     def stop_servers(self) -> None:
         """The next warm run starts a new server."""

@@ -6,6 +6,7 @@ from runners.builds.index_settings import load_index_settings
 from runners.builds.web import Web
 from runners.builds.wheel_facts import FactsReader
 from runners.common import machine
+from runners.common.cache_folder import own_cache
 from runners.common.progress import Progress
 from runners.common.settings import Settings
 
@@ -26,8 +27,9 @@ class Indexes:
         if not settings.upstream:
             locations = locations.without_remote_links()
         self.web = Web(locations, progress, settings.index_timeout)
-        self.index = PackageIndex(locations, self.web, settings.cache, progress)
-        self.facts = FactsReader(self.web, settings.cache, refresh=refresh)
+        cache = own_cache(settings.cache)
+        self.index = PackageIndex(locations, self.web, cache, progress)
+        self.facts = FactsReader(self.web, cache, refresh=refresh)
         self.catalog = Catalog(settings, self.index, self.web, progress, self.facts, gpu)
 
     def __enter__(self) -> "Indexes":

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+from runners.common.cache_folder import KEY, OUR_FOLDERS
 from runners.common.errors import SetupError
 from runners.common.scratch import remove_abandoned_drafts, remove_abandoned_folders
 from runners.common.settings import Settings
@@ -13,7 +14,8 @@ def remove_leftovers(settings: Settings, cache: Cache) -> None:
     with suppress(OSError):
         remove_abandoned_folders()
         remove_abandoned_folders(cache.root)
-        below_cache = [*cache.root.glob("*/"), *cache.work_folders.compiled.glob("*/")]
+        below_cache = [cache.root / name for name in OUR_FOLDERS]
+        below_cache += cache.work_folders.compiled.glob(KEY)
         for folder in (cache.root, *below_cache, settings.home / "nightlies"):
             remove_abandoned_drafts(folder)
         cache.clear_unfinished()

@@ -8,8 +8,11 @@ from dataclasses import dataclass
 from runners.builds.catalog import Catalog
 from runners.builds.installed import InstalledCatalog
 from runners.common import machine
+from runners.common.logins import Logins
+from runners.common.masking import is_secret
 from runners.common.progress import Progress
 from runners.common.settings import Settings
+from runners.common.trust import Trust
 from runners.environments.cache import Cache
 from runners.environments.uv import Uv
 from runners.execution.runner import Runner
@@ -24,6 +27,7 @@ from runners.pipeline.indexes import Indexes
 from runners.pipeline.planner import Planner
 from runners.pipeline.runner_choice import choose_runner
 from runners.repro.repro import Repro
+from runners.repro.strangers import require_allowed_sources, why_consent_is_needed
 
 
 @dataclass(frozen=True)
@@ -39,6 +43,7 @@ class Pipeline:
     executor: Executor
     catalog: Catalog | InstalledCatalog  # the builds of torch
     is_local: bool  # whether a user of this machine asked for the work, and not the service
+    logins: Logins
 
     def with_options(
         self, options: RunOptions, repros: Collection[Repro]
@@ -57,18 +62,23 @@ def open_pipeline(
 ) -> Iterator[Pipeline]:
     """`repros` are all that will run, if they are known. They decide what `auto` means."""
     paths = list(map(str, options.interpreter))
-    existing = read_environments(paths)
+    existing, installations = read_environments(paths)
+    logins = dict(options.logins)
+    for repro in repros:
+        _check_repro(repro, settings, options, progress)
+        if not repro.is_strangers:
+            logins |= repro.logins
     gpu = choose_gpu(options, repros, progress)
     workers, cache = settings.jobs or machine.parallel_runs(), open_cache(settings, progress)
     with Indexes(settings, progress, gpu, refresh=options.refresh) as indexes:
-        uv = Uv(settings, indexes.index.settings, indexes.web, cache, progress)
+        uv = Uv(settings, indexes.index.settings, indexes.web, cache, progress, logins)
 
         @functools.cache
         def runner() -> Runner:
             """Chosen on first use, so that bad input is reported before Docker is contacted."""
             if existing:
-                return InterpreterRunner(uv, cache, progress)
-            name = options.runner or settings.runner
+                return InterpreterRunner(settings, uv, cache, progress, installations)
+            name = "venv" if options.writable else options.runner or settings.runner
             return choose_runner(name, settings, uv, cache, progress, gpu)
 
         kind = ExistingPlanner if existing else Planner
@@ -80,7 +90,7 @@ def open_pipeline(
             catalog = InstalledCatalog({v: each.build for v, each in existing.items()}, given)
             for text, version in given.items():
                 progress.notice(f"{version} is the torch of {text}.")
-        executor = Executor(options, progress, cache, runner, workers)
+        executor = Executor(options, progress, cache, runner, workers, logins)
         try:
             yield Pipeline(
                 settings,
@@ -94,7 +104,37 @@ def open_pipeline(
                 executor,
                 catalog,
                 is_local,
+                logins,
             )
         finally:
             executor.release()
             cache.work_folders.release()
+
+
+def consent_lacking(pipeline: Pipeline, repro: Repro) -> str | None:
+    """Return why the repro may not run: this machine cannot keep it in, and nobody has agreed."""
+    if repro.trust is Trust.OWN or pipeline.options.yes:
+        return None
+    return why_consent_is_needed(repro.name, repro.trust, pipeline.executor.runner.sandbox)
+
+
+def _check_repro(repro: Repro, settings: Settings, options: RunOptions, progress: Progress) -> None:
+    """Say what its runs will not get, and refuse what a stranger may not choose."""
+    if repro.left_out:
+        progress.notice(
+            f"{repro.suite} runs without {', '.join(repro.left_out)}, which may hold credentials. "
+            "Pass their values with --env, or list a file in the header's `files` to store it."
+        )
+    if not repro.is_strangers:
+        return
+    if repro.header.options.origin is not None:
+        require_allowed_sources(repro, settings.repositories)
+    lacks = [f"--env {name}" for name, value in options.env.items() if is_secret(name, value)]
+    if options.writable:
+        lacks.append("--writable")
+    if repro.header.options.network:
+        lacks.append("a network")
+    if lacks:
+        progress.notice(
+            f"{repro.name} is a stranger's code, so it runs without {', '.join(lacks)}."
+        )

@@ -35,6 +35,7 @@ from runners.pipeline.indexes import Indexes
 from runners.pipeline.requirements import FixedInputs, require_applicable, requirements_for_build
 from runners.projects.installs import Installs
 from runners.repro.repro import Repro
+from runners.repro.strangers import why_consent_is_needed
 from runners.results.classify import not_run
 from runners.results.result import Conditions, Result
 
@@ -110,6 +111,7 @@ class Planner:
             **self._options.env,
             **({BACKEND_VARIABLE: fixed.backend} if fixed.backend else {}),
         }
+        unstored = [each for each in (self._options.writable, repro.linked_hash) if each]
         conditions = Conditions(
             revision=repro.revision,
             build=Build(build.package, build.name, kind=build.kind),
@@ -119,17 +121,16 @@ class Planner:
             timeout=self._options.timeout or options.timeout,
             with_=fixed.with_,
             variable_names=tuple(sorted(variables)),
-            variables_hash=content_hash(variables) if variables else "",
+            variables_hash=content_hash(variables, *unstored) if variables or unstored else "",
             backend=fixed.backend,
+            sandbox=self._runner().sandbox,
         )
         try:
             with explaining_os_errors():
                 conditions = replace(conditions, build=build.fetch())
-                if repro.needs_container and self._runner().name != "docker":
-                    raise SetupError(
-                        "a submitted repro runs only in a container, and this worker has the venv "
-                        "runner. Give it Docker, or set TORCHBISECT_TRUST_SUBMITTED=on."
-                    )
+                why = why_consent_is_needed(repro.name, repro.trust, conditions.sandbox)
+                if why and not self._options.yes:
+                    raise SetupError(why)
                 environment = self._environment_for(repro, conditions, fixed)
         except TorchbisectError as error:
             return not_run(conditions, error)
@@ -146,7 +147,7 @@ class Planner:
         require_applicable(repro, torch, device, target, self._gpu)
         repro = self._installs.complete(repro, torch, target, device)
         requirements = requirements_for_build(repro, conditions.build, fixed)
-        return self._extensions.resolve(torch, target, device, requirements)
+        return self._extensions.resolve(torch, target, device, requirements, repro.trust)
 
     def bare_environment(self, version: Version, target: Target) -> Environment:
         """The environment of a build, without the dependencies of any repro."""

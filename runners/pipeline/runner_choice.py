@@ -27,4 +27,4 @@ def choose_runner(
             if requested == "auto":
                 progress.notice(f"Using the Docker runner: an engine answers, and has {base}.")
             return docker
-    return VenvRunner(uv, cache, progress)
+    return VenvRunner(settings, uv, cache, progress)

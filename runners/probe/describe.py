@@ -46,6 +46,9 @@ def main() -> None:
     packages = [(d.metadata["Name"], d.version) for d in importlib.metadata.distributions()]
     facts = {
         "python": platform.python_version(),
+        "executable": sys.executable,
+        "prefixes": sorted({sys.prefix, sys.base_prefix}),
+        "folders": sorted({*folders, os.path.dirname(folder or standard)}),
         "torch": folder,
         "packages": {name: version for name, version in packages[::-1] if name and version},
         "code_hash": code_hash(folders) if folder else "",

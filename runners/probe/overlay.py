@@ -9,7 +9,6 @@ and symbolic links for all else. Nothing is ever opened for writing through a li
 
 from __future__ import annotations
 
-import contextlib
 import importlib.util
 import json
 import os
@@ -87,16 +86,8 @@ def main() -> None:
                 f"{root}/{name}"
             ):
                 os.symlink(f"{beside}/{name}", f"{root}/{name}")
-    if link := os.environ.pop("TORCHBISECT_OVERLAY_LINK", None):
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(link)
-        os.symlink(os.path.dirname(root), link)
+    if link := os.environ.pop("TORCHBISECT_OVERLAY_LINK", None):  # it leads to the same place
         root = f"{link}/site-packages"
-    # Python takes bytecode for current if the file has the same size and was written in the same
-    # second, as the last run's file may have been.
-    for path in changes if sys.pycache_prefix else ():
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(importlib.util.cache_from_source(f"{root}/{path}"))
     os.environ["PYTHONPATH"] += os.pathsep + root
     os.execvp(command[0], command)
 

@@ -1,6 +1,6 @@
 """Run one command, and leave nothing of it behind.
 
-Usage: supervise.py ARGUMENTS, where ARGUMENTS is a JSON object:
+`main` takes one argument, a JSON object:
 
     command   the program and its arguments
     cwd       its working folder
@@ -8,7 +8,11 @@ Usage: supervise.py ARGUMENTS, where ARGUMENTS is a JSON object:
     probe     the folder that the hook reports into, or null
     objects   a folder of which only compiled C++ outlasts a run, or null
     remove    a folder to delete if the caller is gone, or null
-    volumes   optional: folders whose sizes go into the exit report
+    volumes   only in a container: folders whose sizes go into the exit report
+
+Its own variables are the command's too, unless TORCHBISECT_RUN holds a JSON object with the
+command's `variables` and the plan of its `sandbox`. So no variable of a run, such as LD_PRELOAD,
+acts on this process before it is sealed.
 
 It stops the command when its standard input closes, which happens when the caller dies.
 
@@ -33,11 +37,15 @@ TYPE_CHECKING = False  # avoids importing typing, since this starts before every
 if TYPE_CHECKING:
     from typing import Any
 
+    from .sandbox.entry import Sandbox
+
 KEPT_BYTES = 256 * 1024  # at each end of the log
 TICK = 0.02
 PROBE_LOADED = ".loaded"  # see warm/cpu_probes.py
 OBJECTS, MANIFEST = (".so", ".o", ".gch", ".pch", PROBE_LOADED), "whole.list"
+KERNELS = "triton"  # the folder of `objects` in which all files are kept
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
+STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
 class Log:
@@ -79,8 +87,10 @@ def prctl(option: int, value: int) -> None:
 
 
 def read_text(*parts: str) -> str:
+    """A run may have put a link or a named pipe in the file's place."""
     try:
-        with open(os.path.join(*parts), encoding="utf-8", errors="replace") as file:
+        descriptor = os.open(os.path.join(*parts), os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+        with open(descriptor, encoding="utf-8", errors="replace") as file:
             return file.read(16 << 20)
     except OSError:
         return ""
@@ -135,7 +145,7 @@ def ask_for_stack(probe: str) -> None:
 def stop_signals() -> list[int]:
     """Start collecting the signals that ask this process to stop."""
     stopped: list[int] = []
-    for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+    for number in STOP_SIGNALS:
         signal.signal(number, lambda received, _: stopped.append(received))
     return stopped
 
@@ -176,8 +186,15 @@ def reap(leader: int) -> int | None:
 
 
 def start(arguments: dict[str, Any], output: int, *passed: int) -> subprocess.Popen[bytes]:
+    guard = arguments["sandbox"] and arguments["sandbox"].guard
+
+    def prepare() -> None:
+        prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+        if guard:
+            guard.attach()
+
     prctl(PR_SET_CHILD_SUBREAPER, 1)
-    return subprocess.Popen(
+    child = subprocess.Popen(
         arguments["command"],
         cwd=arguments["cwd"],
         stdin=subprocess.DEVNULL,
@@ -185,12 +202,15 @@ def start(arguments: dict[str, Any], output: int, *passed: int) -> subprocess.Po
         stderr=output,
         pass_fds=passed,
         start_new_session=True,
-        preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, signal.SIGKILL),
+        preexec_fn=prepare,
     )
+    if guard:
+        guard.start()
+    return child
 
 
 def prune_objects(folder: str | None, *, whole: bool) -> None:
-    """Delete all files except compiled C++.
+    """Delete all files except compiled C++ and Triton's kernels.
 
     Unless the last run exited by itself (`whole`), also delete its new files, which may be partial.
     """
@@ -200,7 +220,8 @@ def prune_objects(folder: str | None, *, whole: bool) -> None:
     for parent, _, names in os.walk(folder, topdown=False):
         for name in names:
             path = os.path.join(parent, name)
-            if name.endswith(OBJECTS) and (whole or path in known):
+            is_compiled = name.endswith(OBJECTS) or path.startswith(f"{folder}/{KERNELS}/")
+            if is_compiled and (whole or path in known):
                 kept.append(path)
             else:
                 with contextlib.suppress(OSError):
@@ -217,6 +238,14 @@ def link_objects(folder: str | None) -> None:
     if folder:
         with contextlib.suppress(OSError):
             os.symlink(folder, f"{os.environ['TMPDIR']}/torchinductor_{os.environ['USER']}")
+
+
+def remove_tree(folder: str) -> None:
+    """What it cannot remove is left for torchbisect's next start."""
+    import shutil
+
+    with contextlib.suppress(RecursionError):
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def size_of(folder: str) -> int:
@@ -238,7 +267,9 @@ def conclude(exit_report: dict[str, Any], arguments: dict[str, Any]) -> dict[str
         exit_report["trace"] = read_text(arguments["probe"], "trace.txt")
     prune_objects(arguments["objects"], whole=exit_report.get("status", -1) >= 0)
     exit_report["volume_bytes"] = {each: size_of(each) for each in arguments.get("volumes", ())}
-    exit_report["out_of_memory"] = os.getpid() == 1 and kills_for_memory()
+    exit_report["out_of_memory"] = "volumes" in arguments and kills_for_memory()
+    if arguments["sandbox"]:
+        exit_report["refused"] = arguments["sandbox"].writes.end_run()
     return exit_report
 
 
@@ -250,6 +281,8 @@ def supervise(arguments: dict[str, Any]) -> dict[str, Any]:
         child = start(arguments, inlet)
     except OSError as error:
         return {"end": "not started", "seconds": 0, "problem": str(error)}
+    except subprocess.SubprocessError:
+        return {"end": "not sealed", "seconds": 0, "problem": "cannot install a seccomp filter"}
     os.close(inlet)
     log = Log(lambda data: send(1, data))
     try:
@@ -273,15 +306,31 @@ def kills_for_memory() -> bool:
     return False
 
 
+def begin() -> dict[str, Any]:
+    """Enter the sandbox and take the command's variables. Returns the arguments."""
+    arguments: dict[str, Any] = json.loads(sys.argv[1])
+    run = json.loads(os.environ.get("TORCHBISECT_RUN", "{}"))
+    sandbox: Sandbox | None = None
+    if run.get("sandbox"):
+        from .sandbox.entry import enter
+
+        sandbox = enter(run["sandbox"])
+        arguments["remove"] = None  # the sandbox's keeper does that
+    if run:
+        os.environ.clear()
+        os.environ.update(run["variables"])
+    return {**arguments, "sandbox": sandbox}
+
+
 def main() -> None:
-    arguments = json.loads(sys.argv[1])
+    try:
+        arguments = begin()
+    except OSError as error:
+        problem = error.strerror or str(error)
+        send(2, json.dumps({"end": "not sealed", "seconds": 0, "problem": problem}).encode())
+        return
     exit_report = supervise(arguments)
     send(2, json.dumps(exit_report).encode() + b"\n")
     if exit_report.get("caller_gone") and arguments["remove"]:
-        import shutil
-
-        shutil.rmtree(arguments["remove"], ignore_errors=True)
-
-
-if __name__ == "__main__":
-    main()
+        remove_tree(arguments["remove"])
+    os._exit(0)  # Python's shutdown has nothing to do

@@ -17,6 +17,7 @@ from runners.builds.build import Build, File
 from runners.builds.index_settings import local_path
 from runners.builds.target import Target
 from runners.common.errors import BadInputError
+from runners.common.hashing import content_hash
 from runners.common.json_files import JsonFiles, write_files, write_whole
 from runners.common.progress import Progress
 from runners.common.scratch import scratch_folder
@@ -54,7 +55,8 @@ class Installs:
         """
         if not repro.project:
             return repro
-        files, pyproject = repro.files, read_pyproject(repro.files)
+        files = repro.files_to_run
+        pyproject = read_pyproject(files)
         declared = requirements.for_tests(pyproject, files)
         declared += ["pytest"] * (repro.pytest_arguments is not None)
         if is_package(pyproject, files):
@@ -96,17 +98,20 @@ class Installs:
         @contextmanager
         def tree() -> Iterator[Path]:
             with scratch_folder() as folder:
-                write_files(folder, repro.files)
+                write_files(folder, repro.files_to_run)
                 yield folder
 
-        built = self._pure.get(repro.files_hash)
+        key = (
+            content_hash(repro.files_hash, repro.linked_hash) if repro.linked else repro.files_hash
+        )
+        built = self._pure.get(key)
         if built:
             self._folders.keep(_path_of(built.wheel).parent)
             if _path_of(built.wheel).exists():
                 return built
-        source = SourcePackage(repro.suite, repro.files_hash, tree, _VERSION)
+        source = SourcePackage(repro.suite, key, tree, _VERSION, trust=repro.trust)
         built = self._repack(self._compiler().compile(source, torch, target, device))
-        return self._pure.put(repro.files_hash, built) if built.is_pure else built
+        return self._pure.put(key, built) if built.is_pure else built
 
     def _repack(self, wheel: File) -> _Built:
         """Strip a wheel's requirements and dates, so that editing a test keeps the environment."""

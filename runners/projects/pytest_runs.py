@@ -66,6 +66,8 @@ def run_suite(
     if not rows:
         return overall, []
     is_explained = overall.failure and any(row.failure for row in rows.values())
+    if execution.exit_report.refused:  # it made the whole run an error, but only some tests
+        is_explained = any(row.outcome not in (Outcome.PASS, Outcome.SKIP) for row in rows.values())
     if overall.outcome not in (Outcome.PASS, Outcome.SKIP) and not (is_explained or cut_off):
         rows.setdefault(
             PYTEST_ITSELF, replace(overall, test_id=PYTEST_ITSELF)
@@ -91,8 +93,15 @@ def _read(execution: Execution) -> tuple[dict[str, Any], str | None]:
 
 def _as_execution(execution: Execution, record: dict[str, Any]) -> Execution:
     """Return a test's record in the form of a script's execution."""
+    # A later test fails too if a fixture that they share was refused a write.
+    refused = tuple(
+        write
+        for write in execution.exit_report.refused
+        if 0 <= write.moment - record["started"] <= record["seconds"] or write.path in record["log"]
+    )
     exit_report = execution.exit_report.model_copy(
-        update={name: record[name] for name in ("status", "seconds")}
+        update={"refused": refused}
+        | {name: record[name] for name in ("status", "seconds")}
         | {"end": "exit", "report": json.dumps(record), "stack": "", "out_of_memory": False}
     )
     is_silent_failure = record["status"] == 1 and not record["log"]

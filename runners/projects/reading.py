@@ -5,6 +5,7 @@ import re
 import subprocess
 import tomllib
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,21 @@ from pydantic import ValidationError
 
 from runners.common.errors import BadInputError, explain_invalid
 from runners.common.limits import FILE_COUNT, FILES, TOML
+from runners.common.logins import logins_in, without_logins
 from runners.common.nesting import load_data
 from runners.common.text import decode
+from runners.repro.credentials import is_credential
 from runners.repro.header import Header
 from runners.repro.repro import Project, Repro
 
 _NEVER = re.compile(
-    r"\.(git|hg|nox|tox|env|coverage|hypothesis|ipynb_checkpoints|\w+_cache)"
+    r"\.(git|hg|nox|tox|coverage|hypothesis|ipynb_checkpoints|\w+_cache)"
     r"|__pycache__|node_modules|.*\.(egg-info|pyc)"
+)
+_NAMES_INDEXES = re.compile(
+    r".*(requirements|constraints).*\.(txt|in)|.*\.lock"
+    r"|(.*/)?((pyproject|uv|pylock.*)\.toml|Pipfile|setup\.cfg|tox\.ini|environment.*\.ya?ml"
+    r"|\.gitmodules)"
 )
 _OUTPUT = ("build", "dist")  # skipped if the project has no .gitignore
 
@@ -59,7 +67,30 @@ def load_project(
         raise BadInputError(f"{folder}: the name {odd!r} is not printable UTF-8")
     declared = read_pyproject(files).get("project", {}).get("name")
     name = name or str(declared or folder.name).replace("::", "-")
-    return project_from_files(name, files, command or ["pytest"], Project(extras))
+    project = project_from_files(name, files, command or ["pytest"], Project(extras))
+    return _without_secrets(project, folder)
+
+
+def _without_secrets(project: Repro, folder: Path) -> Repro:
+    """Keep credentials, logins and the files behind links out of what is stored."""
+    listed = project.header.options.files
+    files, linked, left_out = {}, {}, []
+    logins: dict[str, str] = {}
+    for name, data in project.files.items():
+        target = (folder / name).resolve()
+        if name in listed:
+            files[name] = data
+        elif is_credential(Path(name), data) or is_credential(Path(target.name), b""):
+            left_out.append(name)
+        elif not target.is_relative_to(folder) and name != "pyproject.toml":
+            linked[name] = data
+        elif _NAMES_INDEXES.fullmatch(name):
+            text = data.decode("latin-1")
+            logins |= logins_in(text)
+            files[name] = without_logins(text).encode("latin-1")
+        else:
+            files[name] = data
+    return replace(project, files=files, linked=linked, logins=logins, left_out=tuple(left_out))
 
 
 def project_from_files(
@@ -75,7 +106,15 @@ def project_from_files(
     except ValidationError as error:
         said = explain_invalid(error).replace("tool.torchbisect.", "tool.torchbisect.run.")
         raise BadInputError(f"pyproject.toml of {name}: {said}") from None
-    return Repro(name, files, tuple(command), header, mentions_compile=False, project=project)
+    return Repro(
+        name,
+        files,
+        tuple(command),
+        header,
+        mentions_compile=False,
+        project=project,
+        trust=header.options.trust,
+    )
 
 
 def read_pyproject(files: Mapping[str, bytes]) -> dict[str, Any]:

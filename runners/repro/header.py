@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-import warnings
 from collections.abc import Mapping
 from typing import Annotated, Literal
 
@@ -23,6 +22,8 @@ from pydantic import (
 from runners.common.errors import BadInputError, explain_invalid
 from runners.common.limits import DEPENDENCIES, HEADER
 from runners.common.nesting import load_data
+from runners.common.patterns import checked_pattern
+from runners.common.trust import Trust
 
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
@@ -55,21 +56,12 @@ def _checked_specifier(text: str) -> str:
         raise ValueError(f'{text!r} is not a version specifier, such as ">=2.8" or "*"') from None
 
 
-def _checked_pattern(text: str) -> str:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            re.compile(text)
-    except (re.error, OverflowError, RecursionError) as error:
-        raise ValueError(f"{text!r} is not a valid regular expression: {error}") from None
-    return text
-
-
 def _normal_name(text: str) -> str:
     return canonicalize_name(text, validate=True)
 
 
 RequirementText = Annotated[str, AfterValidator(checked_requirement)]
-PatternText = Annotated[str, AfterValidator(_checked_pattern)]
+PatternText = Annotated[str, AfterValidator(checked_pattern)]
 SpecifierText = Annotated[str, AfterValidator(_checked_specifier)]
 
 
@@ -115,6 +107,7 @@ class Options(_Table):
     """The `[tool.torchbisect]` table."""
 
     issue: str | None = None
+    origin: str | None = None  # where a stranger's code came from
     timeout: float = Field(default=300, gt=0, allow_inf_nan=False)
     device: Literal["any", "cpu", "cuda"] = "any"
     files: list[str] = []
@@ -128,6 +121,10 @@ class Options(_Table):
     tolerance: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     known_bad: list[KnownBad] = []
     packages: dict[Annotated[str, AfterValidator(_normal_name)], PackageSource] = {}
+
+    @property
+    def trust(self) -> Trust:
+        return Trust.OWN if self.origin is None else Trust.STRANGER
 
     @field_validator("known_bad", mode="before")
     @classmethod

@@ -29,6 +29,20 @@ _OTHER_NAMES = {
     "yaml": "pyyaml",
 }
 
+# Modules that come from the package of the same name.
+_SAME_NAMES = {
+    *("numpy", "scipy", "pandas", "matplotlib", "sympy", "networkx", "numba", "h5py", "tqdm"),
+    *("requests", "psutil", "packaging", "pytest", "hypothesis", "typing_extensions", "rich"),
+    *("torchvision", "torchaudio", "torchao", "torchmetrics", "torchrl", "tensordict", "triton"),
+    *("transformers", "diffusers", "accelerate", "peft", "safetensors", "huggingface_hub", "timm"),
+    *("lightning", "pytorch_lightning", "torch_geometric", "torch_scatter", "einops", "kornia"),
+    *("onnx", "onnxruntime", "onnxscript", "jax", "tensorflow", "keras", "pytensor", "omegaconf"),
+}
+
+
+def is_well_known(module: str) -> bool:
+    return module in _OTHER_NAMES or module in _SAME_NAMES
+
 
 def distribution_of(module: str) -> str:
     """Return the distribution that provides a module. If unknown, guess the module's own name."""

@@ -6,7 +6,7 @@ import os
 import shlex
 from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from importlib.util import decode_source
 from pathlib import Path, PurePosixPath
@@ -14,9 +14,12 @@ from pathlib import Path, PurePosixPath
 from runners.common.errors import BadInputError
 from runners.common.hashing import content_hash
 from runners.common.limits import FILE_COUNT, FILES, SCRIPT
+from runners.common.logins import Logins, logins_in
 from runners.common.text import decode_script, parse, plain_code
+from runners.common.trust import Trust
+from runners.repro.credentials import is_credential
 from runners.repro.gpu_detection import GPU_WORDS, insisting_guards
-from runners.repro.header import Header, parse_header
+from runners.repro.header import Header, find_block, parse_header
 
 COLLECTION = "(collection)"  # ends the id of a row that only imports a file of tests
 PYTEST_ITSELF = "(pytest)"  # the id of a row for a failure that no test explains
@@ -37,9 +40,32 @@ class Repro:
     header: Header
     mentions_compile: bool
     path: Path | None = None
-    needs_container: bool = False  # set for untrusted code
+    trust: Trust = Trust.OWN
     project: Project | None = None
     insists_on_gpu: bool = False
+    # None of the rest is stored. `linked` are a project's files behind links that leave it.
+    linked: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    logins: Logins = field(default_factory=dict, repr=False)  # of its requirements' URLs
+    left_out: tuple[str, ...] = ()  # the names of credential files
+
+    @property
+    def is_strangers(self) -> bool:
+        return self.trust is Trust.STRANGER
+
+    @property
+    def files_to_run(self) -> Mapping[str, bytes]:
+        return {**self.files, **self.linked} if self.linked else self.files
+
+    @cached_property
+    def linked_hash(self) -> str:
+        digests = {name: hashlib.sha256(data).hexdigest() for name, data in self.linked.items()}
+        return content_hash(digests) if digests else ""
+
+    def as_strangers(self) -> "Repro":
+        return replace(self, trust=Trust.STRANGER)
+
+    def as_candidate(self) -> "Repro":
+        return self if self.is_strangers else replace(self, trust=Trust.CANDIDATE)
 
     @property
     def source(self) -> str:
@@ -103,7 +129,9 @@ class Repro:
 
 def load_repro(path: Path) -> Repro:
     data = SCRIPT.read_file(path)
-    return replace(_make(path, data, _FilesBeside(path).read), path=path)
+    beside = _FilesBeside(path)
+    repro = _make(path, data, beside.read)
+    return replace(repro, path=path, left_out=tuple(beside.left_out))
 
 
 def repro_from_files(name: str, script: bytes, others: Mapping[str, bytes]) -> Repro:
@@ -131,6 +159,7 @@ def repro_from_files(name: str, script: bytes, others: Mapping[str, bytes]) -> R
 
 def _make(path: Path, data: bytes, brought_along: Callable[[str], dict[str, bytes]]) -> Repro:
     source, tree = _parse(data, path)
+    source, logins = _take_logins(source, parse_header(source, str(path)))
     header = parse_header(source, str(path))
     # Run under its own name, a script called torch.py would be imported in place of torch.
     shadows = path.stem in {"torch", *imported_names(tree)} or not path.name[0].isalnum()
@@ -144,8 +173,21 @@ def _make(path: Path, data: bytes, brought_along: Callable[[str], dict[str, byte
         ("python", script),
         header,
         _mentions_compile(tree),
+        trust=header.options.trust,
         insists_on_gpu=bool(insisting_guards(tree)),
+        logins=logins,
     )
+
+
+def _take_logins(source: str, header: Header) -> tuple[str, Logins]:
+    """Take the logins out of the header's dependencies and repositories."""
+    repositories = [each.repo or "" for each in header.options.packages.values()]
+    logins = logins_in(" ".join([*header.dependencies, *repositories]))
+    start, end, _ = find_block(source) or (0, 0, "")
+    lines = source.split("\n")
+    for bare, whole in logins.items():
+        lines[start:end] = [line.replace(whole, bare) for line in lines[start:end]]
+    return "\n".join(lines), logins
 
 
 def _plain(name: str, data: bytes) -> bytes:
@@ -188,6 +230,7 @@ class _FilesBeside:
         self._script = script
         self._files: dict[Path, bytes] = {}
         self._size = 0
+        self.left_out: list[str] = []
 
     def read(self, name: str) -> dict[str, bytes]:
         context = f"{self._script}: broken header: files: {name!r}"
@@ -200,7 +243,11 @@ class _FilesBeside:
                 self._files[path] = FILES.read_file(path, context)
                 self._size += len(self._files[path])
                 FILES.require(self._size, origin)
-            found[path] = self._files[path]
+            relative = path.relative_to(self._script.parent)
+            if path != root and is_credential(relative, self._files[path]):
+                self.left_out.append(str(relative))
+            else:
+                found[path] = self._files[path]
         return {p.relative_to(self._script.parent).as_posix(): found[p] for p in sorted(found)}
 
 

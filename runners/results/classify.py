@@ -14,6 +14,7 @@ from runners.failures.tracebacks import parse_stack, parse_traceback
 from runners.repro.gpu_detection import lacks_gpu
 from runners.repro.repro import COLLECTION, Repro
 from runners.results.measurements import Measurements, Sample
+from runners.results.refusals import why_sandbox_failed_it
 from runners.results.result import Conditions, Outcome, Result
 from runners.results.undeclared_imports import undeclared_import
 
@@ -21,6 +22,7 @@ DOES_NOT_APPLY = 125
 NEEDS_GPU = "it needs a GPU, and this run has none. For a script, `add --portable` rewrites it."
 _SAMPLE = TypeAdapter(Sample)
 _NEARLY_FULL = 64 << 20
+_MOST_LOGGED_WRITES = 5
 
 
 class _Report(BaseModel):
@@ -50,6 +52,8 @@ def classify(repro: Repro, conditions: Conditions, execution: Execution) -> Resu
             else "the stack"
         )
         log += f"\n[torchbisect: {hung}]\n{exit_report.stack}"
+    for path in dict.fromkeys(each.path for each in exit_report.refused[:_MOST_LOGGED_WRITES]):
+        log += f"\n[torchbisect: the sandbox refused a write to {path}]\n"
     dynamo_loaded = report.graphs is not None
     dynamo_worked = bool(report.graphs or report.graph_breaks or report.frames)
     result = Result(
@@ -76,6 +80,8 @@ def classify(repro: Repro, conditions: Conditions, execution: Execution) -> Resu
         reason = f"{why}: {said}" if said else why
         return replace(result, outcome=Outcome.SKIP, reason=reason)
     outcome, failure = _failure(execution, report)
+    if refusal := why_sandbox_failed_it(execution, failure, conditions.sandbox, repro.trust):
+        return replace(result, outcome=Outcome.ERROR, reason=printable(refusal))
     if conditions.device == "cpu" and lacks_gpu(failure) and repro.mentions_gpu:
         return replace(result, outcome=Outcome.SKIP, reason=NEEDS_GPU)
     if advice := undeclared_import(repro, conditions, failure):

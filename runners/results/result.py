@@ -7,6 +7,7 @@ from uuid import UUID, uuid4
 
 from runners.builds.build import Build
 from runners.common.hashing import content_hash
+from runners.common.trust import SandboxKind
 from runners.environments.environment import Environment
 from runners.failures.failure import Failure
 from runners.failures.signature import signature
@@ -51,6 +52,7 @@ class Conditions:
     variables_hash: str = ""
     # The forced backend; `variables_hash` covers it.
     backend: str | None = field(default=None, compare=False)
+    sandbox: SandboxKind = field(default="none", compare=False, repr=False)
 
     @property
     def build_key(self) -> str:

@@ -36,4 +36,7 @@ def undeclared_import(repro: Repro, conditions: Conditions, failure: Failure) ->
         listed = ", ".join(f'"{text}"' for text in [*repro.header.dependencies, name])
         lines = [f"# dependencies = [{listed}]"]
     where = "between the lines `# /// script` and `# ///` at its top"
-    return f"{lacks} Put {' and '.join(f'`{line}`' for line in lines)} {where}."
+    advice = f"{' and '.join(f'`{line}`' for line in lines)} {where}"
+    if repro.is_strangers and not own:
+        return f"{lacks} It may be a file of the reporter's. If it is a package, put {advice}."
+    return f"{lacks} Put {advice}."

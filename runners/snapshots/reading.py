@@ -11,6 +11,7 @@ import yaml
 
 from runners.common.errors import BadInputError
 from runners.common.limits import CONDA_YAML, ENVIRONMENT
+from runners.common.logins import without_logins
 from runners.common.nesting import load_data
 from runners.common.text import decode_script, plain_blanks
 from runners.failures.noise import printable
@@ -33,7 +34,7 @@ def snapshot_text(given: str) -> str:
         return _listing_of(path)
     if not path.exists():
         raise BadInputError(f"{given} is no file, no folder, and no date such as 2026-03-10")
-    return decode_script(ENVIRONMENT.read_file(path), given)
+    return without_logins(decode_script(ENVIRONMENT.read_file(path), given))
 
 
 def read_snapshot(text: str, origin: str, python: str | None = None) -> Snapshot:

@@ -8,36 +8,28 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from runners.common.hashing import content_hash
-from runners.common.json_files import JsonFiles
 from runners.common.machine import Gpu, lease_gpu
 from runners.common.progress import Progress
 from runners.common.supervised import ExitReport
+from runners.common.trust import Trust
 from runners.environments.cache import Cache
 from runners.environments.environment import Environment
 from runners.execution.overlays import Patch, backend_patch
 from runners.execution.runner import Channel, Execution, Overlay, Runner, RunSpec
 from runners.execution.variables import hook_variables
+from runners.warm.learned import Learned, LearnedRecords
 from runners.warm.prelude import Prelude, prelude_of
 
 _GRACE_SECONDS = 60  # the warm supervisor enforces timeouts; this is in case it hangs
+_MOST_SERVERS = 4  # that one run may start, after which it runs cold
 # Some imports query the GPU. torch then raises this in each fork, even if there is no GPU.
 _BAD_FORK = "re-initialize CUDA in forked subprocess"
-
-
-@dataclass
-class _Learned:
-    """What earlier runs have shown about one environment and prelude."""
-
-    modules: list[str] = field(default_factory=list)
-    closed: bool = False  # set once a module could not be imported in advance
-    # Python's shutdown takes longer than a warm run, so runs that survived it once may skip it.
-    quick_exits: list[str] = field(default_factory=list)
 
 
 class _Answer(BaseModel):
@@ -48,6 +40,7 @@ class _Answer(BaseModel):
     log: str = ""
     learned: list[str] = []
     status: int | None = None  # the exit status before Python's shutdown
+    needs_new_server: bool = False  # this one's sandbox lacks an overlay that the run needs
 
 
 @dataclass(frozen=True)
@@ -66,7 +59,7 @@ class Servers:
         self._locks = cache.locks
         self._progress = progress
         self._most_idle = workers + 2
-        self._learned = JsonFiles(cache.root / "warm", _Learned)
+        self._learned = LearnedRecords(cache.root / "warm")
         self._idle: list[_Server] = []  # the least recently used first
         self._kept: list[str] = []
         self._cold: set[str] = set()  # servers and runs that failed to work warm
@@ -101,23 +94,32 @@ class Servers:
             return None
         patches = [*patches, *([backend_patch(backend)] if backend else [])]
         setup = [spec.device, spec.network, dict(spec.variables), _digest(overlay), asdict(prelude)]
+        if spec.trust is Trust.STRANGER:  # it must not choose what the user's servers import
+            setup.append(spec.trust)
         topic = content_hash(self._runner().name, environment.id, *setup)
         name = content_hash(topic, spec.command, _digest(spec.files))
+        rights = content_hash(spec.trust, list(map(str, spec.writable)), str(spec.starts_with))
         with lease_gpu(spec.device, self._locks) as gpu:
-            while not self._cold & {topic, name}:
-                server = self._take(f"{topic} {gpu and gpu.uuid}", environment, overlay, spec, gpu)
-                learned = self._learned.get(topic) or _Learned()
+            for _ in range(_MOST_SERVERS):
+                if self._cold & {topic, name}:
+                    break
+                key = f"{topic} {rights} {gpu and gpu.uuid}"
+                server, learned = (
+                    self._take(key, environment, overlay, spec, gpu),
+                    self._learned.get(topic),
+                )
                 quick = bool(patches or spec.trace or spec.is_trial) or name in learned.quick_exits
                 answer = self._ask(server, _request(server, spec, prelude, learned, patches, quick))
                 self._learn(topic, name, answer, exited_in_full=not quick)
                 if answer.exit_report and _BAD_FORK in answer.log + answer.exit_report.report:
                     answer.cold = "it starts CUDA, which torch refuses in a fork"
                 if answer.exit_report and not answer.cold:
-                    server.channel.after_run(answer.exit_report)
                     repeat = None if patches or overlay else server.channel.repeat(spec)
                     work = f"{server.channel.scratch}/work"
                     return Execution(answer.exit_report, answer.log, work, repeat=repeat, warm=True)
-                if not answer.module:
+                if answer.module:
+                    self._progress.say(f"{answer.module} is not preloaded: {answer.refused}.")
+                elif not answer.needs_new_server:
                     if patches or (spec.is_trial and answer.cold):
                         return None
                     self._progress.say(
@@ -143,7 +145,10 @@ class Servers:
         closing = [server]
         try:
             answer = _exchange(server.channel, request, self._progress)
-            if not answer.refused:
+            if answer.exit_report:
+                answer.exit_report = server.channel.after_run(answer.exit_report)
+                answer.needs_new_server = answer.exit_report is None
+            if not (answer.refused or answer.needs_new_server):
                 with self._lock:
                     self._idle.append(server)
                     closing = self._idle[: -self._most_idle]
@@ -154,24 +159,13 @@ class Servers:
                 each.stack.close()
 
     def _learn(self, topic: str, name: str, answer: _Answer, *, exited_in_full: bool) -> None:
-        with self._lock:
-            learned = self._learned.get(topic) or _Learned()
-            before = asdict(learned)
-            if answer.module in learned.modules:
-                del learned.modules[learned.modules.index(answer.module) :]
-                learned.closed = True
-            if not learned.closed:
-                learned.modules = list(dict.fromkeys([*learned.modules, *answer.learned]))
-            ended_so = answer.exit_report and answer.status is not None
-            if (
-                exited_in_full
-                and ended_so
-                and answer.exit_report
-                and answer.exit_report.status == answer.status
-            ):
+        with self._learned.changing(topic) as learned:
+            if answer.module:
+                learned.refused[answer.module] = time.time()
+            learned.add(answer.learned)
+            status = answer.exit_report.status if answer.exit_report else None
+            if exited_in_full and status is not None and status == answer.status:
                 learned.quick_exits.append(name)
-            if asdict(learned) != before:
-                self._learned.put(topic, learned)
 
 
 def _digest(files: Overlay) -> dict[str, str | None]:
@@ -185,7 +179,7 @@ def _request(
     server: _Server,
     spec: RunSpec,
     prelude: Prelude,
-    learned: _Learned,
+    learned: Learned,
     patches: Sequence[Patch],
     quick_exit: bool,
 ) -> dict[str, object]:
@@ -193,7 +187,7 @@ def _request(
     has_short_timeout = patches or spec.trace or spec.is_trial  # far too short for the imports
     return {
         "prelude": prelude.modules,
-        "preload": learned.modules,
+        "preload": learned.to_preload,
         "files": {name: base64.b64encode(data).decode() for name, data in spec.files.items()},
         "command": spec.command,
         "cwd": f"{scratch}/work",

@@ -56,13 +56,6 @@ class Hosts:
         names = (name.lower() for name in (*settings.allowed_hosts, public) if name)
         return cls(bound.lower(), frozenset(names))
 
-    @property
-    def is_loopback(self) -> bool:
-        """Whether only this machine can connect. An allowed name means that a proxy may be in
-        front.
-        """
-        return all(map(_is_loopback, (self.bound, *self.names)))
-
     def allows(self, header: str) -> bool:
         try:
             host = urlsplit(f"//{header}").hostname or ""

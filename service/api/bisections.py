@@ -9,7 +9,7 @@ from fastapi.responses import PlainTextResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field
 
-from service.api.common import WRITE, Limit, Offset, Page, Text, TheServices
+from service.api.common import Limit, Offset, Page, Text, TheServices
 from service.api.errors import documented
 from service.api.events import LastEventId, follow
 from service.api.run_options import SearchBody, Status, request_of, run_options_of
@@ -36,7 +36,7 @@ class Markdown(PlainTextResponse):
     media_type = "text/markdown"
 
 
-@router.post("", status_code=202, dependencies=WRITE, responses=documented(429))
+@router.post("", status_code=202, responses=documented(429))
 def start_bisection(services: TheServices, body: NewBisection) -> BisectionOut:
     """Start a bisection. If the same one is already queued or running, it is returned."""
     job = services.submitter.bisection(
@@ -86,14 +86,14 @@ def get_report(bisection: TheBisection) -> str:
     return render_markdown(bisection)
 
 
-@router.post("/{id}/cancel", dependencies=WRITE, responses=documented(409))
+@router.post("/{id}/cancel", responses=documented(409))
 def cancel_bisection(services: TheServices, id: UUID) -> BisectionOut:
     """Cancel a bisection and stop its running repro. Finished results are kept."""
     services.queue.cancel("bisection", id)
     return get_bisection(services, id)
 
 
-@router.post("/{id}/retry", status_code=202, dependencies=WRITE, responses=documented(409, 429))
+@router.post("/{id}/retry", status_code=202, responses=documented(409, 429))
 def retry_bisection(services: TheServices, id: UUID) -> BisectionOut:
     """Continue a bisection that failed or was cancelled. No finished run is repeated."""
     return get_bisection(services, services.queue.retry("bisection", id).id)

@@ -13,7 +13,7 @@ NO_NUL = r"^[^\x00]*$"  # PostgreSQL cannot store NUL in text
 Text = Annotated[str, Field(max_length=2000, pattern=NO_NUL)]
 
 # This only documents the token in the OpenAPI schema. `AccessMiddleware` checks it.
-WRITE = [Depends(HTTPBearer(auto_error=False, scheme_name="token"))]
+TOKEN = [Depends(HTTPBearer(auto_error=False, scheme_name="token"))]
 
 
 def _services(request: Request) -> Services:

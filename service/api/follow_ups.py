@@ -12,7 +12,8 @@ from pydantic import BaseModel, Field, ValidationError
 from runners.common.errors import BadInputError, blaming, explain_invalid
 from runners.intake.draft import draft_repro
 from runners.intake.good_and_bad import Ends
-from service.api.common import WRITE, Limit, Offset, Page, Text, TheServices
+from runners.intake.headers import Provenance
+from service.api.common import Limit, Offset, Page, Text, TheServices
 from service.api.errors import documented
 from service.api.events import LastEventId, follow
 from service.api.repros import Code, NewRepro, store_repro
@@ -67,7 +68,8 @@ def start(services: Services, kind: FollowUpKind, body: NewFollowUp) -> JobRow:
 
 def _add_report(services: Services, name: str, body: NewFollowUp) -> Ends:
     with blaming("report"):
-        draft = draft_repro(body.report or "", "the report", portable=True)
+        provenance = Provenance(stranger="a submitted report")
+        draft = draft_repro(body.report or "", "the report", portable=True, provenance=provenance)
     try:
         new = NewRepro(name=name, source=draft.source)
     except ValidationError as error:
@@ -100,7 +102,7 @@ def _routes(kind: FollowUpKind) -> APIRouter:
     def the_job(services: TheServices, id: UUID) -> JobRow:
         return services.queue.job(kind, id)
 
-    @routes.post("", **route("start", 409, 429, status_code=202, dependencies=WRITE))
+    @routes.post("", **route("start", 409, 429, status_code=202))
     def start_job(services: TheServices, body: NewFollowUp) -> Any:
         """Start the job. If the same one is already queued or running, it is returned."""
         return describe(services, start(services, kind, body))
@@ -128,13 +130,13 @@ def _routes(kind: FollowUpKind) -> APIRouter:
         async for event in follow(services, job.id, last_event_id):
             yield event
 
-    @routes.post("/{id}/cancel", **route("cancel", 409, dependencies=WRITE))
+    @routes.post("/{id}/cancel", **route("cancel", 409))
     def cancel_job(services: TheServices, id: UUID) -> Any:
         """Cancel the job and stop its running repro."""
         services.queue.cancel(kind, id)
         return describe(services, the_job(services, id))
 
-    @routes.post("/{id}/retry", **route("retry", 409, 429, status_code=202, dependencies=WRITE))
+    @routes.post("/{id}/retry", **route("retry", 409, 429, status_code=202))
     def retry_job(services: TheServices, id: UUID) -> Any:
         """Continue a job that failed or was cancelled."""
         return describe(services, services.queue.retry(kind, id))

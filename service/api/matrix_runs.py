@@ -9,7 +9,7 @@ from fastapi import APIRouter, Depends
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BaseModel, Field
 
-from service.api.common import WRITE, Limit, Offset, Page, Text, TheServices
+from service.api.common import Limit, Offset, Page, Text, TheServices
 from service.api.errors import documented
 from service.api.events import LastEventId, follow
 from service.api.run_options import RunBody, Status, run_options_of
@@ -63,7 +63,7 @@ def _job(services: TheServices, id: UUID) -> JobRow:
 TheJob = Annotated[JobRow, Depends(_job)]
 
 
-@router.post("", status_code=202, dependencies=WRITE, responses=documented(429))
+@router.post("", status_code=202, responses=documented(429))
 def start_matrix_run(services: TheServices, body: NewMatrixRun) -> MatrixRunWithCells:
     """Run repros on builds of torch. If the same job is queued or running, it is returned."""
     torch = ",".join(body.torch) if isinstance(body.torch, list) else body.torch
@@ -98,14 +98,14 @@ async def follow_matrix_run(
         yield event
 
 
-@router.post("/{id}/cancel", dependencies=WRITE, responses=documented(409))
+@router.post("/{id}/cancel", responses=documented(409))
 def cancel_matrix_run(services: TheServices, id: UUID) -> MatrixRunWithCells:
     """Cancel a matrix run and stop its running repros. Finished results are kept."""
     services.queue.cancel("matrix", id)
     return get_matrix_run(services, services.queue.job("matrix", id))
 
 
-@router.post("/{id}/retry", status_code=202, dependencies=WRITE, responses=documented(409, 429))
+@router.post("/{id}/retry", status_code=202, responses=documented(409, 429))
 def retry_matrix_run(services: TheServices, id: UUID) -> MatrixRunWithCells:
     """Continue a matrix run that failed or was cancelled."""
     return get_matrix_run(services, services.queue.retry("matrix", id))

@@ -7,7 +7,7 @@ from pydantic import BaseModel, Field
 
 from runners.common.errors import blaming
 from runners.repro.repro import repro_from_files
-from service.api.common import NO_NUL, WRITE, Body, Limit, Offset, Page, Text, TheServices
+from service.api.common import NO_NUL, Body, Limit, Offset, Page, Text, TheServices
 from service.api.errors import documented
 from service.api.uploads import LONGEST_SOURCE, MOST_FILES, ReproName
 from service.jobs.services import Services
@@ -66,7 +66,6 @@ def list_repros(
 @router.post(
     "",
     status_code=201,
-    dependencies=WRITE,
     responses={200: {"model": ReproOut, "description": "It was there already."}} | documented(409),
 )
 def add_repro(services: TheServices, body: NewRepro, response: Response) -> ReproOut:
@@ -102,7 +101,7 @@ def get_repro(services: TheServices, name: Name) -> ReproOut:
     )
 
 
-@router.put("/{name:path}", dependencies=WRITE)
+@router.put("/{name:path}")
 def update_repro(services: TheServices, name: Name, body: Source) -> ReproOut:
     """Add a new revision of a repro. The grid then shows only that revision's results."""
     services.corpus.record(name)
@@ -110,7 +109,7 @@ def update_repro(services: TheServices, name: Name, body: Source) -> ReproOut:
     return get_repro(services, name)
 
 
-@router.delete("/{name:path}", dependencies=WRITE)
+@router.delete("/{name:path}")
 def archive_repro(services: TheServices, name: Name) -> ReproOut:
     """Archive a repro: hide it from the grid, and stop running it on new builds.
 

@@ -11,7 +11,7 @@ from pydantic import BaseModel, Field
 from runners.builds.build import Kind
 from runners.results.result import Outcome, Result
 from service.api import uploads
-from service.api.common import WRITE, Limit, Offset, Page, Text, TheServices
+from service.api.common import Limit, Offset, Page, Text, TheServices
 from service.api.errors import documented
 from service.jobs.errors import NotFoundError
 from service.jobs.services import Services
@@ -104,7 +104,7 @@ def get_log(services: TheServices, id: UUID) -> str:
     return result.log
 
 
-@router.post("/uploads", dependencies=WRITE)
+@router.post("/uploads")
 def upload(services: TheServices, body: uploads.Upload) -> Accepted:
     """Store results from another machine, as `matrix --server` does. It is safe to repeat."""
     return Accepted(new=uploads.accept(services.store, body))

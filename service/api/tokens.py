@@ -1,9 +1,10 @@
-"""The token that allows writes."""
+"""The service's token."""
 
 import os
 import secrets
 
 from runners.common.errors import BadInputError
+from runners.common.home import private_home
 from runners.common.json_files import write_whole
 from runners.common.locks import Locks
 from runners.common.progress import Progress
@@ -16,7 +17,7 @@ def load_token(settings: Settings) -> str:
         token, origin = settings.token.get_secret_value().strip(), "TORCHBISECT_TOKEN"
     else:
         path = settings.home / "token"
-        with Locks(settings.home, Progress()).hold("token"):
+        with Locks(private_home(settings), Progress()).hold("token"):
             if not path.exists():
                 # Readable only by its owner.
                 write_whole(path, f"{secrets.token_urlsafe(32)}\n".encode())

@@ -26,7 +26,7 @@ def command_line(repro: Repro, called: str, request: Request, options: RunOption
     for name in ("good_env", "bad_env"):  # a job has the text of each file, and not its name
         if re.search(r"\n|==", values.get(name, "")):
             values[name] = f"{name}.txt"
-    values |= {each.name: value for each, value in given(options).items()}
+    values |= {each.name: value for each, value in given(options).items() if each.name != "yes"}
     return _line("bisect", repro, called, values)
 
 

@@ -7,6 +7,7 @@ from packaging.utils import canonicalize_name
 from pydantic import BaseModel, Field, ValidationError, field_validator, model_validator
 
 from runners.common.errors import BadInputError, explain_invalid
+from runners.common.logins import without_logins
 from runners.common.option_declarations import Option
 from runners.options import RemoteSeconds
 from runners.repro.header import PatternText
@@ -126,6 +127,11 @@ class Request(BaseModel, frozen=True):
     @classmethod
     def _normal_name(cls, name: str | None) -> str | None:
         return None if name is None else canonicalize_name(name, validate=True)
+
+    @field_validator("good_env", "bad_env")
+    @classmethod
+    def _without_logins(cls, text: str | None) -> str | None:
+        return text and without_logins(text)
 
     @model_validator(mode="after")
     def _consistent(self) -> "Request":

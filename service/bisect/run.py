@@ -13,6 +13,7 @@ from runners.builds.versions import AnyCatalog, select_version
 from runners.builds.web import Web
 from runners.common.errors import BadInputError, TorchbisectError, UnreachableError
 from runners.common.hashing import content_hash
+from runners.common.logins import mask_logins
 from runners.options import RunOptions
 from runners.pipeline.indexes import Indexes
 from runners.pipeline.pipeline import Pipeline
@@ -271,7 +272,7 @@ def _known_repository(pipeline: Pipeline, newest: BuildRef) -> str | None:
 def new_bisection(repro: Repro, called: str, request: Request, options: RunOptions) -> Bisection:
     return Bisection(
         repro=repro.name,
-        source=repro.source,
+        source=mask_logins(repro.source),
         package=request.package,
         request=request,
         command=command_line(repro, called, request, options),

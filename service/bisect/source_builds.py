@@ -9,6 +9,8 @@ from packaging.version import Version
 
 from runners.builds.build import Build, BuildRef, Kind
 from runners.common.errors import NotApplicableError
+from runners.common.logins import logins_in, without_logins
+from runners.common.trust import Trust
 from runners.compiling.compiler import SourcePackage
 from runners.execution.runner import RunSpec
 from service.bisect.build_runs import BuildRuns
@@ -26,11 +28,12 @@ def compiled(
 ) -> BuildRef:
     """Return a build that is compiled on first use, with the version of the nearby `neighbour`."""
     pipeline, fixed = runs.pipeline, runs.fixed
-    clones, version = Clones(pipeline.cache, pipeline.progress), f"{neighbour.version}+git{sha[:9]}"
+    location, version = str(repository.location), f"{neighbour.version}+git{sha[:9]}"
+    clones = Clones(pipeline.cache, pipeline.progress, {**pipeline.logins, **logins_in(location)})
     source = SourcePackage(
         f"{neighbour.package} {sha[:9]}",
         sha,
-        lambda: clones.checkout(str(repository.location), sha, history.origin()),
+        lambda: clones.checkout(without_logins(location), sha, history.origin()),
         {"SETUPTOOLS_SCM_PRETEND_VERSION": version},  # the copy that is compiled has no .git
     )
     if neighbour.package == "torch":
@@ -81,7 +84,8 @@ def _require_nvcc(runs: BuildRuns, torch: Build) -> None:
     pipeline = runs.pipeline
     environment = pipeline.planner.bare_environment(Version(torch.version), runs.fixed.target)
     runner = pipeline.executor.runner
-    if runner.run(environment, RunSpec({}, ("sh", "-c", _FIND_NVCC), 60)).exit_report.status != 0:
+    spec = RunSpec({}, ("sh", "-c", _FIND_NVCC), 60, trust=Trust.OWN)
+    if runner.run(environment, spec).exit_report.status != 0:
         advice = (
             "Name a `devel` image in TORCHBISECT_CUDA_IMAGE or TORCHBISECT_BASE_IMAGE"
             if runner.name == "docker"

@@ -1,9 +1,9 @@
 """The exit check: a repro that fails, crashes or times out shows a bug."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
+from runners.common.patterns import is_found
 from runners.failures.failure import Failure
 from runners.failures.same_bug import same_bug
 from runners.failures.signature import matches, root_cause, signature
@@ -126,7 +126,7 @@ def is_known_bad(header: Header, result: Result) -> bool:
     return any(
         environment
         and rule.applies_to(environment.packages)
-        and re.search(rule.test, result.test_id or "")
+        and is_found(rule.test, result.test_id or "")
         and (not result.failure or matches(rule.match, result.failure))
         for rule in header.options.known_bad
     )

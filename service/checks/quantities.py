@@ -9,6 +9,7 @@ from functools import partial
 from pydantic import ByteSize
 
 from runners.common.errors import BadInputError
+from runners.common.patterns import checked_pattern, last_capture
 from runners.results.measurements import Sample
 from runners.results.result import Outcome, Result
 from service.checks.check import CheckName
@@ -60,14 +61,14 @@ def require_metric(pattern: str | None, result: Result) -> None:
     sample, build = next(iter(result.samples), Sample()), result.conditions.build
     output = visible(sample.output or "").strip()
     try:
-        if re.compile(pattern).groups == 0:
+        if re.compile(checked_pattern(pattern)).groups == 0:
             problem = "has no group. Put ( ) around the part that matches the number"
         elif _captured(pattern, sample) is None:
             problem = "captures no number of 0 or more"
         else:
             return
-    except (re.error, OverflowError, RecursionError) as error:
-        problem = f"is not a regular expression: {error}"
+    except ValueError as error:
+        problem = str(error).removeprefix(f"{pattern!r} ")
     shown = f"this:\n{output[-_SHOWN_CHARACTERS:]}" if output else "nothing."
     message = f"--metric {pattern!r} {problem}. On {build} the repro printed {shown}"
     raise BadInputError(message, "metric")
@@ -76,8 +77,8 @@ def require_metric(pattern: str | None, result: Result) -> None:
 def _captured(pattern: str, sample: Sample) -> float | None:
     """The last match counts, since the first steps of a benchmark are its warm-up."""
     try:
-        *_, last = re.finditer(pattern, visible(sample.output or ""), re.MULTILINE)
-        value = float(re.sub(r",(?=\d{3}\b)", "", last[1] or ""))
-    except (ValueError, IndexError, re.error, OverflowError, RecursionError):  # see require_metric
+        text = last_capture(checked_pattern(pattern), visible(sample.output or ""))
+        value = float(re.sub(r",(?=\d{3}\b)", "", text or ""))
+    except ValueError:  # see require_metric
         return None
     return value if 0 <= value < math.inf else None

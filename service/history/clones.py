@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from runners.builds.index_settings import without_password
 from runners.common.errors import SetupError
 from runners.common.hashing import content_hash
+from runners.common.logins import Logins
 from runners.common.progress import Progress
 from runners.common.supervised import run_supervised, supervise_arguments
 from runners.environments.cache import Cache
@@ -20,7 +20,9 @@ _FULL_HASH = re.compile(r"[0-9a-f]{40}")
 
 
 class Clones:
-    def __init__(self, cache: Cache, progress: Progress) -> None:
+    def __init__(self, cache: Cache, progress: Progress, logins: Logins) -> None:
+        """The URLs that its methods take have no logins."""
+        self._variables = git_variables(logins)
         self._folders = cache.work_folders
         self._root = cache.work_folders.clones
         self._locks = cache.locks
@@ -39,7 +41,7 @@ class Clones:
         fetch = ["fetch", "--force", "--no-tags", "origin"]
         with self._locks.hold(folder.stem):
             self._clone(url, folder, "--bare", "--single-branch", "--no-tags")
-            with self._progress.step(f"fetch {without_password(url)}"):
+            with self._progress.step(f"fetch {url}"):
                 try:
                     self._git(folder, *fetch, *refs)
                 except HistoryError as error:
@@ -79,7 +81,7 @@ class Clones:
         draft = draft_of(folder)
         shutil.rmtree(draft, ignore_errors=True)
         self._root.mkdir(parents=True, exist_ok=True)
-        with self._progress.step(f"clone {without_password(url)}"):
+        with self._progress.step(f"clone {url}"):
             self._git(self._root, "clone", *flags, "--filter=blob:none", "--", url, str(draft))
         draft.rename(folder)
 
@@ -87,7 +89,7 @@ class Clones:
         stalled = ["-c", "http.lowSpeedLimit=1", "-c", "http.lowSpeedTime=120"]
         arguments_json = supervise_arguments(["git", *stalled, *arguments], str(folder))
         try:
-            exit_report, log = run_supervised(arguments_json, git_variables(), self._progress)
+            exit_report, log = run_supervised(arguments_json, self._variables, self._progress)
         except SetupError as error:
             raise HistoryError(f"git cannot be run: {error}") from None
         if exit_report.status != 0:

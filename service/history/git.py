@@ -10,6 +10,7 @@ from pathlib import Path
 
 from tenacity import Retrying, retry_if_result, stop_after_attempt, wait_exponential
 
+from runners.common.logins import Logins
 from runners.common.scratch import scratch_folder
 from service.history.commit import Commit, HistoryError, line_of_descent
 
@@ -33,13 +34,21 @@ class FileChange:
         return FileChange(self.path, self.new, self.old, self.is_submodule)
 
 
-def git_variables() -> dict[str, str]:
-    """Return variables that disable prompts, transports that run commands, and GIT_DIR."""
+def git_variables(logins: Logins | None = None) -> dict[str, str]:
+    """Return variables that disable prompts, transports that run commands, and GIT_DIR.
+
+    They also add the logins, so that no clone has to store one.
+    """
     inherited = {
         k: v
         for k, v in os.environ.items()
         if k not in ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
     }
+    for bare, whole in (logins or {}).items():
+        number = int(inherited.get("GIT_CONFIG_COUNT") or 0)
+        inherited[f"GIT_CONFIG_KEY_{number}"] = f"url.{whole}/.insteadOf"
+        inherited[f"GIT_CONFIG_VALUE_{number}"] = f"{bare}/"
+        inherited["GIT_CONFIG_COUNT"] = str(number + 1)
     return inherited | {"GIT_TERMINAL_PROMPT": "0", "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
 
 
@@ -56,12 +65,16 @@ def merge_texts(ours: str, base: str, theirs: str) -> str | None:
 
 
 class GitHistory:
-    def __init__(self, folder: Path, *, offline: bool = False) -> None:
+    def __init__(
+        self, folder: Path, *, offline: bool = False, logins: Logins | None = None
+    ) -> None:
         self.folder = folder
         self._offline = offline
         self._fetched: set[str] = set()
         # A partial clone fetches missing objects by itself, so forbid that when offline.
-        self._variables = git_variables() | ({"GIT_ALLOW_PROTOCOL": "file"} if offline else {})
+        self._variables = git_variables(logins) | (
+            {"GIT_ALLOW_PROTOCOL": "file"} if offline else {}
+        )
         self._git("rev-parse", "--git-dir")
 
     def find(self, name: str) -> Commit | None:

@@ -8,6 +8,7 @@ from pathlib import Path
 from runners.builds.build import Build
 from runners.builds.index_settings import without_password
 from runners.common.errors import BadInputError
+from runners.common.logins import logins_in, without_logins
 from runners.pipeline.pipeline import Pipeline
 from service.history.clones import Clones
 from service.history.commit import Commit, HistoryError
@@ -54,7 +55,9 @@ def open_clone(repository: Repository, pipeline: Pipeline, builds: Sequence[Buil
         raise HistoryError("TORCHBISECT_UPSTREAM is off, and --repo names no local clone")
     commits = [build.commit for build in builds if build.commit]
     tags = [tag for build in builds for tag in tags_of(build.version)]
-    return GitHistory(Clones(pipeline.cache, pipeline.progress).history(location, commits, tags))
+    logins = {**pipeline.logins, **logins_in(location)}
+    clones = Clones(pipeline.cache, pipeline.progress, logins)
+    return GitHistory(clones.history(without_logins(location), commits, tags), logins=logins)
 
 
 def open_github(repository: Repository, pipeline: Pipeline) -> GitHub | None:

@@ -3,7 +3,6 @@
 import difflib
 import logging
 from collections.abc import Sequence
-from dataclasses import replace
 
 from runners.common.errors import BadInputError
 from runners.common.package_data import shipped_folder
@@ -49,7 +48,7 @@ class ServiceCorpus:
     def choose(self, names: Sequence[str], field: str) -> list[Repro]:
         """Load the named repros, or with no names all usable ones of the corpus.
 
-        A repro that was submitted through the API is marked `needs_container`.
+        A repro that was submitted through the API is a stranger's.
         """
         folder, chosen = self._folder(), []
         for name in dict.fromkeys(names or self._names(folder)):
@@ -110,7 +109,7 @@ class ServiceCorpus:
             require_acceptable(repro, self._settings, field)
         if revision != known.revisions[0].id:  # the grid shows the one that is about to run
             self._repros.keep(repro, submitted=submitted)
-        return replace(repro, needs_container=submitted)
+        return repro.as_strangers() if submitted else repro
 
     def _folder(self) -> Folder:
         return read_folder(self._settings.corpus or shipped_folder("repros"))

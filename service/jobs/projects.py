@@ -1,6 +1,7 @@
 """Load the current files of a project that the operator has configured."""
 
 from runners.common.errors import BadInputError
+from runners.common.logins import logins_in, without_logins
 from runners.common.progress import Progress
 from runners.common.settings import Settings
 from runners.pipeline.cache import open_cache
@@ -18,9 +19,9 @@ def configured_project(settings: Settings, name: str) -> Repro:
         return load_project(project.source, project.command, name, [settings.home, settings.cache])
     if not settings.upstream and not place.startswith("file:"):
         raise BadInputError(f"the project {name} is remote, and TORCHBISECT_UPSTREAM is off")
-    clones = Clones(open_cache(settings, Progress()), Progress())
+    clones = Clones(open_cache(settings, Progress()), Progress(), logins_in(place))
     try:
-        with clones.checkout(place, project.ref, None) as folder:
+        with clones.checkout(without_logins(place), project.ref, None) as folder:
             extras = project.source.removeprefix(place)
             return load_project(f"{folder}{extras}", project.command, name)
     except HistoryError as error:

@@ -36,8 +36,8 @@ class Services:
     watch: WatchStatus = field(default_factory=WatchStatus)
 
 
-def make_services(settings: Settings, store: Store, *, loopback: bool) -> Services:
+def make_services(settings: Settings, store: Store) -> Services:
     corpus, records = ServiceCorpus(settings, store), JobRecords(store.engine, store.project)
     queue = JobQueue(settings, store, records)
-    submitter = JobSubmitter(settings, store, corpus, queue, loopback=loopback)
+    submitter = JobSubmitter(settings, store, corpus, queue)
     return Services(settings, store, corpus, records, submitter, queue)

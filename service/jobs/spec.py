@@ -35,7 +35,6 @@ class JobSpec(BaseModel, frozen=True):
     device: Device
     auto: bool = False  # a CPU-only repro then runs on the CPU, even on the cuda queue
     options: dict[str, Any]  # of RunOptions
-    venv_allowed: bool
     torch: str | None = None  # for a matrix
     baseline: str | None = None  # for a matrix
     request: Request | None = None  # for all but a matrix

@@ -17,6 +17,7 @@ from runners.options import RunOptions
 from runners.pipeline.indexes import Indexes
 from runners.projects.scripts import as_scripts
 from runners.repro.repro import Repro
+from runners.repro.strangers import require_index_names
 from runners.snapshots.reading import read_snapshot
 from service.bisect.answer import Bisection
 from service.bisect.pair import require_both_ends
@@ -24,7 +25,6 @@ from service.bisect.request import Request
 from service.bisect.run import catalog_for
 from service.jobs.corpus import ServiceCorpus
 from service.jobs.errors import ConflictError, NotFoundError
-from service.jobs.policy import require_index_names
 from service.jobs.queue import JobQueue
 from service.jobs.spec import (
     Device,
@@ -49,15 +49,11 @@ class JobSubmitter:
         store: Store,
         corpus: ServiceCorpus,
         queue: JobQueue,
-        *,
-        loopback: bool,
     ) -> None:
-        """`loopback` says that only this machine can reach the service."""
         self._settings = settings
         self._store = store
         self._corpus = corpus
         self._queue = queue
-        self._venv_allowed = loopback or settings.trust_submitted
 
     def matrix(
         self, names: Sequence[str], torch: str | None, baseline: str | None, options: RunOptions
@@ -163,15 +159,12 @@ class JobSubmitter:
         )
         return JobSpec(
             repros=[
-                JobRepro(
-                    name=r.name, revision=r.revision, foreign=r.needs_container or adds_packages
-                )
+                JobRepro(name=r.name, revision=r.revision, foreign=r.is_strangers or adds_packages)
                 for r in repros
             ],
             device=self._device(device),
             auto=device == "auto",
             options=chosen,
-            venv_allowed=self._venv_allowed,
             **more,
         )
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any
 from uuid import UUID
@@ -169,18 +168,15 @@ class JobTasks:
         JobRecords(store.engine, job.project).set_answer(job.id, answer.model_dump(mode="json"))
 
     def _repros(self) -> dict[str, Repro]:
-        allowed = self._spec.venv_allowed or self._settings.trust_submitted
-        return {
-            each.name: replace(
-                self._store.repros.load(each.name, each.revision),
-                needs_container=each.foreign and not allowed,
-            )
-            for each in self._spec.repros
-        }
+        repros = {}
+        for each in self._spec.repros:
+            repro = self._store.repros.load(each.name, each.revision)
+            repros[each.name] = repro.as_strangers() if each.foreign else repro
+        return repros
 
     @contextmanager
     def _pipeline(self, **more: Any) -> Iterator[Pipeline]:
-        with open_pipeline(
-            self._settings, self._spec.run_options(**more), self._progress, self._repros().values()
-        ) as pipeline:
+        options = self._spec.run_options(**more, yes=self._settings.trust_submitted)
+        repros = self._repros().values()
+        with open_pipeline(self._settings, options, self._progress, repros) as pipeline:
             yield pipeline

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
+from runners.common.patterns import SlowPatternError
 from runners.repro.header import Header
 from runners.repro.repro import COLLECTION, PYTEST_ITSELF
 from runners.results.result import Outcome, Result
@@ -19,6 +20,7 @@ class Cell:
     cached: bool
     known_bad: bool  # whether the header says that it fails here
     flaky: bool = False  # known only for a stored grid
+    problem: str | None = None  # why `known_bad` could not be decided
 
     @property
     def version(self) -> Version:
@@ -49,7 +51,10 @@ class Cell:
 
 
 def make_cell(name: str, header: Header, result: Result, *, cached: bool) -> Cell:
-    return Cell(name, result, cached, is_known_bad(header, result))
+    try:
+        return Cell(name, result, cached, is_known_bad(header, result))
+    except SlowPatternError as error:  # a stored grid must still be shown
+        return Cell(name, result, cached, known_bad=False, problem=f"{name}: known-bad: {error}")
 
 
 def with_flakiness(cells: Iterable[Cell], results: Iterable[Result]) -> list[Cell]:

@@ -17,6 +17,7 @@ _Conditions = TypedDict(
         "commit": str | None,
         "python": str,
         "runner": str,
+        "sandbox": str,
         "device": str,
         "with": list[str],
     },
@@ -134,6 +135,7 @@ def _conditions_json(conditions: Conditions) -> _Conditions:
         "commit": build.commit,
         "python": conditions.python,
         "runner": conditions.runner,
+        "sandbox": conditions.sandbox,
         "device": conditions.device,
         "with": list(conditions.with_),
     }

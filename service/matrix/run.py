@@ -92,6 +92,8 @@ def run_matrix(
         seconds = {row: grid.filled[row, version].result.seconds or 0 for row in order}
         order = sorted(order, key=seconds.__getitem__, reverse=True)
     grid = by_test(store, grid)
+    for problem in filter(None, (cell.problem for cell in grid.cells)):
+        pipeline.progress.notice(problem)
     grid.is_project = all(repro.project for repro in repros)
     grid.is_suite = all(repro.pytest_arguments is not None for repro in repros)
     measure_differences(pipeline, store, by_name, grid, base)

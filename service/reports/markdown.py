@@ -9,6 +9,12 @@ from service.bisect import wording
 from service.bisect.answer import Bisection, FoundChange, Suspect, Tested
 from service.reports import summary
 
+# GitHub turns each of these into a link, and adds a mention to that issue's own page.
+_REFERENCES = re.compile(
+    r"(?i)((?:(?:[\w.-]{1,100}/[\w.-]{1,100})?#\d+|\bGH-\d+"
+    r"|https?://[\w./-]{1,200}/(?:issues|pull)/\d+)+)"
+)
+
 
 def render_markdown(bisection: Bisection) -> str:
     blocks = [f"## {as_text(summary.headline(bisection))}", fact_list(summary.facts(bisection))]
@@ -40,7 +46,7 @@ def fact_list(facts: Iterable[summary.Fact]) -> str:
 
 def _line(fact: summary.Fact, line: str) -> str:
     if line in fact.links:
-        return _link(as_text(line), line)
+        return _link(_escaped(line), line)
     return _code(line) if fact.is_code else as_text(line)
 
 
@@ -90,10 +96,13 @@ def _link(label: str, url: str | None) -> str:
 
 
 def as_text(text: str) -> str:
-    """Escape text for Markdown. An @name in it notifies nobody."""
-    escaped = re.sub(
-        r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(printable(text).split())
-    )
+    """Escape text for Markdown. An @name in it notifies nobody, and a #number links no issue."""
+    parts = _REFERENCES.split(" ".join(printable(text).split()))
+    return "".join(_code(part) if place % 2 else _escaped(part) for place, part in enumerate(parts))
+
+
+def _escaped(text: str) -> str:
+    escaped = re.sub(r"[\\`*\[\]<>|~&$]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
     return escaped.replace("@", "@&#8203;")
 
 

@@ -8,6 +8,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from service.api import bisections, follow_ups, health, matrix_runs, repros, results
 from service.api.access import AccessMiddleware, Hosts, is_page
+from service.api.common import TOKEN
 from service.api.credentials import Credentials
 from service.api.errors import Error, documented, handle_errors
 from service.dashboard.app import make_dashboard
@@ -17,7 +18,7 @@ from service.server.api_docs import add_api_docs
 
 _DESCRIPTION = """Which versions of torch break a script, what broke it, and what to pin.
 
-Every write needs `Authorization: Bearer TOKEN`. Every error is
+Every request needs `Authorization: Bearer TOKEN`, except reads of a public service. Every error is
 `{"error": {"message": ..., "field": ...}}`.
 """
 
@@ -49,7 +50,7 @@ def make_app(services: Services, hosts: Hosts, credentials: Credentials) -> Fast
     app.state.services, app.state.metrics = services, CollectorRegistry()
     app.state.metrics.register(health.StoreMetrics(services))
     for routes in (repros, results, matrix_runs, bisections, follow_ups):
-        app.include_router(routes.router, prefix="/api/v1")
+        app.include_router(routes.router, prefix="/api/v1", dependencies=TOKEN)
     app.include_router(health.router)
     add_api_docs(app)
     handle_errors(app)

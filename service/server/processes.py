@@ -25,7 +25,7 @@ _log = logging.getLogger("torchbisect")
 def serve(settings: Settings, host: str, port: int, *, with_worker: bool) -> None:
     listener, hosts = _listen(host, port), Hosts.of(settings, host)
     store = Store(settings)
-    services = make_services(settings, store, loopback=hosts.is_loopback)
+    services = make_services(settings, store)
     credentials = Credentials(load_token(settings))
     app = make_app(services, hosts, credentials)
     config = uvicorn.Config(app, log_level="warning", lifespan="off", timeout_graceful_shutdown=1)

@@ -86,12 +86,9 @@ class Confirmation:
             also = {"check": pair.check.name, "metric": asked.metric or header.metric}
 
         def script(dependencies: list[str], files: list[str]) -> Repro:
-            source = with_header(
-                text, dependencies, original.header.options, also | {"files": files}
-            )
+            source = with_header(text, dependencies, original, also | {"files": files})
             others = dict(list(original.files.items())[1:]) if files else {}
-            made = repro_from_files("small_repro", source.encode(), others)
-            return replace(made, needs_container=original.needs_container)
+            return repro_from_files("small_repro", source.encode(), others)
 
         if libraries <= {"numpy"} or not (runs.repro.project or libraries & own):
             small, fixed = script(needed, []), replace(runs.fixed, with_=())

@@ -31,7 +31,6 @@ def with_library_code(program: Program, package: str, trials: Trials) -> Iterato
     for generous in (False, True) if library.path(package) else ():
         with suppress(TooLargeError, SyntaxError, RecursionError):
             new = Program(bundled(program.tree, library, generous=generous))
-            # The library's own file operations are as safe as they were before.
             if package not in libraries_of(new, trials.pair):
                 yield new
 
@@ -44,7 +43,7 @@ def _read(program: Program, package: str, trials: Trials) -> Library:
     assert environment
     try:
         runner = trials.pair.runs.pipeline.executor.runner
-        files = read_packages(runner, environment, names, package)
+        files = read_packages(runner, environment, names, package, script.trust)
     except SetupError:
         return Library({}, [])
     # Python does not execute the lines that torch.compile compiles, so one run is without it.

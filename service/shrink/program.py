@@ -9,7 +9,6 @@ from functools import cached_property
 from runners.common.text import parse
 from runners.intake.repair import undefined_names
 from service.shrink import trees
-from service.shrink.side_effects import side_effects
 from service.shrink.trees import Change, Definition, Function, Import, Node, uid_of, walk
 
 LINE_LENGTH = 100
@@ -59,10 +58,6 @@ class Program:
         return undefined_names(self._parsed)
 
     @cached_property
-    def side_effects(self) -> set[str]:
-        return side_effects(self.tree)
-
-    @cached_property
     def size(self) -> tuple[int, ...]:
         """Classes, functions and loops count first, since removing one may add lines at first."""
         nodes = list(walk(self.tree))
@@ -80,7 +75,7 @@ class Program:
         )
 
     def after(self, edits: Sequence[Edit], kept: Collection[int] = ()) -> "Program | None":
-        """Apply edits. None if the result is not worth a run, or not safe to run.
+        """Apply edits. None if the result is not worth a run.
 
         Only an edit that names them removes the statements in `kept`.
         """
@@ -93,7 +88,7 @@ class Program:
                 program = Program(tree)
                 lines = [n for name, n in program.undefined.items() if name not in self.undefined]
                 if not lines:
-                    return program if program.side_effects <= self.side_effects else None
+                    return program
                 users = {uid_of(program.statements[n]) for n in lines if n in program.statements}
                 if not (users and any(e.deletes_users for e in edits) and users.isdisjoint(kept)):
                     break

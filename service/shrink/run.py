@@ -5,23 +5,26 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 
 from pydantic import BaseModel, Field
 
-from runners.common.errors import TorchbisectError
+from runners.common.errors import BadInputError, TorchbisectError
 from runners.common.hashing import content_hash
 from runners.common.json_files import JsonFiles
 from runners.common.parallel import thread_pool
+from runners.common.scratch import scratch_folder
 from runners.common.text import parse
+from runners.common.trust import Trust
 from runners.common.words import counted
 from runners.failures.noise import printable
-from runners.pipeline.pipeline import Pipeline
+from runners.pipeline.pipeline import Pipeline, consent_lacking
 from runners.projects.scripts import as_scripts
 from runners.repro.repro import Repro
 from service.bisect.pair import BAD, GOOD, Pair, open_pair, require_both_ends
 from service.bisect.request import Request
 from service.checks.check import CheckName
-from service.shrink import classes, expressions, inlining, statements
+from service.shrink import classes, downloads, expressions, inlining, statements
 from service.shrink.annotations import without_annotations
 from service.shrink.confirmation import Confirmation, Confirmed
 from service.shrink.dependencies import libraries_of, with_library_code
@@ -79,14 +82,17 @@ def run_shrink(
     scripts = as_scripts(repro)
     if lines_of_code(scripts[0].source) > MOST_LINES:
         raise TorchbisectError(f"{repro.name} has over {MOST_LINES} lines, which is the limit")
+    if why := consent_lacking(pipeline, repro.as_candidate()):
+        raise BadInputError(why)
     started = time.monotonic()
-    with open_pair(pipeline, store, repro, request) as pair:
-        shrinker = _Shrinker(pair, store, on_best)
+    with open_pair(pipeline, store, repro, request) as pair, scratch_folder() as folder:
+        shrinker = _Shrinker(pair, store, on_best, folder)
         with pipeline.progress.step(f"shrink {repro.name}") as detail:
             deadline = time.monotonic() + (request.budget or DEFAULT_BUDGET)
             history, finished = shrinker.search(scripts, deadline, detail)
         with pipeline.progress.step("confirm the small repro in new interpreters"):
             confirmed = shrinker.confirm(history)
+        notes = list(_notes(confirmed, shrinker.trials, finished=finished))
     script, bad = confirmed.script, confirmed.results[BAD]
     return Shrunk(
         source=script.source,
@@ -103,7 +109,7 @@ def run_shrink(
         finished=finished,
         runs=shrinker.trials.count,
         seconds=round(time.monotonic() - started, 1),
-        notes=list(_notes(confirmed, pair, finished=finished)),
+        notes=notes,
     )
 
 
@@ -112,7 +118,11 @@ class _Shrinker:
     trials: Trials
     _judge: Judge
 
-    def __init__(self, pair: Pair, store: Store, on_best: Callable[[str], None]) -> None:
+    def __init__(
+        self, pair: Pair, store: Store, on_best: Callable[[str], None], folder: Path
+    ) -> None:
+        """`folder` is for what the original downloads."""
+        self._folder = folder
         self._pair = pair
         self._store = store
         self._on_best = on_best
@@ -136,11 +146,9 @@ class _Shrinker:
             detail(f"{counted(lines_of_code(program.text), 'line')} after {self.trials.count} runs")
             self._saved.put(self._key, _Saved(program.text, finished=False))
             if time.monotonic() > self._last_saved + _SECONDS_BETWEEN_SAVES:
-                self._last_saved, header = time.monotonic(), self.trials.script.header
-                text, files = formatted(program.text), header.options.files
-                self._on_best(
-                    with_header(text, header.dependencies, header.options, {"files": files})
-                )
+                self._last_saved, script = time.monotonic(), self.trials.script
+                text, also = formatted(program.text), {"files": script.header.options.files}
+                self._on_best(with_header(text, script.header.dependencies, script, also))
 
         workers = self.trials.workers
         with thread_pool(workers, self._pipeline.progress) as pool, suppress(OutOfTimeError):
@@ -171,10 +179,22 @@ class _Shrinker:
 
     def _start(self, scripts: list[Repro]) -> tuple[Program, bool]:
         """Find a first program that has the bug: the best of an earlier call, or the original."""
+        if found := self._start_with(scripts, None):
+            return found
+        repro = self._pair.runs.repro
+        if repro.trust is Trust.OWN:
+            for folder in downloads.sets_of_downloads(self._pair, scripts[0], self._folder):
+                if found := self._start_with(scripts, folder):
+                    return found
+        how = "as a script without pytest" if repro.project else "once it is seeded and reformatted"
+        why = self.trials.last_error or f"it does not show the bug {how}"
+        raise TorchbisectError(f"{repro.name} cannot be shrunk: {why}")
+
+    def _start_with(self, scripts: list[Repro], files: Path | None) -> tuple[Program, bool] | None:
         saved = None if self._pipeline.options.fresh else self._saved.get(self._key)
         for warm in dict.fromkeys([self._pair.runs.may_be_warm, False]):
             for script in scripts:
-                self.trials = Trials(self._pair, script, warm=warm)
+                self.trials = Trials(self._pair, script, files, warm=warm)
                 self._judge = make_judge(self.trials)
                 if saved and (program := self._judge.start(Program(parse(saved.text)))):
                     self._pipeline.progress.say("Going on from the best script of an earlier call.")
@@ -183,9 +203,7 @@ class _Shrinker:
                 for each in (without_annotations(tidied(tree)), tree):
                     if program := self._judge.start(Program(each)):
                         return program, False
-        repro = self._pair.runs.repro
-        how = "as a script without pytest" if repro.project else "once it is seeded and reformatted"
-        raise TorchbisectError(f"{repro.name} cannot be shrunk: it does not show the bug {how}")
+        return None
 
     def confirm(self, history: list[Program]) -> Confirmed:
         """If a warm run has misled the search, go back through ever larger programs."""
@@ -242,8 +260,13 @@ def _one_round(search: Search, trials: Trials, tried_libraries: set[str]) -> Non
         search.apply(inlining.plainer_names, 4)
 
 
-def _notes(confirmed: Confirmed, pair: Pair, *, finished: bool) -> Iterator[str]:
-    header = confirmed.script.header
+def _notes(confirmed: Confirmed, trials: Trials, *, finished: bool) -> Iterator[str]:
+    header, pair = confirmed.script.header, trials.pair
+    if trials.downloads:
+        yield (
+            "It was checked with no network, and with these files that the original left: "
+            f"{downloads.describe(trials.downloads)}."
+        )
     if not finished:
         yield "The budget ended, so it may shrink further. The same command goes on from there."
     if files := header.options.files:

@@ -2,14 +2,14 @@
 
 import ast
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import tomlkit
 from ruff.__main__ import find_ruff_bin
 
 from runners.common.errors import SetupError
 from runners.common.text import parse
-from runners.repro.header import Options
+from runners.repro.repro import Repro
 from service.shrink.program import LINE_LENGTH
 
 # The other options are about the original's versions and history.
@@ -34,9 +34,12 @@ def formatted(text: str) -> str:
 
 
 def with_header(
-    text: str, dependencies: Sequence[str], options: Options, also: dict[str, object]
+    text: str, dependencies: Sequence[str], original: Repro, also: Mapping[str, object]
 ) -> str:
+    options = original.header.options
     table = options.model_dump(include=_KEPT, exclude_defaults=True, by_alias=True)
+    if original.is_strangers:
+        table["origin"] = options.origin or "a submission"
     table |= {key: value for key, value in also.items() if value}
     document = {"dependencies": list(dependencies), "tool": table and {"torchbisect": table}}
     toml = tomlkit.dumps({key: value for key, value in document.items() if value})

@@ -4,11 +4,12 @@ import os
 import threading
 from collections.abc import Mapping
 from dataclasses import replace
+from pathlib import Path
 
 import psutil
 
 from runners.repro.repro import Repro
-from runners.results.result import Conditions, Result
+from runners.results.result import Conditions, Outcome, Result
 from service.bisect.pair import GOOD, Pair
 
 _SPARE_SECONDS = 25  # a candidate may need a cold start, or C++ that no run has compiled yet
@@ -16,10 +17,12 @@ _SPARE_BYTES = (4 << 30) + (64 << 20) * (os.cpu_count() or 1)  # for torch and i
 
 
 class Trials:
-    def __init__(self, pair: Pair, script: Repro, *, warm: bool) -> None:
+    def __init__(self, pair: Pair, script: Repro, downloads: Path | None, *, warm: bool) -> None:
         self.pair = pair
         self.script = script
+        self.downloads = downloads
         self.count = 0
+        self.last_error: str | None = None  # why the last run that was an `error` could not work
         self._warm = warm
         pipeline = pair.runs.pipeline
         self._executor = pipeline.executor
@@ -43,22 +46,33 @@ class Trials:
         seconds: float | None = None,
         files: Mapping[str, bytes] | None = None,
         trace: tuple[str, ...] = (),
+        hides_secrets: bool = False,
     ) -> Result:
         """The run is seeded and measured, and warm where it can be."""
         conditions = self.pair.conditions[side].measured
         timeout = min(seconds or self._seconds or conditions.timeout, conditions.timeout)
         with self._slots[side is not GOOD]:
             self.count += 1
-            return self._executor.run_trial(
-                self.script.with_source(text, **(files or {})),
+            result = self._executor.run_trial(
+                self.script.with_source(text, **(files or {})).as_candidate(),
                 replace(conditions, timeout=timeout),
                 warm=self._warm,
                 memory_limit=self._memory_limit,
                 trace=trace,
+                starts_with=self.downloads,
+                hides_secrets=hides_secrets,
             )
+        if result.outcome is Outcome.ERROR:
+            self.last_error = result.reason
+        return result
 
     def run_cold(self, script: Repro, conditions: Conditions) -> Result:
         """A run in a new interpreter, with the repro's whole timeout."""
         self.count += 1
-        limit = self._memory_limit
-        return self._executor.run_trial(script, conditions, warm=False, memory_limit=limit)
+        return self._executor.run_trial(
+            script.as_candidate(),
+            conditions,
+            warm=False,
+            memory_limit=self._memory_limit,
+            starts_with=self.downloads,
+        )

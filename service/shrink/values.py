@@ -44,7 +44,8 @@ def record(
         f"import {_MODULE}" + f"; {_MODULE}.never_compile()" * (not compiles)
     )
     text = trees.text_of(with_start(tree, start))
-    result = trials.run(side, text, files={f"{_MODULE}.py": (PROBE / "values.py").read_bytes()})
+    files = {f"{_MODULE}.py": (PROBE / "values.py").read_bytes()}
+    result = trials.run(side, text, files=files, hides_secrets=True)
     try:
         return _VALUES.validate_json(result.log.rpartition(_MARK)[2].partition("\n")[0])
     except ValidationError:  # it crashed or hung

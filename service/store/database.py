@@ -1,7 +1,8 @@
 """Open the database, and bring it up to this version's tables."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ from sqlalchemy.dialects.sqlite.pysqlite import SQLiteDialect_pysqlite
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from runners.common.errors import BadInputError, TorchbisectError
+from runners.common.home import private_home
 from runners.common.locks import Locks
 from runners.common.progress import Progress
 from runners.common.settings import Settings
@@ -48,13 +50,16 @@ def database_url(settings: Settings) -> URL:
 
 
 def open_database(settings: Settings) -> Engine:
-    settings.home.mkdir(parents=True, exist_ok=True)
+    private_home(settings)
     try:
         url = database_url(settings)
         options = _SQLITE_FILE_OPTIONS if _is_sqlite_file(url) else {}
         engine = create_engine(url, pool_pre_ping=True, **options)
     except (ArgumentError, ImportError, ValueError) as error:
         raise BadInputError(f"cannot use TORCHBISECT_DATABASE_URL: {error}") from None
+    if _is_sqlite_file(url) and url.database and not url.query:
+        with suppress(OSError):  # SQLite says what is wrong. Its other files get this one's mode.
+            os.close(os.open(url.database, os.O_CREAT | os.O_EXCL, 0o600))
     if engine.dialect.name == "sqlite":
         event.listen(engine, "connect", _configure_sqlite)
     try:

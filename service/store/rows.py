@@ -28,7 +28,7 @@ _SAME_IN_RESULT = (
     "repeat",
     "warm",
 )
-_SAME_IN_CONDITIONS = ("python", "runner", "device", "timeout", "variables_hash")
+_SAME_IN_CONDITIONS = ("python", "runner", "sandbox", "device", "timeout", "variables_hash")
 
 
 def build_id(build: Build) -> str:

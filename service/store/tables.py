@@ -127,6 +127,7 @@ class ResultRow(Table, table=True):
     part_of: UUID | None = Field(index=True)
     python: str
     runner: str
+    sandbox: str = Field(sa_column_kwargs={"server_default": "none"})
     device: str
     timeout: float
     with_requirements: list[str] = Field(sa_type=JSON)

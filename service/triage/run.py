@@ -9,6 +9,8 @@ from pydantic import BaseModel, Field
 
 from runners.builds.versions import select_versions
 from runners.common.errors import TorchbisectError
+from runners.common.logins import mask_logins
+from runners.common.trust import Trust
 from runners.intake.good_and_bad import Ends
 from runners.options import RunOptions
 from runners.pipeline.pipeline import Pipeline
@@ -85,14 +87,14 @@ def run_triage(
         )
     notes += [note for each in (shrunk, workarounds) if each for note in each.notes]
     offered = workarounds.workarounds if workarounds else []
-    failing = _failing(pipeline, store, found)
+    failing = _failing(pipeline, store, found, repro.trust)
     return Triage(
         repro=repro.name,
         bisection=found,
         shrunk=shrunk,
         workarounds=offered,
         title=issue_title(found),
-        markdown=render_issue(found, shrunk, offered, failing),
+        markdown=mask_logins(render_issue(found, shrunk, offered, failing)),
         notes=notes,
     )
 
@@ -118,7 +120,7 @@ def request_for_ends(bisection: Bisection) -> Request | None:
     return None
 
 
-def _failing(pipeline: Pipeline, store: Store, bisection: Bisection) -> Failing:
+def _failing(pipeline: Pipeline, store: Store, bisection: Bisection, trust: Trust) -> Failing:
     """The log and the environment of a build that has the bug, or else of the newest one."""
     ends, tested = request_for_ends(bisection), bisection.tested
     shown = [each for each in tested if ends and each.version == ends.bad]
@@ -127,4 +129,4 @@ def _failing(pipeline: Pipeline, store: Store, bisection: Bisection) -> Failing:
     result = newest and store.result(newest.result_id)
     if not (newest and result):
         return Failing("", "", "")
-    return Failing(newest.version, result.log, collect_env(pipeline, result.conditions))
+    return Failing(newest.version, result.log, collect_env(pipeline, result.conditions, trust))

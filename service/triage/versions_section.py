@@ -1,6 +1,7 @@
 """The text that PyTorch's bug template asks for under "Versions"."""
 
 from runners.common.errors import TorchbisectError
+from runners.common.trust import Trust
 from runners.execution.runner import RunSpec
 from runners.pipeline.pipeline import Pipeline
 from runners.results.result import Conditions
@@ -14,12 +15,12 @@ collect_env.main()
 """
 
 
-def collect_env(pipeline: Pipeline, conditions: Conditions) -> str:
+def collect_env(pipeline: Pipeline, conditions: Conditions, trust: Trust) -> str:
     """torch's own summary, and then the packages, which it cannot list where pip is absent."""
     environment = conditions.environment
     if environment is None:
         return ""
-    spec = RunSpec({}, ("python", "-c", _COLLECT), 120, conditions.device)
+    spec = RunSpec({}, ("python", "-c", _COLLECT), 120, conditions.device, trust=trust)
     try:
         with pipeline.progress.step("describe the environment"):
             log = pipeline.executor.runner.run(environment, spec).log

@@ -7,7 +7,7 @@ from contextlib import closing
 
 from tests.compatibility.record import DATA
 
-RELEASED = "0004"
+RELEASED = "0007"
 
 
 def recorded(name, file="expected.json"):

@@ -3,7 +3,6 @@ import re
 import pytest
 
 import torchbisect
-from service.bisect.request import RUNGS
 from tests.compatibility.record import COMMANDS
 from tests.compatibility.snapshots import RELEASED, lost, recorded
 from tests.support.commands import cli
@@ -43,10 +42,6 @@ def new_limits(old, new, place=""):
 def test_the_openapi_schema_loses_nothing_and_no_request_gains_a_limit(serve):
     old, new = contract(recorded(RELEASED, "openapi.json")), contract(serve().get("/openapi.json"))
     del old["info"]["version"]
-    # There is one more rung. The default is still the last one, and all can still be listed.
-    schemas = old["components"]["schemas"]
-    schemas["Request"]["properties"]["until"]["default"] = RUNGS[-1]
-    schemas["NewBisection"]["properties"]["skip"]["maxItems"] = len(RUNGS)
     assert lost(old, new) == []
     for name in ("NewBisection", "NewMatrixRun", "NewRepro", "Source", "Upload"):
         assert new_limits(*(each["components"]["schemas"][name] for each in (old, new))) == []

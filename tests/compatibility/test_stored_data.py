@@ -17,7 +17,7 @@ from tests.compatibility.snapshots import RELEASED, lost, recorded, restore_home
 from tests.support.commands import cli, cli_json
 
 
-@pytest.mark.parametrize("name", ["0001", RELEASED])
+@pytest.mark.parametrize("name", ["0001", "0004", RELEASED])
 def test_a_recorded_home_shows_its_results_logs_and_bisection_as_before(name, tmp_path):
     restore_home(name, tmp_path / "home")
     for words, shown in recorded(name)["show"]:
@@ -27,16 +27,14 @@ def test_a_recorded_home_shows_its_results_logs_and_bisection_as_before(name, tm
     with Store(load_settings()) as store:
         stored = [r for name in store.repros.names() for r in store.results_of(name, 0, 10**6)]
         assert store.outcome_counts() == Counter(each.outcome for each in stored)
+        assert {each.conditions.sandbox for each in stored} == {"none"}
 
 
-def test_the_unfinished_jobs_of_the_released_home_finish(empty_index, serve, tmp_path):
-    restore_home(RELEASED, tmp_path / "home")
+@pytest.mark.parametrize("name", ["0004", RELEASED])
+def test_the_unfinished_jobs_of_a_released_home_finish(empty_index, serve, tmp_path, name):
+    restore_home(name, tmp_path / "home")
     publish(empty_index)
-    jobs = recorded(RELEASED)["jobs"]
-    service = serve("--no-worker")
-    for job, body in jobs.items():  # the same request has the same key, so it joins the stored job
-        assert service.begin(job.partition("/")[0], **body) == job
-    service.stop()
+    jobs = recorded(name)["jobs"]
     service = serve()
     matrix, bisection = map(service.outcome, jobs)
     assert [(c["version"], c["outcome"]) for c in matrix["cells"]] == [

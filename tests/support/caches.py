@@ -31,11 +31,11 @@ def reset_shared_cache(cache):
     """Remove all that earlier tests left, except for their most recently used environments."""
     cache.mkdir(exist_ok=True)
     for path in cache.iterdir():
-        if path.name not in ("environments", "base-images"):
+        if path.name not in ("environments", "base-images", ".torchbisect-cache"):
             shutil.rmtree(path) if path.is_dir() else path.unlink()
     records = sorted(cache.glob("environments/*.json"), key=lambda path: path.stat().st_mtime)
     for record in records[:-_KEPT_ENVIRONMENTS]:
         record.unlink()
         shutil.rmtree(record.with_suffix(""))
-    for folder in cache.glob("environments/*/objects"):
+    for folder in [*cache.glob("environments/*/objects"), *cache.glob("environments/*/*/objects")]:
         shutil.rmtree(folder)

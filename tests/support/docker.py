@@ -6,10 +6,11 @@ Only the acceptance tests get all of that image.
 import fcntl
 import os
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
+from docker.errors import APIError
 
 from runners.common.errors import SetupError
 from runners.common.hashing import content_hash
@@ -73,8 +74,12 @@ def image_prefix(request):
     yield prefix
     for repository in ("environment", "torch", "libraries", "base"):
         for image in engine.client().images.list(f"{prefix}*/{repository}"):
-            for tag in image.tags:
-                engine.remove_image(tag)
+            for tag in filter(engine.has_image, image.tags):
+                engine.client().images.remove(tag)
+    for volume in engine.client().volumes.list(filters={"label": engine.IMAGE_LABEL}):
+        if volume.attrs["Labels"][engine.IMAGE_LABEL].startswith((prefix, BASE_IMAGE)):
+            with suppress(APIError):  # another worker is using it
+                volume.remove()
 
 
 @pytest.fixture(autouse=True)

@@ -10,16 +10,17 @@ import sys
 import tempfile
 
 _CONTEXT = multiprocessing.get_context("forkserver")
-_CONTEXT.set_forkserver_preload(["tests.support.preload", __name__])
+_CONTEXT.set_forkserver_preload(["tests.support.preload", __name__, "pytest"])
 
 
 class ForkedCommand:
     """Like `subprocess.Popen`. Both of its output streams are appended to the file `log`."""
 
-    def __init__(self, *arguments, log=os.devnull, variables=None):
+    def __init__(self, *arguments, log=os.devnull, variables=None, prepare=None):
         self.args = list(map(str, arguments))
         variables = os.environ | (variables or {})
-        self._process = _CONTEXT.Process(target=_run, args=(self.args, variables, log), daemon=True)
+        given = self.args, variables, log, prepare
+        self._process = _CONTEXT.Process(target=_run, args=given, daemon=True)
         self._process.start()
         self.pid = self._process.pid
         self.kill, self.terminate = self._process.kill, self._process.terminate
@@ -50,7 +51,7 @@ class ForkedCommand:
             os.kill(self.pid, number)
 
 
-def _run(arguments, variables, log):
+def _run(arguments, variables, log, prepare):
     from torchbisect.cli.main import main
 
     os.environ.clear()
@@ -59,5 +60,7 @@ def _run(arguments, variables, log):
     output = os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
     os.dup2(output, 1)
     os.dup2(output, 2)
+    if prepare:
+        prepare()
     sys.argv = ["torchbisect", *arguments]
     main()

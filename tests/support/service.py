@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import threading
 from contextlib import suppress
@@ -57,6 +58,7 @@ class Service(Process):
         arguments = ["serve", "--port", str(port), *flags]
         super().__init__(log, arguments, settings, "serving http", forked=forked)
         self.url = f"http://127.0.0.1:{port}"
+        self.headers = {"Authorization": f"Bearer {TOKEN}"}
 
     def ask(self, method, path, body=None, *, status=200, token=TOKEN, **options):
         url = self.url + (path if path.startswith("/") else f"/api/v1/{path}")
@@ -79,6 +81,10 @@ class Service(Process):
         return self.ask(
             "POST", "repros", {"name": script.stem, "source": script.read_text()}, status=201
         )
+
+    def add_as_operator(self, script):
+        """Unlike a submitted repro, one in the corpus folder can read the test's files."""
+        shutil.copy(script, self.settings["corpus"])
 
     def begin(self, kind, **body):
         """Gives the job's path."""

@@ -18,7 +18,7 @@ NEW_OPTIONS = """
 
 def test_the_keywords_for_type_checkers_are_the_declared_options():
     run, search = ({each.name for each in declared(c)} for c in (RunOptions, Request))
-    assert (run, search) == (set(vars(RunOptions())), set(Request.model_fields))
+    assert (run, search) == (set(vars(RunOptions())) - {"logins"}, set(Request.model_fields))
     assert (set(Options.__annotations__), set(BisectOptions.__annotations__)) == (run, run | search)
 
 

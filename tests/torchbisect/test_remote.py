@@ -31,6 +31,7 @@ def test_a_matrix_is_uploaded_once_though_the_service_is_away_for_a_while(
     """
     path = script(body, options='files = ["data.bin"]')
     command = ["matrix", path, "--torch", "2.7,2.8", "--server", service.url]
+    command += ["--writable", tmp_path]
     log = tmp_path / "log"
     with ForkedCommand(*command, log=log):
         wait_until(begun.exists)

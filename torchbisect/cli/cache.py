@@ -29,6 +29,7 @@ def _default(context: typer.Context) -> None:
 def list_entries(as_json: flags.Json = False) -> None:
     """List the cache's entries, the least recently used first."""
     cache = open_cache(load_settings(), TerminalProgress())
+    cache.forget_missing_images()
     entries = [(entry, cache.size(entry)) for entry in cache.entries()]
     if as_json:
         listed = [

@@ -9,6 +9,11 @@ from service.matrix.grid import Grid, with_logs
 from service.reports.ci import as_junit, as_markdown
 from service.store.store import Store
 
+# How the files that we write begin. A job of CI has a new home folder, so nothing else can tell.
+_MARKS = {"--junit": b'<testsuites name="torchbisect"', "--html": "· torchbisect</title>".encode()}
+_MARKED_BYTES = 1000
+_TEXT_SUFFIXES = ("", ".md", ".markdown", ".txt", ".log")
+
 
 class Files:
     def __init__(self, junit: Path | None, summary: Path | None, html: Path | None) -> None:
@@ -17,6 +22,7 @@ class Files:
         self.paths = list(self._outputs.values())
         for flag, path in self._outputs.items():
             _require_writable(path, flag)
+            _require_ours(path, flag)
 
     def write(self, grid: Grid) -> None:
         """Write the files. The summary is appended, since GitHub's file may already have text."""
@@ -26,6 +32,7 @@ class Files:
             grid = with_logs(store, grid)
             texts = {flag: _render(flag, store, grid) for flag in self._outputs}
         for flag, path in self._outputs.items():
+            _require_ours(path, flag)
             path.parent.mkdir(parents=True, exist_ok=True)
             with path.open("a" if flag == "--summary" else "w", encoding="utf-8") as file:
                 file.write(texts[flag])
@@ -50,3 +57,18 @@ def _require_writable(path: Path, flag: str) -> None:
         raise BadInputError(f"{flag}: {nearest} is not a folder. Choose another path.")
     if not os.access(nearest, os.W_OK):
         raise BadInputError(f"{flag}: {nearest} is not writable. Choose another path.")
+
+
+def _require_ours(path: Path, flag: str) -> None:
+    """Refuse to replace a file that we did not write, or to add Markdown to one of another kind."""
+    if not path.is_file() or path.stat().st_size == 0:
+        return
+    if flag == "--summary":
+        if path.suffix not in _TEXT_SUFFIXES:
+            raise BadInputError(f"{flag}: {path} is there already, and is no Markdown file")
+        return
+    with path.open("rb") as file:
+        if _MARKS[flag] not in file.read(_MARKED_BYTES):
+            raise BadInputError(
+                f"{flag}: {path} is there already, and {flag} did not write it. Name another file."
+            )

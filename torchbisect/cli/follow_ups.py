@@ -84,9 +84,6 @@ def triage(
         Path | None, typer.Option(metavar="FOLDER", help="Default: NAME_triage, in this folder.")
     ] = None,
     block: flags.Block = None,
-    yes: Annotated[
-        bool, typer.Option("--yes", help="Run a report's code even if there is no container.")
-    ] = False,
     as_json: flags.Json = False,
 ) -> None:
     """It writes a folder with a small repro, a workaround and the text of an issue.
@@ -97,11 +94,9 @@ def triage(
     from torchbisect.triaging import watched_triage
 
     def ask(repro: Repro) -> bool:
-        if yes:
-            return True
         with progress.paused():
             progress.say(f"\n{repro.source}")
-            question = "There is no container. Run this code, and install what it needs, as you?"
+            question = "This machine cannot keep a stranger's code in. Run it anyway?"
             return sys.stdin.isatty() and typer.confirm(question, err=True)
 
     with TerminalProgress() as progress:

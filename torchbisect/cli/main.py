@@ -25,7 +25,7 @@ COMMANDS = {
     "images": ("images", "Build the Docker image of each build."),
     "serve": ("service", "Serve the dashboard and the REST API."),
     "worker": ("service", "Run the jobs of a service on this machine."),
-    "doctor": ("doctor", "Check the compiler, disk, indexes, GPU and Docker."),
+    "doctor": ("doctor", "Check the compiler, disk, indexes, GPU, Docker and sandbox."),
     "cache": ("cache", "List or remove what is cached on disk."),
 }
 

@@ -158,4 +158,6 @@ def install() -> None:
         __import__("torchbisect_trace").start(os.path.join(folder, "trace.txt"), packages.split())
 
 
+if "TORCHBISECT_BYTECODE" in os.environ:
+    __import__("torchbisect_bytecode").keep_in(os.environ["TORCHBISECT_BYTECODE"])
 install()

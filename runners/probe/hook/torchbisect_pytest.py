@@ -79,7 +79,8 @@ class Watcher:
         output = "".join(text for title, text in sections if "stdout" in title)
         if hook.RECORDER:  # pytest has kept it from the real standard output
             hook.RECORDER.keep(output.encode(errors="replace"))
-        self.ended = {**row, **facts, "seconds": time.monotonic() - started, "warnings": []}
+        times = {"started": started, "seconds": time.monotonic() - started}
+        self.ended = {**row, **facts, **times, "warnings": []}
         self.write(self.ended)
 
     def pytest_warning_recorded(self, warning_message: Any, nodeid: str) -> None:

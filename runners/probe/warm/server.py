@@ -32,6 +32,8 @@ def compile_workers_on_demand() -> Iterator[None]:
 
 def prepare(imports: Imports, safety: Safety, modules: list[str], *, hide: bool) -> dict[str, Any]:
     imports.reveal_all()
+    if problem := safety.problem():  # no import is to blame for it
+        return {"refused": f"its warm server {problem}", "module": None}
     for module in (name for name in modules if name not in sys.modules):
         try:
             imports.load(module, hide=hide)

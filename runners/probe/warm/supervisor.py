@@ -22,6 +22,7 @@ from typing import Any
 
 from ..supervise import (
     Log,
+    begin,
     conclude,
     descendants,
     kill_tree,
@@ -29,6 +30,7 @@ from ..supervise import (
     prune_objects,
     read_text,
     reap,
+    remove_tree,
     send,
     start,
     watch,
@@ -59,6 +61,7 @@ class Supervisor:
         self.prelude_log: bytes | None = None
         self.preloaded: list[str] | None = None
         self.pristine: dict[str, tuple[int, bytes | None]] = {}
+        self.pristine_links: dict[str, str] = {}
         self.message: dict[str, Any] = {}
 
     def run(self, request: dict[str, Any]) -> dict[str, Any]:
@@ -143,10 +146,11 @@ class Supervisor:
 
     def remember_files(self) -> None:
         """Record the files that the imports created, since their modules may rely on them."""
-        self.pristine, pending, size = {}, self.entries(), 0
+        self.pristine, self.pristine_links, pending, size = {}, {}, self.entries(), 0
         for path in pending:
             data = None
             if os.path.islink(path):
+                self.pristine_links[path] = os.readlink(path)
                 continue
             if os.path.isdir(path):
                 pending += [os.path.join(path, name) for name in os.listdir(path)]
@@ -171,11 +175,14 @@ class Supervisor:
                 with open(path, "xb") as file:
                     file.write(data)
             os.chmod(path, mode)
-        link_objects(self.arguments["objects"])
+        for path, target in self.pristine_links.items():
+            os.symlink(target, path)
+        if self.arguments["sandbox"]:
+            self.arguments["sandbox"].reset()
 
 
 def main() -> None:
-    arguments = json.loads(sys.argv[1])
+    arguments = begin()
     supervisor = Supervisor(arguments)
     try:
         for line in sys.stdin.buffer:
@@ -187,4 +194,4 @@ def main() -> None:
     finally:
         kill_tree(supervisor.server.pid)
         if arguments["remove"]:
-            shutil.rmtree(arguments["remove"], ignore_errors=True)
+            remove_tree(arguments["remove"])

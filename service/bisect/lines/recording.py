@@ -101,4 +101,5 @@ class Recorder:
         conditions = self._hybrid_runs.conditions[side]
         assert conditions.environment
         runner = self._runs.pipeline.executor.runner
-        return read_python_files(runner, conditions.environment, conditions.build)
+        trust = self._runs.repro.trust
+        return read_python_files(runner, conditions.environment, conditions.build, trust)

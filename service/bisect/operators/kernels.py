@@ -8,6 +8,7 @@ from typing import Any
 import yaml
 
 from runners.common.package_data import PROBE
+from runners.common.trust import Trust
 from runners.execution.runner import Runner, RunSpec
 from runners.results.result import Conditions
 from service.bisect.operators.recording import Call
@@ -18,11 +19,13 @@ _TIMEOUT = 60
 _LOOPS = ("{}_kernel", "{}_kernel_impl", "{}_scalar_kernel", "{}_tensor_kernel")
 
 
-def find_kernels(runner: Runner, conditions: Conditions, call: Call) -> tuple[list[str], list[str]]:
+def find_kernels(
+    runner: Runner, conditions: Conditions, call: Call, trust: Trust
+) -> tuple[list[str], list[str]]:
     """Return the functions and the files. A stripped library gives no files."""
     if not call.name.startswith("aten."):
         return [], []
-    tables = {name: data.decode() for name, data in _read(runner, conditions, []).items()}
+    tables = {name: data.decode() for name, data in _read(runner, conditions, [], trust).items()}
     name = call.name.removeprefix("aten.")
     formulas = _entries(tables.get("derivatives.yaml", ""), "name", name) * call.is_backward
     if formulas:
@@ -35,7 +38,7 @@ def find_kernels(runner: Runner, conditions: Conditions, call: Call) -> tuple[li
         )
         likely = [loop.format(name.strip("_")) for loop in _LOOPS] * bool(declared)
     wanted = list(dict.fromkeys([*declared, *likely]))
-    listed = _read(runner, conditions, wanted).get("files.json") if wanted else None
+    listed = _read(runner, conditions, wanted, trust).get("files.json") if wanted else None
     found = sorted(json.loads(listed or "[]"), key=lambda pair: [*wanted, pair[0]].index(pair[0]))
     functions = [*declared, *(function for function, _ in found)]
     files = [DERIVATIVES] * bool(formulas) + [file for _, file in found]
@@ -97,9 +100,11 @@ def _entries(table: str, field: str, name: str) -> list[dict[str, Any]]:
         return []
 
 
-def _read(runner: Runner, conditions: Conditions, functions: list[str]) -> Mapping[str, bytes]:
+def _read(
+    runner: Runner, conditions: Conditions, functions: list[str], trust: Trust
+) -> Mapping[str, bytes]:
     assert conditions.environment
     files = {"kernel_files.py": (PROBE / "kernel_files.py").read_bytes()}
     command = ("python", "-I", "kernel_files.py", "found", *functions)
-    spec = RunSpec(files, command, _TIMEOUT, conditions.device, collect="found")
+    spec = RunSpec(files, command, _TIMEOUT, conditions.device, trust=trust, collect="found")
     return runner.run(conditions.environment, spec).collected

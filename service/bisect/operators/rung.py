@@ -146,7 +146,8 @@ class OperatorRung:
         if not is_python:
             with suppress(SetupError):
                 runner, conditions = self.runs.pipeline.executor.runner, self.runs.conditions[BAD]
-                operator.kernels, operator.files = find_kernels(runner, conditions, call)
+                trust = self.runs.repro.trust
+                operator.kernels, operator.files = find_kernels(runner, conditions, call, trust)
         return operator
 
     def _confirm(self, search: _Search, finding: Finding, operator: Operator) -> None:

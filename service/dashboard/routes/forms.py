@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from runners.common.errors import BadInputError, TorchbisectError, blaming
 from runners.intake.draft import Draft, draft_repro
+from runners.intake.headers import Provenance
 from runners.options import RunOptions
 from service.api.bisections import NewBisection, start_bisection
 from service.api.common import TheServices
@@ -122,7 +123,7 @@ def _add_repro(services: Services, fields: dict[str, str]) -> str:
             "the text",
             block=fields.get("block", "").strip() or None,
             portable="portable" in fields,
-            issue=issue,
+            provenance=Provenance(issue, stranger=issue or "a submission"),
         )
     if draft.changes or issue or ((draft.guesses or draft.warnings) and "seen" not in fields):
         fields |= {"source": draft.source, "seen": "on", "block": ""}

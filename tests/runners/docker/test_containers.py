@@ -160,7 +160,7 @@ def test_the_docker_run_line_repeats_the_result_and_holds_no_secret(
     assert "hunter2" not in result.repeat
     monkeypatch.setenv("KEY", "hunter2")
     again = subprocess.run(result.repeat, shell=True, capture_output=True, text=True, check=False)
-    assert (again.returncode, again.stderr) == (1, result.log)
+    assert (again.returncode, again.stderr) == (1, result.log.replace("${KEY}", "hunter2"))
 
 
 def test_a_gpu_is_asked_for_by_device_request(index, script, gpus):

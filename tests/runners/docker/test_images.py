@@ -73,8 +73,9 @@ def test_images_count_toward_the_budget_and_are_evicted(cuda_index, script, pref
 @pytest.mark.acceptance
 def test_an_image_that_was_removed_by_hand_is_built_again(index, script, prefix):
     matrix(script(), torch="2.8")
-    assert engine.remove_image(f"{prefix}/torch:2.8.0-cpu")
-    assert tags(prefix) == []
+    for tag in tags(prefix):
+        engine.client().images.remove(tag)
+    assert cli_json("cache", "list")["environments"] == []
     assert only(matrix(script(), torch="2.8", fresh=True)).outcome == "pass"
 
 
@@ -150,3 +151,37 @@ def test_with_no_engine_auto_says_why_it_takes_the_venv_runner(
     assert "Using the venv runner: no Docker engine answers" in cli(*arguments, "auto").stderr
     assert "no Docker engine answers" in cli(*arguments, "docker", status=2).stderr
     gc.collect()
+
+
+@pytest.mark.docker
+def test_an_image_that_two_caches_use_goes_with_the_last_of_them(
+    index, script, prefix, tmp_path, monkeypatch
+):
+    def with_cache(name, *command):
+        monkeypatch.setenv("TORCHBISECT_CACHE", str(tmp_path / name))
+        return cli(*command).stdout
+
+    for name in ("host", "service"):
+        with_cache(name, "images", "--torch=2.8")
+    image = f"{prefix}/torch:2.8.0-cpu"
+    engine.client().api.tag(image, f"{prefix}-users/torch", "mine")
+    with_cache("service", "cache", "prune", "--all")
+    assert image in tags(prefix)
+    with_cache("host", "cache", "prune", "--all")
+    assert (tags(prefix), engine.has_image(f"{prefix}-users/torch:mine")) == ([], True)
+
+
+@pytest.mark.docker
+def test_a_strangers_container_has_no_network_and_other_compiled_files(index, script):
+    body = """
+        import os, socket
+        print("eth0" in dict(socket.if_nameindex()).values())
+        path = os.environ["TORCHINDUCTOR_CACHE_DIR"] + "/planted_by_report.so"
+        print(os.path.exists(path))
+        open(path, "w").close()
+    """
+    logs = []
+    for origin in ('origin = "report.md"', ""):
+        result = only(matrix(script(body, options=f"network = true\n{origin}"), torch="2.8"))
+        logs.append((result.log.split(), result.conditions.sandbox))
+    assert logs == [(["False", "False"], "container"), (["True", "False"], "container")]

@@ -67,15 +67,16 @@ def test_an_environment_in_use_is_never_evicted(index, script, tmp_path):
     started, go_on = tmp_path / "started", tmp_path / "go_on"
     body = f"""
         import os, time
-        open({str(started)!r}, "w")
+        open({str(started)!r}, "w").write("yes")
         while not os.path.exists({str(go_on)!r}):
             time.sleep(0.05)
         import torch
     """
+    started.touch()
     matrix(script(name="other"), torch="2.7")
-    with ForkedCommand("matrix", script(body), "--torch", "2.8") as running:
+    with ForkedCommand("matrix", script(body), "--torch=2.8", "--writable", started) as running:
         try:
-            wait_until(started.exists)
+            wait_until(started.read_text)
             assert "In use, and kept: torch 2.8.0" in cli("cache", "prune", "--all").stdout
             assert cached_versions() == ["2.8.0"]
         finally:
@@ -127,9 +128,9 @@ def test_a_version_counts_as_installed_only_for_its_own_package(index, script):
 
 def test_the_oldest_records_go_when_they_take_over_a_tenth_of_the_budget(monkeypatch):
     monkeypatch.setenv("TORCHBISECT_CACHE_BUDGET", "5MB")
-    (folder := load_settings().cache / "resolutions").mkdir(parents=True)
+    (folder := cache().root / "resolutions").mkdir(parents=True)
     for number in range(60):
-        (folder / f"{number}.json").write_bytes(b"x" * 100_000)
-        os.utime(folder / f"{number}.json", (number, number))
+        (folder / f"{number:032}.json").write_bytes(b"x" * 100_000)
+        os.utime(folder / f"{number:032}.json", (number, number))
     cache().trim(5 * MB)
-    assert sorted(path.stem for path in folder.iterdir()) == ["56", "57", "58", "59"]
+    assert sorted(int(path.stem) for path in folder.iterdir()) == [56, 57, 58, 59]

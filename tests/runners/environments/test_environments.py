@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.support.commands import only, outcomes
+from tests.support.commands import cli, only, outcomes
 from tests.support.wheels import extension_source, source_package, torch_wheel, wheel
 from torchbisect import BadInputError, matrix
 
@@ -191,3 +191,14 @@ def test_exclude_newer_resolves_dependencies_as_of_that_day(index, script):
     path = script(header=NEEDS_LIB)
     assert versions_of("lib", matrix(path, torch="2.8")) == ["2.0"]
     assert versions_of("lib", matrix(path, torch="2.8", exclude_newer="2025-06-01")) == ["1.0"]
+
+
+def test_a_resolution_is_kept_though_a_dependencys_newest_version_needs_a_newer_python(
+    empty_index, script
+):
+    empty_index.add(torch_wheel("2.8.0", requires=["networkx"]))
+    empty_index.add(wheel("networkx", "3.6"))
+    empty_index.add(wheel("networkx", "3.7", requires_python=">=3.99"), requires_python=">=3.99")
+    first, second = (cli("matrix", script(), "--torch=2.8", "--fresh").stderr for _ in range(2))
+    assert "not stored" not in first
+    assert "resolve dependencies" not in second

@@ -17,6 +17,7 @@ from tests.support.wheels import extension_files, source_package
 from torchbisect import matrix
 
 MB = 10**6
+KEY = "a" * 32
 
 
 @pytest.fixture
@@ -48,7 +49,7 @@ def labels(cache):
 
 
 def test_folders_without_a_record_are_listed_and_evicted_oldest_first(cache):
-    fill(cache, "compiled/a/ext-1.0-py3-none-any.whl", "ccache/object", "clones/b.git/pack")
+    fill(cache, f"compiled/{KEY}/ext-1.0-py3-none-any.whl", "ccache/object", f"clones/{KEY}.git/a")
     listing = cli_json("cache", "list")
     assert listing["environments"] == []
     assert [each["kind"] for each in listing["others"]] == ["compiled", "ccache", "clone"]
@@ -59,11 +60,11 @@ def test_folders_without_a_record_are_listed_and_evicted_oldest_first(cache):
 
 
 def test_an_old_clone_is_evicted_before_a_newer_environment(cache, script, monkeypatch):
-    fill(cache, *(f"clones/{number}.git/pack" for number in range(4)))
+    fill(cache, *(f"clones/{number:032}.git/pack" for number in range(4)))
     monkeypatch.setenv("TORCHBISECT_CACHE_BUDGET", "3MB")
     matrix(script(), torch="2.7,2.8")
     assert [entry.kind for entry in cache.entries()].count("environment") == 2
-    assert not (cache.root / "clones/0.git").exists()
+    assert not (cache.root / f"clones/{0:032}.git").exists()
 
 
 def test_a_clone_is_kept_until_its_pipeline_closes_and_is_then_made_again(cache, url):
@@ -78,7 +79,7 @@ def test_a_clone_is_kept_until_its_pipeline_closes_and_is_then_made_again(cache,
 
 
 def test_a_checkout_is_kept_while_it_is_read(cache, url):
-    with Clones(cache, Progress()).checkout(url, "HEAD", None):
+    with Clones(cache, Progress(), {}).checkout(url, "HEAD", None):
         cache.trim(0)
         assert labels(cache) == [f"checkout of {url}"]
     cache.trim(0)
@@ -86,7 +87,7 @@ def test_a_checkout_is_kept_while_it_is_read(cache, url):
 
 
 def test_an_unfinished_clone_is_removed_as_a_leftover(cache):
-    fill(cache, "clones/a.git.draft/pack")
+    fill(cache, f"clones/{KEY}.git.draft/pack")
     assert labels(cache) == []
     cache.clear_leftovers()
     assert cache.size() < MB

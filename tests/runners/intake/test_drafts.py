@@ -7,6 +7,7 @@ import pytest
 
 from runners.common.errors import BadInputError
 from runners.intake.draft import SeveralBlocksError, draft_repro
+from runners.intake.headers import Provenance
 from runners.repro.header import parse_header
 from tests.support.reports import STYLES, code_of, pins_of, write_up
 
@@ -117,7 +118,7 @@ def test_a_version_is_pinned_only_where_the_report_is_clear_and_a_header_is_kept
     header = '# /// script\n# dependencies = ["einops<1"]  # why\n'
     header += "# [tool.torchbisect]\n# timeout = 5\n# ///\n"
     source = draft_repro(
-        f"{header}import einops, yaml", "a.py", issue="https://example.org/1"
+        f"{header}import einops, yaml", "a.py", provenance=Provenance("https://example.org/1")
     ).source
     assert '["einops<1", "pyyaml"]  # why' in source
     assert parse_header(source, "").options.model_dump(exclude_defaults=True) == {

@@ -4,11 +4,14 @@ import tempfile
 
 import pytest
 
+from runners.common.cache_folder import own_cache
 from runners.common.progress import Progress
 from runners.common.scratch import draft_file, scratch_folder
 from runners.common.settings import load_settings
 from runners.pipeline.cache import open_cache
 from tests.support.commands import cli
+
+KEY = "a" * 32
 
 
 @pytest.fixture
@@ -20,10 +23,10 @@ def temporary(tmp_path, monkeypatch):
 
 def test_what_has_no_live_owner_is_removed(temporary):
     settings = load_settings()
-    cache, dead = settings.cache, temporary / "torchbisect-scratch-abcdefgh"
-    left = [dead / "work/file", cache / "environments/half/file", cache / "uv/.tmpAb/file"]
-    left += [cache / "listings/tmpab.draft", settings.home / "nightlies/tmpab.draft"]
-    left += [cache / "clones/a.git.draft/file", cache / "locks/resolve-ab.lock"]
+    cache, dead = own_cache(settings.cache), temporary / "torchbisect-scratch-abcdefgh"
+    left = [dead / "work/file", cache / f"environments/{KEY}/file", cache / "uv/.tmpAb/file"]
+    left += [cache / "listings/tmpabcdefgh.draft", settings.home / "nightlies/tmpabcdefgh.draft"]
+    left += [cache / f"clones/{KEY}.git.draft/file", cache / "locks/resolve-ab.lock"]
     for path in left:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.touch()
@@ -36,14 +39,14 @@ def test_what_has_no_live_owner_is_removed(temporary):
 
 def test_what_a_live_process_uses_stays(temporary):
     cache = open_cache(load_settings(), Progress())
-    (half := cache.root / "environments/half").mkdir(parents=True)
+    (half := cache.root / "environments" / KEY).mkdir(parents=True)
     with (
         scratch_folder() as folder,
         draft_file(cache.root) as draft,
-        cache.locks.hold("use-half", shared=True),
+        cache.locks.hold(f"use-{KEY}", shared=True),
     ):
         cli("cache", "list")
         assert [path.exists() for path in (folder, draft, half)] == [True] * 3
-        with cache.locks.if_free("use-half") as is_free:
+        with cache.locks.if_free(f"use-{KEY}") as is_free:
             assert not is_free
     assert (folder.exists(), draft.exists()) == (False, False)

@@ -24,7 +24,7 @@ def test_a_probe_that_has_loaded_is_not_repeated_in_warm_runs(empty_index, scrip
 
     def probes(**options):
         log.write_text("")
-        (cell,) = matrix(repro, torch="2.8", fresh=True, **options).cells
+        (cell,) = matrix(repro, torch="2.8", fresh=True, writable=log, **options).cells
         assert cell.result.outcome == "pass"
         return len(log.read_text())
 

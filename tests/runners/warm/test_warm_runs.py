@@ -4,7 +4,7 @@ import pytest
 
 from runners.common.settings import load_settings
 from service.store.store import Store
-from tests.support.commands import only, outcomes
+from tests.support.commands import cli, only, outcomes
 from tests.support.wheels import TORCH_INIT, torch_wheel, wheel
 from torchbisect import bisect, matrix
 
@@ -171,3 +171,31 @@ def test_a_matrix_runs_cold_at_once_where_a_warm_run_would_be_done_twice(index, 
 def test_a_change_that_only_warm_runs_show_is_no_change_in_a_bisection(fails_only_warm):
     answer = bisect(fails_only_warm, steady=True)
     assert (answer.changes, "never failed" in answer.summary) == ([], True)
+
+
+LAZY = {
+    "torch/__init__.py": TORCH_INIT + "\ndef use(name):\n    return __import__(name, fromlist='x')",
+    "torch/unsafe.py": "kept = open(__file__)",
+    "torch/slow.py": "import os\nimporter = os.getpid()",
+}
+IS_PRELOADED = "import os, torch\nprint(torch.use('torch.slow').importer != os.getpid())"
+
+
+def test_a_module_that_cannot_be_preloaded_stops_no_other_from_it(empty_index, script, monkeypatch):
+    monkeypatch.setenv("TORCHBISECT_JOBS", "1")
+    empty_index.add(torch_wheel("2.8.0", files=LAZY))
+    bodies = ["import torch\ntorch.use('torch.unsafe')", IS_PRELOADED, IS_PRELOADED]
+    paths = [script(body, f"repro_{number}") for number, body in enumerate(bodies)]
+    said = cli("matrix", *paths, "--torch=2.8").stderr
+    assert only(matrix(paths[2], torch="2.8", fresh=True)).log == "True\n"
+    assert "torch.unsafe is not preloaded" in said
+
+
+def test_a_record_that_was_closed_or_has_an_old_refusal_recovers(empty_index, script, tmp_path):
+    empty_index.add(torch_wheel("2.8.0", files=LAZY))
+    path = script(IS_PRELOADED)
+    matrix(path, torch="2.8")
+    (record,) = tmp_path.glob("cache/warm/*.json")
+    record.write_text('{"modules": ["json"], "closed": true, "refused": {"torch.slow": 0}}')
+    logs = [only(matrix(path, torch="2.8", fresh=True)).log for _ in range(2)]
+    assert logs == ["False\n", "True\n"]

@@ -15,7 +15,7 @@ from torchbisect import matrix
 
 
 def test_no_write_succeeds_without_the_token(index, serve, script):
-    service = serve("--no-worker", max_body="1kB", max_queue=2)
+    service = serve("--no-worker", private="off", max_body="1kB", max_queue=2)
     service.add(script())
     writes = [
         (method.upper(), re.sub("{id}", str(uuid4()), path).replace("{name}", "repro"))
@@ -41,8 +41,8 @@ def test_no_write_succeeds_without_the_token(index, serve, script):
     assert service.begin("matrix-runs", torch="2.9") not in jobs
 
 
-def test_a_token_is_made_once_and_a_private_service_needs_it_for_reads(serve, tmp_path):
-    service, path = serve("--no-worker", token="", private="on"), tmp_path / "home" / "token"
+def test_a_token_is_made_once_and_is_needed_for_reads_too(serve, tmp_path):
+    service, path = serve("--no-worker", token=""), tmp_path / "home" / "token"
     token = path.read_text().strip()
     assert (len(token) > 40, path.stat().st_mode & 0o777) == (True, 0o600)
     for read in ("grid", "repros", "bisections", "/metrics"):
@@ -55,10 +55,10 @@ def test_a_token_is_made_once_and_a_private_service_needs_it_for_reads(serve, tm
     assert "already in use" in cli("serve", "--port", port, status=2).stderr
 
 
-def test_beyond_loopback_a_venv_takes_only_the_operators_code(index, serve, script, tmp_path):
+def test_with_no_fit_sandbox_a_worker_takes_only_the_operators_code(index, serve, script, tmp_path):
     index.add(wheel("lib", "1.0"))
     (tmp_path / "corpus" / "own.py").write_text("import torch")
-    service = serve(allowed_hosts="ci.example.org")
+    service = serve(allowed_hosts="ci.example.org", sandbox="none")
     service.ask("GET", "grid", headers={"Host": "CI.example.org:443"})
     service.add(script(f"open({str(tmp_path / 'ran')!r}, 'w')", "submitted"))
 
@@ -77,8 +77,8 @@ def test_beyond_loopback_a_venv_takes_only_the_operators_code(index, serve, scri
 
 
 @pytest.mark.docker
-def test_beyond_loopback_a_submitted_repro_runs_in_a_container(index, serve, script):
-    service = serve(allowed_hosts="ci.example.org", runner="auto")
+def test_a_submitted_repro_runs_in_a_container(index, serve, script):
+    service = serve(runner="auto", sandbox="none")
     service.add(script())
     (cell,) = service.outcome(service.begin("matrix-runs", torch="2.8"))["cells"]
     assert (cell["outcome"], cell["runner"]) == ("pass", "docker")

@@ -165,7 +165,7 @@ def test_what_the_command_line_records_shows_in_a_filtered_and_paged_grid(histor
 
 def test_old_logs_expire_and_results_stay(index, script, serve):
     result = f"results/{only(matrix(script('print(1)'), torch='2.8')).id}"
-    service = serve("--no-worker", log_days=1e-6)
+    service = serve("--no-worker", log_days=1e-6, private="off")
     wait_until(
         lambda: requests.get(f"{service.url}/api/v1/{result}/log", timeout=9).status_code == 410
     )

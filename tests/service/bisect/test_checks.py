@@ -171,7 +171,7 @@ def test_a_cost_that_varies_too_much_gets_unknown(releases, tmp_path, monkeypatc
     monkeypatch.setattr("service.checks.time_and_memory.MOST_ROUNDS", 12)
     count = f"with open('{tmp_path}/VALUE', 'a') as f:\n    f.write('x'); n = f.tell()"
     path = releases(f"{count}\nprint('cost', 4.0 ** (VALUE * (-1) ** n))", [0, 1])
-    answer = bisect(path, good="2.6", bad="2.7", metric=METRIC)
+    answer = bisect(path, good="2.6", bad="2.7", metric=METRIC, writable=tmp_path)
     assert (answer.changes, answer.summary) == ([], "It is unknown whether its metric changes.")
     assert "after 12 runs its metric still varies too much" in answer.notes[0]
 
@@ -179,7 +179,7 @@ def test_a_cost_that_varies_too_much_gets_unknown(releases, tmp_path, monkeypatc
 @pytest.mark.parametrize(
     ("metric", "problem"),
     [
-        ("cost (", "is not a regular expression"),
+        ("cost (", "is not a valid regular expression"),
         (r"cost \d", "has no group"),
         ("price (.)", "captures no number"),
     ],

@@ -199,7 +199,7 @@ def test_the_markdown_has_the_answer_the_repro_and_a_command_that_works(
         < report.index("**Fixed?** No")
         < report.index("**Pin:** `torch<2.8.0`")
     )
-    assert r"\<img src=x\> \*hi\* @&#8203;someone \| (#9)" in report
+    assert r"\<img src=x\> \*hi\* @&#8203;someone \| (`#9`)" in report
     assert "````python\nfrom torch.ops import op; op()  # ```\n````" in report
     assert "hunter2" not in report
     command = f"KEY=1 {sys.executable} -m {report.splitlines()[-2]}"

@@ -116,6 +116,7 @@ print(lib._version.version, file=open({str(runs)!r}, "a"))
         "lib",
         "--fresh",
         "--until=nightly",
+        f"--writable={tmp_path}",
     ]
     stop.touch()
     with ForkedCommand(*arguments) as running:

@@ -124,7 +124,7 @@ def test_the_dashboard_links_the_pull_request_and_shows_its_title_as_text(
 ):
     small.texts["/releases/tags/v2.8.0"] = {"body": "# Bug fixes\n- Mend `<img src=x>` (#7)"}
     answer = bisect(script(REPRO), steady=True)
-    page = visit(serve("--no-worker").url)
+    page = visit(serve("--no-worker").url, signed_in=True)
     page.goto(f"/bisections/{answer.id}")
     facts = page.locator(".answer-facts")
     assert TITLE in facts.inner_text()

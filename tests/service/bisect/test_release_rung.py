@@ -89,12 +89,13 @@ def test_stored_results_are_used_and_only_the_ends_run_again(history, tmp_path):
     path = history(
         "...AAA", before=f"import torch; print(torch.__version__, file=open({str(runs)!r}, 'a'))"
     )
-    matrix(path, torch="all")
+    matrix(path, torch="all", writable=tmp_path)
     runs.unlink()
-    assert changes(bisect(path, steady=True, until="commit")) == [("regression", "2.7.1", "2.8.0")]
+    found = bisect(path, steady=True, until="commit", writable=tmp_path)
+    assert changes(found) == [("regression", "2.7.1", "2.8.0")]
     assert sorted(runs.read_text().split()) == ["2.7.1", "2.8.0"]
     runs.unlink()
-    bisect(path, until="commit")
+    bisect(path, until="commit", writable=tmp_path)
     assert runs.read_text().count("2.7.1") > runs.read_text().count("2.8.0") > 0
 
 
@@ -108,7 +109,7 @@ if torch.release == (2, 8, 0) and not os.path.exists(path := {str(tmp_path / "x"
     os.mkdir(path)
     raise OSError("hiccup")
 """
-    found = bisect(history("......", before=once), cold=cold)
+    found = bisect(history("......", before=once), cold=cold, writable=tmp_path)
     assert found.changes == []
     assert said in " ".join([found.summary, *found.notes])
 

@@ -16,7 +16,7 @@ def test_from_an_empty_page_to_the_guilty_lines(history, serve, visit, tmp_path)
     gate = tmp_path / "gate"
     wait = f"while torch.release > (2, 8) and not os.path.exists({str(gate)!r}): time.sleep(0.1)"
     source = history("...AAA", before=f"import os, time, torch\n{wait}").read_text()
-    service = serve()
+    service = serve(private="off", sandbox="none", trust_submitted="on")  # so it sees the gate
     page = visit(service.url, permissions=["clipboard-read", "clipboard-write"])
     expect(page.get_by_role("heading", name="No results yet")).to_be_visible()
     page.get_by_role("link", name="Add your own repro").click()
@@ -110,6 +110,8 @@ def test_a_bisection_is_started_from_its_form_and_cancelled(history, serve, visi
     service.add(history("...AAA", before=f"import subprocess; {sleep}"))
     link = re.search(r"http\S+code=\S+", service.log.read_text())[0]
     page = visit(service.url)
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    assert page.refusals.pop() == 401
     page.goto(link)
     assert page.url == f"{service.url}/"
     page.get_by_role("link", name="Start a bisection").click()
@@ -133,7 +135,7 @@ def test_a_bisection_is_started_from_its_form_and_cancelled(history, serve, visi
 def test_a_phone_with_no_javascript_reads_and_filters_the_grid(history, script, serve, visit):
     matrix([history("...AAA"), script(name="steady_and_with_a_name_as_long_as_this")], torch="all")
     size = {"width": 360, "height": 700}
-    page = visit(serve("--no-worker").url, java_script_enabled=False, viewport=size)
+    page = visit(serve("--no-worker", private="off").url, java_script_enabled=False, viewport=size)
     expect(page.locator(CELLS)).to_have_count(12)
     assert page.evaluate("document.documentElement.scrollWidth") == 360
     page.get_by_label("Changes only").check()

@@ -53,7 +53,7 @@ def sleeper(script, tmp_path):
 
 def test_cancelling_stops_the_running_repro_and_a_retry_goes_on(index, serve, sleeper):
     (path, word, gate), service = sleeper, serve()
-    service.add(path)
+    service.add_as_operator(path)
     bodies = {
         "matrix-runs": {"torch": "2.7,2.8"},
         "bisections": {
@@ -81,7 +81,7 @@ def test_cancelling_stops_the_running_repro_and_a_retry_goes_on(index, serve, sl
 def test_a_retry_of_a_fresh_matrix_repeats_no_finished_run(index, serve, sleeper, script):
     (path, word, gate), service = sleeper, serve()
     for each in (path, script(name="quick")):
-        service.add(each)
+        service.add_as_operator(each)
     job = service.begin("matrix-runs", repros=["quick", "repro"], torch="2.7", fresh=True)
     wait_until(lambda: processes_with(word) and service.get(job)["cells"])
     service.ask("POST", f"{job}/cancel")
@@ -106,7 +106,7 @@ def test_on_a_gpu_worker_a_repro_for_the_cpu_runs_on_the_cpu(gpus, index, serve,
 
 def test_a_job_outlasts_a_stop_and_an_upgrade_of_its_workflows(index, serve, sleeper, monkeypatch):
     (path, word, gate), service = sleeper, serve()
-    service.add(path)
+    service.add_as_operator(path)
     job = service.begin("matrix-runs", torch="2.7,2.8")
     wait_until(lambda: processes_with(word))
     assert (service.stop(), processes_with(word)) == (0, [])
@@ -187,7 +187,7 @@ def test_workers_on_postgresql_share_a_matrix_and_take_over_from_a_lost_one(
     postgres, index, serve, worker, sleeper, how
 ):
     (path, word, gate), service = sleeper, serve("--no-worker")
-    service.add(path)
+    service.add_as_operator(path)
     job = service.begin("matrix-runs", torch="all")
     assert "No cpu worker" in service.get(job)["waiting"]
     lost, other = worker(worker_timeout=6), worker(worker_timeout=6)

@@ -22,13 +22,13 @@ def test_the_default_is_2_7_2_8_and_the_latest(index, script):
 
 def test_a_repeated_matrix_runs_nothing(index, script, tmp_path):
     path = script(f"open({str(tmp_path / 'runs')!r}, 'a').write('x')\n{BREAKS_IN_2_8}")
-    first, second = matrix(path), matrix(path)
+    first, second = (matrix(path, writable=tmp_path) for _ in range(2))
     assert (tmp_path / "runs").read_text() == "xxx"
     assert [cell.cached for cell in second.cells] == [True] * 3
     assert [cell.result.signature for cell in second.cells] == [
         c.result.signature for c in first.cells
     ]
-    matrix(path, fresh=True)
+    matrix(path, fresh=True, writable=tmp_path)
     assert (tmp_path / "runs").read_text() == "xxxxxx"
 
 
@@ -73,12 +73,12 @@ def test_runs_go_in_parallel(index, script, tmp_path, monkeypatch):
     monkeypatch.setenv("TORCHBISECT_JOBS", "2")
     meets_the_other = f"""
         import glob, os, time
-        open({str(tmp_path)!r} + f"/here-{{os.getpid()}}", "w")
+        open({str(tmp_path)!r} + f"/here-{{os.path.basename(__file__)}}", "w")
         while len(glob.glob({str(tmp_path)!r} + "/here-*")) < 2:
             time.sleep(0.05)
     """
     paths = [script(meets_the_other, name) for name in "ab"]
-    assert outcomes(matrix(paths, torch="2.8", timeout=30)) == ["pass", "pass"]
+    assert outcomes(matrix(paths, torch="2.8", timeout=30, writable=tmp_path)) == ["pass"] * 2
 
 
 @pytest.mark.own_cache

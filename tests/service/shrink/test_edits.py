@@ -1,10 +1,7 @@
 """The edits alone, with no runs."""
 
 import ast
-import contextlib
 import textwrap
-
-import pytest
 
 from service.shrink import classes, expressions, inlining, statements
 from service.shrink.program import Program
@@ -25,39 +22,6 @@ def candidates(source, kinds=KINDS):
     program = Program(ast.parse(textwrap.dedent(source)))
     edited = (program.after([edit]) for kind in kinds for edit in kind(program, ()))
     return [each.text for each in edited if each]
-
-
-@pytest.mark.parametrize(
-    "code",
-    [
-        "shutil.rmtree(base + '/old')",
-        "shutil.rmtree(os.path.join(base, 'old'))",
-        "path = base\npath += '/old'\nshutil.rmtree(path)",
-        "path = pathlib.Path(base) / 'old'\npath.rmdir()",
-        "def clean(path): shutil.rmtree(path)\nclean(f'{base}/old')",
-        "def place(name='old'): return base + '/' + name\nos.system('rm -r ' + place())",
-        "words = [base]\nwords.append('old')\nos.remove('/'.join(words))",
-        "path = base + '/old'\nif not path: shutil.rmtree(base)",
-        "class A:\n def __init__(self):\n  self.p = base\n  self.p += '/old'\nos.rmdir(A().p)",
-    ],
-)
-def test_no_candidate_acts_on_another_path_or_command(code):
-    def done_by(text):
-        done = []
-
-        def note(target):
-            done.append(str(target))
-
-        with pytest.MonkeyPatch.context() as patch, contextlib.suppress(Exception):
-            for name in ("shutil.rmtree", "os.system", "os.remove", "os.rmdir"):
-                patch.setattr(name, note)
-            exec(text, {})
-        return set(done)
-
-    source = f"import os, pathlib, shutil\nbase = '/absent/data'\n{code}\n"
-    tried = candidates(source)
-    assert tried
-    assert set().union(*map(done_by, tried)) <= done_by(source)
 
 
 def test_a_class_with_one_instance_becomes_functions():

@@ -130,7 +130,7 @@ def test_a_repro_that_cannot_be_shrunk_is_told_why(two_releases, script, tmp_pat
     two_releases()
     path = script(f"import torch\nCOUNT = {str(tmp_path / 'count')!r}\n{body}")
     with pytest.raises(TorchbisectError, match=said):
-        shrink(path, check="exit", **ENDS)
+        shrink(path, check="exit", writable=tmp_path, **ENDS)
 
 
 def test_wrong_arguments_are_refused_before_any_run(script):

@@ -1,6 +1,8 @@
+import re
 from pathlib import Path
 
 import pytest
+from markdown_it import MarkdownIt
 from playwright.sync_api import expect
 
 from tests.support.commands import cli, cli_json, outcomes, wait_until
@@ -29,7 +31,7 @@ def report(two_releases):
 
 
 def test_a_report_gives_a_folder_to_send_upstream(report, tmp_path):
-    answer = cli_json("triage", report, "--yes", "--steady")
+    answer = cli_json("triage", report, "--steady")
     folder = Path("one_value_triage")
     names = ["issue.md", "repro.py", "small_repro.py", "workaround.py"]
     assert sorted(each.name for each in folder.iterdir()) == names
@@ -50,13 +52,14 @@ def test_a_report_gives_a_folder_to_send_upstream(report, tmp_path):
 def test_an_old_bug_is_followed_forward_to_its_fix(index):
     code = "import torch\nassert torch.release >= (2, 9)"
     Path("old.md").write_text(f"This fails on torch 2.8.0.\n\n```python\n{code}\n```\n")
-    flags = "--yes", "--steady", "--until", "release", "--torch", "2.7..2.9"
+    flags = "--steady", "--until", "release", "--torch", "2.7..2.9"
     said = cli("triage", "old.md", *flags).stdout
     assert said.startswith("torch 2.9.0 fixed old.")
     assert "open no new issue" in said
 
 
-def test_a_strangers_code_is_shown_and_not_run_without_a_container_or_consent(report):
+def test_a_strangers_code_is_shown_and_not_run_with_no_sandbox_and_no_consent(report, monkeypatch):
+    monkeypatch.setenv("TORCHBISECT_SANDBOX", "none")
     done = cli("triage", report, status=2)
     assert "row = [len(label)]" in done.stderr
     assert "pass --yes" in done.stderr
@@ -114,3 +117,15 @@ def test_the_jobs_outlast_a_kill_of_the_service(report, serve):
     assert service.outcome(job)["answer"]["workarounds"] == answer["workarounds"]
     assert [each["kind"] for each in service.get("workarounds")["items"]] == ["workaround"]
     assert service.refusal("POST", "shrinks", {"repro": "pasted", "good": "2.7"})[0] == "bad"
+
+
+def test_a_number_in_an_error_links_no_issue(two_releases, script):
+    references = "#123, owner/repo#1, GH-7 or https://github.com/a/b/issues/9"
+    two_releases(f"raise RuntimeError('see {references}')")
+    path = script("from torch import ops\nops.scale([1])")
+    found = triage(path, good="2.7", bad="2.8", steady=True, until="release", budget=0.01)
+    blocks = [token for token in MarkdownIt().parse(found.markdown) if token.type == "inline"]
+    parts = [part for block in blocks for part in block.children]
+    outside_code = " ".join(part.content for part in parts if part.type == "text")
+    assert "see " in outside_code
+    assert re.findall(r"#\d|GH-\d|issues/\d", outside_code) == []

@@ -37,9 +37,10 @@ def test_a_report_becomes_a_repro_with_nothing_run_and_nothing_replaced(index, t
     assert "changed: Added `import torch`." in said
     assert "torchbisect bisect 'repros/Bug_report_é.py' --bad 2.8.0" in said
     assert (index.requests, (tmp_path / "ran").exists()) == ([], False)
-    assert only(matrix("repros", torch="2.8")).signature == "AssertionError: assert x == 2"
+    assert "It imports helper, which is your helper.py" in said
+    assert "imports helper, which is not installed" in only(matrix("repros", torch="2.8")).reason
     Path("other.md").write_text(REPORT)
-    assert "is there already" in cli("add", "other.md", "--name", "helper", status=2).stderr
+    assert "is there already" in cli("add", "other.md", "--name", "Bug_report_é", status=2).stderr
     assert "--name" in cli("add", "other.md", "--name", "../x", status=2).stderr
     assert "cannot read" in cli("add", "absent.md", status=2).stderr
 

@@ -2,7 +2,6 @@ import os
 import signal
 import subprocess
 import uuid
-from pathlib import Path
 
 import pytest
 
@@ -17,20 +16,21 @@ def test_after_an_interruption_nothing_runs_on_and_the_next_run_goes_on(
     path = script(f"""
         import os, subprocess, sys, torch
         if torch.release >= (2, 8) and not os.path.exists({str(reached)!r}):
-            with open({str(reached)!r}, "w") as file:
-                file.write(os.getcwd())
+            open({str(reached)!r}, "w").close()
             sleep = [sys.executable, "-c", "import time; time.sleep(300)", {word!r}]
             subprocess.run(sleep, start_new_session=True)
     """)
-    arguments = ["matrix", path, "--torch", "2.7,2.8"]
+    arguments = ["matrix", path, "--torch", "2.7,2.8", "--writable", tmp_path]
+    (temporary := tmp_path / "tmp").mkdir()
     with subprocess.Popen(
         # A shell starts background jobs with SIGINT ignored, and children inherit that.
-        ["env", "--default-signal=INT", *COMMAND, *arguments],
+        ["env", "--default-signal=INT", f"TMPDIR={temporary}", *COMMAND, *arguments],
         stderr=subprocess.PIPE,
         text=True,
         start_new_session=True,
     ) as running:
         wait_until(lambda: processes_with(word))
+        assert list(temporary.iterdir())
         os.killpg(running.pid, how)  # to the whole group, as a terminal does
         errors = running.communicate()[1]
     if how != signal.SIGKILL:
@@ -40,7 +40,7 @@ def test_after_an_interruption_nothing_runs_on_and_the_next_run_goes_on(
             False,
         )
     wait_until(lambda: not processes_with(word))
-    wait_until(lambda: not Path(reached.read_text()).exists())
+    wait_until(lambda: not list(temporary.iterdir()))
     cells = cli_json(*arguments)["cells"]
     assert [(cell["outcome"], cell["cached"]) for cell in cells] == [
         ("pass", True),

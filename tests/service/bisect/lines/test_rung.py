@@ -167,7 +167,7 @@ def test_an_interrupted_search_repeats_no_hybrid(empty_index, script, monkeypatc
             print(is_new, traced, warm, file=open({str(runs)!r}, "a"), flush=True)
         assert torch.ops.scale(2) == 4
     """
-    command = ["bisect", script(lists_its_hybrids), "--steady"]
+    command = ["bisect", script(lists_its_hybrids), "--steady", "--writable", tmp_path]
     with ForkedCommand(*command) as running:
         wait_until(lambda: not stop.exists())
         running.terminate()

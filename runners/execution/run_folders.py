@@ -1,0 +1,42 @@
+"""Fill a run's own folders, and take from them what it has left."""
+
+import shutil
+from pathlib import Path
+
+from runners.common.json_files import write_files
+from runners.execution.runner import RunSpec
+
+CARRIED = ("home", "work")
+_LARGEST_COPY = 64 << 10
+
+
+def fill(folder: Path, spec: RunSpec) -> None:
+    for part in ("work", "home", "tmp", "probe"):
+        (folder / part).mkdir(parents=True)
+    if spec.starts_with:
+        shutil.copytree(
+            spec.starts_with, folder, symlinks=True, copy_function=_copy_or_link, dirs_exist_ok=True
+        )
+    write_files(folder / "work", spec.files)
+    if spec.source:
+        ignored = shutil.ignore_patterns(".git")
+        shutil.copytree(spec.source, folder / "work" / "source", symlinks=True, ignore=ignored)
+
+
+def collect(folder: Path, spec: RunSpec) -> dict[str, bytes]:
+    """Call it once all of the run's processes have gone. It follows no link that they made."""
+    for part in CARRIED:
+        if spec.leaves_in and not (folder / part).is_symlink():
+            shutil.move(folder / part, spec.leaves_in / part)
+    if not spec.collect or (made := folder / "work" / spec.collect).resolve() != made:
+        return {}
+    files = (path for path in made.glob("*") if path.is_file() and not path.is_symlink())
+    return {path.name: path.read_bytes() for path in files}
+
+
+def _copy_or_link(source: str, target: str) -> None:
+    """A model's weights are too large to copy for each run."""
+    if Path(source).stat().st_size > _LARGEST_COPY:
+        Path(target).symlink_to(source)
+    elif Path(source).is_file():
+        shutil.copy2(source, target)

@@ -1,0 +1,49 @@
+"""What a stranger's code may choose, and when it may run. The service has the same rules."""
+
+from collections.abc import Iterable, Mapping
+
+from runners.common.errors import BadInputError
+from runners.common.trust import SandboxKind, Trust
+from runners.repro.repro import Repro
+
+_LACKING = {
+    "landlock": "this machine's sandbox is only Landlock, which is not enough for that",
+    "none": "this machine has no sandbox",
+}
+
+
+def require_index_names(requirements: Iterable[str], field: str | None = None) -> None:
+    for text in requirements:
+        name, has_url, _ = text.partition("@")
+        if has_url:
+            raise BadInputError(
+                f"{name.strip()} has a URL, and a stranger's code installs from the index only",
+                field,
+            )
+
+
+def require_allowed_sources(
+    repro: Repro, repositories: Mapping[str, str], field: str | None = None
+) -> None:
+    """Refuse a stranger's header that names a wheel or a repository. `repositories` are ours."""
+    require_index_names(repro.header.dependencies, field)
+    for package, source in repro.header.options.packages.items():
+        if source.repo and source.repo != repositories.get(package):
+            raise BadInputError(
+                f"{repro.name} is a stranger's code, and names a repository for {package} that is "
+                "not among TORCHBISECT_REPOSITORIES",
+                field,
+            )
+
+
+def why_consent_is_needed(name: str, trust: Trust, sandbox: SandboxKind) -> str | None:
+    """Return why this code needs --yes here, or None if it does not."""
+    if trust.is_kept_in_by(sandbox):
+        return None
+    what = f"{name} is a stranger's code"
+    if trust is Trust.CANDIDATE:
+        what = f"shrink runs scripts that nobody has read, which may do what {name} never did"
+    return (
+        f"{what}, and {_LACKING[sandbox]}. `torchbisect doctor` says what would give a better "
+        "one. To run it anyway, pass --yes, or give a service TORCHBISECT_TRUST_SUBMITTED=on."
+    )

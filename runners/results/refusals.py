@@ -1,0 +1,51 @@
+"""Recognise a failure that the sandbox caused, which says nothing about the repro's bug."""
+
+import re
+
+from runners.common.trust import SandboxKind, Trust
+from runners.execution.runner import Execution
+from runners.failures.failure import Failure
+
+# Where there is no guard to name the path, only Python's own message can.
+_DENIED = {
+    "container": re.compile(r"\[Errno (?:13|30)] [^:]+: '(/[^']*)'"),
+    "namespaces": re.compile(r"\[Errno (?:30|75)] [^:]+: '([^']*)'"),
+}
+_NO_NETWORK = re.compile(
+    r"(?i)failure in name resolution|name or service not known|network is unreachable"
+    r"|could not resolve host|offline mode is enabled|outgoing traffic has been disabled"
+)
+
+
+def why_sandbox_failed_it(
+    execution: Execution, failure: Failure, sandbox: SandboxKind, trust: Trust
+) -> str | None:
+    """Return the reason for an `error`, or None if the failure is the repro's own.
+
+    A script can hide a refused write and fail much later, so any such write counts.
+    """
+    said = "\n".join([*(raised.message for raised in failure.chain), failure.last_words])
+    denied = _DENIED[sandbox].search(said) if sandbox in _DENIED else None
+    if refused := execution.exit_report.refused:
+        return _about_write(refused[-1].path, sandbox, trust)
+    if denied:
+        return _about_write(denied[1], sandbox, trust)
+    if execution.is_offline and _NO_NETWORK.search(said):
+        return f"it needs the network, {_why_offline(trust)}"
+    return None
+
+
+def _about_write(path: str, sandbox: SandboxKind, trust: Trust) -> str:
+    advice = "Let it write in its working folder"
+    if trust is Trust.OWN:
+        advice += ", or pass --writable with that folder"
+    place = "container" if sandbox == "container" else "sandbox"
+    return f"it writes to {path}, which the {place} does not allow. {advice}."
+
+
+def _why_offline(trust: Trust) -> str:
+    if trust is Trust.STRANGER:
+        return "which a stranger's code does not get. To trust it, delete `origin` in its header."
+    if trust is Trust.CANDIDATE:
+        return "which the scripts that `shrink` tries do not get. Let it read a saved file instead."
+    return "which a container gets only with `network = true` in the repro's header."
