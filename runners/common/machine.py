@@ -54,9 +54,18 @@ def lease_gpu(device: str, locks: Locks, only: Gpu | None = None) -> Iterator[Gp
     if device != "cuda":
         yield None
         return
+    _make_cuda_devices()
     by_lock = {f"gpu-{gpu.uuid}": gpu for gpu in ([only] if only else gpus())}
     with locks.any_of(list(by_lock)) as name:
         yield by_lock[name]
+
+
+@cache
+def _make_cuda_devices() -> None:
+    """CUDA calls this setuid program on its first use after a boot, which no sandbox allows."""
+    with suppress(OSError, subprocess.SubprocessError):
+        command = ["nvidia-modprobe", "-u", "-c=0"]  # makes /dev/nvidia-uvm
+        subprocess.run(command, capture_output=True, check=False, timeout=30)
 
 
 def cores() -> int:

@@ -57,9 +57,7 @@ def add(
     parts += [plain(f"warning: {text}", "yellow") for text in draft.warnings]
     options = [word for verdict, version in ends.items() for word in (f"--{verdict}", version)]
     step = ["bisect" if ends else "matrix", str(target), *options]
-    print_parts(
-        [*parts, plain(f"Nothing was run. Read it, and then: torchbisect {shlex.join(step)}")]
-    )
+    print_parts([*parts, plain(f"Nothing was run. Next: torchbisect {shlex.join(step)}")])
 
 
 def _checked(name: str) -> str:

@@ -82,8 +82,9 @@ class Writes:
         return 0
 
     def _refuse(self, path: str) -> int:
-        is_bytecode = "/__pycache__/" in f"{path}/"  # Python does without it
-        if not is_bytecode and len(self._refused) < _MOST_REFUSED:
+        # Python does without its bytecode, and CUDA without its links in /dev/char.
+        is_optional = "/__pycache__/" in f"{path}/" or is_below(path, "/dev/char")
+        if not is_optional and len(self._refused) < _MOST_REFUSED:
             self._refused.append((os.fsencode(path).decode(errors="replace"), time.monotonic()))
         return self._error
 
