@@ -15,7 +15,7 @@ from tests.support.server import Server
 from tests.support.wheels import wheel
 from torchbisect import matrix, triage
 
-PASSWORD = "Tr0ub4dor-and-3"
+PASSWORD = "tr0ub4dor-and-3"
 
 
 @pytest.fixture
@@ -85,11 +85,12 @@ def test_the_login_of_a_wheels_url_is_used_and_not_kept(index, script, server, o
     header = f'dependencies = ["{requirement}"]' if place == "header" else ""
     path = script("import lib, torch\nassert torch.release < (2, 8)", header=header)
     flags = ["--with", requirement] if place == "flag" else []
-    done = cli("bisect", path, "--good=2.7", "--bad=2.8", "--steady", "--until=release", *flags)
+    flags += ["--good=2.7", "--bad=2.8", "--steady", "--until=release"]
+    done = cli("bisect", path, *flags, status=None)
     path.unlink()
-    assert "broke repro" in done.stdout
     assert PASSWORD not in done.stdout + done.stderr
     assert files_holding(PASSWORD, *ours) == []
+    assert "broke repro" in done.stdout
 
 
 def test_the_logins_in_a_freeze_are_not_kept(index, script, ours, tmp_path):

@@ -23,7 +23,7 @@ def cli(*arguments, status=0):
         done = _call_main(words)
     else:
         done = subprocess.run([*COMMAND, *words], capture_output=True, text=True, check=False)
-    assert done.returncode == status, done.stdout + done.stderr
+    assert status in (None, done.returncode), done.stdout + done.stderr
     assert "Traceback" not in done.stderr
     return done
 

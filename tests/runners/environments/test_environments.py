@@ -194,8 +194,10 @@ def test_exclude_newer_resolves_dependencies_as_of_that_day(index, script):
 
 
 def test_a_resolution_is_kept_though_a_dependencys_newest_version_needs_a_newer_python(
-    empty_index, script
+    empty_index, script, monkeypatch
 ):
+    """With two indexes, the files of each pinned package are compared with uv's log."""
+    monkeypatch.setenv("PIP_EXTRA_INDEX_URL", f"{empty_index.url}/another")
     empty_index.add(torch_wheel("2.8.0", requires=["networkx"]))
     empty_index.add(wheel("networkx", "3.6"))
     empty_index.add(wheel("networkx", "3.7", requires_python=">=3.99"), requires_python=">=3.99")

@@ -10,6 +10,12 @@ from tests.support.programs import ENDS
 from tests.support.server import Server
 from torchbisect import TorchbisectError, matrix, shrink
 
+SAVING = """
+import os, shutil
+from torch import ops
+def write(text, path): ops.scale([open(path, "w").write(text)])
+def clear(folder): ops.scale([os.path.getsize("settings") + (shutil.rmtree(folder, True) or 0)])
+"""
 SPARE_THE_FILES = {
     "a guard in a loop": """
         for name in ["old", "keep"]:
@@ -19,22 +25,23 @@ SPARE_THE_FILES = {
             row = [name]
     """,
     "a second chdir": """
+        from torch import saving
         os.chdir(FOLDER)
         os.chdir("other")
-        shutil.rmtree("keep", ignore_errors=True)
-        row = [os.path.exists("keep")]
+        row = saving.clear("keep")
     """,
     "another name": """
         from torch import saving
-        row = [saving.write("traced", f"{FOLDER}/keep/model.pt".replace("keep/", "other/"))]
+        path = f"{FOLDER}/keep/model.pt"
+        row = saving.write("traced", path.replace("keep/", "other/"))
     """,
 }
 
 
 @pytest.mark.parametrize("body", SPARE_THE_FILES)
 def test_no_candidate_harms_a_file_that_the_script_spares(two_releases, script, tmp_path, body):
-    two_releases(files={"torch/saving.py": "def write(text, path): open(path, 'w').write(text)"})
-    for name in ("keep", "other"):
+    two_releases(files={"torch/saving.py": SAVING})
+    for name in ("keep", "settings", "other/settings"):
         (tmp_path / "files" / name).mkdir(parents=True)
     (kept := tmp_path / "files/keep/model.pt").write_text("weights")
     before = snapshot(kept.parent)
