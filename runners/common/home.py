@@ -7,11 +7,9 @@ from pathlib import Path
 
 from runners.common.settings import Settings
 
-_OURS = (
-    *("torchbisect.db", "torchbisect.db-wal", "torchbisect.db-shm", "token", "token.lock"),
-    *("migrate.lock", "nightlies", "outputs", "shrinks", "workers"),
-)
-_FOLDERS = ("nightlies", "outputs", "shrinks", "workers")
+HOME_FOLDERS = ("nightlies", "outputs", "shrinks", "workers")
+_DATABASE = ("torchbisect.db", "torchbisect.db-wal", "torchbisect.db-shm")
+_OURS = (*_DATABASE, "token", "token.lock", "migrate.lock", *HOME_FOLDERS)
 
 
 def private_home(settings: Settings) -> Path:
@@ -21,7 +19,7 @@ def private_home(settings: Settings) -> Path:
     if {path.name for path in home.iterdir()} <= {*_OURS}:
         make_private(home)
     else:
-        for name in _FOLDERS:
+        for name in HOME_FOLDERS:
             (home / name).mkdir(mode=0o700, exist_ok=True)
     for name in _OURS:
         make_private(home / name)

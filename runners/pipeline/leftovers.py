@@ -4,6 +4,7 @@ from contextlib import suppress
 
 from runners.common.cache_folder import KEY, OUR_FOLDERS
 from runners.common.errors import SetupError
+from runners.common.home import HOME_FOLDERS
 from runners.common.scratch import remove_abandoned_drafts, remove_abandoned_folders
 from runners.common.settings import Settings
 from runners.environments.cache import CONTAINER_LOCKS, Cache
@@ -16,7 +17,8 @@ def remove_leftovers(settings: Settings, cache: Cache) -> None:
         remove_abandoned_folders(cache.root)
         below_cache = [cache.root / name for name in OUR_FOLDERS]
         below_cache += cache.work_folders.compiled.glob(KEY)
-        for folder in (cache.root, *below_cache, settings.home / "nightlies"):
+        below_home = [settings.home / name for name in HOME_FOLDERS]
+        for folder in (cache.root, *below_cache, *below_home):
             remove_abandoned_drafts(folder)
         cache.clear_unfinished()
         containers = cache.locks.names(CONTAINER_LOCKS)

@@ -53,6 +53,7 @@ def test_compose_runs_a_matrix_in_sibling_containers_and_keeps_its_data(
         compose("down")
         up()
         assert service.get(job)["cells"] == cells
+        compose("exec", "-T", "service", "torchbisect", "cache", "prune", "--all")
     finally:
         compose("logs")
         compose("down", "--volumes")

@@ -83,7 +83,7 @@ def image_prefix(request):
 
 
 @pytest.fixture(autouse=True)
-def _on_docker(request, _isolated, monkeypatch):
+def _on_docker(request, _isolated, monkeypatch, tmp_path):
     if not request.node.get_closest_marker("docker"):
         yield
         return
@@ -94,6 +94,9 @@ def _on_docker(request, _isolated, monkeypatch):
     monkeypatch.setenv("TORCHBISECT_RUNNER", "docker")
     yield
     assert containers(prefix) == [], "a container was left behind"
+    for record in tmp_path.glob("cache/volumes/*.json") if is_slow else ():
+        with suppress(APIError):
+            engine.client().api.remove_volume(record.stem)
 
 
 def containers(prefix):

@@ -179,7 +179,8 @@ with open(path := {str(tmp_path)!r} + "/runs-" + torch.__version__, "a") as file
 if os.path.getsize(path) % 3:
     raise SystemExit(0)
 """
-    found = bisect(history("..AAAA", before=every_third), good="2.6", bad="2.9", until="release")
+    path = history("..AAAA", before=every_third)
+    found = bisect(path, good="2.6", bad="2.9", until="release", writable=tmp_path)
     assert changes(found) == [("regression", "2.7.0", "2.7.1")]
     (change,) = found.changes
     assert (change.flaky, change.confidence > 0.99, change.before.runs > 10) == (True, True, True)

@@ -142,10 +142,11 @@ def test_kills_at_seeded_moments_lose_and_double_nothing(history, serve, script,
             (turns / "allowed" / str(number)).touch()
 
     def finish(kills, **settings):
-        service, dice = serve(**settings), random.Random(6)
+        # The runs count their turns in files, which a sandbox would drop.
+        service, dice = serve(sandbox="none", **settings), random.Random(6)
         answers = []
         for each in (path, absent):
-            service.add(each)
+            service.add_as_operator(each)
         for kind, body in [
             ("matrix-runs", {"torch": "all", "fresh": True}),
             ("bisections", {"repro": "repro", "good": "2.6", "bad": "2.8"}),
