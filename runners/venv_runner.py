@@ -96,6 +96,11 @@ class VenvRunner:
             else:
                 yield [base]
 
+    def _has_own_shared_memory(self, access: Access) -> bool:
+        """Return whether all that a run can delete in /dev/shm is its own."""
+        shows_users = any(path.resolve().is_relative_to("/dev/shm") for path in access.writable)
+        return self.sandbox == "namespaces" and not shows_users
+
     def run(self, environment: Environment, spec: RunSpec) -> Execution:
         with self._hold_for(environment, spec) as venvs:
             return self._execute(environment, venvs, spec)
@@ -114,7 +119,7 @@ class VenvRunner:
                 place.scratch,
                 place.objects,
                 remove=str(place.access.folder),
-                also_wipe=["/dev/shm"] if self.sandbox == "namespaces" else [],
+                also_wipe=["/dev/shm"] if self._has_own_shared_memory(place.access) else [],
             )
             with start_supervisor(
                 "warm.supervisor", arguments_json, place.variables, place.plan, subprocess.DEVNULL

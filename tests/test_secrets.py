@@ -13,7 +13,7 @@ from tests.support.programs import ENDS
 from tests.support.secrets import SECRET, files_holding
 from tests.support.server import Server
 from tests.support.wheels import wheel
-from torchbisect import matrix, triage
+from torchbisect import bisect, matrix, triage
 
 PASSWORD = "tr0ub4dor-and-3"
 
@@ -63,6 +63,7 @@ def test_each_usual_form_of_a_secret_is_masked_and_harmless_values_are_not(index
     odd = 'pa"ss wörd/1\\'
     harmless = {"N": "1", "PLACE": str(tmp_path), "TORCH_LOGS": "graph_breaks", "BY": "inductor"}
     harmless |= {"TOKENIZERS_PARALLELISM": "false", "MAX_TOKENS": "1024", "SEED": "20240101"}
+    harmless |= {"SORT_KEY": "shape", "MAX_NEW_TOKEN": "131072"}
     secrets = {"HF_TOKEN": SECRET, "OTHER": odd, "PIN": "swordfish", "DB": f"x://me:{PASSWORD}@h"}
     forms = [SECRET[:14], SECRET[9:], f"x{SECRET}x", base64.b64encode(SECRET.encode()).decode()]
     forms += [odd, repr(odd), json.dumps(odd), quote(odd, safe=""), "swordfish", PASSWORD]
@@ -91,6 +92,75 @@ def test_the_login_of_a_wheels_url_is_used_and_not_kept(index, script, server, o
     assert PASSWORD not in done.stdout + done.stderr
     assert files_holding(PASSWORD, *ours) == []
     assert "broke repro" in done.stdout
+
+
+def test_add_copies_no_login_of_a_header(script):
+    path = script(header=f'dependencies = ["lib @ https://bot:{PASSWORD}@example.org/l.whl"]')
+    assert "Took the logins out" in cli("add", path, "--to=added").stdout
+    assert "https://example.org/l.whl" in Path("added/repro.py").read_text()
+
+
+def test_a_projects_command_gets_its_secrets_and_is_shown_without_them(
+    index, tmp_path, ours, monkeypatch
+):
+    (project := tmp_path / "checkout").mkdir()
+    (project / "train.py").write_text(
+        "import os, sys, torch\n"
+        "assert sys.argv[1] == os.environ['HF_TOKEN'] and 'bot:' in sys.argv[-1]\n"
+        "assert torch.release < (2, 8)"
+    )
+    monkeypatch.setenv("HF_TOKEN", SECRET)
+    flags = ["--project", project, "--good=2.7", "--bad=2.8", "--steady", "--until=release"]
+    flags += ["--env=HF_TOKEN", "--", "python", "train.py"]
+    address = f"postgresql://bot:{PASSWORD}@db/x"
+    said = cli("bisect", *flags, SECRET, address).stdout
+    assert "torch 2.8.0 broke" in said
+    assert "-- python train.py '{env:HF_TOKEN}' 'postgresql://***@db/x'" in said
+    assert files_holding(SECRET, *ours) + files_holding(PASSWORD, *ours) == []
+    assert "torch 2.8.0 broke" in cli("bisect", *flags, "{env:HF_TOKEN}", address).stdout
+    assert "put the login" in cli("bisect", *flags, "postgresql://***@db/x", status=2).stderr
+    assert "needs --env OTHER" in cli("bisect", *flags, "{env:OTHER}", status=2).stderr
+
+
+TESTS_WITH_SECRETS = """
+    import os, pytest, torch
+    CASES = ["x://train@host/a", "x://valid@host/a", "resnet18", os.environ["HF_TOKEN"]]
+    @pytest.mark.parametrize("case", CASES)
+    def test_it(case):
+        assert torch.release < (2, 8) or "valid" in case
+    def test_fixture():
+        assert "user@" in open("tests/data/requirements.txt").read()
+"""
+
+
+def test_masking_merges_no_tests_and_each_can_run_again(index, library, ours):
+    fixture = {"tests/data/requirements.txt": "lib @ git+https://user@example.org/r.git"}
+    folder = library({"tests/test_a.py": TESTS_WITH_SECRETS} | fixture)
+    options = {"project": folder, "torch": "2.8", "env": {"HF_TOKEN": SECRET, "MODEL": "resnet18"}}
+    cells = matrix(**options).cells
+    failed = [cell.result.test_id for cell in cells if cell.result.failure]
+    assert sorted(test.partition("[")[2].partition("]")[0] for test in failed) == [
+        *("${HF_TOKEN}", "resnet18", "x://***@host/a"),
+    ]
+    assert [only(matrix(test=test, fresh=True, **options)).outcome for test in failed] == [
+        "fail"
+    ] * 3
+    assert files_holding(SECRET, *ours) == []
+
+
+def test_a_users_pattern_sees_the_values_that_are_masked(index, script):
+    body = """
+        import os, torch
+        print(os.environ["ARCH"], "loss:", 1 + (torch.release >= (2, 8)))
+        assert torch.release < (2, 9), os.environ["ARCH"] + " failed"
+    """
+    env = {"ARCH": "resnet50"}
+    found = bisect(script(body), env=env, match=r"resnet\d+ failed", steady=True, until="release")
+    assert found.pin == "torch<2.9.0"
+    flags = ["--env=ARCH=resnet50", "--torch=2.7,2.8", r"--metric=resnet50 loss: (\d)"]
+    assert "1 difference" in cli("matrix", script(body), *flags, status=None).stdout
+    known = script(body, options='known-bad = [{ match = "resnet50 failed" }]')
+    assert "Nothing new" in cli("matrix", known, "--env=ARCH=resnet50", "--torch=2.9").stdout
 
 
 def test_the_logins_in_a_freeze_are_not_kept(index, script, ours, tmp_path):

@@ -128,7 +128,7 @@ def watched_matrix(
     if server is not None and options.interpreter:
         raise BadInputError("--interpreter does not go with --server, which keeps published builds")
     with explaining_os_errors():
-        repros = subject.load(load_settings(), server)
+        repros = subject.load(load_settings(), options, server)
     with open_run(options, progress, repros) as (pipeline, store):
         remote = None if server is None else Remote(server, pipeline.settings)
         if remote:  # so that a wrong token is reported before the runs, and not after them
@@ -171,9 +171,9 @@ def watched_bisect(
         is_file = (
             subject.project or Path(called).exists() or called.endswith(".py") or "/" in called
         )
-        repro = load_one(subject, server) if is_file else called
+        repro = load_one(subject, options, server) if is_file else called
         return Remote(server, settings).bisect(repro, request, options, progress)
-    repro = load_one(subject)
+    repro = load_one(subject, options)
     with open_run(options, progress, [repro]) as (pipeline, store):
         store.repros.keep_with_suite(repro)
         if texts:
@@ -182,10 +182,10 @@ def watched_bisect(
         return bisect_suite(*arguments) or run_bisection(*arguments)
 
 
-def load_one(subject: Subject, server: str | None = None) -> Repro:
+def load_one(subject: Subject, options: RunOptions, server: str | None = None) -> Repro:
     called = subject.called
     with explaining_os_errors():
-        repro, *others = subject.load(load_settings(), server)
+        repro, *others = subject.load(load_settings(), options, server)
     if others:
         raise BadInputError(f"{called} holds {len(others) + 1} repros, and this command takes one")
     return repro

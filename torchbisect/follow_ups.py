@@ -56,7 +56,7 @@ def watched_shrink(
     subject: Subject, request: Request, options: RunOptions, progress: Progress, out: Path | None
 ) -> Shrunk:
     require_both_ends(request, "shrink")
-    repro = load_one(subject)
+    repro = load_one(subject, options)
     outputs.require_writable(out, repro, subject.project)
     with open_run(options, progress, [repro]) as (pipeline, store):
         store.repros.keep_with_suite(repro)
@@ -71,7 +71,7 @@ def watched_workaround(
     subject: Subject, request: Request, options: RunOptions, progress: Progress, out: Path | None
 ) -> Workarounds:
     require_both_ends(request, "workaround")
-    repro = load_one(subject)
+    repro = load_one(subject, options)
     outputs.require_writable(out, repro, subject.project)
     with open_run(options, progress, [repro]) as (pipeline, store):
         store.repros.keep_with_suite(repro)

@@ -108,8 +108,8 @@ def _require_replaceable(path: Path, content: bytes | None) -> None:
         return
     if content is None or _digest(path) != hashlib.sha256(content).hexdigest():
         raise BadInputError(
-            f"{path} is there already, and is not as torchbisect wrote it. Move it away, or "
-            "choose another --out."
+            f"{path} is there already, and torchbisect has no record of writing it as it is. "
+            "Move it away, or choose another --out."
         )
 
 

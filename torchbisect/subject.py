@@ -8,8 +8,10 @@ from pathlib import Path
 
 from runners.common.errors import BadInputError
 from runners.common.settings import Settings
+from runners.options import RunOptions
 from runners.projects.reading import load_project
 from runners.repro.corpus import find_repros
+from runners.repro.private_command import with_private_command
 from runners.repro.repro import Repro
 
 ReproName = str | os.PathLike[str]
@@ -49,7 +51,7 @@ class Subject:
             raise BadInputError("this command takes one repro, or --project DIR -- COMMAND")
         return self.names[0] if self.project is None else self.project
 
-    def load(self, settings: Settings, server: str | None) -> list[Repro]:
+    def load(self, settings: Settings, options: RunOptions, server: str | None) -> list[Repro]:
         if self.project is None:
             return find_repros(self.names, settings.corpus)
         if server is not None:
@@ -59,6 +61,7 @@ class Subject:
             )
         ours = [settings.home, settings.cache, *self.outputs]
         project = load_project(self.project, self.command, leave_out=ours)
+        project = with_private_command(project, options.env)
         if self.test and project.pytest_arguments is None:
             raise BadInputError(f"--test needs pytest as the command, and not {project.source}")
         return [project.for_test(self.test)]

@@ -79,10 +79,10 @@ def _read(
 ) -> tuple[Repro, Ends, bool]:
     """Return the repro, the versions that its text names, and whether it differs from its file."""
     if not (is_url(given) or given == "-" or Path(given).is_file()):
-        return load_one(Subject([given])), Ends(), False
+        return load_one(Subject([given]), options), Ends(), False
     source = read_input(given)
     if source.is_own_script:
-        repro = load_one(Subject([given]))
+        repro = load_one(Subject([given]), options)
         draft = draft_own_script(repro.source, given, Path(given).parent)
     else:
         has_gpu = options.device != "cpu" and bool(machine.gpus())

@@ -4,15 +4,16 @@ import base64
 import json
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from urllib.parse import quote, unquote, urlsplit
 
 from runners.common.logins import Logins, logins_in, mask_logins
 
 _SECRET_NAME = re.compile(
-    r"(?i)(token|key|secret|passw(or)?d|passphrase|credentials?|cookie)(_|$)"
+    r"(?i)(secret|passw(or)?d|passphrase|credentials?|cookie)(_|$)"
     r"|(^|_)(pass|pwd|pin|auth|pat|dsn)(_|$)"
 )
+_TOKEN_NAME = re.compile(r"(?i)(token|key)(_|$)")  # also that of settings, such as SORT_KEY
 # The settings of torch and of the libraries below it, whose values appear in tracebacks.
 _SETTING_NAME = re.compile(r"(PY)?TORCH|(ATEN|CUDA|CUBLAS|CUDNN|GLOO|MKL|NCCL|OMP|TRITON)_|PYTHON")
 _COMMON_WORDS = {
@@ -32,18 +33,29 @@ def is_secret(name: str, value: str) -> bool:
     if _is_harmless(value):
         return False
     is_random = any(map(_has_letters_and_digits, re.findall(r"[A-Za-z0-9]{16,}", value)))
-    return bool(_SECRET_NAME.search(name) or logins_in(value) or is_random)
+    is_token = _TOKEN_NAME.search(name) and _is_long_enough(value)
+    return bool(_SECRET_NAME.search(name) or is_token or logins_in(value) or is_random)
 
 
 def placeholder(name: str) -> str:
     return f"${{{name}}}"
 
 
+def with_values(text: str, variables: Mapping[str, str]) -> str:
+    """Undo the masking, so that a user's pattern is tried on what the run really wrote."""
+    for name, value in variables.items():
+        text = text.replace(placeholder(name), value)
+    return text
+
+
 class Masker:
     """It masks every value that could be a secret, and not only those that look like one."""
 
-    def __init__(self, variables: Mapping[str, str], logins: Logins) -> None:
-        masks = {v: placeholder(name) for name, v in variables.items() if _is_masked(name, v)}
+    def __init__(
+        self, variables: Mapping[str, str], logins: Logins, stored: Collection[bytes] = ()
+    ) -> None:
+        """A value that is no secret is left alone if one of the `stored` texts has it anyway."""
+        masks = {v: placeholder(n) for n, v in variables.items() if _is_masked(n, v, stored)}
         secrets = [value for name, value in variables.items() if is_secret(name, value)]
         urls = [*logins.values(), *logins_in(" ".join(variables.values())).values()]
         for password in filter(None, map(_password_of, urls)):
@@ -82,12 +94,16 @@ def _is_path(text: str) -> bool:
     return os.access(start, os.F_OK)
 
 
-def _is_masked(name: str, value: str) -> bool:
+def _is_masked(name: str, value: str, stored: Collection[bytes]) -> bool:
     if is_secret(name, value):
         return True
     is_number = _NUMBERS.fullmatch(value) and len(value) <= _LONGEST_NUMBER
     if _is_harmless(value) or is_number or _SETTING_NAME.match(name):
         return False
+    return _is_long_enough(value) and not any(os.fsencode(value) in text for text in stored)
+
+
+def _is_long_enough(value: str) -> bool:
     return len(value) >= (_SHORTEST_MIXED if _has_letters_and_digits(value) else _SHORTEST_PLAIN)
 
 

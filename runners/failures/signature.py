@@ -2,7 +2,9 @@
 
 import itertools
 import re
+from collections.abc import Mapping
 
+from runners.common.masking import with_values
 from runners.common.patterns import is_found
 from runners.failures.failure import Failure, Raised
 from runners.failures.noise import denoise
@@ -89,7 +91,10 @@ def _shorten(text: str, length: int = MAX_LENGTH) -> str:
     return text if len(text) <= length else text[: length - 3].rstrip() + "..."
 
 
-def matches(pattern: str, failure: Failure) -> bool:
-    """Return whether a regular expression matches the signature or an exception in the chain."""
+def matches(pattern: str, failure: Failure, variables: Mapping[str, str]) -> bool:
+    """Return whether a regular expression matches the signature or an exception in the chain.
+
+    `variables` are those of `--env`, whose values are masked in the failure.
+    """
     texts = [signature(failure), *(f"{raised.type}: {raised.message}" for raised in failure.chain)]
-    return any(is_found(pattern, text) for text in texts)
+    return any(is_found(pattern, with_values(text, variables)) for text in texts)

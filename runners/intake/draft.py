@@ -20,7 +20,8 @@ from runners.intake.headers import Notes, Provenance, needed_modules, with_heade
 from runners.intake.own_modules import is_file_of_report, without_imports_of
 from runners.intake.portable import hard_coded_lines, make_portable
 from runners.intake.repair import imports_for, readable, undefined_names, with_lines_on_top
-from runners.repro.repro import imported_names
+from runners.repro.header import parse_header
+from runners.repro.repro import imported_names, take_logins
 
 
 class SeveralBlocksError(BadInputError):
@@ -91,9 +92,17 @@ def draft_repro(
             draft.warnings.append(f"`{name}` at {chosen.place(line)} is never defined.")
     code = with_lines_on_top(code, imports) if imports else code
     code = code.strip("\n") + "\n"
-    draft.source = with_header(code, origin, report, provenance or Provenance(), draft)
+    code = with_header(code, origin, report, provenance or Provenance(), draft)
+    draft.source = _without_logins(code, origin, draft)
     draft.ends = good_and_bad(report, needed_modules(parse(code), report))
     return draft
+
+
+def _without_logins(code: str, origin: str, draft: Draft) -> str:
+    code, logins = take_logins(code, parse_header(code, origin))
+    if logins:
+        draft.changes.append("Took the logins out of its header's URLs. Put them in ~/.netrc.")
+    return code
 
 
 def _as_one_file(code: str, report: Report, draft: Draft) -> str:

@@ -26,9 +26,10 @@ from runners.execution.variables import proxy_logins
 from runners.options import RunOptions
 from runners.projects.import_path import import_path
 from runners.projects.pytest_runs import in_project, pytest_spec, run_suite
+from runners.repro.private_command import require_whole_command
 from runners.repro.repro import Repro
 from runners.results.classify import classify, not_run
-from runners.results.masked import masked
+from runners.results.masked import masked, masked_test
 from runners.results.measurements import MEASURE_VARIABLES
 from runners.results.result import Conditions, Result
 from runners.sandbox.ports import may_fix_a_port, turn_with_fixed_ports
@@ -50,7 +51,7 @@ class Executor:
         workers: int,
         logins: Logins,
     ) -> None:
-        self._masker = Masker(options.env, {**logins, **proxy_logins()})
+        self._logins = {**logins, **proxy_logins()}
         self._options = options
         self._progress = progress
         self._runner = runner
@@ -133,7 +134,14 @@ class Executor:
             whole, tests = run_suite(repro, conditions, self._spec(repro, conditions), execute)
         except TorchbisectError as error:
             whole, tests = not_run(conditions, error), []
-        return masked(whole, self._masker), [masked(test, self._masker) for test in tests]
+        masker = self._masker(repro)
+        return masked(whole, masker), [masked_test(test, masker) for test in tests]
+
+    def _masker(self, repro: Repro) -> Masker:
+        """A script's own code does not count, since its candidates must be masked as it is."""
+        patterns = [rule.match.encode() for rule in repro.header.options.known_bad]
+        stored = list(repro.files.values()) if repro.project else patterns
+        return Masker(self._options.env, self._logins, stored)
 
     def _run(
         self,
@@ -157,13 +165,14 @@ class Executor:
         warm: bool,
         patches: Sequence[Patch] = (),
     ) -> tuple[Result, Mapping[str, bytes]]:
+        masker = self._masker(repro)
         try:
             execution = self._execute(repro, conditions, spec, warm=warm, patches=patches)
         except TorchbisectError as error:
-            return masked(not_run(conditions, error), self._masker), {}
+            return masked(not_run(conditions, error), masker), {}
         if repro.pytest_arguments is not None:
             execution = in_project(execution)
-        return masked(classify(repro, conditions, execution), self._masker), execution.collected
+        return masked(classify(repro, conditions, execution), masker), execution.collected
 
     def _spec(
         self,
@@ -182,7 +191,7 @@ class Executor:
                 given[name] = placeholder(name)
         return RunSpec(
             repro.files_to_run,
-            repro.command,
+            repro.command_to_run,
             conditions.timeout,
             conditions.device,
             {
@@ -210,6 +219,7 @@ class Executor:
     ) -> Execution:
         environment, overlay = conditions.environment, conditions.build.overlay
         assert environment
+        require_whole_command(repro)
         with explaining_os_errors():
             self._hold(environment)
             if spec.device == "cuda":

@@ -111,7 +111,8 @@ class Planner:
             **self._options.env,
             **({BACKEND_VARIABLE: fixed.backend} if fixed.backend else {}),
         }
-        unstored = [each for each in (self._options.writable, repro.linked_hash) if each]
+        private = self._options.writable, repro.private_files_hash, repro.real_command
+        unstored = [each for each in private if each]
         conditions = Conditions(
             revision=repro.revision,
             build=Build(build.package, build.name, kind=build.kind),

@@ -102,7 +102,9 @@ class Installs:
                 yield folder
 
         key = (
-            content_hash(repro.files_hash, repro.linked_hash) if repro.linked else repro.files_hash
+            content_hash(repro.files_hash, repro.private_files_hash)
+            if repro.private_files
+            else repro.files_hash
         )
         built = self._pure.get(key)
         if built:

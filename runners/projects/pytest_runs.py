@@ -20,7 +20,7 @@ def pytest_spec(spec: RunSpec, repro: Repro, done: list[str] | None = None) -> R
 
     With `done`, it records a row for each test that is not in `done`. Without, it gives one result.
     """
-    arguments = list(repro.pytest_arguments or ())
+    arguments = list(replace(repro, command=repro.command_to_run).pytest_arguments or ())
     options = {"only": repro.test, "done": done or [], "seconds": spec.timeout * (done is not None)}
     call = f"main({arguments!a}, {repro.command[1:2] == ('-m',)}, **{options!a})"
     files = {f"{FOLDER}/{path}": data for path, data in spec.files.items()}

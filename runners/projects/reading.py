@@ -74,7 +74,7 @@ def load_project(
 def _without_secrets(project: Repro, folder: Path) -> Repro:
     """Keep credentials, logins and the files behind links out of what is stored."""
     listed = project.header.options.files
-    files, linked, left_out = {}, {}, []
+    files, private, left_out = {}, {}, []
     logins: dict[str, str] = {}
     for name, data in project.files.items():
         target = (folder / name).resolve()
@@ -83,14 +83,19 @@ def _without_secrets(project: Repro, folder: Path) -> Repro:
         elif is_credential(Path(name), data) or is_credential(Path(target.name), b""):
             left_out.append(name)
         elif not target.is_relative_to(folder) and name != "pyproject.toml":
-            linked[name] = data
+            private[name] = data
         elif _NAMES_INDEXES.fullmatch(name):
             text = data.decode("latin-1")
             logins |= logins_in(text)
             files[name] = without_logins(text).encode("latin-1")
+            # A test may read it. The project's own lists could end up in its wheel, which is kept.
+            if files[name] != data and "/" in name and not name.startswith("requirements"):
+                private[name] = data
         else:
             files[name] = data
-    return replace(project, files=files, linked=linked, logins=logins, left_out=tuple(left_out))
+    return replace(
+        project, files=files, private_files=private, logins=logins, left_out=tuple(left_out)
+    )
 
 
 def project_from_files(

@@ -43,8 +43,10 @@ class Repro:
     trust: Trust = Trust.OWN
     project: Project | None = None
     insists_on_gpu: bool = False
-    # None of the rest is stored. `linked` are a project's files behind links that leave it.
-    linked: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    # None of the rest is stored. A project's private files are behind links that leave it, or
+    # have logins. Its real command is given if `command` hides a secret.
+    private_files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+    real_command: tuple[str, ...] = field(default=(), repr=False)
     logins: Logins = field(default_factory=dict, repr=False)  # of its requirements' URLs
     left_out: tuple[str, ...] = ()  # the names of credential files
 
@@ -54,11 +56,15 @@ class Repro:
 
     @property
     def files_to_run(self) -> Mapping[str, bytes]:
-        return {**self.files, **self.linked} if self.linked else self.files
+        return {**self.files, **self.private_files} if self.private_files else self.files
+
+    @property
+    def command_to_run(self) -> tuple[str, ...]:
+        return self.real_command if self.project and self.real_command else self.command
 
     @cached_property
-    def linked_hash(self) -> str:
-        digests = {name: hashlib.sha256(data).hexdigest() for name, data in self.linked.items()}
+    def private_files_hash(self) -> str:
+        digests = {name: hashlib.sha256(d).hexdigest() for name, d in self.private_files.items()}
         return content_hash(digests) if digests else ""
 
     def as_strangers(self) -> "Repro":
@@ -159,7 +165,7 @@ def repro_from_files(name: str, script: bytes, others: Mapping[str, bytes]) -> R
 
 def _make(path: Path, data: bytes, brought_along: Callable[[str], dict[str, bytes]]) -> Repro:
     source, tree = _parse(data, path)
-    source, logins = _take_logins(source, parse_header(source, str(path)))
+    source, logins = take_logins(source, parse_header(source, str(path)))
     header = parse_header(source, str(path))
     # Run under its own name, a script called torch.py would be imported in place of torch.
     shadows = path.stem in {"torch", *imported_names(tree)} or not path.name[0].isalnum()
@@ -179,7 +185,7 @@ def _make(path: Path, data: bytes, brought_along: Callable[[str], dict[str, byte
     )
 
 
-def _take_logins(source: str, header: Header) -> tuple[str, Logins]:
+def take_logins(source: str, header: Header) -> tuple[str, Logins]:
     """Take the logins out of the header's dependencies and repositories."""
     repositories = [each.repo or "" for each in header.options.packages.values()]
     logins = logins_in(" ".join([*header.dependencies, *repositories]))

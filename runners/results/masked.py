@@ -1,5 +1,6 @@
 """A result with no secret in it."""
 
+import hashlib
 from dataclasses import replace
 
 from runners.common.masking import Masker
@@ -9,6 +10,7 @@ from runners.results.result import Result
 
 
 def masked(result: Result, masker: Masker) -> Result:
+    """The trace stays as it is: it has only paths and numbers, and is never stored."""
     mask = masker.mask
     return replace(
         result,
@@ -16,10 +18,22 @@ def masked(result: Result, masker: Masker) -> Result:
         reason=result.reason and mask(result.reason),
         log=mask(result.log),
         repeat=result.repeat and mask(result.repeat),
-        trace=mask(result.trace),
-        test_id=result.test_id and mask(result.test_id),
         measurements=result.measurements and _measurements(result.measurements, masker),
     )
+
+
+def masked_test(result: Result, masker: Masker) -> Result:
+    """Mask the parameters in a test's id too.
+
+    Such an id ends with a hash of the real one. So it stays apart from others, and
+    `probe/hook/torchbisect_pytest.py` can find its test again.
+    """
+    test = result.test_id or ""
+    function, bracket, parameters = test.partition("[")
+    if (shown := masker.mask(parameters)) != parameters:
+        digest = hashlib.sha256(test.encode(errors="replace")).hexdigest()[:8]
+        result = replace(result, test_id=f"{function}{bracket}{shown}#{digest}")
+    return masked(result, masker)
 
 
 def _failure(failure: Failure, masker: Masker) -> Failure:

@@ -1,5 +1,6 @@
 """Recognise a failure that the sandbox caused, which says nothing about the repro's bug."""
 
+import os
 import re
 
 from runners.common.trust import SandboxKind, Trust
@@ -11,6 +12,8 @@ _DENIED = {
     "container": re.compile(r"\[Errno (?:13|30)] [^:]+: '(/[^']*)'"),
     "namespaces": re.compile(r"\[Errno (?:30|75)] [^:]+: '([^']*)'"),
 }
+_IN_A_REPLACED_FOLDER = re.compile(r"""(?<![\w./-])/(?:dev/shm|run)/[^\s'",:]+""")
+_NOT_FOUND = re.compile(r"(?i)no such file|not found|not exist|(cannot|can't|n't|not) (open|find)")
 _NO_NETWORK = re.compile(
     r"(?i)failure in name resolution|name or service not known|network is unreachable"
     r"|could not resolve host|offline mode is enabled|outgoing traffic has been disabled"
@@ -30,9 +33,17 @@ def why_sandbox_failed_it(
         return _about_write(refused[-1].path, sandbox, trust)
     if denied:
         return _about_write(denied[1], sandbox, trust)
+    if sandbox == "namespaces" and trust is Trust.OWN and (hidden := _hidden_path(said)):
+        return f"it needs {hidden}, which the sandbox hides. Pass --writable with that path."
     if execution.is_offline and _NO_NETWORK.search(said):
         return f"it needs the network, {_why_offline(trust)}"
     return None
+
+
+def _hidden_path(said: str) -> str | None:
+    """A run has a /dev/shm and a /run of its own."""
+    named = _IN_A_REPLACED_FOLDER.findall(said) if _NOT_FOUND.search(said) else []
+    return next((path for path in named if os.access(path, os.F_OK)), None)
 
 
 def _about_write(path: str, sandbox: SandboxKind, trust: Trust) -> str:

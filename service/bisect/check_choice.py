@@ -112,4 +112,4 @@ def _require_metric(
     runs: BuildRuns, check: CostCheck, options: CheckOptions, build: BuildRef
 ) -> None:
     if options.metric:
-        require_metric(options.metric, runs.alone(check, build))
+        require_metric(options, runs.alone(check, build))

@@ -1,7 +1,7 @@
 """The interface of a check. Code outside this folder asks a check, and never judges by itself."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal, Protocol
 
@@ -24,6 +24,8 @@ class CheckOptions:
     name: str | None = None  # a CheckName or "auto"; None if nobody has asked for a check
     metric: str | None = None
     tolerance: float | None = None
+    # Those of `--env`, so that `match` and `metric` see the values that a result masks.
+    variables: Mapping[str, str] = field(default_factory=dict, repr=False, compare=False)
 
 
 @dataclass(frozen=True)

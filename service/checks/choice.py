@@ -15,7 +15,10 @@ def check_options(flags: RunOptions, header: Header) -> CheckOptions:
     asked = [flags.check, flags.metric and "time", own.check, own.metric and "time"]
     tolerance = own.tolerance if flags.tolerance is None else flags.tolerance
     return CheckOptions(
-        name=next(filter(None, asked), None), metric=flags.metric or own.metric, tolerance=tolerance
+        name=next(filter(None, asked), None),
+        metric=flags.metric or own.metric,
+        tolerance=tolerance,
+        variables=flags.env,
     )
 
 
@@ -31,6 +34,6 @@ def cost_check(options: CheckOptions) -> CostCheck:
     is_auto = options.name == "auto"
     quantities = tuple(each for each in MEASURED if is_auto or each.check == options.name)
     if options.metric:
-        quantities = (metric(options.metric, "memory" if options.name == "memory" else "time"),)
+        quantities = (metric(options),)
     tolerance = DEFAULT_TOLERANCE if options.tolerance is None else options.tolerance
     return CostCheck(quantities, 1 + tolerance, is_unasked=is_auto)

@@ -74,8 +74,8 @@ class ExitCheck:
         return _HybridCheck(good=good, bad=bad, same_signature=is_steady)
 
     def asked_about(self, results: Sequence[Result], bad: Result | None) -> list[Result] | None:
-        if (pattern := self.options.match) is not None:
-            return [each for each in results if each.failure and matches(pattern, each.failure)]
+        if self.options.match is not None:
+            return [each for each in results if each.failure and self._matches(each.failure)]
         if not (bad and bad.failure):
             return None
         # A message may be reworded a little in each release, so go outwards from the bad one.
@@ -86,12 +86,16 @@ class ExitCheck:
         return found
 
     def _fail_alike(self, first: Result, second: Result) -> bool:
-        a, b, pattern = first.failure, second.failure, self.options.match
+        a, b = first.failure, second.failure
         if not (a and b):
             return False
-        if pattern is not None and (matches(pattern, a) or matches(pattern, b)):
-            return matches(pattern, a) and matches(pattern, b)
+        if self._matches(a) or self._matches(b):
+            return self._matches(a) and self._matches(b)
         return self.options.any_failure or same_bug(a, b)
+
+    def _matches(self, failure: Failure) -> bool:
+        pattern = self.options.match
+        return pattern is not None and matches(pattern, failure, self.options.variables)
 
 
 @dataclass(frozen=True)
@@ -127,7 +131,7 @@ def is_known_bad(header: Header, result: Result) -> bool:
         environment
         and rule.applies_to(environment.packages)
         and is_found(rule.test, result.test_id or "")
-        and (not result.failure or matches(rule.match, result.failure))
+        and (not result.failure or matches(rule.match, result.failure, {}))
         for rule in header.options.known_bad
     )
 

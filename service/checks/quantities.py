@@ -9,10 +9,11 @@ from functools import partial
 from pydantic import ByteSize
 
 from runners.common.errors import BadInputError
+from runners.common.masking import with_values
 from runners.common.patterns import checked_pattern, last_capture
 from runners.results.measurements import Sample
 from runners.results.result import Outcome, Result
-from service.checks.check import CheckName
+from service.checks.check import CheckName, CheckOptions
 from service.checks.output.tokens import visible
 
 _MIB = 1 << 20
@@ -41,8 +42,9 @@ MEASURED = (RUN_TIME, COMPILE_TIME, PEAK_MEMORY, GPU_MEMORY)
 METRIC = "metric"
 
 
-def metric(pattern: str, check: CheckName) -> Quantity:
-    return Quantity(METRIC, check, partial(_captured, pattern), 0, 0)
+def metric(options: CheckOptions) -> Quantity:
+    check: CheckName = "memory" if options.name == "memory" else "time"
+    return Quantity(METRIC, check, partial(_captured, options), 0, 0)
 
 
 def formatted(quantity: str, value: float) -> str:
@@ -54,8 +56,9 @@ def formatted(quantity: str, value: float) -> str:
     return f"{round(value, 9):.4g}"
 
 
-def require_metric(pattern: str | None, result: Result) -> None:
+def require_metric(options: CheckOptions, result: Result) -> None:
     """Raise an error that shows the output, if the pattern gives no number from it."""
+    pattern = options.metric
     if not pattern or result.outcome is not Outcome.PASS:
         return
     sample, build = next(iter(result.samples), Sample()), result.conditions.build
@@ -63,7 +66,7 @@ def require_metric(pattern: str | None, result: Result) -> None:
     try:
         if re.compile(checked_pattern(pattern)).groups == 0:
             problem = "has no group. Put ( ) around the part that matches the number"
-        elif _captured(pattern, sample) is None:
+        elif _captured(options, sample) is None:
             problem = "captures no number of 0 or more"
         else:
             return
@@ -74,10 +77,11 @@ def require_metric(pattern: str | None, result: Result) -> None:
     raise BadInputError(message, "metric")
 
 
-def _captured(pattern: str, sample: Sample) -> float | None:
+def _captured(options: CheckOptions, sample: Sample) -> float | None:
     """The last match counts, since the first steps of a benchmark are its warm-up."""
+    output = with_values(visible(sample.output or ""), options.variables)
     try:
-        text = last_capture(checked_pattern(pattern), visible(sample.output or ""))
+        text = last_capture(checked_pattern(options.metric or ""), output)
         value = float(re.sub(r",(?=\d{3}\b)", "", text or ""))
     except ValueError:  # see require_metric
         return None

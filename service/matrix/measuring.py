@@ -53,7 +53,7 @@ def measure_differences(
             result = measure_and_store(pipeline, store, repro_of(row), check.against(base), own)
             new.add(result.id)
         if check.baseline == conditions:
-            require_metric(options_of(row).metric, result)
+            require_metric(options_of(row), result)
         if check.name == "output" and (note := seeding_note(repro_of(row), result)):
             pipeline.progress.notice(note)
         return result

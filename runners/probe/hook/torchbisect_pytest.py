@@ -8,6 +8,7 @@ a row per test is wanted, each test and each collected file gets its own timeout
 from __future__ import annotations
 
 import faulthandler
+import hashlib
 import importlib
 import json
 import os
@@ -135,7 +136,14 @@ class Watcher:
         self.end(report.sections)
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        items[:] = [i for i in items if self.only in (None, i.nodeid) and i.nodeid not in self.done]
+        items[:] = [i for i in items if self.is_chosen(i.nodeid) and i.nodeid not in self.done]
+
+    def is_chosen(self, test: str) -> bool:
+        """An id in which a secret was masked ends with a hash of the real one."""
+        if self.only is None or self.only == test:
+            return True
+        digest = hashlib.sha256(test.encode(errors="replace")).hexdigest()[:8]
+        return self.only.endswith(f"#{digest}")
 
     def pytest_collection_finish(self) -> None:
         self.row = {"test": COLLECTION, "status": 0, "log": ""}

@@ -31,15 +31,16 @@ NUMBERS = {
     "seccomp": (317, 277),
 }  # fmt: skip
 # For each call that changes a file: what it does, and which of its arguments are the folder's
-# descriptor and the path. For a rename, the new name follows in the same form.
+# descriptor and the path. For a rename or a link, the new name follows in the same form.
 WRITES: dict[str, tuple[str, int | None, int | None]] = {
     **dict.fromkeys(["open", "creat"], ("open", None, 0)),
     "openat": ("open", 0, 1),
     **dict.fromkeys(["mkdir", "mknod"], ("create", None, 0)),
     **dict.fromkeys(["mkdirat", "mknodat"], ("create", 0, 1)),
-    **dict.fromkeys(["symlink", "link"], ("create", None, 1)),
+    "symlink": ("create", None, 1),
     "symlinkat": ("create", 1, 2),
-    "linkat": ("create", 2, 3),
+    "link": ("link", None, 0),
+    "linkat": ("link", 0, 1),
     **dict.fromkeys(["unlink", "rmdir"], ("remove", None, 0)),
     "unlinkat": ("remove", 0, 1),
     "rename": ("rename", None, 0),

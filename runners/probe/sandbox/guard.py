@@ -108,10 +108,12 @@ class Guard:
             given = _read(pid, pointer, _LONGEST_PATH).partition(b"\0")[0] if pointer else b""
             return _resolved(pid, base, os.fsdecode(given), follow=follow)
 
+        second = 1 if folder is None else 2
+        if effect == "link":
+            return self._writes.link(path_at(0), path_at(second))
         if effect == "rename":
             is_plain = name != "renameat2" or not arguments[4]
-            new_name = path_at(1 if folder is None else 2)
-            return self._writes.rename(path_at(0), new_name, is_plain=is_plain)
+            return self._writes.rename(path_at(0), path_at(second), is_plain=is_plain)
         if name in calls.OPEN_FLAGS_ARGUMENT:
             flags = arguments[calls.OPEN_FLAGS_ARGUMENT[name]]
             if flags & os.O_TMPFILE == os.O_TMPFILE:  # a file with no name, in that folder

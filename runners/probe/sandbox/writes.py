@@ -81,6 +81,25 @@ class Writes:
             return problem.errno or self._refuse(old)
         return 0
 
+    def link(self, old: str, new: str) -> int | None:
+        """A hard link to a file that the run may not change would let it, so it gets a copy."""
+        if error := self.check("create", new):
+            return error
+        is_plain = os.path.isfile(old) and not os.path.islink(old) and not os.path.lexists(new)
+        if self._hides_files or not is_plain or self._place_of(new) in (None, self._place_of(old)):
+            return None
+        try:
+            shutil.copy2(old, new)
+        except OSError as problem:
+            return problem.errno or self._refuse(new)
+        return 0
+
+    def _place_of(self, path: str) -> str | None:
+        """Hard links work within one place. A semaphore is made with one, in /dev/shm."""
+        if nearest_above(path, self._shared):
+            return SHARED_MEMORY
+        return nearest_above(path, [*self._lasting, *self._overlays])
+
     def _refuse(self, path: str) -> int:
         # Python does without its bytecode, and CUDA without its links in /dev/char.
         is_optional = "/__pycache__/" in f"{path}/" or is_below(path, "/dev/char")

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 import uuid
 from pathlib import Path
 
@@ -166,6 +167,36 @@ def test_writable_lets_the_writes_below_one_path_last(machine):
     assert machine.run(body, "--writable", "kept")["outcome"] == "pass"
     assert (set(kept.read_text()), other.read_text()) == ({"x"}, "")
     assert "there is no 'absent'" in machine.cli("matrix", "--writable=absent", status=2)
+
+
+def test_a_writable_folder_in_shared_memory_is_found_and_keeps_its_files(machine):
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        data = machine.write(f"{folder}/data", "staged")
+        give_to_user(folder)
+        body = f"import torch\nassert open({str(data)!r}).read() == 'staged'"
+        if machine.sandbox == "namespaces":
+            assert f"it needs {data}, which the sandbox hides" in machine.run(body)["reason"]
+        body += f"\nopen('{folder}/result', 'w').close()"
+        assert machine.run(body, "--writable", folder)["outcome"] == "pass"
+        assert sorted(path.name for path in data.parent.iterdir()) == ["data", "result"]
+
+
+def test_a_hard_link_works_and_changes_no_file_of_the_users(machine):
+    data = machine.write("data.txt", "mine")
+    result = machine.run(f"""
+        import multiprocessing, os
+        def release(semaphore):
+            semaphore.release()
+        if __name__ == "__main__":
+            os.link({str(data)!r}, "staged")
+            assert open("staged").read() == "mine"
+            open("staged", "w").write("changed")
+            context = multiprocessing.get_context("spawn")
+            done = context.Semaphore(0)  # it is made with a hard link, which must be no copy
+            context.Process(target=release, args=[done]).start()
+            assert done.acquire(timeout=30)
+    """)
+    assert (result["outcome"], data.read_text()) == ("pass", "mine"), result["log"]
 
 
 def test_no_run_changes_its_environment(machine):

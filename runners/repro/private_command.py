@@ -1,0 +1,41 @@
+"""Keep the secrets in a project's command out of what is stored and shown."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+
+from runners.common.errors import BadInputError
+from runners.common.logins import mask_logins
+from runners.common.masking import is_secret
+from runners.repro.repro import Repro
+
+_VARIABLE = re.compile(r"\{env:(\w+)}")
+
+
+def with_private_command(project: Repro, variables: Mapping[str, str]) -> Repro:
+    """Write each secret of `--env` as `{env:NAME}`, and mask logins. Runs get the real words."""
+    secrets = [(name, value) for name, value in variables.items() if is_secret(name, value)]
+    secrets.sort(key=lambda each: len(each[1]), reverse=True)
+
+    def filled(word: str) -> str:
+        return _VARIABLE.sub(lambda found: variables.get(found[1], found[0]), word)
+
+    def hidden(word: str) -> str:
+        for name, value in secrets:
+            word = word.replace(value, f"{{env:{name}}}")
+        return mask_logins(word)
+
+    real = tuple(map(filled, project.command))
+    shown = tuple(map(hidden, real))
+    project = replace(project, command=shown, real_command=() if real == shown else real)
+    require_whole_command(project)
+    return project
+
+
+def require_whole_command(repro: Repro) -> None:
+    """Refuse a command that lacks its secrets, since its failure would mean nothing."""
+    for word in repro.command_to_run:
+        if found := _VARIABLE.search(word):
+            raise BadInputError(f"the command has {found[0]}, so it needs --env {found[1]}")
+        if "://***@" in word:
+            raise BadInputError(f"the command has {word}: put the login in the place of ***")
