@@ -10,11 +10,11 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from runners.common.progress import Progress
-from runners.common.settings import load_settings
-from runners.options import RunOptions
-from runners.pipeline.pipeline import open_pipeline
-from runners.venv_runner import VenvRunner
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.pipeline import open_pipeline
+from torchbisect.runners.venv_runner import VenvRunner
 
 VERSION = "2.8.0"
 CASES = Path(__file__).parent.parent / "tests" / "cases"

@@ -4,8 +4,8 @@ import math
 import random
 from dataclasses import dataclass
 
-from service.search.boundary import CONFIDENCE, Search
-from service.search.verdict import Verdict
+from torchbisect.engine.search.boundary import CONFIDENCE, Search
+from torchbisect.engine.search.verdict import Verdict
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from pathlib import Path
 import requests
 
 from benchmarks._harness import TORCHBISECT
-from runners.common.settings import load_settings
-from service.store.store import Store
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.common.settings import load_settings
 
 TOKEN = "a-token-of-the-benchmarks"
 

@@ -7,18 +7,18 @@ from uuid import uuid4
 
 from sqlalchemy import insert
 
-from runners.builds.build import Build, File, Kind
-from runners.builds.target import Target
-from runners.environments.environment import Environment, Pin
-from runners.failures.failure import Failure, Frame, Raised
-from runners.repro.repro import Repro, repro_from_files
-from runners.results.result import Conditions, Outcome, Result
-from service.store.counts import count_results
-from service.store.database import transaction
-from service.store.repros import repro_id
-from service.store.rows import result_rows
-from service.store.store import Store
-from service.store.tables import LogRow, ResultRow
+from torchbisect.engine.store.counts import count_results
+from torchbisect.engine.store.database import transaction
+from torchbisect.engine.store.repros import repro_id
+from torchbisect.engine.store.rows import result_rows
+from torchbisect.engine.store.store import Store
+from torchbisect.engine.store.tables import LogRow, ResultRow
+from torchbisect.runners.builds.build import Build, File, Kind
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.environments.environment import Environment, Pin
+from torchbisect.runners.failures.failure import Failure, Frame, Raised
+from torchbisect.runners.repro.repro import Repro, repro_from_files
+from torchbisect.runners.results.result import Conditions, Outcome, Result
 
 FRAMES = tuple(Frame("torch/_dynamo/convert_frame.py", n, "compile", "f(x)") for n in range(30))
 FAILURE = Failure("exception", (Raised("RuntimeError", "shapes do not match", FRAMES),))

@@ -20,19 +20,19 @@ from packaging.version import Version
 
 import torchbisect
 from benchmarks._releases import publish
-from runners.common.progress import Progress
-from runners.common.settings import load_settings
-from runners.options import RunOptions
-from runners.pipeline.pipeline import Pipeline, open_pipeline
-from runners.pipeline.requirements import FixedInputs
-from runners.repro.repro import Repro, load_repro
-from runners.results.result import Conditions, Result
-from service.checks.check import CheckOptions
-from service.checks.choice import make_check
-from service.checks.output.check import OutputCheck
-from service.runs.measure import measure_and_store
-from service.search.verdict import Verdict
-from service.store.store import Store
+from torchbisect.engine.checks.check import CheckOptions
+from torchbisect.engine.checks.choice import make_check
+from torchbisect.engine.checks.output.check import OutputCheck
+from torchbisect.engine.search.verdict import Verdict
+from torchbisect.engine.store.store import Store
+from torchbisect.engine.trials.measure import measure_and_store
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.pipeline import Pipeline, open_pipeline
+from torchbisect.runners.pipeline.requirements import FixedInputs
+from torchbisect.runners.repro.repro import Repro, load_repro
+from torchbisect.runners.results.result import Conditions, Result
 
 Search = Callable[[str, Path, int], tuple[bool, int]]  # whether it was right, and its runs
 VERSIONS = [f"3.{minor}.0" for minor in range(32)]

@@ -9,7 +9,7 @@ import sys
 import tempfile
 
 from benchmarks._harness import TORCHBISECT, timed
-from runners.repro.corpus import find_repros
+from torchbisect.runners.repro.corpus import find_repros
 
 HANGING = ("tensordict_device", "tensordict_batch_size_device")
 

@@ -18,8 +18,8 @@ import requests
 
 from benchmarks._service import open_store, serving
 from benchmarks._store import environment, fill, result
-from runners.repro.repro import repro_from_files
-from service.store.store import Store
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.repro.repro import repro_from_files
 
 BUILDS, READERS, ROUNDS, SECONDS = 200, 20, 15, 30
 

@@ -14,8 +14,8 @@ from typing import Any
 
 from benchmarks._baseline import CASES, plain_python
 from benchmarks._memory import PeakMemory
-from service.bisect.answer import FoundChange
 from torchbisect import bisect
+from torchbisect.engine.bisect.answer import FoundChange
 
 HANGS = {"partitioner_exponential_time": 40}  # the others get the default timeout
 

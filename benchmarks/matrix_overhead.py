@@ -10,7 +10,7 @@ import tempfile
 
 from benchmarks._harness import TORCHBISECT, timed
 from benchmarks.containers import HANGING
-from runners.repro.corpus import find_repros
+from torchbisect.runners.repro.corpus import find_repros
 
 
 def main() -> None:

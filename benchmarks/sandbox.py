@@ -27,13 +27,13 @@ def serve() -> None:
     """Run each repro that standard input names, with the torchbisect on PYTHONPATH."""
     from packaging.version import Version
 
-    from runners.common.progress import Progress
-    from runners.common.settings import load_settings
-    from runners.options import RunOptions
-    from runners.pipeline.pipeline import open_pipeline
-    from runners.pipeline.requirements import FixedInputs
-    from runners.repro.repro import load_repro
-    from runners.results.result import Conditions
+    from torchbisect.runners.common.progress import Progress
+    from torchbisect.runners.common.settings import load_settings
+    from torchbisect.runners.options import RunOptions
+    from torchbisect.runners.pipeline.pipeline import open_pipeline
+    from torchbisect.runners.pipeline.requirements import FixedInputs
+    from torchbisect.runners.repro.repro import load_repro
+    from torchbisect.runners.results.result import Conditions
 
     options = RunOptions(runner="venv", device="cpu")
     with open_pipeline(load_settings(), options, Progress()) as pipeline:

@@ -21,7 +21,7 @@ import requests
 from benchmarks._harness import TORCHBISECT
 from benchmarks._service import TOKEN, open_store, serving, variables_for
 from benchmarks._store import environment, fill, result
-from runners.repro.repro import repro_from_files
+from torchbisect.runners.repro.repro import repro_from_files
 
 SMALL = 1000, 200, 1
 LARGE = {"repros": (10_000, 200, 1), "builds": (1000, 2000, 1), "runs": (1000, 200, 10)}

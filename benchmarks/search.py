@@ -14,8 +14,8 @@ import git_bayesect
 import numpy as np
 
 from benchmarks._histories import Attempt, History, search
-from service.search.boundary import CONFIDENCE
-from service.search.verdict import Verdict
+from torchbisect.engine.search.boundary import CONFIDENCE
+from torchbisect.engine.search.verdict import Verdict
 
 STEADY, FLAKY = (1.0, 1.0), (0.3, 0.9)
 

@@ -20,13 +20,13 @@ from pathlib import Path
 from packaging.version import Version
 
 from benchmarks._baseline import CASES
-from runners.common.progress import Progress
-from runners.common.settings import load_settings
-from runners.options import RunOptions
-from runners.pipeline.pipeline import open_pipeline
-from runners.venv_runner import VenvRunner
-from service.shrink.script import lines_of_code
 from torchbisect import shrink
+from torchbisect.engine.shrink.script import lines_of_code
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.pipeline import open_pipeline
+from torchbisect.runners.venv_runner import VenvRunner
 
 LEAD = 5
 # The good and the bad release, the check, and for shrinkray the text that marks the bug.

@@ -14,15 +14,15 @@ from packaging.version import Version
 
 from benchmarks._baseline import CASES, VERSION, plain_python
 from benchmarks._memory import PeakMemory
-from runners.common.progress import Progress
-from runners.common.settings import load_settings
-from runners.options import RunOptions
-from runners.pipeline.pipeline import open_pipeline
-from runners.pipeline.requirements import FixedInputs
-from runners.repro.corpus import find_repros
-from runners.repro.repro import Repro
-from runners.results.result import Conditions
 from torchbisect import matrix
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.pipeline import open_pipeline
+from torchbisect.runners.pipeline.requirements import FixedInputs
+from torchbisect.runners.repro.corpus import find_repros
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.results.result import Conditions
 
 ROUNDS = 7
 

@@ -13,12 +13,12 @@ from typing import Annotated, Literal
 from packaging.requirements import Requirement
 from pydantic import Field
 
-from runners.common.errors import BadInputError
-from runners.common.limits import COMBINATIONS
-from runners.common.logins import Logins, logins_in, without_logins
-from runners.common.option_declarations import Option, declared, given
-from runners.repro.header import VARIABLE_NAME, checked_requirement
-from runners.repro.repro import Repro
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.limits import COMBINATIONS
+from torchbisect.runners.common.logins import Logins, logins_in, without_logins
+from torchbisect.runners.common.option_declarations import Option, declared, given
+from torchbisect.runners.repro.header import VARIABLE_NAME, checked_requirement
+from torchbisect.runners.repro.repro import Repro
 
 LONGEST_REMOTE_SECONDS = 3600
 RemoteSeconds = Annotated[float, Field(gt=0, le=LONGEST_REMOTE_SECONDS)] | None

@@ -9,43 +9,43 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-from runners.builds.target import Target
-from runners.common.errors import SetupError
-from runners.common.hashing import content_hash
-from runners.common.machine import Gpu, lease_gpu
-from runners.common.package_data import PROBE
-from runners.common.progress import Progress
-from runners.common.scratch import scratch_folder
-from runners.common.settings import Settings
-from runners.common.supervised import (
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.common.errors import SetupError
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.machine import Gpu, lease_gpu
+from torchbisect.runners.common.package_data import PROBE
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.scratch import scratch_folder
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.common.supervised import (
     ExitReport,
     SandboxPlan,
     run_supervised,
     start_supervisor,
     supervise_arguments,
 )
-from runners.common.trust import SandboxKind, Trust
-from runners.environments.cache import Cache
-from runners.environments.environment import Environment
-from runners.environments.interpreters import Interpreters
-from runners.environments.uv import Uv
-from runners.execution import run_folders
-from runners.execution.import_check import import_check_spec, require_loaded
-from runners.execution.overlays import has_overlay
-from runners.execution.runner import Channel, Execution, Overlay, RunSpec
-from runners.execution.variables import (
+from torchbisect.runners.common.trust import SandboxKind, Trust
+from torchbisect.runners.environments.cache import Cache
+from torchbisect.runners.environments.environment import Environment
+from torchbisect.runners.environments.interpreters import Interpreters
+from torchbisect.runners.environments.uv import Uv
+from torchbisect.runners.execution import run_folders
+from torchbisect.runners.execution.import_check import import_check_spec, require_loaded
+from torchbisect.runners.execution.overlays import has_overlay
+from torchbisect.runners.execution.runner import Channel, Execution, Overlay, RunSpec
+from torchbisect.runners.execution.variables import (
     compiler_cache_variables,
     hook_variables,
     inherited_variables,
     run_variables,
 )
-from runners.sandbox.access import Access
-from runners.sandbox.detection import detect_sandbox
-from runners.sandbox.location import parent_for_runs, short_path_to
-from runners.sandbox.ports import launcher_variables
-from runners.sandbox.readable import Installation, readable_by_strangers
-from runners.sandbox.sandbox import Sandbox
-from runners.warm.launch import server_spec, supervisor_arguments
+from torchbisect.runners.sandbox.access import Access
+from torchbisect.runners.sandbox.detection import detect_sandbox
+from torchbisect.runners.sandbox.location import parent_for_runs, short_path_to
+from torchbisect.runners.sandbox.ports import launcher_variables
+from torchbisect.runners.sandbox.readable import Installation, readable_by_strangers
+from torchbisect.runners.sandbox.sandbox import Sandbox
+from torchbisect.runners.warm.launch import server_spec, supervisor_arguments
 
 _MOST_ATTEMPTS = 8  # of one run, each with the overlays that the last one turned out to need
 

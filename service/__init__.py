@@ -1,1 +1,1 @@
-"""Results over time and across builds: the store, the matrix and bisection."""
+"""The service that a team shares: REST API, dashboard, job queue and their processes."""

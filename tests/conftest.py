@@ -9,13 +9,13 @@ from pathlib import Path
 import pytest
 from uv import find_uv_bin
 
-from runners.common import machine
-from runners.common.settings import Settings
-from service.store.database import open_database
 from tests.support.caches import reset_shared_cache, shares_cache
 from tests.support.pytorch_index import PyTorchIndex
 from tests.support.server import Index
 from tests.support.wheels import torch_wheel
+from torchbisect.engine.store.database import open_database
+from torchbisect.runners.common import machine
+from torchbisect.runners.common.settings import Settings
 
 RELEASES = ["2.6.0", "2.7.0", "2.7.1", "2.8.0", "2.9.0", "2.9.1"]
 

@@ -12,21 +12,21 @@ from pathlib import Path
 
 import pytest
 
-from runners.builds.version_text import parse_versions
-from runners.common import limits
-from runners.common.errors import TorchbisectError
-from runners.common.progress import Progress
-from runners.common.settings import load_settings
-from runners.options import RunOptions
-from runners.pipeline.indexes import Indexes
-from runners.projects.reading import load_project
-from runners.repro.repro import load_repro
-from runners.snapshots.reading import read_snapshot, snapshot_text
-from service.matrix.run import require_few_cells
 from tests.support.commands import cli, only
 from tests.support.server import Index
 from torchbisect import matrix
+from torchbisect.engine.inputs.environments.reading import read_snapshot, snapshot_text
+from torchbisect.engine.matrix.run import require_few_cells
 from torchbisect.given import read_input
+from torchbisect.runners.builds.version_text import parse_versions
+from torchbisect.runners.common import limits
+from torchbisect.runners.common.errors import TorchbisectError
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.indexes import Indexes
+from torchbisect.runners.projects.reading import load_project
+from torchbisect.runners.repro.repro import load_repro
 
 MEMORY, CPU_SECONDS, CPU_SECONDS_TO_REFUSE = 3 << 30, 150, 15
 _CONTEXT = multiprocessing.get_context("forkserver")

@@ -8,15 +8,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from runners.common.errors import BadInputError, TorchbisectError
-    from runners.results.result import Outcome
-    from service.bisect.answer import Bisection
-    from service.matrix.grid import Grid
-    from service.shrink.run import Shrunk
-    from service.triage.run import Triage
-    from service.workaround.answer import Workarounds
     from torchbisect.calls import bisect, matrix
+    from torchbisect.engine.bisect.answer import Bisection
+    from torchbisect.engine.commands.triage import Triage
+    from torchbisect.engine.matrix.grid import Grid
+    from torchbisect.engine.shrink.run import Shrunk
+    from torchbisect.engine.workaround.answer import Workarounds
     from torchbisect.follow_ups import shrink, workaround
+    from torchbisect.runners.common.errors import BadInputError, TorchbisectError
+    from torchbisect.runners.results.result import Outcome
     from torchbisect.triaging import triage
 
 __all__ = [
@@ -37,14 +37,14 @@ __all__ = [
 
 # Each is imported on first use, since the command line starts by importing this package.
 _MODULES = {
-    "BadInputError": "runners.common.errors",
-    "Bisection": "service.bisect.answer",
-    "Grid": "service.matrix.grid",
-    "Outcome": "runners.results.result",
-    "TorchbisectError": "runners.common.errors",
-    "Shrunk": "service.shrink.run",
-    "Triage": "service.triage.run",
-    "Workarounds": "service.workaround.answer",
+    "BadInputError": "torchbisect.runners.common.errors",
+    "Bisection": "torchbisect.engine.bisect.answer",
+    "Grid": "torchbisect.engine.matrix.grid",
+    "Outcome": "torchbisect.runners.results.result",
+    "TorchbisectError": "torchbisect.runners.common.errors",
+    "Shrunk": "torchbisect.engine.shrink.run",
+    "Triage": "torchbisect.engine.commands.triage",
+    "Workarounds": "torchbisect.engine.workaround.answer",
     "bisect": "torchbisect.calls",
     "matrix": "torchbisect.calls",
     "shrink": "torchbisect.follow_ups",

@@ -7,23 +7,23 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
-from runners.common.errors import BadInputError, explaining_os_errors
-from runners.common.progress import Progress
-from runners.common.settings import load_settings
-from runners.options import RunOptions
-from runners.pipeline.pipeline import Pipeline, consent_lacking, open_pipeline
-from runners.repro.repro import Repro
-from runners.snapshots.reading import snapshot_text
-from service.bisect.answer import Bisection
-from service.bisect.request import Request, make_request
-from service.bisect.run import run_bisection
-from service.matrix.grid import Grid
-from service.matrix.run import run_matrix
-from service.packages.run import bisect_environments
-from service.store.store import Store
-from service.suites.bisection import bisect_suite
-from service.suites.pin import suite_pin
+from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.engine.bisect.request import Request, make_request
+from torchbisect.engine.bisect.run import run_bisection
+from torchbisect.engine.commands.suite_pin import suite_pin
+from torchbisect.engine.commands.suites import bisect_suite
+from torchbisect.engine.inputs.environments.reading import snapshot_text
+from torchbisect.engine.matrix.grid import Grid
+from torchbisect.engine.matrix.run import run_matrix
+from torchbisect.engine.packages.run import bisect_environments
+from torchbisect.engine.store.store import Store
 from torchbisect.remote import Remote
+from torchbisect.runners.common.errors import BadInputError, explaining_os_errors
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.pipeline import Pipeline, consent_lacking, open_pipeline
+from torchbisect.runners.repro.repro import Repro
 from torchbisect.subject import ReproName, Subject
 
 Ask = Callable[[Repro], bool]  # whether a stranger's code may run in a weak sandbox, or in none

@@ -5,16 +5,16 @@ from functools import partial
 from pathlib import Path
 from typing import Unpack
 
-from runners.common.progress import Progress
-from runners.options import RunOptions
-from service.bisect.pair import require_both_ends
-from service.bisect.request import Request
-from service.bisect.run import stored_or_new_bisection
-from service.shrink.run import Shrunk, run_shrink
-from service.workaround.answer import Workarounds
-from service.workaround.run import run_workaround
 from torchbisect import outputs
 from torchbisect.calls import BisectOptions, load_one, open_run, split_options
+from torchbisect.engine.bisect.pair import require_both_ends
+from torchbisect.engine.bisect.request import Request
+from torchbisect.engine.bisect.run import stored_or_new_bisection
+from torchbisect.engine.shrink.run import Shrunk, run_shrink
+from torchbisect.engine.workaround.answer import Workarounds
+from torchbisect.engine.workaround.run import run_workaround
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.options import RunOptions
 from torchbisect.subject import ReproName, Subject
 
 

@@ -5,17 +5,17 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from runners.common.limits import FILES, NOTEBOOK, REPORT
-from runners.common.scratch import scratch_folder
-from runners.common.settings import load_settings
-from runners.common.text import decode_script
-from runners.failures.noise import printable
-from runners.intake.draft import Draft, draft_repro
-from runners.intake.headers import Provenance
-from runners.repro.header import parse_header
-from runners.repro.repro import load_repro
-from service.history.github_requests import callers_token
-from service.history.issues import is_url, read_issue
+from torchbisect.engine.history.github_requests import callers_token
+from torchbisect.engine.inputs.issues import is_url, read_issue
+from torchbisect.engine.inputs.reports.draft import Draft, draft_repro
+from torchbisect.engine.inputs.reports.headers import Provenance
+from torchbisect.runners.common.limits import FILES, NOTEBOOK, REPORT
+from torchbisect.runners.common.scratch import scratch_folder
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.common.text import decode_script
+from torchbisect.runners.failures.noise import printable
+from torchbisect.runners.repro.header import parse_header
+from torchbisect.runners.repro.repro import load_repro
 
 _REPORT_SUFFIXES = (".md", ".py", ".rst", ".log")
 

@@ -11,13 +11,13 @@ import secrets
 import shutil
 from pathlib import Path
 
-from runners.common.errors import BadInputError
-from runners.common.hashing import content_hash
-from runners.common.home import private_home
-from runners.common.json_files import JsonFiles, mode_of
-from runners.common.settings import load_settings
-from runners.repro.repro import Repro
-from service.workaround.answer import Workaround
+from torchbisect.engine.workaround.answer import Workaround
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.home import private_home
+from torchbisect.runners.common.json_files import JsonFiles, mode_of
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.repro.repro import Repro
 from torchbisect.subject import ReproName
 
 

@@ -10,18 +10,23 @@ import requests
 from requests.adapters import HTTPAdapter
 from urllib3 import Retry
 
-from runners.builds.index_settings import without_password
-from runners.common.errors import BadInputError, TorchbisectError, UnreachableError, root_cause_text
-from runners.common.option_declarations import given
-from runners.common.progress import Progress
-from runners.common.settings import Settings
-from runners.options import RunOptions
-from runners.repro.repro import Repro
-from runners.results.result import Result
-from service.api.tokens import load_token
-from service.api.uploads import MOST_RESULTS, Upload
-from service.bisect.answer import Bisection
-from service.bisect.request import Request
+from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.engine.bisect.request import Request
+from torchbisect.runners.builds.index_settings import without_password
+from torchbisect.runners.common.errors import (
+    BadInputError,
+    TorchbisectError,
+    UnreachableError,
+    root_cause_text,
+)
+from torchbisect.runners.common.option_declarations import given
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.results.result import Result
+from torchbisect.service.api.tokens import load_token
+from torchbisect.service.api.uploads import MOST_RESULTS, Upload
 
 _TIMEOUTS = 10, 120
 _BATCH_CHARACTERS = 10**6

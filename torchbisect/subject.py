@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from runners.common.errors import BadInputError
-from runners.common.settings import Settings
-from runners.options import RunOptions
-from runners.projects.reading import load_project
-from runners.repro.corpus import find_repros
-from runners.repro.private_command import with_private_command
-from runners.repro.repro import Repro
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.projects.reading import load_project
+from torchbisect.runners.repro.corpus import find_repros
+from torchbisect.runners.repro.private_command import with_private_command
+from torchbisect.runners.repro.repro import Repro
 
 ReproName = str | os.PathLike[str]
 

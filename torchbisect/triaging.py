@@ -6,21 +6,21 @@ from functools import partial
 from pathlib import Path
 from typing import Unpack
 
-from runners.common import machine
-from runners.common.errors import BadInputError, explaining_os_errors
-from runners.common.progress import Progress
-from runners.intake.draft import draft_own_script
-from runners.intake.good_and_bad import Ends
-from runners.options import RunOptions
-from runners.repro.header import parse_header
-from runners.repro.repro import Repro, repro_from_files
-from service.bisect.request import Request
-from service.bisect.run import stored_or_new_bisection
-from service.history.issues import is_url
-from service.triage.run import Triage, guess_from, run_triage, with_any_check
 from torchbisect import outputs
 from torchbisect.calls import Ask, BisectOptions, load_one, open_run, split_options
+from torchbisect.engine.bisect.request import Request
+from torchbisect.engine.bisect.run import stored_or_new_bisection
+from torchbisect.engine.commands.triage import Triage, guess_from, run_triage, with_any_check
+from torchbisect.engine.inputs.issues import is_url
+from torchbisect.engine.inputs.reports.draft import draft_own_script
+from torchbisect.engine.inputs.reports.good_and_bad import Ends
 from torchbisect.given import as_name, read_input
+from torchbisect.runners.common import machine
+from torchbisect.runners.common.errors import BadInputError, explaining_os_errors
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.repro.header import parse_header
+from torchbisect.runners.repro.repro import Repro, repro_from_files
 from torchbisect.subject import ReproName, Subject
 
 _REPRO, _SMALL, _WORKAROUND, _ISSUE = "repro.py", "small_repro.py", "workaround.py", "issue.md"

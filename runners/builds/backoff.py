@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from tenacity import RetryCallState, Retrying, retry_if_exception_type
 
-from runners.common.progress import Progress
+from torchbisect.runners.common.progress import Progress
 
 PAUSES: tuple[float, ...] = (0.2, 0.5, 1, 3, 9)  # seconds before each retry
 RETRY_SECONDS = 32  # a retry that would end later than this after the first request is not sent

@@ -12,7 +12,7 @@ from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 from pydantic import Field
 
-from runners.common.hashing import content_hash
+from torchbisect.runners.common.hashing import content_hash
 
 
 @dataclass(frozen=True)

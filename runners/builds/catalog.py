@@ -8,20 +8,20 @@ from functools import cache, cached_property
 
 from packaging.version import Version
 
-from runners.builds.build import Build, BuildRef, File, Kind
-from runners.builds.index import PackageIndex
-from runners.builds.nightlies import date_of, guess_nightlies, renamed
-from runners.builds.pytorch_index import PyTorchIndex
-from runners.builds.target import Target
-from runners.builds.variants import CPU, KNOWN_CUDA, cuda_version, why_not_on
-from runners.builds.web import Web
-from runners.builds.wheel_facts import FactsReader
-from runners.common.cache_folder import own_cache
-from runners.common.errors import BadInputError, NotApplicableError, UnreachableError
-from runners.common.json_files import write_whole
-from runners.common.machine import Gpu
-from runners.common.progress import Progress
-from runners.common.settings import Settings
+from torchbisect.runners.builds.build import Build, BuildRef, File, Kind
+from torchbisect.runners.builds.index import PackageIndex
+from torchbisect.runners.builds.nightlies import date_of, guess_nightlies, renamed
+from torchbisect.runners.builds.pytorch_index import PyTorchIndex
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.builds.variants import CPU, KNOWN_CUDA, cuda_version, why_not_on
+from torchbisect.runners.builds.web import Web
+from torchbisect.runners.builds.wheel_facts import FactsReader
+from torchbisect.runners.common.cache_folder import own_cache
+from torchbisect.runners.common.errors import BadInputError, NotApplicableError, UnreachableError
+from torchbisect.runners.common.json_files import write_whole
+from torchbisect.runners.common.machine import Gpu
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import Settings
 
 PACKAGE = "torch"
 _FRESH_DAYS = 7  # nightlies have been missing for six days in a row

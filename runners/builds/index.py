@@ -5,14 +5,14 @@ from pathlib import Path
 
 import requests
 
-from runners.builds.build import File
-from runners.builds.index_pages import ACCEPT, ForbiddenError, read_page
-from runners.builds.index_settings import IndexSettings, without_password
-from runners.builds.web import Web
-from runners.common.errors import UnreachableError
-from runners.common.hashing import content_hash
-from runners.common.json_files import JsonFiles
-from runners.common.progress import Progress
+from torchbisect.runners.builds.build import File
+from torchbisect.runners.builds.index_pages import ACCEPT, ForbiddenError, read_page
+from torchbisect.runners.builds.index_settings import IndexSettings, without_password
+from torchbisect.runners.builds.web import Web
+from torchbisect.runners.common.errors import UnreachableError
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.json_files import JsonFiles
+from torchbisect.runners.common.progress import Progress
 
 
 class PackageIndex:

@@ -25,11 +25,11 @@ from pypi_simple import (
     UnsupportedRepoVersionError,
 )
 
-from runners.builds import replies
-from runners.builds.build import File
-from runners.builds.index_settings import local_path, without_password
-from runners.builds.web import Web
-from runners.common.errors import UnreachableError
+from torchbisect.runners.builds import replies
+from torchbisect.runners.builds.build import File
+from torchbisect.runners.builds.index_settings import local_path, without_password
+from torchbisect.runners.builds.web import Web
+from torchbisect.runners.common.errors import UnreachableError
 
 _WANTED = "a list of files"
 ACCEPT = {"Accept": ACCEPT_JSON_PREFERRED}

@@ -13,8 +13,8 @@ from urllib.request import url2pathname
 
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
-from runners.common.errors import BadInputError
-from runners.common.settings import is_users_file, nearest_file, read_toml
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.settings import is_users_file, nearest_file, read_toml
 
 
 @dataclass(frozen=True)

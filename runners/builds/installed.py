@@ -5,9 +5,9 @@ from pathlib import Path
 
 from packaging.version import Version
 
-from runners.builds.build import Build, BuildRef, Kind
-from runners.builds.index_settings import local_path
-from runners.builds.target import Target
+from torchbisect.runners.builds.build import Build, BuildRef, Kind
+from torchbisect.runners.builds.index_settings import local_path
+from torchbisect.runners.builds.target import Target
 
 
 class InstalledCatalog:

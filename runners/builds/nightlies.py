@@ -6,7 +6,7 @@ from datetime import UTC, date, datetime, timedelta
 
 from packaging.version import Version
 
-from runners.builds.build import File
+from torchbisect.runners.builds.build import File
 
 # About when each release's branch left main. For later releases, the day of release is used.
 _BRANCH_CUTS = {

@@ -4,11 +4,11 @@ from datetime import date, datetime
 
 from packaging.version import Version
 
-from runners.builds.build import Build, BuildRef, File, Kind
-from runners.builds.index import PackageIndex
-from runners.builds.target import Target
-from runners.builds.wheel_facts import FactsReader
-from runners.common.errors import BadInputError
+from torchbisect.runners.builds.build import Build, BuildRef, File, Kind
+from torchbisect.runners.builds.index import PackageIndex
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.builds.wheel_facts import FactsReader
+from torchbisect.runners.common.errors import BadInputError
 
 
 class PackageCatalog:

@@ -4,19 +4,19 @@ import threading
 from dataclasses import replace
 from urllib.parse import quote, urlsplit
 
-from runners.builds import replies
-from runners.builds.build import File, Kind
-from runners.builds.index_pages import ForbiddenError, read_page
-from runners.builds.variants import CPU
-from runners.builds.web import Web
-from runners.common.cache_folder import own_cache
-from runners.common.errors import NotApplicableError, UnreachableError
-from runners.common.hashing import content_hash
-from runners.common.home import private_home
-from runners.common.json_files import JsonFiles
-from runners.common.locks import Locks
-from runners.common.progress import Progress
-from runners.common.settings import Settings
+from torchbisect.runners.builds import replies
+from torchbisect.runners.builds.build import File, Kind
+from torchbisect.runners.builds.index_pages import ForbiddenError, read_page
+from torchbisect.runners.builds.variants import CPU
+from torchbisect.runners.builds.web import Web
+from torchbisect.runners.common.cache_folder import own_cache
+from torchbisect.runners.common.errors import NotApplicableError, UnreachableError
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.home import private_home
+from torchbisect.runners.common.json_files import JsonFiles
+from torchbisect.runners.common.locks import Locks
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import Settings
 
 _CHANNELS = {Kind.RELEASE: "", Kind.CANDIDATE: "test/", Kind.NIGHTLY: "nightly/"}
 

@@ -11,10 +11,10 @@ import requests
 import urllib3
 from bs4 import BeautifulSoup
 
-from runners.builds.backoff import NoAnswerError, NoConnectionError, RequestError
-from runners.builds.index_settings import without_password
-from runners.common.errors import UnreachableError, root_cause_text
-from runners.failures.noise import printable
+from torchbisect.runners.builds.backoff import NoAnswerError, NoConnectionError, RequestError
+from torchbisect.runners.builds.index_settings import without_password
+from torchbisect.runners.common.errors import UnreachableError, root_cause_text
+from torchbisect.runners.failures.noise import printable
 
 LEAST_BYTES_PER_SECOND = 1000
 _TOO_MANY_REQUESTS = 429

@@ -6,10 +6,10 @@ from datetime import timedelta
 
 from packaging.version import Version
 
-from runners.builds.build import Build, File, Kind
-from runners.builds.nightlies import date_of
-from runners.builds.pytorch_index import PyTorchIndex, belongs_to
-from runners.builds.variants import CPU
+from torchbisect.runners.builds.build import Build, File, Kind
+from torchbisect.runners.builds.nightlies import date_of
+from torchbisect.runners.builds.pytorch_index import PyTorchIndex, belongs_to
+from torchbisect.runners.builds.variants import CPU
 
 _LIBRARIES = ("torchvision", "torchaudio")  # often needed indirectly, and linked to one variant
 _TRITON = ("triton", "pytorch-triton")

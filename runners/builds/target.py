@@ -10,7 +10,7 @@ from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import parse_wheel_filename
 from packaging.version import Version
 
-from runners.builds.build import File
+from torchbisect.runners.builds.build import File
 
 
 @dataclass(frozen=True)

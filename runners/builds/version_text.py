@@ -10,9 +10,9 @@ from typing import Literal
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.version import InvalidVersion, Version
 
-from runners.common.errors import BadInputError
-from runners.common.limits import VERSION_TEXT
-from runners.common.text import plain_blanks
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.limits import VERSION_TEXT
+from torchbisect.runners.common.text import plain_blanks
 
 FORMS = "2.7.1, 2.7, 2.6..2.9, '>=2.7,<2.9', latest, nightly, nightly-2026-03-10, rc or all"
 _LONGEST_ITEM = 100

@@ -7,12 +7,12 @@ from datetime import date
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from runners.builds.catalog import Catalog
-from runners.builds.installed import InstalledCatalog
-from runners.builds.nightlies import day_of
-from runners.builds.packages import PackageCatalog
-from runners.builds.version_text import Item, Range, bare_version, parse_versions
-from runners.common.errors import BadInputError
+from torchbisect.runners.builds.catalog import Catalog
+from torchbisect.runners.builds.installed import InstalledCatalog
+from torchbisect.runners.builds.nightlies import day_of
+from torchbisect.runners.builds.packages import PackageCatalog
+from torchbisect.runners.builds.version_text import Item, Range, bare_version, parse_versions
+from torchbisect.runners.common.errors import BadInputError
 
 Listing = Catalog | PackageCatalog
 AnyCatalog = Listing | InstalledCatalog

@@ -12,13 +12,13 @@ from urllib.parse import unquote, urlsplit
 
 import requests
 
-from runners.builds import replies
-from runners.builds.backoff import Backoff, NoConnectionError, RequestError
-from runners.builds.build import File
-from runners.builds.index_settings import IndexSettings, local_path, without_password
-from runners.common.errors import SetupError, UnreachableError, root_cause_text
-from runners.common.limits import INDEX_PAGE
-from runners.common.progress import Progress
+from torchbisect.runners.builds import replies
+from torchbisect.runners.builds.backoff import Backoff, NoConnectionError, RequestError
+from torchbisect.runners.builds.build import File
+from torchbisect.runners.builds.index_settings import IndexSettings, local_path, without_password
+from torchbisect.runners.common.errors import SetupError, UnreachableError, root_cause_text
+from torchbisect.runners.common.limits import INDEX_PAGE
+from torchbisect.runners.common.progress import Progress
 
 CONNECT_SECONDS, PING_SECONDS = 5, 4
 Value = TypeVar("Value")

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from remotezip import RemoteZip, RemoteZipError
 
-from runners.builds.build import Build, File, Kind
-from runners.builds.index_settings import local_path
-from runners.builds.web import Web
-from runners.common.errors import SetupError
-from runners.common.json_files import JsonFiles
+from torchbisect.runners.builds.build import Build, File, Kind
+from torchbisect.runners.builds.index_settings import local_path
+from torchbisect.runners.builds.web import Web
+from torchbisect.runners.common.errors import SetupError
+from torchbisect.runners.common.json_files import JsonFiles
 
 _VERSION_FILES = ("version.py", "_version.py", "__version__.py")
 _REPOSITORY = re.compile(r"https?://(?:github\.com|gitlab\.com|codeberg\.org)/[\w.-]+/[\w.-]+")

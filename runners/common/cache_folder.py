@@ -9,9 +9,9 @@ import secrets
 from contextlib import suppress
 from pathlib import Path
 
-from runners.common.errors import BadInputError
-from runners.common.home import make_private
-from runners.common.scratch import draft_file
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.home import make_private
+from torchbisect.runners.common.scratch import draft_file
 
 KEY = "[0-9a-f]" * 32  # the pattern of the names that we give, which are content hashes
 _MARK = ".torchbisect-cache"  # it holds the cache's id

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from pydantic import ValidationError
 
-from runners.common.logins import mask_logins
+from torchbisect.runners.common.logins import mask_logins
 
 
 class TorchbisectError(Exception):

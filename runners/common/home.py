@@ -5,7 +5,7 @@ import stat
 from contextlib import suppress
 from pathlib import Path
 
-from runners.common.settings import Settings
+from torchbisect.runners.common.settings import Settings
 
 HOME_FOLDERS = ("nightlies", "outputs", "shrinks", "workers")
 _DATABASE = ("torchbisect.db", "torchbisect.db-wal", "torchbisect.db-shm")

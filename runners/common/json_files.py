@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from runners.common.scratch import draft_file
+from torchbisect.runners.common.scratch import draft_file
 
 T = TypeVar("T")
 

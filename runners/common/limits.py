@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from runners.common.errors import BadInputError
+from torchbisect.runners.common.errors import BadInputError
 
 MB = 10**6
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from runners.common.file_locks import try_lock
-from runners.common.progress import Progress
+from torchbisect.runners.common.file_locks import try_lock
+from torchbisect.runners.common.progress import Progress
 
 
 class Locks:

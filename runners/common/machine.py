@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psutil
 
-from runners.common.locks import Locks
+from torchbisect.runners.common.locks import Locks
 
 MEMORY_PER_RUN = 2 << 30
 

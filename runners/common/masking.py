@@ -7,7 +7,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from urllib.parse import quote, unquote, urlsplit
 
-from runners.common.logins import Logins, logins_in, mask_logins
+from torchbisect.runners.common.logins import Logins, logins_in, mask_logins
 
 _SECRET_NAME = re.compile(
     r"(?i)(secret|passw(or)?d|passphrase|credentials?|cookie)(_|$)"

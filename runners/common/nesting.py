@@ -6,8 +6,8 @@ import tomllib
 from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
-from runners.common.errors import BadInputError
-from runners.common.limits import CODE_DEPTH, DATA_DEPTH, Limit
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.limits import CODE_DEPTH, DATA_DEPTH, Limit
 
 Node = TypeVar("Node")
 # tomllib needs quadratic memory for a dotted key, so a long one must not reach it.

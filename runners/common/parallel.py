@@ -6,7 +6,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
-from runners.common.progress import Progress
+from torchbisect.runners.common.progress import Progress
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")

@@ -9,7 +9,7 @@ from contextlib import contextmanager
 
 import regex
 
-from runners.common.errors import BadInputError
+from torchbisect.runners.common.errors import BadInputError
 
 MOST_SECONDS = 1
 _MOST_REPEATS = 100_000  # the library unrolls counted repeats when it compiles them

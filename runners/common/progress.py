@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
-from runners.common.errors import CancelledError
+from torchbisect.runners.common.errors import CancelledError
 
 SLOW_SECONDS = 5
 _POLL_SECONDS = 0.1

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from runners.common.file_locks import try_lock
+from torchbisect.runners.common.file_locks import try_lock
 
 OTHER_TEMPORARY_FOLDERS = (Path("/tmp"), Path("/var/tmp"))  # for where TMPDIR does not suit
 _PREFIX = "torchbisect-scratch-"

@@ -25,10 +25,10 @@ from pydantic_settings import (
     SettingsError,
 )
 
-from runners.common.errors import BadInputError, explain_invalid
-from runners.common.limits import TOML
-from runners.common.nesting import load_data
-from runners.common.text import decode
+from torchbisect.runners.common.errors import BadInputError, explain_invalid
+from torchbisect.runners.common.limits import TOML
+from torchbisect.runners.common.nesting import load_data
+from torchbisect.runners.common.text import decode
 
 _SPLIT = BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v)
 Words = Annotated[tuple[str, ...], _SPLIT, NoDecode]

@@ -10,9 +10,9 @@ from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ValidationError
 
-from runners.common.errors import SandboxError, SetupError
-from runners.common.package_data import PROBE
-from runners.common.progress import Progress
+from torchbisect.runners.common.errors import SandboxError, SetupError
+from torchbisect.runners.common.package_data import PROBE
+from torchbisect.runners.common.progress import Progress
 
 SandboxPlan = dict[str, Any]  # `runners/sandbox` makes it, and `probe/sandbox` reads it
 

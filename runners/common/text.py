@@ -12,7 +12,7 @@ from contextlib import suppress
 
 import webencodings
 
-from runners.common.errors import BadInputError
+from torchbisect.runners.common.errors import BadInputError
 
 _CODING = re.compile(r"\A((?:[ \t\f]*(?:#.*)?\n)??[ \t\f]*#.*?coding[:=][ \t]*)([-\w.]+)")
 _CODING_BYTES = 2000

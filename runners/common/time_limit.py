@@ -5,8 +5,8 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from runners.common.errors import CancelledError
-from runners.common.progress import Progress
+from torchbisect.runners.common.errors import CancelledError
+from torchbisect.runners.common.progress import Progress
 
 
 class OutOfTimeError(Exception):

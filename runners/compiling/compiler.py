@@ -11,19 +11,19 @@ from pathlib import Path
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from runners.builds.build import Build, File
-from runners.builds.target import Target
-from runners.common.errors import SetupError
-from runners.common.hashing import content_hash
-from runners.common.json_files import write_whole
-from runners.common.machine import parallel_runs
-from runners.common.package_data import PROBE
-from runners.common.progress import Progress
-from runners.common.trust import Trust
-from runners.environments.cache import Cache
-from runners.environments.resolver import Requirements, Resolver
-from runners.execution.runner import Runner, RunSpec
-from runners.repro.strangers import require_index_names
+from torchbisect.runners.builds.build import Build, File
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.common.errors import SetupError
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.json_files import write_whole
+from torchbisect.runners.common.machine import parallel_runs
+from torchbisect.runners.common.package_data import PROBE
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.trust import Trust
+from torchbisect.runners.environments.cache import Cache
+from torchbisect.runners.environments.resolver import Requirements, Resolver
+from torchbisect.runners.execution.runner import Runner, RunSpec
+from torchbisect.runners.repro.strangers import require_index_names
 
 COMPILE_SECONDS = 24 * 3600
 _POETRY = {"requires": ["poetry-core"], "build-backend": "poetry.core.masonry.api"}

@@ -17,22 +17,27 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.version import Version
 
-from runners.builds.build import Build, File
-from runners.builds.index import PackageIndex
-from runners.builds.index_pages import ForbiddenError, read_page
-from runners.builds.index_settings import local_path
-from runners.builds.target import Target
-from runners.builds.web import Web
-from runners.common.errors import NotApplicableError, SetupError, UnreachableError
-from runners.common.progress import Progress
-from runners.common.scratch import scratch_folder
-from runners.common.settings import Settings
-from runners.common.tar_files import extract_inside
-from runners.common.trust import Trust
-from runners.compiling.compiler import Compiler, SourcePackage
-from runners.environments.environment import Environment
-from runners.environments.resolver import Requirements, Resolver, SourceOnlyError, no_wheel_message
-from runners.repro.strangers import require_index_names
+from torchbisect.runners.builds.build import Build, File
+from torchbisect.runners.builds.index import PackageIndex
+from torchbisect.runners.builds.index_pages import ForbiddenError, read_page
+from torchbisect.runners.builds.index_settings import local_path
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.builds.web import Web
+from torchbisect.runners.common.errors import NotApplicableError, SetupError, UnreachableError
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.scratch import scratch_folder
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.common.tar_files import extract_inside
+from torchbisect.runners.common.trust import Trust
+from torchbisect.runners.compiling.compiler import Compiler, SourcePackage
+from torchbisect.runners.environments.environment import Environment
+from torchbisect.runners.environments.resolver import (
+    Requirements,
+    Resolver,
+    SourceOnlyError,
+    no_wheel_message,
+)
+from torchbisect.runners.repro.strangers import require_index_names
 
 _NATIVE = {".c", ".cc", ".cpp", ".cxx", ".cu", ".pyx", ".rs", ".f", ".f90", ".go"}
 

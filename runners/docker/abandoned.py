@@ -6,9 +6,9 @@ from typing import Any
 
 from docker.errors import APIError
 
-from runners.common.locks import Locks
-from runners.docker import engine
-from runners.environments.cache import CONTAINER_LOCKS
+from torchbisect.runners.common.locks import Locks
+from torchbisect.runners.docker import engine
+from torchbisect.runners.environments.cache import CONTAINER_LOCKS
 
 LABEL = "torchbisect.run"  # its value names a lock that the owning process holds while it lives
 _ABANDONED_AFTER = timedelta(minutes=10)

@@ -8,8 +8,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from pathlib import Path, PurePosixPath
 
-from runners.common.json_files import mode_of
-from runners.common.tar_files import extract_inside
+from torchbisect.runners.common.json_files import mode_of
+from torchbisect.runners.common.tar_files import extract_inside
 
 END = bytes(2 * tarfile.BLOCKSIZE)
 _CHUNK = 1 << 20

@@ -5,19 +5,19 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 
-from runners.builds.target import Target
-from runners.builds.variants import CPU, cuda_image_version
-from runners.common.errors import BadInputError, SetupError
-from runners.common.hashing import content_hash
-from runners.common.json_files import JsonFiles
-from runners.common.machine import Gpu
-from runners.common.progress import Progress
-from runners.common.settings import Settings
-from runners.docker import engine
-from runners.docker.containers import Containers
-from runners.docker.dockerfile import build_image, read_dockerfile
-from runners.environments.cache import Cache
-from runners.execution.runner import RunSpec
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.builds.variants import CPU, cuda_image_version
+from torchbisect.runners.common.errors import BadInputError, SetupError
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.json_files import JsonFiles
+from torchbisect.runners.common.machine import Gpu
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.docker import engine
+from torchbisect.runners.docker.containers import Containers
+from torchbisect.runners.docker.dockerfile import build_image, read_dockerfile
+from torchbisect.runners.environments.cache import Cache
+from torchbisect.runners.execution.runner import RunSpec
 
 _OUR_GLIBC = "2.35"  # Ubuntu 22.04's, the older of the two parents
 _OUR_PYTHONS = ("3.11", "3.12", "3.13", "3.10", "3.14", "3.9")

@@ -4,9 +4,9 @@ import shlex
 from dataclasses import dataclass
 from typing import Any
 
-from runners.common import machine
-from runners.common.settings import Settings
-from runners.execution.runner import RunSpec
+from torchbisect.runners.common import machine
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.execution.runner import RunSpec
 
 USER_ID = 1000
 

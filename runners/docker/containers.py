@@ -14,32 +14,32 @@ from docker.errors import NotFound
 from docker.types import DeviceRequest, LogConfig
 from docker.utils.socket import frames_iter
 
-from runners.common import machine
-from runners.common.errors import SetupError
-from runners.common.hashing import content_hash
-from runners.common.package_data import PROBE
-from runners.common.progress import Progress
-from runners.common.supervised import (
+from torchbisect.runners.common import machine
+from torchbisect.runners.common.errors import SetupError
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.package_data import PROBE
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.supervised import (
     ExitReport,
     read_exit_report,
     supervise_arguments,
     supervisor_command,
 )
-from runners.common.trust import Trust
-from runners.docker import archives, engine
-from runners.docker.abandoned import LABEL
-from runners.docker.confinement import USER_ID, Confinement
-from runners.environments.cache import Cache
-from runners.environments.volumes import Volume
-from runners.execution.run_folders import CARRIED
-from runners.execution.runner import Channel, Execution, Overlay, RunSpec
-from runners.execution.variables import (
+from torchbisect.runners.common.trust import Trust
+from torchbisect.runners.docker import archives, engine
+from torchbisect.runners.docker.abandoned import LABEL
+from torchbisect.runners.docker.confinement import USER_ID, Confinement
+from torchbisect.runners.environments.cache import Cache
+from torchbisect.runners.environments.volumes import Volume
+from torchbisect.runners.execution.run_folders import CARRIED
+from torchbisect.runners.execution.runner import Channel, Execution, Overlay, RunSpec
+from torchbisect.runners.execution.variables import (
     compiler_cache_variables,
     hook_variables,
     inherited_variables,
     run_variables,
 )
-from runners.warm.launch import server_spec, supervisor_arguments
+from torchbisect.runners.warm.launch import server_spec, supervisor_arguments
 
 SCRATCH = "/tmp/torchbisect-run"
 OBJECTS = "/tmp/torchbisect-objects"

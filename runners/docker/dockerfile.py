@@ -7,10 +7,10 @@ from contextlib import suppress
 
 from docker.errors import APIError
 
-from runners.common.errors import SetupError
-from runners.common.package_data import shipped_folder
-from runners.common.progress import Progress
-from runners.docker import archives, engine
+from torchbisect.runners.common.errors import SetupError
+from torchbisect.runners.common.package_data import shipped_folder
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.docker import archives, engine
 
 
 def read_dockerfile(name: str) -> str:

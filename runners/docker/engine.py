@@ -10,7 +10,7 @@ import docker
 import requests
 from docker.errors import APIError, DockerException, ImageNotFound, NotFound
 
-from runners.common.errors import SetupError, root_cause_text
+from torchbisect.runners.common.errors import SetupError, root_cause_text
 
 IMAGE_LABEL = "torchbisect.image"  # on a volume: the image that it belongs to
 _USED_BY = "-used-by-"

@@ -6,18 +6,18 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from runners.common.errors import SetupError
-from runners.common.hashing import content_hash
-from runners.common.progress import Progress
-from runners.common.settings import Settings
-from runners.docker import archives, engine
-from runners.docker.bases import Bases
-from runners.docker.containers import Containers
-from runners.docker.dockerfile import build_image, read_dockerfile
-from runners.environments.cache import Cache, Image, readable
-from runners.environments.environment import Environment, Pin
-from runners.environments.uv import Uv
-from runners.execution.import_check import import_check_spec, require_loaded
+from torchbisect.runners.common.errors import SetupError
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.docker import archives, engine
+from torchbisect.runners.docker.bases import Bases
+from torchbisect.runners.docker.containers import Containers
+from torchbisect.runners.docker.dockerfile import build_image, read_dockerfile
+from torchbisect.runners.environments.cache import Cache, Image, readable
+from torchbisect.runners.environments.environment import Environment, Pin
+from torchbisect.runners.environments.uv import Uv
+from torchbisect.runners.execution.import_check import import_check_spec, require_loaded
 
 PYTHON = "/opt/torchbisect/venv/bin/python"
 

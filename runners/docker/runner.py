@@ -4,21 +4,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from runners.builds.target import Target
-from runners.common.machine import Gpu, lease_gpu
-from runners.common.progress import Progress
-from runners.common.settings import Settings
-from runners.common.trust import SandboxKind
-from runners.docker import engine
-from runners.docker.abandoned import remove_abandoned_containers
-from runners.docker.bases import Bases
-from runners.docker.confinement import Confinement
-from runners.docker.containers import Containers
-from runners.docker.images import Images
-from runners.environments.cache import Cache
-from runners.environments.environment import Environment
-from runners.environments.uv import Uv
-from runners.execution.runner import Channel, Execution, Overlay, RunSpec
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.common.machine import Gpu, lease_gpu
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.common.trust import SandboxKind
+from torchbisect.runners.docker import engine
+from torchbisect.runners.docker.abandoned import remove_abandoned_containers
+from torchbisect.runners.docker.bases import Bases
+from torchbisect.runners.docker.confinement import Confinement
+from torchbisect.runners.docker.containers import Containers
+from torchbisect.runners.docker.images import Images
+from torchbisect.runners.environments.cache import Cache
+from torchbisect.runners.environments.environment import Environment
+from torchbisect.runners.environments.uv import Uv
+from torchbisect.runners.execution.runner import Channel, Execution, Overlay, RunSpec
 
 
 class DockerRunner:

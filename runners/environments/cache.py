@@ -11,18 +11,25 @@ from typing import Literal, Protocol
 
 from pydantic import ByteSize
 
-from runners.common.cache_folder import KEY, OUR_FOLDERS, cache_id, is_key, own_cache, tool_folder
-from runners.common.errors import SetupError
-from runners.common.json_files import JsonFiles
-from runners.common.locks import Locks
-from runners.common.progress import Progress
-from runners.common.scratch import remove_tree
-from runners.common.settings import Settings
-from runners.environments.environment import Pin
-from runners.environments.records import trim_records
-from runners.environments.uv_cache import UNFINISHED, remove_unfinished, sweep
-from runners.environments.volumes import Volumes
-from runners.environments.work_folders import FolderKind, WorkFolders
+from torchbisect.runners.common.cache_folder import (
+    KEY,
+    OUR_FOLDERS,
+    cache_id,
+    is_key,
+    own_cache,
+    tool_folder,
+)
+from torchbisect.runners.common.errors import SetupError
+from torchbisect.runners.common.json_files import JsonFiles
+from torchbisect.runners.common.locks import Locks
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.scratch import remove_tree
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.environments.environment import Pin
+from torchbisect.runners.environments.records import trim_records
+from torchbisect.runners.environments.uv_cache import UNFINISHED, remove_unfinished, sweep
+from torchbisect.runners.environments.volumes import Volumes
+from torchbisect.runners.environments.work_folders import FolderKind, WorkFolders
 
 UNPACKED_RATIO = 2  # torch 2.8.0 and its libraries: 3.9 GB of wheels, 6.8 GB installed
 SPARE_BYTES = 100 * 10**6

@@ -3,9 +3,9 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from runners.builds.build import Build, File
-from runners.builds.target import Target
-from runners.common.hashing import content_hash
+from torchbisect.runners.builds.build import Build, File
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.common.hashing import content_hash
 
 
 @dataclass(frozen=True)

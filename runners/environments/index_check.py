@@ -10,12 +10,12 @@ from dataclasses import dataclass
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 
-from runners.builds.build import File
-from runners.builds.index import PackageIndex
-from runners.builds.index_settings import local_path
-from runners.builds.web import Web
-from runners.common.parallel import in_parallel
-from runners.common.progress import Progress
+from torchbisect.runners.builds.build import File
+from torchbisect.runners.builds.index import PackageIndex
+from torchbisect.runners.builds.index_settings import local_path
+from torchbisect.runners.builds.web import Web
+from torchbisect.runners.common.parallel import in_parallel
+from torchbisect.runners.common.progress import Progress
 
 _CONNECTIONS = 8
 # uv's log, where it finds no version of a package in a range, and where it cannot read a wheel.

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from pydantic import BaseModel, TypeAdapter
 
-from runners.builds.target import Target
-from runners.common.errors import BadInputError
-from runners.common.progress import Progress
-from runners.environments.uv import Uv
-from runners.environments.uv_outages import UvError
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.environments.uv import Uv
+from torchbisect.runners.environments.uv_outages import UvError
 
 
 class _Listed(BaseModel):

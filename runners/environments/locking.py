@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from runners.builds.index import PackageIndex
-from runners.builds.web import Web
-from runners.common.errors import SetupError, UnreachableError
-from runners.common.progress import Progress
-from runners.environments.index_check import IndexCheck, check_indexes
-from runners.environments.uv import Uv
-from runners.environments.uv_cache import forget_pages
-from runners.environments.uv_outages import UvError
+from torchbisect.runners.builds.index import PackageIndex
+from torchbisect.runners.builds.web import Web
+from torchbisect.runners.common.errors import SetupError, UnreachableError
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.environments.index_check import IndexCheck, check_indexes
+from torchbisect.runners.environments.uv import Uv
+from torchbisect.runners.environments.uv_cache import forget_pages
+from torchbisect.runners.environments.uv_outages import UvError
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Sequence
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from runners.builds.build import File
-from runners.builds.catalog import Catalog
-from runners.builds.index import PackageIndex
-from runners.builds.target import Target
-from runners.repro.repro import Repro
+from torchbisect.runners.builds.build import File
+from torchbisect.runners.builds.catalog import Catalog
+from torchbisect.runners.builds.index import PackageIndex
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.repro.repro import Repro
 
 
 def rank_pythons(

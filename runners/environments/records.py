@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from runners.common.cache_folder import KEY
+from torchbisect.runners.common.cache_folder import KEY
 
 _FILES = (
     *(f"{folder}/{KEY}.json" for folder in ("resolutions", "wheel-facts", "warm")),

@@ -10,21 +10,21 @@ from urllib.parse import unquote
 
 from packaging.requirements import Requirement
 
-from runners.builds.build import Build, File
-from runners.builds.index import PackageIndex
-from runners.builds.index_settings import local_path, without_password
-from runners.builds.pytorch_index import PyTorchIndex
-from runners.builds.siblings import find_siblings, is_of_another_variant
-from runners.builds.target import Target
-from runners.common.errors import NotApplicableError, SetupError
-from runners.common.hashing import content_hash
-from runners.common.json_files import JsonFiles
-from runners.common.progress import Progress
-from runners.environments.cache import Cache
-from runners.environments.constraints import COMPANIONS, known_constraints
-from runners.environments.environment import Environment, Pin
-from runners.environments.locking import Locker, LockInput
-from runners.options import RunOptions
+from torchbisect.runners.builds.build import Build, File
+from torchbisect.runners.builds.index import PackageIndex
+from torchbisect.runners.builds.index_settings import local_path, without_password
+from torchbisect.runners.builds.pytorch_index import PyTorchIndex
+from torchbisect.runners.builds.siblings import find_siblings, is_of_another_variant
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.common.errors import NotApplicableError, SetupError
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.json_files import JsonFiles
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.environments.cache import Cache
+from torchbisect.runners.environments.constraints import COMPANIONS, known_constraints
+from torchbisect.runners.environments.environment import Environment, Pin
+from torchbisect.runners.environments.locking import Locker, LockInput
+from torchbisect.runners.options import RunOptions
 
 # uv downloads any wheel without a hash, such as a nightly, to lock it. A dummy hash avoids that.
 # It is this prefix and a hash of the URL, since uv takes two wheels with one hash for the same.

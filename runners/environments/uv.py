@@ -10,18 +10,18 @@ from typing import Any
 
 from uv import find_uv_bin
 
-from runners.builds.index_settings import IndexSettings, local_path
-from runners.builds.web import Web, host_of
-from runners.common.errors import SetupError, UnreachableError
-from runners.common.logins import Logins, with_logins
-from runners.common.progress import Progress
-from runners.common.scratch import scratch_folder
-from runners.common.settings import Settings
-from runners.common.supervised import run_supervised, supervise_arguments
-from runners.environments.cache import Cache
-from runners.environments.environment import Pin
-from runners.environments.uv_outages import UvError, run_until_fetched
-from runners.failures.noise import printable
+from torchbisect.runners.builds.index_settings import IndexSettings, local_path
+from torchbisect.runners.builds.web import Web, host_of
+from torchbisect.runners.common.errors import SetupError, UnreachableError
+from torchbisect.runners.common.logins import Logins, with_logins
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.scratch import scratch_folder
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.common.supervised import run_supervised, supervise_arguments
+from torchbisect.runners.environments.cache import Cache
+from torchbisect.runners.environments.environment import Pin
+from torchbisect.runners.environments.uv_outages import UvError, run_until_fetched
+from torchbisect.runners.failures.noise import printable
 
 # These configure network access. Other UV_ variables would change what is installed.
 _KEPT = re.compile(

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Sequence
 
-from runners.builds import replies
-from runners.builds.backoff import RequestError
-from runners.builds.web import Web
-from runners.common.errors import SetupError
-from runners.common.progress import Progress
+from torchbisect.runners.builds import replies
+from torchbisect.runners.builds.backoff import RequestError
+from torchbisect.runners.builds.web import Web
+from torchbisect.runners.common.errors import SetupError
+from torchbisect.runners.common.progress import Progress
 
 _URL = re.compile(r"https?://[^\s`)]*[^\s`):]")
 _REQUEST_FAILED = re.compile(r"Failed to fetch|error decoding response body|network timeout")

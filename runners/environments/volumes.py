@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-from runners.common.json_files import JsonFiles
-from runners.common.locks import Locks
+from torchbisect.runners.common.json_files import JsonFiles
+from torchbisect.runners.common.locks import Locks
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from pathlib import Path
 from typing import Literal
 
-from runners.builds.index_settings import without_password
-from runners.common.cache_folder import KEY, tool_folder
-from runners.common.locks import Locks
+from torchbisect.runners.builds.index_settings import without_password
+from torchbisect.runners.common.cache_folder import KEY, tool_folder
+from torchbisect.runners.common.locks import Locks
 
 FolderKind = Literal["clone", "compiled", "ccache"]
 _DRAFT = ".draft"

@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from runners.builds.build import Build
-from runners.common import machine
-from runners.common.errors import SetupError
-from runners.common.package_data import PROBE
-from runners.common.parallel import in_parallel
-from runners.common.progress import Progress
-from runners.common.trust import Trust
-from runners.environments.environment import Environment
-from runners.execution.runner import Execution, Runner, RunSpec
+from torchbisect.runners.builds.build import Build
+from torchbisect.runners.common import machine
+from torchbisect.runners.common.errors import SetupError
+from torchbisect.runners.common.package_data import PROBE
+from torchbisect.runners.common.parallel import in_parallel
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.trust import Trust
+from torchbisect.runners.environments.environment import Environment
+from torchbisect.runners.execution.runner import Execution, Runner, RunSpec
 
 
 def import_check_spec(build: Build) -> RunSpec:

@@ -3,8 +3,8 @@
 import json
 from dataclasses import dataclass, replace
 
-from runners.common.package_data import PROBE
-from runners.execution.runner import Overlay, RunSpec
+from torchbisect.runners.common.package_data import PROBE
+from torchbisect.runners.execution.runner import Overlay, RunSpec
 
 _FOLDER = ".torchbisect-overlay"
 BACKEND_VARIABLE = "TORCHBISECT_BACKEND"  # a result records a forced backend under this name

@@ -4,12 +4,12 @@ import io
 import zipfile
 from collections.abc import Sequence
 
-from runners.builds.build import Build
-from runners.common.errors import SetupError
-from runners.common.package_data import PROBE
-from runners.common.trust import Trust
-from runners.environments.environment import Environment
-from runners.execution.runner import Runner, RunSpec
+from torchbisect.runners.builds.build import Build
+from torchbisect.runners.common.errors import SetupError
+from torchbisect.runners.common.package_data import PROBE
+from torchbisect.runners.common.trust import Trust
+from torchbisect.runners.environments.environment import Environment
+from torchbisect.runners.execution.runner import Runner, RunSpec
 
 
 def read_python_files(

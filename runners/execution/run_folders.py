@@ -3,8 +3,8 @@
 import shutil
 from pathlib import Path
 
-from runners.common.json_files import write_files
-from runners.execution.runner import RunSpec
+from torchbisect.runners.common.json_files import write_files
+from torchbisect.runners.execution.runner import RunSpec
 
 CARRIED = ("home", "work")
 _LARGEST_COPY = 64 << 10

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from runners.builds.target import Target
-from runners.common.machine import Gpu
-from runners.common.supervised import ExitReport
-from runners.common.trust import SandboxKind, Trust
-from runners.environments.environment import Environment
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.common.machine import Gpu
+from torchbisect.runners.common.supervised import ExitReport
+from torchbisect.runners.common.trust import SandboxKind, Trust
+from torchbisect.runners.environments.environment import Environment
 
 Overlay = Mapping[str, bytes | None]  # files that replace those of site-packages; None removes one
 

@@ -2,9 +2,9 @@
 
 import os
 
-from runners.common.logins import Logins, logins_in
-from runners.common.trust import Trust
-from runners.execution.runner import RunSpec
+from torchbisect.runners.common.logins import Logins, logins_in
+from torchbisect.runners.common.trust import Trust
+from torchbisect.runners.execution.runner import RunSpec
 
 _MACHINE = ("CC", "CXX", "CUDA_HOME", "CUDA_PATH", "LD_LIBRARY_PATH", "TZ")
 _PROCESSOR = ("OPENBLAS_CORETYPE",)

@@ -12,13 +12,13 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 from pydantic import BaseModel
 
-from runners.builds.build import Build, File, Kind
-from runners.builds.target import Target
-from runners.common.errors import BadInputError
-from runners.common.hashing import content_hash
-from runners.common.package_data import PROBE
-from runners.environments.environment import Environment, Pin
-from runners.sandbox.readable import Installation
+from torchbisect.runners.builds.build import Build, File, Kind
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.package_data import PROBE
+from torchbisect.runners.environments.environment import Environment, Pin
+from torchbisect.runners.sandbox.readable import Installation
 
 _MARK = "\ntorchbisect-environment "
 _MOST_SECONDS = 120

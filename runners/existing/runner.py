@@ -7,16 +7,16 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from runners.builds.installed import interpreter_of
-from runners.common.hashing import content_hash
-from runners.common.progress import Progress
-from runners.common.settings import Settings
-from runners.environments.cache import Cache
-from runners.environments.environment import Environment
-from runners.environments.uv import Uv
-from runners.execution.import_check import import_check_spec, require_loaded
-from runners.sandbox.readable import Installation
-from runners.venv_runner import VenvRunner
+from torchbisect.runners.builds.installed import interpreter_of
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.environments.cache import Cache
+from torchbisect.runners.environments.environment import Environment
+from torchbisect.runners.environments.uv import Uv
+from torchbisect.runners.execution.import_check import import_check_spec, require_loaded
+from torchbisect.runners.sandbox.readable import Installation
+from torchbisect.runners.venv_runner import VenvRunner
 
 # With -B, only the probe's hook keeps bytecode, and it does so in the cache. A stranger's run
 # cannot read a wrapper such as pyenv's, so it starts the program that the wrapper would.

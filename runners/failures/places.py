@@ -3,8 +3,8 @@
 import itertools
 import re
 
-from runners.failures.failure import Failure, Frame, Raised
-from runners.failures.signature import COMPILER_EXCEPTIONS, root_cause
+from torchbisect.runners.failures.failure import Failure, Frame, Raised
+from torchbisect.runners.failures.signature import COMPILER_EXCEPTIONS, root_cause
 
 _COMPILER_FOLDERS = ("torch/_dynamo/", "torch/_inductor/", "torch/_functorch/")
 _ASSERTION = re.compile(r"assert|\b_check")

@@ -5,11 +5,15 @@ When in doubt it says no. A wrong no only widens a bisection's answer, but a wro
 
 import re
 
-from runners.failures import places
-from runners.failures.failure import Failure, Raised
-from runners.failures.noise import denoise
-from runners.failures.signature import first_sentence, gist, root_cause
-from runners.failures.wording import differ_only_in_numbers, is_distinctive, same_meaning
+from torchbisect.runners.failures import places
+from torchbisect.runners.failures.failure import Failure, Raised
+from torchbisect.runners.failures.noise import denoise
+from torchbisect.runners.failures.signature import first_sentence, gist, root_cause
+from torchbisect.runners.failures.wording import (
+    differ_only_in_numbers,
+    is_distinctive,
+    same_meaning,
+)
 
 # Exceptions that torch has raised, in different releases, for one and the same limitation.
 _FAMILIES = [{"DataDependentOutputException", "GuardOnDataDependentSymNode"}]

@@ -4,10 +4,10 @@ import itertools
 import re
 from collections.abc import Mapping
 
-from runners.common.masking import with_values
-from runners.common.patterns import is_found
-from runners.failures.failure import Failure, Raised
-from runners.failures.noise import denoise
+from torchbisect.runners.common.masking import with_values
+from torchbisect.runners.common.patterns import is_found
+from torchbisect.runners.failures.failure import Failure, Raised
+from torchbisect.runners.failures.noise import denoise
 
 MAX_LENGTH = 240
 # These wrap the real error and say little themselves.

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from runners.failures.failure import Frame, Link, Raised
-from runners.failures.noise import printable
+from torchbisect.runners.failures.failure import Frame, Link, Raised
+from torchbisect.runners.failures.noise import printable
 
 _START = "Traceback (most recent call last):"
 _FRAME = re.compile(r'  File "(?P<file>.*)", line (?P<line>\d{1,9}),? in (?P<function>.*)')

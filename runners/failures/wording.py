@@ -2,7 +2,7 @@
 
 import re
 
-from runners.failures.signature import first_sentence
+from torchbisect.runners.failures.signature import first_sentence
 
 _ANY_NUMBER = re.compile(r"<float>|(?<![\w.])-?\d+(?:\.\d+)?(?!\w)|(?<=_)\d+\b")
 _LONG_SENTENCE = 12  # in words

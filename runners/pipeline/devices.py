@@ -2,12 +2,12 @@
 
 from collections.abc import Collection
 
-from runners.common import machine
-from runners.common.errors import BadInputError
-from runners.common.progress import Progress
-from runners.options import RunOptions
-from runners.repro.gpu_detection import GPU_WORDS
-from runners.repro.repro import Repro
+from torchbisect.runners.common import machine
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.repro.gpu_detection import GPU_WORDS
+from torchbisect.runners.repro.repro import Repro
 
 
 def choose_gpu(

@@ -8,32 +8,32 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from runners.common.errors import (
+from torchbisect.runners.common.errors import (
     SetupError,
     TorchbisectError,
     explaining_os_errors,
 )
-from runners.common.logins import Logins
-from runners.common.masking import Masker, is_secret, placeholder
-from runners.common.progress import Progress
-from runners.common.trust import Trust
-from runners.environments.cache import Cache
-from runners.environments.environment import Environment
-from runners.execution.import_check import require_working_gpus
-from runners.execution.overlays import Patch, with_overlay
-from runners.execution.runner import Execution, Runner, RunSpec
-from runners.execution.variables import proxy_logins
-from runners.options import RunOptions
-from runners.projects.import_path import import_path
-from runners.projects.pytest_runs import in_project, pytest_spec, run_suite
-from runners.repro.private_command import require_whole_command
-from runners.repro.repro import Repro
-from runners.results.classify import classify, not_run
-from runners.results.masked import masked, masked_test
-from runners.results.measurements import MEASURE_VARIABLES
-from runners.results.result import Conditions, Result
-from runners.sandbox.ports import may_fix_a_port, turn_with_fixed_ports
-from runners.warm.servers import Servers
+from torchbisect.runners.common.logins import Logins
+from torchbisect.runners.common.masking import Masker, is_secret, placeholder
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.trust import Trust
+from torchbisect.runners.environments.cache import Cache
+from torchbisect.runners.environments.environment import Environment
+from torchbisect.runners.execution.import_check import require_working_gpus
+from torchbisect.runners.execution.overlays import Patch, with_overlay
+from torchbisect.runners.execution.runner import Execution, Runner, RunSpec
+from torchbisect.runners.execution.variables import proxy_logins
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.projects.import_path import import_path
+from torchbisect.runners.projects.pytest_runs import in_project, pytest_spec, run_suite
+from torchbisect.runners.repro.private_command import require_whole_command
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.results.classify import classify, not_run
+from torchbisect.runners.results.masked import masked, masked_test
+from torchbisect.runners.results.measurements import MEASURE_VARIABLES
+from torchbisect.runners.results.result import Conditions, Result
+from torchbisect.runners.sandbox.ports import may_fix_a_port, turn_with_fixed_ports
+from torchbisect.runners.warm.servers import Servers
 
 
 class Executor:

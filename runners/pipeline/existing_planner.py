@@ -6,15 +6,15 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from runners.builds.build import BuildRef
-from runners.builds.installed import interpreter_of
-from runners.builds.target import Target
-from runners.common.errors import NotApplicableError
-from runners.environments.environment import Environment
-from runners.pipeline.planner import Planner
-from runners.pipeline.requirements import FixedInputs, require_applicable
-from runners.repro.repro import Repro
-from runners.results.result import Conditions
+from torchbisect.runners.builds.build import BuildRef
+from torchbisect.runners.builds.installed import interpreter_of
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.common.errors import NotApplicableError
+from torchbisect.runners.environments.environment import Environment
+from torchbisect.runners.pipeline.planner import Planner
+from torchbisect.runners.pipeline.requirements import FixedInputs, require_applicable
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.results.result import Conditions
 
 
 class ExistingPlanner(Planner):

@@ -1,14 +1,14 @@
 """The indexes that list builds and their dependencies."""
 
-from runners.builds.catalog import Catalog
-from runners.builds.index import PackageIndex
-from runners.builds.index_settings import load_index_settings
-from runners.builds.web import Web
-from runners.builds.wheel_facts import FactsReader
-from runners.common import machine
-from runners.common.cache_folder import own_cache
-from runners.common.progress import Progress
-from runners.common.settings import Settings
+from torchbisect.runners.builds.catalog import Catalog
+from torchbisect.runners.builds.index import PackageIndex
+from torchbisect.runners.builds.index_settings import load_index_settings
+from torchbisect.runners.builds.web import Web
+from torchbisect.runners.builds.wheel_facts import FactsReader
+from torchbisect.runners.common import machine
+from torchbisect.runners.common.cache_folder import own_cache
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import Settings
 
 
 class Indexes:

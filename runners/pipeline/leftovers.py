@@ -2,12 +2,12 @@
 
 from contextlib import suppress
 
-from runners.common.cache_folder import KEY, OUR_FOLDERS
-from runners.common.errors import SetupError
-from runners.common.home import HOME_FOLDERS
-from runners.common.scratch import remove_abandoned_drafts, remove_abandoned_folders
-from runners.common.settings import Settings
-from runners.environments.cache import CONTAINER_LOCKS, Cache
+from torchbisect.runners.common.cache_folder import KEY, OUR_FOLDERS
+from torchbisect.runners.common.errors import SetupError
+from torchbisect.runners.common.home import HOME_FOLDERS
+from torchbisect.runners.common.scratch import remove_abandoned_drafts, remove_abandoned_folders
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.environments.cache import CONTAINER_LOCKS, Cache
 
 
 def remove_leftovers(settings: Settings, cache: Cache) -> None:
@@ -30,7 +30,7 @@ def remove_leftovers(settings: Settings, cache: Cache) -> None:
 
 def _remove_containers(cache: Cache) -> None:
     """Docker's SDK is imported only here, since venvs never need it."""
-    from runners.docker.abandoned import remove_abandoned_containers
+    from torchbisect.runners.docker.abandoned import remove_abandoned_containers
 
     with suppress(SetupError):
         remove_abandoned_containers(cache.locks)

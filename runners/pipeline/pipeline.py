@@ -5,29 +5,29 @@ from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 
-from runners.builds.catalog import Catalog
-from runners.builds.installed import InstalledCatalog
-from runners.common import machine
-from runners.common.logins import Logins
-from runners.common.masking import is_secret
-from runners.common.progress import Progress
-from runners.common.settings import Settings
-from runners.common.trust import Trust
-from runners.environments.cache import Cache
-from runners.environments.uv import Uv
-from runners.execution.runner import Runner
-from runners.existing.reading import read_environments
-from runners.existing.runner import InterpreterRunner
-from runners.options import RunOptions
-from runners.pipeline.cache import open_cache
-from runners.pipeline.devices import choose_gpu
-from runners.pipeline.executor import Executor
-from runners.pipeline.existing_planner import ExistingPlanner
-from runners.pipeline.indexes import Indexes
-from runners.pipeline.planner import Planner
-from runners.pipeline.runner_choice import choose_runner
-from runners.repro.repro import Repro
-from runners.repro.strangers import require_allowed_sources, why_consent_is_needed
+from torchbisect.runners.builds.catalog import Catalog
+from torchbisect.runners.builds.installed import InstalledCatalog
+from torchbisect.runners.common import machine
+from torchbisect.runners.common.logins import Logins
+from torchbisect.runners.common.masking import is_secret
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.common.trust import Trust
+from torchbisect.runners.environments.cache import Cache
+from torchbisect.runners.environments.uv import Uv
+from torchbisect.runners.execution.runner import Runner
+from torchbisect.runners.existing.reading import read_environments
+from torchbisect.runners.existing.runner import InterpreterRunner
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.cache import open_cache
+from torchbisect.runners.pipeline.devices import choose_gpu
+from torchbisect.runners.pipeline.executor import Executor
+from torchbisect.runners.pipeline.existing_planner import ExistingPlanner
+from torchbisect.runners.pipeline.indexes import Indexes
+from torchbisect.runners.pipeline.planner import Planner
+from torchbisect.runners.pipeline.runner_choice import choose_runner
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.repro.strangers import require_allowed_sources, why_consent_is_needed
 
 
 @dataclass(frozen=True)

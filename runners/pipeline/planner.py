@@ -7,37 +7,41 @@ from functools import cached_property
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from runners.builds.build import Build, BuildRef
-from runners.builds.target import Target
-from runners.common import machine
-from runners.common.errors import (
+from torchbisect.runners.builds.build import Build, BuildRef
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.common import machine
+from torchbisect.runners.common.errors import (
     BadInputError,
     SetupError,
     TorchbisectError,
     explaining_os_errors,
 )
-from runners.common.hashing import content_hash
-from runners.common.progress import Progress
-from runners.common.settings import Settings
-from runners.compiling.compiler import Compiler
-from runners.compiling.extensions import Extensions
-from runners.environments.cache import Cache
-from runners.environments.environment import Environment
-from runners.environments.locking import Locker
-from runners.environments.pythons import rank_pythons
-from runners.environments.resolver import Requirements, Resolver
-from runners.environments.uv import Uv
-from runners.execution.overlays import BACKEND_VARIABLE
-from runners.execution.runner import Runner
-from runners.options import RunOptions, requirements_of
-from runners.pipeline.devices import wants_gpu
-from runners.pipeline.indexes import Indexes
-from runners.pipeline.requirements import FixedInputs, require_applicable, requirements_for_build
-from runners.projects.installs import Installs
-from runners.repro.repro import Repro
-from runners.repro.strangers import why_consent_is_needed
-from runners.results.classify import not_run
-from runners.results.result import Conditions, Result
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.compiling.compiler import Compiler
+from torchbisect.runners.compiling.extensions import Extensions
+from torchbisect.runners.environments.cache import Cache
+from torchbisect.runners.environments.environment import Environment
+from torchbisect.runners.environments.locking import Locker
+from torchbisect.runners.environments.pythons import rank_pythons
+from torchbisect.runners.environments.resolver import Requirements, Resolver
+from torchbisect.runners.environments.uv import Uv
+from torchbisect.runners.execution.overlays import BACKEND_VARIABLE
+from torchbisect.runners.execution.runner import Runner
+from torchbisect.runners.options import RunOptions, requirements_of
+from torchbisect.runners.pipeline.devices import wants_gpu
+from torchbisect.runners.pipeline.indexes import Indexes
+from torchbisect.runners.pipeline.requirements import (
+    FixedInputs,
+    require_applicable,
+    requirements_for_build,
+)
+from torchbisect.runners.projects.installs import Installs
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.repro.strangers import why_consent_is_needed
+from torchbisect.runners.results.classify import not_run
+from torchbisect.runners.results.result import Conditions, Result
 
 
 class Planner:

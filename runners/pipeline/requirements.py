@@ -4,17 +4,17 @@ from dataclasses import dataclass
 
 from packaging.requirements import Requirement
 
-from runners.builds.build import Build, BuildRef
-from runners.builds.catalog import PACKAGE
-from runners.builds.target import Target
-from runners.builds.variants import why_not_on
-from runners.common import machine
-from runners.common.errors import NotApplicableError
-from runners.environments.environment import Environment
-from runners.environments.resolver import Requirements, no_wheel_message
-from runners.options import requirements_of
-from runners.repro.repro import Repro
-from runners.results.classify import NEEDS_GPU
+from torchbisect.runners.builds.build import Build, BuildRef
+from torchbisect.runners.builds.catalog import PACKAGE
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.builds.variants import why_not_on
+from torchbisect.runners.common import machine
+from torchbisect.runners.common.errors import NotApplicableError
+from torchbisect.runners.environments.environment import Environment
+from torchbisect.runners.environments.resolver import Requirements, no_wheel_message
+from torchbisect.runners.options import requirements_of
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.results.classify import NEEDS_GPU
 
 
 @dataclass(frozen=True)

@@ -1,20 +1,20 @@
 """Choose between the Docker runner and the venv runner."""
 
-from runners.common.errors import BadInputError, SetupError
-from runners.common.machine import Gpu
-from runners.common.progress import Progress
-from runners.common.settings import Settings
-from runners.environments.cache import Cache
-from runners.environments.uv import Uv
-from runners.execution.runner import Runner
-from runners.venv_runner import VenvRunner
+from torchbisect.runners.common.errors import BadInputError, SetupError
+from torchbisect.runners.common.machine import Gpu
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.environments.cache import Cache
+from torchbisect.runners.environments.uv import Uv
+from torchbisect.runners.execution.runner import Runner
+from torchbisect.runners.venv_runner import VenvRunner
 
 
 def choose_runner(
     requested: str, settings: Settings, uv: Uv, cache: Cache, progress: Progress, gpu: Gpu | None
 ) -> Runner:
     if requested != "venv":
-        from runners.docker.runner import DockerRunner  # Docker's SDK is slow to import
+        from torchbisect.runners.docker.runner import DockerRunner  # Docker's SDK is slow to import
 
         try:
             docker = DockerRunner(settings, uv, cache, progress)

@@ -2,12 +2,12 @@
 
 from packaging.utils import canonicalize_name
 
-from runners.builds.build import Kind
-from runners.projects.pytest_runs import FOLDER
-from runners.projects.reading import read_pyproject
-from runners.projects.tools import is_package
-from runners.repro.repro import Repro
-from runners.results.result import Conditions
+from torchbisect.runners.builds.build import Kind
+from torchbisect.runners.projects.pytest_runs import FOLDER
+from torchbisect.runners.projects.reading import read_pyproject
+from torchbisect.runners.projects.tools import is_package
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.results.result import Conditions
 
 
 def import_path(repro: Repro, conditions: Conditions) -> dict[str, str]:

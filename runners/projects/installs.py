@@ -13,21 +13,21 @@ from pathlib import Path
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from runners.builds.build import Build, File
-from runners.builds.index_settings import local_path
-from runners.builds.target import Target
-from runners.common.errors import BadInputError
-from runners.common.hashing import content_hash
-from runners.common.json_files import JsonFiles, write_files, write_whole
-from runners.common.progress import Progress
-from runners.common.scratch import scratch_folder
-from runners.compiling.compiler import Compiler, SourcePackage
-from runners.environments.cache import Cache
-from runners.projects import requirements
-from runners.projects.reading import read_pyproject
-from runners.projects.tools import is_package
-from runners.repro.header import names_source
-from runners.repro.repro import Repro
+from torchbisect.runners.builds.build import Build, File
+from torchbisect.runners.builds.index_settings import local_path
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.json_files import JsonFiles, write_files, write_whole
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.scratch import scratch_folder
+from torchbisect.runners.compiling.compiler import Compiler, SourcePackage
+from torchbisect.runners.environments.cache import Cache
+from torchbisect.runners.projects import requirements
+from torchbisect.runners.projects.reading import read_pyproject
+from torchbisect.runners.projects.tools import is_package
+from torchbisect.runners.repro.header import names_source
+from torchbisect.runners.repro.repro import Repro
 
 # The copied source has no .git to take a version from.
 _VERSION = dict.fromkeys(("SETUPTOOLS_SCM_PRETEND_VERSION", "PDM_BUILD_SCM_VERSION"), "0.0.0")

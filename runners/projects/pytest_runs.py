@@ -5,11 +5,17 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from runners.common.supervised import ExitReport
-from runners.execution.runner import Execution, RunSpec
-from runners.repro.repro import COLLECTION, PYTEST_ITSELF, PYTEST_SCRIPT, WHOLE_SUITE, Repro
-from runners.results.classify import classify
-from runners.results.result import Conditions, Outcome, Result
+from torchbisect.runners.common.supervised import ExitReport
+from torchbisect.runners.execution.runner import Execution, RunSpec
+from torchbisect.runners.repro.repro import (
+    COLLECTION,
+    PYTEST_ITSELF,
+    PYTEST_SCRIPT,
+    WHOLE_SUITE,
+    Repro,
+)
+from torchbisect.runners.results.classify import classify
+from torchbisect.runners.results.result import Conditions, Outcome, Result
 
 FOLDER = "project"
 _SUITE_TIMEOUT = 24 * 3600  # a last resort, since each test has its own timeout

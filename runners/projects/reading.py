@@ -12,14 +12,14 @@ from typing import Any
 from packaging.utils import canonicalize_name
 from pydantic import ValidationError
 
-from runners.common.errors import BadInputError, explain_invalid
-from runners.common.limits import FILE_COUNT, FILES, TOML
-from runners.common.logins import logins_in, without_logins
-from runners.common.nesting import load_data
-from runners.common.text import decode
-from runners.repro.credentials import is_credential
-from runners.repro.header import Header
-from runners.repro.repro import Project, Repro
+from torchbisect.runners.common.errors import BadInputError, explain_invalid
+from torchbisect.runners.common.limits import FILE_COUNT, FILES, TOML
+from torchbisect.runners.common.logins import logins_in, without_logins
+from torchbisect.runners.common.nesting import load_data
+from torchbisect.runners.common.text import decode
+from torchbisect.runners.repro.credentials import is_credential
+from torchbisect.runners.repro.header import Header
+from torchbisect.runners.repro.repro import Project, Repro
 
 _NEVER = re.compile(
     r"\.(git|hg|nox|tox|coverage|hypothesis|ipynb_checkpoints|\w+_cache)"

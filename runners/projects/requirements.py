@@ -8,10 +8,10 @@ from typing import Any
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
-from runners.builds.target import Target
-from runners.common.errors import SetupError
-from runners.common.text import decode_script
-from runners.projects.tools import groups_of_tools, poetry_requirements
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.common.errors import SetupError
+from torchbisect.runners.common.text import decode_script
+from torchbisect.runners.projects.tools import groups_of_tools, poetry_requirements
 
 _TEST_GROUPS = ("test", "tests", "testing")
 _TEST_LISTS = ("requirements-test.txt", "test-requirements.txt", "tests/requirements.txt")

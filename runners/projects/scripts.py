@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import PurePosixPath
 
-from runners.common.errors import BadInputError
-from runners.common.nesting import require_shallow_code
-from runners.common.text import decode_script, parse
-from runners.projects.reading import read_pyproject
-from runners.repro.repro import Repro
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.nesting import require_shallow_code
+from torchbisect.runners.common.text import decode_script, parse
+from torchbisect.runners.projects.reading import read_pyproject
+from torchbisect.runners.repro.repro import Repro
 
 _SCRIPT = "repro.py"
 _MOST_CASES = 40

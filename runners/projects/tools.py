@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from runners.common.errors import SetupError
+from torchbisect.runners.common.errors import SetupError
 
 # Hatch's environments, by the name of the dependency group that each stands for.
 _HATCH = {"hatch-test": "test", "default": "dev"}

@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from runners.common.errors import BadInputError
-from runners.common.package_data import shipped_folder
-from runners.repro.repro import Repro, load_repro
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.package_data import shipped_folder
+from torchbisect.runners.repro.repro import Repro, load_repro
 
 
 def find_repros(wanted: Sequence[str | os.PathLike[str]], corpus: Path | None) -> list[Repro]:

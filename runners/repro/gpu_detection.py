@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from runners.failures.failure import Failure
+from torchbisect.runners.failures.failure import Failure
 
 GPU_WORDS = re.compile(rb"cuda|triton|nccl|gpu|accelerator", re.IGNORECASE)
 # What torch, its CUDA libraries and Triton say on a machine that has none.

@@ -19,11 +19,11 @@ from pydantic import (
     field_validator,
 )
 
-from runners.common.errors import BadInputError, explain_invalid
-from runners.common.limits import DEPENDENCIES, HEADER
-from runners.common.nesting import load_data
-from runners.common.patterns import checked_pattern
-from runners.common.trust import Trust
+from torchbisect.runners.common.errors import BadInputError, explain_invalid
+from torchbisect.runners.common.limits import DEPENDENCIES, HEADER
+from torchbisect.runners.common.nesting import load_data
+from torchbisect.runners.common.patterns import checked_pattern
+from torchbisect.runners.common.trust import Trust
 
 VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 

@@ -4,10 +4,10 @@ import re
 from collections.abc import Mapping
 from dataclasses import replace
 
-from runners.common.errors import BadInputError
-from runners.common.logins import mask_logins
-from runners.common.masking import is_secret
-from runners.repro.repro import Repro
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.logins import mask_logins
+from torchbisect.runners.common.masking import is_secret
+from torchbisect.runners.repro.repro import Repro
 
 _VARIABLE = re.compile(r"\{env:(\w+)}")
 

@@ -11,15 +11,15 @@ from functools import cached_property
 from importlib.util import decode_source
 from pathlib import Path, PurePosixPath
 
-from runners.common.errors import BadInputError
-from runners.common.hashing import content_hash
-from runners.common.limits import FILE_COUNT, FILES, SCRIPT
-from runners.common.logins import Logins, logins_in
-from runners.common.text import decode_script, parse, plain_code
-from runners.common.trust import Trust
-from runners.repro.credentials import is_credential
-from runners.repro.gpu_detection import GPU_WORDS, insisting_guards
-from runners.repro.header import Header, find_block, parse_header
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.limits import FILE_COUNT, FILES, SCRIPT
+from torchbisect.runners.common.logins import Logins, logins_in
+from torchbisect.runners.common.text import decode_script, parse, plain_code
+from torchbisect.runners.common.trust import Trust
+from torchbisect.runners.repro.credentials import is_credential
+from torchbisect.runners.repro.gpu_detection import GPU_WORDS, insisting_guards
+from torchbisect.runners.repro.header import Header, find_block, parse_header
 
 COLLECTION = "(collection)"  # ends the id of a row that only imports a file of tests
 PYTEST_ITSELF = "(pytest)"  # the id of a row for a failure that no test explains

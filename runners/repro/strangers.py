@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Mapping
 
-from runners.common.errors import BadInputError
-from runners.common.trust import SandboxKind, Trust
-from runners.repro.repro import Repro
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.trust import SandboxKind, Trust
+from torchbisect.runners.repro.repro import Repro
 
 _LACKING = {
     "landlock": "this machine's sandbox is only Landlock, which is not enough for that",

@@ -6,17 +6,17 @@ from dataclasses import replace
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from runners.common.errors import NotApplicableError, TorchbisectError
-from runners.execution.runner import Execution
-from runners.failures.failure import Failure, Frame, Raised
-from runners.failures.noise import printable
-from runners.failures.tracebacks import parse_stack, parse_traceback
-from runners.repro.gpu_detection import lacks_gpu
-from runners.repro.repro import COLLECTION, Repro
-from runners.results.measurements import Measurements, Sample
-from runners.results.refusals import why_sandbox_failed_it
-from runners.results.result import Conditions, Outcome, Result
-from runners.results.undeclared_imports import undeclared_import
+from torchbisect.runners.common.errors import NotApplicableError, TorchbisectError
+from torchbisect.runners.execution.runner import Execution
+from torchbisect.runners.failures.failure import Failure, Frame, Raised
+from torchbisect.runners.failures.noise import printable
+from torchbisect.runners.failures.tracebacks import parse_stack, parse_traceback
+from torchbisect.runners.repro.gpu_detection import lacks_gpu
+from torchbisect.runners.repro.repro import COLLECTION, Repro
+from torchbisect.runners.results.measurements import Measurements, Sample
+from torchbisect.runners.results.refusals import why_sandbox_failed_it
+from torchbisect.runners.results.result import Conditions, Outcome, Result
+from torchbisect.runners.results.undeclared_imports import undeclared_import
 
 DOES_NOT_APPLY = 125
 NEEDS_GPU = "it needs a GPU, and this run has none. For a script, `add --portable` rewrites it."

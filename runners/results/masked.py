@@ -3,10 +3,10 @@
 import hashlib
 from dataclasses import replace
 
-from runners.common.masking import Masker
-from runners.failures.failure import Failure, Frame
-from runners.results.measurements import Measurements
-from runners.results.result import Result
+from torchbisect.runners.common.masking import Masker
+from torchbisect.runners.failures.failure import Failure, Frame
+from torchbisect.runners.results.measurements import Measurements
+from torchbisect.runners.results.result import Result
 
 
 def masked(result: Result, masker: Masker) -> Result:

@@ -3,9 +3,9 @@
 import os
 import re
 
-from runners.common.trust import SandboxKind, Trust
-from runners.execution.runner import Execution
-from runners.failures.failure import Failure
+from torchbisect.runners.common.trust import SandboxKind, Trust
+from torchbisect.runners.execution.runner import Execution
+from torchbisect.runners.failures.failure import Failure
 
 # Where there is no guard to name the path, only Python's own message can.
 _DENIED = {

@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from uuid import UUID, uuid4
 
-from runners.builds.build import Build
-from runners.common.hashing import content_hash
-from runners.common.trust import SandboxKind
-from runners.environments.environment import Environment
-from runners.failures.failure import Failure
-from runners.failures.signature import signature
-from runners.results.measurements import MEASURE_VARIABLE, Measurements, Sample
+from torchbisect.runners.builds.build import Build
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.trust import SandboxKind
+from torchbisect.runners.environments.environment import Environment
+from torchbisect.runners.failures.failure import Failure
+from torchbisect.runners.failures.signature import signature
+from torchbisect.runners.results.measurements import MEASURE_VARIABLE, Measurements, Sample
 
 MIX_VARIABLE = (
     "TORCHBISECT_MIX"  # among its variables' names, it marks a run in a mix of environments

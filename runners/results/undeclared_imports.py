@@ -3,10 +3,10 @@
 import re
 import sys
 
-from runners.failures.failure import Failure
-from runners.repro.package_names import WITH_TORCH, distribution_of
-from runners.repro.repro import Repro
-from runners.results.result import Conditions
+from torchbisect.runners.failures.failure import Failure
+from torchbisect.runners.repro.package_names import WITH_TORCH, distribution_of
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.results.result import Conditions
 
 
 def undeclared_import(repro: Repro, conditions: Conditions, failure: Failure) -> str | None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from runners.common.trust import Trust
+from torchbisect.runners.common.trust import Trust
 
 _DEVICES = (
     *("null", "zero", "full", "random", "urandom"),

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from functools import cache
 
-from runners.common.errors import BadInputError, SandboxError
-from runners.common.progress import Progress
-from runners.common.scratch import scratch_folder
-from runners.common.supervised import run_supervised, supervise_arguments
-from runners.common.trust import SandboxKind, Trust
-from runners.sandbox.access import Access
-from runners.sandbox.sandbox import Sandbox
+from torchbisect.runners.common.errors import BadInputError, SandboxError
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.scratch import scratch_folder
+from torchbisect.runners.common.supervised import run_supervised, supervise_arguments
+from torchbisect.runners.common.trust import SandboxKind, Trust
+from torchbisect.runners.sandbox.access import Access
+from torchbisect.runners.sandbox.sandbox import Sandbox
 
 REMEDIES = {
     "namespaces": (

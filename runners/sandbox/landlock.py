@@ -8,8 +8,8 @@ from pathlib import Path
 import py_landlock
 from py_landlock import AccessFs, Scope
 
-from runners.common.errors import SandboxError
-from runners.sandbox.access import Access, devices
+from torchbisect.runners.common.errors import SandboxError
+from torchbisect.runners.sandbox.access import Access, devices
 
 LEAST_ABI = 2  # the first one refuses each rename from one folder to another
 _TRUNCATION_ABI, _SCOPES_ABI = 3, 6

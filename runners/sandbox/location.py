@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from runners.common.scratch import OTHER_TEMPORARY_FOLDERS, scratch_folder
+from torchbisect.runners.common.scratch import OTHER_TEMPORARY_FOLDERS, scratch_folder
 
 # A socket's path has 107 bytes, and `multiprocessing` adds 32 to TMPDIR. Other libraries add more.
 _LONGEST_TMPDIR = 48

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from runners.sandbox.access import Access, devices
+from torchbisect.runners.sandbox.access import Access, devices
 
 OWN_FILES = "/run/torchbisect"  # where a run sees its own folders
 # /run has the sockets of the machine's services, so only these parts of it are shown.

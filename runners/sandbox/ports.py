@@ -6,7 +6,7 @@ import socket
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 
-from runners.common.progress import Progress
+from torchbisect.runners.common.progress import Progress
 
 _BELOW_THE_KERNELS_OWN = range(15000, 29000)
 _NAMES_A_PORT = re.compile(

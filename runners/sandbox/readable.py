@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from runners.common.package_data import PROBE
+from torchbisect.runners.common.package_data import PROBE
 
 _SYSTEM = (
     *("usr", "bin", "sbin", "lib*", "sys", "nix/store", "gnu/store"),

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from dataclasses import asdict
 from pathlib import Path
 
-from runners.common.supervised import ExitReport, SandboxPlan
-from runners.common.trust import SandboxKind
-from runners.sandbox import landlock
-from runners.sandbox.access import Access
-from runners.sandbox.mounts import OWN_FILES, mounts_for
-from runners.sandbox.overlays import Overlays
+from torchbisect.runners.common.supervised import ExitReport, SandboxPlan
+from torchbisect.runners.common.trust import SandboxKind
+from torchbisect.runners.sandbox import landlock
+from torchbisect.runners.sandbox.access import Access
+from torchbisect.runners.sandbox.mounts import OWN_FILES, mounts_for
+from torchbisect.runners.sandbox.overlays import Overlays
 
 
 class Sandbox:

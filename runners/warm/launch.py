@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from runners.common.supervised import start_code, supervise_arguments
-from runners.execution.overlays import with_overlay
-from runners.execution.runner import Overlay, RunSpec
+from torchbisect.runners.common.supervised import start_code, supervise_arguments
+from torchbisect.runners.execution.overlays import with_overlay
+from torchbisect.runners.execution.runner import Overlay, RunSpec
 
 
 def server_spec(spec: RunSpec, overlay: Overlay, root: str) -> RunSpec:

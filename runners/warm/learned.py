@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from runners.common.json_files import JsonFiles
+from torchbisect.runners.common.json_files import JsonFiles
 
 # An import also fails for a passing reason, such as a full disk, so a refusal does not last.
 _REFUSED_SECONDS = 24 * 3600

@@ -6,9 +6,9 @@ import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from runners.common.text import syntax_tree
-from runners.execution.runner import RunSpec
-from runners.repro.repro import PYTEST_SCRIPT
+from torchbisect.runners.common.text import syntax_tree
+from torchbisect.runners.execution.runner import RunSpec
+from torchbisect.runners.repro.repro import PYTEST_SCRIPT
 
 # A script that uses these names may change what an import does, or restart its interpreter.
 _MEDDLING = {

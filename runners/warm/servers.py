@@ -13,18 +13,18 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from runners.common.hashing import content_hash
-from runners.common.machine import Gpu, lease_gpu
-from runners.common.progress import Progress
-from runners.common.supervised import ExitReport
-from runners.common.trust import Trust
-from runners.environments.cache import Cache
-from runners.environments.environment import Environment
-from runners.execution.overlays import Patch, backend_patch
-from runners.execution.runner import Channel, Execution, Overlay, Runner, RunSpec
-from runners.execution.variables import hook_variables
-from runners.warm.learned import Learned, LearnedRecords
-from runners.warm.prelude import Prelude, prelude_of
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.machine import Gpu, lease_gpu
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.supervised import ExitReport
+from torchbisect.runners.common.trust import Trust
+from torchbisect.runners.environments.cache import Cache
+from torchbisect.runners.environments.environment import Environment
+from torchbisect.runners.execution.overlays import Patch, backend_patch
+from torchbisect.runners.execution.runner import Channel, Execution, Overlay, Runner, RunSpec
+from torchbisect.runners.execution.variables import hook_variables
+from torchbisect.runners.warm.learned import Learned, LearnedRecords
+from torchbisect.runners.warm.prelude import Prelude, prelude_of
 
 _GRACE_SECONDS = 60  # the warm supervisor enforces timeouts; this is in case it hangs
 _MOST_SERVERS = 4  # that one run may start, after which it runs cold

@@ -12,9 +12,9 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from runners.common.settings import Settings
-from service.api.credentials import COOKIE, Credentials
-from service.api.errors import error_response
+from torchbisect.runners.common.settings import Settings
+from torchbisect.service.api.credentials import COOKIE, Credentials
+from torchbisect.service.api.errors import error_response
 
 _READS = ("GET", "HEAD", "OPTIONS")
 _NEVER_PRIVATE = ("/healthz", "/openapi.json", "/docs", "/static/")

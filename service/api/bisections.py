@@ -9,14 +9,14 @@ from fastapi.responses import PlainTextResponse
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import Field
 
-from service.api.common import Limit, Offset, Page, Text, TheServices
-from service.api.errors import documented
-from service.api.events import LastEventId, follow
-from service.api.run_options import SearchBody, Status, request_of, run_options_of
-from service.bisect.answer import Bisection
-from service.jobs.errors import ConflictError, NotFoundError
-from service.jobs.services import Services
-from service.reports.markdown import render_markdown
+from torchbisect.engine.answers.markdown import render_markdown
+from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.service.api.common import Limit, Offset, Page, Text, TheServices
+from torchbisect.service.api.errors import documented
+from torchbisect.service.api.events import LastEventId, follow
+from torchbisect.service.api.run_options import SearchBody, Status, request_of, run_options_of
+from torchbisect.service.jobs.errors import ConflictError, NotFoundError
+from torchbisect.service.jobs.services import Services
 
 router = APIRouter(prefix="/bisections", tags=["bisections"], responses=documented(404))
 

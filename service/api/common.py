@@ -6,7 +6,7 @@ from fastapi import Depends, Query, Request
 from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict, Field
 
-from service.jobs.services import Services
+from torchbisect.service.jobs.services import Services
 
 Item = TypeVar("Item")
 NO_NUL = r"^[^\x00]*$"  # PostgreSQL cannot store NUL in text

@@ -10,9 +10,9 @@ from fastapi.responses import JSONResponse
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException
 
-from runners.common.errors import BadInputError, TorchbisectError
-from runners.failures.noise import printable
-from service.jobs.errors import ConflictError, NotFoundError, QueueFullError
+from torchbisect.runners.common.errors import BadInputError, TorchbisectError
+from torchbisect.runners.failures.noise import printable
+from torchbisect.service.jobs.errors import ConflictError, NotFoundError, QueueFullError
 
 _log = logging.getLogger("torchbisect")
 _STATUS = {NotFoundError: 404, ConflictError: 409, QueueFullError: 429}

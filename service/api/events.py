@@ -9,9 +9,9 @@ from fastapi import Header
 from fastapi.concurrency import run_in_threadpool
 from fastapi.sse import ServerSentEvent
 
-from service.jobs.services import Services
-from service.store.jobs import ACTIVE
-from service.store.sql import with_zone
+from torchbisect.engine.store.jobs import ACTIVE
+from torchbisect.engine.store.sql import with_zone
+from torchbisect.service.jobs.services import Services
 
 _POLL_SECONDS = 0.3
 _BATCH_SIZE = 500

@@ -9,22 +9,22 @@ from fastapi import APIRouter, Depends
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BaseModel, Field, ValidationError
 
-from runners.common.errors import BadInputError, blaming, explain_invalid
-from runners.intake.draft import draft_repro
-from runners.intake.good_and_bad import Ends
-from runners.intake.headers import Provenance
-from service.api.common import Limit, Offset, Page, Text, TheServices
-from service.api.errors import documented
-from service.api.events import LastEventId, follow
-from service.api.repros import Code, NewRepro, store_repro
-from service.api.run_options import SearchBody, Status, request_of, run_options_of
-from service.jobs.services import Services
-from service.jobs.spec import FollowUpKind
-from service.shrink.run import Shrunk
-from service.store.sql import with_zone
-from service.store.tables import JobRow
-from service.triage.run import Triage
-from service.workaround.answer import Workarounds
+from torchbisect.engine.commands.triage import Triage
+from torchbisect.engine.inputs.reports.draft import draft_repro
+from torchbisect.engine.inputs.reports.good_and_bad import Ends
+from torchbisect.engine.inputs.reports.headers import Provenance
+from torchbisect.engine.shrink.run import Shrunk
+from torchbisect.engine.store.sql import with_zone
+from torchbisect.engine.store.tables import JobRow
+from torchbisect.engine.workaround.answer import Workarounds
+from torchbisect.runners.common.errors import BadInputError, blaming, explain_invalid
+from torchbisect.service.api.common import Limit, Offset, Page, Text, TheServices
+from torchbisect.service.api.errors import documented
+from torchbisect.service.api.events import LastEventId, follow
+from torchbisect.service.api.repros import Code, NewRepro, store_repro
+from torchbisect.service.api.run_options import SearchBody, Status, request_of, run_options_of
+from torchbisect.service.jobs.services import Services
+from torchbisect.service.jobs.spec import FollowUpKind
 
 Answer = TypeVar("Answer")
 ANSWERS: dict[FollowUpKind, Any] = {"shrink": Shrunk, "workaround": Workarounds, "triage": Triage}

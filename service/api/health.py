@@ -14,14 +14,14 @@ from prometheus_client.registry import Collector
 from pydantic import BaseModel
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from runners.results.result import Outcome
-from service.api.common import TheServices
-from service.api.run_options import Status
-from service.jobs.overdue import overdue_jobs
-from service.jobs.services import Services
-from service.jobs.spec import Device, JobKind
-from service.store.sql import with_zone
-from service.store.workers import live_workers
+from torchbisect.engine.store.sql import with_zone
+from torchbisect.engine.store.workers import live_workers
+from torchbisect.runners.results.result import Outcome
+from torchbisect.service.api.common import TheServices
+from torchbisect.service.api.run_options import Status
+from torchbisect.service.jobs.overdue import overdue_jobs
+from torchbisect.service.jobs.services import Services
+from torchbisect.service.jobs.spec import Device, JobKind
 
 router = APIRouter(tags=["operation"])
 _METHODS = ("GET", "POST", "PUT", "DELETE")

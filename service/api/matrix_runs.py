@@ -9,15 +9,15 @@ from fastapi import APIRouter, Depends
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BaseModel, Field
 
-from service.api.common import Limit, Offset, Page, Text, TheServices
-from service.api.errors import documented
-from service.api.events import LastEventId, follow
-from service.api.run_options import RunBody, Status, run_options_of
-from service.jobs.matrix_runs import compared_grid_of
-from service.jobs.services import Services
-from service.matrix.json_shapes import CellJson, ChangeJson, DifferenceJson, WarningJson
-from service.store.sql import with_zone
-from service.store.tables import JobRow
+from torchbisect.engine.matrix.json_shapes import CellJson, ChangeJson, DifferenceJson, WarningJson
+from torchbisect.engine.store.sql import with_zone
+from torchbisect.engine.store.tables import JobRow
+from torchbisect.service.api.common import Limit, Offset, Page, Text, TheServices
+from torchbisect.service.api.errors import documented
+from torchbisect.service.api.events import LastEventId, follow
+from torchbisect.service.api.run_options import RunBody, Status, run_options_of
+from torchbisect.service.jobs.matrix_runs import compared_grid_of
+from torchbisect.service.jobs.services import Services
 
 router = APIRouter(prefix="/matrix-runs", tags=["matrix runs"], responses=documented(404))
 

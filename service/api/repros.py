@@ -5,14 +5,14 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Response
 from pydantic import BaseModel, Field
 
-from runners.common.errors import blaming
-from runners.repro.repro import repro_from_files
-from service.api.common import NO_NUL, Body, Limit, Offset, Page, Text, TheServices
-from service.api.errors import documented
-from service.api.uploads import LONGEST_SOURCE, MOST_FILES, ReproName
-from service.jobs.services import Services
-from service.matrix.json_shapes import ResultJson, result_json
-from service.store.repros import Revision
+from torchbisect.engine.matrix.json_shapes import ResultJson, result_json
+from torchbisect.engine.store.repros import Revision
+from torchbisect.runners.common.errors import blaming
+from torchbisect.runners.repro.repro import repro_from_files
+from torchbisect.service.api.common import NO_NUL, Body, Limit, Offset, Page, Text, TheServices
+from torchbisect.service.api.errors import documented
+from torchbisect.service.api.uploads import LONGEST_SOURCE, MOST_FILES, ReproName
+from torchbisect.service.jobs.services import Services
 
 router = APIRouter(prefix="/repros", tags=["repros"], responses=documented(404))
 Name = Annotated[str, Path(max_length=2000, pattern=NO_NUL)]

@@ -8,17 +8,17 @@ from fastapi import APIRouter, HTTPException, Query
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 
-from runners.builds.build import Kind
-from runners.results.result import Outcome, Result
-from service.api import uploads
-from service.api.common import Limit, Offset, Page, Text, TheServices
-from service.api.errors import documented
-from service.jobs.errors import NotFoundError
-from service.jobs.services import Services
-from service.jobs.spec import Device
-from service.matrix.grid_pages import GridQuery, grid_page
-from service.matrix.json_shapes import CellJson, ChangeJson, ResultJson, result_json
-from service.store.builds import ids_of
+from torchbisect.engine.matrix.grid_pages import GridQuery, grid_page
+from torchbisect.engine.matrix.json_shapes import CellJson, ChangeJson, ResultJson, result_json
+from torchbisect.engine.store.builds import ids_of
+from torchbisect.runners.builds.build import Kind
+from torchbisect.runners.results.result import Outcome, Result
+from torchbisect.service.api import uploads
+from torchbisect.service.api.common import Limit, Offset, Page, Text, TheServices
+from torchbisect.service.api.errors import documented
+from torchbisect.service.jobs.errors import NotFoundError
+from torchbisect.service.jobs.services import Services
+from torchbisect.service.jobs.spec import Device
 
 router = APIRouter(tags=["results"])
 Channel = Literal["release", "candidate", "nightly"]

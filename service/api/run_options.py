@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BaseModel, Field, create_model
 
-from runners.common.option_declarations import Declared, declared
-from runners.options import RunOptions
-from service.api.common import Body, Text
-from service.bisect.request import Request, make_request
+from torchbisect.engine.bisect.request import Request, make_request
+from torchbisect.runners.common.option_declarations import Declared, declared
+from torchbisect.runners.options import RunOptions
+from torchbisect.service.api.common import Body, Text
 
 Status = Literal["queued", "running", "done", "failed", "cancelled"]
 _MOST_ITEMS = 20

@@ -3,12 +3,12 @@
 import os
 import secrets
 
-from runners.common.errors import BadInputError
-from runners.common.home import private_home
-from runners.common.json_files import write_whole
-from runners.common.locks import Locks
-from runners.common.progress import Progress
-from runners.common.settings import Settings
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.home import private_home
+from torchbisect.runners.common.json_files import write_whole
+from torchbisect.runners.common.locks import Locks
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import Settings
 
 
 def load_token(settings: Settings) -> str:

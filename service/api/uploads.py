@@ -9,12 +9,12 @@ from typing import Annotated, Any
 from packaging.version import Version
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
 
-from runners.common.errors import BadInputError, blaming
-from runners.repro.repro import Repro, repro_from_files
-from runners.results.result import Result
-from service.checks.quantities import MEASURED
-from service.matrix.json_shapes import result_json
-from service.store.store import Store
+from torchbisect.engine.checks.quantities import MEASURED
+from torchbisect.engine.matrix.json_shapes import result_json
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.common.errors import BadInputError, blaming
+from torchbisect.runners.repro.repro import Repro, repro_from_files
+from torchbisect.runners.results.result import Result
 
 MOST_RESULTS = 200
 MOST_FILES = 200

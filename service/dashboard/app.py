@@ -5,13 +5,21 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 
-from runners.common.errors import TorchbisectError
-from service.api.credentials import Credentials
-from service.api.errors import explain
-from service.dashboard.pages import error_page
-from service.dashboard.rendering import FOLDER
-from service.dashboard.routes import follow_ups, forms, grid, jobs, repros, results, sign_in
-from service.jobs.services import Services
+from torchbisect.runners.common.errors import TorchbisectError
+from torchbisect.service.api.credentials import Credentials
+from torchbisect.service.api.errors import explain
+from torchbisect.service.dashboard.pages import error_page
+from torchbisect.service.dashboard.rendering import FOLDER
+from torchbisect.service.dashboard.routes import (
+    follow_ups,
+    forms,
+    grid,
+    jobs,
+    repros,
+    results,
+    sign_in,
+)
+from torchbisect.service.jobs.services import Services
 
 
 def make_dashboard(services: Services, credentials: Credentials) -> FastAPI:

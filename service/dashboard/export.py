@@ -8,14 +8,14 @@ from functools import cache
 
 from markupsafe import Markup
 
-from service.bisect.command import run_line
-from service.dashboard.rendering import FOLDER, render
-from service.dashboard.views.answers import Answers
-from service.dashboard.views.grid_tables import GridTables
-from service.matrix.cells import Cell, with_flakiness
-from service.matrix.grid import Grid
-from service.store.rows import build_id
-from service.store.store import Store
+from torchbisect.engine.bisect.command import run_line
+from torchbisect.engine.matrix.cells import Cell, with_flakiness
+from torchbisect.engine.matrix.grid import Grid
+from torchbisect.engine.store.rows import build_id
+from torchbisect.engine.store.store import Store
+from torchbisect.service.dashboard.rendering import FOLDER, render
+from torchbisect.service.dashboard.views.answers import Answers
+from torchbisect.service.dashboard.views.grid_tables import GridTables
 
 STYLES = ("base.css", "grid.css", "details.css")
 

@@ -9,9 +9,9 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 from starlette.datastructures import UploadFile
 
-from runners.common.text import decode_script
-from service.api.common import TheServices
-from service.dashboard.rendering import render
+from torchbisect.runners.common.text import decode_script
+from torchbisect.service.api.common import TheServices
+from torchbisect.service.dashboard.rendering import render
 
 _MOST_FIELDS = 50
 

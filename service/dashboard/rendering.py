@@ -12,17 +12,17 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from runners.builds.nightlies import date_of
-from runners.common.text import is_web_link
-from runners.common.words import counted
-from runners.execution.overlays import BACKEND_VARIABLE
-from runners.failures.noise import printable
-from runners.results.measurements import MEASURE_VARIABLE
-from runners.results.result import Conditions, Outcome
-from service.bisect import wording
-from service.dashboard.views.plots import bisection_plot, grid_plots
-from service.reports import differences, summary
-from service.store.sql import with_zone
+from torchbisect.engine.answers import differences, summary
+from torchbisect.engine.bisect import wording
+from torchbisect.engine.store.sql import with_zone
+from torchbisect.runners.builds.nightlies import date_of
+from torchbisect.runners.common.text import is_web_link
+from torchbisect.runners.common.words import counted
+from torchbisect.runners.execution.overlays import BACKEND_VARIABLE
+from torchbisect.runners.failures.noise import printable
+from torchbisect.runners.results.measurements import MEASURE_VARIABLE
+from torchbisect.runners.results.result import Conditions, Outcome
+from torchbisect.service.dashboard.views.plots import bisection_plot, grid_plots
 
 FOLDER = Path(__file__).parent
 SYMBOLS = dict(zip(Outcome, "✓✕‼◷\N{EN DASH}?", strict=True))

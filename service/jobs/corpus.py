@@ -4,16 +4,16 @@ import difflib
 import logging
 from collections.abc import Sequence
 
-from runners.common.errors import BadInputError
-from runners.common.package_data import shipped_folder
-from runners.common.settings import Settings
-from runners.repro.corpus import read_folder
-from runners.repro.repro import Repro
-from service.jobs.errors import ConflictError, NotFoundError
-from service.jobs.policy import require_acceptable
-from service.jobs.projects import configured_project
-from service.store.repros import ReproRecord
-from service.store.store import Store
+from torchbisect.engine.store.repros import ReproRecord
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.package_data import shipped_folder
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.repro.corpus import read_folder
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.service.jobs.errors import ConflictError, NotFoundError
+from torchbisect.service.jobs.policy import require_acceptable
+from torchbisect.service.jobs.projects import configured_project
 
 _log = logging.getLogger("torchbisect")
 Folder = dict[str, Repro | BadInputError]

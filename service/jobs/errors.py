@@ -1,6 +1,6 @@
 """Why the service turns down a request that is well formed."""
 
-from runners.common.errors import BadInputError
+from torchbisect.runners.common.errors import BadInputError
 
 
 class NotFoundError(BadInputError):

@@ -7,17 +7,17 @@ from uuid import UUID
 
 from packaging.version import Version
 
-from runners.builds.versions import stands_for
-from runners.repro.header import Header
-from service.jobs.spec import JobSpec
-from service.matrix.cells import make_cell
-from service.matrix.grid import Grid, Row
-from service.matrix.measuring import with_stored_differences
-from service.matrix.run import to_confirm
-from service.matrix.suites import by_test
-from service.store.jobs import JobRecords, result_ids_of
-from service.store.store import Store
-from service.store.tables import JobRow
+from torchbisect.engine.matrix.cells import make_cell
+from torchbisect.engine.matrix.grid import Grid, Row
+from torchbisect.engine.matrix.measuring import with_stored_differences
+from torchbisect.engine.matrix.run import to_confirm
+from torchbisect.engine.matrix.suites import by_test
+from torchbisect.engine.store.jobs import JobRecords, result_ids_of
+from torchbisect.engine.store.store import Store
+from torchbisect.engine.store.tables import JobRow
+from torchbisect.runners.builds.versions import stands_for
+from torchbisect.runners.repro.header import Header
+from torchbisect.service.jobs.spec import JobSpec
 
 
 def grid_of(store: Store, job_id: UUID) -> Grid:

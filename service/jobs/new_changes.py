@@ -6,21 +6,21 @@ from uuid import UUID
 
 from packaging.version import Version
 
-from runners.builds.build import Kind
-from runners.common.hashing import content_hash
-from runners.repro.repro import Repro
-from service.bisect.answer import Bisection
-from service.bisect.request import Request
-from service.checks.changes import Change, find_changes
-from service.checks.exit_status import EXIT
-from service.jobs.matrix_runs import compared_grid_of
-from service.jobs.services import Services
-from service.jobs.spec import JobRepro, JobSpec
-from service.matrix.grid import Difference, is_on_the_grid
-from service.search.verdict import Verdict
-from service.store.builds import ids_of
-from service.store.jobs import ACTIVE
-from service.store.tables import JobRow
+from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.engine.bisect.request import Request
+from torchbisect.engine.checks.changes import Change, find_changes
+from torchbisect.engine.checks.exit_status import EXIT
+from torchbisect.engine.matrix.grid import Difference, is_on_the_grid
+from torchbisect.engine.search.verdict import Verdict
+from torchbisect.engine.store.builds import ids_of
+from torchbisect.engine.store.jobs import ACTIVE
+from torchbisect.engine.store.tables import JobRow
+from torchbisect.runners.builds.build import Kind
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.service.jobs.matrix_runs import compared_grid_of
+from torchbisect.service.jobs.services import Services
+from torchbisect.service.jobs.spec import JobRepro, JobSpec
 
 _RECENT_JOBS = 50
 _MOST_BUILDS_BACK = 150  # to look through for the last build on which a repro ran

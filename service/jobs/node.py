@@ -15,19 +15,24 @@ from croniter import croniter
 from dbos import DBOS, DBOSPortableJSONSerializer
 from dbos import error as dbos_error
 
-from runners.common import machine
-from runners.common.errors import BadInputError, TorchbisectError
-from runners.common.locks import Locks
-from runners.common.progress import Progress
-from runners.common.settings import Settings
-from runners.pipeline.cache import open_cache
-from service.jobs.services import Services
-from service.jobs.spec import APPLICATION, APPLICATION_VERSION, Device, service_queue
-from service.jobs.worker import Worker
-from service.jobs.workflows import POLL_SECONDS, Scheduled, register_coordinator, register_tasks
-from service.store import workers
-from service.store.database import database_url, limit_page_cache
-from service.store.store import Store
+from torchbisect.engine.store import workers
+from torchbisect.engine.store.database import database_url, limit_page_cache
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.common import machine
+from torchbisect.runners.common.errors import BadInputError, TorchbisectError
+from torchbisect.runners.common.locks import Locks
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.pipeline.cache import open_cache
+from torchbisect.service.jobs.services import Services
+from torchbisect.service.jobs.spec import APPLICATION, APPLICATION_VERSION, Device, service_queue
+from torchbisect.service.jobs.worker import Worker
+from torchbisect.service.jobs.workflows import (
+    POLL_SECONDS,
+    Scheduled,
+    register_coordinator,
+    register_tasks,
+)
 
 _log = logging.getLogger("torchbisect")
 _BEATS_IN_TIMEOUT = 6

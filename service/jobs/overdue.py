@@ -6,13 +6,13 @@ from datetime import UTC, datetime, timedelta
 
 from croniter import croniter
 
-from runners.results.result import Outcome
-from service.jobs.errors import QueueFullError
-from service.jobs.matrix_runs import grid_of
-from service.jobs.services import Services
-from service.store.jobs import ACTIVE
-from service.store.sql import with_zone
-from service.store.tables import JobRow
+from torchbisect.engine.store.jobs import ACTIVE
+from torchbisect.engine.store.sql import with_zone
+from torchbisect.engine.store.tables import JobRow
+from torchbisect.runners.results.result import Outcome
+from torchbisect.service.jobs.errors import QueueFullError
+from torchbisect.service.jobs.matrix_runs import grid_of
+from torchbisect.service.jobs.services import Services
 
 MOST_ATTEMPTS = 8
 _LONGEST_PAUSE = timedelta(days=2)

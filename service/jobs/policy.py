@@ -1,10 +1,10 @@
 """Limits on the repros that API clients may submit, beyond those on any stranger's code."""
 
-from runners.common.errors import BadInputError
-from runners.common.settings import Settings
-from runners.options import LONGEST_REMOTE_SECONDS
-from runners.repro.repro import Repro
-from runners.repro.strangers import require_allowed_sources
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.options import LONGEST_REMOTE_SECONDS
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.repro.strangers import require_allowed_sources
 
 MOST_DEPENDENCIES = 100
 

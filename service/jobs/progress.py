@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from uuid import UUID
 
-from runners.common.progress import Progress
-from runners.failures.noise import printable
-from runners.results.result import Result
-from service.store.jobs import JobRecords
+from torchbisect.engine.store.jobs import JobRecords
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.failures.noise import printable
+from torchbisect.runners.results.result import Result
 
 _SECONDS_BETWEEN_DETAILS = 3
 

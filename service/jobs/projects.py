@@ -1,15 +1,15 @@
 """Load the current files of a project that the operator has configured."""
 
-from runners.common.errors import BadInputError
-from runners.common.logins import logins_in, without_logins
-from runners.common.progress import Progress
-from runners.common.settings import Settings
-from runners.pipeline.cache import open_cache
-from runners.projects.reading import load_project, split_extras
-from runners.repro.repro import Repro
-from service.history.clones import Clones
-from service.history.commit import HistoryError
-from service.history.sources import Repository
+from torchbisect.engine.history.clones import Clones
+from torchbisect.engine.history.commit import HistoryError
+from torchbisect.engine.history.sources import Repository
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.logins import logins_in, without_logins
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.pipeline.cache import open_cache
+from torchbisect.runners.projects.reading import load_project, split_extras
+from torchbisect.runners.repro.repro import Repro
 
 
 def configured_project(settings: Settings, name: str) -> Repro:

@@ -6,21 +6,21 @@ from uuid import UUID, uuid4
 from dbos import DBOSClient, DBOSPortableJSONSerializer
 from sqlalchemy import Connection
 
-from runners.common.settings import Settings
-from runners.repro.repro import Repro
-from service.bisect.run import new_bisection
-from service.jobs.errors import ConflictError, NotFoundError, QueueFullError
-from service.jobs.spec import (
+from torchbisect.engine.bisect.run import new_bisection
+from torchbisect.engine.store.jobs import ACTIVE, JobRecords
+from torchbisect.engine.store.store import Store
+from torchbisect.engine.store.tables import JobRow
+from torchbisect.engine.store.workers import live_workers
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.service.jobs.errors import ConflictError, NotFoundError, QueueFullError
+from torchbisect.service.jobs.spec import (
     APPLICATION,
     APPLICATION_VERSION,
     JobKind,
     JobSpec,
     service_queue,
 )
-from service.store.jobs import ACTIVE, JobRecords
-from service.store.store import Store
-from service.store.tables import JobRow
-from service.store.workers import live_workers
 
 
 class JobQueue:

@@ -4,12 +4,12 @@ import threading
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from runners.common.settings import Settings
-from service.jobs.corpus import ServiceCorpus
-from service.jobs.queue import JobQueue
-from service.jobs.submit import JobSubmitter
-from service.store.jobs import JobRecords
-from service.store.store import Store
+from torchbisect.engine.store.jobs import JobRecords
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.common.settings import Settings
+from torchbisect.service.jobs.corpus import ServiceCorpus
+from torchbisect.service.jobs.queue import JobQueue
+from torchbisect.service.jobs.submit import JobSubmitter
 
 
 @dataclass

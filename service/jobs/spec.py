@@ -5,9 +5,9 @@ from uuid import UUID
 
 from pydantic import BaseModel
 
-from runners.common.hashing import content_hash
-from runners.options import RunOptions
-from service.bisect.request import Request
+from torchbisect.engine.bisect.request import Request
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.options import RunOptions
 
 Device = Literal["cpu", "cuda"]  # also the names of the workers' queues
 FollowUpKind = Literal["shrink", "workaround", "triage"]

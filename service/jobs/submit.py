@@ -6,37 +6,37 @@ from dataclasses import replace
 from typing import Any
 from uuid import UUID
 
-from runners.builds.versions import select_version, select_versions
-from runners.common.errors import BadInputError, UnreachableError, blaming
-from runners.common.hashing import content_hash
-from runners.common.option_declarations import given
-from runners.common.progress import Progress
-from runners.common.settings import Settings
-from runners.intake.good_and_bad import Ends
-from runners.options import RunOptions
-from runners.pipeline.indexes import Indexes
-from runners.projects.scripts import as_scripts
-from runners.repro.repro import Repro
-from runners.repro.strangers import require_index_names
-from runners.snapshots.reading import read_snapshot
-from service.bisect.answer import Bisection
-from service.bisect.pair import require_both_ends
-from service.bisect.request import Request
-from service.bisect.run import catalog_for
-from service.jobs.corpus import ServiceCorpus
-from service.jobs.errors import ConflictError, NotFoundError
-from service.jobs.queue import JobQueue
-from service.jobs.spec import (
+from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.engine.bisect.pair import require_both_ends
+from torchbisect.engine.bisect.request import Request
+from torchbisect.engine.bisect.run import catalog_for
+from torchbisect.engine.commands.triage import guess_from, request_for_ends, with_any_check
+from torchbisect.engine.inputs.environments.reading import read_snapshot
+from torchbisect.engine.inputs.reports.good_and_bad import Ends
+from torchbisect.engine.matrix.run import require_few_cells
+from torchbisect.engine.store.jobs import JobRecords
+from torchbisect.engine.store.store import Store
+from torchbisect.engine.store.tables import JobRow
+from torchbisect.runners.builds.versions import select_version, select_versions
+from torchbisect.runners.common.errors import BadInputError, UnreachableError, blaming
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.option_declarations import given
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.indexes import Indexes
+from torchbisect.runners.projects.scripts import as_scripts
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.repro.strangers import require_index_names
+from torchbisect.service.jobs.corpus import ServiceCorpus
+from torchbisect.service.jobs.errors import ConflictError, NotFoundError
+from torchbisect.service.jobs.queue import JobQueue
+from torchbisect.service.jobs.spec import (
     Device,
     FollowUpKind,
     JobRepro,
     JobSpec,
 )
-from service.matrix.run import require_few_cells
-from service.store.jobs import JobRecords
-from service.store.store import Store
-from service.store.tables import JobRow
-from service.triage.run import guess_from, request_for_ends, with_any_check
 
 MOST_BUILDS = 100
 MOST_COMBINATIONS = 32

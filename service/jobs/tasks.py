@@ -9,32 +9,32 @@ from uuid import UUID
 from packaging.version import Version
 from pydantic import BaseModel
 
-from runners.builds.versions import select_versions
-from runners.common.errors import TorchbisectError
-from runners.common.hashing import content_hash
-from runners.common.parallel import in_parallel
-from runners.common.progress import Progress
-from runners.common.settings import Settings
-from runners.failures.noise import printable
-from runners.pipeline.pipeline import Pipeline, open_pipeline
-from runners.pipeline.requirements import FixedInputs
-from runners.repro.repro import Repro
-from runners.results.result import Outcome
-from service.bisect.answer import Bisection
-from service.bisect.run import run_bisection, stored_or_new_bisection
-from service.jobs.matrix_runs import baseline_of, grid_of
-from service.jobs.overdue import MOST_ATTEMPTS
-from service.jobs.spec import JobSpec
-from service.matrix.fill import fill_cell
-from service.matrix.grid import Row
-from service.matrix.measuring import measure_differences
-from service.packages.run import bisect_environments
-from service.shrink.run import run_shrink
-from service.store.jobs import JobRecords
-from service.store.store import Store
-from service.store.tables import JobCellRow, JobRow
-from service.triage.run import run_triage
-from service.workaround.run import run_workaround
+from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.engine.bisect.run import run_bisection, stored_or_new_bisection
+from torchbisect.engine.commands.triage import run_triage
+from torchbisect.engine.matrix.fill import fill_cell
+from torchbisect.engine.matrix.grid import Row
+from torchbisect.engine.matrix.measuring import measure_differences
+from torchbisect.engine.packages.run import bisect_environments
+from torchbisect.engine.shrink.run import run_shrink
+from torchbisect.engine.store.jobs import JobRecords
+from torchbisect.engine.store.store import Store
+from torchbisect.engine.store.tables import JobCellRow, JobRow
+from torchbisect.engine.workaround.run import run_workaround
+from torchbisect.runners.builds.versions import select_versions
+from torchbisect.runners.common.errors import TorchbisectError
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.parallel import in_parallel
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.failures.noise import printable
+from torchbisect.runners.pipeline.pipeline import Pipeline, open_pipeline
+from torchbisect.runners.pipeline.requirements import FixedInputs
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.results.result import Outcome
+from torchbisect.service.jobs.matrix_runs import baseline_of, grid_of
+from torchbisect.service.jobs.overdue import MOST_ATTEMPTS
+from torchbisect.service.jobs.spec import JobSpec
 
 
 class JobTasks:

@@ -4,7 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from dbos import DBOS
 
-from service.jobs.services import Services
+from torchbisect.service.jobs.services import Services
 
 _WORKFLOWS_KEPT = timedelta(days=7)
 _BATCH_SIZE = 1000

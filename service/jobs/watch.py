@@ -4,14 +4,14 @@ import logging
 
 from packaging.version import Version
 
-from runners.builds.build import Kind
-from runners.common.errors import TorchbisectError
-from runners.common.progress import Progress
-from runners.options import RunOptions
-from runners.pipeline.indexes import Indexes
-from service.jobs.overdue import retry_overdue_jobs
-from service.jobs.services import Services
-from service.jobs.submit import MOST_BUILDS
+from torchbisect.runners.builds.build import Kind
+from torchbisect.runners.common.errors import TorchbisectError
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.indexes import Indexes
+from torchbisect.service.jobs.overdue import retry_overdue_jobs
+from torchbisect.service.jobs.services import Services
+from torchbisect.service.jobs.submit import MOST_BUILDS
 
 _log = logging.getLogger("torchbisect")
 

@@ -4,12 +4,12 @@ from uuid import UUID
 
 import requests
 
-from runners.common.errors import UnreachableError
-from runners.failures.noise import printable
-from service.bisect.answer import Bisection
-from service.jobs.services import Services
-from service.reports import summary
-from service.reports.markdown import render_markdown
+from torchbisect.engine.answers import summary
+from torchbisect.engine.answers.markdown import render_markdown
+from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.runners.common.errors import UnreachableError
+from torchbisect.runners.failures.noise import printable
+from torchbisect.service.jobs.services import Services
 
 _TIMEOUT_SECONDS = 20
 _LONGEST_LINE = 300

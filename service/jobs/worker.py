@@ -10,15 +10,15 @@ from uuid import UUID
 
 from dbos import DBOS
 
-from runners.common.errors import CancelledError, TorchbisectError, explaining_os_errors
-from runners.common.progress import Progress
-from runners.common.settings import Settings
-from runners.failures.noise import printable
-from service.jobs.progress import JobProgress
-from service.jobs.tasks import JobTasks
-from service.store.database import DatabaseError
-from service.store.jobs import JobRecords
-from service.store.store import Store
+from torchbisect.engine.store.database import DatabaseError
+from torchbisect.engine.store.jobs import JobRecords
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.common.errors import CancelledError, TorchbisectError, explaining_os_errors
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.failures.noise import printable
+from torchbisect.service.jobs.progress import JobProgress
+from torchbisect.service.jobs.tasks import JobTasks
 
 _log = logging.getLogger("torchbisect")
 _POLL_SECONDS = 0.5

@@ -12,15 +12,15 @@ from uuid import UUID
 from dbos import DBOS
 from dbos import error as dbos_error
 
-from runners.failures.noise import printable
-from service.jobs import watch, webhook
-from service.jobs.matrix_runs import unconfirmed
-from service.jobs.new_changes import bisect_new_builds
-from service.jobs.overdue import missing_cells
-from service.jobs.services import Services
-from service.jobs.spec import APPLICATION_VERSION
-from service.jobs.upkeep import clean_up
-from service.jobs.worker import Worker
+from torchbisect.runners.failures.noise import printable
+from torchbisect.service.jobs import watch, webhook
+from torchbisect.service.jobs.matrix_runs import unconfirmed
+from torchbisect.service.jobs.new_changes import bisect_new_builds
+from torchbisect.service.jobs.overdue import missing_cells
+from torchbisect.service.jobs.services import Services
+from torchbisect.service.jobs.spec import APPLICATION_VERSION
+from torchbisect.service.jobs.upkeep import clean_up
+from torchbisect.service.jobs.worker import Worker
 
 POLL_SECONDS = 0.3
 _MOST_TRIES = 5  # for a task that stops although its job is still active

@@ -7,7 +7,7 @@ from fastapi import FastAPI
 from fastapi.responses import HTMLResponse
 from fastapi.staticfiles import StaticFiles
 
-from service.dashboard.rendering import render
+from torchbisect.service.dashboard.rendering import render
 
 
 def add_api_docs(app: FastAPI) -> None:

@@ -6,15 +6,15 @@ from fastapi import FastAPI
 from prometheus_client import CollectorRegistry
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from service.api import bisections, follow_ups, health, matrix_runs, repros, results
-from service.api.access import AccessMiddleware, Hosts, is_page
-from service.api.common import TOKEN
-from service.api.credentials import Credentials
-from service.api.errors import Error, documented, handle_errors
-from service.dashboard.app import make_dashboard
-from service.dashboard.pages import error_page
-from service.jobs.services import Services
-from service.server.api_docs import add_api_docs
+from torchbisect.service.api import bisections, follow_ups, health, matrix_runs, repros, results
+from torchbisect.service.api.access import AccessMiddleware, Hosts, is_page
+from torchbisect.service.api.common import TOKEN
+from torchbisect.service.api.credentials import Credentials
+from torchbisect.service.api.errors import Error, documented, handle_errors
+from torchbisect.service.dashboard.app import make_dashboard
+from torchbisect.service.dashboard.pages import error_page
+from torchbisect.service.jobs.services import Services
+from torchbisect.service.server.api_docs import add_api_docs
 
 _DESCRIPTION = """Which versions of torch break a script, what broke it, and what to pin.
 

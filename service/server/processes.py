@@ -9,15 +9,15 @@ from contextlib import contextmanager, suppress
 
 import uvicorn
 
-from runners.common.errors import BadInputError
-from runners.common.settings import Settings
-from service.api.access import Hosts
-from service.api.credentials import Credentials
-from service.api.tokens import load_token
-from service.jobs.node import choose_queues, leave, running_node
-from service.jobs.services import Services, make_services
-from service.server.app import make_app
-from service.store.store import Store
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.settings import Settings
+from torchbisect.service.api.access import Hosts
+from torchbisect.service.api.credentials import Credentials
+from torchbisect.service.api.tokens import load_token
+from torchbisect.service.jobs.node import choose_queues, leave, running_node
+from torchbisect.service.jobs.services import Services, make_services
+from torchbisect.service.server.app import make_app
 
 _log = logging.getLogger("torchbisect")
 

@@ -11,9 +11,9 @@ import sys
 import tempfile
 from pathlib import Path
 
-from runners.common import machine
-from runners.common.errors import TorchbisectError
 from torchbisect import bisect, matrix
+from torchbisect.runners.common import machine
+from torchbisect.runners.common.errors import TorchbisectError
 
 START = """\
 import os

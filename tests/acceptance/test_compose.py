@@ -7,11 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from runners.docker import engine
 from tests.support.commands import wait_until
 from tests.support.docker import FULL_IMAGE
 from tests.support.service import TOKEN, Service
 from tests.support.wheels import torch_wheel
+from torchbisect.runners.docker import engine
 
 pytestmark = [pytest.mark.acceptance, pytest.mark.docker]
 

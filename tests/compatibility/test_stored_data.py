@@ -2,19 +2,19 @@ from collections import Counter
 
 import pytest
 
-from runners.builds.build import Build, File
-from runners.builds.target import Target
-from runners.common.hashing import content_hash
-from runners.common.settings import load_settings
-from runners.docker.dockerfile import read_dockerfile
-from runners.environments.environment import Environment, Pin
-from runners.repro.repro import repro_from_files
-from runners.results.result import Conditions
-from service.store.rows import build_id
-from service.store.store import Store
 from tests.compatibility.record import PAUSED, SCALE, publish
 from tests.compatibility.snapshots import RELEASED, lost, recorded, restore_home
 from tests.support.commands import cli, cli_json
+from torchbisect.engine.store.rows import build_id
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.builds.build import Build, File
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.docker.dockerfile import read_dockerfile
+from torchbisect.runners.environments.environment import Environment, Pin
+from torchbisect.runners.repro.repro import repro_from_files
+from torchbisect.runners.results.result import Conditions
 
 
 @pytest.mark.parametrize("name", ["0001", "0004", RELEASED])

@@ -7,25 +7,25 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from runners.builds.version_text import parse_versions
-from runners.common.errors import BadInputError
-from runners.common.text import parse
-from runners.failures.failure import Failure
-from runners.failures.same_bug import same_bug
-from runners.failures.signature import signature
-from runners.failures.tracebacks import parse_stack, parse_traceback
-from runners.intake.draft import draft_repro
-from runners.repro.header import parse_header
-from runners.repro.repro import repro_from_files
-from runners.snapshots.reading import read_snapshot
-from service.bisect.build_range import RungSkippedError
-from service.bisect.lines.hunks import NEW, OLD, SourceFile, diff
-from service.bisect.lines.hybrid import Hybrids
-from service.checks.output.comparison import Output, compare
-from service.history.commit import Commit
-from service.history.release_notes import entries_naming
-from tests.runners.snapshots.test_reading import FORMS
+from tests.engine.inputs.environments.test_reading import FORMS
 from tests.support import reports
+from torchbisect.engine.bisect.build_range import RungSkippedError
+from torchbisect.engine.bisect.lines.hunks import NEW, OLD, SourceFile, diff
+from torchbisect.engine.bisect.lines.hybrid import Hybrids
+from torchbisect.engine.checks.output.comparison import Output, compare
+from torchbisect.engine.history.commit import Commit
+from torchbisect.engine.history.release_notes import entries_naming
+from torchbisect.engine.inputs.environments.reading import read_snapshot
+from torchbisect.engine.inputs.reports.draft import draft_repro
+from torchbisect.runners.builds.version_text import parse_versions
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.text import parse
+from torchbisect.runners.failures.failure import Failure
+from torchbisect.runners.failures.same_bug import same_bug
+from torchbisect.runners.failures.signature import signature
+from torchbisect.runners.failures.tracebacks import parse_stack, parse_traceback
+from torchbisect.runners.repro.header import parse_header
+from torchbisect.runners.repro.repro import repro_from_files
 
 _COMMON = [*" \n\t\r\f\xa0.,:;#-=*`'\"()[]{}<>\\/_|@%!a1\xe9\u0661", "\n\n", "\x1b[0m", "\x1b]"]
 

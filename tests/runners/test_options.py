@@ -1,4 +1,4 @@
-from runners.options import RunOptions
+from torchbisect.runners.options import RunOptions
 
 
 def test_a_string_is_one_requirement():

@@ -8,6 +8,7 @@ _TESTS = Path(__file__).parents[1]
 # Environments are keyed by the hashes of their wheels, so a test never gets another's contents.
 _SHARING = [
     "compatibility",
+    "engine",
     "runners/builds/test_index_settings.py",
     "runners/docker/test_containers.py",
     "runners/execution",

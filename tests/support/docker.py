@@ -12,10 +12,10 @@ from pathlib import Path
 import pytest
 from docker.errors import APIError
 
-from runners.common.errors import SetupError
-from runners.common.hashing import content_hash
-from runners.docker import engine
-from runners.docker.containers import LABEL
+from torchbisect.runners.common.errors import SetupError
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.docker import engine
+from torchbisect.runners.docker.containers import LABEL
 
 FULL_IMAGE = "torchbisect/local-base"
 BASE_IMAGE = "torchbisect/local-base:slim"

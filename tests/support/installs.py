@@ -24,7 +24,7 @@ def install_torchbisect(source, folder):
 
     copy, venv = folder / "copy", folder / "venv"
     ignored = shutil.ignore_patterns(".git", ".nox", ".venv", ".*_cache", "__pycache__")
-    shutil.copytree(ROOT, copy, ignore=ignored)
+    shutil.copytree(ROOT, copy, symlinks=True, ignore=ignored)
     if source == "wheel":
         uv("build", "--wheel", copy, "--out-dir", folder / "dist")
         (package,) = folder.glob("dist/*.whl")

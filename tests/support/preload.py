@@ -10,9 +10,10 @@ import sqlalchemy.dialects.postgresql
 import sqlalchemy.dialects.sqlite
 import sqlalchemy.orm
 
-for package in ("runners", "service", "torchbisect"):
-    for module in pkgutil.walk_packages(importlib.import_module(package).__path__, f"{package}."):
-        if not module.name.startswith("runners.probe") and "__main__" not in module.name:
-            importlib.import_module(module.name)
+import torchbisect
+
+for module in pkgutil.walk_packages(torchbisect.__path__, "torchbisect."):
+    if ".runners.probe" not in module.name and "__main__" not in module.name:
+        importlib.import_module(module.name)
 sqlalchemy.orm.configure_mappers()
 gc.freeze()  # or a collection in a child would copy every page

@@ -3,12 +3,12 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import runners
-from runners.common.option_declarations import declared
-from runners.options import RunOptions
-from service.bisect.request import Request
+import torchbisect
 from tests.support.commands import COMMAND
 from torchbisect.calls import BisectOptions, Options
+from torchbisect.engine.bisect.request import Request
+from torchbisect.runners.common.option_declarations import declared
+from torchbisect.runners.options import RunOptions
 
 NEW_OPTIONS = """
     seed: Annotated[int | None, Option("A new option.", "N", remote=True)] = None
@@ -25,8 +25,8 @@ def test_the_keywords_for_type_checkers_are_the_declared_options():
 def test_one_declaration_reaches_the_command_line_python_rest_and_the_forms(
     index, script, serve, monkeypatch
 ):
-    shutil.copytree(Path(runners.__file__).parent, "runners")
-    options, anchor = Path("runners/options.py"), "\n    def __post_init__"
+    shutil.copytree(Path(torchbisect.__file__).parent, "torchbisect")
+    options, anchor = Path("torchbisect/runners/options.py"), "\n    def __post_init__"
     options.write_text(options.read_text().replace(anchor, NEW_OPTIONS + anchor))
     monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))  # so new processes import the copy
     path = script()

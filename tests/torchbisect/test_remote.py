@@ -4,12 +4,12 @@ import json
 
 import pytest
 
-from runners.repro.repro import load_repro
-from service.api.uploads import Upload
 from tests.support.commands import cli, cli_json, only, wait_until
 from tests.support.forked import ForkedCommand
 from tests.support.service import TOKEN
 from torchbisect import BadInputError, bisect, matrix
+from torchbisect.runners.repro.repro import load_repro
+from torchbisect.service.api.uploads import Upload
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from runners.common.errors import BadInputError
-from runners.common.limits import FILES
-from runners.common.settings import load_settings
 from torchbisect.cli import flags
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.limits import FILES
+from torchbisect.runners.common.settings import load_settings
 from torchbisect.terminal.output import plain, print_parts
 
 
@@ -32,7 +32,7 @@ def add(
     ] = False,
 ) -> None:
     """It writes the repro with its header, and says what it changed and guessed. Nothing is run."""
-    from runners.intake.draft import SeveralBlocksError
+    from torchbisect.engine.inputs.reports.draft import SeveralBlocksError
     from torchbisect.given import as_name, read_input
 
     settings, source = load_settings(), read_input(given)

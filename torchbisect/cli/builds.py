@@ -2,14 +2,14 @@
 
 from dataclasses import replace
 
-from runners.builds.versions import select_versions
-from runners.common.parallel import in_parallel
-from runners.common.settings import load_settings
-from runners.environments.cache import readable
-from runners.options import RunOptions
-from runners.pipeline.pipeline import open_pipeline
 from torchbisect.cli import flags
 from torchbisect.cli.declared_flags import with_declared_flags
+from torchbisect.runners.builds.versions import select_versions
+from torchbisect.runners.common.parallel import in_parallel
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.environments.cache import readable
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.pipeline import open_pipeline
 from torchbisect.terminal.live import TerminalProgress
 from torchbisect.terminal.output import print_json, print_parts, table
 

@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 from pydantic import ByteSize, TypeAdapter, ValidationError
 
-from runners.common.errors import BadInputError
-from runners.common.settings import load_settings
-from runners.environments.cache import readable
-from runners.pipeline.cache import open_cache
 from torchbisect.cli import flags
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.environments.cache import readable
+from torchbisect.runners.pipeline.cache import open_cache
 from torchbisect.terminal.live import TerminalProgress
 from torchbisect.terminal.output import plain, print_json, print_parts, table
 

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 
 import typer
 
-from runners.common.option_declarations import Declared, declared
-from runners.options import RunOptions
-from service.bisect.request import Request, make_request
+from torchbisect.engine.bisect.request import Request, make_request
+from torchbisect.runners.common.option_declarations import Declared, declared
+from torchbisect.runners.options import RunOptions
 
 Command = Callable[..., None]
 _MAKERS: dict[Any, Callable[..., object]] = {RunOptions: RunOptions, Request: make_request}

@@ -4,11 +4,11 @@ from dataclasses import asdict
 
 import typer
 
-from runners.common.settings import load_settings
-from runners.options import RunOptions
-from runners.pipeline.pipeline import open_pipeline
-from service.doctor import run_checks
 from torchbisect.cli import flags
+from torchbisect.engine.commands.doctor import run_checks
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.pipeline import open_pipeline
 from torchbisect.terminal.live import TerminalProgress
 from torchbisect.terminal.output import plain, print_json, print_parts
 

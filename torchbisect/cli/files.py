@@ -3,11 +3,11 @@
 import os
 from pathlib import Path
 
-from runners.common.errors import BadInputError
-from runners.common.settings import load_settings
-from service.matrix.grid import Grid, with_logs
-from service.reports.ci import as_junit, as_markdown
-from service.store.store import Store
+from torchbisect.engine.answers.ci import as_junit, as_markdown
+from torchbisect.engine.matrix.grid import Grid, with_logs
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.settings import load_settings
 
 # How the files that we write begin. A job of CI has a new home folder, so nothing else can tell.
 _MARKS = {"--junit": b'<testsuites name="torchbisect"', "--html": "· torchbisect</title>".encode()}
@@ -43,7 +43,9 @@ def _render(flag: str, store: Store, grid: Grid) -> str:
         return as_markdown(grid)
     if flag == "--junit":
         return as_junit(grid)
-    from service.dashboard.export import grid_as_html  # Jinja would slow every command's start
+    from torchbisect.service.dashboard.export import (
+        grid_as_html,  # Jinja would slow every command's start
+    )
 
     return grid_as_html(store, grid)
 

@@ -6,12 +6,12 @@ from typing import Annotated
 
 import typer
 
-from runners.options import RunOptions
-from runners.repro.repro import Repro
-from service.bisect.request import Request
 from torchbisect.cli import flags
 from torchbisect.cli.declared_flags import with_declared_flags
 from torchbisect.cli.runs import subject_of
+from torchbisect.engine.bisect.request import Request
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.repro.repro import Repro
 
 _Repro = Annotated[
     list[str] | None, typer.Argument(metavar="REPRO", help="A script, or a name in the corpus.")

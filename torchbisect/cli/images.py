@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import typer
 
-from runners.builds.versions import select_versions
-from runners.common.errors import NotApplicableError, SetupError
-from runners.common.settings import load_settings
-from runners.options import RunOptions
-from runners.pipeline.pipeline import open_pipeline
 from torchbisect.cli import flags
 from torchbisect.cli.declared_flags import with_declared_flags
+from torchbisect.runners.builds.versions import select_versions
+from torchbisect.runners.common.errors import NotApplicableError, SetupError
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.pipeline import open_pipeline
 from torchbisect.terminal.live import TerminalProgress
 from torchbisect.terminal.output import print_json, print_parts, table
 

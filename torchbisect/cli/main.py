@@ -70,9 +70,9 @@ def main() -> None:
         app(prog_name="torchbisect")
         return
 
-    from runners.common.errors import TorchbisectError, explaining_os_errors
-    from runners.common.scratch import remove_abandoned_folders
-    from runners.failures.noise import printable
+    from torchbisect.runners.common.errors import TorchbisectError, explaining_os_errors
+    from torchbisect.runners.common.scratch import remove_abandoned_folders
+    from torchbisect.runners.failures.noise import printable
 
     gc.freeze()  # scanning the imported modules would cost a tenth of a short command
     try:

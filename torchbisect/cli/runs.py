@@ -7,10 +7,10 @@ from typing import Annotated
 
 import typer
 
-from runners.options import RunOptions
-from service.bisect.request import Request
 from torchbisect.cli import flags
 from torchbisect.cli.declared_flags import with_declared_flags
+from torchbisect.engine.bisect.request import Request
+from torchbisect.runners.options import RunOptions
 from torchbisect.subject import Subject
 
 
@@ -36,9 +36,9 @@ def matrix(
     repro's header does not list or on a difference that --check finds,
     else 3 if a run had an error, else 0. It exits 3 if none of a project's tests ran.
     """
-    from service.matrix.findings import findings_json
     from torchbisect.calls import watched_matrix
     from torchbisect.cli.files import Files
+    from torchbisect.engine.matrix.findings import findings_json
     from torchbisect.terminal.grid import render_findings, render_matrix
     from torchbisect.terminal.live import TerminalProgress
     from torchbisect.terminal.output import print_json, print_parts

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from runners.common.settings import load_settings
+from torchbisect.runners.common.settings import load_settings
 
 
 def serve(
@@ -17,7 +17,7 @@ def serve(
     ] = False,
 ) -> None:
     """It also runs the jobs, and runs the corpus on each new build of torch."""
-    from service.server import processes
+    from torchbisect.service.server import processes
 
     processes.serve(load_settings(), host, port, with_worker=not no_worker)
 
@@ -29,6 +29,6 @@ def worker(
     ] = None,
 ) -> None:
     """It needs the same database as the service."""
-    from service.server import processes
+    from torchbisect.service.server import processes
 
     processes.work(load_settings(), queue or ())

@@ -8,17 +8,23 @@ from uuid import UUID
 
 import typer
 
-from runners.builds.version_text import bare_version
-from runners.builds.versions import stands_for
-from runners.common.errors import BadInputError
-from runners.common.settings import load_settings
-from runners.results.result import Result
-from service.bisect.answer import Bisection
-from service.matrix.grid import stored_grid
-from service.matrix.grid_pages import GridPage, GridQuery, cells_along, grid_page, repro_page
-from service.matrix.measuring import with_stored_differences
-from service.store.store import Store
 from torchbisect.cli import flags
+from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.engine.matrix.grid import stored_grid
+from torchbisect.engine.matrix.grid_pages import (
+    GridPage,
+    GridQuery,
+    cells_along,
+    grid_page,
+    repro_page,
+)
+from torchbisect.engine.matrix.measuring import with_stored_differences
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.builds.version_text import bare_version
+from torchbisect.runners.builds.versions import stands_for
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.results.result import Result
 from torchbisect.terminal.bisection import print_bisection, require_one_format
 from torchbisect.terminal.grid import render_matrix
 from torchbisect.terminal.output import plain, print_json, print_parts

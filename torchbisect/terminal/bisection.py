@@ -4,11 +4,11 @@ import sys
 
 from rich.text import Text
 
-from runners.common.errors import BadInputError
-from service.bisect import wording
-from service.bisect.answer import Bisection, FoundChange, Operator, Tested
-from service.reports import differences, summary
-from service.reports.markdown import render_markdown
+from torchbisect.engine.answers import differences, summary
+from torchbisect.engine.answers.markdown import render_markdown
+from torchbisect.engine.bisect import wording
+from torchbisect.engine.bisect.answer import Bisection, FoundChange, Operator, Tested
+from torchbisect.runners.common.errors import BadInputError
 from torchbisect.terminal.grid import DIRECTION_STYLES, OUTCOME_STYLES
 from torchbisect.terminal.output import diff_lines, plain, print_json, print_parts
 

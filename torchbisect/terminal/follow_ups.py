@@ -5,12 +5,12 @@ from pathlib import Path
 from pydantic import BaseModel
 from rich.text import Text
 
-from runners.common.words import counted
-from service.reports import follow_ups, summary
-from service.reports.summary import Fact
-from service.shrink.run import Shrunk
-from service.triage.run import Triage
-from service.workaround.answer import Workarounds
+from torchbisect.engine.answers import follow_ups, summary
+from torchbisect.engine.answers.summary import Fact
+from torchbisect.engine.commands.triage import Triage
+from torchbisect.engine.shrink.run import Shrunk
+from torchbisect.engine.workaround.answer import Workarounds
+from torchbisect.runners.common.words import counted
 from torchbisect.terminal.bisection import fact_lines
 from torchbisect.terminal.output import diff_lines, plain, print_json, print_parts
 

@@ -7,15 +7,15 @@ from packaging.version import Version
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.text import Text
 
-from runners.common.words import counted
-from runners.results.result import Outcome, Result
-from service.checks.changes import compile_remark
-from service.checks.check import Direction
-from service.matrix.bug_letters import Bugs
-from service.matrix.cells import Cell
-from service.matrix.grid import Grid, Row
-from service.reports import differences
-from service.reports.ci import UNEXPECTED_PASS, grid_headline
+from torchbisect.engine.answers import differences
+from torchbisect.engine.answers.ci import UNEXPECTED_PASS, grid_headline
+from torchbisect.engine.checks.changes import compile_remark
+from torchbisect.engine.checks.check import Direction
+from torchbisect.engine.matrix.bug_letters import Bugs
+from torchbisect.engine.matrix.cells import Cell
+from torchbisect.engine.matrix.grid import Grid, Row
+from torchbisect.runners.common.words import counted
+from torchbisect.runners.results.result import Outcome, Result
 from torchbisect.terminal.output import diff_lines, plain, table
 
 OUTCOME_STYLES = {

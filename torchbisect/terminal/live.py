@@ -10,9 +10,9 @@ from rich.console import Group, RenderableType
 from rich.live import Live
 from rich.spinner import Spinner
 
-from runners.common.errors import CancelledError
-from runners.common.progress import Progress
-from service.matrix.grid import Grid
+from torchbisect.engine.matrix.grid import Grid
+from torchbisect.runners.common.errors import CancelledError
+from torchbisect.runners.common.progress import Progress
 from torchbisect.terminal.grid import GridView
 from torchbisect.terminal.output import make_console, plain
 

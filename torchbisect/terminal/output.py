@@ -10,7 +10,7 @@ from rich.console import Console, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from runners.failures.noise import printable
+from torchbisect.runners.failures.noise import printable
 
 _FILE_WIDTH = 200
 _DIFF_STYLES = {"-": "red", "+": "green"}

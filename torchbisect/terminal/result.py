@@ -5,8 +5,8 @@ from typing import Any
 from rich.console import RenderableType
 from rich.text import Text
 
-from runners.results.result import Result
-from service.matrix.json_shapes import result_json
+from torchbisect.engine.matrix.json_shapes import result_json
+from torchbisect.runners.results.result import Result
 from torchbisect.terminal.output import plain
 
 

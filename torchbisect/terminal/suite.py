@@ -7,11 +7,16 @@ from collections.abc import Sized
 from rich.console import RenderableType
 from rich.text import Text
 
-from runners.common.words import counted
-from runners.results.result import Outcome
-from service.matrix.findings import Finding, findings_of, nearest_pass, working_and_failing
-from service.matrix.grid import Grid
-from service.reports.ci import grid_headline
+from torchbisect.engine.answers.ci import grid_headline
+from torchbisect.engine.matrix.findings import (
+    Finding,
+    findings_of,
+    nearest_pass,
+    working_and_failing,
+)
+from torchbisect.engine.matrix.grid import Grid
+from torchbisect.runners.common.words import counted
+from torchbisect.runners.results.result import Outcome
 from torchbisect.terminal.grid import other_sections, render_sections, render_table, totals
 from torchbisect.terminal.output import plain
 

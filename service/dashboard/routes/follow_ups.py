@@ -5,12 +5,12 @@ from uuid import UUID
 
 from fastapi import APIRouter, Request, Response
 
-from service.api.common import TheServices
-from service.api.follow_ups import ANSWERS, describe
-from service.dashboard.pages import Stamp, go_to, page
-from service.dashboard.routes.jobs import latest_progress
-from service.jobs.spec import FollowUpKind
-from service.reports import follow_ups
+from torchbisect.engine.answers import follow_ups
+from torchbisect.service.api.common import TheServices
+from torchbisect.service.api.follow_ups import ANSWERS, describe
+from torchbisect.service.dashboard.pages import Stamp, go_to, page
+from torchbisect.service.dashboard.routes.jobs import latest_progress
+from torchbisect.service.jobs.spec import FollowUpKind
 
 router = APIRouter()
 

@@ -8,22 +8,22 @@ from urllib.parse import urlencode
 from fastapi import APIRouter, Request, Response
 from pydantic import ValidationError
 
-from runners.common.errors import BadInputError, TorchbisectError, blaming
-from runners.intake.draft import Draft, draft_repro
-from runners.intake.headers import Provenance
-from runners.options import RunOptions
-from service.api.bisections import NewBisection, start_bisection
-from service.api.common import TheServices
-from service.api.errors import explain
-from service.api.follow_ups import NewFollowUp, start
-from service.api.matrix_runs import NewMatrixRun, start_matrix_run
-from service.api.repros import NewRepro, store_repro
-from service.api.run_options import remote_options
-from service.bisect.request import Request as SearchRequest
-from service.dashboard.pages import Fields, go_to, here, page
-from service.dashboard.rendering import repro_url
-from service.history.issues import is_url, read_issue
-from service.jobs.services import Services
+from torchbisect.engine.bisect.request import Request as SearchRequest
+from torchbisect.engine.inputs.issues import is_url, read_issue
+from torchbisect.engine.inputs.reports.draft import Draft, draft_repro
+from torchbisect.engine.inputs.reports.headers import Provenance
+from torchbisect.runners.common.errors import BadInputError, TorchbisectError, blaming
+from torchbisect.runners.options import RunOptions
+from torchbisect.service.api.bisections import NewBisection, start_bisection
+from torchbisect.service.api.common import TheServices
+from torchbisect.service.api.errors import explain
+from torchbisect.service.api.follow_ups import NewFollowUp, start
+from torchbisect.service.api.matrix_runs import NewMatrixRun, start_matrix_run
+from torchbisect.service.api.repros import NewRepro, store_repro
+from torchbisect.service.api.run_options import remote_options
+from torchbisect.service.dashboard.pages import Fields, go_to, here, page
+from torchbisect.service.dashboard.rendering import repro_url
+from torchbisect.service.jobs.services import Services
 
 router = APIRouter(prefix="/new")
 FormName = Literal["repro", "matrix", "bisection", "triage"]

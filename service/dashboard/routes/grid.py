@@ -7,18 +7,18 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 
-from runners.builds.build import Kind
-from runners.results.result import Outcome
-from service.api.common import Text, TheServices
-from service.api.results import Channel
-from service.dashboard.pages import Stamp, here, page
-from service.dashboard.views.answers import Answers
-from service.dashboard.views.grid_tables import GridTables
-from service.dashboard.views.recent_changes import RecentChanges, find_recent_changes
-from service.jobs.overdue import overdue_jobs
-from service.jobs.spec import Device
-from service.matrix.grid_pages import GridQuery, grid_page
-from service.store.store import Store
+from torchbisect.engine.matrix.grid_pages import GridQuery, grid_page
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.builds.build import Kind
+from torchbisect.runners.results.result import Outcome
+from torchbisect.service.api.common import Text, TheServices
+from torchbisect.service.api.results import Channel
+from torchbisect.service.dashboard.pages import Stamp, here, page
+from torchbisect.service.dashboard.views.answers import Answers
+from torchbisect.service.dashboard.views.grid_tables import GridTables
+from torchbisect.service.dashboard.views.recent_changes import RecentChanges, find_recent_changes
+from torchbisect.service.jobs.overdue import overdue_jobs
+from torchbisect.service.jobs.spec import Device
 
 router = APIRouter()
 REPROS, BUILDS = 50, 36  # on a page

@@ -5,21 +5,21 @@ from uuid import UUID
 
 from fastapi import APIRouter, Request, Response
 
-from service.api.bisections import TheBisection, list_bisections
-from service.api.common import Offset, TheServices
-from service.api.follow_ups import ANSWERS, describe
-from service.api.health import list_workers
-from service.api.matrix_runs import TheJob, list_matrix_runs
-from service.bisect.request import RUNGS
-from service.dashboard.pages import Stamp, go_to, here, page
-from service.dashboard.views.answers import Answers
-from service.dashboard.views.grid_tables import GridTables
-from service.jobs.matrix_runs import compared_grid_of
-from service.jobs.overdue import overdue_jobs
-from service.jobs.services import Services
-from service.jobs.spec import JobKind
-from service.reports.markdown import render_markdown
-from service.store.tables import JobRow
+from torchbisect.engine.answers.markdown import render_markdown
+from torchbisect.engine.bisect.request import RUNGS
+from torchbisect.engine.store.tables import JobRow
+from torchbisect.service.api.bisections import TheBisection, list_bisections
+from torchbisect.service.api.common import Offset, TheServices
+from torchbisect.service.api.follow_ups import ANSWERS, describe
+from torchbisect.service.api.health import list_workers
+from torchbisect.service.api.matrix_runs import TheJob, list_matrix_runs
+from torchbisect.service.dashboard.pages import Stamp, go_to, here, page
+from torchbisect.service.dashboard.views.answers import Answers
+from torchbisect.service.dashboard.views.grid_tables import GridTables
+from torchbisect.service.jobs.matrix_runs import compared_grid_of
+from torchbisect.service.jobs.overdue import overdue_jobs
+from torchbisect.service.jobs.services import Services
+from torchbisect.service.jobs.spec import JobKind
 
 router = APIRouter()
 _JOBS, _EVENTS = 25, 12  # on a page

@@ -3,26 +3,26 @@
 from fastapi import APIRouter, Request, Response
 from sqlmodel import col
 
-from runners.builds.build import Kind
-from runners.builds.catalog import remembered_releases
-from runners.repro.repro import COLLECTION
-from service.api.common import Offset, TheServices
-from service.api.repros import Name
-from service.bisect.answer import Bisection
-from service.dashboard.pages import Stamp, here, page
-from service.dashboard.rendering import render, repro_url
-from service.dashboard.routes.grid import BUILDS, build_pages
-from service.dashboard.views.answers import Answers
-from service.dashboard.views.badge import badge
-from service.dashboard.views.grid_tables import GridTables
-from service.dashboard.views.pins import pins
-from service.matrix.grid import stored_grid
-from service.matrix.grid_pages import cells_along, repro_page
-from service.matrix.measuring import with_stored_differences
-from service.reports.markdown import as_text
-from service.store.builds import ids_of
-from service.store.store import Store
-from service.store.tables import ReproRow
+from torchbisect.engine.answers.markdown import as_text
+from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.engine.matrix.grid import stored_grid
+from torchbisect.engine.matrix.grid_pages import cells_along, repro_page
+from torchbisect.engine.matrix.measuring import with_stored_differences
+from torchbisect.engine.store.builds import ids_of
+from torchbisect.engine.store.store import Store
+from torchbisect.engine.store.tables import ReproRow
+from torchbisect.runners.builds.build import Kind
+from torchbisect.runners.builds.catalog import remembered_releases
+from torchbisect.runners.repro.repro import COLLECTION
+from torchbisect.service.api.common import Offset, TheServices
+from torchbisect.service.api.repros import Name
+from torchbisect.service.dashboard.pages import Stamp, here, page
+from torchbisect.service.dashboard.rendering import render, repro_url
+from torchbisect.service.dashboard.routes.grid import BUILDS, build_pages
+from torchbisect.service.dashboard.views.answers import Answers
+from torchbisect.service.dashboard.views.badge import badge
+from torchbisect.service.dashboard.views.grid_tables import GridTables
+from torchbisect.service.dashboard.views.pins import pins
 
 router = APIRouter(prefix="/repros")
 _NAMES, _RUNS = 300, 20  # on a page

@@ -7,18 +7,18 @@ from uuid import UUID
 from fastapi import APIRouter, Request, Response
 from packaging.version import Version
 
-from runners.results.result import Result
-from service.api.common import TheServices
-from service.api.results import find_result
-from service.bisect.command import run_line
-from service.dashboard.pages import page
-from service.dashboard.views.answers import fields_to_repeat, setup_of
-from service.dashboard.views.comparison import compare_logs, compare_packages
-from service.matrix.grid import is_on_the_grid
-from service.matrix.grid_pages import cells_along
-from service.search.verdict import Verdict
-from service.store.builds import Column
-from service.store.store import Store
+from torchbisect.engine.bisect.command import run_line
+from torchbisect.engine.matrix.grid import is_on_the_grid
+from torchbisect.engine.matrix.grid_pages import cells_along
+from torchbisect.engine.search.verdict import Verdict
+from torchbisect.engine.store.builds import Column
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.results.result import Result
+from torchbisect.service.api.common import TheServices
+from torchbisect.service.api.results import find_result
+from torchbisect.service.dashboard.pages import page
+from torchbisect.service.dashboard.views.answers import fields_to_repeat, setup_of
+from torchbisect.service.dashboard.views.comparison import compare_logs, compare_packages
 
 router = APIRouter(prefix="/results")
 _MOST_RUNS = 20

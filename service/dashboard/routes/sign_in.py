@@ -4,10 +4,10 @@ import re
 
 from fastapi import APIRouter, Request, Response
 
-from service.api.common import TheServices
-from service.api.credentials import COOKIE, COOKIE_SECONDS
-from service.dashboard.pages import Fields, go_to, page
-from service.jobs.services import Services
+from torchbisect.service.api.common import TheServices
+from torchbisect.service.api.credentials import COOKIE, COOKIE_SECONDS
+from torchbisect.service.dashboard.pages import Fields, go_to, page
+from torchbisect.service.jobs.services import Services
 
 router = APIRouter()
 _OWN_PAGE = re.compile(r"/(?![/\\]|sign-)[!-~]*")

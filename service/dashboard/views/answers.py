@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from runners.builds.versions import stands_for
-from runners.results.result import Conditions, Result
-from service.bisect.answer import Bisection, FoundChange
-from service.bisect.request import Request
-from service.checks.changes import Change
-from service.checks.exit_status import EXIT
-from service.matrix.grid import Grid, Row
-from service.store.jobs import ACTIVE
-from service.store.store import Store
+from torchbisect.engine.bisect.answer import Bisection, FoundChange
+from torchbisect.engine.bisect.request import Request
+from torchbisect.engine.checks.changes import Change
+from torchbisect.engine.checks.exit_status import EXIT
+from torchbisect.engine.matrix.grid import Grid, Row
+from torchbisect.engine.store.jobs import ACTIVE
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.builds.versions import stands_for
+from torchbisect.runners.results.result import Conditions, Result
 
 
 @dataclass(frozen=True)

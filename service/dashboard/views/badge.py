@@ -5,8 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby, islice
 
-from service.matrix.cells import Cell
-from service.search.verdict import Verdict
+from torchbisect.engine.matrix.cells import Cell
+from torchbisect.engine.search.verdict import Verdict
 
 _GREEN, _RED, _GREY = "#1a7f37", "#cf222e", "#656d76"
 _LONGEST_LABEL = 40

@@ -5,8 +5,8 @@ import itertools
 import re
 from dataclasses import dataclass
 
-from runners.failures.noise import denoise, printable
-from runners.results.result import Result
+from torchbisect.runners.failures.noise import denoise, printable
+from torchbisect.runners.results.result import Result
 
 _HEAD, _TAIL = 300, 900  # lines; a diff's cost grows with their square
 _INSTALL = re.compile(r'(?<=")/[^"\n]*/site-packages/')  # each environment has its own

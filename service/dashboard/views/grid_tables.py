@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from packaging.requirements import Requirement
 from packaging.version import Version
 
-from runners.builds.build import Kind
-from runners.builds.nightlies import date_of
-from service.dashboard.views.answers import Answers, ShownChange
-from service.matrix.bug_letters import Bugs
-from service.matrix.cells import Cell
-from service.matrix.grid import Grid, Row
+from torchbisect.engine.matrix.bug_letters import Bugs
+from torchbisect.engine.matrix.cells import Cell
+from torchbisect.engine.matrix.grid import Grid, Row
+from torchbisect.runners.builds.build import Kind
+from torchbisect.runners.builds.nightlies import date_of
+from torchbisect.service.dashboard.views.answers import Answers, ShownChange
 
 
 @dataclass(frozen=True)

@@ -2,11 +2,11 @@
 
 from packaging.version import Version
 
-from service.bisect.pins import pin_specifier
-from service.matrix.cells import Cell
-from service.matrix.grid import Grid, Row
-from service.search.verdict import Verdict
-from service.suites.pin import suite_pin
+from torchbisect.engine.bisect.releases.pins import pin_specifier
+from torchbisect.engine.commands.suite_pin import suite_pin
+from torchbisect.engine.matrix.cells import Cell
+from torchbisect.engine.matrix.grid import Grid, Row
+from torchbisect.engine.search.verdict import Verdict
 
 
 def pins(grid: Grid, releases: list[Version]) -> dict[Row, str]:

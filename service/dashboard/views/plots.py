@@ -4,10 +4,10 @@ import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from runners.common.words import counted
-from service.bisect.answer import Bisection
-from service.checks.quantities import formatted
-from service.matrix.grid import Grid, Series
+from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.engine.checks.quantities import formatted
+from torchbisect.engine.matrix.grid import Grid, Series
+from torchbisect.runners.common.words import counted
 
 TOP, BOTTOM = 26, 186  # in pixels; an x is a percentage of the width
 _LEFT, _RIGHT = 9, 99

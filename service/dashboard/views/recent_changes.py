@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from runners.builds.build import Kind
-from runners.results.result import Outcome
-from service.checks.check import Direction
-from service.dashboard.views.answers import Answers, ShownChange
-from service.matrix.grid_pages import GridQuery, grid_page
-from service.store.store import Store
+from torchbisect.engine.checks.check import Direction
+from torchbisect.engine.matrix.grid_pages import GridQuery, grid_page
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.builds.build import Kind
+from torchbisect.runners.results.result import Outcome
+from torchbisect.service.dashboard.views.answers import Answers, ShownChange
 
 _RECENT = 7  # a week of nightlies
 _REACH = 3  # older builds to look at, for a repro that did not run on the one just before

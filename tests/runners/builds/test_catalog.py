@@ -4,13 +4,13 @@ import platform
 import pytest
 from packaging.version import Version
 
-from runners.builds.target import Target
-from runners.builds.versions import select_versions
-from runners.common.errors import BadInputError, UnreachableError
-from runners.common.progress import Progress
-from runners.common.settings import load_settings
-from runners.pipeline.indexes import Indexes
 from tests.support.wheels import commit_of, torch_wheel
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.builds.versions import select_versions
+from torchbisect.runners.common.errors import BadInputError, UnreachableError
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.pipeline.indexes import Indexes
 
 HERE = Target(platform.python_version())
 

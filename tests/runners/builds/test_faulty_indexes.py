@@ -4,12 +4,12 @@ import time
 
 import pytest
 
-from runners.builds import backoff
-from runners.common import progress
 from tests.support.commands import cli, cli_json, only
 from tests.support.server import Index
 from tests.support.wheels import torch_wheel, wheel
 from torchbisect import bisect, matrix
+from torchbisect.runners.builds import backoff
+from torchbisect.runners.common import progress
 
 CAUSES = {
     "429": "answers 429",

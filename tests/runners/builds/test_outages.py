@@ -4,15 +4,15 @@ import socket
 
 import pytest
 
-from runners.builds import backoff
-from runners.builds.build import Kind
-from runners.common.errors import CancelledError, UnreachableError
-from runners.common.progress import Progress
-from runners.common.settings import load_settings
-from runners.pipeline.indexes import Indexes
 from tests.support.commands import only
 from tests.support.wheels import torch_wheel, wheel
 from torchbisect import matrix
+from torchbisect.runners.builds import backoff
+from torchbisect.runners.builds.build import Kind
+from torchbisect.runners.common.errors import CancelledError, UnreachableError
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.pipeline.indexes import Indexes
 
 
 class Pauses(Progress):

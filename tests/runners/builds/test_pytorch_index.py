@@ -7,14 +7,14 @@ from pathlib import Path
 
 import pytest
 
-from runners.builds.target import Target
-from runners.builds.versions import select_version
-from runners.common.progress import Progress
-from runners.common.settings import load_settings
-from runners.pipeline.indexes import Indexes
 from tests.support.commands import cli, cli_json, only, outcomes
 from tests.support.wheels import commit_of, torch_wheel, wheel
 from torchbisect import BadInputError, matrix
+from torchbisect.runners.builds.target import Target
+from torchbisect.runners.builds.versions import select_version
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.pipeline.indexes import Indexes
 
 REAL_PAGES = Path(__file__).parents[4] / "shared" / "indexes"
 LINUX_311 = Target("3.11.9", "x86_64", "2.36")

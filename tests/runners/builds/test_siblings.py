@@ -3,15 +3,15 @@
 import pytest
 from packaging.version import Version
 
-from runners.common.progress import Progress
-from runners.common.settings import load_settings
-from runners.environments import resolver
-from runners.options import RunOptions
-from runners.pipeline.pipeline import open_pipeline
-from runners.pipeline.requirements import FixedInputs
-from runners.repro.repro import load_repro
-from runners.results.result import Result
 from tests.support.wheels import torch_wheel, wheel
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.environments import resolver
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.pipeline import open_pipeline
+from torchbisect.runners.pipeline.requirements import FixedInputs
+from torchbisect.runners.repro.repro import load_repro
+from torchbisect.runners.results.result import Result
 
 NIGHTLY = "2.15.0.dev20260910"
 

@@ -2,12 +2,12 @@
 
 import pytest
 
-from runners.builds.versions import select_versions
-from runners.common.errors import BadInputError
-from runners.common.progress import Progress
-from runners.common.settings import load_settings
-from runners.pipeline.indexes import Indexes
 from tests.support.commands import cli
+from torchbisect.runners.builds.versions import select_versions
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.pipeline.indexes import Indexes
 
 SPELLINGS = {
     "2.7.1": [

@@ -2,10 +2,10 @@ import threading
 
 import pytest
 
-from runners.common.errors import CancelledError
-from runners.common.parallel import in_parallel
-from runners.common.progress import Progress
 from tests.support.commands import wait_until
+from torchbisect.runners.common.errors import CancelledError
+from torchbisect.runners.common.parallel import in_parallel
+from torchbisect.runners.common.progress import Progress
 
 
 def until_cancelled(progress, started, stopped):

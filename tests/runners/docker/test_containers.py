@@ -6,15 +6,15 @@ import uuid
 
 import pytest
 
-from runners.common.progress import Progress
-from runners.common.settings import load_settings
-from runners.docker import engine
-from runners.docker.containers import OBJECTS
-from runners.pipeline.cache import open_cache
 from tests.support.commands import cli, cli_json, only, processes_with, wait_until
 from tests.support.docker import containers
 from tests.support.forked import ForkedCommand
 from torchbisect import BadInputError, matrix
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.docker import engine
+from torchbisect.runners.docker.containers import OBJECTS
+from torchbisect.runners.pipeline.cache import open_cache
 
 pytestmark = pytest.mark.docker
 

@@ -3,14 +3,14 @@ import os
 
 import pytest
 
-from runners.common.progress import Progress
-from runners.common.settings import load_settings
-from runners.docker import engine
-from runners.pipeline.cache import open_cache
 from tests.support.commands import cli, cli_json, only, outcomes
 from tests.support.docker import BASE_IMAGE
 from tests.support.wheels import torch_wheel, wheel
 from torchbisect import matrix
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.docker import engine
+from torchbisect.runners.pipeline.cache import open_cache
 
 MB = 10**6
 

@@ -4,13 +4,13 @@ import threading
 
 import pytest
 
-from runners.common.progress import Progress
-from runners.common.settings import load_settings
-from runners.pipeline.cache import open_cache
 from tests.support.commands import cli, cli_json, only, outcomes, wait_until
 from tests.support.forked import ForkedCommand
 from tests.support.wheels import torch_wheel, wheel
 from torchbisect import matrix
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.pipeline.cache import open_cache
 
 MB = 10**6
 

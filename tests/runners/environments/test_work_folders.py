@@ -5,16 +5,16 @@ import subprocess
 
 import pytest
 
-from runners.common.progress import Progress
-from runners.common.settings import load_settings
-from runners.options import RunOptions
-from runners.pipeline.cache import open_cache
-from runners.pipeline.pipeline import open_pipeline
-from service.history.clones import Clones
-from service.history.sources import Repository, open_clone
 from tests.support.commands import cli_json, only
 from tests.support.wheels import extension_files, source_package
 from torchbisect import matrix
+from torchbisect.engine.history.clones import Clones
+from torchbisect.engine.history.sources import Repository, open_clone
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.cache import open_cache
+from torchbisect.runners.pipeline.pipeline import open_pipeline
 
 MB = 10**6
 KEY = "a" * 32

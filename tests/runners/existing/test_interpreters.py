@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from runners.common.errors import BadInputError
 from tests.support.commands import cli, cli_json, outcomes
 from tests.support.venvs import contents, make_venv, site_packages
 from tests.support.wheels import torch_wheel, wheel
 from torchbisect import bisect, matrix
+from torchbisect.runners.common.errors import BadInputError
 
 REPRO = "from torch.ops import double\nassert double(2) == 4"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from runners.failures.noise import denoise
+from torchbisect.runners.failures.noise import denoise
 
 
 @pytest.mark.parametrize(

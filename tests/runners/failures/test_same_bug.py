@@ -2,8 +2,8 @@
 
 import pytest
 
-from runners.failures.failure import Failure, Frame, Raised
-from runners.failures.same_bug import same_bug
+from torchbisect.runners.failures.failure import Failure, Frame, Raised
+from torchbisect.runners.failures.same_bug import same_bug
 
 ENTER = Frame("torch/_dynamo/eval_frame.py", 5, "_fn")
 RESUME = Frame("torch/_dynamo/resume_execution.py", 7, "generate")

@@ -7,10 +7,10 @@ from pathlib import Path
 import pytest
 from pydantic import TypeAdapter
 
-from runners.failures.failure import Failure, Frame, Raised
-from runners.failures.same_bug import same_bug
-from runners.failures.signature import signature
-from runners.failures.tracebacks import parse_traceback
+from torchbisect.runners.failures.failure import Failure, Frame, Raised
+from torchbisect.runners.failures.same_bug import same_bug
+from torchbisect.runners.failures.signature import signature
+from torchbisect.runners.failures.tracebacks import parse_traceback
 
 REAL = {
     name: {

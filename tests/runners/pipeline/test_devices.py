@@ -1,14 +1,14 @@
 import pytest
 
-from runners.builds.variants import why_not_on
-from runners.common import machine
-from runners.common.machine import Gpu
-from runners.options import RunOptions
-from runners.pipeline.devices import wants_gpu
-from runners.repro.repro import load_repro
 from tests.support.commands import cli_json, only, outcomes
 from tests.support.wheels import CUDA_INIT, TORCH_INIT, torch_wheel
 from torchbisect import BadInputError, matrix
+from torchbisect.runners.builds.variants import why_not_on
+from torchbisect.runners.common import machine
+from torchbisect.runners.common.machine import Gpu
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.devices import wants_gpu
+from torchbisect.runners.repro.repro import load_repro
 
 
 @pytest.fixture(autouse=True)

@@ -4,12 +4,12 @@ import tempfile
 
 import pytest
 
-from runners.common.cache_folder import own_cache
-from runners.common.progress import Progress
-from runners.common.scratch import draft_file, scratch_folder
-from runners.common.settings import load_settings
-from runners.pipeline.cache import open_cache
 from tests.support.commands import cli
+from torchbisect.runners.common.cache_folder import own_cache
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.scratch import draft_file, scratch_folder
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.pipeline.cache import open_cache
 
 KEY = "a" * 32
 

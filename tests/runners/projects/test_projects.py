@@ -6,11 +6,11 @@ from urllib.parse import quote
 
 import pytest
 
-from runners.common.settings import load_settings
-from service.store.store import Store
 from tests.support.commands import cli, cli_json, only, wait_until
 from tests.support.wheels import torch_wheel
 from torchbisect import BadInputError, bisect, matrix
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.common.settings import load_settings
 
 TESTS = """
     import mylib, painter, pytest, torch

@@ -3,11 +3,11 @@ from pathlib import Path
 
 import pytest
 
-from runners.projects.requirements import for_tests, without_package
-from runners.projects.tools import is_package
 from tests.support.commands import outcomes
 from tests.support.wheels import source_package
 from torchbisect import matrix
+from torchbisect.runners.projects.requirements import for_tests, without_package
+from torchbisect.runners.projects.tools import is_package
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import pytest
 
-from runners.common.errors import BadInputError
-from runners.repro.corpus import find_repros
-from runners.repro.repro import load_repro
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.repro.corpus import find_repros
+from torchbisect.runners.repro.repro import load_repro
 
 
 def test_a_plain_script_is_a_repro_with_defaults(script):

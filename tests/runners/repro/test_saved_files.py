@@ -2,10 +2,10 @@
 
 import pytest
 
-from runners.common.errors import BadInputError
-from runners.repro.repro import repro_from_files
 from tests.support.commands import only
 from torchbisect import matrix
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.repro.repro import repro_from_files
 
 CLEAN = """\
 # /// script

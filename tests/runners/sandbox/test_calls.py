@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from runners.probe.sandbox.calls import NUMBERS
+from torchbisect.runners.probe.sandbox.calls import NUMBERS
 
 HEADERS = ["x86_64-linux-gnu/asm/unistd_64.h", "asm-generic/unistd.h"]
 _SAME_EVERYWHERE = 424  # newer calls have one number on all processors, and headers may lack them

@@ -2,11 +2,11 @@
 
 import pytest
 
-from runners.common.settings import load_settings
-from service.store.store import Store
 from tests.support.commands import cli, only, outcomes
 from tests.support.wheels import TORCH_INIT, torch_wheel, wheel
 from torchbisect import bisect, matrix
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.common.settings import load_settings
 
 AT_IMPORT = """
 import os, random

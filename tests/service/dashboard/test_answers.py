@@ -1,12 +1,12 @@
 import pytest
 
-from runners.common.errors import CancelledError
-from runners.common.settings import load_settings
-from service.bisect import narrowing
-from service.dashboard.views.answers import Answers
-from service.store.store import Store
 from tests.support.wheels import wheel
 from torchbisect import bisect, matrix
+from torchbisect.engine.bisect import narrowing
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.common.errors import CancelledError
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.service.dashboard.views.answers import Answers
 
 
 def test_a_running_bisection_shows_only_in_the_row_with_its_requirements(

@@ -4,11 +4,11 @@ import html
 import re
 
 from benchmarks._store import fill
-from runners.common.settings import load_settings
-from service.store.bisections import Bisections
-from service.store.store import Store
 from tests.support.wheels import torch_wheel, wheel
 from torchbisect import bisect, matrix
+from torchbisect.engine.store.bisections import Bisections
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.common.settings import load_settings
 
 
 def words(page):

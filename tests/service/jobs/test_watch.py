@@ -5,10 +5,10 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from service.jobs.overdue import next_attempt
-from service.store.tables import JobRow
 from tests.support.commands import wait_until
 from tests.support.wheels import torch_wheel
+from torchbisect.engine.store.tables import JobRow
+from torchbisect.service.jobs.overdue import next_attempt
 
 EACH_SECOND = "* * * * * *"
 

@@ -1,8 +1,8 @@
 from pathlib import Path
 
 ALWAYS_CANCELLED = """\
-from runners.common.errors import CancelledError
-from service.jobs.tasks import JobTasks
+from torchbisect.runners.common.errors import CancelledError
+from torchbisect.service.jobs.tasks import JobTasks
 
 def run(*_):
     raise CancelledError

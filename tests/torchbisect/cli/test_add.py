@@ -9,10 +9,10 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from runners.repro.repro import load_repro
 from tests.support.commands import COMMAND, cli, only
 from tests.support.server import Server
 from torchbisect import matrix
+from torchbisect.runners.repro.repro import load_repro
 
 REPORT = "PyTorch version: 2.8.0\n```\nx = torch.compile(abs)(1)\nassert x == 2\n```\n"
 TWO = f"{REPORT}Or:\n```\nimport torch\nabs(2)\n```"

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from runners.repro.repro import load_repro
 from tests.support.commands import cli, cli_json, only
 from tests.support.programs import ENDS
 from tests.support.secrets import SECRET, files_holding
 from tests.support.wheels import wheel
 from torchbisect import matrix, triage
+from torchbisect.runners.repro.repro import load_repro
 
 QUICK = {"steady": True, "until": "release", **ENDS}
 

@@ -3,10 +3,10 @@ import threading
 
 import pytest
 
-from runners.options import RunOptions
-from service.bisect.request import Request
 from tests.support.commands import wait_until
 from torchbisect.calls import watched_bisect, watched_matrix
+from torchbisect.engine.bisect.request import Request
+from torchbisect.runners.options import RunOptions
 from torchbisect.subject import Subject
 from torchbisect.terminal import live
 

@@ -1,6 +1,6 @@
 """Record the operator calls of a run, and swap in the results of another build.
 
-The run's folder holds `plan.json`, which is a `Plan` of `service/bisect/operators/recording.py`.
+The run's folder holds `plan.json`, which is a `Plan` of `engine/bisect/operators/recording.py`.
 Only this file is loaded before torch, since the others import it.
 """
 

@@ -1,6 +1,6 @@
 """Write the arguments of one call as Python, so that a short script can repeat the call.
 
-The answer is a `Captured` of `service/bisect/operators/recording.py`. It offers several ways to
+The answer is a `Captured` of `engine/bisect/operators/recording.py`. It offers several ways to
 make each tensor, since a run must show which of them keeps the difference.
 """
 

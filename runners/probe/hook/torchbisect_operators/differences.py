@@ -15,7 +15,7 @@ KINDS = ("length", "shape", "dtype", "value", "stride", "generator", "rounding")
 def difference(good: dict[str, Any], bad: dict[str, Any], *, detailed: bool) -> dict[str, Any]:
     """Each side maps `result`, and `inputs[N]` for each changed input, to its value.
 
-    The answer is a `Difference` of `service/bisect/operators/recording.py`.
+    The answer is a `Difference` of `engine/bisect/operators/recording.py`.
     """
     found = []
     for name in sorted(good.keys() & bad.keys(), reverse=True):

@@ -1,0 +1,61 @@
+"""Differences of output, time and memory in words, for every form of report."""
+
+from collections.abc import Mapping
+
+from torchbisect.engine.checks.check import Evidence
+from torchbisect.engine.checks.quantities import formatted
+from torchbisect.engine.checks.ratios import CONFIDENCE
+from torchbisect.engine.matrix.grid import Difference
+
+_BAR_WIDTH = 24
+_BRIEF_LINES = 2  # of each side of a diff
+
+
+def how_much(check: str, ratio: float | None) -> str:
+    """Words that go between the name of a repro and `than`."""
+    ratio = ratio or 1
+    factor = f"{max(ratio, 1 / ratio):.2f} times"
+    if check == "memory":
+        return f"takes {factor} {'more' if ratio > 1 else 'less'} memory"
+    return f"is {factor} {'slower' if ratio > 1 else 'faster'}"
+
+
+def sentence(found: Difference) -> str:
+    evidence, where = found.evidence, f"on {found.after} than on {found.before}"
+    if evidence.check == "output":
+        return f"{found.row} prints something else {where}"
+    return f"{found.row} {how_much(evidence.check, evidence.ratio)} {where} ({size(evidence)})"
+
+
+def size(evidence: Evidence) -> str:
+    low, high = evidence.interval or (0, 0)
+    ratio = f"ratio {evidence.ratio:.2f}, {CONFIDENCE:.0%} interval {low:.2f} to {high:.2f}"
+    return f"{evidence.quantity}: {ratio}"
+
+
+def brief(evidence: Evidence, before: str, after: str) -> list[str]:
+    """A few lines that show the difference: the start of the diff, or two bars."""
+    if evidence.quantity and evidence.values:
+        pair = dict(zip((before, after), evidence.values, strict=True))
+        return [*bars(evidence.quantity, pair), size(evidence)]
+    rows, width = (evidence.difference or "").split("\n"), max(len(before), len(after))
+    lines = []
+    for sign, version in (("-", before), ("+", after)):
+        own = [row[1:] for row in rows if row.startswith(sign)] or ["(nothing in this place)"]
+        lines += [f"{version + ':':{width + 1}} {row}" for row in own[:_BRIEF_LINES]]
+    return lines
+
+
+def is_cut(difference: str | None) -> bool:
+    """Whether `brief` leaves out a part of this diff."""
+    signs = [row[:1] for row in (difference or "").split("\n")]
+    return max(map(signs.count, "-+")) > _BRIEF_LINES
+
+
+def bars(quantity: str, values: Mapping[str, float]) -> list[str]:
+    width, largest = max(map(len, values)), max(values.values())
+    lines = []
+    for name, value in values.items():
+        bar = "█" * max(round(_BAR_WIDTH * value / largest), 1)
+        lines.append(f"{name:{width}} {bar:{_BAR_WIDTH}} {formatted(quantity, value)}")
+    return lines

@@ -1,0 +1,301 @@
+"""The answer of a bisection, in the shape in which it is stored and printed as JSON."""
+
+import datetime as dt
+from typing import Any, Literal
+from uuid import UUID, uuid4
+
+from pydantic import BaseModel, Field
+
+from torchbisect.engine.bisect.request import Request, Rung
+from torchbisect.engine.checks.check import CheckName, Direction
+from torchbisect.engine.search.verdict import Verdict
+from torchbisect.runners.builds.build import Kind
+from torchbisect.runners.results.result import Outcome
+
+# What the guilty hunks do when they are applied to the other build: cure the bug, or cause it.
+Proof = Literal["both", "cure", "cause"]
+# How sure a pull request is: a run confirms it, it wrote the guilty lines, or it changed a source
+# file of the guilty operator.
+Certainty = Literal["confirmed", "wrote_lines", "touched_file"]
+Layer = Literal["eager", "dynamo", "AOTAutograd", "Inductor"]
+
+
+class Tested(BaseModel):
+    """A build, and what the repro did on it."""
+
+    version: str  # for a commit, its short hash
+    kind: Kind
+    commit: str | None
+    outcome: Outcome
+    signature: str | None
+    graphs: int | None
+    graph_breaks: int | None
+    compiled_nothing: bool
+    result_id: UUID
+    runs: int
+    failures: int
+    verdict: Verdict | None = None  # None in an older answer
+    seen: str = ""  # what a check of output, time or memory saw, in words
+    values: list[float] = []  # of each run, for a check of time or memory
+
+    @property
+    def is_flaky(self) -> bool:
+        return 0 < self.failures < self.runs
+
+    @property
+    def named(self) -> str:
+        shows_commit = self.commit and self.kind is not Kind.COMMIT
+        return f"{self.version} ({str(self.commit)[:8]})" if shows_commit else self.version
+
+    @property
+    def detail(self) -> str:
+        reason = "compiled no graph" if self.compiled_nothing else self.signature or ""
+        reason = self.seen or reason
+        runs = (
+            f"{self.failures} of {self.runs} runs"
+            if self.is_flaky
+            else f"{self.runs} runs" * (self.runs > 1)
+        )
+        return "; ".join(filter(None, [runs, "" if reason == self.outcome else reason]))
+
+
+class Suspect(BaseModel):
+    commit: str
+    title: str
+    pull_request: int | None
+    url: str | None
+    branch: str  # "main", "old release" or "new release"
+    revert: bool = False
+    reverts: str | None = None
+    reverted_by: str | None = None
+    reland: bool = False
+    wrote_lines: bool = False  # it changed the guilty lines
+    changed_kernels: bool = False  # it changed a source file of the guilty operator
+    revert_flips: bool | None = None  # whether reverting it flips the repro; None if not known
+    apply_flips: bool | None = None  # the same for applying it to the older build
+    pull_request_title: str = ""
+    author: str = ""
+    date: dt.date | None = None  # when it landed
+    reverts_pull_request: int | None = None
+    relands_pull_request: int | None = None
+    stacked_on: list[int] = []  # the pull requests below it in a ghstack
+
+    @property
+    def is_confirmed(self) -> bool:
+        return bool(self.revert_flips or self.apply_flips)
+
+    @property
+    def marks(self) -> list[str]:
+        marks = [f"on the {self.branch}'s branch"] * (self.branch != "main")
+        marks += [f"a revert of {self.reverts[:9]}" if self.reverts else "a revert"] * self.revert
+        first = self.relands_pull_request
+        marks += [f"a reland of #{first}" if first else "a reland"] * self.reland
+        marks += [f"stacked on #{number}" for number in self.stacked_on[-1:]]
+        marks += ["changed the guilty lines"] * self.wrote_lines
+        marks += ["changed a source file of the operator"] * self.changed_kernels
+        if self.revert_flips is not None:
+            marks.append(
+                f"reverting it {'flips' if self.revert_flips else 'does not flip'} the repro"
+            )
+        marks += ["applying it to the older build flips the repro"] * bool(self.apply_flips)
+        return marks + ([f"reverted by {self.reverted_by[:9]}"] if self.reverted_by else [])
+
+
+class NotesEntry(BaseModel):
+    """An entry of release notes that names a pull request."""
+
+    release: str
+    number: int  # that of the pull request, or of the one that it relands
+    section: str
+    text: str
+    incompatible: bool  # whether the section lists backwards incompatible changes
+    draft: bool  # from the draft of the notes, since the published text lacks it
+    url: str
+
+
+class PullRequest(BaseModel):
+    """The pull request of the first suspect."""
+
+    number: int
+    title: str
+    author: str
+    date: dt.date | None  # when its commit landed
+    url: str | None
+    commit: str
+    certainty: Certainty
+    reverted: bool = False  # the commit is the revert of this pull request
+    breaking_labels: list[str] = []  # those of its labels that mark it as incompatible
+    notes_read: list[str] = []  # the releases whose notes were searched
+    release_notes: list[NotesEntry] = []
+
+
+class Lines(BaseModel):
+    """A hunk, at its place in the newer build. Where that only lacks lines, at the gap."""
+
+    file: str
+    start: int
+    end: int
+    function: str
+    diff: str
+    needed: bool = False  # included only because a guilty hunk depends on it
+
+
+class FileEdit(BaseModel):
+    """What a patch changes in one file of the build with the bug."""
+
+    file: str
+    functions: list[str] = []  # the qualified names of those that `replacements` change
+    replacements: list[tuple[str, str]] = []  # text that is in the file once, and its new form
+    added: str = ""  # statements to run in the module
+
+
+class Lead(BaseModel):
+    """A place in the build with the bug that is worth a look. No run confirms it."""
+
+    file: str
+    line: int
+    function: str
+    why: str
+
+
+class Operator(BaseModel):
+    """An operator call that makes the difference."""
+
+    name: str  # such as `aten.multinomial`
+    repro: str = ""  # a script of that one call; empty if none was found that differs
+    confirmed: bool = False  # whether that script was run on both builds, and differed
+    function: str = ""  # the Python that makes the call, such as `torch.ops.aten.add.Tensor`
+    arguments: str = ""  # each tensor as its dtype and shape
+    place: str | None = None  # FILE:LINE in the repro
+    backward: bool = False  # the gradient through this call differs, and `arguments` are gradients
+    difference: str = ""  # in words
+    # `swap`: its result from the good build flips the verdict. `part`: that result changes the
+    # output, but not to the good one. `error`: it fails on the bad build alone. `cost`: it accounts
+    # for much of the time or memory. None: the guilty lines call it on one build only.
+    proof: Literal["swap", "part", "error", "cost"] | None = None
+    kernels: list[str] = []  # the C++ functions
+    files: list[str] = []  # that define them; only the name where the wheel has no path
+
+
+class RungReport(BaseModel):
+    rung: Rung
+    status: Literal["done", "skipped"]
+    reason: str | None = None
+    before: str | None = None  # the range after this rung
+    after: str | None = None
+    tested: list[Tested] = []
+    runs: int | None = None  # set for the lines and operator rungs, which test no builds
+    seconds: float | None = None
+
+
+class Mark(BaseModel):
+    position: int
+    version: str
+    outcome: Outcome
+    result_id: UUID
+    verdict: Verdict | None = None
+
+
+class Step(BaseModel):
+    """A rung while it runs, and afterwards. Its builds or hunks lie in a line, from 0 to `size`."""
+
+    rung: Rung
+    within: str  # the change of the release rung that it narrows
+    status: Literal["running", "done", "skipped"] = "running"
+    said: str = ""
+    size: int = 0
+    marks: list[Mark] = []
+    left: list[tuple[int, int]] = []  # the ranges of positions that may still hold the cause
+
+
+class MovedPackage(BaseModel):
+    """Its versions on the good and on the bad side. Null where that side does not have it."""
+
+    name: str  # or `python`
+    before: str | None
+    after: str | None
+
+
+class FoundChange(BaseModel):
+    # These two are set only in an answer that covers several packages or tests.
+    package: str | None = None
+    repro: str | None = None
+    direction: Direction
+    before: Tested
+    after: Tested
+    last_pass: str | None
+    compare_url: str | None
+    pin: str | None
+    confidence: float  # the probability that the good end does not have the bug
+    bug_is_new: bool = True  # whether `after` is the end with the bug that was followed
+    flaky: bool = False
+    check: CheckName = "exit"
+    difference: str | None = None  # the printed lines that differ, as a diff
+    quantity: str | None = None  # what `ratio` compares, such as "run time"
+    ratio: float | None = None  # after over before
+    interval: tuple[float, float] | None = None  # of the ratio, at 99%
+    values: tuple[float, float] | None = None  # before and after, in seconds or bytes
+    other_bug: bool = False  # it lies in the range, but is not about the bug that was asked about
+    layer: Layer | None = None
+    moved: dict[str, tuple[str | None, str | None]] = {}  # what else differs between the ends
+    commits: int | None = None  # how many the range holds
+    untested: list[str] | None = None  # releases inside the range; None in an older answer
+    notes: list[str] = []
+    suspects: list[Suspect] = []
+    pull_request: PullRequest | None = None
+    unread: list[str] = []  # what GitHub did not answer, and why
+    lines: list[Lines] = []
+    proof: Proof | None = None
+    # Ways to undo the bug with the guilty lines, for `workaround` to try. None in an older answer.
+    cures: list[list[FileEdit]] | None = None
+    lines_unfinished: bool = False  # the budget ended, so `lines` may be too many, or none
+    compiler_step: str | None = None  # the first pass, decomposition or lowering that shows the bug
+    leads: list[Lead] = []
+    operators: list[Operator] = []
+    rungs: list[RungReport] = []
+
+    @property
+    def bad(self) -> Tested:
+        return self.after if self.bug_is_new else self.before
+
+    @property
+    def good(self) -> Tested:
+        return self.before if self.bug_is_new else self.after
+
+
+class Bisection(BaseModel):
+    id: UUID = Field(default_factory=uuid4)
+    status: Literal["queued", "running", "done", "failed", "cancelled"] = "running"
+    started: dt.datetime = Field(default_factory=lambda: dt.datetime.now(dt.UTC))
+    repro: str
+    source: str = ""
+    package: str = "torch"
+    request: Request
+    command: str = ""
+    requirements: list[str] = []  # those of `--with`
+    # It tells whether a later command may continue this one. It is salted with the id, because
+    # the values of `--env` may be secrets.
+    conditions_hash: str = ""
+    setting: str = ""  # what all runs had in common: Python, device and runner
+    check: CheckName = "exit"  # the one that it followed
+    quantity: str | None = None  # that of the `values` in `tested`
+    summary: str = ""
+    packages: list[MovedPackage] = []  # of two environments: those that make the difference
+    package_runs: int | None = None  # how many runs it took to find those
+    changes: list[FoundChange] = []
+    pin: str | None = None
+    fixed: bool | None = None  # in the newest build; None where that is not known
+    fixed_in: str | None = None  # the first release that works after the last one with the bug
+    fix_command: str | None = None  # the bisection that finds that fix
+    newest: list[Tested] = []
+    notes: list[str] = []
+    tested: list[Tested] = []  # the releases
+    ladder: list[Step] = []
+    outages: list[str] = []  # what went wrong with indexes meanwhile; such an answer is not reused
+
+    @property
+    def exit_status(self) -> int:
+        return 0 if self.changes or self.packages else 3
+
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")

@@ -1,0 +1,264 @@
+"""Run builds for one bisection. Each result is stored at once, and stored results are reused."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future
+from contextlib import ExitStack, contextmanager
+from dataclasses import replace
+from datetime import datetime
+from uuid import UUID
+
+from torchbisect.engine.bisect.answer import Mark, Tested
+from torchbisect.engine.bisect.progress import LadderRecorder
+from torchbisect.engine.checks.check import Check
+from torchbisect.engine.checks.time_and_memory import CostCheck
+from torchbisect.engine.search.verdict import Verdict
+from torchbisect.engine.store.store import Store
+from torchbisect.engine.trials.execute import install_ahead, run_and_store
+from torchbisect.engine.trials.measure import measure_and_store
+from torchbisect.engine.trials.reuse import stored_for
+from torchbisect.runners.builds.build import BuildRef, Kind
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.parallel import thread_pool
+from torchbisect.runners.pipeline.pipeline import Pipeline
+from torchbisect.runners.pipeline.requirements import FixedInputs
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.results.result import Conditions, Result
+
+_PRECEDENCE = [Verdict.BAD, Verdict.OTHER, Verdict.GOOD, Verdict.UNKNOWN]
+
+
+class WarmDisagreedError(Exception):
+    """A warm and a cold run disagreed, so the search must start again without the warm results.
+
+    Its argument is the name of the build.
+    """
+
+
+class BuildRuns:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        store: Store,
+        repro: Repro,
+        fixed: FixedInputs,
+        check: Check,
+        since: datetime,
+        ladder: LadderRecorder,
+    ) -> None:
+        """`since` is the start of the bisection, which may have been interrupted meanwhile."""
+        self.pipeline = pipeline
+        self.repro = repro
+        self.fixed = fixed
+        self.check = check
+        self._store = store
+        self.since = since
+        self.ladder = ladder
+        self.may_be_warm = not store.is_cold_only(repro.revision)
+        self._plans: dict[BuildRef, Conditions | Result] = {}
+        self._results: dict[tuple[BuildRef, bool], list[Result]] = {}
+        self._stack = ExitStack()
+        self._fetcher = self._stack.enter_context(thread_pool(1, pipeline.progress))
+        self._fetches: list[Future[None]] = []
+
+    def __enter__(self) -> "BuildRuns":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()  # cancels installs in progress, which are no longer needed
+
+    def hold_dependencies(self, preferred_first: Iterable[BuildRef]) -> None:
+        """From now on, keep the dependencies at the versions of the first usable build."""
+        for build in preferred_first:
+            if isinstance(planned := self._plan(build), Conditions):
+                self.fixed = replace(self.fixed, like=planned.environment)
+                return
+
+    def adopt(self, build: BuildRef, conditions: Conditions) -> None:
+        """Run this build under conditions that were planned elsewhere."""
+        self._plans[build] = conditions
+
+    def conditions(self, build: BuildRef) -> Conditions:
+        """Return the conditions of a build that has already been run."""
+        planned = self._plan(build)
+        assert isinstance(planned, Conditions)
+        return planned
+
+    @property
+    def is_measuring(self) -> bool:
+        return self.check.name != "exit"
+
+    @contextmanager
+    def judged_by(self, check: Check) -> Iterator[None]:
+        """In this block, builds are run for another check, and judged by it."""
+        outer, self.check = self.check, check
+        try:
+            yield
+        finally:
+            self.check = outer
+
+    def own_check(self, check: CostCheck, build: BuildRef) -> CostCheck:
+        """The check with this build as its baseline."""
+        with self.judged_by(check):
+            planned = self._plan(build)
+        return check.against(planned if isinstance(planned, Conditions) else planned.conditions)
+
+    def alone(self, check: CostCheck, build: BuildRef) -> Result:
+        """One measured run of a build, which shows whether it can be a baseline."""
+        with self.judged_by(self.own_check(check, build)):
+            return self.deciding_result(build)
+
+    def against(self, check: CostCheck, build: BuildRef) -> CostCheck | None:
+        """The check with this build as its baseline, or None if it cannot be measured."""
+        own = self.own_check(check, build)
+        return None if own.why_unknown(self.alone(check, build)) else own
+
+    def results(self, build: BuildRef) -> list[Result]:
+        """The stored and new results of a build, oldest first. Nothing is run."""
+        return list(filter(self.check.can_judge, self._known(build)))
+
+    def _known(self, build: BuildRef) -> list[Result]:
+        key = build, self.is_measuring
+        if key not in self._results:
+            planned = self._plan(build)
+            stored = (
+                stored_for(self.pipeline, self._store, self.repro, planned)
+                if isinstance(planned, Conditions)
+                else []
+            )
+            usable = (
+                r for r in reversed(stored) if self.is_fresh(r) or not self.pipeline.options.fresh
+            )
+            if self.is_measuring and isinstance(planned, Conditions):
+                # It may become a baseline, which is run again, and stored addresses go stale.
+                usable = (replace(each, conditions=planned) for each in usable)
+            self._results[key] = list(usable)
+        return self._results[key]
+
+    def run(self, build: BuildRef) -> Result:
+        """Run the repro on a build once more, and store the result.
+
+        Only a build's first run is warm. Forks share their server's hash seed and addresses, so
+        warm repeats would miss a failure that depends on those.
+        """
+        known, planned = self._known(build), self._plan(build)
+        if isinstance(planned, Conditions) and self.is_measuring:
+            known.append(
+                measure_and_store(self.pipeline, self._store, self.repro, self.check, planned)
+            )
+            self._say(build, known[-1], "")
+            return known[-1]
+        if isinstance(planned, Conditions):
+            self.pipeline.executor.release(keep=planned.environment)
+        else:  # a fixed id, so that a continued bisection does not store this skip or error again
+            what = [self.repro.name, str(self.since), str(planned.conditions), planned.reason]
+            planned = replace(planned, id=UUID(content_hash(*what)))
+        result = run_and_store(self.pipeline, self._store, self.repro, planned, warm=not known)
+        if self.may_be_warm and self._store.is_cold_only(self.repro.revision):
+            raise WarmDisagreedError(build.name)
+        known.append(result)
+        self._say(build, result, f" (run {len(known)})" if known[1:] else "")
+        return result
+
+    def _say(self, build: BuildRef, result: Result, again: str) -> None:
+        forced = f" with the backend {self.fixed.backend}" if self.fixed.backend else ""
+        seen = self.check.describe(result)
+        self.pipeline.progress.say(f"{build.package} {build.name}{forced}: {seen}{again}")
+
+    def deciding_result(self, build: BuildRef) -> Result:
+        """The result that represents a build. If there is none yet, the build is run.
+
+        A flaky repro can be good by chance, so a bad result counts before a good one.
+        """
+        results = self.results(build) or [self.run(build)]
+        return min(results, key=lambda result: _PRECEDENCE.index(self.check.verdict(result)))
+
+    def verdict(self, build: BuildRef) -> Verdict:
+        return self.check.verdict(self.deciding_result(build))
+
+    def repeat_while_good(self, build: BuildRef, most_runs: int) -> None:
+        """Run a build until it fails or has `most_runs` results, to catch a flaky bug."""
+        while self.verdict(build) is Verdict.GOOD and len(self.results(build)) < most_runs:
+            self.run(build)
+
+    def confirm_cold(self, build: BuildRef) -> None:
+        if not self.is_measuring and all(result.warm for result in self.results(build)):
+            self.run(build)
+
+    def with_backend(self, build: BuildRef, backend: str) -> Result:
+        with BuildRuns(
+            self.pipeline,
+            self._store,
+            self.repro,
+            replace(self.fixed, backend=backend),
+            self.check,
+            self.since,
+            self.ladder,
+        ) as other:
+            return other.deciding_result(build)
+
+    def tested(self, build: BuildRef) -> Tested:
+        check, result = self.check, self.deciding_result(build)
+        verdicts = list(map(self.check.verdict, self.results(build)))
+        return Tested(
+            version=build.name,
+            kind=build.kind,
+            commit=result.conditions.build.commit,
+            outcome=result.outcome,
+            signature=result.signature,
+            graphs=result.graphs,
+            graph_breaks=result.graph_breaks,
+            compiled_nothing=result.compiled_nothing,
+            result_id=result.id,
+            runs=len(result.samples)
+            if self.is_measuring
+            else len(verdicts) - verdicts.count(Verdict.UNKNOWN),
+            failures=0 if self.is_measuring else verdicts.count(Verdict.BAD),
+            verdict=check.verdict(result),
+            seen=(check.why_unknown(result) or check.describe(result)) if self.is_measuring else "",
+            values=check.values(result.samples) if isinstance(check, CostCheck) else [],
+        )
+
+    def marks(self, line: Sequence[BuildRef | None]) -> list[Mark]:
+        """A mark on the ladder for each build of `line` that has a result."""
+        tried = {n: build for n, build in enumerate(line) if build and self.was_tried(build)}
+        results = ((n, build, self.deciding_result(build)) for n, build in tried.items())
+        return [
+            Mark(
+                position=n,
+                version=build.name,
+                outcome=result.outcome,
+                result_id=result.id,
+                verdict=self.check.verdict(result),
+            )
+            for n, build, result in results
+        ]
+
+    def was_tried(self, build: BuildRef) -> bool:
+        return (build, self.is_measuring) in self._results and bool(self.results(build))
+
+    def is_fresh(self, result: Result) -> bool:
+        return result.finished >= self.since
+
+    def ever_run(self, package: str) -> set[str]:
+        """The names of builds that may have a stored result."""
+        return self._store.tested_builds(self.repro, package)
+
+    def fetch_ahead(self, likely: Iterable[BuildRef]) -> None:
+        """Install these builds in the background, and drop the installs that still wait."""
+        for waiting in self._fetches:
+            waiting.cancel()
+        if self.check.baseline:  # an install would disturb the measurements
+            return
+        listed = (build for build in likely if build.kind is not Kind.COMMIT and not build.exists)
+        self._fetches = [self._fetcher.submit(self._fetch, build) for build in listed]
+
+    def _fetch(self, build: BuildRef) -> None:
+        install_ahead(self.pipeline, self._store, self.repro, self._plan(build))
+
+    def _plan(self, build: BuildRef) -> Conditions | Result:
+        if build not in self._plans:
+            self._plans[build] = self.pipeline.planner.plan(self.repro, build, self.fixed)
+        planned = self._plans[build]
+        return (
+            planned.measured if self.is_measuring and isinstance(planned, Conditions) else planned
+        )

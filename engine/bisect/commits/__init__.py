@@ -1,0 +1,1 @@
+"""The commit rung, its suspects and their pull requests."""

@@ -1,0 +1,35 @@
+"""Describe a commit as a suspect."""
+
+from torchbisect.engine.bisect.answer import Suspect
+from torchbisect.engine.history.file_history import Edit, FileHistory
+
+MOST_SUSPECTS = 30
+
+
+def suspect_of(edit: Edit, history: FileHistory, page: str | None) -> Suspect:
+    """`page` is the repository's address on the web."""
+    commit, known = edit.commit, history.known_commits()
+    place = [each.sha for each in known].index(commit.sha)
+    earlier, later = known[:place], known[place + 1 :]
+    return Suspect(
+        commit=commit.sha,
+        title=commit.title,
+        pull_request=commit.pull_request,
+        pull_request_title=commit.pull_request_title,
+        author=commit.author,
+        date=commit.date and commit.date.date(),
+        url=page and f"{page}/commit/{commit.sha}",
+        branch=history.branch(edit),
+        revert=commit.is_revert,
+        reverts=commit.reverts if commit.is_revert else None,
+        reverts_pull_request=commit.reverted_pull_request,
+        reverted_by=commit.reverted_by(later),
+        reland=commit.is_reland(earlier),
+        relands_pull_request=commit.relanded_pull_request(earlier),
+        stacked_on=commit.stacked_on,
+    )
+
+
+def is_undone(suspect: Suspect, others: list[Suspect]) -> bool:
+    """Whether it is one of a commit and its revert, which together change nothing."""
+    return bool(suspect.reverted_by) or any(each.reverted_by == suspect.commit for each in others)

@@ -1,0 +1,43 @@
+"""Which layer of torch.compile first shows a failure."""
+
+from torchbisect.engine.bisect.answer import Layer
+from torchbisect.engine.bisect.build_range import BuildRange
+from torchbisect.engine.bisect.build_runs import BuildRuns
+from torchbisect.engine.search.verdict import Verdict
+from torchbisect.runners.execution.overlays import NO_COMPILE
+
+# Each backend does what the one before does, and more.
+LAYERS: dict[str, Layer] = {
+    NO_COMPILE: "eager",
+    "eager": "dynamo",
+    "aot_eager": "AOTAutograd",
+    "aot_eager_decomp_partition": "AOTAutograd",
+    "inductor": "Inductor",
+}
+
+
+def find_layer(runs: BuildRuns, build_range: BuildRange) -> Layer | None:
+    backend = find_backend(runs, build_range)
+    return LAYERS[backend] if backend else None
+
+
+def find_backend(runs: BuildRuns, build_range: BuildRange) -> str | None:
+    """The first backend that shows the bug.
+
+    Returns None if the repro is flaky, or if a forced backend shows another bug first.
+    """
+    bad_result = runs.deciding_result(build_range.bug)
+    # Without torch.compile no graph is counted, and times cannot be compared.
+    is_count = bad_result.failure and bad_result.failure.kind == "limit"
+    compiles = runs.repro.mentions_compile or bad_result.asked_to_compile
+    if build_range.flaky or is_count or runs.check.baseline or not compiles:
+        return None
+    for backend in LAYERS:
+        result = runs.with_backend(build_range.bug, backend)
+        if build_range.check.verdict(result) is Verdict.BAD:
+            # If there are graphs even so, the repro compiles in a way that was not disabled.
+            compiled = result.graphs or result.graph_breaks
+            return None if backend == NO_COMPILE and compiled else backend
+        if runs.check.verdict(result) is not Verdict.GOOD:
+            return None
+    return None

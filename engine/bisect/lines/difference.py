@@ -1,0 +1,146 @@
+"""The Python files of two builds, and their hunks. A file is compared when first needed."""
+
+import re
+import threading
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+
+from torchbisect.engine.bisect.lines import syntax
+from torchbisect.engine.bisect.lines.hunks import NEW, OLD, Hunk, Paths, SourceFile, diff
+from torchbisect.engine.bisect.lines.trace import Trace
+
+SIDES = (OLD, NEW)
+WORD = re.compile(r"[A-Za-z_]\w*")
+_FEW_FILES = 100
+_DEFINITION = re.compile(r"(?m)^(?:def|class) (\w+)")
+_ASSIGNMENT = re.compile(r"(?m)^(\w+)(?::[^=\n]+)? = (.*)")
+
+
+class Difference:
+    def __init__(
+        self, files: tuple[Mapping[str, bytes], ...], traces: tuple[Trace, ...], script: str
+    ) -> None:
+        self.traces = traces
+        self.script = script
+        self._files = files
+        self._sources: dict[tuple[str, int], SourceFile] = {}
+        self._hunks: dict[Paths, list[Hunk]] = {}
+        self._words_run: dict[int, set[str]] = {}
+        self._lock = threading.Lock()
+
+    def source(self, path: str, side: int) -> SourceFile:
+        if (path, side) not in self._sources:
+            self._sources.setdefault((path, side), SourceFile.decode(self._files[side].get(path)))
+        return self._sources[path, side]
+
+    def has(self, path: str, side: int) -> bool:
+        return path in self._files[side]
+
+    def hunks(self, paths: Paths) -> list[Hunk]:
+        def should_split(*versions: syntax.Function) -> bool:
+            return self.is_small or any(map(self.was_called, paths, versions, SIDES))
+
+        with self._lock:  # comparing changes the syntax trees
+            if paths not in self._hunks:
+                old, new = map(self.source, paths, SIDES)
+                self._hunks[paths] = diff(paths, old, new, should_split)
+        return self._hunks[paths]
+
+    def was_called(self, path: str, function: syntax.Node, side: int) -> bool:
+        body = range(syntax.first_line(function.body[0]), function.end_lineno + 1)
+        return bool(self.traces[side].executed(path, body))
+
+    def moments(self, hunk: Hunk, side: int) -> list[int]:
+        """Return when the hunk's lines first ran. A function's header runs with the function."""
+        nodes, span = hunk.places[side].nodes, hunk.span(side)
+        if hunk.fields and isinstance(nodes[0], syntax.Function):
+            span = range(span.start, (nodes[0].end_lineno or 0) + 1)
+            return self.traces[side].moments(hunk.paths[side], span)[:1]
+        return self.traces[side].moments(hunk.paths[side], span)
+
+    @cached_property
+    def loaded(self) -> list[str]:
+        """The files that differ, of those that either run imported."""
+        return self._changed(p for trace in self.traces for p in (*trace.loaded, *trace.lines))
+
+    @property
+    def is_small(self) -> bool:
+        return len(self.loaded) <= _FEW_FILES
+
+    @cached_property
+    def words_run(self) -> set[str]:
+        """The names on all lines that were executed, and in the repro."""
+        return self.words_run_by(OLD) | self.words_run_by(NEW)
+
+    def words_run_by(self, side: int) -> set[str]:
+        if side not in self._words_run:
+            texts = [self.script]
+            for path, numbers in self.traces[side].lines.items():
+                lines = self.source(path, side).lines
+                texts += [lines[number - 1] for number in numbers if number <= len(lines)]
+            self._words_run[side] = set(WORD.findall("\n".join(texts)))
+        return self._words_run[side]
+
+    @cached_property
+    def candidates(self) -> list[Hunk]:
+        """The hunks that either run executed, and those that set a name which it used."""
+        run = self._changed(path for trace in self.traces for path in trace.lines)
+        paths = dict.fromkeys([*run, *filter(self._sets_used_name, self.loaded)])
+        hunks = [hunk for path in paths for hunk in self.hunks((path, path))]
+        hunks += [
+            hunk
+            for pair, names in self._moves(run).items()
+            for hunk in self.hunks(pair)
+            if hunk.unit(NEW) and hunk.function.partition(".")[0] in names
+        ]
+        return list(filter(self._is_candidate, hunks))
+
+    def _moves(self, paths: list[str]) -> dict[Paths, set[str]]:
+        """The functions and classes that left one of these files for another, by those two."""
+        homes: tuple[dict[str, list[str]], ...] = ({}, {})
+        for path in paths:
+            names = [set(_DEFINITION.findall(self.source(path, s).text or "")) for s in SIDES]
+            for side in (side for side in SIDES if path in self.traces[side].lines):
+                for name in names[side] - names[1 - side]:
+                    homes[side].setdefault(name, []).append(path)
+        moves: dict[Paths, set[str]] = {}
+        for name in sorted(homes[OLD].keys() & homes[NEW].keys()):
+            moves.setdefault((homes[OLD][name][0], homes[NEW][name][0]), set()).add(name)
+        return moves
+
+    def _is_candidate(self, hunk: Hunk) -> bool:
+        if hunk.annotations_only:  # they are read at import, so only a cold search can try them
+            return False
+        sides = [place.nodes for place in hunk.places]
+        ran = any(self.moments(hunk, side) for side in SIDES)
+        if hunk.unit(NEW):
+            return ran
+        if any(place.source.text is None for place in hunk.places):
+            return False
+        if all(sides):
+            has_side_effects = not syntax.names_defined(sides[NEW]) or hunk.fields
+            return bool(
+                ran or has_side_effects or syntax.names_defined(sides[NEW]) & self.words_run
+            )
+        # A definition that only one side has matters only through the code that uses it, unless it
+        # overrides a member or registers itself.
+        (node,) = sides[OLD] or sides[NEW]
+        in_class = bool(hunk.places[NEW].scope)
+        if isinstance(node, syntax.Definition):
+            return ran and (in_class or bool(node.decorator_list))
+        names = syntax.names_defined([node])
+        return bool(names & self.words_run) if in_class else not names
+
+    def _sets_used_name(self, path: str) -> bool:
+        """Whether a global that the run used has another value, such as a switched default.
+
+        This compares only the text, and does not parse the file.
+        """
+        if self.is_small:
+            return True
+        old, new = (dict(_ASSIGNMENT.findall(self.source(path, s).text or "")) for s in SIDES)
+        return any(old[name] != new[name] for name in old.keys() & new.keys() & self.words_run)
+
+    def _changed(self, paths: Iterable[str]) -> list[str]:
+        old, new = self._files
+        return [path for path in sorted(set(paths)) if old.get(path) != new.get(path)]

@@ -1,0 +1,357 @@
+"""The differences between two versions of a file, cut at statement boundaries."""
+
+import ast
+import copy
+import re
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from difflib import SequenceMatcher
+from functools import cached_property
+from importlib.util import decode_source
+from typing import Any
+
+from torchbisect.engine.bisect.lines import syntax
+from torchbisect.engine.bisect.lines.syntax import (
+    Clause,
+    Definition,
+    Function,
+    Node,
+    first_line,
+    shape,
+)
+
+OLD, NEW = 0, 1
+Paths = tuple[str, str]  # of a file's old and new version, which differ if its code has moved
+_SIMILAR = 0.5
+
+
+class SourceFile:
+    """One version of a file. It has no text where the build lacks the file."""
+
+    def __init__(self, text: str | None) -> None:
+        self.text = text
+        self.lines = re.split(r"\r\n?|\n", text or "")  # as Python counts them
+
+    @classmethod
+    def decode(cls, data: bytes | None) -> "SourceFile":
+        try:
+            return cls(None if data is None else decode_source(data))
+        except (SyntaxError, UnicodeDecodeError):
+            return cls("\0")  # which does not parse
+
+    @cached_property
+    def tree(self) -> ast.Module | None:
+        return syntax.parse(self.text or "")
+
+    @cached_property
+    def names(self) -> set[str]:
+        return syntax.names_defined(self.tree.body if self.tree else ())
+
+    def text_of(self, node: Node) -> str:
+        return "\n".join(self.lines[first_line(node) - 1 : node.end_lineno])
+
+
+@dataclass(frozen=True, eq=False)
+class Place:
+    """One side of a hunk: `nodes` stand at `body[start:stop]`, inside `parents`."""
+
+    source: SourceFile
+    parents: tuple[Node, ...]
+    body: list[Node]
+    start: int
+    stop: int
+    nodes: tuple[Node, ...]
+
+    @cached_property
+    def scope(self) -> tuple[str, ...]:
+        return tuple(node.name for node in self.parents if isinstance(node, Definition))
+
+
+@dataclass(frozen=True, eq=False)
+class Hunk:
+    paths: Paths
+    places: tuple[Place, Place]
+    fields: tuple[str, ...] = ()  # where only these parts of a statement's header differ
+    annotations_only: bool = False
+
+    @property
+    def path(self) -> str:
+        return self.paths[NEW]
+
+    def code(self, side: int) -> list[Any]:
+        nodes = self.places[side].nodes
+        return [getattr(nodes[0], name) for name in self.fields] if self.fields else list(nodes)
+
+    def unit(self, side: int) -> Function | None:
+        """The outermost function that it changes, if both sides have that function."""
+        place = self.places[side]
+        around = place.parents + (place.nodes if self.fields or self._is_whole_function else ())
+        return next((node for node in around if isinstance(node, Function)), None)
+
+    @cached_property
+    def _is_whole_function(self) -> bool:
+        sides = [place.nodes for place in self.places]
+        return all(len(nodes) == 1 and isinstance(nodes[0], Function) for nodes in sides)
+
+    @cached_property
+    def function(self) -> str:
+        """The qualified name of the function or class it is in. Empty at the top of a module."""
+        place = self.places[NEW if self.places[NEW].nodes else OLD]
+        own = [node.name for node in place.nodes if isinstance(node, Definition)]
+        return ".".join([*place.scope, *(own if len(place.nodes) == 1 else ())])
+
+    @cached_property
+    def group(self) -> Hashable:
+        """Equal for the hunks of one function."""
+        return self if self.annotations_only else self.unit(NEW) or self
+
+    @cached_property
+    def is_import(self) -> bool:
+        nodes = [node for place in self.places for node in place.nodes]
+        return all(isinstance(node, ast.Import | ast.ImportFrom) for node in nodes)
+
+    def span(self, side: int) -> range:
+        """Return its line numbers on one side. If it has none there, an empty range at the gap."""
+        place = self.places[side]
+        if not place.nodes:
+            if place.start < len(place.body):
+                line = first_line(place.body[place.start])
+            else:
+                line = place.body[-1].end_lineno + 1 if place.body else 1
+            return range(line, line)
+        first = place.nodes[0]
+        if not self.fields:
+            return range(first_line(first), place.nodes[-1].end_lineno + 1)
+        ends = [getattr(node, "end_lineno", 0) or 0 for node in syntax.walk(self.code(side))]
+        start = first_line(first) if "decorator_list" in self.fields else first.lineno
+        stop = max([first.lineno, *ends]) + 1
+        closed = "".join(place.source.lines[stop - 1 : stop]).lstrip().startswith(")")
+        return range(start, stop + closed)
+
+    def lines(self, side: int) -> list[str]:
+        span = self.span(side)
+        return self.places[side].source.lines[span.start - 1 : span.stop - 1]
+
+
+def diff(
+    paths: Paths,
+    old: SourceFile,
+    new: SourceFile,
+    should_split: Callable[[Function, Function], bool] = lambda _old, _new: True,
+) -> list[Hunk]:
+    """Return the hunks between two versions of a file.
+
+    A changed function that `should_split` rejects becomes one hunk, which saves comparing its
+    body.
+    """
+    if old.text == new.text or old.tree is None or new.tree is None:
+        return []
+    sides = (_Body(old, (), old.tree.body), _Body(new, (), new.tree.body))
+    if old.text is None or new.text is None:
+        return [Hunk(paths, (sides[OLD].whole(), sides[NEW].whole()))]
+    try:
+        return list(_Differ(paths, should_split).outside(*sides))
+    except RecursionError:  # like a file that does not parse, it stays as the host has it
+        return []
+
+
+class _Body:
+    """A list of statements, without those that do nothing at run time."""
+
+    def __init__(self, source: SourceFile, parents: tuple[Node, ...], body: list[Node]) -> None:
+        self.source, self.parents, self.body = source, parents, body
+        self.indexes = [index for index, node in enumerate(body) if not syntax.is_idle(node)]
+        self.nodes = [body[index] for index in self.indexes]
+        self.is_class = bool(parents) and isinstance(parents[-1], ast.ClassDef)
+
+    def whole(self) -> Place:
+        return Place(self.source, self.parents, self.body, 0, len(self.body), tuple(self.body))
+
+    def place(self, start: int, stop: int) -> Place:
+        """Return the place of `nodes[start:stop]`."""
+        first = [*self.indexes, len(self.body)][start]
+        last = self.indexes[stop - 1] + 1 if stop > start else first
+        nodes = tuple(self.nodes[start:stop])
+        return Place(self.source, self.parents, self.body, first, last, nodes)
+
+    def entries(self) -> list[tuple[int, Node]]:
+        """Return each statement with its position. An import gives one entry for each name."""
+        entries = []
+        for position, node in enumerate(self.nodes):
+            for alias in node.names if isinstance(node, ast.Import | ast.ImportFrom) else [None]:
+                entries.append((position, entry := copy.copy(node) if alias else node))
+                if alias:
+                    entry.names = [alias]
+        return entries
+
+    def place_of(self, position: int, node: Node) -> Place:
+        """Return an entry's place. An import's is empty, so its statement's other names stay."""
+        if node is self.nodes[position]:
+            return self.place(position, position + 1)
+        after = self.indexes[position] + 1
+        return Place(self.source, self.parents, self.body, after, after, (node,))
+
+    def inner(self, node: Node, body: list[Node]) -> "_Body":
+        return _Body(self.source, (*self.parents, node), body)
+
+
+class _Differ:
+    def __init__(self, paths: Paths, should_split: Callable[[Function, Function], bool]) -> None:
+        self._paths = paths
+        self._should_split = should_split
+
+    def outside(self, old: _Body, new: _Body) -> Iterator[Hunk]:
+        """In a module or a class, statements pair up by what they define, in whatever order."""
+        sides, entries = (old, new), (old.entries(), new.entries())
+        partners = _pair_by_name(sides, entries)
+        for i, j in partners.items():
+            a, b = old.place_of(*entries[OLD][i]), new.place_of(*entries[NEW][j])
+            yield from self._pair(old, new, a, b, inside=False)
+        for side, mapping in enumerate((partners, {j: i for i, j in partners.items()})):
+            gap = 0
+            for number, entry in enumerate(entries[side]):
+                if number in mapping:
+                    gap = entries[1 - side][mapping[number]][0] + 1
+                    continue
+                own, other = sides[side].place_of(*entry), sides[1 - side].place(gap, gap)
+                yield Hunk(self._paths, (own, other) if side == OLD else (other, own))
+
+    def _pair(self, old: _Body, new: _Body, a: Place, b: Place, *, inside: bool) -> Iterator[Hunk]:
+        (x,), (y,) = a.nodes, b.nodes
+        if not inside and _text(old, x) == _text(new, y):
+            return
+        is_function = isinstance(x, Function) and type(x) is type(y)
+        if is_function and not inside:
+            if not self._should_split(x, y):
+                yield Hunk(self._paths, (a, b))
+                return
+            syntax.flatten(x)
+            syntax.flatten(y)
+        if type(x) is not type(y) or not syntax.bodies(x):
+            if shape(x) != shape(y) or _annotations_differ(old, x, y):
+                yield Hunk(self._paths, (a, b), annotations_only=shape(x) == shape(y))
+            return
+        fields = [
+            f for f in syntax.header_fields(x) if shape(getattr(x, f)) != shape(getattr(y, f))
+        ]
+        for some in [[name] for name in fields] if is_function else filter(None, [fields]):
+            yield Hunk(self._paths, (a, b), tuple(some))
+        if is_function:
+            yield from self._signature_annotations(a, b, has_other_arguments="args" in fields)
+        for name, body in syntax.bodies(x).items():
+            inner = old.inner(x, body), new.inner(y, getattr(y, name))
+            yield from self._inside(*inner) if inside or is_function else self.outside(*inner)
+
+    def _signature_annotations(
+        self, a: Place, b: Place, *, has_other_arguments: bool
+    ) -> Iterator[Hunk]:
+        """Yield a hunk if the annotations of a signature differ.
+
+        A hunk that changes the arguments already includes their annotations, but not the return
+        type.
+        """
+        ours, theirs = (syntax.own_annotations(p.nodes[0], in_class=False) for p in (a, b))
+        start, fields = (-1, ("returns",)) if has_other_arguments else (0, ("args", "returns"))
+        if ours and theirs and shape(ours[start:]) != shape(theirs[start:]):
+            yield Hunk(self._paths, (a, b), fields, annotations_only=True)
+
+    def _inside(self, old: _Body, new: _Body) -> Iterator[Hunk]:
+        """Pair a function's statements in order. The statements between two pairs make a hunk."""
+        ends = len(old.nodes), len(new.nodes)
+        i = j = 0
+        for to_i, to_j in [*_pair_in_order(old, new, range(ends[0]), range(ends[1]), 0), ends]:
+            if i < to_i and j < to_j:
+                yield Hunk(self._paths, (old.place(i, to_i), new.place(j, to_j)))
+            else:
+                for k in range(i, to_i):
+                    yield Hunk(self._paths, (old.place(k, k + 1), new.place(j, j)))
+                for k in range(j, to_j):
+                    yield Hunk(self._paths, (old.place(i, i), new.place(k, k + 1)))
+            i, j = to_i + 1, to_j + 1
+            if (to_i, to_j) == ends:
+                break
+            x, y = old.nodes[to_i], new.nodes[to_j]
+            if shape(x) != shape(y) or _annotations_differ(old, x, y):
+                yield from self._pair(old, new, old.place(to_i, i), new.place(to_j, j), inside=True)
+
+
+def _annotations_differ(body: _Body, x: Node, y: Node) -> bool:
+    ours, theirs = (syntax.annotations_shape(node, in_class=body.is_class) for node in (x, y))
+    return ours != theirs
+
+
+def _text(body: _Body, node: Node) -> Hashable:
+    is_import = isinstance(node, ast.Import | ast.ImportFrom)
+    return shape(node) if is_import else (node.col_offset, body.source.text_of(node))
+
+
+def _role(node: Node) -> Hashable:
+    """What two versions of one statement have in common."""
+    match node:
+        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+            return name
+        case ast.Import([alias]) | ast.ImportFrom(_, [alias]):
+            return alias.asname or alias.name
+        case ast.Assign([target]) | ast.AnnAssign(target) | ast.AugAssign(target):
+            return target.id if isinstance(target, ast.Name) else shape(target)
+        case ast.Expr(ast.Call(function)):
+            return shape(function)
+        case Clause(test=test):
+            return shape(test)
+    header = syntax.header_fields(node) if syntax.bodies(node) else ()
+    return type(node), *(shape(getattr(node, name)) for name in header)
+
+
+def _pair_by_name(
+    sides: tuple[_Body, _Body], entries: tuple[Sequence[tuple[int, Node]], ...]
+) -> dict[int, int]:
+    keys: list[Callable[[_Body, Node], Hashable]] = [
+        _text,
+        lambda _, node: (_role(node), shape(getattr(node, "decorator_list", None))),
+        lambda _, node: _role(node),
+    ]
+    partners: dict[int, int] = {}
+    for key in keys:
+        waiting: dict[Hashable, list[int]] = {}
+        taken = set(partners.values())
+        for j, (_, node) in enumerate(entries[NEW]):
+            if j not in taken:
+                waiting.setdefault(key(sides[NEW], node), []).append(j)
+        for i, (_, node) in enumerate(entries[OLD]):
+            if i not in partners and (others := waiting.get(key(sides[OLD], node))):
+                partners[i] = others.pop(0)
+    return dict(sorted(partners.items()))
+
+
+def _pair_in_order(
+    old: _Body, new: _Body, a: range, b: range, level: int
+) -> Iterator[tuple[int, int]]:
+    """Pair equal statements, then those with the same role in the gaps, then similar blocks."""
+    if not a or not b:
+        return
+    if level == 2:
+        yield from _pair_similar(old, new, a, b)
+        return
+    key = (shape, _role)[level]
+    xs, ys = [[key(side.nodes[k]) for k in span] for side, span in ((old, a), (new, b))]
+    i = j = 0
+    for x, y, size in SequenceMatcher(None, xs, ys, autojunk=False).get_matching_blocks():
+        yield from _pair_in_order(old, new, a[i:x], b[j:y], level + 1)
+        yield from zip(a[x : x + size], b[y : y + size], strict=True)
+        i, j = x + size, y + size
+
+
+def _pair_similar(old: _Body, new: _Body, a: range, b: range) -> Iterator[tuple[int, int]]:
+    def content(node: Node) -> set[int]:
+        return {shape(each) for each in syntax.walk(node.body) if isinstance(each, ast.stmt)}
+
+    for i in a:
+        x = old.nodes[i]
+        if not syntax.bodies(x) or isinstance(x, Definition):
+            continue
+        for j in (j for j in b if type(new.nodes[j]) is type(x)):
+            ours, theirs = content(x), content(new.nodes[j])
+            if len(ours & theirs) >= _SIMILAR * max(len(ours), len(theirs)):
+                yield i, j
+                b = range(j + 1, b.stop)
+                break

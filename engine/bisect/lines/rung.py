@@ -1,0 +1,194 @@
+"""The lines rung from start to end."""
+
+import gc
+import time
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import partial
+
+from torchbisect.engine.bisect.answer import FileEdit, Lead, Lines, Proof
+from torchbisect.engine.bisect.build_range import BuildRange, RungSkippedError
+from torchbisect.engine.bisect.build_runs import BuildRuns
+from torchbisect.engine.bisect.compile_layers import find_backend
+from torchbisect.engine.bisect.lines import report
+from torchbisect.engine.bisect.lines.budget import Budget
+from torchbisect.engine.bisect.lines.compiler_step import find_compiler_step
+from torchbisect.engine.bisect.lines.control import trace_control
+from torchbisect.engine.bisect.lines.cures import cures
+from torchbisect.engine.bisect.lines.difference import SIDES, Difference
+from torchbisect.engine.bisect.lines.evidence import Evidence
+from torchbisect.engine.bisect.lines.hunk_search import Flip
+from torchbisect.engine.bisect.lines.hunks import NEW, Hunk
+from torchbisect.engine.bisect.lines.hybrid_runs import HybridRuns
+from torchbisect.engine.bisect.lines.ranking import rank
+from torchbisect.engine.bisect.lines.recording import Recorder, Recording
+from torchbisect.engine.bisect.lines.stages import Stages
+from torchbisect.engine.bisect.lines.tester import HybridTester
+from torchbisect.engine.bisect.progress import stretches
+from torchbisect.engine.search.subset import Effect
+from torchbisect.runners.common.errors import SetupError
+from torchbisect.runners.common.parallel import thread_pool
+from torchbisect.runners.common.words import counted
+
+_NATIVE = "the cause is likely in native code or in a dependency"
+_GO_ON = "The same command goes on from there, and --budget gives it more time."
+
+
+@dataclass
+class LinesFindings:
+    hunks: tuple[Hunk, ...] = ()
+    lines: list[Lines] = field(default_factory=list)
+    proof: Proof | None = None
+    cures: list[list[FileEdit]] = field(default_factory=list)
+    leads: list[Lead] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    compiler_step: str | None = None
+    out_of_time: bool = False
+
+
+class LinesRung:
+    # `search` sets these before it finds any hunk.
+    difference: Difference
+    tester: HybridTester
+
+    def __init__(self, runs: BuildRuns, build_range: BuildRange, budget: float | None) -> None:
+        if build_range.flaky:
+            raise RungSkippedError("the repro is flaky, so one run cannot judge a hunk")
+        self._runs = runs
+        self._build_range = build_range
+        self._progress = runs.pipeline.progress
+        self._backend = find_backend(runs, build_range)
+        self._budget = Budget(budget, self._progress)
+        self._shown = 0.0
+        self.hybrid_runs = HybridRuns(runs, build_range.pair)
+
+    @property
+    def seconds(self) -> float:
+        return self._budget.spent
+
+    def search(self) -> LinesFindings:
+        """Raises RungSkippedError if the builds cannot be traced."""
+        budget = self._budget
+        try:
+            with self._progress.step("trace both builds"), budget.up_to():
+                recording = self._record()
+                with _hidden_from_gc():
+                    evidence = self._gather_evidence(recording)
+                    ranked = rank(self.difference.candidates, evidence)
+            if budget.ran_out:
+                why = f"the budget of {budget.seconds:g} s ended before the search began."
+                findings = LinesFindings(notes=[f"No lines are blamed: {why} {_GO_ON}"])
+                findings.out_of_time = True
+            else:
+                findings = self._search(evidence, ranked)
+        finally:
+            gc.unfreeze()
+        self.hybrid_runs.keep(for_another_call=findings.out_of_time)
+        return findings
+
+    def _record(self) -> Recording:
+        recorder = Recorder(self._runs, self._build_range, self.hybrid_runs)
+        try:
+            recording = recorder.record(self._backend)
+        except SetupError as error:
+            raise RungSkippedError(str(error)) from None
+        self._budget.fit(recording)
+        self.difference = recording.difference
+        return recording
+
+    def _gather_evidence(self, recording: Recording) -> Evidence:
+        """The control runs go on while this thread compares the files."""
+        control = partial(trace_control, self._runs.repro, recording, self.hybrid_runs)
+        with thread_pool(len(SIDES), self._progress) as pool:
+            controls = pool.map(control, SIDES)
+            self.tester = HybridTester(self.hybrid_runs, recording, self._build_range.check)
+            bug = recording.bug
+            step = find_compiler_step(recording, self._backend, partial(self.tester.try_patch, bug))
+            failure = recording.traced[bug].failure
+            return Evidence(self.difference, bug, failure, list(controls), self._backend, step)
+
+    def _search(self, evidence: Evidence, ranked: Sequence[Hunk]) -> LinesFindings:
+        with self._progress.step("look for the guilty lines") as detail:
+            show = partial(self._show, detail)
+            stages = Stages(self.tester, evidence, self._budget, self._progress, show)
+            flip = stages.find_flip(ranked)
+        self._show_on_ladder(ranked, flip.hunks if flip else ())
+        found = self._blame(flip, evidence) if flip else self._blame_none(stages, evidence, ranked)
+        found.compiler_step = str(evidence.step) if evidence.step else None
+        return found
+
+    def _show(
+        self, detail: Callable[[str], None], ranked: Sequence[Hunk], suspected: Collection[Hunk]
+    ) -> None:
+        if time.monotonic() > self._shown + 1:
+            self._show_on_ladder(ranked, suspected)
+        runs = counted(self.hybrid_runs.count, "run")
+        detail(f"{counted(len(ranked), 'hunk')}, {runs}, at most {self._budget.seconds:.0f} s")
+
+    def _show_on_ladder(self, ranked: Sequence[Hunk], suspected: Collection[Hunk]) -> None:
+        self._shown = time.monotonic()
+        positions = (position for position, hunk in enumerate(ranked) if hunk in suspected)
+        self._runs.ladder.show(len(ranked), [], stretches(positions))
+
+    def _blame(self, flip: Flip, evidence: Evidence) -> LinesFindings:
+        needed = self.tester.with_dependencies(flip.host, flip.hunks) - set(flip.hunks)
+        dependencies = [h for h in needed if self.tester.lines_run(h) or not h.unit(NEW)]
+        is_cure = flip.host == evidence.bug
+        proof: Proof = "both" if flip.both_ways else "cure" if is_cure else "cause"
+        found = LinesFindings(flip.hunks, report.lines(flip.hunks, dependencies), proof)
+        found.cures = cures(self.tester.with_dependencies(evidence.bug, flip.hunks), evidence.bug)
+        if not flip.is_minimal:
+            found.out_of_time = True
+            found.notes.append(
+                f"The budget of {self._budget.seconds:.0f} s ended. These lines are the smallest "
+                f"group so far that flips the repro, and some of them may not be needed. {_GO_ON}"
+            )
+        return found
+
+    def _blame_none(
+        self, stages: Stages, evidence: Evidence, ranked: Sequence[Hunk]
+    ) -> LinesFindings:
+        first, last = stages.searches[0], stages.searches[-1]
+        is_native = stages.all_files is Effect.SAME
+        out_of_time = self._budget.ran_out and not is_native
+        tried = f"{counted(len(ranked), 'changed hunk')} ran"
+        if is_native:
+            why = f"the other build's Python files change nothing, so {_NATIVE}."
+        elif out_of_time:
+            seconds = self._budget.seconds
+            why = f"{tried}, and none was shown to flip it in {seconds:.0f} s. {_GO_ON}"
+        elif stages.all_files is Effect.FLIP:
+            why = "the other build's Python files flip the repro, but no group of statements does."
+        elif first.untestable:
+            untested = f"{len(first.untestable)} of them could not be tested"
+            why = f"{tried}. None flips it, but {untested} on the other build."
+        elif ranked:
+            why = f"{tried}, and none flips it, so {_NATIVE}."
+        else:
+            why = f"the repro runs no Python line that changed, so {_NATIVE}."
+        if accidents := sum(search.accidents for search in stages.searches):
+            why += f" Rejected as accidental: {counted(accidents, 'group')} that only hid the bug."
+        cleared = set(ranked if is_native else ()).union(*(s.harmless for s in stages.searches))
+        if flips := last.flips() * out_of_time:
+            leads = report.unconfirmed(flips[0].hunks, evidence.bug)
+        else:
+            leads = report.leads(evidence, [hunk for hunk in ranked if hunk not in cleared])
+        notes = [f"No lines are blamed: {why}"]
+        return LinesFindings(leads=leads, notes=notes, out_of_time=out_of_time)
+
+
+@contextmanager
+def _hidden_from_gc() -> Iterator[None]:
+    """Keep the garbage collector from scanning the block's syntax trees, until `gc.unfreeze`.
+
+    Each scan would take seconds.
+    """
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        if was_on:
+            gc.enable()

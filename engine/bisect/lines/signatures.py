@@ -1,0 +1,63 @@
+"""Tie each changed list of parameters to the calls that only one of its versions accepts."""
+
+import ast
+from collections.abc import Iterator
+
+from torchbisect.engine.bisect.lines import syntax
+from torchbisect.engine.bisect.lines.difference import SIDES, Difference
+from torchbisect.engine.bisect.lines.hunks import Hunk
+
+
+class Signatures:
+    def __init__(self, difference: Difference) -> None:
+        headers: dict[str, list[Hunk]] = {}
+        for hunk in difference.candidates:
+            if hunk.fields == ("args",):
+                *outer, name = hunk.function.split(".")
+                for called in [name, *outer[-1:]] if name == "__init__" else [name]:
+                    headers.setdefault(called, []).append(hunk)
+        # By the side whose code is put into the other build.
+        self._needs: list[dict[Hunk, set[Hunk]]] = [{}, {}]
+        for hunk in difference.candidates:
+            for side in SIDES:
+                for name, call in _executed_calls(difference, hunk, side):
+                    for header in headers.get(name, ()):
+                        if _accepts(header, side, call) and not _accepts(header, 1 - side, call):
+                            self._needs[side].setdefault(hunk, set()).add(header)
+                            self._needs[1 - side].setdefault(header, set()).add(hunk)
+
+    def needed_by(self, hunk: Hunk, donor: int) -> set[Hunk]:
+        return self._needs[donor].get(hunk, set())
+
+
+def _executed_calls(
+    difference: Difference, hunk: Hunk, side: int
+) -> Iterator[tuple[str, ast.Call]]:
+    for node in syntax.walk(hunk.code(side)):
+        match node:
+            case ast.Call(ast.Name(name) | ast.Attribute(attr=name)):
+                span = range(node.lineno, (node.end_lineno or 0) + 1)
+                # Many classes have an `__init__`, and this call does not say which one it means.
+                if name != "__init__" and difference.traces[side].executed(hunk.paths[side], span):
+                    yield name, node
+
+
+def _accepts(header: Hunk, side: int, call: ast.Call) -> bool:
+    place = header.places[side]
+    function = place.nodes[0]
+    parameters: ast.arguments = function.args
+    positional = [each.arg for each in (*parameters.posonlyargs, *parameters.args)]
+    required = positional[: len(positional) - len(parameters.defaults)]
+    keyword_only = zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True)
+    required += [each.arg for each, default in keyword_only if default is None]
+    is_static = any(getattr(each, "id", "") == "staticmethod" for each in function.decorator_list)
+    is_bound = any(isinstance(each, ast.ClassDef) for each in place.parents[-1:]) and not is_static
+    count = is_bound + sum(not isinstance(each, ast.Starred) for each in call.args)
+    keywords = {each.arg for each in call.keywords if each.arg}
+    open_names = {*positional[count:], *(each.arg for each in parameters.kwonlyargs)}
+    if count > len(positional) and not parameters.vararg:
+        return False
+    if keywords & set(positional[:count]) or (keywords - open_names and not parameters.kwarg):
+        return False
+    unpacks = count - is_bound < len(call.args) or len(keywords) < len(call.keywords)
+    return unpacks or set(required) <= {*positional[:count], *keywords}

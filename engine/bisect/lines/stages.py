@@ -1,0 +1,122 @@
+"""The searches of the lines rung, from the cheapest to the dearest, until one is confirmed."""
+
+import threading
+from collections.abc import Callable, Collection, Sequence
+
+from torchbisect.engine.bisect.lines.budget import Budget
+from torchbisect.engine.bisect.lines.evidence import Evidence
+from torchbisect.engine.bisect.lines.hunk_search import Flip, HunkSearch
+from torchbisect.engine.bisect.lines.hunks import Hunk, Paths
+from torchbisect.engine.bisect.lines.ranking import rank
+from torchbisect.engine.bisect.lines.tester import HybridTester
+from torchbisect.engine.search.subset import Effect
+from torchbisect.runners.common.progress import Progress
+
+# The shares of the budget at which a stage gives way to the next, if it has found nothing.
+_FIRST_SEARCH, _WHOLE_FILES = 0.3, 0.55
+_ALL_SEARCHES = 0.8  # the rest is for the confirmation
+_MOST_FILES = 8
+_MOST_CONFIRMATIONS = 3
+# The trials before all files are swapped, which takes a cold run. If many files differ, they seldom
+# fit the other build's native code.
+_COLD_MISSES, _WARM_MISSES, _MISSES_AMONG_MANY_FILES = 3, 12, 48
+
+# It gets the hunks of a search, and those of them that are still suspected.
+Show = Callable[[Sequence[Hunk], Collection[Hunk]], None]
+
+
+class Stages:
+    def __init__(
+        self,
+        tester: HybridTester,
+        evidence: Evidence,
+        budget: Budget,
+        progress: Progress,
+        show: Show,
+    ) -> None:
+        self._tester = tester
+        self._evidence = evidence
+        self._difference = evidence.difference
+        self._budget = budget
+        self._progress = progress
+        self._show = show
+        self._trying_all_files = threading.Lock()
+        self._gave_way = False
+        self.searches: list[HunkSearch] = []
+        self.all_files: Effect | None = None  # of all the other build's files, on the bad build
+
+    def find_flip(self, ranked: Sequence[Hunk]) -> Flip | None:
+        difference, warm = self._difference, self._tester.runs_warm
+        flip = self._search(ranked, warm=warm, share=1 if difference.is_small else _FIRST_SEARCH)
+        is_unfinished = self._gave_way
+        # A hunk may need code that runs at import, which a warm run neither traces nor changes.
+        if not flip and not difference.is_small and self._may_go_on:
+            hunks = self._of_files(self.searches[0].untestable)
+            flip = self._search(hunks, warm=False, share=_WHOLE_FILES, whole_files=True)
+        if not flip and is_unfinished and self._may_go_on:
+            flip = self._search(ranked, warm=warm)
+        if not flip and self._may_go_on:
+            with self._budget.up_to():
+                self._try_all_files()
+        is_open = self.all_files is Effect.BROKEN and difference.is_small
+        if not flip and self._may_go_on and (is_open or self.all_files is Effect.FLIP):
+            hunks = [hunk for path in difference.loaded for hunk in difference.hunks((path, path))]
+            flip = self._search(rank(hunks, self._evidence), warm=False)
+        return flip
+
+    @property
+    def _may_go_on(self) -> bool:
+        return not self._budget.ran_out and self.all_files is not Effect.SAME
+
+    def _of_files(self, ranked: Sequence[Hunk]) -> list[Hunk]:
+        """All hunks of these hunks' files. A file with few hunks is likelier to fit as a whole."""
+        costs: dict[Paths, int] = {}
+        for position, hunk in enumerate(ranked):
+            costs.setdefault(hunk.paths, (position + 1) * len(self._difference.hunks(hunk.paths)))
+        files = sorted(costs, key=costs.__getitem__)[:_MOST_FILES]
+        return [h for paths in files for h in rank(self._difference.hunks(paths), self._evidence)]
+
+    def _search(
+        self, ranked: Sequence[Hunk], *, warm: bool, share: float = 1, whole_files: bool = False
+    ) -> Flip | None:
+        budget, patience = self._budget, _COLD_MISSES
+        if warm:
+            patience = _WARM_MISSES if self._difference.is_small else _MISSES_AMONG_MANY_FILES
+
+        def before_test(misses: int, suspected: frozenset[Hunk]) -> bool:
+            self._show(ranked, suspected)
+            if misses > patience:
+                self._try_all_files()
+            self._gave_way |= bool(misses) and budget.spent > share * budget.seconds
+            return not (misses and (self._gave_way or self.all_files is Effect.SAME))
+
+        self._gave_way = False
+        search = HunkSearch(
+            self._tester, self._evidence, ranked, self._progress, before_test, warm=warm
+        )
+        self.searches.append(search)
+        with budget.up_to(_ALL_SEARCHES):
+            search.run(whole_files=whole_files)
+        with budget.up_to():
+            for flip in search.flips()[:_MOST_CONFIRMATIONS]:
+                if self._is_confirmed(flip, warm=warm):
+                    return flip
+                search.reject(flip)
+        return None
+
+    def _is_confirmed(self, flip: Flip, *, warm: bool) -> bool:
+        """The search has not yet checked for an accident in a group that it did not finish."""
+        tester, bug = self._tester, self._evidence.bug
+        is_unchecked_cure = not flip.is_minimal and flip.host == bug
+        if is_unchecked_cure and not tester.reaches_shared_code(bug, flip.hunks, warm=warm):
+            return False
+        return tester.confirm(bug if flip.both_ways else flip.host, flip.hunks)
+
+    def _try_all_files(self) -> None:
+        difference, bug = self._difference, self._evidence.bug
+        with self._trying_all_files:
+            if self.all_files is None:
+                # Keep torch/version.py: a run that reports the wrong version counts as an error.
+                paths = (path for path in difference.loaded if path != "torch/version.py")
+                texts = {p: text for p in paths if (text := difference.source(p, 1 - bug).text)}
+                self.all_files = self._tester.try_files(bug, texts) if texts else Effect.SAME

@@ -1,0 +1,243 @@
+"""Narrow one change of the release rung with each of the later rungs."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from functools import partial
+
+from packaging.version import Version
+
+from torchbisect.engine.bisect.answer import FoundChange, Operator, RungReport, Tested
+from torchbisect.engine.bisect.build_range import BuildRange, RungSkippedError
+from torchbisect.engine.bisect.build_runs import BuildRuns
+from torchbisect.engine.bisect.commits.attribution import Attribution
+from torchbisect.engine.bisect.compile_layers import find_layer
+from torchbisect.engine.bisect.lines.rung import LinesFindings, LinesRung
+from torchbisect.engine.bisect.lines.suspects import find_suspects
+from torchbisect.engine.bisect.operators.rung import OperatorRung
+from torchbisect.engine.bisect.operators.suspects import find_kernel_suspects
+from torchbisect.engine.bisect.releases.nightlies import search_nightlies
+from torchbisect.engine.bisect.request import RUNGS, Request, Rung
+from torchbisect.engine.checks.changes import Change, compile_remark, time_remarks
+from torchbisect.engine.checks.check import Direction
+from torchbisect.engine.history.commit import HistoryError
+from torchbisect.engine.history.sources import Repository, open_github
+from torchbisect.engine.search.verdict import Verdict
+from torchbisect.runners.builds.build import BuildRef, Kind
+from torchbisect.runners.builds.versions import AnyCatalog
+from torchbisect.runners.results.result import Result
+
+
+@dataclass
+class _Narrowed:
+    """What the rungs so far have found."""
+
+    build_range: BuildRange
+    rungs: list[RungReport]
+    attribution: Attribution
+    lines_rung: LinesRung | None = None
+    lines: LinesFindings = field(default_factory=LinesFindings)
+    operators: list[Operator] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+class ChangeNarrower:
+    def __init__(
+        self, runs: BuildRuns, request: Request, catalog: AnyCatalog, repository: Repository
+    ) -> None:
+        self._runs = runs
+        self._request = request
+        self._catalog = catalog
+        self._repository = repository
+        self._github = open_github(repository, runs.pipeline)
+        self._shas: dict[BuildRef, str] = {}
+
+    def follow(self, change: Change, build_range: BuildRange, *, other_bug: bool) -> FoundChange:
+        request, ladder = self._request, self._runs.ladder
+        for end in build_range.pair:
+            self._runs.deciding_result(end)  # a step of time or memory has a baseline of its own
+        state = _Narrowed(
+            build_range,
+            [self._report("release", build_range, [build_range.old, build_range.new])],
+            Attribution(self._runs, request, self._repository, self._github),
+        )
+        steps = {
+            "nightly": self._nightly,
+            "commit": self._commit,
+            "lines": self._lines,
+            "operator": self._operator,
+        }
+        for rung in RUNGS[1 : RUNGS.index(request.until) + 1]:
+            ladder.begin(
+                rung, f"{change.direction} from {build_range.old.name} to {build_range.new.name}"
+            )
+            try:
+                if rung in request.skip or other_bug:
+                    raise RungSkippedError(
+                        "this is another bug" if other_bug else "--skip names it"
+                    )
+                state.rungs.append(steps[rung](state))
+            except (RungSkippedError, HistoryError) as error:
+                state.rungs.append(RungReport(rung=rung, status="skipped", reason=str(error)))
+            ladder.end(state.rungs[-1])
+        old, new = (Version(end.name) for end in (build_range.old, build_range.new))
+        pull_request = state.attribution.pull_request(
+            [release for release in self._catalog.releases() if old < release <= new]
+        )
+        found = self._found(change, state)
+        found.pull_request, found.unread = pull_request, state.attribution.unread
+        if state.lines_rung and found.unread:
+            state.lines_rung.hybrid_runs.keep(for_another_call=True)
+        found.other_bug = other_bug
+        if not other_bug and request.until != "release":
+            found.layer = find_layer(self._runs, state.build_range)
+        return found
+
+    def _nightly(self, state: _Narrowed) -> RungReport:
+        state.build_range, line = search_nightlies(
+            self._runs, state.build_range, self._catalog, steady=self._request.steady
+        )
+        return self._report("nightly", state.build_range, line)
+
+    def _commit(self, state: _Narrowed) -> RungReport:
+        commits = state.attribution.search_commits(state.build_range)
+        self._shas |= commits.shas
+        state.build_range = commits.build_range
+        line = sorted(commits.positions, key=commits.positions.__getitem__)
+        return self._report("commit", state.build_range, line)
+
+    def _lines(self, state: _Narrowed) -> RungReport:
+        self._confirm_cold(state.build_range)
+        rung = state.lines_rung = LinesRung(self._runs, state.build_range, self._request.budget)
+        state.lines = rung.search()
+        state.notes += state.lines.notes
+        report = self._report_runs("lines", state, rung.hybrid_runs.count, rung.seconds)
+        if state.lines.hunks:
+            find = partial(find_suspects, rung, state.lines.hunks, run=state.attribution.count != 1)
+            state.attribution.blame(state.build_range, "the guilty lines", find)
+        return report
+
+    def _operator(self, state: _Narrowed) -> RungReport:
+        rung = OperatorRung(self._runs, state.build_range, self._request.budget, state.lines.lines)
+        found = rung.search()
+        state.operators = found.operators
+        state.notes += found.notes
+        if native := [each for each in found.operators if each.files]:
+            find = partial(find_kernel_suspects, native)
+            state.attribution.blame(state.build_range, "the operator's kernels", find)
+        return self._report_runs("operator", state, rung.runs.count, rung.runs.seconds)
+
+    def _report_runs(self, rung: Rung, state: _Narrowed, runs: int, seconds: float) -> RungReport:
+        old, new = state.build_range.pair
+        return RungReport(
+            rung=rung,
+            status="done",
+            before=old.name,
+            after=new.name,
+            runs=runs,
+            seconds=round(seconds, 1),
+        )
+
+    def _confirm_cold(self, build_range: BuildRange) -> None:
+        for end in build_range.pair:
+            self._runs.confirm_cold(end)
+
+    def _tested(self, build: BuildRef) -> Tested:
+        tested = self._runs.tested(build)
+        tested.commit = self._shas.get(build, tested.commit)
+        return tested
+
+    def _report(self, rung: Rung, build_range: BuildRange, line: Iterable[BuildRef]) -> RungReport:
+        tested = [self._tested(build) for build in line if self._runs.was_tried(build)]
+        return RungReport(
+            rung=rung,
+            status="done",
+            before=build_range.old.name,
+            after=build_range.new.name,
+            tested=tested,
+        )
+
+    def _found(self, change: Change, state: _Narrowed) -> FoundChange:
+        runs, build_range = self._runs, state.build_range
+        old, new = build_range.pair
+        self._confirm_cold(build_range)
+        before, after = runs.deciding_result(old), runs.deciding_result(new)
+        is_exit = not runs.is_measuring
+        direction = (is_exit and runs.check.direction(before, after)) or change.direction
+        passed = runs.verdict(build_range.old) is Verdict.GOOD
+        last_pass = (
+            build_range.old.name
+            if passed
+            else change.last_pass.conditions.build.name
+            if change.last_pass
+            else None
+        )
+        ends = [self._tested(old), self._tested(new)]
+        notes = []
+        if is_exit and direction is Direction.CHANGED and build_range.bug_is_new:
+            notes.append(
+                f"{old.name} fails in another way, which may hide this bug: it may be older."
+            )
+        elif is_exit and direction is Direction.CHANGED:
+            notes.append(f"{new.name} fails in another way, so this bug may only be hidden.")
+        notes += [
+            f"{end.version} could not be run again to confirm it."
+            for end in ends
+            if is_exit and end.runs < 2 and not build_range.hidden_at
+        ]
+        # Time and memory are compared in runs of these very two builds that take turns.
+        with runs.judged_by(runs.check.against(runs.conditions(old))):
+            compared = runs.deciding_result(old), runs.deciding_result(new)
+            evidence = runs.check.evidence(*compared)
+        notes += filter(None, [compile_remark(before, after)]) if is_exit else ()
+        notes += time_remarks(*compared) if evidence.check == "time" else ()
+        return FoundChange(
+            **asdict(evidence),
+            direction=direction,
+            before=ends[0],
+            after=ends[1],
+            last_pass=last_pass,
+            compare_url=self._compare_url(
+                self._tested(build_range.old), self._tested(build_range.new)
+            ),
+            pin=None,
+            confidence=round(build_range.confidence, 4),
+            bug_is_new=build_range.bug_is_new,
+            flaky=build_range.flaky,
+            moved=_other_differences(before, after),
+            commits=state.attribution.count,
+            notes=notes + state.attribution.notes + state.notes,
+            suspects=state.attribution.suspects,
+            lines=state.lines.lines,
+            proof=state.lines.proof,
+            cures=state.lines.cures,
+            lines_unfinished=state.lines.out_of_time,
+            compiler_step=state.lines.compiler_step,
+            leads=state.lines.leads,
+            operators=state.operators,
+            rungs=state.rungs,
+        )
+
+    def _compare_url(self, old: Tested, new: Tested) -> str | None:
+        names = [
+            end.commit or (end.kind is not Kind.NIGHTLY and f"v{end.version}") for end in (old, new)
+        ]
+        page = self._repository.page
+        return f"{page}/compare/{names[0]}...{names[1]}" if page and all(names) else None
+
+
+def _other_differences(before: Result, after: Result) -> dict[str, tuple[str | None, str | None]]:
+    def contents(result: Result) -> dict[str, str | None]:
+        build, environment = result.conditions.build, result.conditions.environment
+        assert environment
+        own = {build.package, build.wheel and build.wheel.distribution}
+        others = {
+            name: version for name, version in environment.packages.items() if name not in own
+        }
+        return {"variant": environment.build.variant, **others}
+
+    old, new = contents(before), contents(after)
+    return {
+        name: (old.get(name), new.get(name))
+        for name in sorted(old | new)
+        if old.get(name) != new.get(name)
+    }

@@ -1,0 +1,130 @@
+"""Find a script of one call whose output or error differs as the guilty call's did, and run it."""
+
+from dataclasses import replace
+
+from torchbisect.engine.bisect.operators.operator_runs import BAD, GOOD, OperatorRuns
+from torchbisect.engine.bisect.operators.recording import (
+    Call,
+    Captured,
+    Finding,
+    Level,
+    Plan,
+    Recording,
+)
+from torchbisect.engine.bisect.operators.scripts import Script, candidates
+from torchbisect.engine.checks.output.check import OutputCheck
+from torchbisect.engine.trials.sampling import take_samples
+from torchbisect.runners.results.result import Outcome, Result
+
+# It runs each candidate, so that one recording of each build tries them all.
+_RUN_ALL = """\
+import contextlib, os, runpy
+import torch
+for number in range({}):
+    with contextlib.suppress(Exception):
+        runpy.run_path(os.path.abspath(f"candidate_{{number}}.py"))
+"""
+_MOST_CONFIRMATIONS = 2
+
+
+def confirm(runs: OperatorRuns, finding: Finding, captured: Captured) -> Script | None:
+    """A script that differs between the two builds by the bisection's check, without the probe."""
+    is_random = bool(finding.good.state or finding.call.state)
+    scripts = list(candidates(captured, is_random=is_random))
+    is_output = runs.check.name == "output"
+    for found in _try(runs, finding, scripts)[:_MOST_CONFIRMATIONS]:
+        script = replace(found, ending="print")
+        if is_output and _prints_differently(runs, script):
+            return script
+        if not is_output and (failing := _fails_on_bad_build(runs, script)):
+            return failing
+    return None
+
+
+def inner_operators(runs: OperatorRuns, script: Script) -> list[list[str]]:
+    """The operators that a composite's script calls on the good build, and on the bad one."""
+    script = replace(script, ending="call")
+    places = _call_places(script, "one_call.py", len(script.text(runs.repro).splitlines()))
+    repro, plan = script.repro(runs.repro), Plan(level="kernel")
+    recordings = (runs.record(side, plan, script=repro) for side in (GOOD, BAD))
+    return [
+        replace(each, calls=[call for call in each.calls if call.place in places]).names()
+        for each in recordings
+    ]
+
+
+def _call_places(script: Script, file: str, lines: int) -> set[str]:
+    return {f"{file}:{lines - n}" for n in range(len(script.call_lines()))}
+
+
+def _try(runs: OperatorRuns, finding: Finding, scripts: list[Script]) -> list[Script]:
+    """The scripts whose call differs in the same way, each with its own difference."""
+    level: Level = finding.plan.level
+    repro = scripts[0].repro(runs.repro)
+    files = {f"candidate_{n}.py": "\n".join(s.lines()).encode() for n, s in enumerate(scripts)}
+    repro = replace(repro, files={repro.command[1]: _RUN_ALL.format(len(files)).encode(), **files})
+    good = runs.record(GOOD, Plan(level=level, saved=(finding.call.name,)), script=repro)
+    bad = runs.record(BAD, Plan(level=level, detailed=True), good, script=repro)
+    found = []
+    for file, script in zip(files, scripts, strict=True):
+        places = _call_places(script, file, len(script.lines()))
+        call = _differing_call(finding, bad, file, places)
+        same = (each for each in good.calls if call and each.key == call.key and each.end)
+        other = next(same, None)
+        if call and other and _is_alike(finding, call, other):
+            found.append(replace(script, difference=call.difference, good=other, bad=call))
+    return sorted(found, key=lambda s: bool(s.difference and s.difference.kind == "generator"))
+
+
+def _differing_call(finding: Finding, bad: Recording, file: str, places: set[str]) -> Call | None:
+    """None if an input differs already, since the script would then show another change."""
+    calls = [call for call in bad.calls if (call.place or "").startswith(f"{file}:")]
+    if any(call.is_swapped and call.place not in places for call in calls):
+        return None
+    wanted = finding.call
+    for call in calls:
+        is_it = (call.name, call.is_backward) == (wanted.name, wanted.is_backward)
+        if is_it and call.place in places:
+            if call.is_swapped:
+                return call
+            fails = call.error or (call.end is None and call is calls[-1])
+            if fails and wanted.difference and wanted.difference.kind == "error":
+                return replace(call, difference=wanted.difference)
+    return None
+
+
+def _is_alike(finding: Finding, bad: Call, good: Call) -> bool:
+    """Other inputs may show only a last digit, or another error."""
+    assert finding.call.difference
+    assert bad.difference
+    kinds = {finding.call.difference.kind, bad.difference.kind}
+    if kinds == {"error"}:
+        pairs = ((bad, finding.call), (good, finding.good))
+        return all((a.error and a.error[1]) == (b.error and b.error[1]) for a, b in pairs)
+    return len(kinds) == 1 or (kinds == {"generator", "value"} and bool(bad.state or good.state))
+
+
+def _prints_differently(runs: OperatorRuns, script: Script) -> bool:
+    check, repro = OutputCheck(), script.repro(runs.repro)
+
+    def sampled(side: int) -> Result:
+        # The script prints no address, so even its first run may be warm.
+        return take_samples(check, lambda _warm: runs.run(side, repro, warm=True))
+
+    good, bad = sampled(GOOD), sampled(BAD)
+    is_known = not (check.why_unknown(good) or check.why_unknown(bad))
+    return is_known and bool(check.difference(good, bad))
+
+
+def _fails_on_bad_build(runs: OperatorRuns, script: Script) -> Script | None:
+    assert script.difference
+    if script.difference.kind == "generator":  # the assertion needs the good build's next number
+        printed = runs.run(GOOD, script.repro(runs.repro), warm=False).samples
+        value = (printed[0].output or "").strip() if printed else ""
+        script = replace(script, difference=script.difference.model_copy(update={"good": value}))
+        if not value:
+            return None
+    script = replace(script, ending="assert")
+    repro = script.repro(runs.repro)
+    passes = runs.run(GOOD, repro, warm=False).outcome is Outcome.PASS
+    return script if passes and runs.run(BAD, repro, warm=False).failure else None

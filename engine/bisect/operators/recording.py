@@ -1,0 +1,135 @@
+"""What the probe is asked to record, and what it has recorded."""
+
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from pydantic import BaseModel, TypeAdapter
+
+from torchbisect.runners.results.result import Result
+
+# `kernel`: the operators that reach a dispatch mode. `composite`: the operators that Python calls,
+# and the gradients through each. `function`: torch's Python functions, each as one call.
+Level = Literal["kernel", "composite", "function"]
+Cost = Literal["time", "memory", "gpu memory"]
+Kind = Literal["error", "length", "shape", "dtype", "value", "stride", "generator", "rounding"]
+MOST_CALLS = 200_000
+MOST_BYTES = 1 << 30
+
+
+class Difference(BaseModel, frozen=True):
+    """How a call's result on the bad build differs from its result on the good build."""
+
+    kind: Kind
+    subject: str = "result"  # or `result[1]`, or `inputs[0]` for an input that the call changes
+    read: str = "len({})"  # the Python that reads what differs, with {} for the subject
+    good: str = ""
+    bad: str = ""
+    index: tuple[int, ...] | None = None  # of the element that differs most
+    shape: tuple[int, ...] | None = None
+
+
+class Plan(BaseModel, frozen=True):
+    level: Level
+    cost: Cost | None = None  # measure this in place of hashing the results
+    saved: tuple[str, ...] | None = None  # save all results of these, and some of the others
+    only: tuple[str, ...] | None = None  # the keys to swap; None swaps each result that differs
+    avoided: tuple[str, ...] = ()  # swap these operators without calling them, since they crash
+    detailed: bool = False  # locate differences of rounding too
+    capture: str | None = None  # write down the arguments of this key, and end the run
+    spot: Difference | None = None  # where that call's result differs
+    watched: tuple[tuple[str, str], ...] = ()  # mark the calls below these files and functions
+    most_calls: int = MOST_CALLS
+    most_bytes: int = MOST_BYTES
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str  # such as `aten.add`
+    function: str = ""  # such as `torch.ops.aten.add.Tensor`
+    arguments: str = ""
+    key: str | None = None  # equal for equal calls; None if an input could not be read
+    place: str | None = None  # FILE:LINE in the repro
+    is_view: bool = False
+    is_backward: bool = False  # the gradient through a call above autograd
+    is_watched: bool = False
+    end: int | None = None  # None if it did not end
+    digest: str | None = None  # of its result
+    state: str = ""  # a hash of the generator's state, if the call drew random numbers
+    error: tuple[str, str, str] | None = None  # module, type and message
+    saved: Any = None
+    is_swapped: bool = False
+    difference: Difference | None = None
+    cost: float = 0  # seconds, or the bytes that stay in use
+    peak: float = 0
+
+
+class Captured(BaseModel):
+    """One call as Python."""
+
+    settings: list[str]
+    variables: dict[str, dict[str, str]]  # for each tensor, the ways to make it
+    inputs: list[str]  # the variable of each tensor among the arguments
+    call: str
+    gradient_of: str | None = None  # for a backward call: a variable
+    gradients: dict[str, str] = {}  # the subscript of each result, and its gradient's variable
+
+
+_CALLS = TypeAdapter(list[Call])
+
+
+@dataclass(frozen=True)
+class Recording:
+    result: Result
+    calls: Sequence[Call] = ()
+    has_begun: bool = False  # whether the process that the probe watches has imported torch
+    limit: str | None = None  # the limit at which the probe ended the run
+    captured: Captured | None = None
+    files: Mapping[str, bytes] = field(default_factory=dict, repr=False)
+
+    @classmethod
+    def read(cls, result: Result, files: Mapping[str, bytes]) -> "Recording":
+        """Raises ValueError if the log is damaged."""
+        calls: dict[int, dict[str, Any]] = {}
+        facts: dict[str, Any] = {}
+        for line in files.get("calls", b"").split(b"\n")[:-1]:
+            record = json.loads(line)
+            number = record.get("begin") or record.get("end")
+            (calls.setdefault(number, {}) if number else facts).update(record)
+        captured = facts.get("captured")
+        return cls(
+            result,
+            _CALLS.validate_python(list(calls.values())),
+            "version" in facts,
+            facts.get("limit"),
+            Captured.model_validate(captured) if captured else None,
+            files if files.get("results") is not None else {},
+        )
+
+    @cached_property
+    def by_key(self) -> dict[str, Call]:
+        """The first call of each key that has a result."""
+        return {call.key: call for call in reversed(self.calls) if call.key and call.digest}
+
+    @property
+    def unfinished(self) -> Call | None:
+        """The call in which the run crashed or hung, or whose derivative raised."""
+        return self.calls[-1] if self.calls and self.calls[-1].end is None else None
+
+    def names(self, *, only_watched: bool = False) -> list[str]:
+        """The operators that compute something, in the order of their first calls."""
+        calls = (c for c in self.calls if not c.is_view and (c.is_watched or not only_watched))
+        return list(dict.fromkeys(call.name for call in calls))
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A call that makes the difference, as the bad build made it."""
+
+    call: Call
+    proof: Literal["swap", "part", "error", "cost"]
+    plan: Plan  # a run of the bad build with this plan reaches the call
+    good: Call  # the same call on the good build
+    donor: Recording | None = None  # whose results that run needs

@@ -1,0 +1,196 @@
+"""The operator rung from start to end."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+from torchbisect.engine.bisect.answer import Lines, Operator
+from torchbisect.engine.bisect.build_range import BuildRange, RungSkippedError
+from torchbisect.engine.bisect.build_runs import BuildRuns
+from torchbisect.engine.bisect.operators import one_call, sentences
+from torchbisect.engine.bisect.operators.costs import CostSearch, cost_of
+from torchbisect.engine.bisect.operators.kernels import find_kernels
+from torchbisect.engine.bisect.operators.operator_runs import (
+    BAD,
+    ActsDifferentlyError,
+    OperatorRuns,
+    StoppedError,
+)
+from torchbisect.engine.bisect.operators.recording import Captured, Finding, Level, Plan
+from torchbisect.engine.bisect.operators.swaps import SwapSearch
+from torchbisect.engine.checks.time_and_memory import CostCheck
+from torchbisect.engine.search.verdict import Verdict
+from torchbisect.runners.common.errors import SetupError
+from torchbisect.runners.execution.overlays import NO_COMPILE
+from torchbisect.runners.results.result import Outcome
+
+_Search = SwapSearch | CostSearch
+
+
+@dataclass
+class OperatorFindings:
+    operators: list[Operator] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+class OperatorRung:
+    def __init__(
+        self,
+        runs: BuildRuns,
+        build_range: BuildRange,
+        budget: float | None,
+        lines: Sequence[Lines] = (),
+    ) -> None:
+        """`lines` are the guilty lines, if any. Raises RungSkippedError."""
+        for end in build_range.pair:
+            build = runs.deciding_result(end).conditions.build
+            if build.package != "torch":
+                raise RungSkippedError("both builds call the operators of the same torch")
+            if "torchgen" not in build.top_level:  # it came with the same release as the modes
+                raise RungSkippedError(f"{build} has no dispatch modes")
+        if build_range.flaky:
+            raise RungSkippedError("the repro is flaky, so one run cannot judge a call")
+        eager = _needs_eager_mode(runs, build_range)
+        self.runs = OperatorRuns(runs, build_range, budget, eager=eager)
+        self._lines = [each for each in lines if not each.needed]
+        self._found: list[Operator] = []
+
+    def search(self) -> OperatorFindings:
+        """Raises RungSkippedError if the search ends before it has found anything."""
+        try:
+            with self.runs.pipeline.progress.step("look for the guilty operator"):
+                self._search_below_lines() if self._lines else self._search_levels()
+        except StoppedError as error:
+            if not self._found:
+                raise RungSkippedError(str(error)) from None
+            note = f"The search for the operator stopped early, since {error}."
+            return OperatorFindings(self._found, [note])
+        is_silent = self._found or self._lines
+        return OperatorFindings(self._found, [] if is_silent else [sentences.none(self.runs)])
+
+    def _search_levels(self) -> None:
+        """A higher level is searched only if no call of the one below explains the change."""
+        refusals: list[ActsDifferentlyError] = []
+        levels: list[Level] = ["kernel", "composite"]
+        for level in levels:
+            try:
+                search = self._begin(level)
+            except ActsDifferentlyError as error:
+                refusals.append(error)
+                continue
+            if level == "kernel" and set(search.good.names()) != set(search.bad.names()):
+                levels.append("function")
+            if self._explain(search):
+                return
+            del search  # it holds the saved results
+        if len(refusals) == len(levels):
+            raise refusals[0]
+
+    def _search_below_lines(self) -> None:
+        """The cause is in Python, so an operator adds something only if the lines call others."""
+        search = self._begin("kernel")
+        good, bad = (each.names(only_watched=True) for each in (search.good, search.bad))
+        added, dropped = [n for n in bad if n not in good], [n for n in good if n not in bad]
+        # A run that fails may never get to some calls, and to others it gets only by its failure.
+        if not (added or (dropped and self._ends_after_lines())):
+            return
+        name, calls = (added or dropped)[0], (search.bad if added else search.good).calls
+        call = next(each for each in calls if each.is_watched and each.name == name)
+        said = sentences.other_operators(self.runs, "The guilty lines call", good, bad)
+        lead = Operator(name=name, arguments=call.arguments, place=call.place, difference=said)
+        self._found = [lead]
+        del search
+        with suppress(ActsDifferentlyError):
+            self._explain(self._begin("function"))
+
+    def _ends_after_lines(self) -> bool:
+        failure = self.runs.plain[BAD].failure
+        if failure is None:
+            return True
+        return bool(failure.frames) and failure.frames[-1].in_repro
+
+    def _begin(self, level: Level) -> _Search:
+        watched = tuple((each.file, each.function.rpartition(".")[2]) for each in self._lines)
+        if isinstance(check := self.runs.check, CostCheck):
+            return CostSearch(self.runs, Plan(level=level, watched=watched, cost=cost_of(check)))
+        return SwapSearch(self.runs, Plan(level=level, watched=watched))
+
+    def _explain(self, search: _Search) -> bool:
+        """Keep what the search finds. Returns whether that explains the whole change."""
+        findings, earlier = search.find(), self._found
+        is_whole = any(each.proof != "part" for each in findings)
+        if earlier and not is_whole:
+            return False
+        operators: list[Operator] = []
+        for finding in findings:
+            operator = self._operator(finding)
+            if finding.proof != "cost":  # it counts even if the budget ends before it is confirmed
+                self._found = operators = [*operators, operator]
+            self._confirm(search, finding, operator)
+            operator.confirmed &= is_whole
+            if finding.proof == "cost" and operator.confirmed:
+                self._found = operators = [*operators, operator]
+        return is_whole and bool(operators)
+
+    def _operator(self, finding: Finding) -> Operator:
+        call, is_python = finding.call, finding.plan.level == "function"
+        operator = Operator(
+            name=call.function if is_python else call.name,
+            function=call.function,
+            arguments=call.arguments,
+            place=call.place,
+            backward=call.is_backward,
+            proof=finding.proof,
+            difference=sentences.difference(self.runs, finding),
+        )
+        if not is_python:
+            with suppress(SetupError):
+                runner, conditions = self.runs.pipeline.executor.runner, self.runs.conditions[BAD]
+                trust = self.runs.repro.trust
+                operator.kernels, operator.files = find_kernels(runner, conditions, call, trust)
+        return operator
+
+    def _confirm(self, search: _Search, finding: Finding, operator: Operator) -> None:
+        if (captured := self._capture(finding)) is None:
+            return
+        if isinstance(search, CostSearch):
+            script, operator.difference = search.confirm(finding, captured) or (None, "")
+        else:
+            script = one_call.confirm(self.runs, finding, captured)
+        if script is None:
+            return
+        operator.repro, operator.confirmed = script.text(self.runs.repro), True
+        if finding.plan.level == "kernel":
+            return
+        good, bad = one_call.inner_operators(self.runs, script)
+        others = [n for n in bad if n not in good] + [n for n in good if n not in bad]
+        if others and good and bad:
+            operator.difference += f" {sentences.other_operators(self.runs, 'It calls', good, bad)}"
+        if others and finding.plan.level == "function":
+            operator.name = others[0]
+
+    def _capture(self, finding: Finding) -> Captured | None:
+        difference = finding.call.difference
+        spot = difference if difference and difference.index is not None else None
+        plan = finding.plan.model_copy(update={"capture": finding.call.key, "spot": spot})
+        return self.runs.record(BAD, plan, finding.donor).captured
+
+
+def _needs_eager_mode(runs: BuildRuns, build_range: BuildRange) -> bool:
+    """Whether the repro compiles. Raises RungSkippedError if its change needs the compiler.
+
+    A dispatch mode changes what dynamo traces, and it does not see Inductor's kernels.
+    """
+    results = [runs.deciding_result(end) for end in build_range.pair]
+    if not (runs.repro.mentions_compile or any(each.asked_to_compile for each in results)):
+        return False
+    bad = runs.deciding_result(build_range.bug)
+    is_count = bad.failure and bad.failure.kind == "limit"
+    if not (runs.check.baseline or is_count or bad.outcome is Outcome.TIMEOUT):
+        eager = runs.with_backend(build_range.bug, NO_COMPILE)
+        is_compiled = eager.graphs or eager.graph_breaks
+        if build_range.check.verdict(eager) is Verdict.BAD and not is_compiled:
+            return True
+    raise RungSkippedError(
+        "the repro needs torch.compile, which acts differently when operator calls are recorded"
+    )

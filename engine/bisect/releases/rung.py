@@ -1,0 +1,185 @@
+"""The release rung: every change along the releases.
+
+It tests each release and does not halve the range, because many bugs come and go between two
+passing releases.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from packaging.version import Version
+
+from torchbisect.engine.bisect.answer import Mark, Tested
+from torchbisect.engine.bisect.build_range import BuildRange, narrow
+from torchbisect.engine.bisect.build_runs import BuildRuns
+from torchbisect.engine.bisect.request import Request
+from torchbisect.engine.checks.changes import Change, find_changes
+from torchbisect.engine.checks.check import Direction
+from torchbisect.engine.search.verdict import Verdict
+from torchbisect.runners.builds.build import BuildRef
+from torchbisect.runners.builds.installed import InstalledCatalog
+from torchbisect.runners.builds.versions import (
+    AnyCatalog,
+    minor_of,
+    newest_patches,
+    select_version,
+    select_versions,
+)
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.results.result import Result
+
+OLDEST_TORCH = Version("2.2")
+BAD_END_RUNS = 15  # enough to see a bug that shows 3 times in 10, 199 times in 200
+
+
+@dataclass(frozen=True)
+class ReleasePlan:
+    """Which releases to test, and in what order."""
+
+    versions: list[Version]
+    nearby: list[Version]  # tested only where they lie inside a change
+    good: Version | None
+    bad: Version | None
+    until_pass: bool = False
+
+
+def plan_releases(request: Request, catalog: AnyCatalog) -> ReleasePlan:
+    good, bad = (
+        None if t is None else select_version(t, catalog) for t in (request.good, request.bad)
+    )
+    if good and good == bad:
+        raise BadInputError(f"--good and --bad are both {good}")
+    releases = catalog.releases()
+    ends = [end for end in (good, bad) if end]
+    if request.package != "torch":
+        versions = newest_patches(releases)
+    elif request.torch is None and isinstance(catalog, InstalledCatalog):
+        versions = releases
+    elif request.torch is not None:
+        versions = select_versions(request.torch, catalog)
+    else:
+        versions = newest_patches(
+            [v for v in releases if v >= min([OLDEST_TORCH, *ends])] or releases
+        )
+    if good and bad:
+        versions = [v for v in versions if min(ends) <= v <= max(ends)]
+    elif ends:
+        versions = [v for v in versions if (v >= ends[0] if good else v <= ends[0])]
+    until_pass = bad is not None and good is None
+    versions = sorted({*versions, *ends}, reverse=until_pass)
+    minors = {minor_of(version) for version in versions}
+    return ReleasePlan(
+        versions, [v for v in releases if minor_of(v) in minors], good, bad, until_pass
+    )
+
+
+class ReleaseScan:
+    def __init__(
+        self,
+        plan: ReleasePlan,
+        request: Request,
+        runs: BuildRuns,
+        build_ref: Callable[[Version], BuildRef],
+        doubted: str | None,
+    ) -> None:
+        """`doubted` names a build whose warm and cold runs disagreed. It gets more runs."""
+        self._doubted = doubted
+        self.plan = plan
+        self.build_ref = build_ref
+        self.visited: set[Version] = set()
+        self.unreliable: set[Version] = set()  # their failure did not repeat, or it varied
+        self._request = request
+        self._runs = runs
+        self._ranges: dict[tuple[Version, Version, Direction], BuildRange] = {}
+
+    def run(self) -> None:
+        versions = self.plan.versions
+        for number, version in enumerate(versions):
+            if not self.plan.until_pass:
+                self._runs.fetch_ahead(map(self.build_ref, versions[number + 1 : number + 2]))
+            self._visit(version)
+            self._show(ahead=versions[number:])
+            while self._resolve_one_change():  # now, while the builds are still installed
+                self._show(ahead=versions[number:])
+            if self.plan.until_pass and Verdict.GOOD in self.verdicts().values():
+                break
+        self._show(ahead=[])
+
+    def results(self) -> list[Result]:
+        """Return one result for each build, oldest first."""
+        return [
+            self._runs.deciding_result(self.build_ref(v))
+            for v in sorted(self.visited - self.unreliable)
+        ]
+
+    def verdicts(self) -> dict[Version, Verdict]:
+        """The verdict of each of `results`."""
+        return {version_of(result): self._runs.check.verdict(result) for result in self.results()}
+
+    def tested(self) -> dict[Version, Tested]:
+        return {v: self._runs.tested(self.build_ref(v)) for v in sorted(self.visited)}
+
+    def changes(self) -> list[Change]:
+        return find_changes(self.results(), self._runs.check)
+
+    def build_range(self, change: Change) -> BuildRange:
+        return self._ranges[_key(change)]
+
+    def is_followed(self, result: Result) -> bool | None:
+        """Whether it shows the bug that the user asked about. None if the user named no bug."""
+        results = self.results()
+        bad = next((each for each in results if version_of(each) == self.plan.bad), None)
+        asked = self._runs.check.asked_about(results, bad)
+        return None if asked is None else result in asked
+
+    def _show(self, ahead: list[Version]) -> None:
+        line = sorted({*self.plan.versions, *self.visited})
+        left = [_key(change)[:2] for change in self.changes()]
+        left += [(min(ahead), max(ahead))] if ahead[1:] else []
+        self._runs.ladder.show(
+            len(line) - 1,
+            self._marks(line),
+            [(line.index(first), line.index(last)) for first, last in left],
+        )
+
+    def _marks(self, line: list[Version]) -> list[Mark]:
+        return self._runs.marks([self.build_ref(v) if v in self.visited else None for v in line])
+
+    def _visit(self, version: Version) -> None:
+        self.visited.add(version)
+        build = self.build_ref(version)
+        may_fail = version == self.plan.bad or build.name == self._doubted
+        is_steady = self._request.steady or self._runs.is_measuring
+        most_runs = BAD_END_RUNS if may_fail and not is_steady else 1
+        self._runs.repeat_while_good(build, most_runs)
+
+    def _resolve_one_change(self) -> bool:
+        """Narrow or confirm one change. Returns False if all are confirmed."""
+        change = next((c for c in self.changes() if _key(c) not in self._ranges), None)
+        if change is None:
+            return False
+        before, after, direction = _key(change)
+        if inside := [v for v in self.plan.nearby if before < v < after and v not in self.visited]:
+            self._visit(inside[0])
+            return True
+        both_bad = direction is Direction.CHANGED
+        bug_is_old = direction is Direction.FIX or (both_bad and self.is_followed(change.before))
+        bad, good = (change.before, change.after) if bug_is_old else (change.after, change.before)
+        check = self._runs.check.following(good, bad)
+        ends = BuildRange(self.build_ref(before), self.build_ref(after), not bug_is_old, check)
+        # Repeats guard against a pass by chance, so they are not needed when both ends fail.
+        if confirmed := narrow(self._runs, ends, [], steady=self._request.steady or both_bad):
+            self._ranges[_key(change)] = confirmed
+        elif both_bad:
+            self.unreliable.add(version_of(good))
+        elif self._runs.verdict(self.build_ref(version_of(good))) is not Verdict.BAD:
+            self.unreliable.add(version_of(bad))
+        return True
+
+
+def version_of(result: Result) -> Version:
+    return Version(result.conditions.build.version)
+
+
+def _key(change: Change) -> tuple[Version, Version, Direction]:
+    return version_of(change.before), version_of(change.after), change.direction

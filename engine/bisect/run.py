@@ -1,0 +1,296 @@
+"""A bisection from start to end."""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cache
+
+from packaging.version import Version
+
+from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.engine.bisect.build_runs import BuildRuns, WarmDisagreedError
+from torchbisect.engine.bisect.check_choice import choose_check
+from torchbisect.engine.bisect.combined import recording
+from torchbisect.engine.bisect.command import command_line
+from torchbisect.engine.bisect.findings import conclude
+from torchbisect.engine.bisect.lines.hybrid_runs import forget_hybrid_runs
+from torchbisect.engine.bisect.narrowing import ChangeNarrower
+from torchbisect.engine.bisect.progress import LadderRecorder
+from torchbisect.engine.bisect.releases.cost_steps import CostScan
+from torchbisect.engine.bisect.releases.later import LaterReleases
+from torchbisect.engine.bisect.releases.rung import ReleasePlan, ReleaseScan, plan_releases
+from torchbisect.engine.bisect.request import Request
+from torchbisect.engine.checks.check import CheckOptions, Direction
+from torchbisect.engine.checks.choice import check_options
+from torchbisect.engine.checks.exit_status import ExitCheck
+from torchbisect.engine.checks.time_and_memory import CostCheck
+from torchbisect.engine.history.sources import Repository
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.builds.build import BuildRef
+from torchbisect.runners.builds.packages import PackageCatalog
+from torchbisect.runners.builds.versions import AnyCatalog, select_version
+from torchbisect.runners.builds.web import Web
+from torchbisect.runners.common.errors import BadInputError, TorchbisectError, UnreachableError
+from torchbisect.runners.common.hashing import content_hash
+from torchbisect.runners.common.logins import mask_logins
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.indexes import Indexes
+from torchbisect.runners.pipeline.pipeline import Pipeline
+from torchbisect.runners.pipeline.requirements import FixedInputs
+from torchbisect.runners.repro.header import PackageSource
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.results.result import Outcome
+
+
+def catalog_for(indexes: Indexes, repro: Repro, request: Request) -> AnyCatalog:
+    if request.package == "torch":
+        return indexes.catalog
+    nightly = request.nightly_package or _source(repro, request).nightly
+    return PackageCatalog(request.package, nightly, indexes.index, indexes.facts)
+
+
+def catalog_in(pipeline: Pipeline, repro: Repro, request: Request) -> AnyCatalog:
+    if request.good_env:
+        raise BadInputError("only `bisect` takes --good-env. Use --good and --bad.", "good_env")
+    if not pipeline.options.interpreter:
+        return catalog_for(pipeline.indexes, repro, request)
+    if request.package != "torch":
+        raise BadInputError("--package does not go with --interpreter, which installs nothing")
+    if not pipeline.options.interpreter[1:]:
+        raise BadInputError("this command compares environments, so give --interpreter twice")
+    return pipeline.catalog
+
+
+def _source(repro: Repro, request: Request) -> PackageSource:
+    return repro.header.options.packages.get(request.package, PackageSource())
+
+
+def run_bisection(
+    pipeline: Pipeline,
+    store: Store,
+    repro: Repro,
+    request: Request,
+    called: str,
+    job: Bisection | None = None,
+    *,
+    will_be_repeated: bool = False,
+) -> Bisection:
+    """Run a bisection, or continue an interrupted one that had the same command.
+
+    `called` is how the user named the repro. `job` is the record of a job of the service. For
+    safety, a job does not read a repository that only a package's metadata names. A search that
+    `will_be_repeated` raises UnreachableError in place of an answer that an outage has widened.
+    """
+    catalog = catalog_in(pipeline, repro, request)
+    plan = plan_releases(request, catalog)
+    fixed = choose_fixed_inputs(pipeline, repro, request, plan)
+
+    @cache
+    def build_ref(version: Version) -> BuildRef:
+        return catalog.build_ref(version, fixed.target)
+
+    named = request.repo or _source(repro, request).repo
+    location = named or pipeline.settings.repositories.get(request.package)
+    repository = Repository.at(location, _known_repository(pipeline, build_ref(max(plan.versions))))
+    if job and not location and request.package != "torch":
+        repository = Repository(None, repository.page)
+    options, setting = pipeline.options, _setting(pipeline, fixed)
+    new = new_bisection(repro, called, request, options)
+    bisection = job or _continue_or_start(store, repro, new, setting, options.env)
+    bisection.setting, bisection.requirements = setting, new.requirements
+
+    asked = asked_check(repro, request, options)
+    check = ExitCheck(asked)
+
+    def save() -> None:
+        store.bisections.save(repro, bisection.to_json())
+
+    def search(doubted: str | None = None) -> None:
+        bisection.ladder = []
+        ladder = LadderRecorder(bisection.ladder, save, pipeline.progress)
+        ladder.begin("release")
+        with BuildRuns(pipeline, store, repro, fixed, check, bisection.started, ladder) as runs:
+            runs.hold_dependencies(map(build_ref, sorted(plan.versions, reverse=True)))
+            good, bad = (build_ref(end) if end else None for end in (plan.good, plan.bad))
+            ends = build_ref(min(plan.versions)), build_ref(max(plan.versions))
+            choice = choose_check(runs, asked, ends, good, bad, steady=request.steady)
+            runs.check, bisection.check = choice.check, choice.check.name
+            cost = choice.check if isinstance(choice.check, CostCheck) else None
+            bisection.quantity = cost.quantities[0].name if cost else None
+            scan = (CostScan if cost else ReleaseScan)(plan, request, runs, build_ref, doubted)
+            if fix := _run_rungs(bisection, runs, scan, catalog, repository):
+                ends_of_fix = request.model_copy(update={"bad": str(fix[0]), "good": str(fix[1])})
+                bisection.fix_command = command_line(repro, called, ends_of_fix, options)
+            bisection.notes += choice.notes if runs.is_measuring or not bisection.changes else []
+            forget_hybrid_runs(runs)
+
+    with recording(store, repro, bisection):
+        try:
+            search()
+        except WarmDisagreedError as build:
+            bisection.newest, bisection.fixed_in = [], None
+            search(doubted=str(build))
+            bisection.notes.append(
+                f"A warm and a cold run disagreed on {build}, so only cold runs count. "
+                "The repro may be flaky."
+            )
+        web, refusal = pipeline.indexes.web, pipeline.indexes.catalog.refusal
+        bisection.outages = [*web.outages.values(), *filter(None, [refusal])]
+        if will_be_repeated and web.outages and _is_widened(bisection, web):
+            raise UnreachableError(bisection.outages[0])
+    return bisection
+
+
+def _is_widened(bisection: Bisection, web: Web) -> bool:
+    """Whether a build could not be set up, or a rung was skipped for a host that may come back."""
+    is_error = any(
+        mark.outcome is Outcome.ERROR for step in bisection.ladder for mark in step.marks
+    )
+    hosts = [host for host in web.outages if not web.backoff(f"//{host}").is_blocked]
+    return is_error or any(host in step.said for host in hosts for step in bisection.ladder)
+
+
+def stored_or_new_bisection(
+    pipeline: Pipeline,
+    store: Store,
+    repro: Repro,
+    request: Request,
+    called: str,
+    *,
+    is_job: bool = False,
+) -> Bisection:
+    """Return the finished answer to the same command, or else run it."""
+    new, options = new_bisection(repro, called, request, pipeline.options), pipeline.options
+    plan = plan_releases(request, catalog_in(pipeline, repro, request))
+    setting = _setting(pipeline, choose_fixed_inputs(pipeline, repro, request, plan))
+    finished = [] if options.fresh else store.bisections.finished(repro)
+    for each in map(Bisection.model_validate, finished):
+        # A job has no hash, and no variables either.
+        hashes = [_conditions_hash(each, setting, options.env), *[""] * (not options.env)]
+        is_same = (_flags(each), each.setting) == (_flags(new), setting)
+        is_whole = not any(c.lines_unfinished or c.unread or c.cures is None for c in each.changes)
+        if is_same and is_whole and not each.outages and each.conditions_hash in hashes:
+            return each
+    return run_bisection(pipeline, store, repro, request, called, new if is_job else None)
+
+
+def _flags(bisection: Bisection) -> list[str]:
+    """Its command, without the name by which the repro was called."""
+    words = shlex.split(bisection.command)[2:]
+    return words[2:] if words[:1] == ["--project"] else words[1:]
+
+
+def _setting(pipeline: Pipeline, fixed: FixedInputs) -> str:
+    held = [f"torch {fixed.torch.name}"] if fixed.torch else []
+    if pipeline.options.interpreter:
+        builds = (pipeline.catalog.build_ref(v, fixed.target) for v in pipeline.catalog.releases())
+        state = content_hash([wheel.sha256 for each in builds if (wheel := each.fetch().wheel)])
+        return f"{pipeline.planner.device}, existing environments ({state[:8]})"
+    where = [pipeline.planner.device, pipeline.executor.runner.name]
+    return ", ".join([*held, f"Python {fixed.target.python}", *where])
+
+
+def _conditions_hash(bisection: Bisection, setting: str, variables: Mapping[str, str]) -> str:
+    return content_hash(str(bisection.id), setting, dict(variables))
+
+
+def asked_check(repro: Repro, request: Request, options: RunOptions) -> CheckOptions:
+    asked = check_options(options, repro.header)
+    names_a_failure = request.match is not None or request.any_failure
+    default = (
+        "auto"
+        if (request.good_env or (request.good and request.bad)) and not names_a_failure
+        else "exit"
+    )
+    return replace(
+        asked, name=asked.name or default, match=request.match, any_failure=request.any_failure
+    )
+
+
+def _run_rungs(
+    bisection: Bisection,
+    runs: BuildRuns,
+    scan: ReleaseScan,
+    catalog: AnyCatalog,
+    repository: Repository,
+) -> tuple[Version, Version] | None:
+    """Returns the releases around a later fix that was not narrowed."""
+    request = bisection.request
+    scan.run()
+    runs.ladder.end()
+    changes = [
+        (change, scan.is_followed(change.before) is False and not scan.is_followed(change.after))
+        for change in scan.changes()
+    ]
+    changes.sort(key=lambda pair: pair[1])  # the bug that was asked about comes first
+    narrower = ChangeNarrower(runs, request, catalog, repository)
+    has_index = not runs.pipeline.options.interpreter
+    is_limited = request.until == "release" or (
+        request.package == "torch" and (request.torch is not None or not has_index)
+    )
+    found = []
+    for change, other in changes:
+        build_range = scan.build_range(change)
+        with runs.judged_by(build_range.check if runs.is_measuring else runs.check):
+            found.append((change, narrower.follow(change, build_range, other_bug=other)))
+    later = LaterReleases(runs, scan, catalog)
+    for change, other in changes[:1]:
+        # Where the output only changes, neither form of it is a bug that could be fixed.
+        is_bug = not (other or (runs.is_measuring and change.direction is Direction.CHANGED))
+        if is_bug and not is_limited:
+            later.run(bisection, scan.build_range(change))
+    conclude(bisection, runs, scan, later.tested, found, catalog.releases() if has_index else [])
+    return later.fix
+
+
+def choose_fixed_inputs(
+    pipeline: Pipeline, repro: Repro, request: Request, plan: ReleasePlan
+) -> FixedInputs:
+    with_, *others = pipeline.options.combinations()
+    if others:
+        raise BadInputError("--with names a package twice, but a bisection moves one thing only")
+    if request.package == "torch":
+        return FixedInputs(pipeline.planner.choose_target([repro], plan.versions), with_)
+    torch = select_version(
+        "latest" if request.torch is None else request.torch, pipeline.indexes.catalog
+    )
+    target = pipeline.planner.choose_target(
+        [repro], [torch], [f"{request.package}=={v}" for v in plan.versions]
+    )
+    return FixedInputs(target, with_, pipeline.indexes.catalog.build_ref(torch, target))
+
+
+def _known_repository(pipeline: Pipeline, newest: BuildRef) -> str | None:
+    if newest.package == "torch":
+        return f"{pipeline.settings.github_url.rstrip('/')}/pytorch/pytorch"
+    try:
+        return newest.fetch().repository
+    except TorchbisectError:  # its run will say what is wrong
+        return None
+
+
+def new_bisection(repro: Repro, called: str, request: Request, options: RunOptions) -> Bisection:
+    return Bisection(
+        repro=repro.name,
+        source=mask_logins(repro.source),
+        package=request.package,
+        request=request,
+        command=command_line(repro, called, request, options),
+        requirements=list(options.with_),
+    )
+
+
+def _continue_or_start(
+    store: Store, repro: Repro, new: Bisection, setting: str, variables: Mapping[str, str]
+) -> Bisection:
+    """Continue an unfinished bisection only if its command and all its conditions are the same."""
+    store.repros.keep(repro)
+    for earlier in map(Bisection.model_validate, store.bisections.unfinished(repro)):
+        # Older versions of torchbisect stored no hash. Comparing the command is enough for their
+        # records, unless the command sets variables.
+        allowed = [_conditions_hash(earlier, setting, variables), *([] if variables else [""])]
+        if earlier.command == new.command and earlier.conditions_hash in allowed:
+            new.id, new.started = earlier.id, earlier.started
+            break
+    new.conditions_hash = _conditions_hash(new, setting, variables)
+    return new

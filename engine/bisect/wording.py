@@ -1,0 +1,146 @@
+"""The sentences about the evidence and the method, which every form of the report shares."""
+
+from torchbisect.engine.bisect.answer import FoundChange, Lead, Lines, Operator, RungReport
+from torchbisect.runners.common.words import counted
+from torchbisect.runners.results.result import Outcome
+
+_NVIDIA_PREFIXES = ("nvidia-", "cuda-")
+_LONGEST_ARGUMENTS = 300
+
+
+def ends(package: str, change: FoundChange) -> str:
+    return (
+        f"{change.direction.capitalize()}: {package} {change.before.named} to {change.after.named}"
+    )
+
+
+def suspects_title(change: FoundChange) -> str:
+    if change.commits == 1:
+        return "The commit"
+    if any(suspect.wrote_lines or suspect.changed_kernels for suspect in change.suspects):
+        return f"Suspects among {change.commits} commits, best first"
+    return f"{counted(change.commits or 0, 'commit')} in the range"
+
+
+def proof(change: FoundChange) -> str:
+    """Describe the runs that confirmed the guilty lines, and claim no more than they showed."""
+    old, new = change.before.version, change.after.version
+    undo, apply = ("fixes", "breaks") if change.bug_is_new else ("breaks", "fixes")
+    reverting, applying = f"{undo} {new}", f"{apply} {old}"
+    if change.check != "exit":
+        reverting, applying = f"makes {new} act like {old}", f"makes {old} act like {new}"
+    if change.proof == "both":
+        return f"Reverting these lines {reverting}, and applying them {applying}."
+    was_reverted = (change.proof == "cure") == change.bug_is_new
+    return (
+        f"Reverting these lines {reverting}."
+        if was_reverted
+        else f"Applying these lines {applying}."
+    )
+
+
+def lines_title(change: FoundChange) -> str:
+    return f"How these lines changed from {change.before.version} to {change.after.version}"
+
+
+def place(lines: Lines) -> str:
+    span = str(lines.start) if lines.start == lines.end else f"{lines.start}-{lines.end}"
+    needed = " (needed by the lines above)" * lines.needed
+    return f"{lines.file}:{span}{f' in {lines.function}' * bool(lines.function)}{needed}"
+
+
+def leads_title(change: FoundChange) -> str:
+    return f"Places to look at in {change.bad.version}, which no run has confirmed"
+
+
+def lead(each: Lead) -> str:
+    return f"{each.file}:{each.line}{f' in {each.function}' * bool(each.function)}: {each.why}"
+
+
+def operator_call(operator: Operator) -> str:
+    """Such as `aten.add(float32[2], 1)`. A Python function is shown in place of its operator."""
+    name = operator.name if operator.kernels or not operator.function else operator.function
+    if operator.backward:
+        return f"the backward pass of {name}, given {operator.arguments}"
+    return f"{name}({_shortened(operator.arguments)})"
+
+
+def operator_cause(change: FoundChange, operator: Operator) -> list[str]:
+    """The call, what differs, and the run that has shown it."""
+    good, bad = change.good.version, change.bad.version
+    proofs = {
+        "swap": f"With this result from {good}, the repro acts on {bad} as it does on {good}.",
+        "part": f"This result from {good} changes the output on {bad}, but not all of it.",
+    }
+    script = (
+        "A script of this one call differs between the two builds too."
+        if operator.confirmed
+        else "No script of this one call has confirmed it."
+    )
+    proof = proofs.get(operator.proof or "")
+    return list(filter(None, [operator_call(operator), operator.difference, proof, script]))
+
+
+def operator_title(operator: Operator) -> str:
+    return f"The operator {operator.name}"
+
+
+def operator_facts(operator: Operator) -> list[str]:
+    facts = {
+        "Call": operator_call(operator),
+        "Called from": operator.place,
+        "Kernels": ", ".join(operator.kernels),
+        "Source files": ", ".join(operator.files),
+    }
+    return [f"{label}: {text}" for label, text in facts.items() if text]
+
+
+def _shortened(arguments: str) -> str:
+    return (
+        arguments
+        if len(arguments) <= _LONGEST_ARGUMENTS
+        else f"{arguments[:_LONGEST_ARGUMENTS]}..."
+    )
+
+
+def facts(change: FoundChange) -> list[str]:
+    lines = list(change.notes)
+    if change.last_pass and change.check == "exit" and change.direction == "changed":
+        lines.append(f"The last version that passes is {change.last_pass}.")
+    if change.layer == "eager":
+        does = "fails" if change.check == "exit" else "differs"
+        lines.append(f"It {does} without torch.compile too.")
+    elif change.layer:
+        lines.append(f"The first stage of torch.compile that shows the bug is {change.layer}.")
+    if change.compiler_step:
+        lines.append(f"With the later steps left out, it first shows at {change.compiler_step}.")
+    moved = [
+        f"{name} {old or 'absent'} to {new or 'absent'}"
+        for name, (old, new) in change.moved.items()
+        if not name.startswith(_NVIDIA_PREFIXES)
+    ]
+    if libraries := len(change.moved) - len(moved):
+        moved.append(counted(libraries, "NVIDIA wheel"))
+    return lines + (
+        [f"These differ between the two builds too: {', '.join(moved)}."] if moved else []
+    )
+
+
+def confidence(change: FoundChange) -> str | None:
+    """None where no end can have passed by chance, as between two failures."""
+    if change.check != "exit" or not (change.flaky or change.good.outcome is Outcome.PASS):
+        return None
+    how = "The repro is flaky." if change.flaky else "All repeats agreed."
+    sure = f"{min(change.confidence, 0.999):.1%}"
+    return f"{how} {sure} confident that {change.good.version} does not have the bug."
+
+
+def rung_line(rung: RungReport) -> str:
+    return f"{rung.rung}: {rung_outcome(rung)}"
+
+
+def rung_outcome(rung: RungReport) -> str:
+    if rung.status == "skipped":
+        return f"skipped, since {rung.reason}"
+    cost = "" if rung.runs is None else f", {counted(rung.runs, 'run')} in {rung.seconds:.0f} s"
+    return f"{rung.before} to {rung.after}{cost}"

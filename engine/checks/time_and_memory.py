@@ -1,0 +1,176 @@
+"""The checks of time and memory: verdicts by what a repro costs, against a baseline build."""
+
+import math
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from torchbisect.engine.checks.check import CheckName, Direction, Evidence
+from torchbisect.engine.checks.exit_status import EXIT
+from torchbisect.engine.checks.quantities import Quantity, formatted
+from torchbisect.engine.checks.ratios import Ratio, Size
+from torchbisect.engine.search.verdict import Verdict
+from torchbisect.runners.results.measurements import Sample
+from torchbisect.runners.results.result import Conditions, Result
+
+DEFAULT_TOLERANCE = 0.1
+MOST_ROUNDS = 80
+_LEAST_ROUNDS = {"time": 7, "memory": 5}  # five times in a row can agree by chance
+_LEAST_ROUNDS_IN_A_STEP = 3  # where the size of the step is known
+
+
+@dataclass(frozen=True)
+class Finding:
+    quantity: Quantity
+    ratio: Ratio
+    size: Size
+
+
+@dataclass(frozen=True)
+class CostCheck:
+    """A build is BAD if it costs more than `baseline`, with which its runs have taken turns."""
+
+    quantities: tuple[Quantity, ...]
+    threshold: float  # the least ratio that counts
+    baseline: Conditions | None = None
+    is_unasked: bool = False  # `--check auto` is trying it
+    is_step: bool = False  # it follows one step whose size is known
+    doubt: float = 1  # see `Ratio.size`
+
+    @property
+    def name(self) -> CheckName:
+        return self.quantities[0].check
+
+    def against(self, baseline: Conditions) -> "CostCheck":
+        return replace(self, baseline=baseline)
+
+    def inside(self, whole: Result) -> "CostCheck":
+        """The check for the parts of a change. Inside a large one, equal builds need fewer runs."""
+        ratio = self.findings(whole)[0].ratio.value
+        return replace(self, doubt=max(ratio, 1 / ratio) ** 0.25)
+
+    def can_judge(self, result: Result) -> bool:
+        """A stored result may have stopped at fewer rounds than this check needs."""
+        if EXIT.verdict(result) is not Verdict.GOOD or result.measurements is None:
+            return True
+        is_mine = self.baseline and result.measurements.baseline == self.baseline.build_key
+        return bool(is_mine) and not self.needs_more_runs(result)
+
+    def needs_more_runs(self, result: Result) -> bool:
+        rounds = len(result.samples)
+        if self._is_baseline(result) or not self._is_measured(result):
+            return False
+        if rounds < (_LEAST_ROUNDS_IN_A_STEP if self.is_step else _LEAST_ROUNDS[self.name]):
+            return True
+        # A quantity that has grown ends the runs, unless an undecided one may have grown more.
+        still_open = [f for f in self.findings(result) if f.size in (Size.LARGER, Size.UNDECIDED)]
+        largest = max(still_open, key=lambda f: abs(math.log(f.ratio.value)), default=None)
+        return rounds < MOST_ROUNDS and largest is not None and largest.size is Size.UNDECIDED
+
+    def findings(self, result: Result) -> list[Finding]:
+        """One for each quantity, the largest change first. Empty if the result has no ratio."""
+        if not (result.measurements and self._is_measured(result) and result.samples[1:]):
+            return []
+        found = []
+        for quantity in self.quantities:
+            series = (result.measurements.baseline_samples, result.samples)
+            ratio = Ratio.of(*(_values(quantity, samples) for samples in series))
+            least = quantity.least_unasked if self.is_unasked else quantity.least
+            size = ratio.size(self.threshold, 0 if self.is_step else least, self.doubt)
+            found.append(Finding(quantity, ratio, size))
+        order = list(Size)
+        return sorted(found, key=lambda f: (order.index(f.size), -abs(math.log(f.ratio.value))))
+
+    def size(self, result: Result) -> Size:
+        if self._is_baseline(result) and self._is_measured(result):
+            return Size.SAME
+        sizes = [finding.size for finding in self.findings(result)] or [Size.UNDECIDED]
+        return Size.UNDECIDED if sizes[0] is Size.SAME and Size.UNDECIDED in sizes else sizes[0]
+
+    def values(self, samples: Sequence[Sample]) -> list[float]:
+        """Of its first quantity."""
+        return _values(self.quantities[0], samples)
+
+    def verdict(self, result: Result) -> Verdict:
+        verdicts = {Size.LARGER: Verdict.BAD, Size.UNDECIDED: Verdict.UNKNOWN}
+        return verdicts.get(self.size(result), Verdict.GOOD)
+
+    def describe(self, result: Result) -> str:
+        if not (findings := self.findings(result)):
+            return self.why_unknown(result) or "the baseline"
+        quantity, ratio = findings[0].quantity, findings[0].ratio
+        middle = formatted(quantity.name, statistics.median(_values(quantity, result.samples)))
+        base = self.baseline and self.baseline.build.name
+        return f"{quantity.name} {middle}, {ratio.value:.2f} times that of {base}"
+
+    def why_unknown(self, result: Result) -> str | None:
+        if EXIT.verdict(result) is not Verdict.GOOD:
+            return result.signature
+        if not self._is_measured(result):
+            return f"its {self.quantities[0].name} could not be read"
+        if self.size(result) is not Size.UNDECIDED:
+            return None
+        open_one = next(each for each in self.findings(result) if each.size is Size.UNDECIDED)
+        return (
+            f"after {len(result.samples)} runs its {open_one.quantity.name} still varies too much: "
+            f"it is {open_one.ratio.low:.2f} to {open_one.ratio.high:.2f} times the baseline's"
+        )
+
+    def direction(self, before: Result, after: Result) -> Direction | None:
+        """One of the two must have taken turns with the other, or with the baseline."""
+        if _took_turns(after, before):
+            size = self.against(before.conditions).size(after)
+            return {Size.LARGER: Direction.REGRESSION, Size.SMALLER: Direction.FIX}.get(size)
+        verdicts = self.verdict(before), self.verdict(after)
+        directions = {
+            (Verdict.GOOD, Verdict.BAD): Direction.REGRESSION,
+            (Verdict.BAD, Verdict.GOOD): Direction.FIX,
+        }
+        return directions.get(verdicts)
+
+    def evidence(self, before: Result, after: Result) -> Evidence:
+        """`after` must have taken turns with `before`."""
+        if not (findings := self.findings(after)):
+            return Evidence(self.name)
+        finding = findings[0]
+        ratio = finding.ratio
+        return Evidence(
+            finding.quantity.check,
+            quantity=finding.quantity.name,
+            ratio=round(ratio.value, 3),
+            interval=(round(ratio.low, 3), round(ratio.high, 3)),
+            values=(ratio.base, ratio.base * ratio.value),
+        )
+
+    def following(self, good: Result, bad: Result) -> "CostCheck":
+        """A build inside the step is BAD if its cost is nearer to the bad end's."""
+        finding = self.findings(bad if _took_turns(bad, good) else good)[0]
+        step = max(finding.ratio.value, 1 / finding.ratio.value)
+        return CostCheck((finding.quantity,), step**0.5, good.conditions, is_step=True)
+
+    def for_hybrids(self, good: Result, bad: Result) -> "CostCheck":
+        return self
+
+    def asked_about(self, results: Sequence[Result], bad: Result | None) -> None:
+        return None
+
+    def _is_baseline(self, result: Result) -> bool:
+        """Its runs took turns with nothing, since it is the baseline itself."""
+        return bool(result.measurements and not result.measurements.baseline_samples)
+
+    def _is_measured(self, result: Result) -> bool:
+        if EXIT.verdict(result) is not Verdict.GOOD or not result.measurements:
+            return False
+        samples = (*result.samples, *result.measurements.baseline_samples)
+        return all(q.value(sample) is not None for q in self.quantities for sample in samples)
+
+
+def _values(quantity: Quantity, samples: Sequence[Sample]) -> list[float]:
+    return [value for value in map(quantity.value, samples) if value is not None]
+
+
+def _took_turns(result: Result, other: Result) -> bool:
+    measured = result.measurements
+    return bool(
+        measured and measured.baseline_samples and measured.baseline == other.conditions.build_key
+    )

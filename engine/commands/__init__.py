@@ -1,0 +1,1 @@
+"""One function for each command. Every front end calls these."""

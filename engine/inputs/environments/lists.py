@@ -1,0 +1,120 @@
+"""Read the lists that pip, conda and torch's collect_env print."""
+
+import re
+from collections.abc import Iterator
+from functools import partial
+from itertools import chain
+
+import yaml
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.utils import parse_wheel_filename
+from packaging.version import VERSION_PATTERN
+
+from torchbisect.engine.inputs.environments.snapshot import Snapshot
+from torchbisect.runners.common.nesting import load_data
+
+_VERSION = re.compile(VERSION_PATTERN, re.VERBOSE | re.IGNORECASE)
+# Table headers, pip's own messages, and a shell's prompt.
+_NOT_A_PACKAGE = re.compile(
+    r"(?i)package\s+version\b|-+( +-+)*$|\[notice]|(warning|deprecation):|using python \d"
+    r"|[^$>%]*[$>%].* (pip3?|conda) (freeze|list)\b"
+)
+_CONDA_NAMES = {"pytorch": "torch", "pytorch-cpu": "torch", "pytorch-gpu": "torch"}
+
+
+def read_pip_list(text: str, snapshot: Snapshot) -> None:
+    """The output of `pip freeze` or `pip list`, or a requirements file with exact versions."""
+    for place, line in _lines(text):
+        words = line.split()
+        if _NOT_A_PACKAGE.match(line):
+            continue
+        if words[0] in ("-r", "--requirement", "-c", "--constraint"):
+            raise snapshot.refusal(place, f"{line!r} names another file. Give all in one file.")
+        if words[0] in ("-e", "--editable") or re.match(r"[\w+]+://|[./]", line):
+            snapshot.local.append(line.partition("#egg=")[2].partition("&")[0] or words[-1])
+        elif words[1:] and _VERSION.fullmatch(words[1]):
+            is_editable = any("/" in word or "\\" in word for word in words[2:])
+            snapshot.local.append(words[0]) if is_editable else snapshot.add(
+                words[0], words[1], place
+            )
+        elif not line.startswith("-"):
+            _read_requirement(line.partition(" --")[0], place, snapshot)
+
+
+def _read_requirement(line: str, place: str, snapshot: Snapshot) -> None:
+    try:
+        requirement = Requirement(line)
+    except InvalidRequirement:
+        raise snapshot.refusal(place, f"{line[:80]!r} is no package with a version") from None
+    exact = [s.version for s in requirement.specifier if s.operator in ("==", "===")]
+    filename = (requirement.url or "").partition("#")[0].rpartition("/")[2].replace("%2B", "+")
+    if requirement.marker and not requirement.marker.evaluate(snapshot.marker_values()):
+        return
+    if re.fullmatch(r"[^-]+-\d[^-]*(-[^-]+){3,4}\.whl", filename):
+        snapshot.add(requirement.name, str(parse_wheel_filename(filename)[1]), place)
+    elif requirement.url:
+        snapshot.local.append(requirement.name)
+    elif exact and "*" not in exact[0]:
+        snapshot.add(requirement.name, exact[0], place)
+    else:
+        why = f"{line[:80]!r} has no exact version. Use the output of `pip freeze`, or a date."
+        raise snapshot.refusal(place, why)
+
+
+def read_conda_yaml(text: str, snapshot: Snapshot) -> None:
+    """The output of `conda env export`. What pip installed replaces what conda did."""
+    # Merge keys and repeated aliases could make a short file ask for any amount of work. This
+    # loader knows no merge keys, and each entry is read once.
+    load = partial(yaml.load, Loader=yaml.BaseLoader)
+    items = load_data(load, text, snapshot.origin)["dependencies"]
+    tables = (item.get("pip", ()) for item in items if isinstance(item, dict))
+    from_pip = {id(listed): listed for listed in tables}.values()
+    read_pip_list("\n".join(dict.fromkeys(chain.from_iterable(from_pip))), snapshot)
+    for item in dict.fromkeys(item for item in items if isinstance(item, str)):
+        _add_from_conda(re.split(r"[= ]+", item), repr(item[:80]), snapshot)
+
+
+def read_conda_list(text: str, snapshot: Snapshot) -> None:
+    """The output of `conda list`, alone or with `--export` or `--explicit`."""
+    for place, line in _lines(text):
+        if archive := re.fullmatch(r"\w+://\S+/(\S+)-([^-]+)-[^-]+\.(conda|tar\.bz2)(#\S*)?", line):
+            _add_from_conda([archive[1], archive[2]], place, snapshot)
+        elif line != "@EXPLICIT" and not _NOT_A_PACKAGE.match(line):
+            _add_from_conda(re.split(r"[=\s]+", line), place, snapshot)
+
+
+def read_collect_env(text: str, snapshot: Snapshot) -> None:
+    """It lists only the packages that matter to torch, and some of them twice."""
+    for pattern in (r"PyTorch version: (\d\S*)()", r"\[pip3?] (\S+)==(\S+)"):
+        for first, second in re.findall(pattern, text):
+            if not (second and first == "torch" and "torch" in snapshot.packages):
+                snapshot.add(*((first, second) if second else ("torch", first)))
+    for name, version in re.findall(r"\[conda] (\S+) +(\d\S*)", text):
+        _add_from_conda([name, version], "", snapshot)
+    if python := re.search(r"Python version: (3\.\d+)", text):
+        snapshot.set_python(python[1])
+
+
+def _add_from_conda(words: list[str], place: str, snapshot: Snapshot) -> None:
+    """Libraries of the system have names and versions that no Python package could have."""
+    name = words[0].rpartition("::")[2].lower()
+    if not words[1:]:
+        raise snapshot.refusal(place, f"{name} has no version. Use `conda env export`.")
+    name, version = _CONDA_NAMES.get(name, name), words[1]
+    is_from_pip = re.sub(r"[_.]", "-", name) in snapshot.packages
+    if name == "python":
+        snapshot.set_python(version)
+    elif name[:1].isalnum() and _VERSION.fullmatch(version) and not is_from_pip:
+        snapshot.add(name, version, place)
+
+
+def _lines(text: str) -> Iterator[tuple[str, str]]:
+    """Each line without its comment. One that ends in a backslash goes on in the next."""
+    parts = []
+    for number, raw in enumerate(text.split("\n"), 1):
+        part = re.split(r"(?:^|\s)#", raw, maxsplit=1)[0].strip()
+        parts.append(part.removesuffix("\\"))
+        if not part.endswith("\\"):
+            line, parts = " ".join(parts).strip(), []
+            if line:
+                yield f"line {number}", line

@@ -1,0 +1,239 @@
+"""Call the tests or functions that a script defines and never calls."""
+
+import ast
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+
+from torchbisect.engine.inputs.reports.parametrize import (
+    names_bound_in,
+    parametrize_calls,
+    read_grids,
+    write_loops,
+)
+
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+_RUNNERS = re.compile(
+    r"(unittest|pytest|absltest)\.main|(.*\.)?run_tests|.*TestRunner|.*\.loadTestsFrom\w+|globals"
+)
+_PYTEST_FIXTURES = {
+    "capfd",
+    "caplog",
+    "capsys",
+    "monkeypatch",
+    "recwarn",
+    "request",
+    "tmp_path",
+    "tmpdir",
+}
+_PYTEST_SETUP = re.compile(r"(setup|teardown)(_(module|function|class|method))?")
+# Any other decorator may register the function, or change its arguments.
+_PLAIN_DECORATOR = re.compile(r"\b(compile|optimize|no_grad|inference_mode|config\.patch|script)\b")
+_SETUP_CALL = re.compile(r".*(seed\w*|\bset_\w+|\.reset|\.eval|\.train|\.filterwarnings)")
+_RUN_PYTEST = 'sys.exit(pytest.main([__file__, "-q", "-s", "-p", "no:cacheprovider"]))'
+
+
+@dataclass
+class Calls:
+    lines: list[str] = field(default_factory=list)  # the statements to add
+    called: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def add(self, name: str, *lines: str) -> None:
+        self.called.append(name)
+        self.lines += lines
+
+    def cannot_call(self, name: str, arguments: list[str]) -> None:
+        self.warnings.append(
+            f"It never calls {name}, and the values of its arguments ({', '.join(arguments)}) "
+            "cannot be guessed. Add the call."
+        )
+
+    def appended_to(self, code: str) -> str:
+        body = "".join(f"    {line}\n" for line in self.lines)
+        return f'{code.rstrip()}\n\n\nif __name__ == "__main__":\n{body}' if body else code
+
+
+def missing_calls(tree: ast.Module) -> Calls:
+    """Return the calls that make the script do its work. There are none if it does so already."""
+    calls = Calls()
+    if any(map(_RUNNERS.fullmatch, _called_in(tree))):
+        return calls
+    functions = [node for node in tree.body if isinstance(node, _Function)]
+    is_used = _Uses(tree).include
+    tests = [node for node in functions if _is_test(node) and not is_used(node)]
+    classes = [node for node in tree.body if isinstance(node, ast.ClassDef) and _tests_of(node)]
+    every_test = [*filter(_is_test, functions), *(t for each in classes for t in _tests_of(each))]
+    if every_test and not any(map(is_used, every_test)):
+        _call_tests(tests, classes, tree, calls)
+    elif not _does_work(tree):
+        _call_functions([node for node in functions if not is_used(node)], calls)
+    return calls
+
+
+def _call_functions(unused: list[_Function], calls: Calls) -> None:
+    mains = [node for node in unused if node.name == "main"]
+    for node in mains or unused:
+        if not all(_PLAIN_DECORATOR.search(ast.unparse(d)) for d in node.decorator_list):
+            continue
+        if arguments := _required(node):
+            calls.cannot_call(node.name, arguments)
+        else:
+            call = _call(node, node.name, [])
+            calls.add(node.name, f"print({call})" if _returns_value(node) else call)
+
+
+def _call_tests(
+    tests: list[_Function], classes: list[ast.ClassDef], tree: ast.Module, calls: Calls
+) -> None:
+    """Call each test directly where that is possible, so that its exception ends the script."""
+    cases = [node for node in classes if any("TestCase" in ast.unparse(b) for b in node.bases)]
+    is_case = set(cases)
+    named = [(test.name, test, test.decorator_list, set[str]()) for test in tests]
+    for owner in (each for each in classes if each not in is_case):
+        own = set(names_bound_in(owner))
+        named += [
+            (f"{owner.name}().{test.name}", test, owner.decorator_list + test.decorator_list, own)
+            for test in _tests_of(owner)
+        ]
+    defined = [node for node in ast.walk(tree) if isinstance(node, _Function)]
+    fixtures = {
+        f.name for f in defined if any("fixture" in ast.unparse(d) for d in f.decorator_list)
+    }
+    needs_pytest = bool(fixtures) or any(_PYTEST_SETUP.fullmatch(f.name) for f in defined)
+    taken = set(names_bound_in(tree))
+    fixtures |= _PYTEST_FIXTURES
+    for name, test, decorators, class_names in named:
+        marks = parametrize_calls(decorators)
+        grids = read_grids(marks, test.args, class_names)
+        given = {each for grid in grids or [] for each in grid.names}
+        lacking = [each for each in _required(test) if each not in given and each != "self"]
+        if grids is None and all("mark." in ast.unparse(mark.func) for mark in marks):
+            needs_pytest = True
+            calls.add(test.name)
+        elif unknown := [each for each in lacking if each not in fixtures]:
+            calls.cannot_call(test.name, unknown)
+        else:
+            needs_pytest |= bool(lacking)
+            loops, arguments = write_loops(grids or [], taken)
+            calls.add(test.name, *loops, "    " * len(loops) + _call(test, name, arguments))
+    if needs_pytest and calls.called:
+        calls.lines = [_RUN_PYTEST]
+        calls.called += [case.name for case in cases]
+    else:
+        _call_test_cases(cases, tree, calls)
+
+
+def _call_test_cases(cases: list[ast.ClassDef], tree: ast.Module, calls: Calls) -> None:
+    is_generated = any("instantiate_" in name for name in _called_in(tree))
+    runnable = []
+    for case in cases:
+        bare = (test for test in _tests_of(case) if not _gets_arguments(test))
+        lacking = sorted({name for test in bare for name in _required(test)[1:]})
+        if lacking and not is_generated:
+            calls.cannot_call(case.name, lacking)
+        else:
+            runnable.append(case)
+    calls.called += [case.name for case in runnable]
+    # `debug` lets a test's exception end the script, but it does the same for a skipped test.
+    if runnable and (is_generated or any("skip" in ast.unparse(case) for case in runnable)):
+        calls.lines.append("unittest.main()")
+    else:
+        load = "unittest.TestLoader().loadTestsFromTestCase"
+        calls.lines += [f"{load}({case.name}).debug()" for case in runnable]
+
+
+def _gets_arguments(test: _Function) -> bool:
+    return any(re.search(r"patch|parameterized|given", ast.unparse(d)) for d in test.decorator_list)
+
+
+def _call(node: _Function, name: str, arguments: list[str]) -> str:
+    call = f"{name}({', '.join(arguments)})"
+    return f"asyncio.run({call})" if isinstance(node, ast.AsyncFunctionDef) else call
+
+
+def _required(node: _Function) -> list[str]:
+    positional = [*node.args.posonlyargs, *node.args.args]
+    named = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)
+    required = positional[: len(positional) - len(node.args.defaults)]
+    return [each.arg for each in (*required, *(arg for arg, default in named if not default))]
+
+
+def _returns_value(parent: ast.AST) -> bool:
+    return any(
+        bool(node.value) if isinstance(node, ast.Return) else _returns_value(node)
+        for node in ast.iter_child_nodes(parent)
+        if not isinstance(node, _Function)
+    )
+
+
+def _is_test(node: _Function) -> bool:
+    return node.name.startswith("test") and "fixture" not in str(
+        list(map(ast.unparse, node.decorator_list))
+    )
+
+
+def _tests_of(owner: ast.ClassDef) -> list[_Function]:
+    """Return the tests of a test class. A model's `test_step` is not one."""
+    is_test_class = any("TestCase" in ast.unparse(base) for base in owner.bases) or all(
+        ast.unparse(base) == "object" for base in owner.bases
+    )
+    methods = [node for node in owner.body if isinstance(node, _Function)]
+    takes_arguments = any(node.name == "__init__" and _required(node)[1:] for node in methods)
+    return list(filter(_is_test, methods)) if is_test_class and not takes_arguments else []
+
+
+class _Uses:
+    """The names and attributes that a script uses."""
+
+    def __init__(self, tree: ast.Module) -> None:
+        self._top_level = set(tree.body)
+        self._counts = self._count(tree)
+
+    def include(self, function: _Function) -> bool:
+        """Whether code outside the function names it. Only a method can be an attribute."""
+        kinds = [ast.Name] if function in self._top_level else [ast.Name, ast.Attribute]
+        inside = self._count(function)
+        return any(
+            self._counts[kind, function.name] > inside[kind, function.name] for kind in kinds
+        )
+
+    @staticmethod
+    def _count(root: ast.AST) -> Counter[tuple[object, object]]:
+        nodes = (node for node in ast.walk(root) if isinstance(node, ast.Name | ast.Attribute))
+        return Counter((type(n), n.id if isinstance(n, ast.Name) else n.attr) for n in nodes)
+
+
+def _does_work(tree: ast.Module) -> bool:
+    """Return whether the top level does more than define things and prepare inputs."""
+    own = _assigned(tree) | {node.name for node in tree.body if isinstance(node, _Function)}
+    for node in tree.body:
+        match node:
+            case ast.Import() | ast.ImportFrom() | ast.ClassDef() | ast.Expr(ast.Constant()):
+                pass
+            case ast.FunctionDef() | ast.AsyncFunctionDef():
+                pass
+            case ast.Assign() | ast.AnnAssign() if not _runs_own_code(node, own):
+                pass
+            case ast.Expr(ast.Call(function)) if _SETUP_CALL.fullmatch(
+                ast.unparse(function)
+            ) or "__version__" in ast.unparse(node):
+                pass
+            case _:
+                return True
+    return False
+
+
+def _runs_own_code(node: ast.stmt, own: set[str]) -> bool:
+    """`torch.compile(f)` only prepares a function, but `torch.compile(f)(x)` runs it."""
+    return any(name in own or name.endswith(")") for name in _called_in(node))
+
+
+def _assigned(tree: ast.Module) -> set[str]:
+    statements = (node for node in tree.body if isinstance(node, ast.Assign | ast.AnnAssign))
+    names = (each for node in statements for each in ast.walk(node) if isinstance(each, ast.Name))
+    return {name.id for name in names if isinstance(name.ctx, ast.Store)}
+
+
+def _called_in(tree: ast.AST) -> set[str]:
+    return {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}

@@ -1,0 +1,142 @@
+"""Repair code that was damaged by pasting, and add the imports that it omits."""
+
+import ast
+import re
+import sys
+import textwrap
+from collections.abc import Iterable, Iterator
+
+from pyflakes.checker import Checker
+from pyflakes.messages import UndefinedName
+
+from torchbisect.engine.inputs.reports.blocks import Block
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.nesting import require_shallow_code
+from torchbisect.runners.common.text import parse, plain_code
+
+_MODULES = {
+    "torch": "import torch",
+    "nn": "import torch.nn as nn",
+    "F": "import torch.nn.functional as F",
+    "optim": "import torch.optim as optim",
+    "dist": "import torch.distributed as dist",
+    "np": "import numpy as np",
+    "pd": "import pandas as pd",
+    "tl": "import triton.language as tl",
+} | {
+    name: f"import {name}" for name in ("numpy", "triton", "torchvision", "torch_scatter", "pytest")
+}
+_NAMES = {
+    name: f"from {module} import {name}"
+    for module, names in {
+        "torch": "Tensor",
+        "torch.utils.data": "DataLoader Dataset TensorDataset",
+        "typing": "Any Callable Dict List Optional Sequence Tuple Union",
+        "dataclasses": "dataclass",
+        "functools": "partial",
+        "collections": "OrderedDict defaultdict namedtuple",
+        "copy": "deepcopy",
+        "pathlib": "Path",
+    }.items()
+    for name in names.split()
+}
+_ALL_MODULES = _MODULES | {name: f"import {name}" for name in sys.stdlib_module_names}
+_MOST_REPAIRS = 20
+
+
+def readable(block: Block, origin: str) -> tuple[str, list[str]]:
+    """Return code that parses, with the block's line numbers, and notes on what was repaired."""
+    code, notes = _repaired(block, origin)
+    require_shallow_code(parse(code), origin)
+    return code, notes
+
+
+def _repaired(block: Block, origin: str) -> tuple[str, list[str]]:
+    code = plain_code(block.code)
+    end = len(code.rstrip("\\ \t\f\n"))
+    if "\\" in code[end:]:  # it continues the last line with nothing
+        code = code[:end] + code[end:].replace("\\", "")
+    tries = [code, textwrap.dedent(code), *_with_first_line_aligned(code)]
+    for number, text in enumerate(tries):
+        if _error_in(text) is None:
+            return text, ["Removed the indentation that all lines had."] * bool(number)
+    code, notes = tries[1], list[str]()
+    while (error := _error_in(code)) and error.msg == "unexpected indent":
+        if len(notes) == _MOST_REPAIRS or not error.lineno:
+            break
+        code = _dedent_from(code, error.lineno - 1)
+        notes.append(f"Removed the stray indentation at {block.place(error.lineno)}.")
+    if error:
+        said = re.sub(r"line (\d+)", lambda found: block.place(int(found[1])), error.msg)
+        text = block.lines[min(error.lineno or 1, len(block.lines)) - 1].text.strip()[:100]
+        raise BadInputError(f"{origin}, {block.place(error.lineno)}: syntax error: {said}: {text}")
+    return code, notes
+
+
+def _error_in(code: str) -> SyntaxError | None:
+    try:
+        parse(code)
+    except SyntaxError as error:
+        return error
+    return None
+
+
+def _with_first_line_aligned(code: str) -> Iterator[str]:
+    """Fix the first line's indentation, which is often lost when text is selected."""
+    first, _, rest = code.partition("\n")
+    if not first.rstrip().endswith(":"):
+        yield f"{first.lstrip()}\n{textwrap.dedent(rest)}"
+
+
+def _dedent_from(code: str, start: int) -> str:
+    """Dedent a line and its dependent lines to the level of the previous statement."""
+    lines = code.split("\n")
+
+    def depth(line: str) -> int:
+        return len(line) - len(line.lstrip())
+
+    before = (line for line in reversed(lines[:start]) if line.strip() and line.lstrip()[0] != "#")
+    own = depth(lines[start])
+    excess = own - next((depth(line) for line in before if depth(line) < own), 0)
+    for number, line in enumerate(lines[start:], start):
+        if line.strip() and depth(line) < own:
+            break
+        lines[number] = line[excess:]
+    return "\n".join(lines)
+
+
+def undefined_names(tree: ast.Module) -> dict[str, int]:
+    """Return each undefined name with the line that first uses it."""
+    found = sorted(Checker(tree).messages, key=lambda message: -message.lineno)
+    return {str(m.message_args[0]): m.lineno for m in found if isinstance(m, UndefinedName)}
+
+
+def imports_for(names: Iterable[str], tree: ast.Module) -> dict[str, str]:
+    """Return the import for each name that has an obvious one.
+
+    `F` counts only when it is used like a module.
+    """
+    owners = {
+        n.value.id
+        for n in ast.walk(tree)
+        if isinstance(n, ast.Attribute) and isinstance(n.value, ast.Name)
+    }
+    known = _NAMES | {name: _ALL_MODULES[name] for name in owners & _ALL_MODULES.keys()}
+    return {name: known[name] for name in names if name in known}
+
+
+def with_lines_on_top(code: str, lines: list[str], *, below_imports: bool = False) -> str:
+    """Insert lines after the header, the docstring and any `__future__` imports."""
+    tree = parse(code)
+    body, place = tree.body, 0
+    for node in body:
+        is_text = node is body[0] and ast.get_docstring(tree) is not None
+        is_future = isinstance(node, ast.ImportFrom) and node.module == "__future__"
+        is_import = below_imports and isinstance(node, ast.Import | ast.ImportFrom)
+        if not (is_text or is_future or is_import):
+            starts = [node.lineno, *(each.lineno for each in getattr(node, "decorator_list", []))]
+            place = min(place, min(starts) - 1) if place else min(starts) - 1
+            break
+        place = node.end_lineno or node.lineno
+    old = code.split("\n")
+    return "\n".join([*old[:place], *lines, *old[place:]])

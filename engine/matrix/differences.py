@@ -1,0 +1,111 @@
+"""Where the output, time or memory of a passing repro differs between the builds of a grid."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import pairwise
+
+from packaging.version import Version
+
+from torchbisect.engine.checks.check import Check, CheckOptions, Direction
+from torchbisect.engine.checks.choice import cost_check
+from torchbisect.engine.checks.output.check import OutputCheck
+from torchbisect.engine.matrix.cells import Cell
+from torchbisect.engine.matrix.grid import Difference, Grid, Row, Series
+from torchbisect.engine.search.verdict import Verdict
+from torchbisect.runners.results.measurements import Sample
+from torchbisect.runners.results.result import Conditions, Result
+
+# The result of a row for a check under these conditions. None if it is only read, and not stored.
+Measure = Callable[[Row, Check, Conditions], Result | None]
+
+
+def add_differences(
+    grid: Grid,
+    options_of: Callable[[Row], CheckOptions],
+    baseline: Version | None,
+    measure: Measure,
+) -> None:
+    """A check that was asked for compares each build with the baseline. Otherwise the output of
+    neighbouring builds is compared, which does not change the exit status.
+    """
+    for row in grid.rows:
+        passing = [cell for cell in grid.cells_in(row) if cell.verdict is Verdict.GOOD]
+        if not passing[1:] and not (passing and baseline):
+            continue
+        options, comparer = options_of(row), _RowComparer(grid, row, measure)
+        if options.name is None:
+            check = OutputCheck(options.tolerance)
+            # More runs are needed only where the cells' own runs printed something different.
+            pairs = (p for p in pairwise(passing) if check.difference(p[0].result, p[1].result))
+            for pair in pairs:
+                comparer.output(check, *pair, is_asked=False)
+        elif options.name != "exit":
+            comparer.with_baseline(options, passing, baseline)
+
+
+class _RowComparer:
+    def __init__(self, grid: Grid, row: Row, measure: Measure) -> None:
+        self._grid = grid
+        self._row = row
+        self._measure = measure
+
+    def with_baseline(
+        self, options: CheckOptions, cells: list[Cell], baseline: Version | None
+    ) -> None:
+        base = next((cell for cell in cells if baseline in (None, cell.version)), None)
+        if base is None:
+            self._grid.undecided.append(f"{self._row} does not pass on the baseline, {baseline}.")
+            return
+        others = [cell for cell in cells if cell is not base]
+        if options.name in ("auto", "output"):
+            check = OutputCheck(options.tolerance)
+            for cell in others:
+                self.output(check, base, cell, is_asked=True)
+        if options.name != "output":
+            self._cost(options, base, others)
+
+    def output(self, check: OutputCheck, old: Cell, new: Cell, *, is_asked: bool) -> None:
+        before, after = (self._judged(check, cell, is_asked=is_asked) for cell in (old, new))
+        if before and after and check.difference(before, after):
+            evidence = check.evidence(before, after)
+            self._grid.differences.append(
+                Difference(self._row, old.version, new.version, evidence, is_asked)
+            )
+
+    def _cost(self, options: CheckOptions, base: Cell, others: list[Cell]) -> None:
+        check = cost_check(options).against(base.result.conditions.measured)
+        if not (before := self._judged(check, base, is_asked=True)):
+            return
+        results = {
+            cell.version: r for cell in others if (r := self._judged(check, cell, is_asked=True))
+        }
+        quantities = []
+        for version, after in results.items():
+            if direction := check.direction(before, after):
+                evidence, is_worse = (
+                    check.evidence(before, after),
+                    direction is Direction.REGRESSION,
+                )
+                self._grid.differences.append(
+                    Difference(self._row, base.version, version, evidence, is_worse)
+                )
+                quantities.append(check.findings(after)[0].quantity)
+        for quantity in dict.fromkeys(quantities or check.quantities[:1]) if results else ():
+            one = replace(check, quantities=(quantity,))
+            values = {version: one.values(result.samples) for version, result in results.items()}
+            values[base.version] = one.values(
+                [s for r in results.values() for s in _baseline_samples(r)]
+            )
+            self._grid.series.append(Series(self._row, quantity.name, dict(sorted(values.items()))))
+
+    def _judged(self, check: Check, cell: Cell, *, is_asked: bool) -> Result | None:
+        result = self._measure(self._row, check, cell.result.conditions.measured)
+        why = result and check.why_unknown(result)
+        said = f"{self._row} on {cell.version}: {why}."
+        if why and is_asked and said not in self._grid.undecided:
+            self._grid.undecided.append(said)
+        return None if why else result
+
+
+def _baseline_samples(result: Result) -> Iterator[Sample]:
+    yield from result.measurements.baseline_samples if result.measurements else ()

@@ -1,0 +1,95 @@
+"""The two sources of measured results for a grid: new runs, or the store alone."""
+
+from collections.abc import Mapping
+from functools import cache
+
+from packaging.version import Version
+
+from torchbisect.engine.checks.check import Check, CheckOptions
+from torchbisect.engine.checks.choice import check_options
+from torchbisect.engine.checks.quantities import require_metric
+from torchbisect.engine.matrix.differences import add_differences
+from torchbisect.engine.matrix.grid import Grid, Row
+from torchbisect.engine.store.store import Store
+from torchbisect.engine.trials.measure import measure_and_store, seeding_note, stored_measurement
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.pipeline import Pipeline
+from torchbisect.runners.pipeline.requirements import FixedInputs
+from torchbisect.runners.repro.header import Header
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.results.result import Conditions, Result
+
+
+def measure_differences(
+    pipeline: Pipeline,
+    store: Store,
+    repros: Mapping[str, Repro],
+    grid: Grid,
+    baseline: Version | None,
+) -> None:
+    """Run what the comparisons need, one run at a time, and add what they find to the grid."""
+    options, new = pipeline.options, set()
+
+    def repro_of(row: Row) -> Repro:
+        suite, _, test = row.repro.partition("::")
+        return repros.get(row.repro) or repros[suite].for_test(test)
+
+    def options_of(row: Row) -> CheckOptions:
+        return check_options(options, repro_of(row).header)
+
+    def measure(row: Row, check: Check, conditions: Conditions) -> Result | None:
+        result = stored_measurement(store, row.repro, check, conditions, cold=options.cold)
+        if result is None or (options.fresh and result.id not in new):
+            own, base = (
+                _planned_again(pipeline, repro_of(row), c)
+                for c in (conditions, check.baseline or conditions)
+            )
+            if not (own and base):
+                pipeline.progress.notice(
+                    f"{row} is not compared: this machine cannot repeat its environment."
+                )
+                return None
+            pipeline.progress.status = f"All cells are done, and {row} is being compared"
+            result = measure_and_store(pipeline, store, repro_of(row), check.against(base), own)
+            new.add(result.id)
+        if check.baseline == conditions:
+            require_metric(options_of(row), result)
+        if check.name == "output" and (note := seeding_note(repro_of(row), result)):
+            pipeline.progress.notice(note)
+        return result
+
+    add_differences(grid, options_of, baseline, measure)
+
+
+def _planned_again(pipeline: Pipeline, repro: Repro, stored: Conditions) -> Conditions | None:
+    """A stored result may name wheels at old addresses, or come from another kind of worker."""
+    runner = pipeline.executor.runner
+    if runner.name != stored.runner:
+        return None
+    version = Version(stored.build.version)
+    target = (
+        pipeline.planner.choose_target([repro], [version])
+        if pipeline.options.interpreter
+        else runner.target(stored.python)
+    )
+    build = pipeline.catalog.build_ref(version, target)
+    planned = pipeline.planner.plan(repro, build, FixedInputs(target, stored.with_))
+    is_same = isinstance(planned, Conditions) and planned.build_key == stored.build_key
+    return planned.measured if isinstance(planned, Conditions) and is_same else None
+
+
+def with_stored_differences(
+    store: Store, grid: Grid, options: RunOptions | None = None, baseline: Version | None = None
+) -> Grid:
+    """Add the differences that stored results show. Nothing is run."""
+    header = cache(lambda revision: Header.model_validate(store.header(revision)))
+
+    def options_of(row: Row) -> CheckOptions:
+        revision = grid.cells_in(row)[0].result.conditions.revision
+        return check_options(options or RunOptions(), header(revision))
+
+    def read(row: Row, check: Check, conditions: Conditions) -> Result | None:
+        return stored_measurement(store, row.repro, check, conditions)
+
+    add_differences(grid, options_of, baseline, read)
+    return grid

@@ -1,0 +1,131 @@
+"""`bisect --good-env --bad-env` from start to end."""
+
+from dataclasses import replace
+
+from packaging.requirements import Requirement
+
+from torchbisect.engine.bisect.answer import Bisection, MovedPackage
+from torchbisect.engine.bisect.combined import combine, recording
+from torchbisect.engine.bisect.request import Request
+from torchbisect.engine.bisect.run import new_bisection, stored_or_new_bisection
+from torchbisect.engine.inputs.environments.reading import read_snapshot
+from torchbisect.engine.matrix.findings import one_test_of_each
+from torchbisect.engine.packages.ends import PYTHON, TORCH, Ends, installable_ends
+from torchbisect.engine.packages.mixes import Mixes
+from torchbisect.engine.packages.search import Guilty, find_guilty
+from torchbisect.engine.store.store import Store
+from torchbisect.runners.common.errors import BadInputError, TorchbisectError
+from torchbisect.runners.common.words import counted
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.pipeline import Pipeline
+from torchbisect.runners.repro.repro import Repro
+
+
+def bisect_environments(
+    pipeline: Pipeline,
+    store: Store,
+    repro: Repro,
+    request: Request,
+    texts: tuple[str, str],
+    called: str,
+    job: Bisection | None = None,
+) -> Bisection:
+    """`texts` describe the good and the bad environment. A job's request holds them itself."""
+    options = pipeline.options
+    if options.interpreter or options.exclude_newer or options.combinations()[1:]:
+        raise BadInputError(
+            "--good-env does not go with --interpreter, --exclude-newer, or a package named twice"
+        )
+    origins = ("good_env", "bad_env") if job else (request.good_env, request.bad_env)
+    good, bad = (
+        read_snapshot(text, str(origin), options.python)
+        for text, origin in zip(texts, origins, strict=True)
+    )
+    ends = installable_ends(pipeline, repro, (good, bad), request.torch)
+    if not ends.moved:
+        raise BadInputError(
+            " ".join([f"{good.origin} and {bad.origin} do not differ in any version.", *ends.notes])
+        )
+    answer = job or new_bisection(repro, called, request, options)
+    with recording(store, repro, answer):
+        # Each mix runs once or a few times, so a warm server would save nothing.
+        with pipeline.with_options(replace(options, cold=True), [repro]) as cold:
+            mixes = Mixes(cold, repro, ends)
+            repro = _choose_test(cold, store, repro, mixes, ends.notes)
+            guilty = find_guilty(cold, store, repro, request, mixes, answer.started)
+        answer.check, answer.package_runs = guilty.check, guilty.runs
+        answer.setting = f"{pipeline.planner.device}, {pipeline.executor.runner.name}"
+        answer.packages = [_move_of(name, ends) for name in guilty.names]
+        notes, parts = ends.notes, []
+        for moved in (m for m in answer.packages if m.before and m.after and m.name != PYTHON):
+            own, held = _bisection_of(moved, request, options, mixes, guilty)
+            try:
+                with pipeline.with_options(held, [repro]) as inner:
+                    part = stored_or_new_bisection(
+                        inner, store, repro, own, called, is_job=bool(job)
+                    )
+            except TorchbisectError as error:
+                notes.append(f"The releases of {moved.name} could not be searched: {error}")
+            else:
+                parts.append(part)
+                _narrow(moved, part)
+        combine(answer, parts)
+        answer.summary = _summary(guilty, ends)
+        answer.notes += notes + ([] if any(c.lines for c in answer.changes) else _notes(guilty))
+    return answer
+
+
+def _choose_test(
+    pipeline: Pipeline, store: Store, repro: Repro, mixes: Mixes, notes: list[str]
+) -> Repro:
+    """Of a suite, follow the first test that only the bad environment fails."""
+    if repro.pytest_arguments is None or repro.test:
+        return repro
+    good, bad = (
+        pipeline.executor.run_suite(repro, m.conditions)[1] for m in (mixes.good, mixes.bad)
+    )
+    tests = one_test_of_each(good, bad)
+    notes += [f"{test} fails from another cause. To follow it, use --test." for test in tests[1:]]
+    store.repros.keep(chosen := repro.for_test(next(iter(tests), None)))
+    return chosen
+
+
+def _move_of(name: str, ends: Ends) -> MovedPackage:
+    before, after = (str(each[name]) if name in each else None for each in (ends.good, ends.bad))
+    return MovedPackage(name=name, before=before, after=after)
+
+
+def _bisection_of(
+    moved: MovedPackage, request: Request, options: RunOptions, mixes: Mixes, guilty: Guilty
+) -> tuple[Request, RunOptions]:
+    """The search of one package's releases, with the other guilty packages moved."""
+    held = mixes.requirements(set(guilty.names) - {moved.name}, free=guilty.moved)
+    options = replace(
+        options,
+        with_=[text for text in held if Requirement(text).name != moved.name],
+        python=str(mixes.version(PYTHON, guilty.moved)),
+        check=guilty.check,
+    )
+    torch = None if moved.name == TORCH else str(mixes.version(TORCH, guilty.moved))
+    own = {"package": moved.name, "good": moved.before, "bad": moved.after}
+    own |= {"torch": torch or request.torch, "good_env": None, "bad_env": None}
+    return request.model_copy(update=own), options
+
+
+def _narrow(moved: MovedPackage, part: Bisection) -> None:
+    for change in (each for each in part.changes[:1] if not each.other_bug):
+        old, new = (each.version for each in change.rungs[0].tested)
+        moved.before, moved.after = (old, new) if change.bug_is_new else (new, old)
+
+
+def _summary(guilty: Guilty, ends: Ends) -> str:
+    start = f"The two environments differ in {counted(len(ends.moved), 'version')}"
+    if not guilty.names:
+        return f"{start}, but it acts alike in both: {guilty.seen}"
+    how = "alone" if len(guilty.names) == 1 else "together"
+    return f"{start}. Moving {' and '.join(guilty.names)} {how} makes the difference."
+
+
+def _notes(guilty: Guilty) -> list[str]:
+    forced = ", ".join(sorted(guilty.moved - set(guilty.names)))
+    return [f"These had to move too, so the cause may lie in them: {forced}."] * bool(forced)

@@ -1,0 +1,56 @@
+"""Bring the code of a script's libraries and helper files into the script."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+
+from torchbisect.engine.bisect.lines.trace import Trace
+from torchbisect.engine.bisect.pair import BAD, GOOD, Pair
+from torchbisect.engine.shrink import trees
+from torchbisect.engine.shrink.bundle import TooLargeError, bundled
+from torchbisect.engine.shrink.library import Library
+from torchbisect.engine.shrink.program import Program
+from torchbisect.engine.shrink.trials import Trials
+from torchbisect.engine.shrink.values import with_start
+from torchbisect.runners.common.errors import SetupError
+from torchbisect.runners.execution.python_files import read_packages
+from torchbisect.runners.repro.repro import imported_names
+
+_NO_COMPILE = "import torch; torch.compile = lambda f=None, **_: (lambda g: g) if f is None else f"
+
+
+def libraries_of(program: Program, pair: Pair) -> set[str]:
+    """The modules that it imports, other than Python's, torch's and those under test."""
+    ours = {"torch", "functorch", "torchgen", *pair.conditions[BAD].build.top_level}
+    return imported_names(program.tree) - ours - sys.stdlib_module_names
+
+
+def with_library_code(program: Program, package: str, trials: Trials) -> Iterator[Program]:
+    """Yield forms of the program that do not import this package, the smallest first."""
+    library = _read(program, package, trials)
+    for generous in (False, True) if library.path(package) else ():
+        with suppress(TooLargeError, SyntaxError, RecursionError):
+            new = Program(bundled(program.tree, library, generous=generous))
+            if package not in libraries_of(new, trials.pair):
+                yield new
+
+
+def _read(program: Program, package: str, trials: Trials) -> Library:
+    names, script = (package, f"{package}.py"), trials.script
+    if own := {p: data for p, data in script.files.items() if p.partition("/")[0] in names}:
+        return Library(own, [])
+    environment = trials.pair.conditions[BAD].environment
+    assert environment
+    try:
+        runner = trials.pair.runs.pipeline.executor.runner
+        files = read_packages(runner, environment, names, package, script.trust)
+    except SetupError:
+        return Library({}, [])
+    # Python does not execute the lines that torch.compile compiles, so one run is without it.
+    eager = trees.text_of(with_start(program.tree, trees.statements_in(_NO_COMPILE)))
+    runs = [
+        (BAD, program.text),
+        (GOOD, program.text),
+        *[(GOOD, eager)] * ("compile" in program.text),
+    ]
+    return Library(files, [Trace(trials.run(*run, trace=names).trace) for run in runs])

@@ -1,0 +1,59 @@
+"""The text that a user gets: a formatted program under a header."""
+
+import ast
+import subprocess
+from collections.abc import Mapping, Sequence
+
+import tomlkit
+from ruff.__main__ import find_ruff_bin
+
+from torchbisect.engine.shrink.program import LINE_LENGTH
+from torchbisect.runners.common.errors import SetupError
+from torchbisect.runners.common.text import parse
+from torchbisect.runners.repro.repro import Repro
+
+# The other options are about the original's versions and history.
+_KEPT = {"timeout", "device", "env", "network", "max_graph_breaks", "max_recompiles", "min_graphs"}
+
+
+def formatted(text: str) -> str:
+    for action in (["check", "--select", "I001", "--fix", "--exit-zero"], ["format"]):
+        options = ["--isolated", "--no-cache", "--quiet", f"--line-length={LINE_LENGTH}", "-"]
+        done = subprocess.run(
+            [find_ruff_bin(), *action, *options],
+            input=text.encode(),
+            capture_output=True,
+            check=False,
+        )
+        if done.returncode:
+            raise SetupError(
+                f"ruff cannot format the script: {done.stderr.decode(errors='replace')}"
+            )
+        text = done.stdout.decode()
+    return text
+
+
+def with_header(
+    text: str, dependencies: Sequence[str], original: Repro, also: Mapping[str, object]
+) -> str:
+    options = original.header.options
+    table = options.model_dump(include=_KEPT, exclude_defaults=True, by_alias=True)
+    if original.is_strangers:
+        table["origin"] = options.origin or "a submission"
+    table |= {key: value for key, value in also.items() if value}
+    document = {"dependencies": list(dependencies), "tool": table and {"torchbisect": table}}
+    toml = tomlkit.dumps({key: value for key, value in document.items() if value})
+    lines = ["/// script", *filter(None, toml.split("\n")), "///"] if toml else []
+    return "".join(f"# {line}\n" for line in lines) + text
+
+
+def lines_of_code(text: str) -> int:
+    """Blank lines, comments and docstrings do not count."""
+    idle = {
+        line
+        for node in ast.walk(parse(text))
+        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+        for line in range(node.lineno, (node.end_lineno or 0) + 1)
+    }
+    lines = (line.strip() for n, line in enumerate(text.split("\n"), 1) if n not in idle)
+    return sum(bool(line) and not line.startswith("#") for line in lines)

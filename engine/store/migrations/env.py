@@ -1,0 +1,12 @@
+"""Alembic's entry point. `service.store.database` hands it an open transaction."""
+
+from alembic import context
+
+from torchbisect.engine.store.tables import Table
+
+context.configure(
+    connection=context.config.attributes["connection"],
+    target_metadata=Table.metadata,
+    render_as_batch=True,
+)
+context.run_migrations()

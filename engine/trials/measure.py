@@ -1,0 +1,60 @@
+"""Results for the checks of output, time and memory, each made of several runs."""
+
+from dataclasses import replace
+
+from torchbisect.engine.checks.check import Check
+from torchbisect.engine.store.store import Store
+from torchbisect.engine.trials.listener import announce
+from torchbisect.engine.trials.reuse import still_valid
+from torchbisect.engine.trials.sampling import Run, take_samples
+from torchbisect.runners.pipeline.pipeline import Pipeline
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.results.result import Conditions, Result
+
+_SEEDED = "{} does not seed its random numbers, so torchbisect seeded them with 0."
+
+
+def stored_measurement(
+    store: Store, repro: str, check: Check, conditions: Conditions, *, cold: bool = False
+) -> Result | None:
+    """The newest stored result that the check can judge."""
+    stored = still_valid(store.results_under(repro, conditions), conditions.timeout)
+    return next((r for r in stored if check.can_judge(r) and not (cold and r.warm)), None)
+
+
+def measure_and_store(
+    pipeline: Pipeline, store: Store, repro: Repro, check: Check, conditions: Conditions
+) -> Result:
+    baseline, may_be_warm = check.baseline, not store.is_cold_only(repro.revision)
+    other = baseline if baseline and baseline.build_key != conditions.build_key else None
+    pipeline.executor.release(keep=(baseline or conditions).environment)
+    beside = f", in turns with {other.build.name}" if other else ""
+    with pipeline.progress.step(f"measure {repro.name} on {conditions.build}{beside}") as detail:
+        count = 0
+
+        def runner(of: Conditions) -> Run:
+            def run(warm: bool) -> Result:
+                nonlocal count
+                count += 1
+                detail(f"run {count}")
+                return pipeline.executor.run(repro, of, warm=warm and may_be_warm)
+
+            return run
+
+        result = take_samples(
+            check,
+            runner(conditions),
+            runner(other) if other else None,
+            stop_servers=pipeline.executor.stop_servers,
+        )
+    result = replace(result, conditions=conditions)
+    store.add_result(repro.name, result)
+    announce(pipeline.progress, repro.name, result)
+    return result
+
+
+def seeding_note(repro: Repro, result: Result) -> str | None:
+    """A note if the result depends on the seed that the probe has set."""
+    is_seeded = any(b"seed" in data for name, data in repro.files.items() if name.endswith(".py"))
+    drew_random = any(sample.drew_random for sample in result.samples)
+    return _SEEDED.format(repro.name) if drew_random and not is_seeded else None

@@ -1,1 +1,0 @@
-"""A project's whole test suite: its pin, and a bisection of each of its bugs."""

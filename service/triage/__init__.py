@@ -1,1 +1,0 @@
-"""Bisect, shrink and find a workaround in one go, and write the report for upstream."""

@@ -1,0 +1,55 @@
+"""The edits alone, with no runs."""
+
+import ast
+import textwrap
+
+from torchbisect.engine.shrink import classes, expressions, inlining, statements
+from torchbisect.engine.shrink.program import Program
+
+KINDS = [
+    statements.likely_unneeded,
+    statements.deletions,
+    statements.unwrappings,
+    expressions.simplifications,
+    expressions.smaller_numbers,
+    inlining.inlined_functions,
+    inlining.inlined_variables,
+    classes.dissolved_classes,
+]
+
+
+def candidates(source, kinds=KINDS):
+    program = Program(ast.parse(textwrap.dedent(source)))
+    edited = (program.after([edit]) for kind in kinds for edit in kind(program, ()))
+    return [each.text for each in edited if each]
+
+
+def test_a_class_with_one_instance_becomes_functions():
+    source = """
+        class Net:
+            def __init__(self, size):
+                super().__init__()
+                self.size = size * 2
+
+            def __call__(self, x):
+                return x + self.size
+
+        result = Net(3)(4)
+    """
+    (text,) = candidates(source, [classes.dissolved_classes])
+    exec(text, names := {})
+    assert ("class" in text, names["result"]) == (False, 10)
+
+
+def test_an_inlined_function_does_not_overwrite_the_callers_variables():
+    source = """
+        def double(x, by=2):
+            y = x * by
+            return y
+
+        y = 5
+        result = double(y + 1) + y
+    """
+    (text,) = candidates(source, [inlining.inlined_functions])
+    exec(text, names := {})
+    assert ("def" in text, names["result"]) == (False, 17)

@@ -1,0 +1,156 @@
+import re
+
+import pytest
+from packaging.version import Version
+
+from tests.support.commands import cli, cli_json, outcomes
+from tests.support.programs import ENDS, PROGRAM
+from tests.support.wheels import wheel
+from torchbisect import BadInputError, TorchbisectError, matrix, shrink
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.pipeline import open_pipeline
+from torchbisect.runners.pipeline.requirements import FixedInputs
+from torchbisect.runners.repro.repro import load_repro
+
+FLAGS = ["--good", "2.7", "--bad", "2.8", "--steady"]
+
+
+def on_both(path):
+    return outcomes(matrix(path, torch="2.7,2.8", cold=True))
+
+
+def test_a_program_shrinks_to_the_failing_call_and_an_assertion(two_releases, script):
+    two_releases()
+    path = script(PROGRAM)
+    before = path.read_text()
+    answer = cli_json("shrink", path, *FLAGS)
+    assert (answer["path"], answer["dependencies"]) == ("repro_small.py", [])
+    assert (answer["lines_before"], answer["finished"]) == (30, True)
+    assert answer["lines_after"] <= 4
+    assert answer["error"] == "RuntimeError: cannot scale a single value"
+    assert answer["source"].splitlines()[-1].startswith("assert ")
+    assert (on_both(answer["path"]), path.read_text()) == (["pass", "fail"], before)
+    again = cli("shrink", path, *FLAGS)
+    assert again.stdout.startswith("The repro went from 30 lines to")
+    assert "Going on from the best script" in again.stderr
+    assert sorted(each.name for each in path.parent.iterdir()) == ["repro.py", "repro_small.py"]
+
+
+def test_it_keeps_to_the_bug_of_the_repro_where_there_are_two(two_releases, script):
+    two_releases(other="raise RuntimeError('another fault of this release')")
+    body = "from torch import ops\nrow = [5]\nops.scale(row)\nops.other(row)"
+    shrunk = shrink(script(body), steady=True, **ENDS)
+    assert ("ops.other" in shrunk.source, "single value" in shrunk.error) == (False, True)
+
+
+def test_another_output_becomes_an_assertion(two_releases, script):
+    two_releases("factor += 1")
+    body = """
+        import time
+        from torch import ops
+        print("started at", time.time())
+        row = [4, 5]
+        print("length", len(row))
+        print(f"total {sum(ops.scale(row, 3))}")
+    """
+    shrunk = shrink(script(body), check="output", **ENDS)
+    assert "print" not in shrunk.source
+    assert (shrunk.check, on_both(shrunk.path)) == ("output", ["pass", "fail"])
+
+
+@pytest.mark.acceptance
+def test_a_slowdown_becomes_an_assertion(two_releases, script):
+    two_releases("time.sleep(0.01)")
+    shrunk = shrink(script(PROGRAM), check="time", **ENDS)
+    assert re.search(r"\nassert seconds < 0\.\d+", shrunk.source)
+    assert (shrunk.lines_after <= 9, on_both(shrunk.path)) == (True, ["pass", "fail"])
+
+
+def test_the_library_code_that_ran_is_brought_in_and_the_dependency_dropped(two_releases, script):
+    files = {
+        "lib/__init__.py": "from .rows import Row as Row\nfrom . import plots",
+        "lib/plots.py": "def draw(row): raise NotImplementedError",
+        "lib/base.py": "import torch.ops\nBY = 2\ndef apply(v): return torch.ops.scale(v, BY)",
+        "lib/rows.py": "from lib import base\n"
+        "class Row(list):\n"
+        "    def draw(self):\n        from lib.plots import draw\n        draw(self)\n"
+        "    def doubled(self) -> 'Row':\n        return Row(base.apply(self))\n",
+    }
+    two_releases().add(wheel("lib", "1.0", files))
+    path = script("import torch, lib\nlib.Row([7]).doubled()", header='dependencies = ["lib"]')
+    shrunk = shrink(path, steady=True, **ENDS)
+    assert (shrunk.dependencies, "lib" in shrunk.source) == ([], False)
+    assert on_both(shrunk.path) == ["pass", "fail"]
+
+
+@pytest.mark.acceptance
+def test_one_pytest_test_becomes_a_script_without_the_project(history, library):
+    history("...AAA")
+    conftest = "import pytest\n@pytest.fixture\ndef call():\n    import mylib\n    yield mylib.op"
+    tests = """
+        import pytest
+
+        @pytest.mark.parametrize("times", [0, 2])
+        def test_op(call, times, tmp_path):
+            for _ in range(times):
+                call()
+    """
+    folder = library({"tests/conftest.py": conftest, "tests/test_op.py": tests})
+    shrunk = shrink(project=folder, test="tests/test_op.py::test_op[2]", steady=True, **ENDS)
+    assert (shrunk.dependencies, "mylib" in shrunk.source) == ([], False)
+    assert on_both(shrunk.path) == ["pass", "fail"]
+
+
+def test_a_budget_that_ends_gives_the_best_so_far_and_a_second_call_goes_on(two_releases, script):
+    two_releases()
+    path = script("from torch import ops\nrow = [1]\nunused = len(row)\nops.scale(row)")
+    first = shrink(path, budget=0.001, out="small.py", steady=True, **ENDS)
+    assert (first.finished, "unused" in first.source) == (False, True)
+    second = shrink(path, out="small.py", steady=True, **ENDS)
+    assert (second.finished, "unused" in second.source) == (True, False)
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ("raise KeyError(1)", "does not differ between torch 2.7.1 and 2.8.0: it fails on both"),
+        ("assert torch.release > (2, 8)", "Swap --good and --bad"),
+        (
+            (
+                "open(COUNT, 'a').write('x')\n"
+                "assert torch.release < (2, 8) or len(open(COUNT).read()) % 2"
+            ),
+            "is flaky: it both passed and failed on 2.8.0",
+        ),
+    ],
+)
+def test_a_repro_that_cannot_be_shrunk_is_told_why(two_releases, script, tmp_path, body, said):
+    two_releases()
+    path = script(f"import torch\nCOUNT = {str(tmp_path / 'count')!r}\n{body}")
+    with pytest.raises(TorchbisectError, match=said):
+        shrink(path, check="exit", writable=tmp_path, **ENDS)
+
+
+def test_wrong_arguments_are_refused_before_any_run(script):
+    path = script()
+    with pytest.raises(BadInputError, match="shrink needs --good and --bad"):
+        shrink(path, good="2.7")
+    with pytest.raises(BadInputError, match="is a file of the repro, which is never changed"):
+        shrink(path, out=path.name, **ENDS)
+    assert "line 1: syntax error" in cli("shrink", script("if"), *FLAGS, status=2).stderr
+
+
+def test_a_candidate_has_a_cap_on_its_memory(two_releases, script):
+    two_releases()
+    path = script("import mmap, torch\nmmap.mmap(-1, 1 << 30, flags=mmap.MAP_PRIVATE)")
+    with open_pipeline(load_settings(), RunOptions(), Progress()) as pipeline:
+        repro, target = load_repro(path), pipeline.planner.choose_target([], [])
+        build = pipeline.indexes.catalog.build_ref(Version("2.8.0"), target)
+        conditions = pipeline.planner.plan(repro, build, FixedInputs(target))
+        results = [
+            pipeline.executor.run_trial(repro, conditions, warm=warm, memory_limit=limit)
+            for warm, limit in [(True, 1 << 29), (False, 1 << 29), (True, 1 << 31)]
+        ]
+    assert [each.outcome for each in results] == ["fail", "fail", "pass"]
