@@ -25,11 +25,13 @@ from torchbisect.engine.checks.choice import make_check
 from torchbisect.engine.checks.output.check import OutputCheck
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.store.store import Store
+from torchbisect.engine.trials.budget import Budget
 from torchbisect.engine.trials.measure import measure_and_store
+from torchbisect.engine.trials.session import Session
 from torchbisect.runners.common.progress import Progress
 from torchbisect.runners.common.settings import load_settings
 from torchbisect.runners.options import RunOptions
-from torchbisect.runners.pipeline.pipeline import Pipeline, open_pipeline
+from torchbisect.runners.pipeline.pipeline import open_pipeline
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import Repro, load_repro
 from torchbisect.runners.results.result import Conditions, Result
@@ -55,28 +57,29 @@ def write_repro(check: str, culprit: int, trial: int = 0) -> Path:
 
 
 @contextmanager
-def opened(path: Path) -> Iterator[tuple[Pipeline, Store, Repro, list[Conditions]]]:
+def opened(path: Path) -> Iterator[tuple[Session, Repro, list[Conditions]]]:
     settings, repro = load_settings(), load_repro(path)
     with open_pipeline(settings, RunOptions(), Progress()) as pipeline, Store(settings) as store:
         store.repros.keep(repro)
         target = pipeline.planner.choose_target([repro], [Version(VERSIONS[0])])
         builds = (pipeline.indexes.catalog.build_ref(Version(v), target) for v in VERSIONS)
         plans = (pipeline.planner.plan(repro, build, FixedInputs(target)) for build in builds)
-        yield pipeline, store, repro, [p.measured for p in plans if isinstance(p, Conditions)]
+        session = Session(pipeline, store, Budget(None, pipeline.progress))
+        yield session, repro, [p.measured for p in plans if isinstance(p, Conditions)]
 
 
 def compare_equal_builds(name: str, count: int) -> str:
     """Each comparison has new runs, and new warm servers, of two releases with the same code."""
     verdicts, runs = [], 0
-    with opened(write_repro(name, len(VERSIONS))) as (pipeline, store, repro, builds):
+    with opened(write_repro(name, len(VERSIONS))) as (session, repro, builds):
         for number in range(count):
             old, new = (builds[(number + n) % len(builds)] for n in (0, 1))
-            pipeline.executor.release()
+            session.pipeline.executor.release()
             check = make_check(CheckOptions(name=name)).against(old)
             if isinstance(check, OutputCheck):
-                before = measure_and_store(pipeline, store, repro, check, old)
+                before = measure_and_store(session, repro, check, old)
                 check, runs = OutputCheck(good=before), runs + len(before.samples)
-            after = measure_and_store(pipeline, store, repro, check, new)
+            after = measure_and_store(session, repro, check, new)
             runs += len(after.samples) * (1 if name == "output" else 2)
             is_alarm = name != "output" and check.direction(Result(old, after.outcome), after)
             verdicts.append(Verdict.BAD if is_alarm else check.verdict(after))
@@ -97,13 +100,13 @@ def with_torchbisect(name: str, path: Path, culprit: int) -> tuple[bool, int]:
 
 def with_asv_method(name: str, path: Path, culprit: int) -> tuple[bool, int]:
     """Measure each build once, and go on in the half across which the median grows more."""
-    with opened(path) as (pipeline, _store, repro, builds):
+    with opened(path) as (session, repro, builds):
 
         @cache
         def cost(position: int) -> float:
-            pipeline.executor.release()
+            session.pipeline.executor.release()
             results = (
-                pipeline.executor.run(repro, builds[position], warm=True)
+                session.pipeline.executor.run(repro, builds[position], warm=True)
                 for _ in range(ASV_SAMPLES[name])
             )
             samples = [result.samples[0] for result in results]

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from torchbisect.calls import bisect, matrix
+    from torchbisect.engine.answers.triage import Triage
     from torchbisect.engine.bisect.answer import Bisection
-    from torchbisect.engine.commands.triage import Triage
     from torchbisect.engine.matrix.grid import Grid
-    from torchbisect.engine.shrink.run import Shrunk
+    from torchbisect.engine.shrink.answer import Shrunk
     from torchbisect.engine.workaround.answer import Workarounds
     from torchbisect.follow_ups import shrink, workaround
     from torchbisect.runners.common.errors import BadInputError, TorchbisectError
@@ -42,8 +42,8 @@ _MODULES = {
     "Grid": "torchbisect.engine.matrix.grid",
     "Outcome": "torchbisect.runners.results.result",
     "TorchbisectError": "torchbisect.runners.common.errors",
-    "Shrunk": "torchbisect.engine.shrink.run",
-    "Triage": "torchbisect.engine.commands.triage",
+    "Shrunk": "torchbisect.engine.shrink.answer",
+    "Triage": "torchbisect.engine.answers.triage",
     "Workarounds": "torchbisect.engine.workaround.answer",
     "bisect": "torchbisect.calls",
     "matrix": "torchbisect.calls",

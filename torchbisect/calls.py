@@ -17,12 +17,14 @@ from torchbisect.engine.matrix.grid import Grid
 from torchbisect.engine.matrix.run import run_matrix
 from torchbisect.engine.packages.run import bisect_environments
 from torchbisect.engine.store.store import Store
+from torchbisect.engine.trials.budget import Budget
+from torchbisect.engine.trials.session import Session
 from torchbisect.remote import Remote
 from torchbisect.runners.common.errors import BadInputError, explaining_os_errors
 from torchbisect.runners.common.progress import Progress
 from torchbisect.runners.common.settings import load_settings
 from torchbisect.runners.options import RunOptions
-from torchbisect.runners.pipeline.pipeline import Pipeline, consent_lacking, open_pipeline
+from torchbisect.runners.pipeline.pipeline import consent_lacking, open_pipeline
 from torchbisect.runners.repro.repro import Repro
 from torchbisect.subject import ReproName, Subject
 
@@ -129,15 +131,15 @@ def watched_matrix(
         raise BadInputError("--interpreter does not go with --server, which keeps published builds")
     with explaining_os_errors():
         repros = subject.load(load_settings(), options, server)
-    with open_run(options, progress, repros) as (pipeline, store):
-        remote = None if server is None else Remote(server, pipeline.settings)
+    with open_run(options, progress, repros) as session:
+        remote = None if server is None else Remote(server, session.pipeline.settings)
         if remote:  # so that a wrong token is reported before the runs, and not after them
             remote.upload(repros[0], [])
-        grid = run_matrix(pipeline, store, repros, torch, watch, baseline)
+        grid = run_matrix(session, repros, torch, watch, baseline)
         if grid.is_suite and not (options.interpreter or subject.test):
-            grid.pin = suite_pin(grid, pipeline.catalog.releases())
+            grid.pin = suite_pin(grid, session.pipeline.catalog.releases())
         if remote:
-            _upload(remote, store, repros, grid, progress)
+            _upload(remote, session.store, repros, grid, progress)
         return grid
 
 
@@ -174,11 +176,11 @@ def watched_bisect(
         repro = load_one(subject, options, server) if is_file else called
         return Remote(server, settings).bisect(repro, request, options, progress)
     repro = load_one(subject, options)
-    with open_run(options, progress, [repro]) as (pipeline, store):
-        store.repros.keep_with_suite(repro)
+    with open_run(options, progress, [repro]) as session:
+        session.store.repros.keep_with_suite(repro)
         if texts:
-            return bisect_environments(pipeline, store, repro, request, texts, called)
-        arguments = pipeline, store, repro, request, called
+            return bisect_environments(session, repro, request, texts, called)
+        arguments = session, repro, request, called
         return bisect_suite(*arguments) or run_bisection(*arguments)
 
 
@@ -194,7 +196,7 @@ def load_one(subject: Subject, options: RunOptions, server: str | None = None) -
 @contextmanager
 def open_run(
     options: RunOptions, progress: Progress, repros: Sequence[Repro], ask: Ask | None = None
-) -> Iterator[tuple[Pipeline, Store]]:
+) -> Iterator[Session]:
     settings = load_settings()
     with explaining_os_errors(), ExitStack() as held:
         pipeline = held.enter_context(
@@ -206,4 +208,4 @@ def open_run(
                 pipeline = held.enter_context(pipeline.with_options(agreed, repros))
             if why := consent_lacking(pipeline, repro):
                 raise BadInputError(why)
-        yield pipeline, held.enter_context(Store(settings))
+        yield Session(pipeline, held.enter_context(Store(settings)), Budget(None, progress))

@@ -10,7 +10,8 @@ from torchbisect.calls import BisectOptions, load_one, open_run, split_options
 from torchbisect.engine.bisect.pair import require_both_ends
 from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.bisect.run import stored_or_new_bisection
-from torchbisect.engine.shrink.run import Shrunk, run_shrink
+from torchbisect.engine.shrink.answer import Shrunk
+from torchbisect.engine.shrink.run import run_shrink
 from torchbisect.engine.workaround.answer import Workarounds
 from torchbisect.engine.workaround.run import run_workaround
 from torchbisect.runners.common.progress import Progress
@@ -58,10 +59,10 @@ def watched_shrink(
     require_both_ends(request, "shrink")
     repro = load_one(subject, options)
     outputs.require_writable(out, repro, subject.project)
-    with open_run(options, progress, [repro]) as (pipeline, store):
-        store.repros.keep_with_suite(repro)
+    with open_run(options, progress, [repro]) as session:
+        session.store.repros.keep_with_suite(repro)
         on_best = partial(outputs.write, out) if out else lambda _source: None
-        shrunk = run_shrink(pipeline, store, repro, request, on_best)
+        shrunk = run_shrink(session, repro, request, on_best)
         out = out or outputs.unused_file(f"{outputs.stem_of(repro)}_small", shrunk.source)
         outputs.write(out, shrunk.source)
     return shrunk.model_copy(update={"path": str(out)})
@@ -73,10 +74,10 @@ def watched_workaround(
     require_both_ends(request, "workaround")
     repro = load_one(subject, options)
     outputs.require_writable(out, repro, subject.project)
-    with open_run(options, progress, [repro]) as (pipeline, store):
-        store.repros.keep_with_suite(repro)
-        bisect = partial(stored_or_new_bisection, pipeline, store, repro, called=subject.called)
-        found = run_workaround(pipeline, store, repro, request, bisect)
+    with open_run(options, progress, [repro]) as session:
+        session.store.repros.keep_with_suite(repro)
+        bisect = partial(stored_or_new_bisection, session, repro, called=subject.called)
+        found = run_workaround(session, repro, request, bisect)
         if out and found.workarounds:
             outputs.write(out, outputs.text_of(found.workarounds[0]))
     return found

@@ -8,9 +8,10 @@ from typing import Unpack
 
 from torchbisect import outputs
 from torchbisect.calls import Ask, BisectOptions, load_one, open_run, split_options
+from torchbisect.engine.answers.triage import Triage
 from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.bisect.run import stored_or_new_bisection
-from torchbisect.engine.commands.triage import Triage, guess_from, run_triage, with_any_check
+from torchbisect.engine.commands.triage import guess_from, run_triage, with_any_check
 from torchbisect.engine.inputs.issues import is_url
 from torchbisect.engine.inputs.reports.draft import draft_own_script
 from torchbisect.engine.inputs.reports.good_and_bad import Ends
@@ -58,8 +59,8 @@ def watched_triage(
         _require_usable(folder, files, repro, Path(given))
     options, guess = with_any_check(options, repro, request), guess_from(ends, request)
     guess = None if options.interpreter else guess
-    with open_run(options, progress, [repro], ask) as (pipeline, store):
-        store.repros.keep(repro)
+    with open_run(options, progress, [repro], ask) as session:
+        session.store.repros.keep(repro)
         is_same_repro = (folder / _REPRO).is_file() and (folder / _REPRO).read_bytes() == files[
             _REPRO
         ]
@@ -68,8 +69,8 @@ def watched_triage(
         for name, data in files.items():
             outputs.write(folder / name, data)
         called = str(folder / _REPRO) if is_drafted and repro.is_strangers else given
-        bisect = partial(stored_or_new_bisection, pipeline, store, repro, called=called)
-        found = run_triage(pipeline, store, repro, request, bisect, guess)
+        bisect = partial(stored_or_new_bisection, session, repro, called=called)
+        found = run_triage(session, repro, request, bisect, guess)
         _write(folder, found, list(files))
     return found
 

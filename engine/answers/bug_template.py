@@ -8,7 +8,7 @@ from torchbisect.engine.answers import markdown, summary
 from torchbisect.engine.answers.follow_ups import how_it_differs, where_it_works
 from torchbisect.engine.answers.markdown import as_text, fenced
 from torchbisect.engine.bisect.answer import Bisection, Tested
-from torchbisect.engine.shrink.run import Shrunk
+from torchbisect.engine.shrink.answer import Shrunk
 from torchbisect.engine.workaround.answer import Workaround
 from torchbisect.runners.common.text import is_web_link
 from torchbisect.runners.failures.noise import printable
@@ -33,7 +33,7 @@ def issue_title(bisection: Bisection) -> str:
         errors = [each.signature for each in bisection.tested if each.outcome.is_failure]
         return _short(errors[-1] or "") if errors else summary.headline(bisection)
     change = bisection.changes[0]
-    old, new = (each.version for each in change.rungs[0].tested)
+    old, new = (each.version for each in change.releases)
     places = [each.name for each in change.operators if each.proof]
     places += [each.function for each in change.lines if each.function]
     subject = f"`{places[0]}`" if places else bisection.repro

@@ -1,6 +1,6 @@
 """The sentences about a small repro and about workarounds, for the terminal and the dashboard."""
 
-from torchbisect.engine.shrink.run import Shrunk
+from torchbisect.engine.shrink.answer import Shrunk
 from torchbisect.engine.workaround.answer import Workaround, Workarounds
 from torchbisect.runners.common.words import counted
 

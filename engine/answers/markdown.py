@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 
 from torchbisect.engine.answers import summary
+from torchbisect.engine.answers.document import Fact
 from torchbisect.engine.bisect import wording
 from torchbisect.engine.bisect.answer import Bisection, FoundChange, Suspect, Tested
 from torchbisect.runners.common.text import is_web_link
@@ -35,7 +36,7 @@ def render_markdown(bisection: Bisection) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def fact_list(facts: Iterable[summary.Fact]) -> str:
+def fact_list(facts: Iterable[Fact]) -> str:
     """A backslash at the end of a line is a line break."""
     return "\n".join(
         f"- **{fact.label}{':' * (not fact.label.endswith('?'))}** "
@@ -44,7 +45,7 @@ def fact_list(facts: Iterable[summary.Fact]) -> str:
     )
 
 
-def _line(fact: summary.Fact, line: str) -> str:
+def _line(fact: Fact, line: str) -> str:
     if line in fact.links:
         return _link(_escaped(line), line)
     return _code(line) if fact.is_code else as_text(line)

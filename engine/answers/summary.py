@@ -3,9 +3,10 @@
 The terminal, the Markdown and the dashboard all open with these.
 """
 
-from dataclasses import dataclass, fields
+from dataclasses import fields
 
 from torchbisect.engine.answers import differences, pull_requests
+from torchbisect.engine.answers.document import Fact
 from torchbisect.engine.bisect import wording
 from torchbisect.engine.bisect.answer import Bisection, FoundChange, MovedPackage, Tested
 from torchbisect.engine.checks.check import Direction, Evidence
@@ -21,14 +22,6 @@ _MEASURED_VERDICTS: dict[Verdict | None, str] = {
     Verdict.BAD: "is like the bad build",
     Verdict.OTHER: "is like neither build",
 }
-
-
-@dataclass(frozen=True)
-class Fact:
-    label: str
-    lines: list[str]
-    is_code: bool = False
-    links: tuple[str | None, ...] = ()  # the lines that are addresses on the web
 
 
 def headline(bisection: Bisection) -> str:
@@ -52,7 +45,7 @@ def _move(package: MovedPackage) -> str:
 
 def change_headline(bisection: Bisection, change: FoundChange) -> str:
     """It names releases, since those are what people install. `Cause` has the narrower range."""
-    before, after = change.rungs[0].tested
+    before, after = change.releases
     package, repro = change.package or bisection.package, change.repro or bisection.repro
     old, new = before.version, after.version
     direction = change.direction

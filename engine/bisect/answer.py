@@ -9,6 +9,7 @@ from pydantic import BaseModel, Field
 from torchbisect.engine.bisect.request import Request, Rung
 from torchbisect.engine.checks.check import CheckName, Direction
 from torchbisect.engine.search.verdict import Verdict
+from torchbisect.engine.trials.answer import Answer
 from torchbisect.runners.builds.build import Kind
 from torchbisect.runners.results.result import Outcome
 
@@ -255,6 +256,12 @@ class FoundChange(BaseModel):
     rungs: list[RungReport] = []
 
     @property
+    def releases(self) -> tuple[Tested, Tested]:
+        """The two releases around the change, older first. `before` and `after` may be closer."""
+        old, new = self.rungs[0].tested
+        return old, new
+
+    @property
     def bad(self) -> Tested:
         return self.after if self.bug_is_new else self.before
 
@@ -263,7 +270,7 @@ class FoundChange(BaseModel):
         return self.before if self.bug_is_new else self.after
 
 
-class Bisection(BaseModel):
+class Bisection(Answer):
     id: UUID = Field(default_factory=uuid4)
     status: Literal["queued", "running", "done", "failed", "cancelled"] = "running"
     started: dt.datetime = Field(default_factory=lambda: dt.datetime.now(dt.UTC))

@@ -12,14 +12,13 @@ from torchbisect.engine.bisect.progress import LadderRecorder
 from torchbisect.engine.checks.check import Check
 from torchbisect.engine.checks.time_and_memory import CostCheck
 from torchbisect.engine.search.verdict import Verdict
-from torchbisect.engine.store.store import Store
 from torchbisect.engine.trials.execute import install_ahead, run_and_store
 from torchbisect.engine.trials.measure import measure_and_store
 from torchbisect.engine.trials.reuse import stored_for
+from torchbisect.engine.trials.session import Session
 from torchbisect.runners.builds.build import BuildRef, Kind
 from torchbisect.runners.common.hashing import content_hash
 from torchbisect.runners.common.parallel import thread_pool
-from torchbisect.runners.pipeline.pipeline import Pipeline
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.results.result import Conditions, Result
@@ -37,8 +36,7 @@ class WarmDisagreedError(Exception):
 class BuildRuns:
     def __init__(
         self,
-        pipeline: Pipeline,
-        store: Store,
+        session: Session,
         repro: Repro,
         fixed: FixedInputs,
         check: Check,
@@ -46,18 +44,19 @@ class BuildRuns:
         ladder: LadderRecorder,
     ) -> None:
         """`since` is the start of the bisection, which may have been interrupted meanwhile."""
-        self.pipeline = pipeline
+        self.session = session
+        self.pipeline = session.pipeline
         self.repro = repro
         self.fixed = fixed
         self.check = check
-        self._store = store
+        self._store = session.store
         self.since = since
         self.ladder = ladder
-        self.may_be_warm = not store.is_cold_only(repro.revision)
+        self.may_be_warm = not session.store.is_cold_only(repro.revision)
         self._plans: dict[BuildRef, Conditions | Result] = {}
         self._results: dict[tuple[BuildRef, bool], list[Result]] = {}
         self._stack = ExitStack()
-        self._fetcher = self._stack.enter_context(thread_pool(1, pipeline.progress))
+        self._fetcher = self._stack.enter_context(thread_pool(1, session.progress))
         self._fetches: list[Future[None]] = []
 
     def __enter__(self) -> "BuildRuns":
@@ -121,7 +120,7 @@ class BuildRuns:
         if key not in self._results:
             planned = self._plan(build)
             stored = (
-                stored_for(self.pipeline, self._store, self.repro, planned)
+                stored_for(self.session, self.repro, planned)
                 if isinstance(planned, Conditions)
                 else []
             )
@@ -142,9 +141,7 @@ class BuildRuns:
         """
         known, planned = self._known(build), self._plan(build)
         if isinstance(planned, Conditions) and self.is_measuring:
-            known.append(
-                measure_and_store(self.pipeline, self._store, self.repro, self.check, planned)
-            )
+            known.append(measure_and_store(self.session, self.repro, self.check, planned))
             self._say(build, known[-1], "")
             return known[-1]
         if isinstance(planned, Conditions):
@@ -152,7 +149,7 @@ class BuildRuns:
         else:  # a fixed id, so that a continued bisection does not store this skip or error again
             what = [self.repro.name, str(self.since), str(planned.conditions), planned.reason]
             planned = replace(planned, id=UUID(content_hash(*what)))
-        result = run_and_store(self.pipeline, self._store, self.repro, planned, warm=not known)
+        result = run_and_store(self.session, self.repro, planned, warm=not known)
         if self.may_be_warm and self._store.is_cold_only(self.repro.revision):
             raise WarmDisagreedError(build.name)
         known.append(result)
@@ -186,8 +183,7 @@ class BuildRuns:
 
     def with_backend(self, build: BuildRef, backend: str) -> Result:
         with BuildRuns(
-            self.pipeline,
-            self._store,
+            self.session,
             self.repro,
             replace(self.fixed, backend=backend),
             self.check,
@@ -253,7 +249,7 @@ class BuildRuns:
         self._fetches = [self._fetcher.submit(self._fetch, build) for build in listed]
 
     def _fetch(self, build: BuildRef) -> None:
-        install_ahead(self.pipeline, self._store, self.repro, self._plan(build))
+        install_ahead(self.session, self.repro, self._plan(build))
 
     def _plan(self, build: BuildRef) -> Conditions | Result:
         if build not in self._plans:

@@ -11,16 +11,15 @@ from torchbisect.engine.bisect.check_choice import choose_check
 from torchbisect.engine.bisect.progress import LadderRecorder
 from torchbisect.engine.bisect.releases.rung import ReleasePlan, plan_releases
 from torchbisect.engine.bisect.request import Request
-from torchbisect.engine.bisect.run import asked_check, catalog_in, choose_fixed_inputs
+from torchbisect.engine.bisect.setup import asked_check, catalog_in, choose_fixed_inputs
 from torchbisect.engine.checks.check import Check, Direction
 from torchbisect.engine.checks.exit_status import EXIT, ExitCheck
 from torchbisect.engine.checks.time_and_memory import CostCheck
 from torchbisect.engine.search.verdict import Verdict
-from torchbisect.engine.store.store import Store
+from torchbisect.engine.trials.session import Session
 from torchbisect.runners.builds.build import BuildRef
 from torchbisect.runners.builds.versions import AnyCatalog
 from torchbisect.runners.common.errors import BadInputError, TorchbisectError
-from torchbisect.runners.pipeline.pipeline import Pipeline
 from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.results.result import Conditions, Outcome, Result
 
@@ -52,20 +51,20 @@ def require_both_ends(request: Request, verb: str) -> None:
 
 
 @contextmanager
-def open_pair(pipeline: Pipeline, store: Store, repro: Repro, request: Request) -> Iterator[Pair]:
+def open_pair(session: Session, repro: Repro, request: Request) -> Iterator[Pair]:
     """Stored results are used. Raises NoSteadyDifferenceError before any long work."""
-    catalog = catalog_in(pipeline, repro, request)
-    pipeline.progress.status = ""  # that of a bisection which has ended
+    catalog = catalog_in(session.pipeline, repro, request)
+    session.progress.status = ""  # that of a bisection which has ended
     whole = plan_releases(request, catalog)
     assert whole.good
     assert whole.bad
     plan = ReleasePlan(sorted([whole.good, whole.bad]), [], whole.good, whole.bad)
-    fixed = choose_fixed_inputs(pipeline, repro, request, plan)
+    fixed = choose_fixed_inputs(session.pipeline, repro, request, plan)
     good, bad = (catalog.build_ref(end, fixed.target) for end in (whole.good, whole.bad))
     ends = (good, bad) if whole.good < whole.bad else (bad, good)
-    asked, now = asked_check(repro, request, pipeline.options), datetime.now(UTC)
-    ladder = LadderRecorder([], lambda: None, pipeline.progress)
-    with BuildRuns(pipeline, store, repro, fixed, ExitCheck(asked), now, ladder) as runs:
+    asked, now = asked_check(repro, request, session.options), datetime.now(UTC)
+    ladder = LadderRecorder([], lambda: None, session.progress)
+    with BuildRuns(session, repro, fixed, ExitCheck(asked), now, ladder) as runs:
         runs.hold_dependencies(ends[::-1])
         conditions = _plan_both(runs, good, bad)
         try:

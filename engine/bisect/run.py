@@ -2,7 +2,6 @@
 
 import shlex
 from collections.abc import Mapping
-from dataclasses import replace
 from functools import cache
 
 from packaging.version import Version
@@ -18,56 +17,35 @@ from torchbisect.engine.bisect.narrowing import ChangeNarrower
 from torchbisect.engine.bisect.progress import LadderRecorder
 from torchbisect.engine.bisect.releases.cost_steps import CostScan
 from torchbisect.engine.bisect.releases.later import LaterReleases
-from torchbisect.engine.bisect.releases.rung import ReleasePlan, ReleaseScan, plan_releases
+from torchbisect.engine.bisect.releases.rung import ReleaseScan, plan_releases
 from torchbisect.engine.bisect.request import Request
-from torchbisect.engine.checks.check import CheckOptions, Direction
-from torchbisect.engine.checks.choice import check_options
+from torchbisect.engine.bisect.setup import (
+    asked_check,
+    catalog_in,
+    choose_fixed_inputs,
+    package_source,
+)
+from torchbisect.engine.checks.check import Direction
 from torchbisect.engine.checks.exit_status import ExitCheck
 from torchbisect.engine.checks.time_and_memory import CostCheck
 from torchbisect.engine.history.sources import Repository
 from torchbisect.engine.store.store import Store
+from torchbisect.engine.trials.session import Session
 from torchbisect.runners.builds.build import BuildRef
-from torchbisect.runners.builds.packages import PackageCatalog
-from torchbisect.runners.builds.versions import AnyCatalog, select_version
+from torchbisect.runners.builds.versions import AnyCatalog
 from torchbisect.runners.builds.web import Web
-from torchbisect.runners.common.errors import BadInputError, TorchbisectError, UnreachableError
+from torchbisect.runners.common.errors import TorchbisectError, UnreachableError
 from torchbisect.runners.common.hashing import content_hash
 from torchbisect.runners.common.logins import mask_logins
 from torchbisect.runners.options import RunOptions
-from torchbisect.runners.pipeline.indexes import Indexes
 from torchbisect.runners.pipeline.pipeline import Pipeline
 from torchbisect.runners.pipeline.requirements import FixedInputs
-from torchbisect.runners.repro.header import PackageSource
 from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.results.result import Outcome
 
 
-def catalog_for(indexes: Indexes, repro: Repro, request: Request) -> AnyCatalog:
-    if request.package == "torch":
-        return indexes.catalog
-    nightly = request.nightly_package or _source(repro, request).nightly
-    return PackageCatalog(request.package, nightly, indexes.index, indexes.facts)
-
-
-def catalog_in(pipeline: Pipeline, repro: Repro, request: Request) -> AnyCatalog:
-    if request.good_env:
-        raise BadInputError("only `bisect` takes --good-env. Use --good and --bad.", "good_env")
-    if not pipeline.options.interpreter:
-        return catalog_for(pipeline.indexes, repro, request)
-    if request.package != "torch":
-        raise BadInputError("--package does not go with --interpreter, which installs nothing")
-    if not pipeline.options.interpreter[1:]:
-        raise BadInputError("this command compares environments, so give --interpreter twice")
-    return pipeline.catalog
-
-
-def _source(repro: Repro, request: Request) -> PackageSource:
-    return repro.header.options.packages.get(request.package, PackageSource())
-
-
 def run_bisection(
-    pipeline: Pipeline,
-    store: Store,
+    session: Session,
     repro: Repro,
     request: Request,
     called: str,
@@ -81,35 +59,37 @@ def run_bisection(
     safety, a job does not read a repository that only a package's metadata names. A search that
     `will_be_repeated` raises UnreachableError in place of an answer that an outage has widened.
     """
-    catalog = catalog_in(pipeline, repro, request)
+    catalog = catalog_in(session.pipeline, repro, request)
     plan = plan_releases(request, catalog)
-    fixed = choose_fixed_inputs(pipeline, repro, request, plan)
+    fixed = choose_fixed_inputs(session.pipeline, repro, request, plan)
 
     @cache
     def build_ref(version: Version) -> BuildRef:
         return catalog.build_ref(version, fixed.target)
 
-    named = request.repo or _source(repro, request).repo
-    location = named or pipeline.settings.repositories.get(request.package)
-    repository = Repository.at(location, _known_repository(pipeline, build_ref(max(plan.versions))))
+    named = request.repo or package_source(repro, request).repo
+    location = named or session.pipeline.settings.repositories.get(request.package)
+    repository = Repository.at(
+        location, _known_repository(session.pipeline, build_ref(max(plan.versions)))
+    )
     if job and not location and request.package != "torch":
         repository = Repository(None, repository.page)
-    options, setting = pipeline.options, _setting(pipeline, fixed)
+    options, setting = session.options, _setting(session.pipeline, fixed)
     new = new_bisection(repro, called, request, options)
-    bisection = job or _continue_or_start(store, repro, new, setting, options.env)
+    bisection = job or _continue_or_start(session.store, repro, new, setting, options.env)
     bisection.setting, bisection.requirements = setting, new.requirements
 
     asked = asked_check(repro, request, options)
     check = ExitCheck(asked)
 
     def save() -> None:
-        store.bisections.save(repro, bisection.to_json())
+        session.store.bisections.save(repro, bisection.to_json())
 
     def search(doubted: str | None = None) -> None:
         bisection.ladder = []
-        ladder = LadderRecorder(bisection.ladder, save, pipeline.progress)
+        ladder = LadderRecorder(bisection.ladder, save, session.progress)
         ladder.begin("release")
-        with BuildRuns(pipeline, store, repro, fixed, check, bisection.started, ladder) as runs:
+        with BuildRuns(session, repro, fixed, check, bisection.started, ladder) as runs:
             runs.hold_dependencies(map(build_ref, sorted(plan.versions, reverse=True)))
             good, bad = (build_ref(end) if end else None for end in (plan.good, plan.bad))
             ends = build_ref(min(plan.versions)), build_ref(max(plan.versions))
@@ -124,7 +104,7 @@ def run_bisection(
             bisection.notes += choice.notes if runs.is_measuring or not bisection.changes else []
             forget_hybrid_runs(runs)
 
-    with recording(store, repro, bisection):
+    with recording(session.store, repro, bisection):
         try:
             search()
         except WarmDisagreedError as build:
@@ -134,7 +114,7 @@ def run_bisection(
                 f"A warm and a cold run disagreed on {build}, so only cold runs count. "
                 "The repro may be flaky."
             )
-        web, refusal = pipeline.indexes.web, pipeline.indexes.catalog.refusal
+        web, refusal = session.pipeline.indexes.web, session.pipeline.indexes.catalog.refusal
         bisection.outages = [*web.outages.values(), *filter(None, [refusal])]
         if will_be_repeated and web.outages and _is_widened(bisection, web):
             raise UnreachableError(bisection.outages[0])
@@ -151,8 +131,7 @@ def _is_widened(bisection: Bisection, web: Web) -> bool:
 
 
 def stored_or_new_bisection(
-    pipeline: Pipeline,
-    store: Store,
+    session: Session,
     repro: Repro,
     request: Request,
     called: str,
@@ -160,10 +139,12 @@ def stored_or_new_bisection(
     is_job: bool = False,
 ) -> Bisection:
     """Return the finished answer to the same command, or else run it."""
-    new, options = new_bisection(repro, called, request, pipeline.options), pipeline.options
-    plan = plan_releases(request, catalog_in(pipeline, repro, request))
-    setting = _setting(pipeline, choose_fixed_inputs(pipeline, repro, request, plan))
-    finished = [] if options.fresh else store.bisections.finished(repro)
+    new, options = new_bisection(repro, called, request, session.options), session.options
+    plan = plan_releases(request, catalog_in(session.pipeline, repro, request))
+    setting = _setting(
+        session.pipeline, choose_fixed_inputs(session.pipeline, repro, request, plan)
+    )
+    finished = [] if options.fresh else session.store.bisections.finished(repro)
     for each in map(Bisection.model_validate, finished):
         # A job has no hash, and no variables either.
         hashes = [_conditions_hash(each, setting, options.env), *[""] * (not options.env)]
@@ -171,7 +152,7 @@ def stored_or_new_bisection(
         is_whole = not any(c.lines_unfinished or c.unread or c.cures is None for c in each.changes)
         if is_same and is_whole and not each.outages and each.conditions_hash in hashes:
             return each
-    return run_bisection(pipeline, store, repro, request, called, new if is_job else None)
+    return run_bisection(session, repro, request, called, new if is_job else None)
 
 
 def _flags(bisection: Bisection) -> list[str]:
@@ -192,19 +173,6 @@ def _setting(pipeline: Pipeline, fixed: FixedInputs) -> str:
 
 def _conditions_hash(bisection: Bisection, setting: str, variables: Mapping[str, str]) -> str:
     return content_hash(str(bisection.id), setting, dict(variables))
-
-
-def asked_check(repro: Repro, request: Request, options: RunOptions) -> CheckOptions:
-    asked = check_options(options, repro.header)
-    names_a_failure = request.match is not None or request.any_failure
-    default = (
-        "auto"
-        if (request.good_env or (request.good and request.bad)) and not names_a_failure
-        else "exit"
-    )
-    return replace(
-        asked, name=asked.name or default, match=request.match, any_failure=request.any_failure
-    )
 
 
 def _run_rungs(
@@ -241,23 +209,6 @@ def _run_rungs(
             later.run(bisection, scan.build_range(change))
     conclude(bisection, runs, scan, later.tested, found, catalog.releases() if has_index else [])
     return later.fix
-
-
-def choose_fixed_inputs(
-    pipeline: Pipeline, repro: Repro, request: Request, plan: ReleasePlan
-) -> FixedInputs:
-    with_, *others = pipeline.options.combinations()
-    if others:
-        raise BadInputError("--with names a package twice, but a bisection moves one thing only")
-    if request.package == "torch":
-        return FixedInputs(pipeline.planner.choose_target([repro], plan.versions), with_)
-    torch = select_version(
-        "latest" if request.torch is None else request.torch, pipeline.indexes.catalog
-    )
-    target = pipeline.planner.choose_target(
-        [repro], [torch], [f"{request.package}=={v}" for v in plan.versions]
-    )
-    return FixedInputs(target, with_, pipeline.indexes.catalog.build_ref(torch, target))
 
 
 def _known_repository(pipeline: Pipeline, newest: BuildRef) -> str | None:

@@ -5,48 +5,30 @@ from dataclasses import asdict, replace
 from typing import TypeVar
 
 from packaging.version import Version
-from pydantic import BaseModel, Field
 
 from torchbisect.engine.answers.bug_template import Failing, issue_title, render_issue
+from torchbisect.engine.answers.triage import Triage
 from torchbisect.engine.bisect.answer import Bisection
 from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.checks.choice import check_options
 from torchbisect.engine.commands.versions_section import collect_env
 from torchbisect.engine.inputs.reports.good_and_bad import Ends
 from torchbisect.engine.search.verdict import Verdict
-from torchbisect.engine.shrink.run import Shrunk, run_shrink
-from torchbisect.engine.store.store import Store
-from torchbisect.engine.workaround.answer import Workaround
+from torchbisect.engine.shrink.run import run_shrink
+from torchbisect.engine.trials.session import Session
 from torchbisect.engine.workaround.run import Bisect, run_workaround
 from torchbisect.runners.builds.versions import select_versions
 from torchbisect.runners.common.errors import TorchbisectError
 from torchbisect.runners.common.logins import mask_logins
 from torchbisect.runners.common.trust import Trust
 from torchbisect.runners.options import RunOptions
-from torchbisect.runners.pipeline.pipeline import Pipeline
 from torchbisect.runners.repro.repro import Repro
 
 Value = TypeVar("Value")
 
 
-class Triage(BaseModel):
-    repro: str = Field(description="Its path, or in the service its name.")
-    bisection: Bisection
-    shrunk: Shrunk | None
-    workarounds: list[Workaround]
-    title: str = Field(description="For the issue.")
-    markdown: str = Field(description="The issue's text, in the form of PyTorch's bug template.")
-    notes: list[str] = []
-    folder: str | None = Field(default=None, description="Null where no files were written.")
-
-    @property
-    def exit_status(self) -> int:
-        return self.bisection.exit_status
-
-
 def run_triage(
-    pipeline: Pipeline,
-    store: Store,
+    session: Session,
     repro: Repro,
     request: Request,
     bisect: Bisect,
@@ -70,7 +52,7 @@ def run_triage(
             bisection = None
         elif bisection and not bisection.changes and guess.bad:
             # No older release is better, so it is an old bug, which may have been fixed since.
-            newest = str(select_versions(guess.torch or "all", pipeline.catalog)[-1])
+            newest = str(select_versions(guess.torch or "all", session.pipeline.catalog)[-1])
             if all(Version(each.version) < Version(newest) for each in bisection.tested):
                 forward = guess.model_copy(update={"good": newest})
                 fix = attempt("No fix was looked for", lambda: bisect(forward))
@@ -80,14 +62,14 @@ def run_triage(
         notes.append("The older output was taken as right. If it is not, give --good and --bad.")
     shrunk, workarounds = None, None
     if ends := request_for_ends(found):
-        shrunk = attempt("It was not shrunk", lambda: run_shrink(pipeline, store, repro, ends))
+        shrunk = attempt("It was not shrunk", lambda: run_shrink(session, repro, ends))
         workarounds = attempt(
             "No workaround was tried",
-            lambda: run_workaround(pipeline, store, repro, ends, bisect, found),
+            lambda: run_workaround(session, repro, ends, bisect, found),
         )
     notes += [note for each in (shrunk, workarounds) if each for note in each.notes]
     offered = workarounds.workarounds if workarounds else []
-    failing = _failing(pipeline, store, found, repro.trust)
+    failing = _failing(session, found, repro.trust)
     return Triage(
         repro=repro.name,
         bisection=found,
@@ -114,19 +96,21 @@ def with_any_check(options: RunOptions, repro: Repro, request: Request) -> RunOp
 def request_for_ends(bisection: Bisection) -> Request | None:
     """The request about the two releases around the first change."""
     for change in bisection.changes[:1]:
-        ends = [each.version for each in change.rungs[0].tested]
+        ends = [each.version for each in change.releases]
         good, bad = ends if change.bug_is_new else ends[::-1]
         return bisection.request.model_copy(update={"good": good, "bad": bad})
     return None
 
 
-def _failing(pipeline: Pipeline, store: Store, bisection: Bisection, trust: Trust) -> Failing:
+def _failing(session: Session, bisection: Bisection, trust: Trust) -> Failing:
     """The log and the environment of a build that has the bug, or else of the newest one."""
     ends, tested = request_for_ends(bisection), bisection.tested
     shown = [each for each in tested if ends and each.version == ends.bad]
     shown = shown or [each for each in tested if each.verdict is Verdict.BAD] or tested
     newest = max(shown, key=lambda each: Version(each.version), default=None)
-    result = newest and store.result(newest.result_id)
+    result = newest and session.store.result(newest.result_id)
     if not (newest and result):
         return Failing("", "", "")
-    return Failing(newest.version, result.log, collect_env(pipeline, result.conditions, trust))
+    return Failing(
+        newest.version, result.log, collect_env(session.pipeline, result.conditions, trust)
+    )

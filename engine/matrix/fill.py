@@ -7,18 +7,17 @@ from packaging.version import Version
 
 from torchbisect.engine.matrix.cells import Cell, make_cell
 from torchbisect.engine.store.store import Store
+from torchbisect.engine.trials.events import RunEnded
 from torchbisect.engine.trials.execute import run_and_store
-from torchbisect.engine.trials.listener import announce
 from torchbisect.engine.trials.reuse import still_valid, stored_for
-from torchbisect.runners.pipeline.pipeline import Pipeline
+from torchbisect.engine.trials.session import Session
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import WHOLE_SUITE, Repro
 from torchbisect.runners.results.result import Conditions, Outcome
 
 
 def fill_cell(
-    pipeline: Pipeline,
-    store: Store,
+    session: Session,
     repro: Repro,
     version: Version,
     fixed: FixedInputs,
@@ -28,17 +27,19 @@ def fill_cell(
     result_id: UUID | None = None,
 ) -> Cell:
     """Return a cell from the store, or run it. Without `warm`, only a cold result is reused."""
-    if result_id and (done := store.result(result_id)):
+    if result_id and (done := session.store.result(result_id)):
         return make_cell(repro.name, repro.header, done, cached=False)
-    planned = pipeline.planner.plan(repro, pipeline.catalog.build_ref(version, fixed.target), fixed)
+    planned = session.pipeline.planner.plan(
+        repro, session.pipeline.catalog.build_ref(version, fixed.target), fixed
+    )
     if isinstance(planned, Conditions) and repro.pytest_arguments is not None and not repro.test:
-        return _fill_suite(pipeline, store, repro, planned, result_id)
-    if isinstance(planned, Conditions) and not pipeline.options.fresh:
-        for stored in stored_for(pipeline, store, repro, planned)[:1]:
+        return _fill_suite(session, repro, planned, result_id)
+    if isinstance(planned, Conditions) and not session.options.fresh:
+        for stored in stored_for(session, repro, planned)[:1]:
             if warm or not stored.warm:
                 return make_cell(repro.name, repro.header, stored, cached=True)
-    warm = warm and worth_a_server and not _hung_last(store, repro)
-    result = run_and_store(pipeline, store, repro, planned, warm=warm, result_id=result_id)
+    warm = warm and worth_a_server and not _hung_last(session.store, repro)
+    result = run_and_store(session, repro, planned, warm=warm, result_id=result_id)
     return make_cell(repro.name, repro.header, result, cached=False)
 
 
@@ -54,21 +55,21 @@ def _hung_last(store: Store, repro: Repro) -> bool:
 
 
 def _fill_suite(
-    pipeline: Pipeline, store: Store, repro: Repro, planned: Conditions, result_id: UUID | None
+    session: Session, repro: Repro, planned: Conditions, result_id: UUID | None
 ) -> Cell:
     """Run a pytest command as one cell, and store a result for each of its tests too."""
-    stored = [] if pipeline.options.fresh else store.results_under(repro.name, planned)
+    stored = [] if session.options.fresh else session.store.results_under(repro.name, planned)
     if whole := next((each for each in stored if each.test_id == WHOLE_SUITE), None):
-        parts = store.parts_of(whole.id)
+        parts = session.store.parts_of(whole.id)
         if still_valid(parts, planned.timeout) == parts:
             whole = replace(whole, conditions=planned)  # with the `--with` that was asked for
             return make_cell(repro.name, repro.header, whole, cached=True)
-    pipeline.progress.stop_if_cancelled()
-    whole, parts = pipeline.executor.run_suite(repro, planned)
+    session.progress.stop_if_cancelled()
+    whole, parts = session.pipeline.executor.run_suite(repro, planned)
     whole, named = replace(whole, id=result_id or whole.id), {}
     for part in parts:
-        store.repros.keep(test := repro.for_test(part.test_id))
+        session.store.repros.keep(test := repro.for_test(part.test_id))
         named[test.name] = replace(part, part_of=whole.id)
-    store.add_result(repro.name, whole, named)
-    announce(pipeline.progress, repro.name, whole)
+    session.store.add_result(repro.name, whole, named)
+    session.listener(RunEnded(repro.name, whole))
     return make_cell(repro.name, repro.header, whole, cached=False)

@@ -14,6 +14,7 @@ from torchbisect.engine.matrix.json_shapes import ChangeJson, DifferenceJson, Wa
 from torchbisect.engine.matrix.warnings import new_warnings
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.store.store import Store
+from torchbisect.engine.trials.budget import Stop
 from torchbisect.runners.execution.overlays import BACKEND_VARIABLE
 from torchbisect.runners.repro.header import Header
 from torchbisect.runners.repro.repro import COLLECTION, WHOLE_SUITE
@@ -65,6 +66,8 @@ class Grid:
     is_suite: bool = False  # whether it is a run of one project's pytest command
     is_project: bool = False
     pin: str | None = None  # on which a whole suite works
+    stopped: Stop | None = None  # why it ended early, if it did
+    resume: str | None = None  # the command that goes on from there
 
     @classmethod
     def of(cls, filled: dict[tuple[Row, Version], Cell]) -> "Grid":

@@ -12,6 +12,7 @@ from torchbisect.engine.matrix.differences import add_differences
 from torchbisect.engine.matrix.grid import Grid, Row
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.trials.measure import measure_and_store, seeding_note, stored_measurement
+from torchbisect.engine.trials.session import Session
 from torchbisect.runners.options import RunOptions
 from torchbisect.runners.pipeline.pipeline import Pipeline
 from torchbisect.runners.pipeline.requirements import FixedInputs
@@ -21,14 +22,13 @@ from torchbisect.runners.results.result import Conditions, Result
 
 
 def measure_differences(
-    pipeline: Pipeline,
-    store: Store,
+    session: Session,
     repros: Mapping[str, Repro],
     grid: Grid,
     baseline: Version | None,
 ) -> None:
     """Run what the comparisons need, one run at a time, and add what they find to the grid."""
-    options, new = pipeline.options, set()
+    options, new = session.options, set()
 
     def repro_of(row: Row) -> Repro:
         suite, _, test = row.repro.partition("::")
@@ -38,24 +38,24 @@ def measure_differences(
         return check_options(options, repro_of(row).header)
 
     def measure(row: Row, check: Check, conditions: Conditions) -> Result | None:
-        result = stored_measurement(store, row.repro, check, conditions, cold=options.cold)
+        result = stored_measurement(session.store, row.repro, check, conditions, cold=options.cold)
         if result is None or (options.fresh and result.id not in new):
             own, base = (
-                _planned_again(pipeline, repro_of(row), c)
+                _planned_again(session.pipeline, repro_of(row), c)
                 for c in (conditions, check.baseline or conditions)
             )
             if not (own and base):
-                pipeline.progress.notice(
+                session.progress.notice(
                     f"{row} is not compared: this machine cannot repeat its environment."
                 )
                 return None
-            pipeline.progress.status = f"All cells are done, and {row} is being compared"
-            result = measure_and_store(pipeline, store, repro_of(row), check.against(base), own)
+            session.progress.status = f"All cells are done, and {row} is being compared"
+            result = measure_and_store(session, repro_of(row), check.against(base), own)
             new.add(result.id)
         if check.baseline == conditions:
             require_metric(options_of(row), result)
         if check.name == "output" and (note := seeding_note(repro_of(row), result)):
-            pipeline.progress.notice(note)
+            session.progress.notice(note)
         return result
 
     add_differences(grid, options_of, baseline, measure)

@@ -12,37 +12,36 @@ from torchbisect.engine.matrix.measuring import measure_differences
 from torchbisect.engine.matrix.suites import by_test
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.trials.execute import install_ahead
+from torchbisect.engine.trials.session import Session
 from torchbisect.runners.builds.versions import select_version, select_versions
 from torchbisect.runners.common.limits import CELLS
 from torchbisect.runners.common.parallel import in_parallel
 from torchbisect.runners.options import RunOptions, requirements_of
-from torchbisect.runners.pipeline.pipeline import Pipeline
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import Repro
 
 
 def run_matrix(
-    pipeline: Pipeline,
-    store: Store,
+    session: Session,
     repros: Sequence[Repro],
     torch: str | None = None,
     watch: Callable[[Grid], None] = lambda _grid: None,
     baseline: str | None = None,
 ) -> Grid:
     """Run every repro on every version. `watch` gets the grid, and may read it as it fills."""
-    default = "all" if pipeline.options.interpreter else pipeline.settings.torch
-    versions = select_versions(default if torch is None else torch, pipeline.catalog)
-    base = None if baseline is None else select_version(baseline, pipeline.catalog)
+    default = "all" if session.options.interpreter else session.pipeline.settings.torch
+    versions = select_versions(default if torch is None else torch, session.pipeline.catalog)
+    base = None if baseline is None else select_version(baseline, session.pipeline.catalog)
     versions = sorted({*versions, *filter(None, [base])})
-    require_few_cells(repros, pipeline.options, versions)
-    target = pipeline.planner.choose_target(repros, versions)
+    require_few_cells(repros, session.options, versions)
+    target = session.pipeline.planner.choose_target(repros, versions)
     by_name = {repro.name: repro for repro in repros}
     grid = Grid(
-        [Row(name, with_) for name in by_name for with_ in pipeline.options.combinations()],
+        [Row(name, with_) for name in by_name for with_ in session.options.combinations()],
         versions,
     )
     for repro in repros:
-        store.repros.keep_with_suite(repro)
+        session.store.repros.keep_with_suite(repro)
     watch(grid)
     # A warm server that serves only one run saves no time, and that run may have to be repeated
     # cold.
@@ -56,10 +55,9 @@ def run_matrix(
         row, version = place
         grid.running.add(place)
         total = len(grid.rows) * len(versions)
-        pipeline.progress.status = f"{len(grid.filled)} of {total} cells are done"
+        session.progress.status = f"{len(grid.filled)} of {total} cells are done"
         grid.filled[place] = cell = fill_cell(
-            pipeline,
-            store,
+            session,
             by_name[row.repro],
             version,
             FixedInputs(target, row.with_),
@@ -67,7 +65,7 @@ def run_matrix(
             worth_a_server=len(versions) == 1 or sharing[requirements[row]] > 1,
         )
         grid.running.discard(place)
-        pipeline.progress.status = f"{len(grid.filled)} of {total} cells are done"
+        session.progress.status = f"{len(grid.filled)} of {total} cells are done"
         has_run = not cell.cached and cell.result.seconds is not None
         if has_run and grid.running and (following := upcoming.pop(version, None)):
             install(following)
@@ -75,28 +73,28 @@ def run_matrix(
     def install(version: Version) -> None:
         """Install the next build in a run's slot, so that it costs no more than a run."""
         for row in grid.rows:
-            repro, build = by_name[row.repro], pipeline.catalog.build_ref(version, target)
-            planned = pipeline.planner.plan(repro, build, FixedInputs(target, row.with_))
-            if install_ahead(pipeline, store, repro, planned):
+            repro, build = by_name[row.repro], session.pipeline.catalog.build_ref(version, target)
+            planned = session.pipeline.planner.plan(repro, build, FixedInputs(target, row.with_))
+            if install_ahead(session, repro, planned):
                 return
 
     order = grid.rows
     for version in versions:
         places = [(row, version) for row in order]
         while places:
-            in_parallel(fill, places, pipeline.workers, pipeline.progress)
-            pipeline.executor.release()
-            places = [place for row in order for place in to_confirm(grid, row, store)]
+            in_parallel(fill, places, session.pipeline.workers, session.progress)
+            session.pipeline.executor.release()
+            places = [place for row in order for place in to_confirm(grid, row, session.store)]
             places.sort(key=lambda place: place[1], reverse=True)
         # The slowest go first on the next build, so that no core idles while they finish.
         seconds = {row: grid.filled[row, version].result.seconds or 0 for row in order}
         order = sorted(order, key=seconds.__getitem__, reverse=True)
-    grid = by_test(store, grid)
+    grid = by_test(session.store, grid)
     for problem in filter(None, (cell.problem for cell in grid.cells)):
-        pipeline.progress.notice(problem)
+        session.progress.notice(problem)
     grid.is_project = all(repro.project for repro in repros)
     grid.is_suite = all(repro.pytest_arguments is not None for repro in repros)
-    measure_differences(pipeline, store, by_name, grid, base)
+    measure_differences(session, by_name, grid, base)
     return grid
 
 

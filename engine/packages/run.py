@@ -13,17 +13,15 @@ from torchbisect.engine.matrix.findings import one_test_of_each
 from torchbisect.engine.packages.ends import PYTHON, TORCH, Ends, installable_ends
 from torchbisect.engine.packages.mixes import Mixes
 from torchbisect.engine.packages.search import Guilty, find_guilty
-from torchbisect.engine.store.store import Store
+from torchbisect.engine.trials.session import Session
 from torchbisect.runners.common.errors import BadInputError, TorchbisectError
 from torchbisect.runners.common.words import counted
 from torchbisect.runners.options import RunOptions
-from torchbisect.runners.pipeline.pipeline import Pipeline
 from torchbisect.runners.repro.repro import Repro
 
 
 def bisect_environments(
-    pipeline: Pipeline,
-    store: Store,
+    session: Session,
     repro: Repro,
     request: Request,
     texts: tuple[str, str],
@@ -31,7 +29,7 @@ def bisect_environments(
     job: Bisection | None = None,
 ) -> Bisection:
     """`texts` describe the good and the bad environment. A job's request holds them itself."""
-    options = pipeline.options
+    options = session.options
     if options.interpreter or options.exclude_newer or options.combinations()[1:]:
         raise BadInputError(
             "--good-env does not go with --interpreter, --exclude-newer, or a package named twice"
@@ -41,29 +39,29 @@ def bisect_environments(
         read_snapshot(text, str(origin), options.python)
         for text, origin in zip(texts, origins, strict=True)
     )
-    ends = installable_ends(pipeline, repro, (good, bad), request.torch)
+    ends = installable_ends(session.pipeline, repro, (good, bad), request.torch)
     if not ends.moved:
         raise BadInputError(
             " ".join([f"{good.origin} and {bad.origin} do not differ in any version.", *ends.notes])
         )
     answer = job or new_bisection(repro, called, request, options)
-    with recording(store, repro, answer):
+    with recording(session.store, repro, answer):
         # Each mix runs once or a few times, so a warm server would save nothing.
-        with pipeline.with_options(replace(options, cold=True), [repro]) as cold:
-            mixes = Mixes(cold, repro, ends)
-            repro = _choose_test(cold, store, repro, mixes, ends.notes)
-            guilty = find_guilty(cold, store, repro, request, mixes, answer.started)
+        with session.with_options(replace(options, cold=True), [repro]) as cold:
+            mixes = Mixes(cold.pipeline, repro, ends)
+            repro = _choose_test(cold, repro, mixes, ends.notes)
+            guilty = find_guilty(cold, repro, request, mixes, answer.started)
         answer.check, answer.package_runs = guilty.check, guilty.runs
-        answer.setting = f"{pipeline.planner.device}, {pipeline.executor.runner.name}"
+        answer.setting = (
+            f"{session.pipeline.planner.device}, {session.pipeline.executor.runner.name}"
+        )
         answer.packages = [_move_of(name, ends) for name in guilty.names]
         notes, parts = ends.notes, []
         for moved in (m for m in answer.packages if m.before and m.after and m.name != PYTHON):
             own, held = _bisection_of(moved, request, options, mixes, guilty)
             try:
-                with pipeline.with_options(held, [repro]) as inner:
-                    part = stored_or_new_bisection(
-                        inner, store, repro, own, called, is_job=bool(job)
-                    )
+                with session.with_options(held, [repro]) as inner:
+                    part = stored_or_new_bisection(inner, repro, own, called, is_job=bool(job))
             except TorchbisectError as error:
                 notes.append(f"The releases of {moved.name} could not be searched: {error}")
             else:
@@ -75,18 +73,16 @@ def bisect_environments(
     return answer
 
 
-def _choose_test(
-    pipeline: Pipeline, store: Store, repro: Repro, mixes: Mixes, notes: list[str]
-) -> Repro:
+def _choose_test(session: Session, repro: Repro, mixes: Mixes, notes: list[str]) -> Repro:
     """Of a suite, follow the first test that only the bad environment fails."""
     if repro.pytest_arguments is None or repro.test:
         return repro
     good, bad = (
-        pipeline.executor.run_suite(repro, m.conditions)[1] for m in (mixes.good, mixes.bad)
+        session.pipeline.executor.run_suite(repro, m.conditions)[1] for m in (mixes.good, mixes.bad)
     )
     tests = one_test_of_each(good, bad)
     notes += [f"{test} fails from another cause. To follow it, use --test." for test in tests[1:]]
-    store.repros.keep(chosen := repro.for_test(next(iter(tests), None)))
+    session.store.repros.keep(chosen := repro.for_test(next(iter(tests), None)))
     return chosen
 
 
@@ -114,7 +110,7 @@ def _bisection_of(
 
 def _narrow(moved: MovedPackage, part: Bisection) -> None:
     for change in (each for each in part.changes[:1] if not each.other_bug):
-        old, new = (each.version for each in change.rungs[0].tested)
+        old, new = (each.version for each in change.releases)
         moved.before, moved.after = (old, new) if change.bug_is_new else (new, old)
 
 

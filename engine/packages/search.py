@@ -8,16 +8,15 @@ from torchbisect.engine.bisect.build_runs import BuildRuns
 from torchbisect.engine.bisect.check_choice import choose_check
 from torchbisect.engine.bisect.progress import LadderRecorder
 from torchbisect.engine.bisect.request import Request
-from torchbisect.engine.bisect.run import asked_check
+from torchbisect.engine.bisect.setup import asked_check
 from torchbisect.engine.checks.check import CheckName, Direction
 from torchbisect.engine.checks.exit_status import ExitCheck
 from torchbisect.engine.packages.ends import TORCH
 from torchbisect.engine.packages.mixes import Mix, Mixes
 from torchbisect.engine.search.moves import fewest_moves
 from torchbisect.engine.search.verdict import Verdict
-from torchbisect.engine.store.store import Store
+from torchbisect.engine.trials.session import Session
 from torchbisect.runners.common.errors import TorchbisectError
-from torchbisect.runners.pipeline.pipeline import Pipeline
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import Repro
 
@@ -34,14 +33,14 @@ class Guilty:
 
 
 def find_guilty(
-    pipeline: Pipeline, store: Store, repro: Repro, request: Request, mixes: Mixes, since: datetime
+    session: Session, repro: Repro, request: Request, mixes: Mixes, since: datetime
 ) -> Guilty:
     good, bad = mixes.good, mixes.bad
     assert good.conditions.environment
-    asked = asked_check(repro, request, pipeline.options)
+    asked = asked_check(repro, request, session.options)
     fixed = FixedInputs(good.conditions.environment.target)
-    ladder = LadderRecorder([], lambda: None, pipeline.progress)
-    with BuildRuns(pipeline, store, repro, fixed, ExitCheck(asked), since, ladder) as runs:
+    ladder = LadderRecorder([], lambda: None, session.progress)
+    with BuildRuns(session, repro, fixed, ExitCheck(asked), since, ladder) as runs:
         search = _Search(runs, mixes, steady=request.steady)
         ends = search.adopt(good).build, search.adopt(bad).build
         check = choose_check(runs, asked, ends, *ends, steady=request.steady).check

@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
-from pydantic import BaseModel, Field
-
 from torchbisect.engine.bisect.pair import BAD, GOOD, Pair, open_pair, require_both_ends
 from torchbisect.engine.bisect.request import Request
-from torchbisect.engine.checks.check import CheckName
 from torchbisect.engine.shrink import classes, downloads, expressions, inlining, statements
 from torchbisect.engine.shrink.annotations import without_annotations
+from torchbisect.engine.shrink.answer import Shrunk
 from torchbisect.engine.shrink.confirmation import Confirmation, Confirmed
 from torchbisect.engine.shrink.dependencies import libraries_of, with_library_code
 from torchbisect.engine.shrink.judges import Judge, make_judge
@@ -24,6 +22,7 @@ from torchbisect.engine.shrink.search import ALL, OutOfTimeError, Search
 from torchbisect.engine.shrink.trials import Trials
 from torchbisect.engine.shrink.values import KnownValues
 from torchbisect.engine.store.store import Store
+from torchbisect.engine.trials.session import Session
 from torchbisect.runners.common.errors import BadInputError, TorchbisectError
 from torchbisect.runners.common.hashing import content_hash
 from torchbisect.runners.common.json_files import JsonFiles
@@ -33,7 +32,7 @@ from torchbisect.runners.common.text import parse
 from torchbisect.runners.common.trust import Trust
 from torchbisect.runners.common.words import counted
 from torchbisect.runners.failures.noise import printable
-from torchbisect.runners.pipeline.pipeline import Pipeline, consent_lacking
+from torchbisect.runners.pipeline.pipeline import consent_lacking
 from torchbisect.runners.projects.scripts import as_scripts
 from torchbisect.runners.repro.repro import Repro
 
@@ -43,27 +42,6 @@ _SECONDS_BETWEEN_SAVES = 1
 _SHORT_ENOUGH = 8  # lines, without the assertion
 
 
-class Shrunk(BaseModel):
-    """A small repro. Its lines are counted without blanks, comments, docstrings and the header."""
-
-    path: str | None = Field(default=None, description="Null where no file was written.")
-    source: str
-    lines_before: int
-    lines_after: int
-    dependencies: list[str]
-    package: str
-    good: str
-    bad: str
-    check: CheckName = Field(description="The one by which the original differs.")
-    error: str | None = Field(description="The signature of its failure on the bad build.")
-    good_error: str | None = Field(description="Null unless the good build has an error too.")
-    log: str = Field(description="What it prints on the bad build.")
-    finished: bool = Field(description="False if the budget ended first.")
-    runs: int
-    seconds: float
-    notes: list[str] = []
-
-
 @dataclass(frozen=True)
 class _Saved:
     text: str
@@ -71,8 +49,7 @@ class _Saved:
 
 
 def run_shrink(
-    pipeline: Pipeline,
-    store: Store,
+    session: Session,
     repro: Repro,
     request: Request,
     on_best: Callable[[str], None] = lambda _source: None,
@@ -82,15 +59,15 @@ def run_shrink(
     scripts = as_scripts(repro)
     if lines_of_code(scripts[0].source) > MOST_LINES:
         raise TorchbisectError(f"{repro.name} has over {MOST_LINES} lines, which is the limit")
-    if why := consent_lacking(pipeline, repro.as_candidate()):
+    if why := consent_lacking(session.pipeline, repro.as_candidate()):
         raise BadInputError(why)
     started = time.monotonic()
-    with open_pair(pipeline, store, repro, request) as pair, scratch_folder() as folder:
-        shrinker = _Shrinker(pair, store, on_best, folder)
-        with pipeline.progress.step(f"shrink {repro.name}") as detail:
+    with open_pair(session, repro, request) as pair, scratch_folder() as folder:
+        shrinker = _Shrinker(pair, session.store, on_best, folder)
+        with session.progress.step(f"shrink {repro.name}") as detail:
             deadline = time.monotonic() + (request.budget or DEFAULT_BUDGET)
             history, finished = shrinker.search(scripts, deadline, detail)
-        with pipeline.progress.step("confirm the small repro in new interpreters"):
+        with session.progress.step("confirm the small repro in new interpreters"):
             confirmed = shrinker.confirm(history)
         notes = list(_notes(confirmed, shrinker.trials, finished=finished))
     script, bad = confirmed.script, confirmed.results[BAD]

@@ -1,1 +1,1 @@
-"""Get a result: reuse a stored one if it is still valid, or run the repro and store it."""
+"""What every search runs with: the session, its budget, stored runs, and trials on a pair."""

@@ -4,10 +4,10 @@ from dataclasses import replace
 
 from torchbisect.engine.checks.check import Check
 from torchbisect.engine.store.store import Store
-from torchbisect.engine.trials.listener import announce
+from torchbisect.engine.trials.events import RunEnded
 from torchbisect.engine.trials.reuse import still_valid
 from torchbisect.engine.trials.sampling import Run, take_samples
-from torchbisect.runners.pipeline.pipeline import Pipeline
+from torchbisect.engine.trials.session import Session
 from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.results.result import Conditions, Result
 
@@ -23,13 +23,13 @@ def stored_measurement(
 
 
 def measure_and_store(
-    pipeline: Pipeline, store: Store, repro: Repro, check: Check, conditions: Conditions
+    session: Session, repro: Repro, check: Check, conditions: Conditions
 ) -> Result:
-    baseline, may_be_warm = check.baseline, not store.is_cold_only(repro.revision)
+    baseline, may_be_warm = check.baseline, not session.store.is_cold_only(repro.revision)
     other = baseline if baseline and baseline.build_key != conditions.build_key else None
-    pipeline.executor.release(keep=(baseline or conditions).environment)
+    session.pipeline.executor.release(keep=(baseline or conditions).environment)
     beside = f", in turns with {other.build.name}" if other else ""
-    with pipeline.progress.step(f"measure {repro.name} on {conditions.build}{beside}") as detail:
+    with session.progress.step(f"measure {repro.name} on {conditions.build}{beside}") as detail:
         count = 0
 
         def runner(of: Conditions) -> Run:
@@ -37,7 +37,7 @@ def measure_and_store(
                 nonlocal count
                 count += 1
                 detail(f"run {count}")
-                return pipeline.executor.run(repro, of, warm=warm and may_be_warm)
+                return session.pipeline.executor.run(repro, of, warm=warm and may_be_warm)
 
             return run
 
@@ -45,11 +45,11 @@ def measure_and_store(
             check,
             runner(conditions),
             runner(other) if other else None,
-            stop_servers=pipeline.executor.stop_servers,
+            stop_servers=session.pipeline.executor.stop_servers,
         )
     result = replace(result, conditions=conditions)
-    store.add_result(repro.name, result)
-    announce(pipeline.progress, repro.name, result)
+    session.store.add_result(repro.name, result)
+    session.listener(RunEnded(repro.name, result))
     return result
 
 

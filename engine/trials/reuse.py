@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from torchbisect.engine.store.store import Store
-from torchbisect.runners.pipeline.pipeline import Pipeline
+from torchbisect.engine.trials.session import Session
 from torchbisect.runners.repro.repro import WHOLE_SUITE, Repro
 from torchbisect.runners.results.result import Conditions, Outcome, Result
 
@@ -23,14 +22,14 @@ def still_valid(results: Iterable[Result], timeout: float) -> list[Result]:
     return [result for result in results if is_valid(result)]
 
 
-def stored_for(
-    pipeline: Pipeline, store: Store, repro: Repro, conditions: Conditions
-) -> list[Result]:
+def stored_for(session: Session, repro: Repro, conditions: Conditions) -> list[Result]:
     """The stored results that hold under these conditions, newest first."""
     # Different `--with` values can resolve to the same environment, so label each result with the
     # value that was asked for.
     return [
         replace(result, conditions=replace(result.conditions, with_=conditions.with_))
-        for result in still_valid(store.results_under(repro.name, conditions), conditions.timeout)
-        if not (result.warm and pipeline.options.cold) and result.test_id != WHOLE_SUITE
+        for result in still_valid(
+            session.store.results_under(repro.name, conditions), conditions.timeout
+        )
+        if not (result.warm and session.options.cold) and result.test_id != WHOLE_SUITE
     ]

@@ -5,6 +5,8 @@ from uuid import UUID
 
 from pydantic import BaseModel, Field
 
+from torchbisect.engine.trials.answer import Answer
+
 Kind = Literal["flag", "patch", "disable"]
 
 
@@ -19,7 +21,7 @@ class Workaround(BaseModel):
     graphs: int = Field(description="How many graphs still compile, on the first of those.")
 
 
-class Workarounds(BaseModel):
+class Workarounds(Answer):
     workarounds: list[Workaround] = Field(description="The best first.")
     repro: str
     package: str

@@ -9,7 +9,7 @@ from torchbisect.engine.bisect.answer import Bisection
 from torchbisect.engine.bisect.pair import BAD, GOOD, open_pair, require_both_ends
 from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.search.verdict import Verdict
-from torchbisect.engine.store.store import Store
+from torchbisect.engine.trials.session import Session
 from torchbisect.engine.workaround.answer import Workaround, Workarounds
 from torchbisect.engine.workaround.disabling import disables_of
 from torchbisect.engine.workaround.flags import flags_of
@@ -18,7 +18,6 @@ from torchbisect.engine.workaround.proposals import Proposal
 from torchbisect.engine.workaround.verifier import Verifier
 from torchbisect.runners.builds.build import Kind
 from torchbisect.runners.common.parallel import thread_pool
-from torchbisect.runners.pipeline.pipeline import Pipeline
 from torchbisect.runners.projects.scripts import as_scripts
 from torchbisect.runners.repro.repro import Repro
 
@@ -28,8 +27,7 @@ Bisect = Callable[[Request], Bisection]
 
 
 def run_workaround(
-    pipeline: Pipeline,
-    store: Store,
+    session: Session,
     repro: Repro,
     request: Request,
     bisect: Bisect,
@@ -38,7 +36,7 @@ def run_workaround(
     """`bisect` gives the answer to a request about this repro. `bisection` is one at hand."""
     require_both_ends(request, "workaround")
     scripts = as_scripts(repro)
-    with open_pair(pipeline, store, repro, request) as pair:
+    with open_pair(session, repro, request) as pair:
         if bisection is None or any(change.cures is None for change in bisection.changes):
             bisection = bisect(request)
         verifier = Verifier(pair, scripts)

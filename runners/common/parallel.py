@@ -6,6 +6,7 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
+from torchbisect.runners.common.errors import CancelledError
 from torchbisect.runners.common.progress import Progress
 
 Item = TypeVar("Item")
@@ -34,3 +35,17 @@ def in_parallel(
         for future in wait(futures, return_when=FIRST_EXCEPTION).done:
             future.result()
     return [future.result() for future in futures]
+
+
+@contextmanager
+def stopping_on(flag: threading.Event, progress: Progress) -> Iterator[None]:
+    """Setting the flag ends the block early, with no error."""
+    outer = progress.stop_flags
+    progress.set_stop_flags([*outer, flag])
+    try:
+        yield
+    except CancelledError:
+        if not flag.is_set() or any(each.is_set() for each in outer):
+            raise
+    finally:
+        progress.set_stop_flags(outer)

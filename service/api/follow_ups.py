@@ -9,11 +9,11 @@ from fastapi import APIRouter, Depends
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BaseModel, Field, ValidationError
 
-from torchbisect.engine.commands.triage import Triage
+from torchbisect.engine.answers.triage import Triage
 from torchbisect.engine.inputs.reports.draft import draft_repro
 from torchbisect.engine.inputs.reports.good_and_bad import Ends
 from torchbisect.engine.inputs.reports.headers import Provenance
-from torchbisect.engine.shrink.run import Shrunk
+from torchbisect.engine.shrink.answer import Shrunk
 from torchbisect.engine.store.sql import with_zone
 from torchbisect.engine.store.tables import JobRow
 from torchbisect.engine.workaround.answer import Workarounds

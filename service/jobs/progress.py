@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from uuid import UUID
 
 from torchbisect.engine.store.jobs import JobRecords
+from torchbisect.engine.trials.events import Event, RunEnded
 from torchbisect.runners.common.progress import Progress
 from torchbisect.runners.failures.noise import printable
 from torchbisect.runners.results.result import Result
@@ -22,7 +23,11 @@ class JobProgress(Progress):
     def say(self, text: str) -> None:
         self._add_event("progress", text=printable(text))
 
-    def stored(self, repro: str, result: Result) -> None:
+    def listen(self, event: Event) -> None:
+        if isinstance(event, RunEnded):
+            self._stored(event.repro, event.result)
+
+    def _stored(self, repro: str, result: Result) -> None:
         build = result.conditions.build
         self._add_event(
             "result",

@@ -9,7 +9,7 @@ from uuid import UUID
 from torchbisect.engine.bisect.answer import Bisection
 from torchbisect.engine.bisect.pair import require_both_ends
 from torchbisect.engine.bisect.request import Request
-from torchbisect.engine.bisect.run import catalog_for
+from torchbisect.engine.bisect.setup import catalog_for
 from torchbisect.engine.commands.triage import guess_from, request_for_ends, with_any_check
 from torchbisect.engine.inputs.environments.reading import read_snapshot
 from torchbisect.engine.inputs.reports.good_and_bad import Ends

@@ -20,12 +20,13 @@ from torchbisect.engine.shrink.run import run_shrink
 from torchbisect.engine.store.jobs import JobRecords
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.store.tables import JobCellRow, JobRow
+from torchbisect.engine.trials.budget import Budget
+from torchbisect.engine.trials.session import Session
 from torchbisect.engine.workaround.run import run_workaround
 from torchbisect.runners.builds.versions import select_versions
 from torchbisect.runners.common.errors import TorchbisectError
 from torchbisect.runners.common.hashing import content_hash
 from torchbisect.runners.common.parallel import in_parallel
-from torchbisect.runners.common.progress import Progress
 from torchbisect.runners.common.settings import Settings
 from torchbisect.runners.failures.noise import printable
 from torchbisect.runners.pipeline.pipeline import Pipeline, open_pipeline
@@ -34,11 +35,14 @@ from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.results.result import Outcome
 from torchbisect.service.jobs.matrix_runs import baseline_of, grid_of
 from torchbisect.service.jobs.overdue import MOST_ATTEMPTS
+from torchbisect.service.jobs.progress import JobProgress
 from torchbisect.service.jobs.spec import JobSpec
 
 
 class JobTasks:
-    def __init__(self, settings: Settings, store: Store, job: JobRow, progress: Progress) -> None:
+    def __init__(
+        self, settings: Settings, store: Store, job: JobRow, progress: JobProgress
+    ) -> None:
         self._settings = settings
         self._store = store
         self._job = job
@@ -84,8 +88,7 @@ class JobTasks:
                 if confirm is None and earlier and earlier.outcome is not Outcome.ERROR:
                     return  # a retry keeps finished cells, even with `fresh`
                 cell = fill_cell(
-                    pipeline,
-                    self._store,
+                    self._session(pipeline),
                     repros[row.repro],
                     Version(version),
                     FixedInputs(target, row.with_),
@@ -112,7 +115,7 @@ class JobTasks:
         with self._pipeline(python=plan["python"]) as pipeline:
             pipeline.planner.choose_target([], grid.versions)  # it also chooses the variant
             baseline = baseline_of(self._spec, grid)
-            measure_differences(pipeline, self._store, self._repros(), grid, baseline)
+            measure_differences(self._session(pipeline), self._repros(), grid, baseline)
 
     def _bisect(self) -> None:
         """If an outage gets in the way of the watch's bisection, it is marked for another try."""
@@ -139,7 +142,7 @@ class JobTasks:
     ) -> None:
         (repro,), request = self._repros().values(), self._spec.request
         assert request
-        subject = pipeline, self._store, repro, request
+        subject = self._session(pipeline), repro, request
         if request.good_env and request.bad_env:
             texts = request.good_env, request.bad_env
             bisect_environments(*subject, texts, repro.name, start)
@@ -156,7 +159,7 @@ class JobTasks:
         stored = spec.bisection_id and store.bisections.get(spec.bisection_id)
         known = Bisection.model_validate(stored) if stored else None
         with self._pipeline() as pipeline:
-            subject = pipeline, store, repro
+            subject = self._session(pipeline), repro
             bisect = partial(stored_or_new_bisection, *subject, called=repro.name, is_job=True)
             answer: BaseModel
             if job.kind == "shrink":
@@ -166,6 +169,9 @@ class JobTasks:
             else:
                 answer = run_triage(*subject, spec.request, bisect, spec.guess, known)
         JobRecords(store.engine, job.project).set_answer(job.id, answer.model_dump(mode="json"))
+
+    def _session(self, pipeline: Pipeline) -> Session:
+        return Session(pipeline, self._store, Budget(None, self._progress), self._progress.listen)
 
     def _repros(self) -> dict[str, Repro]:
         repros = {}

@@ -5,6 +5,7 @@ import sys
 from rich.text import Text
 
 from torchbisect.engine.answers import differences, summary
+from torchbisect.engine.answers.document import Fact
 from torchbisect.engine.answers.markdown import render_markdown
 from torchbisect.engine.bisect import wording
 from torchbisect.engine.bisect.answer import Bisection, FoundChange, Operator, Tested
@@ -36,7 +37,7 @@ def _render(bisection: Bisection, *, verbose: bool) -> list[Text]:
         report = (
             f"Print a report to paste into an issue: torchbisect show --markdown {bisection.id}"
         )
-        facts.append(summary.Fact("Next", [*_next_commands(bisection), report]))
+        facts.append(Fact("Next", [*_next_commands(bisection), report]))
     blocks = [[plain(summary.headline(bisection), "bold")], fact_lines(facts)]
     for number, change in enumerate(bisection.changes):
         if number:
@@ -61,7 +62,7 @@ def _next_commands(bisection: Bisection) -> list[str]:
     return [f"{why}: torchbisect {verb} {arguments}" for verb, why in steps.items() if has_both]
 
 
-def fact_lines(facts: list[summary.Fact]) -> list[Text]:
+def fact_lines(facts: list[Fact]) -> list[Text]:
     width = max([_LABEL_WIDTH, *(len(fact.label) + 1 for fact in facts if fact.lines)])
     return [
         plain(f"  {'' if number else fact.label:{width}}", "bold") + plain(line)

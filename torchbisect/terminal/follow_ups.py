@@ -6,9 +6,9 @@ from pydantic import BaseModel
 from rich.text import Text
 
 from torchbisect.engine.answers import follow_ups, summary
-from torchbisect.engine.answers.summary import Fact
-from torchbisect.engine.commands.triage import Triage
-from torchbisect.engine.shrink.run import Shrunk
+from torchbisect.engine.answers.document import Fact
+from torchbisect.engine.answers.triage import Triage
+from torchbisect.engine.shrink.answer import Shrunk
 from torchbisect.engine.workaround.answer import Workarounds
 from torchbisect.runners.common.words import counted
 from torchbisect.terminal.bisection import fact_lines

@@ -13,9 +13,8 @@ from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.bisect.lines.idle import only_serves_others
 from torchbisect.engine.bisect.lines.tester import HybridTester
 from torchbisect.engine.search.subset import Answer, Effect, GroupSearch
-from torchbisect.runners.common.parallel import in_parallel, thread_pool
+from torchbisect.runners.common.parallel import in_parallel, stopping_on, thread_pool
 from torchbisect.runners.common.progress import Progress
-from torchbisect.runners.common.time_limit import stopping_on
 
 _MOST_FURTHER_TESTS = 24  # after a one-way flip, to look for hunks that flip both builds
 _FURTHER_TESTS_OF_A_HANG = 6  # each that hangs lasts until its limit

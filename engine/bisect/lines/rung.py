@@ -12,7 +12,6 @@ from torchbisect.engine.bisect.build_range import BuildRange, RungSkippedError
 from torchbisect.engine.bisect.build_runs import BuildRuns
 from torchbisect.engine.bisect.compile_layers import find_backend
 from torchbisect.engine.bisect.lines import report
-from torchbisect.engine.bisect.lines.budget import Budget
 from torchbisect.engine.bisect.lines.compiler_step import find_compiler_step
 from torchbisect.engine.bisect.lines.control import trace_control
 from torchbisect.engine.bisect.lines.cures import cures
@@ -30,8 +29,10 @@ from torchbisect.engine.search.subset import Effect
 from torchbisect.runners.common.errors import SetupError
 from torchbisect.runners.common.parallel import thread_pool
 from torchbisect.runners.common.words import counted
+from torchbisect.runners.results.result import Outcome
 
 _NATIVE = "the cause is likely in native code or in a dependency"
+_LEAST_SECONDS, _MOST_SECONDS, _RUNS = 240, 900, 100  # of the default budget
 _GO_ON = "The same command goes on from there, and --budget gives it more time."
 
 
@@ -59,7 +60,8 @@ class LinesRung:
         self._build_range = build_range
         self._progress = runs.pipeline.progress
         self._backend = find_backend(runs, build_range)
-        self._budget = Budget(budget, self._progress)
+        self._budget = runs.session.budget.part(budget or _MOST_SECONDS)
+        self._has_own_budget = budget is not None
         self._shown = 0.0
         self.hybrid_runs = HybridRuns(runs, build_range.pair)
 
@@ -93,7 +95,8 @@ class LinesRung:
             recording = recorder.record(self._backend)
         except SetupError as error:
             raise RungSkippedError(str(error)) from None
-        self._budget.fit(recording)
+        if not self._has_own_budget:
+            self._budget.seconds = _default_budget(recording)
         self.difference = recording.difference
         return recording
 
@@ -192,3 +195,10 @@ def _hidden_from_gc() -> Iterator[None]:
         gc.freeze()
         if was_on:
             gc.enable()
+
+
+def _default_budget(recording: Recording) -> float:
+    """The confirmation of a hang may take the repro's whole timeout."""
+    usual = min(max(_LEAST_SECONDS, _RUNS * recording.seconds), _MOST_SECONDS)
+    hangs = (r.conditions.timeout for r in recording.plain if r.outcome is Outcome.TIMEOUT)
+    return usual + max(hangs, default=0)

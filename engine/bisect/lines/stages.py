@@ -3,13 +3,13 @@
 import threading
 from collections.abc import Callable, Collection, Sequence
 
-from torchbisect.engine.bisect.lines.budget import Budget
 from torchbisect.engine.bisect.lines.evidence import Evidence
 from torchbisect.engine.bisect.lines.hunk_search import Flip, HunkSearch
 from torchbisect.engine.bisect.lines.hunks import Hunk, Paths
 from torchbisect.engine.bisect.lines.ranking import rank
 from torchbisect.engine.bisect.lines.tester import HybridTester
 from torchbisect.engine.search.subset import Effect
+from torchbisect.engine.trials.budget import Budget
 from torchbisect.runners.common.progress import Progress
 
 # The shares of the budget at which a stage gives way to the next, if it has found nothing.

@@ -104,7 +104,7 @@ class Answers:
         """
         old, new = (Version(end.conditions.build.version) for end in (change.before, change.after))
         ends = self._store.results_with([found.before.result_id, found.after.result_id])
-        first_ends = self._store.results_with([each.result_id for each in found.rungs[0].tested])
+        first_ends = self._store.results_with([each.result_id for each in found.releases])
         first_ends.sort(key=lambda result: Version(result.conditions.build.version))
         narrowest = [rung for rung in found.rungs[:2] if rung.status == "done"][-1]
         first, last = Version(str(narrowest.before)), Version(str(narrowest.after))

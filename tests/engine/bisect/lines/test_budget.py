@@ -4,8 +4,7 @@ from tests.engine.bisect.lines.builds import REPRO, guilty, ops
 from torchbisect import bisect
 from torchbisect.engine.bisect.lines.tester import HybridTester
 from torchbisect.engine.search.subset import Effect
-from torchbisect.runners.common.errors import BadInputError
-from torchbisect.runners.common.time_limit import OutOfTimeError
+from torchbisect.runners.common.errors import BadInputError, CancelledError
 
 
 def test_the_budget_stops_a_traced_run_and_a_bad_one_is_refused(find, script):
@@ -25,7 +24,9 @@ def test_the_smallest_group_so_far_is_marked_and_a_second_call_goes_on(
 
     def run_out_of_time_after_a_flip(self, host, hunks, *, warm):
         if flipped and hunks != flipped[0]:
-            raise OutOfTimeError
+            for flag in self._hybrid_runs._runs.pipeline.progress.stop_flags[1:]:  # the budget's
+                flag.set()
+            raise CancelledError
         answer = test(self, host, hunks, warm=warm)
         flipped.extend([hunks] * (answer.effect is Effect.FLIP))
         return answer

@@ -1,0 +1,23 @@
+"""The answer of `triage`, in the shape in which it is stored and printed as JSON."""
+
+from pydantic import Field
+
+from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.engine.shrink.answer import Shrunk
+from torchbisect.engine.trials.answer import Answer
+from torchbisect.engine.workaround.answer import Workaround
+
+
+class Triage(Answer):
+    repro: str = Field(description="Its path, or in the service its name.")
+    bisection: Bisection
+    shrunk: Shrunk | None
+    workarounds: list[Workaround]
+    title: str = Field(description="For the issue.")
+    markdown: str = Field(description="The issue's text, in the form of PyTorch's bug template.")
+    notes: list[str] = []
+    folder: str | None = Field(default=None, description="Null where no files were written.")
+
+    @property
+    def exit_status(self) -> int:
+        return self.bisection.exit_status

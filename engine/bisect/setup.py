@@ -1,0 +1,70 @@
+"""What a search works out from its request before it runs anything."""
+
+from dataclasses import replace
+
+from torchbisect.engine.bisect.releases.rung import ReleasePlan
+from torchbisect.engine.bisect.request import Request
+from torchbisect.engine.checks.check import CheckOptions
+from torchbisect.engine.checks.choice import check_options
+from torchbisect.runners.builds.packages import PackageCatalog
+from torchbisect.runners.builds.versions import AnyCatalog, select_version
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.indexes import Indexes
+from torchbisect.runners.pipeline.pipeline import Pipeline
+from torchbisect.runners.pipeline.requirements import FixedInputs
+from torchbisect.runners.repro.header import PackageSource
+from torchbisect.runners.repro.repro import Repro
+
+
+def catalog_for(indexes: Indexes, repro: Repro, request: Request) -> AnyCatalog:
+    if request.package == "torch":
+        return indexes.catalog
+    nightly = request.nightly_package or package_source(repro, request).nightly
+    return PackageCatalog(request.package, nightly, indexes.index, indexes.facts)
+
+
+def catalog_in(pipeline: Pipeline, repro: Repro, request: Request) -> AnyCatalog:
+    if request.good_env:
+        raise BadInputError("only `bisect` takes --good-env. Use --good and --bad.", "good_env")
+    if not pipeline.options.interpreter:
+        return catalog_for(pipeline.indexes, repro, request)
+    if request.package != "torch":
+        raise BadInputError("--package does not go with --interpreter, which installs nothing")
+    if not pipeline.options.interpreter[1:]:
+        raise BadInputError("this command compares environments, so give --interpreter twice")
+    return pipeline.catalog
+
+
+def package_source(repro: Repro, request: Request) -> PackageSource:
+    return repro.header.options.packages.get(request.package, PackageSource())
+
+
+def asked_check(repro: Repro, request: Request, options: RunOptions) -> CheckOptions:
+    asked = check_options(options, repro.header)
+    names_a_failure = request.match is not None or request.any_failure
+    default = (
+        "auto"
+        if (request.good_env or (request.good and request.bad)) and not names_a_failure
+        else "exit"
+    )
+    return replace(
+        asked, name=asked.name or default, match=request.match, any_failure=request.any_failure
+    )
+
+
+def choose_fixed_inputs(
+    pipeline: Pipeline, repro: Repro, request: Request, plan: ReleasePlan
+) -> FixedInputs:
+    with_, *others = pipeline.options.combinations()
+    if others:
+        raise BadInputError("--with names a package twice, but a bisection moves one thing only")
+    if request.package == "torch":
+        return FixedInputs(pipeline.planner.choose_target([repro], plan.versions), with_)
+    torch = select_version(
+        "latest" if request.torch is None else request.torch, pipeline.indexes.catalog
+    )
+    target = pipeline.planner.choose_target(
+        [repro], [torch], [f"{request.package}=={v}" for v in plan.versions]
+    )
+    return FixedInputs(target, with_, pipeline.indexes.catalog.build_ref(torch, target))

@@ -1,0 +1,27 @@
+"""The answer of `shrink`, in the shape in which it is stored and printed as JSON."""
+
+from pydantic import Field
+
+from torchbisect.engine.checks.check import CheckName
+from torchbisect.engine.trials.answer import Answer
+
+
+class Shrunk(Answer):
+    """A small repro. Its lines are counted without blanks, comments, docstrings and the header."""
+
+    path: str | None = Field(default=None, description="Null where no file was written.")
+    source: str
+    lines_before: int
+    lines_after: int
+    dependencies: list[str]
+    package: str
+    good: str
+    bad: str
+    check: CheckName = Field(description="The one by which the original differs.")
+    error: str | None = Field(description="The signature of its failure on the bad build.")
+    good_error: str | None = Field(description="Null unless the good build has an error too.")
+    log: str = Field(description="What it prints on the bad build.")
+    finished: bool = Field(description="False if the budget ended first.")
+    runs: int
+    seconds: float
+    notes: list[str] = []

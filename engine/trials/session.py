@@ -1,0 +1,38 @@
+"""What one command works with: its pipeline, the store, its time and its listener."""
+
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from torchbisect.engine.store.store import Store
+from torchbisect.engine.trials.budget import Budget
+from torchbisect.engine.trials.events import Finding, Listener
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.pipeline import Pipeline
+from torchbisect.runners.repro.repro import Repro
+
+
+@dataclass(frozen=True)
+class Session:
+    pipeline: Pipeline
+    store: Store
+    budget: Budget  # of the whole command; each search takes a part of it
+    listener: Listener = lambda _event: None
+
+    @property
+    def options(self) -> RunOptions:
+        return self.pipeline.options
+
+    @property
+    def progress(self) -> Progress:
+        return self.pipeline.progress
+
+    def found(self, answer: object) -> None:
+        """Report the answer so far. If the command is stopped, its answer is the last of these."""
+        self.listener(Finding(answer))
+
+    @contextmanager
+    def with_options(self, options: RunOptions, repros: Collection[Repro]) -> Iterator["Session"]:
+        with self.pipeline.with_options(options, repros) as pipeline:
+            yield replace(self, pipeline=pipeline)
