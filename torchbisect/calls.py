@@ -136,8 +136,9 @@ def watched_matrix(
         if remote:  # so that a wrong token is reported before the runs, and not after them
             remote.upload(repros[0], [])
         grid = run_matrix(session, repros, torch, watch, baseline)
-        if grid.is_suite and not (options.interpreter or subject.test):
-            grid.pin = suite_pin(grid, session.pipeline.catalog.releases())
+        catalog = session.pipeline.catalog
+        if grid.is_suite and not subject.test and (releases := catalog.published_releases()):
+            grid.pin = suite_pin(grid, releases)
         if remote:
             _upload(remote, session.store, repros, grid, progress)
         return grid

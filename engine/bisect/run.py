@@ -163,12 +163,7 @@ def _flags(bisection: Bisection) -> list[str]:
 
 def _setting(pipeline: Pipeline, fixed: FixedInputs) -> str:
     held = [f"torch {fixed.torch.name}"] if fixed.torch else []
-    if pipeline.options.interpreter:
-        builds = (pipeline.catalog.build_ref(v, fixed.target) for v in pipeline.catalog.releases())
-        state = content_hash([wheel.sha256 for each in builds if (wheel := each.fetch().wheel)])
-        return f"{pipeline.planner.device}, existing environments ({state[:8]})"
-    where = [pipeline.planner.device, pipeline.executor.runner.name]
-    return ", ".join([*held, f"Python {fixed.target.python}", *where])
+    return ", ".join([*held, pipeline.planner.describe(fixed.target)])
 
 
 def _conditions_hash(bisection: Bisection, setting: str, variables: Mapping[str, str]) -> str:
@@ -192,7 +187,7 @@ def _run_rungs(
     ]
     changes.sort(key=lambda pair: pair[1])  # the bug that was asked about comes first
     narrower = ChangeNarrower(runs, request, catalog, repository)
-    has_index = not runs.pipeline.options.interpreter
+    has_index = bool(catalog.published_releases())
     is_limited = request.until == "release" or (
         request.package == "torch" and (request.torch is not None or not has_index)
     )

@@ -47,7 +47,7 @@ def bisect_suite(session: Session, repro: Repro, request: Request, called: str) 
         combine(answer, parts)
         if parts[1:]:  # those of one test do not hold for the suite
             answer.fixed, answer.fixed_in, answer.newest = None, None, []
-            releases = [] if session.options.interpreter else catalog.releases()
+            releases = catalog.published_releases()
             answer.pin = suite_pin(grid, releases) if releases else None
         if left := findings[MOST_FINDINGS:]:
             answer.notes.append(f"{counted(len(left), 'more finding')} can be chosen with --test.")

@@ -67,11 +67,7 @@ def _planned_again(pipeline: Pipeline, repro: Repro, stored: Conditions) -> Cond
     if runner.name != stored.runner:
         return None
     version = Version(stored.build.version)
-    target = (
-        pipeline.planner.choose_target([repro], [version])
-        if pipeline.options.interpreter
-        else runner.target(stored.python)
-    )
+    target = pipeline.planner.target_of(stored)
     build = pipeline.catalog.build_ref(version, target)
     planned = pipeline.planner.plan(repro, build, FixedInputs(target, stored.with_))
     is_same = isinstance(planned, Conditions) and planned.build_key == stored.build_key

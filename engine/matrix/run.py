@@ -29,7 +29,7 @@ def run_matrix(
     baseline: str | None = None,
 ) -> Grid:
     """Run every repro on every version. `watch` gets the grid, and may read it as it fills."""
-    default = "all" if session.options.interpreter else session.pipeline.settings.torch
+    default = session.pipeline.catalog.default_versions()
     versions = select_versions(default if torch is None else torch, session.pipeline.catalog)
     base = None if baseline is None else select_version(baseline, session.pipeline.catalog)
     versions = sorted({*versions, *filter(None, [base])})

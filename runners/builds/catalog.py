@@ -83,6 +83,14 @@ class Catalog:
             )
         return releases
 
+    def published_releases(self) -> list[Version]:
+        """Return the releases that anyone can install, which a pin can name."""
+        return self.releases()
+
+    def default_versions(self) -> str:
+        """Return the VERSIONS of a matrix that names none."""
+        return self._settings.torch
+
     def candidates(self) -> list[Version]:
         """List the release candidates. PyTorch's test index omits their number, so they get rc0."""
         listed = self._listed(Kind.CANDIDATE)

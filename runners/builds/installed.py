@@ -21,6 +21,13 @@ class InstalledCatalog:
     def releases(self) -> list[Version]:
         return sorted(self._builds)
 
+    def published_releases(self) -> list[Version]:
+        """Return nothing: no index is asked, so there is no pin and no later release to try."""
+        return []
+
+    def default_versions(self) -> str:
+        return "all"
+
     def nightlies(self) -> list[Version]:
         return []
 

@@ -32,6 +32,9 @@ class PackageCatalog:
             raise BadInputError(f"the index has no release of {self.package} with a wheel")
         return releases
 
+    def published_releases(self) -> list[Version]:
+        return self.releases()
+
     def candidates(self) -> list[Version]:
         return sorted(v for v in self._versions(self.package) if v.pre and not v.is_devrelease)
 

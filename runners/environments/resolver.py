@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -67,6 +68,7 @@ class Resolver:
         self._refresh = options.refresh
         self._cutoff = options.exclude_newer
         self._refreshed: set[str] = set()
+        self._reported: set[str] = set()
         self._unlisted: set[str] = set()  # the companions that the index turned out to lack
 
     def resolve(self, build: Build, target: Target, requested: Requirements) -> Environment:
@@ -110,8 +112,8 @@ class Resolver:
         )
         with self._locks.hold(f"resolve-{key}"):
             pins = self._stored.get(key) if not self._refresh or key in self._refreshed else None
-            if not pins or not _still_fit(pins, build, requested):
-                with self._progress.step(f"resolve dependencies for {build}"):
+            if not pins or not _local_wheels_exist(pins):
+                with self._reporting(build):
                     pins, doubt = self._pin_with_doubt(build, target, requested, versions)
                 self._require_python(pins, requested.requirements, target)
                 if doubt:
@@ -120,6 +122,14 @@ class Resolver:
                     self._stored.put(key, pins)
                     self._refreshed.add(key)
             return tuple(pins)
+
+    def _reporting(self, build: Build) -> AbstractContextManager[object]:
+        """Report one step for each build. Its other sets of requirements show only if slow."""
+        name = str(build)
+        if name in self._reported:
+            return self._progress.if_slow(f"Resolving more dependencies for {name} ...")
+        self._reported.add(name)
+        return self._progress.step(f"resolve dependencies for {name}")
 
     def _pin_with_doubt(
         self, build: Build, target: Target, requested: Requirements, preferred: dict[str, str]
@@ -214,9 +224,10 @@ class Resolver:
             flags += [f"--exclude-newer={self._cutoff}T23:59:59Z"]
             flags += [f"--exclude-newer-package={name}=false" for name in sorted(undated)]
         by_url = [each.name for each in map(Requirement, requested.requirements) if each.url]
-        find_links = ["siblings.html"] * bool(siblings.files)
+        find_links = ["siblings.html"] if siblings.files else []
         lock = self._locker.lock(LockInput(files, flags, find_links, by_url))
-        refusals += filter(None, [lock.check.refusal])
+        if lock.check.refusal:
+            refusals.append(lock.check.refusal)
         if not self._cutoff and (unseen := target.best_wheel(lock.check.unseen)):
             refusals.append(f"the index lists {unseen.filename}, but did not show it to uv")
         if lock.problem is None:
@@ -236,19 +247,9 @@ def no_wheel_message(what: str, target: Target) -> str:
     return f"{what} has no wheel for Python {target.python} here: choose another with --python"
 
 
-def _still_fit(pins: Sequence[Pin], build: Build, requested: Requirements) -> bool:
-    """Return whether stored pins can be used. Older versions of torchbisect had fewer rules."""
+def _local_wheels_exist(pins: Sequence[Pin]) -> bool:
     paths = (local_path(pin.wheel.url) for pin in pins)
-    versions = {pin.name: pin.wheel.version for pin in pins}
-    return (
-        all(path.exists() for path in paths if path)
-        and not _of_another_variant(pins, build, requested)
-        and all(
-            rule.specifier.contains(versions[rule.name], prereleases=True)
-            for rule in map(Requirement, known_constraints(build.version))
-            if rule.name in versions
-        )
-    )
+    return all(path.exists() for path in paths if path)
 
 
 def _of_another_variant(pins: Sequence[Pin], build: Build, requested: Requirements) -> list[Pin]:
@@ -298,13 +299,9 @@ def _read_pin(entry: dict[str, Any], build: Build, target: Target) -> Pin:
         return Pin(build.package, build.wheel)
     files = []
     for source in entry.get("wheels") or [entry["archive"]]:
-        url = without_password(source.get("url") or _as_uri(source["path"]))
+        url = without_password(source.get("url") or Path(source["path"]).as_uri())
         filename = source.get("name") or unquote(url.rpartition("/")[2])
         sha256 = source.get("hashes", {}).get("sha256")
         sha256 = None if sha256 and sha256.startswith(_NO_HASH) else sha256
         files.append(File(filename, url, entry["version"], sha256, source.get("size")))
     return Pin(entry["name"], target.best_wheel(files) or files[0])
-
-
-def _as_uri(path: str) -> str:
-    return Path(path).as_uri()

@@ -10,6 +10,7 @@ from torchbisect.runners.builds.build import BuildRef
 from torchbisect.runners.builds.installed import interpreter_of
 from torchbisect.runners.builds.target import Target
 from torchbisect.runners.common.errors import NotApplicableError
+from torchbisect.runners.common.hashing import content_hash
 from torchbisect.runners.environments.environment import Environment
 from torchbisect.runners.pipeline.planner import Planner
 from torchbisect.runners.pipeline.requirements import FixedInputs, require_applicable
@@ -25,6 +26,14 @@ class ExistingPlanner(Planner):
     ) -> Target:
         return self.environments[max(versions)].target
 
+    def target_of(self, stored: Conditions) -> Target:
+        return self.environments[Version(stored.build.version)].target
+
+    def describe(self, target: Target) -> str:
+        wheels = (self.environments[version].build.wheel for version in sorted(self.environments))
+        state = content_hash([wheel.sha256 for wheel in wheels if wheel])
+        return f"{self.device}, existing environments ({state[:8]})"
+
     def _python_of(self, build: BuildRef, fixed: FixedInputs) -> Target:
         return self.environments[Version(build.fetch().installed.version)].target
 
@@ -35,7 +44,9 @@ class ExistingPlanner(Planner):
         environment, python = self.environments[Version(build.version)], interpreter_of(build)
         # Its variant need not be one of PyTorch's. A trial kernel shows whether it suits the GPU.
         require_applicable(repro, build, conditions.device, environment.target)
-        needs = [*repro.header.dependencies, *["pytest"] * (repro.pytest_arguments is not None)]
+        needs = list(repro.header.dependencies)
+        if repro.pytest_arguments is not None:
+            needs.append("pytest")
         for need in map(Requirement, needs):
             has = environment.packages.get(canonicalize_name(need.name))
             if need.name == "torch" or (

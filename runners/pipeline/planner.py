@@ -85,6 +85,14 @@ class Planner:
         self._indexes.catalog.prefer_one_variant(versions, target)
         return target
 
+    def target_of(self, stored: Conditions) -> Target:
+        """Return the Python on which to repeat a stored run."""
+        return self._runner().target(stored.python)
+
+    def describe(self, target: Target) -> str:
+        """Say where the runs take place. The text differs if their results may."""
+        return f"Python {target.python}, {self.device}, {self._runner().name}"
+
     def _choose_python(
         self, repros: Sequence[Repro], versions: Sequence[Version], also: Sequence[str]
     ) -> Target:

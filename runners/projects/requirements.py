@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import dependency_groups
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
@@ -44,19 +45,24 @@ def for_tests(pyproject: dict[str, Any], files: Mapping[str, bytes]) -> list[str
     """Return the requirements of the test groups (or else `dev`) and of the test files."""
     groups = dict(pyproject.get("dependency-groups", {}))
     for name, texts in groups_of_tools(pyproject):
-        groups[name] = [*groups.get(name, []), *texts]
+        # A tool may spell the name of a standard group in another way, which means the same.
+        same = (key for key in groups if canonicalize_name(key) == canonicalize_name(name))
+        key = next(same, name)
+        groups[key] = [*groups.get(key, []), *texts]
     names = [name for name in _TEST_GROUPS if name in groups] or ["dev"]
-    found = []
-    for name in names:  # the list grows when one group includes another
-        for item in groups.get(name, []):
-            if not isinstance(item, dict):
-                found.append(_checked(str(item), f"the dependency group {name}"))
-            elif item.get("include-group") not in names:
-                names.append(str(item.get("include-group")))
+    found = _in_groups(groups, [name for name in names if name in groups])
     for_tests, for_development = ([p for p in files if re.fullmatch(e, p)] for e in _OTHER_LISTS)
     paths = [path for path in files if path in (*_TEST_LISTS, *for_tests)]
-    paths = paths or ([] if found else for_development)
+    if not paths and not found:
+        paths = for_development
     return found + [text for path in paths for text in listed_in(files, path)]
+
+
+def _in_groups(groups: Mapping[str, Any], names: Sequence[str]) -> list[str]:
+    try:
+        return list(dict.fromkeys(dependency_groups.resolve(groups, *names))) if names else []
+    except (LookupError, TypeError, ValueError) as error:
+        raise SetupError(f"the project's dependency groups are not valid: {error}") from None
 
 
 def without_package(pyproject: dict[str, Any], files: Mapping[str, bytes]) -> list[str]:
@@ -77,7 +83,7 @@ def listed_in(files: Mapping[str, bytes], path: str, above: Sequence[str] = ()) 
     )
     for line in text.split("\n"):
         words = f" {line}".partition(" #")[0].partition(" --hash")[0].split()
-        if words[1:] and words[0] in ("-r", "--requirement"):
+        if len(words) > 1 and words[0] in ("-r", "--requirement"):
             other = posixpath.normpath(posixpath.join(posixpath.dirname(path), words[1]))
             yield from listed_in(files, other, [*above, path])
         elif words and re.match(r"[\w+]+://", words[0]) and not words[0].endswith(".whl"):

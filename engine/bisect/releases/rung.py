@@ -17,7 +17,6 @@ from torchbisect.engine.checks.changes import Change, find_changes
 from torchbisect.engine.checks.check import Direction
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.runners.builds.build import BuildRef
-from torchbisect.runners.builds.installed import InstalledCatalog
 from torchbisect.runners.builds.versions import (
     AnyCatalog,
     minor_of,
@@ -53,7 +52,7 @@ def plan_releases(request: Request, catalog: AnyCatalog) -> ReleasePlan:
     ends = [end for end in (good, bad) if end]
     if request.package != "torch":
         versions = newest_patches(releases)
-    elif request.torch is None and isinstance(catalog, InstalledCatalog):
+    elif request.torch is None and not catalog.published_releases():
         versions = releases
     elif request.torch is not None:
         versions = select_versions(request.torch, catalog)

@@ -5,7 +5,7 @@ import pytest
 
 from torchbisect.engine.checks.check import CheckOptions
 from torchbisect.engine.checks.choice import cost_check
-from torchbisect.engine.checks.ratios import Ratio, Size
+from torchbisect.engine.checks.ratios import Ratio, Size, critical_t
 from torchbisect.runners.results.measurements import Measurements, Sample
 from torchbisect.runners.results.result import Outcome, Result
 
@@ -31,13 +31,25 @@ def test_a_ratio_is_decided_only_when_its_interval_allows(factor, noise, expecte
     assert size(factor, noise, 8) is expected
 
 
+@pytest.mark.parametrize(
+    ("degrees", "in_tables"), [(1, 63.657), (2, 9.925), (3, 5.841), (10, 3.169), (29, 2.756)]
+)
+def test_students_t_agrees_with_the_tables(degrees, in_tables):
+    assert critical_t(degrees) == pytest.approx(in_tables, abs=0.001)
+
+
+def test_one_pair_of_runs_decides_nothing():
+    assert Ratio.of([1.0], [5.0]).size(1.1) is Size.UNDECIDED
+
+
 def test_a_change_below_the_least_amount_is_none():
     assert [size(2, 0.01, 8, least=each) for each in (0.5, 5)] == [Size.LARGER, Size.SAME]
 
 
 def test_inside_a_large_change_a_wide_interval_ends_the_runs_but_hides_no_clear_step():
     wide, step = Ratio(1.01, 0.8, 1.27, 1), Ratio(1.15, 1.12, 1.18, 1)
-    assert (wide.size(1.1), wide.size(1.1, doubt=1.4)) == (Size.UNDECIDED, Size.SAME)
+    assert wide.size(1.1) is Size.UNDECIDED
+    assert wide.size(1.1, doubt=1.4) is Size.SAME
     assert step.size(1.1, doubt=1.4) is Size.LARGER
 
 

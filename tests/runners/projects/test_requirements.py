@@ -6,6 +6,7 @@ import pytest
 from tests.support.commands import outcomes
 from tests.support.wheels import source_package
 from torchbisect import matrix
+from torchbisect.runners.common.errors import SetupError
 from torchbisect.runners.projects.requirements import for_tests, without_package
 from torchbisect.runners.projects.tools import is_package
 
@@ -18,6 +19,7 @@ from torchbisect.runners.projects.tools import is_package
         ('[tool.pdm.dev-dependencies]\ntest = ["mock", "-e ."]\nlint = ["ruff"]', {}, "mock"),
         ('[tool.hatch.envs.hatch-test]\nextra-dependencies = ["mock"]', {}, "mock"),
         ('[tool.hatch.envs.default]\ndependencies = ["mock", "x @ {root:uri}"]', {}, "mock"),
+        ('[dependency-groups]\ntest = [{include-group = "A_b"}]\na-b = ["mock"]', {}, "mock"),
         ("", {"requirements/test.txt": b"mock", "requirements/dev.txt": b"ruff"}, "mock"),
         ("", {"requirements-dev.txt": b"mock"}, "mock"),
     ],
@@ -26,10 +28,20 @@ def test_each_tool_s_dependencies_for_tests_are_found(pyproject, files, expected
     assert for_tests(tomllib.loads(pyproject), files) == [expected]
 
 
+@pytest.mark.parametrize(
+    ("item", "said"),
+    [({"include-group": "test"}, "includes itself"), ({"include-group": "x"}, "'x' not found")],
+)
+def test_a_broken_dependency_group_is_explained(item, said):
+    with pytest.raises(SetupError, match=said):
+        for_tests({"dependency-groups": {"test": [item]}}, {})
+
+
 def test_a_poetry_project_that_is_no_package_gives_its_dependencies():
     text = '[tool.poetry]\npackage-mode = false\ndependencies = {python = "^3.9", numpy = "*"}'
     pyproject = tomllib.loads(text)
-    assert (is_package(pyproject, {}), without_package(pyproject, {})) == (False, ["numpy"])
+    assert not is_package(pyproject, {})
+    assert without_package(pyproject, {}) == ["numpy"]
     assert is_package({}, {"setup.cfg": b"[options]\npackages = find:"})
 
 
