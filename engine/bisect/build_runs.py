@@ -1,8 +1,9 @@
 """Run builds for one bisection. Each result is stored at once, and stored results are reused."""
 
-from collections.abc import Iterable, Iterator, Sequence
+import copy
+from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
 from uuid import UUID
@@ -48,7 +49,7 @@ class BuildRuns:
         self.pipeline = session.pipeline
         self.repro = repro
         self.fixed = fixed
-        self.check = check
+        self._check = check
         self._store = session.store
         self.since = since
         self.ladder = ladder
@@ -83,28 +84,27 @@ class BuildRuns:
         return planned
 
     @property
+    def check(self) -> Check:
+        return self._check
+
+    @property
     def is_measuring(self) -> bool:
         return self.check.name != "exit"
 
-    @contextmanager
-    def judged_by(self, check: Check) -> Iterator[None]:
-        """In this block, builds are run for another check, and judged by it."""
-        outer, self.check = self.check, check
-        try:
-            yield
-        finally:
-            self.check = outer
+    def judged_by(self, check: Check) -> "BuildRuns":
+        """Return runs for another check, which share their plans and results with these."""
+        other = copy.copy(self)
+        other._check = check
+        return other
 
     def own_check(self, check: CostCheck, build: BuildRef) -> CostCheck:
         """The check with this build as its baseline."""
-        with self.judged_by(check):
-            planned = self._plan(build)
+        planned = self.judged_by(check)._plan(build)
         return check.against(planned if isinstance(planned, Conditions) else planned.conditions)
 
     def alone(self, check: CostCheck, build: BuildRef) -> Result:
         """One measured run of a build, which shows whether it can be a baseline."""
-        with self.judged_by(self.own_check(check, build)):
-            return self.deciding_result(build)
+        return self.judged_by(self.own_check(check, build)).deciding_result(build)
 
     def against(self, check: CostCheck, build: BuildRef) -> CostCheck | None:
         """The check with this build as its baseline, or None if it cannot be measured."""
@@ -246,7 +246,7 @@ class BuildRuns:
         if self.check.baseline:  # an install would disturb the measurements
             return
         listed = (build for build in likely if build.kind is not Kind.COMMIT and not build.exists)
-        self._fetches = [self._fetcher.submit(self._fetch, build) for build in listed]
+        self._fetches[:] = [self._fetcher.submit(self._fetch, build) for build in listed]
 
     def _fetch(self, build: BuildRef) -> None:
         install_ahead(self.session, self.repro, self._plan(build))

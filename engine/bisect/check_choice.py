@@ -34,7 +34,9 @@ def choose_check(
 ) -> CheckChoice:
     """`ends` are the oldest and the newest build of the search."""
     if options.name == "auto":
-        first, last = good or ends[bad is ends[0]], bad or ends[good is not ends[1]]
+        oldest, newest = ends
+        first = good or (newest if bad is oldest else oldest)
+        last = bad or (oldest if good is newest else newest)
         return _first_that_differs(runs, options, first, last, steady=steady)
     check = make_check(options)
     if isinstance(check, OutputCheck):
@@ -55,8 +57,7 @@ def _first_that_differs(
     if runs.verdict(bad) is not Verdict.GOOD:
         return fallback
     output = _fit_output(runs, OutputCheck(options.tolerance), good, bad)
-    with runs.judged_by(output.check):
-        results = [runs.deciding_result(end) for end in (good, bad)]
+    results = [runs.judged_by(output.check).deciding_result(end) for end in (good, bad)]
     if any(EXIT.verdict(each) is not Verdict.GOOD for each in results):
         return fallback
     if output.check.verdict(results[1]) is Verdict.BAD:
@@ -85,8 +86,7 @@ def _first_that_differs(
 def _fit_output(
     runs: BuildRuns, check: OutputCheck, good: BuildRef | None, bad: BuildRef | None
 ) -> CheckChoice:
-    with runs.judged_by(check):
-        ends = [runs.deciding_result(end) if end else None for end in (good, bad)]
+    ends = [runs.judged_by(check).deciding_result(end) if end else None for end in (good, bad)]
     notes = dict.fromkeys(seeding_note(runs.repro, end) for end in ends if end)
     # An end that cannot be judged is no reference, and so no build is called bad for differing.
     usable = all(end is None or not check.why_unknown(end) for end in ends)
@@ -101,8 +101,7 @@ def _one_quantity(
     against = runs.against(check, good)
     if against is None:
         return check, Size.UNDECIDED, f"{good.name} could not be measured"
-    with runs.judged_by(against):
-        result = runs.deciding_result(bad)
+    result = runs.judged_by(against).deciding_result(bad)
     if (size := against.size(result)) in (Size.LARGER, Size.SMALLER):
         check = replace(check, quantities=(against.findings(result)[0].quantity,))
     return check, size, against.why_unknown(result)

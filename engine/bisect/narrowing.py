@@ -185,9 +185,9 @@ class ChangeNarrower:
             if is_exit and end.runs < 2 and not build_range.hidden_at
         ]
         # Time and memory are compared in runs of these very two builds that take turns.
-        with runs.judged_by(runs.check.against(runs.conditions(old))):
-            compared = runs.deciding_result(old), runs.deciding_result(new)
-            evidence = runs.check.evidence(*compared)
+        in_turns = runs.judged_by(runs.check.against(runs.conditions(old)))
+        compared = in_turns.deciding_result(old), in_turns.deciding_result(new)
+        evidence = in_turns.check.evidence(*compared)
         notes += filter(None, [compile_remark(before, after)]) if is_exit else ()
         notes += time_remarks(*compared) if evidence.check == "time" else ()
         return FoundChange(

@@ -71,7 +71,7 @@ def open_pair(session: Session, repro: Repro, request: Request) -> Iterator[Pair
             check = choose_check(runs, asked, ends, good, bad, steady=request.steady).check
         except WarmDisagreedError as build:
             raise _flaky(repro, str(build)) from None
-        runs.check = check.against(conditions[GOOD].measured)
+        runs = runs.judged_by(check.against(conditions[GOOD].measured))  # noqa: PLW2901
         results = runs.deciding_result(good), runs.deciding_result(bad)
         pair = Pair(runs, catalog, (good, bad), results, conditions, runs.check)
         if not (request.steady or runs.is_measuring):

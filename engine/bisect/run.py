@@ -89,12 +89,12 @@ def run_bisection(
         bisection.ladder = []
         ladder = LadderRecorder(bisection.ladder, save, session.progress)
         ladder.begin("release")
-        with BuildRuns(session, repro, fixed, check, bisection.started, ladder) as runs:
-            runs.hold_dependencies(map(build_ref, sorted(plan.versions, reverse=True)))
+        with BuildRuns(session, repro, fixed, check, bisection.started, ladder) as first:
+            first.hold_dependencies(map(build_ref, sorted(plan.versions, reverse=True)))
             good, bad = (build_ref(end) if end else None for end in (plan.good, plan.bad))
             ends = build_ref(min(plan.versions)), build_ref(max(plan.versions))
-            choice = choose_check(runs, asked, ends, good, bad, steady=request.steady)
-            runs.check, bisection.check = choice.check, choice.check.name
+            choice = choose_check(first, asked, ends, good, bad, steady=request.steady)
+            runs, bisection.check = first.judged_by(choice.check), choice.check.name
             cost = choice.check if isinstance(choice.check, CostCheck) else None
             bisection.quantity = cost.quantities[0].name if cost else None
             scan = (CostScan if cost else ReleaseScan)(plan, request, runs, build_ref, doubted)
@@ -186,7 +186,6 @@ def _run_rungs(
         for change in scan.changes()
     ]
     changes.sort(key=lambda pair: pair[1])  # the bug that was asked about comes first
-    narrower = ChangeNarrower(runs, request, catalog, repository)
     has_index = bool(catalog.published_releases())
     is_limited = request.until == "release" or (
         request.package == "torch" and (request.torch is not None or not has_index)
@@ -194,8 +193,9 @@ def _run_rungs(
     found = []
     for change, other in changes:
         build_range = scan.build_range(change)
-        with runs.judged_by(build_range.check if runs.is_measuring else runs.check):
-            found.append((change, narrower.follow(change, build_range, other_bug=other)))
+        judged = runs.judged_by(build_range.check) if runs.is_measuring else runs
+        narrower = ChangeNarrower(judged, request, catalog, repository)
+        found.append((change, narrower.follow(change, build_range, other_bug=other)))
     later = LaterReleases(runs, scan, catalog)
     for change, other in changes[:1]:
         # Where the output only changes, neither form of it is a bug that could be fixed.

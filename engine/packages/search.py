@@ -44,7 +44,7 @@ def find_guilty(
         search = _Search(runs, mixes, steady=request.steady)
         ends = search.adopt(good).build, search.adopt(bad).build
         check = choose_check(runs, asked, ends, *ends, steady=request.steady).check
-        runs.check = check.against(good.conditions.measured)
+        runs = runs.judged_by(check.against(good.conditions.measured))  # noqa: PLW2901
         before, after = map(runs.deciding_result, ends)
         for end, result in zip(ends, (before, after), strict=True):
             if why := runs.check.why_unknown(result):
@@ -55,7 +55,7 @@ def find_guilty(
                 f"{repro.name} is worse in the good environment than in the bad one. "
                 "Swap --good-env and --bad-env."
             )
-        runs.check = runs.check.following(before, after) if direction else runs.check
+        search._runs = runs.judged_by(runs.check.following(before, after)) if direction else runs
         names, moved = search.run() if direction else ([], frozenset())
         return Guilty(names, moved, check.name, seen, search.count)
 

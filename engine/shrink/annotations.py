@@ -3,7 +3,7 @@
 import ast
 
 from torchbisect.engine.shrink import trees
-from torchbisect.engine.shrink.trees import Function, Node, walk
+from torchbisect.engine.syntax.names import Function, Node, walk
 
 
 def without_annotations(tree: Node) -> Node:

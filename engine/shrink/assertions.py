@@ -9,9 +9,10 @@ from torchbisect.engine.bisect.pair import BAD, GOOD
 from torchbisect.engine.shrink import trees
 from torchbisect.engine.shrink.program import Program
 from torchbisect.engine.shrink.statements import is_print
-from torchbisect.engine.shrink.trees import Node, uid_of, walk
+from torchbisect.engine.shrink.trees import uid_of
 from torchbisect.engine.shrink.trials import Trials
 from torchbisect.engine.shrink.values import Value, record, with_start
+from torchbisect.engine.syntax.names import Node, bound_by, dotted, free_name, stores, walk
 
 _LONGEST_VALUE = 60  # after an error, where any value will do
 # Ways to read a printed value, each with the longest literal for which it is preferred.
@@ -30,7 +31,7 @@ def ends_in_assertion(program: Program) -> bool:
 def seeded(program: Program) -> Program:
     """Seed the generators as the trials did."""
     plain = (node for node in program.tree.body if isinstance(node, ast.Import))
-    aliases = {alias.name: trees.bound_by(alias) for node in plain for alias in node.names}
+    aliases = {alias.name: bound_by(alias) for node in plain for alias in node.names}
     lines = [form.format(aliases[name]) for name, form in _SEEDS.items() if name in aliases]
     lines = [line for line in lines if line.partition("(")[0] not in program.text]
     return Program(with_start(program.tree, trees.statements_in("\n".join(lines))))
@@ -46,7 +47,7 @@ def asserting_a_value(program: Program, trials: Trials) -> Iterator[Program]:
     gradients = [f"{name}.grad" for name in names if ".backward(" in program.text]
     options = [([*body, last], text) for text in (*gradients, *names)]
     if isinstance(last, ast.Expr):
-        result = trees.free_name("result", trees.stores(program.tree))
+        result = free_name("result", stores(program.tree))
         options.insert(0, ([*body, trees.assignment(result, last.value)], result))
         options[1:1] = _with_named_input(program)
     for statements, text in options[:6]:
@@ -64,7 +65,7 @@ def asserting_a_value(program: Program, trials: Trials) -> Iterator[Program]:
 def _with_named_input(program: Program) -> list[tuple[list[Node], str]]:
     """A call that returns nothing may change its argument, which then needs a name."""
     *body, last = program.tree.body
-    name = trees.free_name("x", trees.stores(program.tree))
+    name = free_name("x", stores(program.tree))
     made = [each for each in getattr(last.value, "args", ()) if isinstance(each, ast.Call)]
     return [
         (
@@ -86,14 +87,14 @@ def asserting_the_output(
     prints = [each for each in program.latest_first if is_print(each)]
     for node in [each for each in prints if uid_of(each) in kept] or prints:
         for printed in _printed(node.value):
-            name = trees.free_name("result", trees.stores(program.tree))
+            name = free_name("result", stores(program.tree))
             if node is not program.tree.body[-1]:
                 added = f"{name}.append({trees.text_of(printed)})"
                 tree = trees.edited(
                     program.tree, {uid_of(node): trees.put(trees.statements_in(added))}
                 )
                 statements = with_start(tree, trees.statements_in(f"{name} = []")).body
-            elif trees.dotted(printed):
+            elif dotted(printed):
                 statements, name = program.tree.body[:-1], trees.text_of(printed)
             else:
                 statements = [*program.tree.body[:-1], trees.assignment(name, printed)]
@@ -107,7 +108,7 @@ def asserting_the_output(
 def asserting_the_cost(program: Program, check: str, trials: Trials) -> Iterator[Program]:
     """The limit lies between the costs of the two builds on this machine."""
     module, meter, unit = _METERS[check]
-    start = trees.free_name("start", trees.stores(program.tree))
+    start = free_name("start", stores(program.tree))
     tree = with_start(program.tree, trees.statements_in(f"import {module}\n{start} = {meter}"))
     body = [*tree.body, *trees.statements_in(f"{unit} = {meter} - {start}")]
     script = trials.script.with_source(_of(program, body, f"print('\\n', {unit})").text)
@@ -128,7 +129,7 @@ def _of(program: Program, body: list[Node], last: str = "") -> Program:
 
 
 def _assigned(node: Node) -> list[str]:
-    return list(trees.stores(*node.targets)) if isinstance(node, ast.Assign) else []
+    return list(stores(*node.targets)) if isinstance(node, ast.Assign) else []
 
 
 def _printed(call: Node) -> Iterator[Node]:

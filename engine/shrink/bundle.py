@@ -9,7 +9,18 @@ from torchbisect.engine.shrink import trees
 from torchbisect.engine.shrink.annotations import without_annotations
 from torchbisect.engine.shrink.library import Library, Symbol
 from torchbisect.engine.shrink.program import tidied
-from torchbisect.engine.shrink.trees import Function, Import, Node, walk
+from torchbisect.engine.syntax.names import (
+    Definition,
+    Function,
+    Import,
+    Node,
+    bound_by,
+    free_name,
+    loads,
+    scope_names,
+    stores,
+    walk,
+)
 
 MOST_NODES = 40_000  # about 4,000 lines
 _SCRIPT = "__main__"
@@ -33,7 +44,7 @@ class _Bundle:
         self._tree = tree
         self._library = library
         self._generous = generous
-        self._taken = {*trees.stores(tree), *dir(builtins)}
+        self._taken = {*stores(tree), *dir(builtins)}
         self._names: dict[Symbol, str] = {}
         self._imports: dict[str, None] = {}
         self._pending: list[tuple[str, Node]] = []
@@ -46,12 +57,12 @@ class _Bundle:
             for alias in node.names:
                 origin = self._library.imported_by(node, alias, _SCRIPT)
                 if self._library.path(origin.module):
-                    self._taken.discard(str(trees.bound_by(alias)))
+                    self._taken.discard(str(bound_by(alias)))
                     self._library.load(
                         f"{origin.module}.{origin.name}" if origin.name else alias.name
                     )
                 elif origin.name or alias.asname or "." not in alias.name:
-                    self._names[origin] = str(trees.bound_by(alias))
+                    self._names[origin] = str(bound_by(alias))
         script = self._rewritten(_SCRIPT, self._tree)
         while self._pending:
             module, statement = self._pending.pop()
@@ -73,7 +84,7 @@ class _Bundle:
         if self._size > MOST_NODES:
             raise TooLargeError
         new = self._rewritten(module, pruned)
-        if isinstance(new, trees.Definition):
+        if isinstance(new, Definition):
             new.name = self._name_of(Symbol(module, new.name))
         self._copied[id(statement)] = new
 
@@ -84,10 +95,10 @@ class _Bundle:
             ours = {name for name in ours if self._library.definitions(Symbol(module, name))}
             for node in self._library.body(module):
                 is_called = isinstance(node, Function) and self._library.ran(module, node)
-                binds = isinstance(node, trees.Definition | Import) or (
-                    isinstance(node, ast.Assign | ast.AnnAssign) and trees.stores(node)
+                binds = isinstance(node, Definition | Import) or (
+                    isinstance(node, ast.Assign | ast.AnnAssign) and stores(node)
                 )
-                is_wanted = is_called if binds else ours & trees.loads(node).keys()
+                is_wanted = is_called if binds else ours & loads(node).keys()
                 if is_wanted and id(node) not in self._copied:
                     self._pending.append((module, node))
 
@@ -125,7 +136,7 @@ class _Bundle:
             if not isinstance(node, ast.AST):
                 return node
             if isinstance(node, Import):
-                names = [alias for alias in node.names if trees.bound_by(alias) not in inner]
+                names = [alias for alias in node.names if bound_by(alias) not in inner]
                 return trees.changed(node, names=names) if names else ast.Pass()
             if symbol := self._symbol_of(node, module, inner, local):
                 name = self._name_of(symbol, getattr(node, "id", None), module)
@@ -142,7 +153,7 @@ class _Bundle:
     def _inner_imports(self, module: str, statement: Node) -> dict[str | None, Symbol]:
         """What the statement itself imports from the library."""
         origins = {
-            trees.bound_by(alias): self._library.imported_by(node, alias, module)
+            bound_by(alias): self._library.imported_by(node, alias, module)
             for node in walk(statement)
             if isinstance(node, Import)
             for alias in node.names
@@ -173,7 +184,7 @@ class _Bundle:
         if symbol in self._names:
             return self._names[symbol]
         own = symbol.name or symbol.module.rpartition(".")[2]
-        name = own if is_package else trees.free_name(written or own, self._taken)
+        name = own if is_package else free_name(written or own, self._taken)
         self._names[symbol] = name
         self._taken.add(name)
         if is_ours and symbol.name:
@@ -194,11 +205,11 @@ def _local_names(node: Node) -> set[str]:
     match node:
         case ast.FunctionDef() | ast.AsyncFunctionDef():
             shared = {n for each in walk(node) if isinstance(each, ast.Global) for n in each.names}
-            return {*trees.stores(node.args), *trees.scope_names(node.body)} - shared
+            return {*stores(node.args), *scope_names(node.body)} - shared
         case ast.Lambda():
-            return set(trees.stores(node.args))
+            return set(stores(node.args))
         case ast.ListComp() | ast.SetComp() | ast.DictComp() | ast.GeneratorExp():
-            return set(trees.stores(*node.generators))
+            return set(stores(*node.generators))
         case ast.ClassDef():
-            return trees.scope_names(n for n in node.body if not isinstance(n, trees.Definition))
+            return scope_names(n for n in node.body if not isinstance(n, Definition))
     return set()

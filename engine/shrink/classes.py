@@ -9,21 +9,31 @@ from functools import partial
 from torchbisect.engine.shrink import trees
 from torchbisect.engine.shrink.inlining import called, preceded_by
 from torchbisect.engine.shrink.program import Edit, Program
-from torchbisect.engine.shrink.trees import Node, uid_of, walk
+from torchbisect.engine.shrink.trees import uid_of
+from torchbisect.engine.syntax.names import (
+    Node,
+    dotted,
+    free_name,
+    imported,
+    loads,
+    scope_names,
+    stores,
+    walk,
+)
 
 _CALLED = ("forward", "__call__")
 
 
 def dissolved_classes(program: Program, _kept: Collection[int]) -> Iterator[Edit]:
-    tree, uses = program.tree, trees.loads(program.tree)
+    tree, uses = program.tree, loads(program.tree)
     for owner in (node for node in walk(tree) if isinstance(node, ast.ClassDef)):
-        inside = trees.loads(owner)[owner.name]
+        inside = loads(owner)[owner.name]
         made = [
             (statement, node)
             for block in trees.blocks(tree)
             for statement in block
             for node in trees.own_nodes(statement)
-            if isinstance(node, ast.Call) and trees.dotted(node.func) == owner.name
+            if isinstance(node, ast.Call) and dotted(node.func) == owner.name
         ]
         if len(made) == 1 == uses[owner.name] - inside:
             change = partial(_dissolved, owner, *made[0])
@@ -33,17 +43,17 @@ def dissolved_classes(program: Program, _kept: Collection[int]) -> Iterator[Edit
 def _dissolved(owner: Node, statement: Node, call: ast.Call, tree: Node) -> Node:
     methods = {node.name: node for node in owner.body if isinstance(node, ast.FunctionDef)}
     outside = trees.edited(tree, {uid_of(owner): trees.delete})
-    taken = {*trees.scope_names(outside.body), *dir(builtins), *keyword.kwlist}
+    taken = {*scope_names(outside.body), *dir(builtins), *keyword.kwlist}
     plain = trees.rewritten(owner, _with_plain_buffers)
-    members = {*trees.scope_names(plain.body), *_assigned_attributes(plain)} - {"__init__"}
-    local = {*trees.stores(*methods.values())} - methods.keys()
-    names = {each: trees.free_name(each.strip("_"), taken | local) for each in sorted(members)}
-    modules = trees.imported(tree)
+    members = {*scope_names(plain.body), *_assigned_attributes(plain)} - {"__init__"}
+    local = {*stores(*methods.values())} - methods.keys()
+    names = {each: free_name(each.strip("_"), taken | local) for each in sorted(members)}
+    modules = imported(tree)
 
     def unbind(node: Node) -> Node:
         if not (isinstance(node, ast.Attribute) and node.attr in names):
             return node
-        receiver = trees.dotted(node.value)
+        receiver = dotted(node.value)
         is_ours = receiver and receiver.partition(".")[0] not in modules
         return ast.Name(names[node.attr], node.ctx) if is_ours else node
 
@@ -54,7 +64,7 @@ def _dissolved(owner: Node, statement: Node, call: ast.Call, tree: Node) -> Node
         match node:
             case ast.FunctionDef("__init__"):
                 function = _without_self(node, ())
-                function.body = [n for n in function.body if "super" not in trees.loads(n)]
+                function.body = [n for n in function.body if "super" not in loads(n)]
                 start = _initialised(function, call, taken, names.values())
             case ast.FunctionDef(name):
                 body.append(trees.changed(_without_self(node, names.values()), name=names[name]))
@@ -83,7 +93,7 @@ def _assigned_attributes(owner: Node) -> set[str]:
     return {
         node.attr
         for node in attributes
-        if isinstance(node.ctx, ast.Store) and trees.dotted(node.value) == "self"
+        if isinstance(node.ctx, ast.Store) and dotted(node.value) == "self"
     }
 
 
@@ -95,10 +105,10 @@ def _fields(owner: Node, call: ast.Call) -> dict[str, Node]:
 
 
 def _without_self(method: Node, members: Collection[str]) -> Node:
-    is_static = "staticmethod" in trees.loads(*method.decorator_list)
+    is_static = "staticmethod" in loads(*method.decorator_list)
     arguments = trees.changed(method.args, args=method.args.args[not is_static :])
-    decorators = [d for d in method.decorator_list if trees.dotted(d) != "staticmethod"]
-    shared = sorted(trees.scope_names(method.body) & set(members))
+    decorators = [d for d in method.decorator_list if dotted(d) != "staticmethod"]
+    shared = sorted(scope_names(method.body) & set(members))
     body = [*[ast.Global(shared)] * bool(shared), *method.body]
     return trees.changed(method, args=arguments, decorator_list=decorators, body=body)
 

@@ -6,7 +6,9 @@ from collections.abc import Callable, Collection, Iterator
 from torchbisect.engine.shrink import trees
 from torchbisect.engine.shrink.program import Edit, Program
 from torchbisect.engine.shrink.statements import is_print
-from torchbisect.engine.shrink.trees import Change, Function, Node, uid_of, walk
+from torchbisect.engine.shrink.trees import Change, uid_of
+from torchbisect.engine.syntax.arguments import defaults_of
+from torchbisect.engine.syntax.names import Function, Node, dotted, imported, loads, stores, walk
 
 # Without these, the script would compile with Inductor, or find a difference in the last digit.
 _KEPT_KEYWORDS = ("backend", "rtol", "atol", "rel_tol", "abs_tol")
@@ -20,7 +22,7 @@ def simplifications(
     are_alike: Callable[[Node, Node], bool] = lambda *_: True,
 ) -> Iterator[Edit]:
     """A part takes the place of an expression if `are_alike` says so, or if nothing reads it."""
-    modules, used = trees.imported(program.tree), trees.loads(program.tree)
+    modules, used = imported(program.tree), loads(program.tree)
     yield from _unused_parameters(program.tree)
     for node in program.latest_first:
         fixed = _fixed_parts(node, is_kept=uid_of(node) in kept)
@@ -39,7 +41,7 @@ def simplifications(
 
 
 def _is_unused(assignment: ast.Assign, used: Collection[str]) -> bool:
-    names = [trees.dotted(each) for each in assignment.targets]
+    names = [dotted(each) for each in assignment.targets]
     return trees.has_call(assignment) and all(
         n and n.isidentifier() and n not in used for n in names
     )
@@ -78,7 +80,7 @@ def _operands(node: Node) -> Iterator[Node]:
 def _parts(node: Node, modules: Collection[str]) -> list[Node]:
     """The parts of an expression that may take its place."""
     match node:
-        case ast.Call(function, arguments) if trees.dotted(function) not in ("print", "super"):
+        case ast.Call(function, arguments) if dotted(function) not in ("print", "super"):
             is_method = isinstance(function, ast.Attribute) and not _is_in(function, modules)
             return [
                 *[getattr(function, "value", None)] * is_method,
@@ -122,7 +124,7 @@ def _without_entry(number: int) -> Change:
 
 
 def _is_in(node: Node, modules: Collection[str]) -> bool:
-    return (trees.dotted(node) or "").partition(".")[0] in modules
+    return (dotted(node) or "").partition(".")[0] in modules
 
 
 def _is_data(node: Node) -> bool:
@@ -142,7 +144,7 @@ def _optional_children(node: Node) -> list[Node]:
         case ast.ClassDef(_, bases, keywords, _, decorators):
             return [*decorators, *keywords, *bases]
     decorators = getattr(node, "decorator_list", [])
-    return [each for each in decorators if trees.dotted(each) not in _KEPT_DECORATORS]
+    return [each for each in decorators if dotted(each) not in _KEPT_DECORATORS]
 
 
 def _unused_parameters(tree: Node) -> Iterator[Edit]:
@@ -150,12 +152,12 @@ def _unused_parameters(tree: Node) -> Iterator[Edit]:
     owners = {id(each): n for n in walk(tree) if isinstance(n, ast.ClassDef) for each in n.body}
     calls = [node for node in walk(tree) if isinstance(node, ast.Call)]
     for function in (node for node in walk(tree) if isinstance(node, Function)):
-        owner, used = owners.get(id(function)), trees.loads(*function.body)
+        owner, used = owners.get(id(function)), loads(*function.body)
         is_constructor = owner and function.name in ("__init__", "__new__")
         names = {owner.name if owner and is_constructor else function.name}
         for node in walk(tree):  # such as `fast = torch.compile(slow)`
             if isinstance(node, ast.Assign) and _is_wrapped(node.value, names):
-                names |= trees.stores(node).keys()
+                names |= stores(node).keys()
         callers = [call for call in calls if _is_wrapped(call.func, names)]
         arguments = function.args
         for place, each in enumerate(arguments.args[bool(owner) :]):
@@ -178,12 +180,10 @@ def _is_wrapped(node: Node, names: Collection[str]) -> bool:
 
 def _without_parameter(name: str) -> Change:
     def change(node: Node) -> Node:
-        padding = [None] * (len(node.args) - len(node.defaults))
-        pairs = [
-            p for p in zip(node.args, padding + node.defaults, strict=True) if p[0].arg != name
-        ]
-        defaults = [default for _, default in pairs if default]
-        return trees.changed(node, args=[each for each, _ in pairs], defaults=defaults)
+        left = [each for each in node.args if each.arg != name]
+        values = defaults_of(node)
+        defaults = [value for each in (*node.posonlyargs, *left) if (value := values[each.arg])]
+        return trees.changed(node, args=left, defaults=defaults)
 
     return change
 
@@ -214,10 +214,8 @@ def smaller_numbers(program: Program, _kept: Collection[int]) -> Iterator[Edit]:
 def simpler_backends(program: Program, _kept: Collection[int]) -> Iterator[Edit]:
     """A bug that shows without Inductor is quicker to run, and says more."""
     for node in walk(program.tree):
-        is_call = isinstance(node, ast.Call) and trees.dotted(node.func) == "torch.compile"
-        bare = [
-            d for d in getattr(node, "decorator_list", ()) if trees.dotted(d) == "torch.compile"
-        ]
+        is_call = isinstance(node, ast.Call) and dotted(node.func) == "torch.compile"
+        bare = [d for d in getattr(node, "decorator_list", ()) if dotted(d) == "torch.compile"]
         for each in [node] * is_call + bare:
             keywords = getattr(each, "keywords", [])
             named = next((trees.text_of(k.value) for k in keywords if k.arg == "backend"), "")

@@ -6,7 +6,20 @@ from collections.abc import Collection, Iterator
 
 from torchbisect.engine.shrink import trees
 from torchbisect.engine.shrink.program import Edit, Program
-from torchbisect.engine.shrink.trees import Change, Node, uid_of, walk
+from torchbisect.engine.shrink.trees import Change, uid_of
+from torchbisect.engine.syntax.arguments import bound_arguments
+from torchbisect.engine.syntax.names import (
+    Definition,
+    Function,
+    Node,
+    dotted,
+    free_name,
+    loads,
+    scope_names,
+    scope_nodes,
+    stores,
+    walk,
+)
 
 _LONGEST_STATEMENT = 88  # a longer one would be hard to read
 
@@ -20,22 +33,18 @@ def inlined_functions(program: Program, _kept: Collection[int]) -> Iterator[Edit
         for node in trees.own_nodes(statement)
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)
     ]
-    uses, defined = trees.loads(tree), trees.stores(tree)
+    uses, defined = loads(tree), stores(tree)
     for function in walk(tree):
         if not _can_inline(function) or defined[function.name] > 1:
             continue
-        own = [
-            (statement, call)
-            for statement, call in calls
-            if trees.dotted(call.func) == function.name
-        ]
+        own = [(statement, call) for statement, call in calls if dotted(call.func) == function.name]
         if not own or len(own) < uses[function.name] or (own[1:] and function.body[1:]):
             continue
         outside = trees.edited(tree, {uid_of(function): trees.delete})
         changes: dict[int, Change] = {uid_of(function): trees.delete}
         for statement, call in own:
             scope = _scope_of(statement, outside)
-            taken = {*trees.scope_names(scope.body), *trees.loads(scope)}
+            taken = {*scope_names(scope.body), *loads(scope)}
             body, value = called(function, call, taken)
             changes[uid_of(call)] = trees.put(value)
             changes[uid_of(statement)] = preceded_by(body)
@@ -45,13 +54,13 @@ def inlined_functions(program: Program, _kept: Collection[int]) -> Iterator[Edit
 def _can_inline(node: Node) -> bool:
     if not isinstance(node, ast.FunctionDef) or node.decorator_list:
         return False
-    inner = list(trees.scope_nodes(node.body))
+    inner = list(scope_nodes(node.body))
     leaves = [each for each in inner if isinstance(each, ast.Return | ast.Yield | ast.YieldFrom)]
-    return leaves in ([], node.body[-1:]) and node.name not in trees.loads(*node.body)
+    return leaves in ([], node.body[-1:]) and node.name not in loads(*node.body)
 
 
 def _scope_of(statement: Node, tree: Node) -> Node:
-    functions = (node for node in walk(tree) if isinstance(node, trees.Function))
+    functions = (node for node in walk(tree) if isinstance(node, Function))
     around = [f for f in functions if any(uid_of(each) == uid_of(statement) for each in walk(f))]
     return around[-1] if around else tree
 
@@ -72,10 +81,10 @@ def called(function: Node, call: ast.Call, taken: Collection[str]) -> tuple[list
     """The statements that do what the call does, and then its value."""
     declared = [n for n in walk(function) if isinstance(n, ast.Global | ast.Nonlocal)]
     body = [node for node in function.body if node not in declared]
-    assigned = trees.scope_names(body) - {name for node in declared for name in node.names}
+    assigned = scope_names(body) - {name for node in declared for name in node.names}
     variables = {node.id for node in walk(*body) if isinstance(node, ast.Name)}
-    definitions = {n.name for n in trees.scope_nodes(body) if isinstance(n, trees.Definition)}
-    used, arguments = trees.loads(*body), _arguments(function.args, call)
+    definitions = {n.name for n in scope_nodes(body) if isinstance(n, Definition)}
+    used, arguments = loads(*body), bound_arguments(function.args, call)
     values: dict[str, Node] = {}
     start = []
     for name in dict.fromkeys([*arguments, *sorted((assigned & variables) - definitions)]):
@@ -84,7 +93,7 @@ def called(function: Node, call: ast.Call, taken: Collection[str]) -> tuple[list
         if value and name not in assigned and (_is_trivial(value) or is_only_use):
             values[name] = value
         elif not (isinstance(value, ast.Name) and value.id == name):
-            local = trees.free_name(name, {*taken, *(variables - {name})})
+            local = free_name(name, {*taken, *(variables - {name})})
             values[name] = trees.name(local)
             start += [trees.assignment(local, value)] if value else []
     body = [trees.renamed(node, values) for node in body]
@@ -93,28 +102,13 @@ def called(function: Node, call: ast.Call, taken: Collection[str]) -> tuple[list
     return [*start, *body], ast.Constant(None)
 
 
-def _arguments(parameters: ast.arguments, call: ast.Call) -> dict[str, Node]:
-    positional = [each.arg for each in (*parameters.posonlyargs, *parameters.args)]
-    named = [each.arg for each in parameters.kwonlyargs]
-    values: dict[str, Node] = dict(zip(positional[::-1], parameters.defaults[::-1], strict=False))
-    values |= {n: v for n, v in zip(named, parameters.kw_defaults, strict=True) if v}
-    values |= dict(zip(positional, call.args, strict=False))
-    values |= {k.arg: k.value for k in call.keywords if k.arg and k.arg in positional + named}
-    if parameters.vararg:
-        values[parameters.vararg.arg] = ast.Tuple(call.args[len(positional) :], ast.Load())
-    if parameters.kwarg:
-        rest = [each for each in call.keywords if each.arg not in positional + named]
-        values[parameters.kwarg.arg] = ast.Call(trees.name("dict"), [], rest)
-    return {name: values[name] for name in [*positional, *values] if name in values}
-
-
 def _is_trivial(value: Node) -> bool:
     is_short = len(trees.text_of(value)) <= 24
     is_literal = all(
         isinstance(each, ast.Constant | ast.Tuple | ast.UnaryOp | ast.unaryop | ast.Load)
         for each in walk(value)
     )
-    return isinstance(value, ast.Name) or (is_short and (is_literal or bool(trees.dotted(value))))
+    return isinstance(value, ast.Name) or (is_short and (is_literal or bool(dotted(value))))
 
 
 def lambdas(program: Program, _kept: Collection[int]) -> Iterator[Edit]:
@@ -131,7 +125,7 @@ def lambdas(program: Program, _kept: Collection[int]) -> Iterator[Edit]:
 
 
 def inlined_variables(program: Program, kept: Collection[int]) -> Iterator[Edit]:
-    defined = trees.stores(program.tree)
+    defined = stores(program.tree)
     for block in trees.blocks(program.tree):
         for number, node in enumerate(block):
             match node:
@@ -147,10 +141,10 @@ def inlined_variables(program: Program, kept: Collection[int]) -> Iterator[Edit]
 def _uses(name: str, statements: list[Node]) -> Iterator[Node]:
     """Up to the statement that assigns it again."""
     for statement in statements:
-        if not (isinstance(statement, trees.Function) and name in trees.stores(statement)):
+        if not (isinstance(statement, Function) and name in stores(statement)):
             names = (n for n in walk(statement) if isinstance(n, ast.Name) and n.id == name)
             yield from (node for node in names if isinstance(node.ctx, ast.Load))
-        if name in trees.scope_names([statement]):
+        if name in scope_names([statement]):
             return
 
 
@@ -165,7 +159,7 @@ def _fits(value: Node, uses: list[Node], block: list[Node]) -> bool:
 
 def plainer_names(program: Program, _kept: Collection[int]) -> Iterator[Edit]:
     """Drop the number that inlining has added to a name, once the name is free again."""
-    taken = {*trees.loads(program.tree), *trees.stores(program.tree)}
+    taken = {*loads(program.tree), *stores(program.tree)}
     for name in sorted(taken):
         plain = re.sub(r"(_\d)+$", "", name)
         if plain != name and plain not in taken:

@@ -15,6 +15,7 @@ from torchbisect.engine.shrink.program import Edit, Program
 from torchbisect.engine.shrink.statements import is_print
 from torchbisect.engine.shrink.trees import uid_of
 from torchbisect.engine.shrink.trials import Trials
+from torchbisect.engine.syntax.names import Node
 from torchbisect.runners.failures.failure import Failure, Frame
 from torchbisect.runners.failures.noise import denoise
 from torchbisect.runners.failures.signature import first_sentence, gist, root_cause
@@ -103,7 +104,7 @@ class FailureJudge:
             return _is_same_failure(ours, theirs, self._trials.pair.builds[side].package)
         return not ours and result.outcome is Outcome.PASS
 
-    def _stack(self, program: Program, result: Result) -> list[trees.Node]:
+    def _stack(self, program: Program, result: Result) -> list[Node]:
         script = self._trials.script.command[1]
         frames = result.failure.frames if result.failure else ()
         lines = (frame.line for frame in frames if frame.in_repro and frame.file == script)

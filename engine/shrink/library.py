@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 
 from torchbisect.engine.bisect.lines.trace import Trace
-from torchbisect.engine.shrink import trees
-from torchbisect.engine.shrink.trees import Function, Import, Node
+from torchbisect.engine.syntax.names import Function, Import, Node, bound_by, scope_nodes
 from torchbisect.runners.common.text import syntax_tree
 
 
@@ -54,7 +53,7 @@ class Library:
         if name is None or not self.path(module) or self.definitions(symbol):
             return symbol
         for node in self._imports(module) if depth < 20 else ():
-            for alias in (a for a in node.names if a.name == "*" or trees.bound_by(a) == name):
+            for alias in (a for a in node.names if a.name == "*" or bound_by(a) == name):
                 origin = self.imported_by(node, alias, module)
                 origin = Symbol(origin.module, name) if alias.name == "*" else origin
                 is_guess = alias.name == "*" and not self.path(origin.module)
@@ -64,8 +63,8 @@ class Library:
 
     def definitions(self, symbol: Symbol) -> list[Node]:
         def defines(statement: Node) -> bool:
-            nodes = trees.scope_nodes([statement])
-            names = [node for node in nodes if trees.bound_by(node) == symbol.name]
+            nodes = scope_nodes([statement])
+            names = [node for node in nodes if bound_by(node) == symbol.name]
             return bool(names) and not any(isinstance(node, ast.alias) for node in names)
 
         return list(filter(defines, self.body(symbol.module)))
@@ -77,7 +76,7 @@ class Library:
         return [name for name in names if name.partition(".")[0] == package]
 
     def _imports(self, module: str) -> Iterator[Node]:
-        return (n for n in trees.scope_nodes(self.body(module)) if isinstance(n, Import))
+        return (n for n in scope_nodes(self.body(module)) if isinstance(n, Import))
 
     def load(self, module: str) -> None:
         """Number the statements in the order in which importing this module would run them."""
@@ -87,7 +86,7 @@ class Library:
             return
         self._imported.add(module)
         for statement in self.body(module):
-            for node in trees.scope_nodes([statement]):
+            for node in scope_nodes([statement]):
                 for alias in node.names if isinstance(node, Import) else ():
                     origin = self.imported_by(node, alias, module)
                     self.load(f"{origin.module}.{origin.name}" if origin.name else alias.name)

@@ -6,9 +6,20 @@ from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from torchbisect.engine.inputs.reports.repair import undefined_names
 from torchbisect.engine.shrink import trees
-from torchbisect.engine.shrink.trees import Change, Definition, Function, Import, Node, uid_of, walk
+from torchbisect.engine.shrink.trees import Change, uid_of
+from torchbisect.engine.syntax.names import (
+    Definition,
+    Function,
+    Import,
+    Node,
+    bound_by,
+    dotted,
+    loads,
+    scope_names,
+    undefined_names,
+    walk,
+)
 from torchbisect.runners.common.text import parse
 
 LINE_LENGTH = 100
@@ -81,7 +92,7 @@ class Program:
         """
         changes = {uid: change for edit in edits for uid, change in edit.changes.items()}
         deletes_inputs = any(edit.deletes_inputs for edit in edits)
-        tree, before = self.tree, trees.loads(self.tree).keys()
+        tree, before = self.tree, loads(self.tree).keys()
         try:
             for _ in range(_MOST_USERS):
                 tree = _tidied(trees.edited(tree, changes), before, kept, calls=deletes_inputs)
@@ -117,13 +128,13 @@ def _tidied(tree: Node, were_used: Collection[str], kept: Collection[int], *, ca
         match node:
             case ast.Pass() | ast.Expr(ast.Constant()) | ast.If(_, [ast.Pass()], []):
                 return None
-            case ast.Expr(value) if trees.dotted(value) and uid_of(node) not in kept:
+            case ast.Expr(value) if dotted(value) and uid_of(node) not in kept:
                 return None
             case ast.FunctionDef("__init__", ast.arguments(args=[_]), [ast.Expr(call)]) if (
                 _is_bare_super(call)
             ):
                 return None
-            case ast.alias() if trees.bound_by(node) in unused and node.name != "torch":
+            case ast.alias() if bound_by(node) in unused and node.name != "torch":
                 return None
             case ast.Assign([ast.Name(name)], value) if name in unused:
                 is_needed = uid_of(node) in kept or (trees.has_call(value) and not calls)
@@ -137,10 +148,10 @@ def _tidied(tree: Node, were_used: Collection[str], kept: Collection[int], *, ca
     while True:
         tree = trees.rewritten(tree, clean)
         attributes = {node.attr for node in walk(tree) if isinstance(node, ast.Attribute)}
-        members = trees.scope_names(
+        members = scope_names(
             each for node in walk(tree) if isinstance(node, ast.ClassDef) for each in node.body
         )
-        now = set(were_used) - trees.loads(tree).keys() - (members & attributes) - {"forward"}
+        now = set(were_used) - loads(tree).keys() - (members & attributes) - {"forward"}
         if now <= unused:
             return _with_imports_once(tree)
         unused |= now

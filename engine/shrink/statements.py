@@ -5,7 +5,17 @@ from collections.abc import Collection, Iterator
 
 from torchbisect.engine.shrink import trees
 from torchbisect.engine.shrink.program import Edit, Program, is_parallel_assignment
-from torchbisect.engine.shrink.trees import Definition, Import, Node, uid_of, walk
+from torchbisect.engine.shrink.trees import uid_of
+from torchbisect.engine.syntax.names import (
+    Definition,
+    Import,
+    Node,
+    bound_by,
+    dotted,
+    loads,
+    stores,
+    walk,
+)
 from torchbisect.runners.warm.prelude import may_affect_imports
 
 
@@ -20,12 +30,12 @@ def contains_any(node: Node, uids: Collection[int]) -> bool:
 def likely_unneeded(program: Program, kept: Collection[int]) -> Iterator[Edit]:
     """What nothing refers to, what follows the failure, printing, and what prevents warm runs."""
     attributes = (node.attr for node in walk(program.tree) if isinstance(node, ast.Attribute))
-    used = {*trees.loads(program.tree), *attributes, "forward", "backward", "torch"}
+    used = {*loads(program.tree), *attributes, "forward", "backward", "torch"}
     for block in trees.blocks(program.tree):
         last = max((n for n, node in enumerate(block) if uid_of(node) in kept), default=len(block))
         for number, node in enumerate(block):
             if isinstance(node, Import):
-                unused = (alias for alias in node.names if trees.bound_by(alias) not in used)
+                unused = (alias for alias in node.names if bound_by(alias) not in used)
                 yield from (deletion("unneeded", alias) for alias in unused)
             if contains_any(node, kept):
                 continue
@@ -42,7 +52,7 @@ def likely_unneeded(program: Program, kept: Collection[int]) -> Iterator[Edit]:
 def is_print(node: Node) -> bool:
     match node:
         case ast.Expr(ast.Call(function)):
-            return trees.dotted(function) in (
+            return dotted(function) in (
                 "print",
                 "pprint",
                 "pprint.pprint",
@@ -87,7 +97,7 @@ def _unwrapped(node: Node) -> Iterator[trees.Change]:
 
 def _one_round(item: Node) -> trees.Change:
     def change(loop: Node) -> list[Node]:
-        is_used = trees.stores(loop.target).keys() & trees.loads(*loop.body).keys()
+        is_used = stores(loop.target).keys() & loads(*loop.body).keys()
         return [*[trees.assignment(loop.target, item)] * bool(is_used), *loop.body]
 
     return change

@@ -3,17 +3,13 @@
 import ast
 import copy
 import itertools
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from torchbisect.engine.syntax.names import Import, Node, walk
 from torchbisect.runners.common.text import syntax_tree
 
-Node = Any
 Change = Callable[[Node], Node | list[Node] | None]  # gives what takes the node's place
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-Definition = Function | ast.ClassDef
-Import = ast.Import | ast.ImportFrom
 _numbers = itertools.count()
 
 
@@ -113,11 +109,6 @@ def assignment(target: str | Node, value: Node) -> Node:
     return ast.Assign([ast.Name(target, ast.Store()) if isinstance(target, str) else target], value)
 
 
-def walk(*roots: Node) -> Iterator[Node]:
-    """Outer nodes come before inner ones."""
-    return itertools.chain.from_iterable(map(ast.walk, roots))
-
-
 def blocks(tree: Node) -> Iterator[list[Node]]:
     """Each list of statements, the outer ones first."""
     for node in walk(tree):
@@ -134,56 +125,5 @@ def own_nodes(statement: Node) -> Iterator[Node]:
             yield from own_nodes(child)
 
 
-def loads(*roots: Node) -> Counter[str]:
-    names = (node for node in walk(*roots) if isinstance(node, ast.Name))
-    return Counter(node.id for node in names if not isinstance(node.ctx, ast.Store))
-
-
-def bound_by(node: Node) -> str | None:
-    match node:
-        case ast.Name(id=text, ctx=ast.Store()) | ast.arg(arg=text):
-            return text
-        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef() | ast.ExceptHandler():
-            return node.name
-        case ast.alias(name=text, asname=alias):
-            return alias or text.partition(".")[0]
-    return None
-
-
-def stores(*roots: Node) -> Counter[str]:
-    return Counter(filter(None, map(bound_by, walk(*roots))))
-
-
-def scope_nodes(roots: Iterable[Node]) -> Iterator[Node]:
-    """These nodes and those in them, without the insides of functions and classes."""
-    for node in roots:
-        yield node
-        if not isinstance(node, Definition | ast.Lambda):
-            yield from scope_nodes(ast.iter_child_nodes(node))
-
-
-def scope_names(body: Iterable[Node]) -> set[str]:
-    """What these statements bind in their own scope."""
-    return {*filter(None, map(bound_by, scope_nodes(body)))}
-
-
-def imported(tree: Node) -> set[str]:
-    return stores(*(node for node in walk(tree) if isinstance(node, Import))).keys() - set()
-
-
-def dotted(node: Node) -> str | None:
-    """The text of an expression such as `a.b.c`, or else None."""
-    if isinstance(node, ast.Attribute):
-        owner = dotted(node.value)
-        return owner and f"{owner}.{node.attr}"
-    return node.id if isinstance(node, ast.Name) else None
-
-
 def has_call(node: Node) -> bool:
     return any(isinstance(each, ast.Call) for each in walk(node))
-
-
-def free_name(wanted: str, taken: Iterable[str]) -> str:
-    used = set(taken)
-    names = itertools.chain([wanted], (f"{wanted}_{n}" for n in itertools.count(2)))
-    return next(each for each in names if each not in used)

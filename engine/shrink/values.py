@@ -10,8 +10,9 @@ from torchbisect.engine.bisect.pair import BAD
 from torchbisect.engine.shrink import trees
 from torchbisect.engine.shrink.program import Edit, Program
 from torchbisect.engine.shrink.statements import contains_any, deletion
-from torchbisect.engine.shrink.trees import Node, uid_of, walk
+from torchbisect.engine.shrink.trees import uid_of
 from torchbisect.engine.shrink.trials import Trials
+from torchbisect.engine.syntax.names import Import, Node, dotted, imported, walk
 from torchbisect.runners.common.package_data import PROBE
 
 _MODULE, _MARK = "torchbisect_values", "\ntorchbisect-values "
@@ -54,7 +55,7 @@ def record(
 
 def with_start(tree: Node, start: list[Node]) -> Node:
     """Insert statements after the leading imports."""
-    others = (n for n, node in enumerate(tree.body) if not isinstance(node, trees.Import))
+    others = (n for n, node in enumerate(tree.body) if not isinstance(node, Import))
     place = next(others, len(tree.body))
     return trees.changed(tree, body=[*tree.body[:place], *start, *tree.body[place:]])
 
@@ -92,7 +93,7 @@ class KnownValues:
 
 def _expressions(program: Program) -> Iterator[Node]:
     """Those that give data, and not the names of functions, modules and types."""
-    modules = trees.imported(program.tree)
+    modules = imported(program.tree)
 
     def within(node: Node) -> Iterator[Node]:
         for field, value in ast.iter_fields(node):
@@ -101,7 +102,7 @@ def _expressions(program: Program) -> Iterator[Node]:
             for child in value if isinstance(value, list) else [value]:
                 if not isinstance(child, ast.AST) or isinstance(child, ast.stmt):
                     continue
-                if (trees.dotted(child) or "").partition(".")[0] in modules:
+                if (dotted(child) or "").partition(".")[0] in modules:
                     continue
                 is_read = isinstance(getattr(child, "ctx", ast.Load()), ast.Load)
                 if isinstance(child, _RECORDED) and is_read and field != "func":

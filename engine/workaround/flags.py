@@ -7,7 +7,7 @@ from functools import partial
 from pydantic import TypeAdapter, ValidationError
 
 from torchbisect.engine.bisect.pair import BAD, GOOD
-from torchbisect.engine.inputs.reports.repair import with_lines_on_top
+from torchbisect.engine.syntax.source import with_lines_on_top
 from torchbisect.engine.workaround.proposals import Proposal
 from torchbisect.engine.workaround.verifier import Verifier
 from torchbisect.runners.common.package_data import PROBE

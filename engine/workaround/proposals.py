@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from torchbisect.engine.inputs.reports.repair import with_lines_on_top
+from torchbisect.engine.syntax.source import with_lines_on_top
 from torchbisect.engine.workaround.answer import Kind
 from torchbisect.runners.builds.build import Build
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from torchbisect.engine.bisect.lines import syntax
 from torchbisect.engine.bisect.lines.difference import WORD
 from torchbisect.engine.bisect.lines.hunks import Hunk
+from torchbisect.engine.syntax.names import Function
 from torchbisect.runners.failures.failure import Failure
 from torchbisect.runners.failures.signature import root_cause, signature
 
@@ -40,5 +41,5 @@ class Breakers:
         if function == "<module>":
             return not hunk.unit(self._host)
         nodes = syntax.walk(hunk.code(1 - self._host))
-        inner = (node.name for node in nodes if isinstance(node, syntax.Function))
+        inner = (node.name for node in nodes if isinstance(node, Function))
         return function in {*hunk.function.split("."), *inner}

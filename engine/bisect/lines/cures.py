@@ -9,6 +9,7 @@ from torchbisect.engine.bisect.answer import FileEdit
 from torchbisect.engine.bisect.lines import syntax
 from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.bisect.lines.hybrid import Hybrids
+from torchbisect.engine.syntax.source import with_lines_replaced
 
 _Splice = tuple[range, list[str]]  # line numbers, and the lines that take their place
 _Splices = Callable[[Sequence[Hunk], int], list[_Splice]]
@@ -33,9 +34,7 @@ def cures(hunks: Collection[Hunk], bug: int) -> list[list[FileEdit]]:
 def _edit(file: str, hunks: Sequence[Hunk], bug: int, splices: _Splices) -> FileEdit | None:
     inside = [hunk for hunk in hunks if hunk.unit(bug) and hunk.unit(1 - bug)]
     old = hunks[0].places[bug].source.lines
-    new = list(old)
-    for span, lines in sorted(splices(inside, bug), key=lambda s: (s[0].start, s[0].stop))[::-1]:
-        new[span.start - 1 : span.stop - 1] = lines
+    new = with_lines_replaced(old, splices(inside, bug))
     if syntax.parse("\n".join(new)) is None:
         return None
     functions = {_qualified_name(hunk, bug): hunk for hunk in inside}

@@ -9,6 +9,7 @@ from torchbisect.engine.bisect.lines import syntax
 from torchbisect.engine.bisect.lines.difference import SIDES, WORD, Difference
 from torchbisect.engine.bisect.lines.hunks import NEW, Hunk, Paths
 from torchbisect.engine.bisect.lines.signatures import Signatures
+from torchbisect.engine.syntax.names import bound_by
 from torchbisect.runners.failures.failure import Failure
 
 _MISSING = re.compile(
@@ -23,7 +24,7 @@ _MISCALLED = re.compile(r"(?:(\w+)\.)?(\w+)\(\) (?:got|takes|missing) ")
 class _Names:
     def __init__(self, code: list[object]) -> None:
         nodes = list(syntax.walk(code))
-        self.bound = {name for node in nodes if (name := syntax.name_bound_by(node))}
+        self.bound = {name for node in nodes if (name := bound_by(node))}
         self.read = {n.id for n in nodes if type(n) is ast.Name and type(n.ctx) is not ast.Store}
         attributes = [node for node in nodes if type(node) is ast.Attribute]
         self.attributes = {node.attr for node in attributes}

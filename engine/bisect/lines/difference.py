@@ -8,6 +8,8 @@ from functools import cached_property
 from torchbisect.engine.bisect.lines import syntax
 from torchbisect.engine.bisect.lines.hunks import NEW, OLD, Hunk, Paths, SourceFile, diff
 from torchbisect.engine.bisect.lines.trace import Trace
+from torchbisect.engine.syntax.names import Definition, Function, Node
+from torchbisect.engine.syntax.source import first_line
 
 SIDES = (OLD, NEW)
 WORD = re.compile(r"[A-Za-z_]\w*")
@@ -37,7 +39,7 @@ class Difference:
         return path in self._files[side]
 
     def hunks(self, paths: Paths) -> list[Hunk]:
-        def should_split(*versions: syntax.Function) -> bool:
+        def should_split(*versions: Function) -> bool:
             return self.is_small or any(map(self.was_called, paths, versions, SIDES))
 
         with self._lock:  # comparing changes the syntax trees
@@ -46,14 +48,14 @@ class Difference:
                 self._hunks[paths] = diff(paths, old, new, should_split)
         return self._hunks[paths]
 
-    def was_called(self, path: str, function: syntax.Node, side: int) -> bool:
-        body = range(syntax.first_line(function.body[0]), function.end_lineno + 1)
+    def was_called(self, path: str, function: Node, side: int) -> bool:
+        body = range(first_line(function.body[0]), function.end_lineno + 1)
         return bool(self.traces[side].executed(path, body))
 
     def moments(self, hunk: Hunk, side: int) -> list[int]:
         """Return when the hunk's lines first ran. A function's header runs with the function."""
         nodes, span = hunk.places[side].nodes, hunk.span(side)
-        if hunk.fields and isinstance(nodes[0], syntax.Function):
+        if hunk.fields and isinstance(nodes[0], Function):
             span = range(span.start, (nodes[0].end_lineno or 0) + 1)
             return self.traces[side].moments(hunk.paths[side], span)[:1]
         return self.traces[side].moments(hunk.paths[side], span)
@@ -126,7 +128,7 @@ class Difference:
         # overrides a member or registers itself.
         (node,) = sides[OLD] or sides[NEW]
         in_class = bool(hunk.places[NEW].scope)
-        if isinstance(node, syntax.Definition):
+        if isinstance(node, Definition):
             return ran and (in_class or bool(node.decorator_list))
         names = syntax.names_defined([node])
         return bool(names & self.words_run) if in_class else not names

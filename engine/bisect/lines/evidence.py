@@ -5,11 +5,12 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cache
 
-from torchbisect.engine.bisect.lines import syntax
 from torchbisect.engine.bisect.lines.difference import SIDES, WORD, Difference
 from torchbisect.engine.bisect.lines.graphs import Makers, extra_nodes, named_nodes
 from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.bisect.lines.trace import CompilerStep, Trace
+from torchbisect.engine.syntax.names import Function
+from torchbisect.engine.syntax.source import first_line
 from torchbisect.runners.execution.overlays import NO_COMPILE
 from torchbisect.runners.failures.failure import Failure
 
@@ -112,8 +113,8 @@ class Evidence:
         for side, trace in enumerate(self.difference.traces):
             place = hunk.places[side]
             around = (*place.parents, *(place.nodes if hunk.fields else ()))
-            inner = [node for node in around if isinstance(node, syntax.Function)][-1:]
-            values += [trace.returned.get((hunk.paths[side], syntax.first_line(f))) for f in inner]
+            inner = [node for node in around if isinstance(node, Function)][-1:]
+            values += [trace.returned.get((hunk.paths[side], first_line(f))) for f in inner]
         return len(values) == len(SIDES) and all(values) and values[0] != values[1]
 
     def divergence(self, hunk: Hunk) -> float:

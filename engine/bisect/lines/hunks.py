@@ -11,14 +11,9 @@ from importlib.util import decode_source
 from typing import Any
 
 from torchbisect.engine.bisect.lines import syntax
-from torchbisect.engine.bisect.lines.syntax import (
-    Clause,
-    Definition,
-    Function,
-    Node,
-    first_line,
-    shape,
-)
+from torchbisect.engine.bisect.lines.syntax import Clause, shape
+from torchbisect.engine.syntax.names import Definition, Function, Node
+from torchbisect.engine.syntax.source import first_line
 
 OLD, NEW = 0, 1
 Paths = tuple[str, str]  # of a file's old and new version, which differ if its code has moved

@@ -8,7 +8,9 @@ from typing import Any
 from torchbisect.engine.bisect.build_range import RungSkippedError
 from torchbisect.engine.bisect.lines import syntax
 from torchbisect.engine.bisect.lines.hunks import Hunk, Place
-from torchbisect.engine.bisect.lines.syntax import Node, Splice, first_line, shape
+from torchbisect.engine.bisect.lines.syntax import Splice, shape
+from torchbisect.engine.syntax.names import Function, Node
+from torchbisect.engine.syntax.source import first_line, with_lines_replaced
 from torchbisect.runners.execution.overlays import Patch, Statement
 
 _Edit = tuple[int, int, str]  # the lines from, to, and their new text
@@ -40,7 +42,7 @@ class Hybrids:
             return Patch(path, other.text or "", ())
         edits: list[_Edit | None] = []
         statements: list[Statement] = []
-        functions: dict[syntax.Function, list[Hunk]] = {}
+        functions: dict[Function, list[Hunk]] = {}
         for hunk in hunks:
             if unit := hunk.unit(self._host):
                 functions.setdefault(unit, []).append(hunk)
@@ -60,9 +62,11 @@ class Hybrids:
             assert source.tree
             text = syntax.unparse(syntax.rebuild(source.tree.body, *self._edits(hunks)))
             return Patch(path, text, tuple(statements))
-        lines = list(source.lines)
-        for start, stop, text in sorted(filter(None, edits), key=lambda edit: edit[:2])[::-1]:
-            lines[start - 1 : stop - 1] = [text.removesuffix("\n")]
+        spans = (
+            (range(start, stop), [text.removesuffix("\n")])
+            for start, stop, text in filter(None, edits)
+        )
+        lines = with_lines_replaced(source.lines, spans)
         return Patch(path, "\n".join(lines) + "\n", tuple(statements))
 
     def _with_new_classes(
@@ -107,7 +111,7 @@ class Hybrids:
         return line, line, text
 
     def _make_function_text(
-        self, unit: syntax.Function, hunks: tuple[Hunk, ...], depth: int
+        self, unit: Function, hunks: tuple[Hunk, ...], depth: int
     ) -> tuple[str, bool]:
         """Return a function's text with the hunks applied, and whether its decorators stay."""
         whole = next((h for h in hunks if not h.fields and h.code(self._host) == [unit]), None)

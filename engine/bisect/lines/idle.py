@@ -6,6 +6,8 @@ import re
 from torchbisect.engine.bisect.lines import syntax
 from torchbisect.engine.bisect.lines.difference import SIDES, Difference
 from torchbisect.engine.bisect.lines.hunks import Hunk
+from torchbisect.engine.syntax.arguments import defaults_of
+from torchbisect.engine.syntax.names import Node
 
 _LOGGING = re.compile(r"(log|logger|\w+_log)\.\w+|warnings\.warn|trace_structured\w*")
 
@@ -33,14 +35,10 @@ def only_serves_others(difference: Difference, hunk: Hunk) -> bool:
 
 
 def _defaults(parameters: ast.arguments) -> dict[str, int]:
-    positional = [*parameters.posonlyargs, *parameters.args]
-    missing = [None] * (len(positional) - len(parameters.defaults))
-    values = [*missing, *parameters.defaults, *parameters.kw_defaults]
-    pairs = zip([*positional, *parameters.kwonlyargs], values, strict=True)
-    return {parameter.arg: syntax.shape(value) for parameter, value in pairs}
+    return {name: syntax.shape(value) for name, value in defaults_of(parameters).items()}
 
 
-def _acts(difference: Difference, hunk: Hunk, side: int, node: syntax.Node) -> bool:
+def _acts(difference: Difference, hunk: Hunk, side: int, node: Node) -> bool:
     trace = difference.traces[side]
     executed = trace.executed(hunk.paths[side], range(node.lineno, node.end_lineno + 1))
     match node:

@@ -13,6 +13,7 @@ from torchbisect.engine.bisect.lines import syntax
 from torchbisect.engine.bisect.lines.hunks import NEW, OLD, Hunk, SourceFile, diff
 from torchbisect.engine.bisect.lines.statement_counts import functions_of, net, outline, statements
 from torchbisect.engine.history.file_history import Edit, FileHistory
+from torchbisect.engine.syntax.source import first_line
 
 _LAYOUT = re.compile(r"#.*|[\s(),'\"\\]+")
 _MOST_EXAMINED = 12  # commits, since each costs a request
@@ -106,7 +107,7 @@ class LineHistory:
             if key in counts or self._only_reordered:
                 body = syntax.bodies(node).get("body")
                 stop = max(body[0].lineno - 1, node.lineno) if body else node.end_lineno
-                text = "\n".join(lines[syntax.first_line(node) - 1 : stop])
+                text = "\n".join(lines[first_line(node) - 1 : stop])
                 self._followed[key] = _LAYOUT.sub("", text)
 
     def _examine(self, edit: Edit, name: str) -> Touch | None:

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from torchbisect.engine.bisect.lines import syntax
 from torchbisect.engine.bisect.lines.difference import SIDES, Difference
 from torchbisect.engine.bisect.lines.hunks import Hunk
+from torchbisect.engine.syntax.arguments import accepts
 
 
 class Signatures:
@@ -45,19 +46,6 @@ def _executed_calls(
 def _accepts(header: Hunk, side: int, call: ast.Call) -> bool:
     place = header.places[side]
     function = place.nodes[0]
-    parameters: ast.arguments = function.args
-    positional = [each.arg for each in (*parameters.posonlyargs, *parameters.args)]
-    required = positional[: len(positional) - len(parameters.defaults)]
-    keyword_only = zip(parameters.kwonlyargs, parameters.kw_defaults, strict=True)
-    required += [each.arg for each, default in keyword_only if default is None]
     is_static = any(getattr(each, "id", "") == "staticmethod" for each in function.decorator_list)
-    is_bound = any(isinstance(each, ast.ClassDef) for each in place.parents[-1:]) and not is_static
-    count = is_bound + sum(not isinstance(each, ast.Starred) for each in call.args)
-    keywords = {each.arg for each in call.keywords if each.arg}
-    open_names = {*positional[count:], *(each.arg for each in parameters.kwonlyargs)}
-    if count > len(positional) and not parameters.vararg:
-        return False
-    if keywords & set(positional[:count]) or (keywords - open_names and not parameters.kwarg):
-        return False
-    unpacks = count - is_bound < len(call.args) or len(keywords) < len(call.keywords)
-    return unpacks or set(required) <= {*positional[:count], *keywords}
+    is_method = bool(place.parents) and isinstance(place.parents[-1], ast.ClassDef)
+    return accepts(function.args, call, is_bound=is_method and not is_static)

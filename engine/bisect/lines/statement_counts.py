@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator
 
 from torchbisect.engine.bisect.lines import syntax
 from torchbisect.engine.bisect.lines.hunks import NEW, OLD, Hunk
+from torchbisect.engine.syntax.names import Definition, Node
 
 
-def statements(hunk: Hunk, side: int) -> Iterator[tuple[int, syntax.Node]]:
+def statements(hunk: Hunk, side: int) -> Iterator[tuple[int, Node]]:
     """Yield each statement with a hash of its content."""
     nodes = hunk.places[side].nodes
     for node in nodes if hunk.fields else syntax.walk(nodes):
@@ -27,20 +28,20 @@ def net(hunks: Iterable[Hunk]) -> dict[int, int]:
 def functions_of(hunk: Hunk) -> set[str]:
     """Name the function that a hunk is in, and those it contains. A module's top is named ""."""
     nodes = syntax.walk(hunk.code(OLD) + hunk.code(NEW))
-    held = {node.name for node in nodes if isinstance(node, syntax.Definition)}
+    held = {node.name for node in nodes if isinstance(node, Definition)}
     return {hunk.function.rpartition(".")[2], *held}
 
 
-def outline(body: list[syntax.Node], scope: str = "") -> Iterator[tuple[str, str, int]]:
+def outline(body: list[Node], scope: str = "") -> Iterator[tuple[str, str, int]]:
     """Yield the statements of a file in order: the name around each, its own name, and its hash."""
     for node in body:
-        name = node.name if isinstance(node, syntax.Definition) else scope
+        name = node.name if isinstance(node, Definition) else scope
         yield from ((scope, name, key) for key in _keys(node))
         for inner in syntax.bodies(node).values():
             yield from outline(inner, name)
 
 
-def _keys(node: syntax.Node) -> list[int]:
+def _keys(node: Node) -> list[int]:
     """Of a block only the header is hashed. An import has a hash for each name."""
     if syntax.bodies(node):
         names = [name for name in syntax.header_fields(node) if name != "joined"]

@@ -5,11 +5,10 @@ import copy
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal
 
+from torchbisect.engine.syntax.names import Definition, Function, Node, bound_by
+from torchbisect.engine.syntax.source import first_line
 from torchbisect.runners.common.text import syntax_tree
 
-Node = Any  # a statement, or an exception handler
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-Definition = Function | ast.ClassDef
 BODIES = ("body", "handlers", "orelse", "finalbody")
 _IDLE_FIELDS = {"annotation", "returns", "type_comment", "type_params", "ctx", "kind"}
 # These never read the annotations of the function that they decorate.
@@ -40,10 +39,6 @@ def bodies(node: Node) -> dict[str, list[Node]]:
 
 def header_fields(node: Node) -> list[str]:
     return [name for name in node._fields if name not in BODIES and name not in _IDLE_FIELDS]
-
-
-def first_line(node: Node) -> int:
-    return int(min(each.lineno for each in [node, *getattr(node, "decorator_list", ())]))
 
 
 def is_idle(node: Node) -> bool:
@@ -195,17 +190,6 @@ def walk(values: Iterable[Any]) -> Iterator[ast.AST]:
             pending += [getattr(value, name) for name in value._fields if name not in _IDLE_FIELDS]
 
 
-def name_bound_by(node: ast.AST) -> str | None:
-    match node:
-        case ast.Name(name, ast.Store()) | ast.arg(name) | ast.ExceptHandler(name=str(name)):
-            return name
-        case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
-            return name
-        case ast.alias(name, other):
-            return other or name.partition(".")[0]
-    return None
-
-
 def names_defined(body: Iterable[Node]) -> set[str]:
     """What these statements bind in their own scope."""
     names: set[str | None] = set()
@@ -213,6 +197,6 @@ def names_defined(body: Iterable[Node]) -> set[str]:
         if isinstance(node, Definition):
             names.add(node.name)
         elif not is_idle(node):
-            names.update(map(name_bound_by, walk(getattr(node, f) for f in header_fields(node))))
+            names.update(map(bound_by, walk(getattr(node, f) for f in header_fields(node))))
             names.update(*map(names_defined, bodies(node).values()))
     return {name for name in names if name}

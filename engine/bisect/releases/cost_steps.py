@@ -27,7 +27,7 @@ class CostScan(ReleaseScan):
         line = sorted(self.plan.versions)
         if self.plan.good and self.plan.bad:
             if (ends := self._compare(line[0], line[-1])) and self._check.direction(*ends):
-                self._runs.check = self._check.inside(ends[1])
+                self._runs = self._runs.judged_by(self._check.inside(ends[1]))
             wide = self._find(line)
         else:  # a step up and a step down could cancel out, so every two neighbours are compared
             wide = []
@@ -113,18 +113,18 @@ class CostScan(ReleaseScan):
         against = self._runs.against(self._check, build)
         if version not in self._tested:
             self.visited.add(version)
-            with self._runs.judged_by(self._runs.own_check(self._check, build)):
-                self._tested[version] = self._runs.tested(build)
+            runs = self._runs.judged_by(self._runs.own_check(self._check, build))
+            self._tested[version] = runs.tested(build)
         return against is not None
 
     def _compare(self, old: Version, new: Version) -> tuple[Result, Result] | None:
         """The results of two builds whose runs took turns. They are run only once."""
         if not self._can_measure(old):
             return None
-        with self._runs.judged_by(self._runs.own_check(self._check, self.build_ref(old))):
-            before, after = (self._runs.deciding_result(self.build_ref(v)) for v in (old, new))
-            self.visited.add(new)
-            self._tested[new] = self._runs.tested(self.build_ref(new))
-            if len(self._tested[old].values) < 2 and after.measurements:
-                self._tested[old].values = self._check.values(after.measurements.baseline_samples)
+        runs = self._runs.judged_by(self._runs.own_check(self._check, self.build_ref(old)))
+        before, after = (runs.deciding_result(self.build_ref(v)) for v in (old, new))
+        self.visited.add(new)
+        self._tested[new] = runs.tested(self.build_ref(new))
+        if len(self._tested[old].values) < 2 and after.measurements:
+            self._tested[old].values = self._check.values(after.measurements.baseline_samples)
         return before, after

@@ -25,13 +25,10 @@ class LaterReleases:
         self.fix: tuple[Version, Version] | None = None  # the last that fails, and the next
 
     def run(self, bisection: Bisection, build_range: BuildRange) -> None:
-        runs, check = self._runs, build_range.check
-        # A cost is compared with that of the good end.
-        with runs.judged_by(check if check.baseline else runs.check):
-            self._run_newest(bisection, build_range)
-            while pending := self._pending(bisection.package):
-                runs.fetch_ahead(map(self._scan.build_ref, pending[1:2]))
-                self.tested[pending[0]] = self._test(pending[0], build_range)
+        self._run_newest(bisection, build_range)
+        while pending := self._pending(bisection.package):
+            self._runs_for(build_range).fetch_ahead(map(self._scan.build_ref, pending[1:2]))
+            self.tested[pending[0]] = self._test(pending[0], build_range)
         judged = sorted(v for v, each in self._verdicts.items() if each is not Verdict.UNKNOWN)
         start, good = Version(build_range.bug.name), self._with(Verdict.GOOD)
         fixes = [(a, b) for a, b in pairwise(judged) if a >= start and a not in good and b in good]
@@ -49,7 +46,7 @@ class LaterReleases:
                 # A pass on a build that is older than the last failure shows no fix.
                 bisection.fixed = True if version > last_bad else bisection.fixed
             elif self._verdicts[version] is not Verdict.UNKNOWN:
-                result = self._runs.deciding_result(self._scan.build_ref(version))
+                result = self._runs_for(build_range).deciding_result(self._scan.build_ref(version))
                 has_this_bug = build_range.check.verdict(result) is Verdict.BAD
                 bisection.fixed = False if has_this_bug else None
 
@@ -62,10 +59,15 @@ class LaterReleases:
         return [v for v in newest_patches(releases) if v in untested] or shut_out(pin, untested)
 
     def _test(self, version: Version, build_range: BuildRange) -> Tested:
-        build = self._scan.build_ref(version)
-        self._runs.repeat_while_good(build, BAD_END_RUNS if build_range.flaky else 1)
-        self._verdicts[version] = self._runs.verdict(build)
-        return self._runs.tested(build)
+        runs, build = self._runs_for(build_range), self._scan.build_ref(version)
+        runs.repeat_while_good(build, BAD_END_RUNS if build_range.flaky else 1)
+        self._verdicts[version] = runs.verdict(build)
+        return runs.tested(build)
+
+    def _runs_for(self, build_range: BuildRange) -> BuildRuns:
+        """A cost is compared with that of the good end."""
+        check = build_range.check
+        return self._runs.judged_by(check) if check.baseline else self._runs
 
     def _with(self, verdict: Verdict) -> set[Version]:
         return {version for version, each in self._verdicts.items() if each is verdict}

@@ -16,12 +16,9 @@ from torchbisect.engine.inputs.reports.good_and_bad import Ends, good_and_bad
 from torchbisect.engine.inputs.reports.headers import Notes, Provenance, needed_modules, with_header
 from torchbisect.engine.inputs.reports.own_modules import is_file_of_report, without_imports_of
 from torchbisect.engine.inputs.reports.portable import hard_coded_lines, make_portable
-from torchbisect.engine.inputs.reports.repair import (
-    imports_for,
-    readable,
-    undefined_names,
-    with_lines_on_top,
-)
+from torchbisect.engine.inputs.reports.repair import imports_for, readable
+from torchbisect.engine.syntax.names import undefined_names
+from torchbisect.engine.syntax.source import with_lines_on_top
 from torchbisect.runners.common.errors import BadInputError
 from torchbisect.runners.common.limits import DEPENDENCIES
 from torchbisect.runners.common.text import parse

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from torchbisect.engine.inputs.reports.blocks import Block
-from torchbisect.engine.inputs.reports.edits import Edit, edited, end_of, start_of
+from torchbisect.engine.syntax.source import Edit, edited, end_of, start_of
 from torchbisect.runners.common.text import parse
 
 # These calls return nothing, or an object that is printed with its address.

@@ -14,15 +14,15 @@ from torchbisect.engine.inputs.reports.cpu_counters import (
     MEMORY_COUNTER,
     PEAK_RESET,
 )
-from torchbisect.engine.inputs.reports.edits import (
+from torchbisect.engine.syntax.source import (
     Edit,
     edited,
     end_of,
     instead_of,
     start_of,
     text_of,
+    with_lines_on_top,
 )
-from torchbisect.engine.inputs.reports.repair import with_lines_on_top
 from torchbisect.runners.common.text import parse
 from torchbisect.runners.repro.gpu_detection import asks_for_gpu, insisting_guards
 

@@ -6,9 +6,6 @@ import sys
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from pyflakes.checker import Checker
-from pyflakes.messages import UndefinedName
-
 from torchbisect.engine.inputs.reports.blocks import Block
 from torchbisect.runners.common.errors import BadInputError
 from torchbisect.runners.common.nesting import require_shallow_code
@@ -105,12 +102,6 @@ def _dedent_from(code: str, start: int) -> str:
     return "\n".join(lines)
 
 
-def undefined_names(tree: ast.Module) -> dict[str, int]:
-    """Return each undefined name with the line that first uses it."""
-    found = sorted(Checker(tree).messages, key=lambda message: -message.lineno)
-    return {str(m.message_args[0]): m.lineno for m in found if isinstance(m, UndefinedName)}
-
-
 def imports_for(names: Iterable[str], tree: ast.Module) -> dict[str, str]:
     """Return the import for each name that has an obvious one.
 
@@ -123,20 +114,3 @@ def imports_for(names: Iterable[str], tree: ast.Module) -> dict[str, str]:
     }
     known = _NAMES | {name: _ALL_MODULES[name] for name in owners & _ALL_MODULES.keys()}
     return {name: known[name] for name in names if name in known}
-
-
-def with_lines_on_top(code: str, lines: list[str], *, below_imports: bool = False) -> str:
-    """Insert lines after the header, the docstring and any `__future__` imports."""
-    tree = parse(code)
-    body, place = tree.body, 0
-    for node in body:
-        is_text = node is body[0] and ast.get_docstring(tree) is not None
-        is_future = isinstance(node, ast.ImportFrom) and node.module == "__future__"
-        is_import = below_imports and isinstance(node, ast.Import | ast.ImportFrom)
-        if not (is_text or is_future or is_import):
-            starts = [node.lineno, *(each.lineno for each in getattr(node, "decorator_list", []))]
-            place = min(place, min(starts) - 1) if place else min(starts) - 1
-            break
-        place = node.end_lineno or node.lineno
-    old = code.split("\n")
-    return "\n".join([*old[:place], *lines, *old[place:]])

@@ -1,0 +1,1 @@
+"""Read and edit Python code: its names, its arguments and its text."""
