@@ -1,1 +1,1 @@
-"""Grids and bisections as files: JUnit XML and Markdown."""
+"""Answers for people: one document for each kind of answer, and its Markdown."""

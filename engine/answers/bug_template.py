@@ -4,9 +4,20 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from torchbisect.engine.answers import markdown, summary
+from torchbisect.engine.answers import summary
+from torchbisect.engine.answers.bisection import evidence, tested_table
+from torchbisect.engine.answers.document import (
+    Block,
+    Code,
+    Diff,
+    Paragraph,
+    Prominence,
+    Section,
+    Span,
+    with_lines,
+)
 from torchbisect.engine.answers.follow_ups import how_it_differs, where_it_works
-from torchbisect.engine.answers.markdown import as_text, fenced
+from torchbisect.engine.answers.markdown import write_sections
 from torchbisect.engine.bisect.answer import Bisection, Tested
 from torchbisect.engine.shrink.answer import Shrunk
 from torchbisect.engine.workaround.answer import Workaround
@@ -28,7 +39,7 @@ class Failing:
 
 
 def issue_title(bisection: Bisection) -> str:
-    """It names the error or the operator, since nobody upstream knows the repro's name."""
+    """Name the error or the operator, since nobody upstream knows the repro's name."""
     if not bisection.changes:
         errors = [each.signature for each in bisection.tested if each.outcome.is_failure]
         return _short(errors[-1] or "") if errors else summary.headline(bisection)
@@ -57,27 +68,40 @@ def _short(error: str) -> str:
 def render_issue(
     bisection: Bisection, shrunk: Shrunk | None, workarounds: Sequence[Workaround], failing: Failing
 ) -> str:
-    blocks = ["### 🐛 Describe the bug", as_text(_opening(bisection, shrunk))]
-    blocks.append(fenced(shrunk.source if shrunk else bisection.source, "python"))
-    if shrunk and shrunk.error:
-        blocks += [f"On {as_text(shrunk.bad)} it ends with:", fenced(shrunk.error, "text")]
-    facts = summary.facts(bisection.model_copy(update={"repro": "the repro", "fix_command": None}))
-    left_out = ("Missing", "Note", *["Error"] * bool(shrunk))
-    blocks += [
-        "#### What changed" if bisection.changes else "#### Builds",
-        "These findings are for the original repro, which is further down." if shrunk else "",
-        markdown.fact_list(fact for fact in facts if fact.label not in left_out),
-        *(block for change in bisection.changes[:1] for block in markdown.evidence(change)),
-        markdown.table([*bisection.tested, *_newer(bisection)]),
-        *(block for each in workarounds[:1] for block in _workaround(bisection.package, each)),
-        _folded("The original repro", fenced(bisection.source, "python")) if shrunk else "",
-        _origin(bisection),
+    description: list[Block] = [
+        Paragraph(_opening(bisection, shrunk)),
+        Code(shrunk.source if shrunk else bisection.source, "python"),
     ]
+    if shrunk and shrunk.error:
+        description += [Paragraph(f"On {shrunk.bad} it ends with:"), Code(shrunk.error, "text")]
+    sections = [Section("🐛 Describe the bug", description), *_findings(bisection, shrunk)]
+    if workarounds:
+        sections += _workaround(bisection.package, workarounds[0])
+    if shrunk:
+        original = Code(bisection.source, "python")
+        sections.append(Section("The original repro", [original], Prominence.FOLDED))
+    sections.append(Section("", [_origin(bisection)]))
     log = _FOLDERS.sub("", printable(shrunk.log if shrunk else failing.log)).strip()
     if log and (shrunk is None or shrunk.error):
-        blocks += ["### Error logs", fenced(_ends_of(log), "text")]
-    blocks += ["### Versions", fenced(failing.environment or bisection.setting, "text")]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+        sections.append(Section("Error logs", [Code(_ends_of(log), "text")]))
+    sections.append(Section("Versions", [Code(failing.environment or bisection.setting, "text")]))
+    return write_sections(sections)
+
+
+def _findings(bisection: Bisection, shrunk: Shrunk | None) -> list[Section]:
+    blocks: list[Block] = []
+    left_out = {"Missing", "Note"}
+    if shrunk:
+        left_out.add("Error")
+        blocks.append(
+            Paragraph("These findings are for the original repro, which is further down.")
+        )
+    facts = summary.facts(bisection.model_copy(update={"repro": "the repro", "fix_command": None}))
+    blocks += [fact for fact in with_lines(facts) if fact.label not in left_out]
+    builds = Section("Builds", tested_table([*bisection.tested, *_newer(bisection)]), is_minor=True)
+    if not bisection.changes:
+        return [builds, Section("", blocks)]
+    return [Section("What changed", blocks, is_minor=True), *evidence(bisection.changes[0]), builds]
 
 
 def _opening(bisection: Bisection, shrunk: Shrunk | None) -> str:
@@ -96,24 +120,26 @@ def _newer(bisection: Bisection) -> list[Tested]:
     return [each for each in bisection.newest if each.version not in known]
 
 
-def _workaround(package: str, workaround: Workaround) -> list[str]:
-    code = fenced(workaround.code, "diff" if workaround.kind == "disable" else "python")
+def _workaround(package: str, workaround: Workaround) -> list[Section]:
+    text = Paragraph(f"{workaround.summary} {where_it_works(package, workaround)}")
+    code = (
+        Diff(workaround.code) if workaround.kind == "disable" else Code(workaround.code, "python")
+    )
+    if workaround.kind != "patch":
+        return [Section("Workaround", [text, code], is_minor=True)]
     return [
-        "#### Workaround",
-        as_text(f"{workaround.summary} {where_it_works(package, workaround)}"),
-        _folded("The patch, to run before your code", code) if workaround.kind == "patch" else code,
+        Section("Workaround", [text], is_minor=True),
+        Section("The patch, to run before your code", [code], Prominence.FOLDED),
     ]
 
 
-def _origin(bisection: Bisection) -> str:
+def _origin(bisection: Bisection) -> Paragraph:
+    text = f"The builds were run by torchbisect, with {bisection.setting}."
     is_script = "--project" not in bisection.command.split()[2:3]
-    issue = is_script and parse_header(bisection.source, "").options.issue
-    first = f"First reported at <{issue}>. " if is_web_link(issue) else ""
-    return f"{first}The builds were run by torchbisect, with {as_text(bisection.setting)}."
-
-
-def _folded(title: str, block: str) -> str:
-    return f"<details><summary>{title}</summary>\n\n{block}\n\n</details>"
+    issue = parse_header(bisection.source, "").options.issue if is_script else None
+    if issue and is_web_link(issue):
+        return Paragraph(("First reported at ", Span(issue, url=issue), f". {text}"))
+    return Paragraph(text)
 
 
 def _ends_of(log: str) -> str:

@@ -1,19 +1,155 @@
-"""The sentences about a small repro and about workarounds, for the terminal and the dashboard."""
+"""The documents of `shrink`, `workaround` and `triage`."""
 
+from torchbisect.engine.answers import summary
+from torchbisect.engine.answers.document import (
+    Block,
+    Code,
+    Diff,
+    Document,
+    Fact,
+    Paragraph,
+    Prominence,
+    Section,
+    Settled,
+    Span,
+    optional,
+)
+from torchbisect.engine.answers.stops import stop_facts, was_cut_short
+from torchbisect.engine.answers.triage import Triage
 from torchbisect.engine.shrink.answer import Shrunk
 from torchbisect.engine.workaround.answer import Workaround, Workarounds
 from torchbisect.runners.common.words import counted
 
+_MOST_LINES = 30  # of a workaround's code in the terminal
 
-def shrunk_headline(shrunk: Shrunk) -> str:
-    needs = ", ".join(shrunk.dependencies) or "only torch"
-    if shrunk.lines_after >= shrunk.lines_before:
-        size = counted(shrunk.lines_after, "line")
-        return f"The repro did not get shorter. It has {size}, and needs {needs}."
-    return (
-        f"The repro went from {counted(shrunk.lines_before, 'line')} to {shrunk.lines_after}, "
-        f"and needs {needs}."
+
+def shrunk_document(shrunk: Shrunk, *, is_partial: bool) -> Document:
+    facts = [
+        Fact("File", optional(shrunk.path)),
+        Fact("Checked", [how_it_differs(shrunk)]),
+        Fact("Error", optional(shrunk.error), is_code=True),
+        Fact("Note", shrunk.notes),
+        *stop_facts(shrunk.stopped, shrunk.resume),
+    ]
+    cost = f"It took {counted(shrunk.runs, 'run')} and {shrunk.seconds:.0f} s."
+    blocks: list[Block] = [
+        Code(shrunk.source, "python", "small-repro"),
+        Paragraph((Span(cost, "quiet"),)),
+    ]
+    return Document(
+        shrunk_headline(shrunk, is_partial=is_partial),
+        facts,
+        [Section("", blocks)],
+        settled=Settled.NOTHING if is_partial else Settled.ALL,
     )
+
+
+def workarounds_document(found: Workarounds, file: str | None, *, is_partial: bool) -> Document:
+    """`file` is where the best workaround was written."""
+    facts = []
+    if found.workarounds:
+        facts += [
+            Fact("File", optional(file)),
+            Fact("Graphs", [f"{found.good} compiles {_graphs(found.good_graphs)}."]),
+            Fact("Or pin", optional(found.pin), is_code=True),
+        ]
+    facts += [Fact("Note", found.notes), *stop_facts(found.stopped, found.resume)]
+    return Document(
+        _workarounds_headline(found, is_partial=is_partial),
+        facts,
+        _workaround_sections(found.package, found.workarounds, Prominence.MAIN),
+        settled=Settled.NOTHING if is_partial else Settled.ALL,
+    )
+
+
+def triage_document(found: Triage, *, is_partial: bool) -> Document:
+    bisection, shrunk = found.bisection, found.shrunk
+    is_shrinking = is_partial and not (
+        found.workarounds or (shrunk and (shrunk.finished or shrunk.stopped))
+    )
+    small = shrunk_headline(shrunk, is_partial=is_shrinking) if shrunk else None
+    facts = [
+        *summary.facts(bisection),
+        Fact("Small repro", optional(small), is_final=not is_shrinking),
+        Fact(
+            "Workaround",
+            _best_workaround(found, is_partial=is_partial),
+            is_final=bool(found.workarounds),
+        ),
+        Fact("Note", found.notes, is_final=False),
+        Fact("Title", optional(found.title), is_final=False),
+        *stop_facts(found.stopped, found.resume),
+    ]
+    if found.folder and found.markdown:
+        facts.append(Fact("Next", [_next_step(found)], is_final=False))
+    sections = []
+    if shrunk:
+        blocks: list[Block] = [Paragraph(how_it_differs(shrunk))]
+        if shrunk.error:
+            blocks.append(Paragraph((Span(shrunk.error, "code"),)))
+        blocks.append(Code(shrunk.source, "python", "small-repro"))
+        sections.append(Section("The small repro", blocks, Prominence.EXTRA))
+    sections += _workaround_sections(bisection.package, found.workarounds, Prominence.EXTRA)
+    if found.markdown:
+        issue = [
+            Code(found.title, "text", "issue-title"),
+            Code(found.markdown, "markdown", "issue"),
+        ]
+        sections.append(Section("The issue, to paste upstream", issue, Prominence.EXTRA))
+    settled = Settled.ALL
+    if is_partial:  # a bisection that found nothing may be followed by one of other versions
+        settled = Settled.START if bisection.changes else Settled.NOTHING
+    return Document(summary.headline(bisection), facts, sections, settled=settled)
+
+
+def _best_workaround(found: Triage, *, is_partial: bool) -> list[str]:
+    if found.workarounds:
+        best = found.workarounds[0]
+        return [f"{best.summary} {where_it_works(found.bisection.package, best)}"]
+    if is_partial or was_cut_short(found.stopped) or not found.bisection.changes:
+        return []
+    return ["None was found."]
+
+
+def _next_step(found: Triage) -> str:
+    bisection, path = found.bisection, f"{found.folder}/issue.md"
+    if bisection.fixed or (bisection.changes and not bisection.changes[0].bug_is_new):
+        return f"Read {path}. The bug was fixed, so add it to the report and open no new issue."
+    return f"Read {path}, and paste it into a new issue."
+
+
+def _workaround_sections(
+    package: str, workarounds: list[Workaround], prominence: Prominence
+) -> list[Section]:
+    sections = []
+    for number, each in enumerate(workarounds, 1):
+        name, length = f"workaround-{number}", len(each.code.splitlines())
+        blocks: list[Block] = [Paragraph(where_it_works(package, each))]
+        extra: list[Block] = []
+        if each.kind == "disable":
+            blocks.append(Diff(each.code))
+            extra.append(Code(each.repro, "python", name))
+        elif length <= _MOST_LINES:
+            blocks += [Paragraph("Run this before your code."), Code(each.code, "python", name)]
+        else:
+            where = "--out FILE writes it" if number == 1 else "--json has it"
+            text = f"It is a patch of {length} lines, to run before your code. {where}."
+            blocks.append(Paragraph(text))
+            extra.append(Code(each.code, "python", name))
+        sections.append(Section(f"{number}. {each.summary}", blocks, prominence))
+        sections.append(Section("", extra, Prominence.EXTRA, is_minor=True))
+    return sections
+
+
+def shrunk_headline(shrunk: Shrunk, *, is_partial: bool) -> str:
+    needs = ", ".join(shrunk.dependencies) or "only torch"
+    is_unfinished = is_partial or was_cut_short(shrunk.stopped)
+    if shrunk.lines_after >= shrunk.lines_before:
+        start = "The repro is no shorter yet" if is_unfinished else "The repro did not get shorter"
+        return f"{start}. It has {counted(shrunk.lines_after, 'line')}, and needs {needs}."
+    so_far = " so far" if is_unfinished else ""
+    sizes = f"from {counted(shrunk.lines_before, 'line')} to {shrunk.lines_after}"
+    return f"The repro went {sizes}{so_far}, and needs {needs}."
 
 
 def how_it_differs(shrunk: Shrunk) -> str:
@@ -25,16 +161,20 @@ def how_it_differs(shrunk: Shrunk) -> str:
     return f"This script passes on {package} {good} and fails on {bad}."
 
 
-def workarounds_headline(found: Workarounds) -> str:
+def _workarounds_headline(found: Workarounds, *, is_partial: bool) -> str:
+    so_far = " so far" if is_partial or found.stopped else ""
     if found.workarounds:
-        return f"{found.repro} has {counted(len(found.workarounds), 'workaround')}."
+        return f"{found.repro} has {counted(len(found.workarounds), 'workaround')}{so_far}."
     pin = f" Pin {found.pin}." if found.pin else ""
-    return f"No workaround was found for {found.repro} on {found.package} {found.bad}.{pin}"
+    return f"No workaround was found for {found.repro} on {found.package} {found.bad}{so_far}.{pin}"
 
 
 def where_it_works(package: str, workaround: Workaround) -> str:
     where = f"It works on {package} {', '.join(workaround.versions)}."
     if not (workaround.graphs or workaround.kind == "disable"):
         return where  # the good build compiles no graph either
-    graphs = counted(workaround.graphs, "graph") if workaround.graphs else "no graph"
-    return f"{where} With it, the repro compiles {graphs}."
+    return f"{where} With it, the repro compiles {_graphs(workaround.graphs)}."
+
+
+def _graphs(count: int) -> str:
+    return counted(count, "graph") if count else "no graph"

@@ -1,12 +1,26 @@
-"""A report to paste into an upstream issue. Other people's text stays text in it."""
+"""Write a document as Markdown. Other people's text stays text in it."""
 
 import re
 from collections.abc import Iterable
 
-from torchbisect.engine.answers import summary
-from torchbisect.engine.answers.document import Fact
-from torchbisect.engine.bisect import wording
-from torchbisect.engine.bisect.answer import Bisection, FoundChange, Suspect, Tested
+from torchbisect.engine.answers.document import (
+    Bars,
+    Block,
+    Code,
+    Diff,
+    Document,
+    Fact,
+    Item,
+    Line,
+    Paragraph,
+    Prominence,
+    Section,
+    Span,
+    Table,
+    spans_of,
+)
+from torchbisect.engine.answers.layout import AnyAnswer, document_of
+from torchbisect.engine.checks.check import Direction
 from torchbisect.runners.common.text import is_web_link
 from torchbisect.runners.failures.noise import printable
 
@@ -15,85 +29,73 @@ _REFERENCES = re.compile(
     r"(?i)((?:(?:[\w.-]{1,100}/[\w.-]{1,100})?#\d+|\bGH-\d+"
     r"|https?://[\w./-]{1,200}/(?:issues|pull)/\d+)+)"
 )
+_LINE_BREAK = "\\\n  "  # within an entry of a list
 
 
-def render_markdown(bisection: Bisection) -> str:
-    blocks = [f"## {as_text(summary.headline(bisection))}", fact_list(summary.facts(bisection))]
-    for number, change in enumerate(bisection.changes):
-        if number:
-            blocks.append(f"### {as_text(summary.change_headline(bisection, change))}")
-            blocks.append(fact_list(summary.change_facts(change)))
-        blocks += evidence(change)
-    blocks += ["### Repro", fenced(bisection.source, "python")]
-    blocks += ["### How it was found", f"With {as_text(bisection.setting)}."]
-    blocks.append(table(bisection.tested))
-    for change in bisection.changes:
-        blocks.append(f"**{as_text(wording.ends(change.package or bisection.package, change))}**")
-        for rung in change.rungs[1:]:
-            blocks += [as_text(f"Rung {wording.rung_line(rung)}"), table(rung.tested)]
-        blocks.append(as_text(wording.confidence(change) or ""))
-    blocks += ["### To repeat the search", fenced(bisection.command, "sh")]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+def render_markdown(answer: AnyAnswer) -> str:
+    return write_document(document_of(answer))
 
 
-def fact_list(facts: Iterable[Fact]) -> str:
-    """A backslash at the end of a line is a line break."""
-    return "\n".join(
-        f"- **{fact.label}{':' * (not fact.label.endswith('?'))}** "
-        + "\\\n  ".join(_line(fact, line) for line in fact.lines)
-        for fact in facts
+def write_document(document: Document) -> str:
+    sections = [Section("", document.shown_facts), *document.sections, *document.appendix]
+    return f"## {as_text(document.headline)}\n\n{write_sections(sections)}"
+
+
+def write_sections(sections: Iterable[Section]) -> str:
+    return "\n\n".join(_section(section) for section in sections if section.blocks) + "\n"
+
+
+def _section(section: Section) -> str:
+    body = "\n\n".join(
+        ("\n" if kind in ("Fact", "Item") else "\n\n").join(map(_block, blocks))
+        for kind, blocks in section.groups()
     )
+    title = as_text(section.title)
+    if section.prominence is Prominence.FOLDED:
+        # Between blank lines the title is read as Markdown, so its escapes hold.
+        return f"<details><summary>\n\n{title}\n\n</summary>\n\n{body}\n\n</details>"
+    if not title:
+        return body
+    return f"{'####' if section.is_minor else '###'} {title}\n\n{body}"
 
 
-def _line(fact: Fact, line: str) -> str:
-    if line in fact.links:
-        return _link(_escaped(line), line)
-    return _code(line) if fact.is_code else as_text(line)
+def _block(block: Block) -> str:
+    match block:
+        case Fact():
+            label = block.label if block.label.endswith("?") else f"{block.label}:"
+            return f"- **{label}** {_LINE_BREAK.join(map(_span, block.spans))}"
+        case Paragraph():
+            return _line(block.line)
+        case Item():
+            return f"- {_LINE_BREAK.join(map(_line, [block.line, *block.details]))}"
+        case Code():
+            return fenced(block.text, block.language)
+        case Diff():
+            return f"{as_text(block.caption)}\n\n{fenced(block.text, 'diff')}".lstrip()
+        case Bars():
+            chart = fenced("\n".join(block.lines), "text")
+            return f"{as_text(block.caption)}\n\n{chart}"
+        case Table():
+            rows = [list(map(as_text, block.headings)), ["---" for _ in block.headings]]
+            rows += [list(map(_line, row)) for row in block.rows]
+            return "\n".join(f"| {' | '.join(row)} |" for row in rows)
 
 
-def evidence(change: FoundChange) -> list[str]:
-    blocks = []
-    if change.difference:
-        blocks += ["**The lines of output that differ**", fenced(change.difference, "diff")]
-    if change.commits:
-        blocks += [
-            f"**{wording.suspects_title(change)}**",
-            "\n".join(map(_suspect, change.suspects)),
-        ]
-    if change.lines:
-        blocks.append(f"**{as_text(wording.lines_title(change))}**")
-    for lines in change.lines:
-        blocks += [as_text(wording.place(lines)), fenced(lines.diff, "diff")]
-    for operator in change.operators:
-        blocks.append(f"**{as_text(wording.operator_title(operator))}**")
-        blocks.append("\n".join(f"- {as_text(each)}" for each in wording.operator_facts(operator)))
-        blocks += [fenced(operator.repro, "python")] * bool(operator.repro)
-    if change.leads:
-        leads = "\n".join(f"- {as_text(wording.lead(each))}" for each in change.leads)
-        blocks += [f"**{as_text(wording.leads_title(change))}**", leads]
-    items = [as_text(line) for line in wording.facts(change)]
-    items += (
-        [_link("All changes between the two builds", change.compare_url)]
-        if change.compare_url
-        else []
-    )
-    return [*blocks, "\n".join(f"- {item}" for item in items)]
+def _line(line: Line) -> str:
+    return "".join(map(_span, spans_of(line))).strip()
 
 
-def _suspect(suspect: Suspect) -> str:
-    marks = f" ({', '.join(suspect.marks)})" if suspect.marks else ""
-    return f"- {_link(suspect.commit[:9], suspect.url)} {as_text(suspect.title + marks)}"
-
-
-def table(tested: Iterable[Tested]) -> str:
-    rows = [
-        f"| {as_text(each.named)} | {each.outcome} | {as_text(each.detail)} |" for each in tested
-    ]
-    return "\n".join(["| build | outcome | |", "| --- | --- | --- |", *rows]) if rows else ""
-
-
-def _link(label: str, url: str | None) -> str:
-    return f"[{label}]({url})" if is_web_link(url) and not {"(", ")"} & set(str(url)) else label
+def _span(span: Span) -> str:
+    if span.url and is_web_link(span.url) and not {"(", ")"} & set(span.url):
+        return f"[{_escaped(span.text)}]({span.url})"
+    if span.style == "code":
+        return _code(span.text)
+    text = as_text(span.text)
+    if text and (span.style == "strong" or isinstance(span.style, Direction)):
+        text = f"**{text}**"
+    before = " " if span.text.startswith(" ") else ""
+    after = " " if text and span.text.endswith(" ") else ""
+    return f"{before}{text}{after}"
 
 
 def as_text(text: str) -> str:
@@ -109,7 +111,7 @@ def _escaped(text: str) -> str:
 
 def _code(text: str) -> str:
     ticks = "`" * (max(map(len, re.findall("`+", text)), default=0) + 1)
-    padding = " " * ("`" in text)
+    padding = " " if "`" in text else ""
     return f"{ticks}{padding}{' '.join(printable(text).split())}{padding}{ticks}"
 
 

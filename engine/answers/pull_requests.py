@@ -5,7 +5,7 @@ from torchbisect.engine.bisect.commits.pull_request import certainty_of
 
 
 def cause(change: FoundChange) -> list[str]:
-    """Empty if no commit stands out."""
+    """Return no lines if no commit stands out."""
     suspect, pull = next(iter(change.suspects), None), change.pull_request
     certainty = suspect and certainty_of(suspect, change.commits)
     if not (suspect and certainty):
@@ -26,8 +26,10 @@ def intent(change: FoundChange) -> list[str]:
     if not (pull and change.bug_is_new):
         return []
     lines = [line for entry in pull.release_notes for line in _quote(entry)]
-    lines += [entry.url for entry in pull.release_notes[:1]]
-    lines += [f'#{pull.number} has the label "{label}".' for label in pull.breaking_labels[:1]]
+    if pull.release_notes:
+        lines.append(pull.release_notes[0].url)
+    if pull.breaking_labels:
+        lines.append(f'#{pull.number} has the label "{pull.breaking_labels[0]}".')
     if pull.breaking_labels or any(entry.incompatible for entry in pull.release_notes):
         return [*lines, "So it was meant to break something, but perhaps not this."]
     if pull.release_notes:
@@ -39,9 +41,14 @@ def intent(change: FoundChange) -> list[str]:
 
 
 def _name(pull: PullRequest) -> str:
-    author = f" by {pull.author}" * bool(pull.author)
-    date = f", {'reverted' if pull.reverted else 'landed'} on {pull.date}" * bool(pull.date)
-    return f'{"the revert of " * pull.reverted}#{pull.number} "{pull.title}"{author}{date}'
+    name = f'#{pull.number} "{pull.title}"'
+    if pull.reverted:
+        name = f"the revert of {name}"
+    if pull.author:
+        name += f" by {pull.author}"
+    if pull.date:
+        name += f", {'reverted' if pull.reverted else 'landed'} on {pull.date}"
+    return name
 
 
 def _how_sure(change: FoundChange, suspect: Suspect) -> str:
@@ -62,5 +69,5 @@ def _quote(entry: NotesEntry) -> list[str]:
         if entry.draft
         else f"{entry.release} release notes list"
     )
-    section = f' under "{entry.section}"' * bool(entry.section)
+    section = f' under "{entry.section}"' if entry.section else ""
     return [f"The {notes} #{entry.number}{section}:", f'"{entry.text}"']

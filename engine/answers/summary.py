@@ -1,14 +1,16 @@
-"""The first lines of a bisection's report: what broke, where, and what to pin.
+"""The first lines of a bisection's document: what broke, where, and what to pin.
 
-The terminal, the Markdown and the dashboard all open with these.
+A bisection that is still running has them too. Each fact says whether it is final.
 """
 
-from dataclasses import fields
+from dataclasses import fields, replace
 
 from torchbisect.engine.answers import differences, pull_requests
-from torchbisect.engine.answers.document import Fact
+from torchbisect.engine.answers.document import Fact, Settled, optional
+from torchbisect.engine.answers.stops import was_cut_short
 from torchbisect.engine.bisect import wording
 from torchbisect.engine.bisect.answer import Bisection, FoundChange, MovedPackage, Tested
+from torchbisect.engine.bisect.request import RUNGS, Rung
 from torchbisect.engine.checks.check import Direction, Evidence
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.runners.builds.build import Kind
@@ -25,15 +27,30 @@ _MEASURED_VERDICTS: dict[Verdict | None, str] = {
 
 
 def headline(bisection: Bisection) -> str:
-    if bisection.status != "done":
-        state = "failed" if bisection.status == "failed" else f"is {bisection.status}"
-        return f"The bisection of {bisection.repro} {state}. {bisection.summary}".strip()
-    if bisection.packages and (bisection.packages[1:] or not bisection.changes):
+    """Return the first line of the answer. Later rungs and later releases do not change it."""
+    repro = bisection.repro
+    if len(bisection.packages) > 1 or (bisection.packages and not bisection.changes):
         moves = " together with ".join(map(_move, bisection.packages))
-        return f"The difference in {bisection.repro} comes from {moves}."
-    if not bisection.changes:
-        return f"No change was found in {bisection.repro}. {bisection.summary}"
-    return change_headline(bisection, bisection.changes[0])
+        return f"The difference in {repro} comes from {moves}."
+    if bisection.changes:
+        return change_headline(bisection, bisection.changes[0])
+    if was_cut_short(bisection.stopped):
+        return f"The bisection of {repro} stopped before it found a change."
+    if bisection.status == "done":
+        return f"No change was found in {repro}. {bisection.summary}"
+    state = "failed" if bisection.status == "failed" else f"is {bisection.status}"
+    return f"The bisection of {repro} {state}. {bisection.summary}".strip()
+
+
+def is_under_way(bisection: Bisection) -> bool:
+    return bisection.status in ("queued", "running") and not was_cut_short(bisection.stopped)
+
+
+def settled(bisection: Bisection) -> Settled:
+    if not is_under_way(bisection):
+        return Settled.ALL
+    # One guilty package is bisected next, and its release then makes the headline.
+    return Settled.START if bisection.changes or len(bisection.packages) > 1 else Settled.NOTHING
 
 
 def _move(package: MovedPackage) -> str:
@@ -44,87 +61,130 @@ def _move(package: MovedPackage) -> str:
 
 
 def change_headline(bisection: Bisection, change: FoundChange) -> str:
-    """It names releases, since those are what people install. `Cause` has the narrower range."""
+    """Name the two releases, since people install those. `Cause` has the narrower range."""
+    if change.check != "exit":
+        sentences = [_measured_headline(bisection, change)]
+    else:
+        sentences = [_exit_headline(bisection, change)]
+        if change.other_bug:
+            sentences.append("This is another bug than the one that was asked about.")
+    return " ".join(sentences)
+
+
+def _exit_headline(bisection: Bisection, change: FoundChange) -> str:
     before, after = change.releases
     package, repro = change.package or bisection.package, change.repro or bisection.repro
     old, new = before.version, after.version
-    direction = change.direction
-    if change.check != "exit":
-        return _measured_headline(bisection, change, old, new)
-    if direction is Direction.CHANGED and Outcome.PASS in (before.outcome, after.outcome):
-        direction = Direction.REGRESSION if change.bug_is_new else Direction.FIX
-    other = " This is another bug than the one that was asked about." * change.other_bug
-    if direction is Direction.CHANGED:
-        return f"{repro} fails on {package} {old} and on {new}, but in different ways.{other}"
-    is_fix = direction is Direction.FIX
+    if Outcome.PASS not in (before.outcome, after.outcome):
+        return f"{repro} fails on {package} {old} and on {new}, but in different ways."
+    is_fix = before.outcome is not Outcome.PASS
     was, now = ("fails", "works") if is_fix else ("works", "fails")
     if change.untested != [] or before.kind is not Kind.RELEASE:  # a build between may be the one
-        gap = " The releases between them were not tested." * bool(change.untested)
-        return f"{repro} {was} on {package} {old} and {now} on {new}.{gap}{other}"
-    is_last = change is bisection.changes[-1] and bisection.fixed is is_fix
-    last = (
-        f"{old} is the last release that {was}."
-        if is_last
-        else f"The release before it, {old}, {was}."
-    )
-    return f"{package} {new} {'fixed' if is_fix else 'broke'} {repro}. {last}{other}"
+        return f"{repro} {was} on {package} {old} and {now} on {new}.{_gap(change)}"
+    verb = "fixed" if is_fix else "broke"
+    return f"{package} {new} {verb} {repro}. The release before it, {old}, {was}."
 
 
-def _measured_headline(bisection: Bisection, change: FoundChange, old: str, new: str) -> str:
+def _measured_headline(bisection: Bisection, change: FoundChange) -> str:
+    before, after = change.releases
     package, repro = change.package or bisection.package, change.repro or bisection.repro
-    gap = " The releases between them were not tested." * bool(change.untested)
+    old, new = before.version, after.version
     if change.check != "output":
         how = differences.how_much(change.check, change.ratio)
-        return f"{repro} {how} on {package} {new} than on {old}.{gap}"
+        return f"{repro} {how} on {package} {new} than on {old}.{_gap(change)}"
     is_judged = bisection.request.good or bisection.request.bad
-    are_neighbours = not (change.untested or change.before.kind is Kind.INSTALLED)
+    are_neighbours = not (change.untested or before.kind is Kind.INSTALLED)
     if change.direction is Direction.CHANGED or not (are_neighbours and is_judged):
-        return f"{repro} prints something else on {package} {new} than on {old}.{gap}"
+        return f"{repro} prints something else on {package} {new} than on {old}.{_gap(change)}"
     verb, kind = ("changed", "good") if change.bug_is_new else ("fixed", "bad")
     last = f"The release before it, {old}, has the {kind} output."
     return f"{package} {new} {verb} what {repro} prints. {last}"
 
 
+def _gap(change: FoundChange) -> str:
+    return " The releases between them were not tested." if change.untested else ""
+
+
 def facts(bisection: Bisection) -> list[Fact]:
-    """What follows the headline. The error and the cause are those of the first change."""
+    """Return what follows the headline. The error and the cause are those of the first change.
+
+    A fact with no lines is kept only while it may still get some.
+    """
+    is_over = not is_under_way(bisection)
+    found = []
+    if bisection.packages:
+        found.append(Fact("Packages", optional(bisection.summary), is_final=is_over))
+    if bisection.changes:
+        first = bisection.changes[0]
+        if len(bisection.packages) > 1:
+            found.append(Fact("Change", [change_headline(bisection, first)]))
+        found += change_facts(bisection, first)
     others = [change_headline(bisection, change) for change in bisection.changes[1:]]
-    found = [
-        Fact("Packages", [bisection.summary] * bool(bisection.packages)),
-        Fact(
-            "Change",
-            [
-                change_headline(bisection, c)
-                for c in bisection.changes[:1]
-                if bisection.packages[1:]
-            ],
-        ),
-        *(fact for change in bisection.changes[:1] for fact in change_facts(change)),
+    last = [
         Fact("Fixed?", _is_it_fixed(bisection)),
-        Fact("Pin", [bisection.pin] if bisection.pin else [], is_code=True),
+        Fact("Pin", optional(bisection.pin), is_code=True),
         Fact("Also", _at_most(others, _MOST_OTHERS)),
         Fact("Note", bisection.notes),
     ]
-    return [fact for fact in found if fact.lines]
+    if bisection.status == "failed" and bisection.changes:
+        last.append(Fact("Failed", optional(bisection.summary)))
+    found += [replace(fact, is_final=is_over) for fact in last]
+    return [fact for fact in found if fact.lines or not fact.is_final]
 
 
-def change_facts(change: FoundChange) -> list[Fact]:
-    bad = change.bad
-    error = (
-        "timeout: it does not finish in time" if bad.outcome is Outcome.TIMEOUT else bad.signature
-    )
-    flaky = f"It failed in {bad.failures} of {counted(bad.runs, 'run')} on {bad.version}."
+def change_facts(bisection: Bisection, change: FoundChange) -> list[Fact]:
+    is_over, until = not is_under_way(bisection), bisection.request.until
+    has_all_rungs = _is_past(change, until, until)
     pull = change.pull_request
+    is_attributed = is_over or pull is not None or (has_all_rungs and not change.suspects)
     links = (pull.url, *(entry.url for entry in pull.release_notes)) if pull else ()
-    found = [
-        Fact("Error", [error] if error else [], is_code=True),
-        Fact(change.check.capitalize(), _measured(change), is_code=True),
-        Fact("Cause" if change.bug_is_new else "Fix", _cause(change), links=links),
-        Fact("Operator", _operators(change)),
-        Fact("Intended?", pull_requests.intent(change), links=links),
-        Fact("Missing", change.unread + [_GO_ON] * bool(change.unread)),
-        Fact("Flaky", [flaky] * change.flaky),
+    commit = pull_requests.cause(change)
+    if code := _guilty_lines(change) or _guilty_kernels(change):
+        cause, is_cause_final = code, True
+    else:
+        is_guess = bool(commit) and not (change.commits == 1 or change.suspects[0].wrote_lines)
+        cause = commit if commit and not is_guess else _range(bisection, change)
+        commit, is_cause_final = [], is_over or (has_all_rungs and is_attributed)
+    return [
+        Fact("Error", optional(_error(change)), is_code=True),
+        Fact(
+            change.check.capitalize(),
+            _measured(change),
+            is_code=True,
+            is_final=is_over or _is_past(change, "commit", until),
+        ),
+        Fact(
+            "Cause" if change.bug_is_new else "Fix",
+            cause + _uncompiled(change),
+            links=links,
+            is_final=is_cause_final,
+        ),
+        Fact("Pull request" if pull else "Commit", commit, links=links, is_final=is_attributed),
+        Fact("Intended?", pull_requests.intent(change), links=links, is_final=is_attributed),
+        Fact("Operator", _operators(change), is_final=is_over or has_all_rungs),
+        Fact("Missing", [*change.unread, _GO_ON] if change.unread else [], is_final=is_over),
+        Fact("Flaky", _flaky(change), is_final=is_over),
     ]
-    return [fact for fact in found if fact.lines]
+
+
+def _is_past(change: FoundChange, rung: Rung, until: Rung) -> bool:
+    """Whether this rung has ended, or the search has ended before it."""
+    return RUNGS.index(change.rungs[-1].rung) >= min(RUNGS.index(rung), RUNGS.index(until))
+
+
+def _error(change: FoundChange) -> str | None:
+    old, new = change.releases
+    bad = new if change.bug_is_new else old
+    if bad.outcome is Outcome.TIMEOUT:
+        return "timeout: it does not finish in time"
+    return bad.signature
+
+
+def _flaky(change: FoundChange) -> list[str]:
+    if not change.flaky:
+        return []
+    bad = change.bad
+    return [f"It failed in {bad.failures} of {counted(bad.runs, 'run')} on {bad.version}."]
 
 
 def _measured(change: FoundChange) -> list[str]:
@@ -133,31 +193,46 @@ def _measured(change: FoundChange) -> list[str]:
     return differences.brief(evidence, *ends) if change.check != "exit" else []
 
 
-def _cause(change: FoundChange) -> list[str]:
-    named = pull_requests.cause(change)
-    is_guess = named and not (change.commits == 1 or change.suspects[0].wrote_lines)
-    lines = [] if is_guess else list(named)
-    if places := [wording.place(each) for each in change.lines if not each.needed]:
-        lines += [*_at_most(places, _MOST_PLACES), wording.proof(change)]
-        lines += ["The time ran out, so some of them may not be needed."] * change.lines_unfinished
-    if not lines and (native := [each for each in change.operators if each.proof]):
-        files = [file for each in native for file in each.files]
-        ends = f"between {change.before.version} and {change.after.version}"
-        lines.append(f"A change to {' and '.join(each.name for each in native)}, {ends}.")
-        lines += [f"Its kernels are in {', '.join(dict.fromkeys(files))}."] * bool(files)
-        lines += named
-    if not lines:
-        ends = f"between {change.before.version} and {change.after.version}"
-        where = f"one of {change.commits} commits" if (change.commits or 0) > 1 else "somewhere"
-        lines.append(f"Not known exactly. It is {where} {ends}.")
-        lines += [f"An unconfirmed lead: {wording.lead(each)}" for each in change.leads[:1]]
-    good, bad = change.good, change.bad
-    if good.compiled_nothing and not bad.compiled_nothing:
-        compiles = f" {bad.version} compiles it." if bad.graphs else ""
-        lines.append(
-            f"On {good.version}, torch.compile left the repro's code uncompiled.{compiles}"
-        )
+def _guilty_lines(change: FoundChange) -> list[str]:
+    places = [wording.place(each) for each in change.lines if not each.needed]
+    if not places:
+        return []
+    lines = [*_at_most(places, _MOST_PLACES), wording.proof(change)]
+    if change.lines_unfinished:
+        lines.append("The time ran out, so some of them may not be needed.")
     return lines
+
+
+def _guilty_kernels(change: FoundChange) -> list[str]:
+    operators = [each for each in change.operators if each.proof]
+    if not operators:
+        return []
+    lines = [f"A change to {' and '.join(each.name for each in operators)}, {_between(change)}."]
+    if files := dict.fromkeys(file for each in operators for file in each.files):
+        lines.append(f"Its kernels are in {', '.join(files)}.")
+    return lines
+
+
+def _range(bisection: Bisection, change: FoundChange) -> list[str]:
+    until = bisection.request.until
+    start = "Not known exactly." if _is_past(change, until, until) else "Not known yet."
+    where = f"one of {change.commits} commits" if (change.commits or 0) > 1 else "somewhere"
+    lines = [f"{start} It is {where} {_between(change)}."]
+    if change.leads:
+        lines.append(f"An unconfirmed lead: {wording.lead(change.leads[0])}")
+    return lines
+
+
+def _between(change: FoundChange) -> str:
+    return f"between {change.before.version} and {change.after.version}"
+
+
+def _uncompiled(change: FoundChange) -> list[str]:
+    good, bad = change.good, change.bad
+    if bad.compiled_nothing or not good.compiled_nothing:
+        return []
+    compiles = f" {bad.version} compiles it." if bad.graphs else ""
+    return [f"On {good.version}, torch.compile left the repro's code uncompiled.{compiles}"]
 
 
 def _operators(change: FoundChange) -> list[str]:
@@ -173,7 +248,9 @@ def _is_it_fixed(bisection: Bisection) -> list[str]:
     lines = [" ".join([answer, *(_newest(bisection, each) for each in bisection.newest)])]
     if bisection.fixed_in and not bisection.fixed:
         lines.append(f"It was fixed once, in {bisection.fixed_in}.")
-    return lines + [f"To find that fix: {bisection.fix_command}"] * bool(bisection.fix_command)
+    if bisection.fix_command:
+        lines.append(f"To find that fix: {bisection.fix_command}")
+    return lines
 
 
 def _newest(bisection: Bisection, build: Tested) -> str:

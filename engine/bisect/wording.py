@@ -45,8 +45,12 @@ def lines_title(change: FoundChange) -> str:
 
 def place(lines: Lines) -> str:
     span = str(lines.start) if lines.start == lines.end else f"{lines.start}-{lines.end}"
-    needed = " (needed by the lines above)" * lines.needed
-    return f"{lines.file}:{span}{f' in {lines.function}' * bool(lines.function)}{needed}"
+    needed = " (needed by the lines above)" if lines.needed else ""
+    return f"{lines.file}:{span}{_in_function(lines.function)}{needed}"
+
+
+def _in_function(function: str) -> str:
+    return f" in {function}" if function else ""
 
 
 def leads_title(change: FoundChange) -> str:
@@ -54,11 +58,11 @@ def leads_title(change: FoundChange) -> str:
 
 
 def lead(each: Lead) -> str:
-    return f"{each.file}:{each.line}{f' in {each.function}' * bool(each.function)}: {each.why}"
+    return f"{each.file}:{each.line}{_in_function(each.function)}: {each.why}"
 
 
 def operator_call(operator: Operator) -> str:
-    """Such as `aten.add(float32[2], 1)`. A Python function is shown in place of its operator."""
+    """Write a call as `aten.add(float32[2], 1)`, or with the Python function that makes it."""
     name = operator.name if operator.kernels or not operator.function else operator.function
     if operator.backward:
         return f"the backward pass of {name}, given {operator.arguments}"
@@ -121,13 +125,13 @@ def facts(change: FoundChange) -> list[str]:
     ]
     if libraries := len(change.moved) - len(moved):
         moved.append(counted(libraries, "NVIDIA wheel"))
-    return lines + (
-        [f"These differ between the two builds too: {', '.join(moved)}."] if moved else []
-    )
+    if moved:
+        lines.append(f"These differ between the two builds too: {', '.join(moved)}.")
+    return lines
 
 
 def confidence(change: FoundChange) -> str | None:
-    """None where no end can have passed by chance, as between two failures."""
+    """Return None where no end can have passed by chance, as between two failures."""
     if change.check != "exit" or not (change.flaky or change.good.outcome is Outcome.PASS):
         return None
     how = "The repro is flaky." if change.flaky else "All repeats agreed."

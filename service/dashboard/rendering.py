@@ -13,7 +13,8 @@ from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
 from torchbisect.engine.answers import differences, summary
-from torchbisect.engine.bisect import wording
+from torchbisect.engine.answers.document import spans_of
+from torchbisect.engine.answers.layout import document_of
 from torchbisect.engine.store.sql import with_zone
 from torchbisect.runners.builds.nightlies import date_of
 from torchbisect.runners.common.text import is_web_link
@@ -83,7 +84,8 @@ _TEMPLATES.filters |= {
 _TEMPLATES.tests["web_link"] = is_web_link
 _TEMPLATES.globals |= {
     "symbols": SYMBOLS,
-    "wording": wording,
+    "document_of": document_of,
+    "spans_of": spans_of,
     "summary": summary,
     "differences": differences,
 }

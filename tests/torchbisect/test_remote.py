@@ -66,7 +66,7 @@ def test_a_bisection_runs_remotely_and_prints_the_same_answer(history, elsewhere
     (tmp_path / "corpus" / "repro.py").write_text("'another script of that name'")
     done = cli("bisect", path, "--good", "2.7", "--bad", "2.8", "--steady", "--server", service.url)
     assert "torch 2.8.0: fail" in done.stderr
-    assert done.stdout.startswith("torch 2.8.0 broke repro. 2.7.1 is the last release that works")
+    assert done.stdout.startswith("torch 2.8.0 broke repro. The release before it, 2.7.1, works")
     assert "torch/ops.py:3" in done.stdout
     assert not (tmp_path / "cache" / "environments").exists()
     by_name = bisect("repro", torch="2.7,2.8", until="release", server=service.url)

@@ -35,13 +35,13 @@ def shrink(
     It exits 0 with a small repro, and 3 if the repro is flaky or does not differ.
     """
     from torchbisect.follow_ups import watched_shrink
-    from torchbisect.terminal.follow_ups import print_answer, render_shrunk
+    from torchbisect.terminal.answer import AnswerPrinter
     from torchbisect.terminal.live import TerminalProgress
 
     subject = subject_of(repro or [], project, test, [out] if out else [])
     with TerminalProgress() as progress:
         shrunk = watched_shrink(subject, request, options, progress, out)
-    print_answer(shrunk, render_shrunk(shrunk), as_json=as_json)
+    AnswerPrinter(as_json=as_json).finish(shrunk)
 
 
 @with_declared_flags()
@@ -61,13 +61,13 @@ def workaround(
     It exits 0 when it finds a workaround, and 3 when it does not.
     """
     from torchbisect.follow_ups import watched_workaround
-    from torchbisect.terminal.follow_ups import print_answer, render_workarounds
+    from torchbisect.terminal.answer import AnswerPrinter
     from torchbisect.terminal.live import TerminalProgress
 
     subject = subject_of(repro or [], project, test, [out] if out else [])
     with TerminalProgress() as progress:
         found = watched_workaround(subject, request, options, progress, out)
-    print_answer(found, render_workarounds(found, out), as_json=as_json)
+    AnswerPrinter(as_json=as_json).finish(found, str(out) if out else None)
     raise typer.Exit(found.exit_status)
 
 
@@ -89,7 +89,7 @@ def triage(
     """It writes a folder with a small repro, a workaround and the text of an issue.
     It posts nothing. It exits 0 when it finds a change, and 3 when it does not.
     """
-    from torchbisect.terminal.follow_ups import print_answer, render_triage
+    from torchbisect.terminal.answer import AnswerPrinter
     from torchbisect.terminal.live import TerminalProgress
     from torchbisect.triaging import watched_triage
 
@@ -101,5 +101,5 @@ def triage(
 
     with TerminalProgress() as progress:
         found = watched_triage(given, request, options, progress, out, block, ask)
-    print_answer(found, render_triage(found), as_json=as_json)
+    AnswerPrinter(as_json=as_json).finish(found)
     raise typer.Exit(found.exit_status)

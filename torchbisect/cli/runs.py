@@ -80,14 +80,14 @@ def bisect(
     It exits 0 when it finds a change, and 3 when it does not.
     """
     from torchbisect.calls import watched_bisect
-    from torchbisect.terminal.bisection import print_bisection, require_one_format
+    from torchbisect.terminal.answer import AnswerPrinter
     from torchbisect.terminal.live import TerminalProgress
 
-    require_one_format(as_json=as_json, markdown=markdown)
+    printer = AnswerPrinter(as_json=as_json, markdown=markdown, verbose=verbose)
     subject = subject_of(repro or [], project, test)
     with TerminalProgress() as progress:
         bisection = watched_bisect(subject, request, options, progress, server)
-    print_bisection(bisection, as_json=as_json, markdown=markdown, verbose=verbose)
+    printer.finish(bisection)
     raise typer.Exit(bisection.exit_status)
 
 

@@ -25,7 +25,7 @@ from torchbisect.runners.builds.versions import stands_for
 from torchbisect.runners.common.errors import BadInputError
 from torchbisect.runners.common.settings import load_settings
 from torchbisect.runners.results.result import Result
-from torchbisect.terminal.bisection import print_bisection, require_one_format
+from torchbisect.terminal.answer import AnswerPrinter
 from torchbisect.terminal.grid import render_matrix
 from torchbisect.terminal.output import plain, print_json, print_parts
 from torchbisect.terminal.result import full_result_json, render_result
@@ -59,7 +59,7 @@ def show(
     """With no argument, it shows the grid: the first 50 repros on the 40 newest builds. A repro
     gives its row, and a version after that gives one result with its log.
     """
-    require_one_format(as_json=as_json, markdown=markdown)
+    printer = AnswerPrinter(as_json=as_json, markdown=markdown, verbose=verbose)
     names_a_page = bool(after) or build_offset is not None
     if everything and names_a_page:
         raise BadInputError("--all does not go with --after or --build-offset")
@@ -68,7 +68,7 @@ def show(
     with Store(load_settings()) as store:
         found = _find(store, subject, version, None if is_whole else page)
     if isinstance(found, Bisection):
-        print_bisection(found, as_json=as_json, markdown=markdown, verbose=verbose)
+        printer.finish(found)
     elif markdown:
         raise BadInputError("--markdown takes the id of a bisection")
     elif isinstance(found, list) and as_json:

@@ -5,7 +5,6 @@ from uuid import UUID
 
 from fastapi import APIRouter, Request, Response
 
-from torchbisect.engine.answers import follow_ups
 from torchbisect.service.api.common import TheServices
 from torchbisect.service.api.follow_ups import ANSWERS, describe
 from torchbisect.service.dashboard.pages import Stamp, go_to, page
@@ -30,7 +29,6 @@ def _page_of(kind: FollowUpKind) -> Callable[..., Response]:
             job=describe(services, row),
             bisection_id=row.order["bisection_id"],
             progress_lines=latest_progress(services, row),
-            sentences=follow_ups,
         )
 
     return show

@@ -14,9 +14,9 @@ GAP = "The releases between them were not tested."
 @pytest.mark.parametrize(
     ("letters", "options", "expected"),
     [
-        ("...AAA", {}, "torch 2.8.0 broke repro. 2.7.1 is the last release that works."),
+        ("...AAA", {}, "torch 2.8.0 broke repro. The release before it, 2.7.1, works."),
         ("...A..", {}, "torch 2.8.0 broke repro. The release before it, 2.7.1, works."),
-        ("AAAA..", {}, "torch 2.9.0 fixed repro. 2.8.0 is the last release that fails."),
+        ("AAAA..", {}, "torch 2.9.0 fixed repro. The release before it, 2.8.0, fails."),
         ("AAABBB", {}, "repro fails on torch 2.7.1 and on 2.8.0, but in different ways."),
         (
             "...SAA",

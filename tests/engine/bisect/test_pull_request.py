@@ -77,7 +77,7 @@ def test_the_true_pull_request_comes_first_among_4000_commits(
     assert not [path for _, path in github.requests if "info/refs" in path]
 
     shown = cli("show", answer.id).stdout
-    assert f'Cause     #2600 "{TITLE}" by writer, landed on 2025-04-19\n' in shown
+    assert f'Pull request #2600 "{TITLE}" by writer, landed on 2025-04-19\n' in shown
     assert 'notes list #1000 under "Backwards Incompatible Changes":' in shown
     markdown = render_markdown(answer)
     assert f"]({github.url}/pytorch/pytorch/pull/2600)" in markdown

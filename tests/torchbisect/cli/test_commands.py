@@ -81,15 +81,17 @@ def test_a_terminal_shows_the_grid_while_it_fills(index, script):
 
 def test_bisect_prints_its_answer_and_show_prints_it_again(index, script):
     output = cli("bisect", script(TWO_BUGS), "--good", "2.7", "--bad", "2.8").stdout
+    uncompiled = "On 2.7.1, torch.compile left the repro's code uncompiled. 2.8.0 compiles it."
     second = "TypeError: [bold]second[/bold] bug"
+    latest = f"2.9.1, the latest release, fails with another error: {second}."
     assert output.splitlines()[:7] == [
         "torch 2.8.0 broke repro. The release before it, 2.7.1, works.",
         "",
-        "  Error    AssertionError: first bug",
-        "  Cause    Not known exactly. It is somewhere between 2.7.1 and 2.8.0.",
-        "           On 2.7.1, torch.compile left the repro's code uncompiled. 2.8.0 compiles it.",
-        f"  Fixed?   Cannot tell. 2.9.1, the latest release, fails with another error: {second}.",
-        "  Pin      torch<2.8.0",
+        "  Error        AssertionError: first bug",
+        "  Cause        Not known exactly. It is somewhere between 2.7.1 and 2.8.0.",
+        f"               {uncompiled}",
+        f"  Fixed?       Cannot tell. {latest}",
+        "  Pin          torch<2.8.0",
     ]
     assert "2.7.1 compiled no graph" in output
     assert cli("show", output.split()[-1]).stdout == output

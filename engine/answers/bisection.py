@@ -1,0 +1,132 @@
+"""The document of a bisection: the answer, then the evidence, then the method."""
+
+from collections.abc import Sequence
+
+from torchbisect.engine.answers import differences, summary
+from torchbisect.engine.answers.document import (
+    Block,
+    Code,
+    Command,
+    Diff,
+    Document,
+    Item,
+    Line,
+    Paragraph,
+    Prominence,
+    Section,
+    Span,
+    Table,
+    with_lines,
+)
+from torchbisect.engine.answers.stops import stop_facts
+from torchbisect.engine.bisect import wording
+from torchbisect.engine.bisect.answer import Bisection, FoundChange, Operator, Suspect, Tested
+
+
+def bisection_document(bisection: Bisection) -> Document:
+    sections = []
+    for number, change in enumerate(bisection.changes):
+        ends = tested_table([change.before, change.after])
+        if number == 0:
+            sections.append(Section("The evidence", ends, Prominence.EXTRA))
+        else:
+            title = summary.change_headline(bisection, change)
+            sections.append(Section(title, with_lines(summary.change_facts(bisection, change))))
+            sections.append(Section("", ends, Prominence.EXTRA, is_minor=True))
+        sections += evidence(change)
+    appendix = [
+        Section("Repro", [Code(bisection.source, "python")], Prominence.EXTRA),
+        _method(bisection),
+        Section("To repeat the search", [Code(bisection.command, "sh", "command")]),
+    ]
+    return Document(
+        summary.headline(bisection),
+        [*summary.facts(bisection), *stop_facts(bisection.stopped, bisection.resume)],
+        sections,
+        appendix,
+        _next_steps(bisection),
+        summary.settled(bisection),
+    )
+
+
+def evidence(change: FoundChange) -> list[Section]:
+    sections = []
+    if change.difference:
+        caption = f"The output of {change.before.version} (-) and of {change.after.version} (+)"
+        # The facts have the start of this diff, which may be all of it.
+        prominence = Prominence.MAIN if differences.is_cut(change.difference) else Prominence.EXTRA
+        diff = Diff(change.difference, caption)
+        title = "The lines of output that differ"
+        sections.append(Section(title, [diff], prominence, is_minor=True))
+    details = [Item(text) for text in wording.facts(change)]
+    if url := change.compare_url:
+        details.append(Item(("All changes between the two builds: ", Span(url, url=url))))
+    parts: list[tuple[str, Sequence[Block]]] = [
+        (wording.lines_title(change), [Diff(e.diff, wording.place(e)) for e in change.lines]),
+        *((wording.operator_title(each), _operator(each)) for each in change.operators),
+        (wording.suspects_title(change), [_suspect(each) for each in change.suspects]),
+        (wording.leads_title(change), [Item(wording.lead(each)) for each in change.leads]),
+        ("Details", details),
+    ]
+    return sections + [Section(title, blocks, is_minor=True) for title, blocks in parts if blocks]
+
+
+def _operator(operator: Operator) -> list[Block]:
+    blocks: list[Block] = [Item(fact) for fact in wording.operator_facts(operator)]
+    if operator.repro:
+        blocks.append(Code(operator.repro, "python"))
+    return blocks
+
+
+def _suspect(suspect: Suspect) -> Item:
+    # In Markdown, a link to the pull request would add a mention to its page.
+    pull_url = None
+    if suspect.pull_request and suspect.url:
+        pull_url = f"{suspect.url.rpartition('/commit/')[0]}/pull/{suspect.pull_request}"
+    commit = Span(suspect.commit[:9], url=suspect.url)
+    marks = f" ({', '.join(suspect.marks)})" if suspect.marks else ""
+    return Item((commit, " ", Span(suspect.title, page_url=pull_url), Span(marks, "quiet")))
+
+
+def _method(bisection: Bisection) -> Section:
+    blocks: list[Block] = [*tested_table(bisection.tested)]
+    for change in bisection.changes:
+        ends = wording.ends(change.package or bisection.package, change)
+        blocks.append(Paragraph((Span(ends, change.direction),)))
+        for rung in change.rungs:
+            blocks.append(Paragraph(f"Rung {wording.rung_line(rung)}"))
+            if rung.rung != "release":
+                blocks += tested_table(rung.tested)
+        if confidence := wording.confidence(change):
+            blocks.append(Paragraph(confidence))
+    prominence = Prominence.FOLDED if bisection.changes else Prominence.MAIN
+    return Section(f"Every build that was tested, with {bisection.setting}", blocks, prominence)
+
+
+def tested_table(builds: Sequence[Tested]) -> list[Table]:
+    """Return one table, or none if there are no builds."""
+    rows: list[list[Line]] = [
+        [
+            (Span(each.named, page_url=f"/results/{each.result_id}"),),
+            (Span(each.outcome.value, each.outcome),),
+            each.detail,
+        ]
+        for each in builds
+    ]
+    return [Table(["build", "outcome", ""], rows)] if rows else []
+
+
+def _next_steps(bisection: Bisection) -> list[Command]:
+    if not bisection.changes:
+        return []
+    steps = []
+    # These two take the flags of `bisect`, and need both versions.
+    if bisection.request.good and bisection.request.bad and not bisection.changes[0].repro:
+        arguments = bisection.command.removeprefix("torchbisect bisect ")
+        steps.append(Command("Keep it working", f"torchbisect workaround {arguments}"))
+        steps.append(Command("Make the repro small", f"torchbisect shrink {arguments}"))
+    return [
+        *steps,
+        Command("Print a report for an issue", f"torchbisect show --markdown {bisection.id}"),
+        Command("See each run", f"torchbisect show --verbose {bisection.id}"),
+    ]

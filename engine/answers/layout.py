@@ -1,0 +1,33 @@
+"""The document of any answer."""
+
+from torchbisect.engine.answers.bisection import bisection_document
+from torchbisect.engine.answers.document import Document
+from torchbisect.engine.answers.follow_ups import (
+    shrunk_document,
+    triage_document,
+    workarounds_document,
+)
+from torchbisect.engine.answers.triage import Triage
+from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.engine.shrink.answer import Shrunk
+from torchbisect.engine.workaround.answer import Workarounds
+
+AnyAnswer = Bisection | Shrunk | Workarounds | Triage
+
+
+def document_of(
+    answer: AnyAnswer, *, is_partial: bool = False, file: str | None = None
+) -> Document:
+    """`is_partial` says that the command is still at work. A bisection's status says so itself.
+
+    `file` is where the best workaround was written.
+    """
+    match answer:
+        case Bisection():
+            return bisection_document(answer)
+        case Shrunk():
+            return shrunk_document(answer, is_partial=is_partial)
+        case Workarounds():
+            return workarounds_document(answer, file, is_partial=is_partial)
+        case Triage():
+            return triage_document(answer, is_partial=is_partial)
