@@ -10,7 +10,7 @@ from sqlalchemy import insert
 from torchbisect.engine.store.counts import count_results
 from torchbisect.engine.store.database import transaction
 from torchbisect.engine.store.repros import repro_id
-from torchbisect.engine.store.rows import result_rows
+from torchbisect.engine.store.rows import log_values, result_values
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.store.tables import LogRow, ResultRow
 from torchbisect.runners.builds.build import Build, File, Kind
@@ -78,5 +78,4 @@ def _repro(number: int) -> Repro:
 
 
 def _rows(made: Result) -> tuple[dict[str, Any], dict[str, Any]]:
-    *_, row, log = result_rows("", made)
-    return row.model_dump(), log.model_dump()
+    return result_values("", made), log_values(made)

@@ -93,7 +93,7 @@ def with_torchbisect(name: str, path: Path, culprit: int) -> tuple[bool, int]:
     )
     found = [(change.before.version, change.after.version) for change in answer.changes]
     with Store(load_settings()) as store:
-        stored = (result.measurements for result in store.current_results(path.stem))
+        stored = (result.measurements for result in store.results_of(path.stem))
         runs = sum(len(each.samples) + len(each.baseline_samples) for each in stored if each)
     return found == [(VERSIONS[culprit - 1], VERSIONS[culprit])], runs
 

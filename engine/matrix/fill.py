@@ -15,6 +15,8 @@ from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import WHOLE_SUITE, Repro
 from torchbisect.runners.results.result import Conditions, Outcome
 
+_MANY_TESTS = 1000  # fewer are stored at once, so that is not worth a line of progress
+
 
 def fill_cell(
     session: Session,
@@ -35,9 +37,9 @@ def fill_cell(
     if isinstance(planned, Conditions) and repro.pytest_arguments is not None and not repro.test:
         return _fill_suite(session, repro, planned, result_id)
     if isinstance(planned, Conditions) and not session.options.fresh:
-        for stored in stored_for(session, repro, planned)[:1]:
-            if warm or not stored.warm:
-                return make_cell(repro.name, repro.header, stored, cached=True)
+        newest = next(iter(stored_for(session, repro, planned)), None)
+        if newest and (warm or not newest.warm):
+            return make_cell(repro.name, repro.header, newest, cached=True)
     warm = warm and worth_a_server and not _hung_last(session.store, repro)
     result = run_and_store(session, repro, planned, warm=warm, result_id=result_id)
     return make_cell(repro.name, repro.header, result, cached=False)
@@ -66,10 +68,11 @@ def _fill_suite(
             return make_cell(repro.name, repro.header, whole, cached=True)
     session.progress.stop_if_cancelled()
     whole, parts = session.pipeline.executor.run_suite(repro, planned)
-    whole, named = replace(whole, id=result_id or whole.id), {}
-    for part in parts:
-        session.store.repros.keep(test := repro.for_test(part.test_id))
-        named[test.name] = replace(part, part_of=whole.id)
-    session.store.add_result(repro.name, whole, named)
+    whole = replace(whole, id=result_id or whole.id)
+    if len(parts) < _MANY_TESTS:
+        session.store.add_suite(repro, whole, parts)
+    else:
+        with session.progress.step(f"store {len(parts):,} results on {planned.build}") as report:
+            session.store.add_suite(repro, whole, parts, report)
     session.listener(RunEnded(repro.name, whole))
     return make_cell(repro.name, repro.header, whole, cached=False)

@@ -1,5 +1,6 @@
 """Stored repros, with their revisions."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
@@ -9,7 +10,7 @@ from sqlalchemy import Connection, Engine, update
 from sqlmodel import col, select
 
 from torchbisect.engine.store.database import transaction
-from torchbisect.engine.store.sql import fetch, first, insert, with_zone
+from torchbisect.engine.store.sql import fetch, first, insert, insert_many, with_zone
 from torchbisect.engine.store.tables import (
     FileRow,
     ProjectRow,
@@ -57,22 +58,15 @@ class Repros:
 
     def keep(self, repro: Repro, *, submitted: bool = False, added: bool = False) -> None:
         """Make this revision the current one. `added` also brings an archived repro back."""
-        now, key = datetime.now(UTC), repro_id(self._project, repro.name)
-        seen = ReproRevisionRow(
-            repro_id=key,
-            revision_id=repro.revision,
-            first_seen=now,
-            last_seen=now,
-            submitted=submitted,
-        )
         with transaction(self._engine) as connection:
             insert(connection, ProjectRow(name=self._project))
-            insert(connection, ReproRow(id=key, project=self._project, name=repro.name))
             _add_revision(connection, repro)
+            make_current(
+                connection, self._project, [repro.name], repro.revision, submitted=submitted
+            )
             if added:
                 change = self._change(repro.name).values(added=repro.revision, archived=False)
                 connection.execute(change)
-            insert(connection, seen, or_update=["last_seen"] + ["submitted"] * (not submitted))
 
     def keep_with_suite(self, repro: Repro) -> None:
         """Store a repro. A single test's suite is stored too, or the test would look outdated."""
@@ -156,6 +150,25 @@ class Repros:
 
     def _change(self, name: str) -> Any:
         return update(ReproRow).where(col(ReproRow.id) == repro_id(self._project, name))
+
+
+def make_current(
+    connection: Connection,
+    project: str,
+    names: Iterable[str],
+    revision: str,
+    *,
+    submitted: bool = False,
+) -> None:
+    """Make a stored revision the current one of each named repro. Unknown repros are added."""
+    now = datetime.now(UTC)
+    repros = [{"id": repro_id(project, name), "project": project, "name": name} for name in names]
+    seen = {"revision_id": revision, "first_seen": now, "last_seen": now, "submitted": submitted}
+    history = [{"repro_id": repro["id"], **seen} for repro in repros]
+    # A revision that an operator has run does not become a submitted one again.
+    updated = ["last_seen"] if submitted else ["last_seen", "submitted"]
+    insert_many(connection, ReproRow, repros)
+    insert_many(connection, ReproRevisionRow, history, or_update=updated)
 
 
 def _add_revision(connection: Connection, repro: Repro) -> None:

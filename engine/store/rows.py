@@ -37,9 +37,8 @@ def build_id(build: Build) -> str:
     return content_hash(build.package, build.version, build.variant, content, *overlaid)
 
 
-def result_rows(repro_id: str, result: Result) -> list[Table]:
-    """The result and all that it refers to, in an order in which they can be inserted."""
-    conditions = result.conditions
+def rows_of_conditions(conditions: Conditions) -> list[Table]:
+    """Return the rows to which a result refers, in an order in which they can be inserted."""
     build, environment = conditions.build, conditions.environment
     rows: list[Table] = [
         BuildRow(
@@ -55,23 +54,33 @@ def result_rows(repro_id: str, result: Result) -> list[Table]:
     if environment:
         contents = _ENVIRONMENT.dump_python(environment, mode="json")
         rows.append(EnvironmentRow(id=environment.id, build_id=build_id(build), contents=contents))
-    row = ResultRow(
-        repro_id=repro_id,
-        revision_id=conditions.revision,
-        build_id=build_id(build),
-        environment_id=environment.id if environment else None,
-        with_requirements=list(conditions.with_),
-        variable_names=list(conditions.variable_names),
-        outcome=result.outcome.value,
-        failure=_FAILURE.dump_python(result.failure, mode="json") if result.failure else None,
-        measurements=_MEASUREMENTS.dump_python(
+    return rows
+
+
+def result_values(repro_id: str, result: Result) -> dict[str, Any]:
+    """Return the columns of a `ResultRow`."""
+    conditions = result.conditions
+    return {
+        "repro_id": repro_id,
+        "revision_id": conditions.revision,
+        "build_id": build_id(conditions.build),
+        "environment_id": conditions.environment.id if conditions.environment else None,
+        "with_requirements": list(conditions.with_),
+        "variable_names": list(conditions.variable_names),
+        "outcome": result.outcome.value,
+        "failure": _FAILURE.dump_python(result.failure, mode="json") if result.failure else None,
+        "measurements": _MEASUREMENTS.dump_python(
             result.measurements, mode="json", exclude_defaults=True
         ),
-        finished=with_zone(result.finished),
+        "finished": with_zone(result.finished),
         **_pick(result, _SAME_IN_RESULT),
         **_pick(conditions, _SAME_IN_CONDITIONS),
-    )
-    return [*rows, row, LogRow(result_id=result.id, compressed=zlib.compress(result.log.encode()))]
+    }
+
+
+def log_values(result: Result) -> dict[str, Any]:
+    """Return the columns of a `LogRow`."""
+    return {"result_id": result.id, "compressed": zlib.compress(result.log.encode())}
 
 
 def read_build(row: BuildRow) -> Build:

@@ -1,6 +1,6 @@
 """Inserts and queries that behave the same on SQLite and PostgreSQL."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -14,15 +14,26 @@ from torchbisect.engine.store.tables import Table
 
 def insert(connection: Connection, row: Table, or_update: Sequence[str] = ()) -> None:
     """Insert the row. If its key is taken, update the columns named, or else do nothing."""
+    insert_many(connection, type(row), [row.model_dump()], or_update)
+
+
+def insert_many(
+    connection: Connection,
+    table: type[Table],
+    rows: Sequence[Mapping[str, Any]],
+    or_update: Sequence[str] = (),
+) -> None:
+    """Like `insert`, in one statement. The rows are mappings, since a `Table` is slow to make."""
     dialect = postgresql if connection.dialect.name == "postgresql" else sqlite
-    values = row.model_dump()
-    statement = dialect.insert(type(row)).values(values)
+    statement = dialect.insert(table)
     if or_update:
-        key = inspect(type(row)).primary_key
-        changes = {name: values[name] for name in or_update}
-        connection.execute(statement.on_conflict_do_update(index_elements=key, set_=changes))
+        changes = {name: statement.excluded[name] for name in or_update}
+        key = inspect(table).primary_key
+        statement = statement.on_conflict_do_update(index_elements=key, set_=changes)
     else:
-        connection.execute(statement.on_conflict_do_nothing())
+        statement = statement.on_conflict_do_nothing()
+    if rows:
+        connection.execute(statement, rows)
 
 
 def fetch(source: Engine | Connection, query: Any) -> Sequence[Any]:

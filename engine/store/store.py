@@ -1,29 +1,31 @@
 """The entry point to the database: results, and access to repros, builds and bisections."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import replace
 from datetime import datetime
 from functools import lru_cache
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import ColumnElement, Engine, Text, cast, delete, exists, func, update
+from sqlalchemy import ColumnElement, Connection, Engine, Text, cast, delete, exists, func, update
 from sqlmodel import col, select
 
 from torchbisect.engine.store import counts
 from torchbisect.engine.store.bisections import Bisections
 from torchbisect.engine.store.builds import Builds
 from torchbisect.engine.store.database import open_database, transaction
-from torchbisect.engine.store.repros import Repros, current_revision, repro_id
+from torchbisect.engine.store.repros import Repros, current_revision, make_current, repro_id
 from torchbisect.engine.store.rows import (
     build_id,
+    log_values,
     read_environment,
     read_log,
     read_result,
-    result_rows,
+    result_values,
+    rows_of_conditions,
 )
-from torchbisect.engine.store.sql import fetch, first, insert
+from torchbisect.engine.store.sql import fetch, first, insert, insert_many
 from torchbisect.engine.store.tables import (
     BuildRow,
     EnvironmentRow,
@@ -38,6 +40,7 @@ from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.results.result import Conditions, Outcome, Result
 
 _CACHED_ROWS = 4096
+_TESTS_PER_REPORT = 1000
 # Once a cold run has disagreed with a warm one, the revision's warm results are left out.
 _IS_TRUSTED = ~(col(ResultRow.warm) & col(RevisionRow.cold_only))
 _RANK_AMONG_REPEATS = (
@@ -67,7 +70,7 @@ class Store:
         self.repros = Repros(self.engine, self.project)
         self.bisections = Bisections(self.engine, self.project)
         self.builds = Builds(self.engine, self.project)
-        # Its key is a content hash, so an environment's row never changes.
+        # An environment's key is a content hash, so its row never changes.
         self._environment = lru_cache(_CACHED_ROWS)(self._read_environment)
 
     def __enter__(self) -> "Store":
@@ -76,20 +79,51 @@ class Store:
     def __exit__(self, *_: object) -> None:
         self.engine.dispose()
 
-    def add_result(
-        self, repro_name: str, result: Result, parts: Mapping[str, Result] | None = None
-    ) -> bool:
-        """Store a result, or return False if its id exists. `parts` maps tests to their results."""
+    def add_result(self, repro_name: str, result: Result) -> bool:
+        """Store a result, or return False if its id exists."""
+        rows = [result_values(repro_id(self.project, repro_name), result)]
         with transaction(self.engine) as connection:
-            if first(connection, select(ResultRow.id).where(ResultRow.id == result.id)):
+            if _is_stored(connection, result):
                 return False
-            for name, each in {repro_name: result, **(parts or {})}.items():
-                rows = result_rows(repro_id(self.project, name), each)
-                for row in rows if each is result else rows[-2:]:  # they share the rest
-                    insert(connection, row)
-            outcomes = Counter(each.outcome.value for each in [result, *(parts or {}).values()])
-            counts.count_results(connection, self.project, outcomes)
+            self._insert(connection, result.conditions, rows, [log_values(result)])
         return True
+
+    def add_suite(
+        self,
+        suite: Repro,
+        whole: Result,
+        tests: Sequence[Result],
+        report: Callable[[str], None] = lambda _detail: None,
+    ) -> None:
+        """Store the result of a stored suite, and each of its tests as a repro with a result.
+
+        `report` is called before the transaction, since it may write to the database too.
+        """
+        names = [f"{suite.name}::{test.test_id}" for test in tests]
+        rows, logs = [result_values(repro_id(self.project, suite.name), whole)], [log_values(whole)]
+        for number, (name, test) in enumerate(zip(names, tests, strict=True), 1):
+            rows.append(result_values(repro_id(self.project, name), test) | {"part_of": whole.id})
+            logs.append(log_values(test))
+            if number % _TESTS_PER_REPORT == 0:
+                report(f"{number:,} of {len(tests):,}")
+        with transaction(self.engine) as connection:
+            if not _is_stored(connection, whole):
+                # Rows are locked in one order, so two writers of one suite cannot deadlock.
+                make_current(connection, self.project, sorted(names), suite.revision)
+                self._insert(connection, whole.conditions, rows, logs)
+
+    def _insert(
+        self,
+        connection: Connection,
+        conditions: Conditions,
+        rows: Sequence[Mapping[str, Any]],
+        logs: Sequence[Mapping[str, Any]],
+    ) -> None:
+        for shared in rows_of_conditions(conditions):
+            insert(connection, shared)
+        insert_many(connection, ResultRow, rows)
+        insert_many(connection, LogRow, logs)
+        counts.count_results(connection, self.project, Counter(row["outcome"] for row in rows))
 
     def turn_warm_off(self, revision: str) -> None:
         """Make a revision run cold from now on, and ignore its warm results."""
@@ -118,34 +152,30 @@ class Store:
             limit=limit,
         )
 
-    def current_results(self, repro_name: str) -> list[Result]:
-        """Return the results of the current revision, newest first."""
-        return self._results(*self._current(repro_name))
-
     def distinct_results(self, repro_name: str, builds: Collection[str] | None) -> list[Result]:
-        """Like `current_results`, but of runs with the same conditions and outcome, the newest.
+        """Return the current revision's newest result for each set of conditions and outcome.
 
         That is all that a grid needs. `builds` are build ids, or None for all.
         """
-        on_builds = [] if builds is None else [col(ResultRow.build_id).in_(builds)]
-        ranked = (
-            select(ResultRow.id, _RANK_AMONG_REPEATS)
-            .join(RevisionRow, col(RevisionRow.id) == ResultRow.revision_id)
-            .where(*self._current(repro_name), *on_builds)
-            .subquery()
-        )
-        return self.results_with(select(ranked.c.id).where(ranked.c.rank == 1))
-
-    def _current(self, repro_name: str) -> list[ColumnElement[bool]]:
         key = repro_id(self.project, repro_name)
-        return [
+        current = [
             _IS_TRUSTED,
             col(ResultRow.repro_id) == key,
             col(ResultRow.revision_id) == current_revision(key),
         ]
+        on_builds = [] if builds is None else [col(ResultRow.build_id).in_(builds)]
+        ranked = (
+            select(ResultRow.id, _RANK_AMONG_REPEATS)
+            .join(RevisionRow, col(RevisionRow.id) == ResultRow.revision_id)
+            .where(*current, *on_builds)
+            .subquery()
+        )
+        return self.results_with(select(ranked.c.id).where(ranked.c.rank == 1))
 
-    def results_of(self, repro_name: str, offset: int, limit: int) -> list[Result]:
-        """Return a page of the results of all the repro's revisions, newest first."""
+    def results_of(
+        self, repro_name: str, offset: int = 0, limit: int | None = None
+    ) -> list[Result]:
+        """Return the results of all the repro's revisions, newest first."""
         key = repro_id(self.project, repro_name)
         return self._results(col(ResultRow.repro_id) == key, offset=offset, limit=limit)
 
@@ -233,6 +263,10 @@ class Store:
     def _read_environment(self, key: str) -> Environment:
         query = select(EnvironmentRow).where(EnvironmentRow.id == key)
         return read_environment(first(self.engine, query))
+
+
+def _is_stored(connection: Connection, result: Result) -> bool:
+    return bool(first(connection, select(ResultRow.id).where(ResultRow.id == result.id)))
 
 
 def has_outcome(outcomes: Collection[Outcome], builds: Collection[str]) -> ColumnElement[bool]:

@@ -161,7 +161,7 @@ def test_the_times_of_a_build_come_from_several_warm_servers(releases):
     path = releases("pass", [0, 0], repro)
     assert bisect(path, good="2.6", bad="2.7.0", metric=METRIC).changes == []
     with Store(load_settings()) as store:
-        result = max(store.current_results("repro"), key=lambda each: len(each.samples))
+        result = max(store.results_of("repro"), key=lambda each: len(each.samples))
     for samples in (result.samples, result.measurements.baseline_samples):
         assert (result.warm, len(samples), len({each.output for each in samples})) == (True, 7, 4)
 

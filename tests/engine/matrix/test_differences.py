@@ -25,7 +25,7 @@ def listed(grid):
 
 def stored_count(name="repro"):
     with Store(load_settings()) as store:
-        return len(store.current_results(name))
+        return len(store.results_of(name))
 
 
 def test_by_default_a_change_of_output_is_shown_and_does_not_fail(releases):
@@ -83,7 +83,7 @@ def test_a_stored_result_of_the_released_format_is_run_again_for_a_check(
     grid = matrix(path, torch="2.7.0,2.7.1", check="output")
     assert (grid.differences, grid.undecided, grid.exit_status) == ([], [], 0)
     with Store(load_settings()) as store:
-        new = store.current_results("scale")[:-before]
+        new = store.results_of("scale")[:-before]
     assert [len(each.samples) for each in new if each.conditions.is_measured] == [4, 4]
 
 

@@ -1,15 +1,20 @@
 import sqlite3
 from contextlib import closing
+from dataclasses import replace
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from sqlalchemy import event
 
+from benchmarks._store import environment, result
 from tests.support.commands import only
 from torchbisect import BadInputError, TorchbisectError, matrix
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.store.tables import Table
 from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.projects.reading import project_from_files
+from torchbisect.runners.repro.repro import WHOLE_SUITE, Project
 
 
 def test_postgresql_gets_the_same_tables_and_keeps_a_result_whole(postgres, index, script):
@@ -41,11 +46,33 @@ def test_a_result_comes_back_whole(index, script):
     assert not any(b"hunter2" in path.read_bytes() for path in load_settings().home.glob("*.db"))
 
 
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_a_large_suite_is_stored_in_few_statements_with_progress(database, request):
+    if database == "postgres":
+        request.getfixturevalue("postgres")
+    suite = project_from_files("suite", {"test_a.py": b""}, ["pytest"], Project())
+    on, statements, details = environment(0), [], []
+    whole = replace(result(suite, on, fails=True), test_id=WHOLE_SUITE)
+    tests = [replace(result(suite, on, fails=n == 7), test_id=f"t[{n}]") for n in range(1200)]
+    with Store(load_settings()) as store:
+        store.repros.keep(suite)
+        event.listen(store.engine, "before_execute", lambda *_: statements.append(1))
+        store.add_suite(suite, whole, tests, details.append)
+        assert len(statements) < 30
+        assert details == ["1,000 of 1,200"]
+        store.add_suite(suite, whole, tests)  # as a task does that is repeated after a crash
+        assert store.outcome_counts() == {"pass": 1199, "fail": 2}
+        assert {part.id for part in store.parts_of(whole.id)} == {test.id for test in tests}
+        assert store.result(tests[7].id) == replace(tests[7], part_of=whole.id)
+        assert len(store.repros.tests_of("suite")) == 1200
+        assert store.repros.record("suite::t[7]").revisions[0].id == suite.revision
+
+
 def test_results_are_added_and_never_replaced(index, script):
     path = script()
     made = [only(matrix(path, torch="2.8", fresh=True)).id for _ in range(2)]
     with Store(load_settings()) as store:
-        assert [result.id for result in store.current_results("repro")] == made[::-1]
+        assert [result.id for result in store.results_of("repro")] == made[::-1]
 
 
 def test_projects_do_not_see_each_other(index, script, monkeypatch):
