@@ -9,6 +9,7 @@ from pathlib import Path
 
 from torchbisect.engine.bisect.pair import BAD, GOOD, Pair, open_pair, require_both_ends
 from torchbisect.engine.bisect.request import Request
+from torchbisect.engine.inputs.scripts.from_project import as_scripts
 from torchbisect.engine.shrink import classes, downloads, expressions, inlining, statements
 from torchbisect.engine.shrink.annotations import without_annotations
 from torchbisect.engine.shrink.answer import Shrunk
@@ -33,7 +34,6 @@ from torchbisect.runners.common.trust import Trust
 from torchbisect.runners.common.words import counted
 from torchbisect.runners.failures.noise import printable
 from torchbisect.runners.pipeline.pipeline import consent_lacking
-from torchbisect.runners.projects.scripts import as_scripts
 from torchbisect.runners.repro.repro import Repro
 
 DEFAULT_BUDGET = 480

@@ -8,6 +8,7 @@ from packaging.version import Version
 from torchbisect.engine.bisect.answer import Bisection
 from torchbisect.engine.bisect.pair import BAD, GOOD, open_pair, require_both_ends
 from torchbisect.engine.bisect.request import Request
+from torchbisect.engine.inputs.scripts.from_project import as_scripts
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.trials.session import Session
 from torchbisect.engine.workaround.answer import Workaround, Workarounds
@@ -18,7 +19,6 @@ from torchbisect.engine.workaround.proposals import Proposal
 from torchbisect.engine.workaround.verifier import Verifier
 from torchbisect.runners.builds.build import Kind
 from torchbisect.runners.common.parallel import thread_pool
-from torchbisect.runners.projects.scripts import as_scripts
 from torchbisect.runners.repro.repro import Repro
 
 DEFAULT_BUDGET = 120  # seconds, for the settings and again for the scopes of `disable`

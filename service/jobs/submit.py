@@ -13,6 +13,7 @@ from torchbisect.engine.bisect.setup import catalog_for
 from torchbisect.engine.commands.triage import guess_from, request_for_ends, with_any_check
 from torchbisect.engine.inputs.environments.reading import read_snapshot
 from torchbisect.engine.inputs.reports.good_and_bad import Ends
+from torchbisect.engine.inputs.scripts.from_project import as_scripts
 from torchbisect.engine.matrix.run import require_few_cells
 from torchbisect.engine.store.jobs import JobRecords
 from torchbisect.engine.store.store import Store
@@ -25,7 +26,6 @@ from torchbisect.runners.common.progress import Progress
 from torchbisect.runners.common.settings import Settings
 from torchbisect.runners.options import RunOptions
 from torchbisect.runners.pipeline.indexes import Indexes
-from torchbisect.runners.projects.scripts import as_scripts
 from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.repro.strangers import require_index_names
 from torchbisect.service.jobs.corpus import ServiceCorpus

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from torchbisect.engine.inputs.reports.blocks import Block
-from torchbisect.engine.inputs.reports.calls import missing_calls
 from torchbisect.engine.inputs.reports.cannot_fail import only_defines
 from torchbisect.engine.inputs.reports.repair import imports_for, readable
+from torchbisect.engine.inputs.scripts.missing_calls import missing_calls
 from torchbisect.engine.syntax.names import undefined_names
 from torchbisect.runners.common.errors import BadInputError
 from torchbisect.runners.common.text import parse

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from torchbisect.engine.inputs.reports.blocks import Block, Report, read_report
-from torchbisect.engine.inputs.reports.calls import missing_calls
 from torchbisect.engine.inputs.reports.cannot_fail import only_defines, why_it_cannot_fail
 from torchbisect.engine.inputs.reports.choice import plain_repro
 from torchbisect.engine.inputs.reports.echo import with_values_printed
@@ -17,6 +16,7 @@ from torchbisect.engine.inputs.reports.headers import Notes, Provenance, needed_
 from torchbisect.engine.inputs.reports.own_modules import is_file_of_report, without_imports_of
 from torchbisect.engine.inputs.reports.portable import hard_coded_lines, make_portable
 from torchbisect.engine.inputs.reports.repair import imports_for, readable
+from torchbisect.engine.inputs.scripts.missing_calls import missing_calls
 from torchbisect.engine.syntax.names import undefined_names
 from torchbisect.engine.syntax.source import with_lines_on_top
 from torchbisect.runners.common.errors import BadInputError

@@ -1,12 +1,22 @@
-"""Turn one pytest test into a script that calls it, with its fixtures and parameters."""
+"""Turn one test of a project into a script that calls it, with its fixtures and parameters."""
 
 import ast
 import itertools
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from torchbisect.engine.inputs.scripts.pytest_calls import (
+    DefinedTest,
+    Function,
+    Parameters,
+    arguments_of,
+    call_of,
+    fixture_mark,
+    functions_in,
+)
+from torchbisect.engine.syntax.arguments import positional_names
 from torchbisect.runners.common.errors import BadInputError
 from torchbisect.runners.common.nesting import require_shallow_code
 from torchbisect.runners.common.text import decode_script, parse
@@ -19,11 +29,12 @@ _BUILT_IN = {
     "tmp_path": "import pathlib, tempfile\ntmp_path = pathlib.Path(tempfile.mkdtemp())",
     "monkeypatch": "import pytest\nmonkeypatch = pytest.MonkeyPatch()",
 }
-_Choices = list[list[str]]  # for each step, the statements of which one is taken
+_SETUPS = ("setUpClass", "setup_class", "setUp", "setup_method")
+_Step = list[str]  # the statements of which a script takes one
 
 
 def as_scripts(repro: Repro) -> list[Repro]:
-    """A test gives a script for each set of parameters, the likeliest first. A script stays."""
+    """Return a script for each case of a test, the likeliest first, or else the repro itself."""
     if not repro.project:
         require_shallow_code(parse(repro.source), repro.name)
         return [repro]
@@ -56,7 +67,7 @@ def as_scripts(repro: Repro) -> list[Repro]:
 
 
 def _module(repro: Repro, file: str) -> ast.Module:
-    """Its relative imports become absolute."""
+    """Parse a file of the project, and make its relative imports absolute."""
     try:
         tree = parse(decode_script(repro.files[file], file))
     except SyntaxError as error:
@@ -74,104 +85,84 @@ def _helpers(repro: Repro, test: PurePosixPath) -> dict[str, bytes]:
     files = repro.files
     is_installed = {"project", "build-system"} & read_pyproject(files).keys() or "setup.py" in files
     paths = map(PurePosixPath, files)
-    near = [p for p in paths if not is_installed or p.parts[:-1][:1] == test.parts[:-1][:1]]
+    near = [path for path in paths if not is_installed or _top_folder(path) == _top_folder(test)]
     beside = {p.name: files[str(p)] for p in near if p.parent == test.parent and p.suffix == ".py"}
     found = {str(path): files[str(path)] for path in near} | beside
     return {name: data for name, data in found.items() if name not in (_SCRIPT, "__init__.py")}
 
 
+def _top_folder(file: PurePosixPath) -> str | None:
+    return next(iter(file.parent.parts), None)
+
+
 def _calls(tree: ast.Module, names: list[str]) -> Iterator[tuple[str, ...]]:
-    scopes: list[ast.Module | ast.ClassDef] = [tree]
-    for name in names[:-1]:
-        scopes += [n for n in scopes[-1].body if isinstance(n, ast.ClassDef) and n.name == name]
-    functions = {n.name: n for s in scopes for n in s.body if isinstance(n, ast.FunctionDef)}
-    if names[-1] not in functions:
-        raise BadInputError(f"the file defines no test {names[-1]}", "test")
-    test, owner = functions[names[-1]], scopes[-1]
-    steps: _Choices = []
-    if isinstance(owner, ast.ClassDef):
-        is_unittest = any("TestCase" in ast.unparse(base) for base in owner.bases)
-        steps.append([f"case = {'.'.join(names[:-1])}({repr(test.name) * is_unittest})"])
-        setups = ("setUpClass", "setup_class", "setUp", "setup_method")
-        steps += [[_call(functions[name], "None")] for name in setups if name in functions]
-    marks = [*getattr(owner, "decorator_list", ()), *test.decorator_list]
-    given = {name for mark in marks for name in _parametrize(mark, steps)}
-    fixtures = {name: node for name, node in functions.items() if _fixture_mark(node)}
+    """Yield the statements that run the test, for each of its cases."""
+    *class_names, test_name = names
+    owners: list[ast.ClassDef] = []
+    for name in class_names:
+        body = owners[-1].body if owners else tree.body
+        owners += [node for node in body if isinstance(node, ast.ClassDef) and node.name == name]
+    scopes = [tree.body, *(owner.body for owner in owners)]
+    functions = {function.name: function for body in scopes for function in functions_in(body)}
+    if test_name not in functions:
+        raise BadInputError(f"the file defines no test {test_name}", "test")
+    test = DefinedTest(functions[test_name], tuple(owners))
+    steps: list[_Step] = []
+    if owners:
+        steps.append([f"case = {test.instance}"])
+        steps += [[_call(functions[name], "None")] for name in _SETUPS if name in functions]
+    steps += [[f"{each.target({})} = {case}" for case in each.cases()] for each in test.parameters]
+    steps += _fixture_steps(test, functions)
+    return itertools.product(*steps, [_call(test.function)])
+
+
+def _fixture_steps(test: DefinedTest, functions: Mapping[str, Function]) -> list[_Step]:
+    """Return the steps that make the test's fixtures, each after those that it needs."""
+    marks = {name: mark for name, function in functions.items() if (mark := fixture_mark(function))}
+    given = {name for each in test.parameters for name in each.names}
+    steps: list[_Step] = []
 
     def provide(name: str) -> None:
         if name in given:
             return
         given.add(name)
-        if name not in fixtures:
-            if name not in _BUILT_IN:
-                raise BadInputError(
-                    f"the test needs the fixture {name}, which a script cannot make"
-                )
+        if name in marks:
+            for needed in arguments_of(functions[name]):
+                if needed != "request":
+                    provide(needed)
+            steps.extend(_make_fixture(functions[name], marks[name]))
+        elif name in _BUILT_IN:
             steps.append([_BUILT_IN[name]])
-            return
-        for each in (each for each in _parameters(fixtures[name]) if each != "request"):
-            provide(each)
-        steps.extend(_fixture_steps(fixtures[name]))
+        else:
+            raise BadInputError(f"the test needs the fixture {name}, which a script cannot make")
 
-    automatic = [name for name, node in fixtures.items() if "autouse=True" in _fixture_mark(node)]
-    for name in (*automatic, *_parameters(test)):
+    automatic = [name for name, mark in marks.items() if "autouse=True" in ast.unparse(mark)]
+    automatic = [name for name in automatic if isinstance(functions[name], ast.FunctionDef)]
+    for name in (*automatic, *test.fixtures):
         provide(name)
-    return itertools.product(*steps, [_call(test)])
+    return steps
 
 
-def _fixture_steps(fixture: ast.FunctionDef) -> _Choices:
-    """Its value takes the function's name, so the function gets another."""
+def _make_fixture(fixture: Function, mark: ast.expr) -> Iterator[_Step]:
+    """The fixture's value takes the name of its function, so the function is renamed."""
     name, fixture.name = fixture.name, f"make_{fixture.name}"
-    keywords = (k for mark in fixture.decorator_list for k in getattr(mark, "keywords", ()))
-    requests = [
-        [
-            f"import types\nrequest = types.SimpleNamespace(param={value})"
-            for value in _each(k.value)
-        ]
-        for k in keywords
-        if k.arg == "params"
-    ]
+    for option in getattr(mark, "keywords", ()):
+        if option.arg == "params":
+            cases = Parameters(["param"], option.value).cases()
+            yield [f"import types\nrequest = types.SimpleNamespace(param={case})" for case in cases]
     if any(isinstance(node, ast.Yield) for node in ast.walk(fixture)):
-        return [*requests, [f"{name}_steps = {_call(fixture)}\n{name} = next({name}_steps)"]]
-    return [*requests, [f"{name} = {_call(fixture)}"]]
+        yield [f"{name}_steps = {_call(fixture)}\n{name} = next({name}_steps)"]
+    else:
+        yield [f"{name} = {_call(fixture)}"]
 
 
-def _parametrize(mark: ast.expr, steps: _Choices) -> list[str]:
-    """Add the step that sets a mark's parameters, and return their names."""
-    match mark:
-        case ast.Call(ast.Attribute(attr="parametrize"), [listed, values, *_]):
-            names = re.findall(r"\w+", ast.unparse(listed))
-            steps.append([f"{', '.join(names)} = {value}" for value in _each(values)])
-            return names
-    return []
-
-
-def _each(values: ast.expr) -> list[str]:
-    if not isinstance(values, ast.List | ast.Tuple):
-        return [f"list({ast.unparse(values)})[{number}]" for number in range(8)]
-    return [
-        ", ".join(map(ast.unparse, item.args))
-        if isinstance(item, ast.Call) and ast.unparse(item.func).endswith("param")
-        else ast.unparse(item)
-        for item in values.elts
-    ]
-
-
-def _parameters(function: ast.FunctionDef) -> list[str]:
-    arguments = function.args.args[: len(function.args.args) - len(function.args.defaults)]
-    return [each.arg for each in arguments if each.arg not in ("self", "cls")]
-
-
-def _call(function: ast.FunctionDef, value: str = "") -> str:
-    is_method = any(each.arg in ("self", "cls") for each in function.args.args[:1])
-    arguments = ", ".join(value or name for name in _parameters(function))
-    return f"{'case.' * is_method}{function.name}({arguments})"
-
-
-def _fixture_mark(function: ast.FunctionDef) -> str:
-    return next(
-        (text for text in map(ast.unparse, function.decorator_list) if "fixture" in text), ""
-    )
+def _call(function: Function, value: str | None = None) -> str:
+    """Each argument gets `value`, or else the variable of its name."""
+    if isinstance(function, ast.AsyncFunctionDef):
+        raise BadInputError(f"{function.name} is async, so it needs a plugin of pytest", "test")
+    is_method = next(iter(positional_names(function.args)), None) in ("self", "cls")
+    arguments = {name: value or name for name in arguments_of(function)}
+    return call_of(function, arguments, "case" if is_method else None)
 
 
 class _WithoutPytest(ast.NodeTransformer):

@@ -5,14 +5,17 @@ import re
 from collections import Counter
 from dataclasses import dataclass, field
 
-from torchbisect.engine.inputs.reports.parametrize import (
-    names_bound_in,
-    parametrize_calls,
-    read_grids,
-    write_loops,
+from torchbisect.engine.inputs.scripts.pytest_calls import (
+    DefinedTest,
+    Function,
+    arguments_of,
+    call_of,
+    fixture_mark,
+    functions_in,
+    is_test_case,
 )
+from torchbisect.engine.syntax.names import scope_names
 
-_Function = ast.FunctionDef | ast.AsyncFunctionDef
 _RUNNERS = re.compile(
     r"(unittest|pytest|absltest)\.main|(.*\.)?run_tests|.*TestRunner|.*\.loadTestsFrom\w+|globals"
 )
@@ -59,7 +62,7 @@ def missing_calls(tree: ast.Module) -> Calls:
     calls = Calls()
     if any(map(_RUNNERS.fullmatch, _called_in(tree))):
         return calls
-    functions = [node for node in tree.body if isinstance(node, _Function)]
+    functions = functions_in(tree.body)
     is_used = _Uses(tree).include
     tests = [node for node in functions if _is_test(node) and not is_used(node)]
     classes = [node for node in tree.body if isinstance(node, ast.ClassDef) and _tests_of(node)]
@@ -71,52 +74,43 @@ def missing_calls(tree: ast.Module) -> Calls:
     return calls
 
 
-def _call_functions(unused: list[_Function], calls: Calls) -> None:
+def _call_functions(unused: list[Function], calls: Calls) -> None:
     mains = [node for node in unused if node.name == "main"]
     for node in mains or unused:
         if not all(_PLAIN_DECORATOR.search(ast.unparse(d)) for d in node.decorator_list):
             continue
-        if arguments := _required(node):
+        if arguments := arguments_of(node):
             calls.cannot_call(node.name, arguments)
         else:
-            call = _call(node, node.name, [])
+            call = call_of(node, {})
             calls.add(node.name, f"print({call})" if _returns_value(node) else call)
 
 
 def _call_tests(
-    tests: list[_Function], classes: list[ast.ClassDef], tree: ast.Module, calls: Calls
+    functions: list[Function], classes: list[ast.ClassDef], tree: ast.Module, calls: Calls
 ) -> None:
     """Call each test directly where that is possible, so that its exception ends the script."""
-    cases = [node for node in classes if any("TestCase" in ast.unparse(b) for b in node.bases)]
-    is_case = set(cases)
-    named = [(test.name, test, test.decorator_list, set[str]()) for test in tests]
-    for owner in (each for each in classes if each not in is_case):
-        own = set(names_bound_in(owner))
-        named += [
-            (f"{owner.name}().{test.name}", test, owner.decorator_list + test.decorator_list, own)
-            for test in _tests_of(owner)
-        ]
-    defined = [node for node in ast.walk(tree) if isinstance(node, _Function)]
-    fixtures = {
-        f.name for f in defined if any("fixture" in ast.unparse(d) for d in f.decorator_list)
-    }
+    cases = list(filter(is_test_case, classes))
+    tests = [DefinedTest(function) for function in functions]
+    for owner in classes:
+        if not is_test_case(owner):
+            tests += [DefinedTest(method, (owner,)) for method in _tests_of(owner)]
+    defined = [node for node in ast.walk(tree) if isinstance(node, Function)]
+    fixtures = {function.name for function in defined if fixture_mark(function)}
     needs_pytest = bool(fixtures) or any(_PYTEST_SETUP.fullmatch(f.name) for f in defined)
-    taken = set(names_bound_in(tree))
     fixtures |= _PYTEST_FIXTURES
-    for name, test, decorators, class_names in named:
-        marks = parametrize_calls(decorators)
-        grids = read_grids(marks, test.args, class_names)
-        given = {each for grid in grids or [] for each in grid.names}
-        lacking = [each for each in _required(test) if each not in given and each != "self"]
-        if grids is None and all("mark." in ast.unparse(mark.func) for mark in marks):
+    taken = scope_names(tree.body)
+    for test in tests:
+        name, loops = test.function.name, test.loops(taken)
+        lacking = test.fixtures if loops else arguments_of(test.function)
+        if not loops and all("mark." in ast.unparse(mark.func) for mark in test.marks):
             needs_pytest = True
-            calls.add(test.name)
+            calls.add(name)
         elif unknown := [each for each in lacking if each not in fixtures]:
-            calls.cannot_call(test.name, unknown)
+            calls.cannot_call(name, unknown)
         else:
             needs_pytest |= bool(lacking)
-            loops, arguments = write_loops(grids or [], taken)
-            calls.add(test.name, *loops, "    " * len(loops) + _call(test, name, arguments))
+            calls.add(name, *(loops or [test.call({})]))
     if needs_pytest and calls.called:
         calls.lines = [_RUN_PYTEST]
         calls.called += [case.name for case in cases]
@@ -129,7 +123,7 @@ def _call_test_cases(cases: list[ast.ClassDef], tree: ast.Module, calls: Calls) 
     runnable = []
     for case in cases:
         bare = (test for test in _tests_of(case) if not _gets_arguments(test))
-        lacking = sorted({name for test in bare for name in _required(test)[1:]})
+        lacking = sorted({name for test in bare for name in arguments_of(test)})
         if lacking and not is_generated:
             calls.cannot_call(case.name, lacking)
         else:
@@ -143,44 +137,30 @@ def _call_test_cases(cases: list[ast.ClassDef], tree: ast.Module, calls: Calls) 
         calls.lines += [f"{load}({case.name}).debug()" for case in runnable]
 
 
-def _gets_arguments(test: _Function) -> bool:
+def _gets_arguments(test: Function) -> bool:
     return any(re.search(r"patch|parameterized|given", ast.unparse(d)) for d in test.decorator_list)
-
-
-def _call(node: _Function, name: str, arguments: list[str]) -> str:
-    call = f"{name}({', '.join(arguments)})"
-    return f"asyncio.run({call})" if isinstance(node, ast.AsyncFunctionDef) else call
-
-
-def _required(node: _Function) -> list[str]:
-    positional = [*node.args.posonlyargs, *node.args.args]
-    named = zip(node.args.kwonlyargs, node.args.kw_defaults, strict=True)
-    required = positional[: len(positional) - len(node.args.defaults)]
-    return [each.arg for each in (*required, *(arg for arg, default in named if not default))]
 
 
 def _returns_value(parent: ast.AST) -> bool:
     return any(
         bool(node.value) if isinstance(node, ast.Return) else _returns_value(node)
         for node in ast.iter_child_nodes(parent)
-        if not isinstance(node, _Function)
+        if not isinstance(node, Function)
     )
 
 
-def _is_test(node: _Function) -> bool:
-    return node.name.startswith("test") and "fixture" not in str(
-        list(map(ast.unparse, node.decorator_list))
-    )
+def _is_test(node: Function) -> bool:
+    return node.name.startswith("test") and not fixture_mark(node)
 
 
-def _tests_of(owner: ast.ClassDef) -> list[_Function]:
+def _tests_of(owner: ast.ClassDef) -> list[Function]:
     """Return the tests of a test class. A model's `test_step` is not one."""
-    is_test_class = any("TestCase" in ast.unparse(base) for base in owner.bases) or all(
-        ast.unparse(base) == "object" for base in owner.bases
-    )
-    methods = [node for node in owner.body if isinstance(node, _Function)]
-    takes_arguments = any(node.name == "__init__" and _required(node)[1:] for node in methods)
-    return list(filter(_is_test, methods)) if is_test_class and not takes_arguments else []
+    has_no_base = all(ast.unparse(base) == "object" for base in owner.bases)
+    methods = functions_in(owner.body)
+    takes_arguments = any(node.name == "__init__" and arguments_of(node) for node in methods)
+    if takes_arguments or not (has_no_base or is_test_case(owner)):
+        return []
+    return list(filter(_is_test, methods))
 
 
 class _Uses:
@@ -190,7 +170,7 @@ class _Uses:
         self._top_level = set(tree.body)
         self._counts = self._count(tree)
 
-    def include(self, function: _Function) -> bool:
+    def include(self, function: Function) -> bool:
         """Whether code outside the function names it. Only a method can be an attribute."""
         kinds = [ast.Name] if function in self._top_level else [ast.Name, ast.Attribute]
         inside = self._count(function)
@@ -206,7 +186,7 @@ class _Uses:
 
 def _does_work(tree: ast.Module) -> bool:
     """Return whether the top level does more than define things and prepare inputs."""
-    own = _assigned(tree) | {node.name for node in tree.body if isinstance(node, _Function)}
+    own = _assigned(tree) | {node.name for node in functions_in(tree.body)}
     for node in tree.body:
         match node:
             case ast.Import() | ast.ImportFrom() | ast.ClassDef() | ast.Expr(ast.Constant()):

@@ -43,7 +43,9 @@ class Sums(unittest.TestCase):
 def test_each_entry_point_runs_once(code, printed, tmp_path):
     draft = draft_repro(code, "a.py")
     ran = run_draft(draft, tmp_path)
-    assert (ran.stdout, ran.returncode, draft.warnings) == (printed, 0, []), ran.stderr
+    assert ran.returncode == 0, ran.stderr
+    assert ran.stdout == printed
+    assert draft.warnings == []
     assert draft_repro(draft.source, "a.py").changes == []
 
 
@@ -57,5 +59,6 @@ def test_a_test_with_fixtures_is_run_by_pytest(tmp_path):
     code += "def test_it(two, tmp_path):\n    assert two == 3"
     draft = draft_repro(code, "a.py")
     ran = run_draft(draft, tmp_path, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1")
-    assert (ran.returncode, "assert 2 == 3" in ran.stdout) == (1, True)
+    assert ran.returncode == 1
+    assert "assert 2 == 3" in ran.stdout
     assert 'dependencies = ["pytest"]' in draft.source
