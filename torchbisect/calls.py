@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict, Unpack
 
+from torchbisect.engine.answers.pins import add_pin
 from torchbisect.engine.bisect.answer import Bisection
 from torchbisect.engine.bisect.request import Request, make_request
 from torchbisect.engine.bisect.run import run_bisection
-from torchbisect.engine.commands.suite_pin import suite_pin
 from torchbisect.engine.commands.suites import bisect_suite
 from torchbisect.engine.inputs.environments.reading import snapshot_text
 from torchbisect.engine.matrix.grid import Grid
@@ -137,8 +137,7 @@ def watched_matrix(
             remote.upload(repros[0], [])
         grid = run_matrix(session, repros, torch, watch, baseline)
         catalog = session.pipeline.catalog
-        if grid.is_suite and not subject.test and (releases := catalog.published_releases()):
-            grid.pin = suite_pin(grid, releases)
+        add_pin(grid, repros, catalog.published_releases())
         if remote:
             _upload(remote, session.store, repros, grid, progress)
         return grid

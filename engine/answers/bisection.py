@@ -15,7 +15,7 @@ from torchbisect.engine.answers.document import (
     Prominence,
     Section,
     Span,
-    Table,
+    TextTable,
     with_lines,
 )
 from torchbisect.engine.answers.stops import stop_facts
@@ -103,7 +103,7 @@ def _method(bisection: Bisection) -> Section:
     return Section(f"Every build that was tested, with {bisection.setting}", blocks, prominence)
 
 
-def tested_table(builds: Sequence[Tested]) -> list[Table]:
+def tested_table(builds: Sequence[Tested]) -> list[TextTable]:
     """Return one table, or none if there are no builds."""
     rows: list[list[Line]] = [
         [
@@ -113,7 +113,7 @@ def tested_table(builds: Sequence[Tested]) -> list[Table]:
         ]
         for each in builds
     ]
-    return [Table(["build", "outcome", ""], rows)] if rows else []
+    return [TextTable(["build", "outcome", ""], rows)] if rows else []
 
 
 def _next_steps(bisection: Bisection) -> list[Command]:

@@ -5,14 +5,14 @@ from collections.abc import Mapping
 from torchbisect.engine.checks.check import Evidence
 from torchbisect.engine.checks.quantities import formatted
 from torchbisect.engine.checks.ratios import CONFIDENCE
-from torchbisect.engine.matrix.grid import Difference
+from torchbisect.engine.matrix.grid import RowDifference
 
 _BAR_WIDTH = 24
 _BRIEF_LINES = 2  # of each side of a diff
 
 
 def how_much(check: str, ratio: float | None) -> str:
-    """Words that go between the name of a repro and `than`."""
+    """Return the words that go between the name of a repro and `than`."""
     ratio = ratio or 1
     factor = f"{max(ratio, 1 / ratio):.2f} times"
     if check == "memory":
@@ -20,7 +20,7 @@ def how_much(check: str, ratio: float | None) -> str:
     return f"is {factor} {'slower' if ratio > 1 else 'faster'}"
 
 
-def sentence(found: Difference) -> str:
+def sentence(found: RowDifference) -> str:
     evidence, where = found.evidence, f"on {found.after} than on {found.before}"
     if evidence.check == "output":
         return f"{found.row} prints something else {where}"
@@ -34,7 +34,7 @@ def size(evidence: Evidence) -> str:
 
 
 def brief(evidence: Evidence, before: str, after: str) -> list[str]:
-    """A few lines that show the difference: the start of the diff, or two bars."""
+    """Return a few lines that show the difference: the start of the diff, or two bars."""
     if evidence.quantity and evidence.values:
         pair = dict(zip((before, after), evidence.values, strict=True))
         return [*bars(evidence.quantity, pair), size(evidence)]

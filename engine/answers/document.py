@@ -77,7 +77,7 @@ class Diff:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     headings: Sequence[str]
     rows: Sequence[Sequence[Line]]
 
@@ -90,7 +90,7 @@ class Bars:
     lines: Sequence[str]
 
 
-Block = Fact | Paragraph | Item | Code | Diff | Table | Bars
+Block = Fact | Paragraph | Item | Code | Diff | TextTable | Bars
 
 
 class Prominence(StrEnum):

@@ -7,12 +7,14 @@ from torchbisect.engine.answers.follow_ups import (
     triage_document,
     workarounds_document,
 )
+from torchbisect.engine.answers.matrix import matrix_document
 from torchbisect.engine.answers.triage import Triage
 from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.engine.matrix.grid import Grid
 from torchbisect.engine.shrink.answer import Shrunk
 from torchbisect.engine.workaround.answer import Workarounds
 
-AnyAnswer = Bisection | Shrunk | Workarounds | Triage
+AnyAnswer = Bisection | Shrunk | Workarounds | Triage | Grid
 
 
 def document_of(
@@ -31,3 +33,5 @@ def document_of(
             return workarounds_document(answer, file, is_partial=is_partial)
         case Triage():
             return triage_document(answer, is_partial=is_partial)
+        case Grid():
+            return matrix_document(answer, is_partial=is_partial)

@@ -16,7 +16,7 @@ from torchbisect.engine.answers.document import (
     Prominence,
     Section,
     Span,
-    Table,
+    TextTable,
     spans_of,
 )
 from torchbisect.engine.answers.layout import AnyAnswer, document_of
@@ -75,7 +75,7 @@ def _block(block: Block) -> str:
         case Bars():
             chart = fenced("\n".join(block.lines), "text")
             return f"{as_text(block.caption)}\n\n{chart}"
-        case Table():
+        case TextTable():
             rows = [list(map(as_text, block.headings)), ["---" for _ in block.headings]]
             rows += [list(map(_line, row)) for row in block.rows]
             return "\n".join(f"| {' | '.join(row)} |" for row in rows)

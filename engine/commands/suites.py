@@ -1,13 +1,12 @@
 """`bisect --project` with no `--test`: bisect one test of each finding."""
 
+from torchbisect.engine.answers.pins import suite_pin
 from torchbisect.engine.bisect.answer import Bisection
 from torchbisect.engine.bisect.combined import combine, recording
 from torchbisect.engine.bisect.releases.rung import plan_releases
 from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.bisect.run import new_bisection, run_bisection
 from torchbisect.engine.bisect.setup import catalog_in
-from torchbisect.engine.commands.suite_pin import suite_pin
-from torchbisect.engine.matrix.findings import findings_of
 from torchbisect.engine.matrix.run import run_matrix
 from torchbisect.engine.trials.session import Session
 from torchbisect.runners.builds.versions import select_version
@@ -28,7 +27,7 @@ def bisect_suite(session: Session, repro: Repro, request: Request, called: str) 
     if request.good and request.bad:
         versions = [select_version(end, catalog) for end in (request.good, request.bad)]
     grid = run_matrix(session, [repro], ",".join(map(str, versions)))
-    findings = [each for each in findings_of(grid) if not each.everywhere]
+    findings = [each for each in grid.findings if not each.everywhere]
     if request.bad:
         bad = select_version(request.bad, catalog)
         findings = [each for each in findings if bad in each.versions]

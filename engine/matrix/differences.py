@@ -10,7 +10,7 @@ from torchbisect.engine.checks.check import Check, CheckOptions, Direction
 from torchbisect.engine.checks.choice import cost_check
 from torchbisect.engine.checks.output.check import OutputCheck
 from torchbisect.engine.matrix.cells import Cell
-from torchbisect.engine.matrix.grid import Difference, Grid, Row, Series
+from torchbisect.engine.matrix.grid import Grid, Row, RowDifference, Series
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.runners.results.measurements import Sample
 from torchbisect.runners.results.result import Conditions, Result
@@ -30,7 +30,7 @@ def add_differences(
     """
     for row in grid.rows:
         passing = [cell for cell in grid.cells_in(row) if cell.verdict is Verdict.GOOD]
-        if not passing[1:] and not (passing and baseline):
+        if len(passing) < 2 and not (passing and baseline):
             continue
         options, comparer = options_of(row), _RowComparer(grid, row, measure)
         if options.name is None:
@@ -69,7 +69,7 @@ class _RowComparer:
         if before and after and check.difference(before, after):
             evidence = check.evidence(before, after)
             self._grid.differences.append(
-                Difference(self._row, old.version, new.version, evidence, is_asked)
+                RowDifference(self._row, old.version, new.version, evidence, is_asked)
             )
 
     def _cost(self, options: CheckOptions, base: Cell, others: list[Cell]) -> None:
@@ -87,10 +87,12 @@ class _RowComparer:
                     direction is Direction.REGRESSION,
                 )
                 self._grid.differences.append(
-                    Difference(self._row, base.version, version, evidence, is_worse)
+                    RowDifference(self._row, base.version, version, evidence, is_worse)
                 )
                 quantities.append(check.findings(after)[0].quantity)
-        for quantity in dict.fromkeys(quantities or check.quantities[:1]) if results else ():
+        if not results:
+            return
+        for quantity in dict.fromkeys(quantities or [check.quantities[0]]):
             one = replace(check, quantities=(quantity,))
             values = {version: one.values(result.samples) for version, result in results.items()}
             values[base.version] = one.values(

@@ -9,15 +9,23 @@ from packaging.version import Version
 from torchbisect.engine.checks.changes import Change, find_changes
 from torchbisect.engine.checks.check import Evidence
 from torchbisect.engine.checks.exit_status import EXIT
+from torchbisect.engine.matrix.bug_letters import Bug, Bugs
 from torchbisect.engine.matrix.cells import Cell, make_cell, with_flakiness
-from torchbisect.engine.matrix.json_shapes import ChangeJson, DifferenceJson, WarningJson, cell_json
+from torchbisect.engine.matrix.models import (
+    CellJson,
+    ChangeJson,
+    DifferenceJson,
+    FindingJson,
+    GridJson,
+    WarningJson,
+)
 from torchbisect.engine.matrix.warnings import new_warnings
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.trials.budget import Stop
 from torchbisect.runners.execution.overlays import BACKEND_VARIABLE
 from torchbisect.runners.repro.header import Header
-from torchbisect.runners.repro.repro import COLLECTION, WHOLE_SUITE
+from torchbisect.runners.repro.repro import COLLECTION, WHOLE_SUITE, Repro
 from torchbisect.runners.results.result import MIX_VARIABLE, Outcome, Result
 
 
@@ -27,13 +35,15 @@ class Row(NamedTuple):
     setup: str = ""  # tells stored rows apart that ran with another runner, device or Python
 
     def __str__(self) -> str:
-        named = [*self.with_[:3], f"{len(self.with_) - 3} more"] if self.with_[6:] else self.with_
+        named = list(self.with_)
+        if len(named) > 6:
+            named = [*named[:3], f"{len(named) - 3} more"]
         details = [*named, *filter(None, [self.setup])]
         return f"{self.repro} [{', '.join(details)}]" if details else self.repro
 
 
 @dataclass(frozen=True)
-class Difference:
+class RowDifference:
     """A repro passes on both builds, but its output, time or memory differs."""
 
     row: Row
@@ -53,6 +63,29 @@ class Series:
 
 
 @dataclass
+class SuiteFinding:
+    """The failures of tests that have one cause."""
+
+    bug: Bug | None  # None for timeouts
+    everywhere: bool  # its tests fail on every build, so no upgrade is at fault
+    cells: dict[Row, list[Cell]] = field(default_factory=dict)
+
+    @property
+    def example(self) -> tuple[Row, Cell]:
+        """The quickest test, which is the cheapest to bisect, on the first build that fails."""
+        firsts = ((row, cells[0]) for row, cells in self.cells.items())
+        return min(firsts, key=lambda pair: (pair[1].version, pair[1].result.seconds or 0))
+
+    @property
+    def versions(self) -> list[Version]:
+        return sorted({cell.version for cells in self.cells.values() for cell in cells})
+
+    @property
+    def is_known(self) -> bool:
+        return not any(c.is_new_failure for cells in self.cells.values() for c in cells)
+
+
+@dataclass
 class Grid:
     """A place with no cell has not been run yet."""
 
@@ -60,12 +93,15 @@ class Grid:
     versions: list[Version]
     filled: dict[tuple[Row, Version], Cell] = field(default_factory=dict)
     running: set[tuple[Row, Version]] = field(default_factory=set)
-    differences: list[Difference] = field(default_factory=list)
+    differences: list[RowDifference] = field(default_factory=list)
     series: list[Series] = field(default_factory=list)
     undecided: list[str] = field(default_factory=list)  # why a check could not compare a build
     is_suite: bool = False  # whether it is a run of one project's pytest command
     is_project: bool = False
     pin: str | None = None  # on which a whole suite works
+    # For the printed command that bisects a test: `--project` and the like, and what follows `--`.
+    project_flags: Sequence[str] = ()
+    project_command: Sequence[str] = ()
     stopped: Stop | None = None  # why it ended early, if it did
     resume: str | None = None  # the command that goes on from there
 
@@ -95,6 +131,26 @@ class Grid:
         ]
 
     @property
+    def findings(self) -> list[SuiteFinding]:
+        """The failures of a suite's tests by cause. Those with the most tests come first."""
+        bugs = Bugs(self.cells)
+        found: dict[tuple[Bug | None, bool], SuiteFinding] = {}
+        for row in self.rows:
+            ran = [cell for cell in self.cells_in(row) if cell.verdict is not Verdict.UNKNOWN]
+            failing = [cell for cell in ran if cell.verdict is Verdict.BAD]
+            if not (failing and failing[0].result.test_id):
+                continue
+            everywhere = len(failing) == len(ran) > 1  # one build alone does not show that
+            for cell in failing:
+                key = bugs.of(cell.result), everywhere
+                found.setdefault(key, SuiteFinding(*key)).cells.setdefault(row, []).append(cell)
+        return sorted(found.values(), key=lambda each: -len(each.cells))
+
+    def note_projects(self, repros: Collection[Repro]) -> None:
+        self.is_project = all(repro.project for repro in repros)
+        self.is_suite = all(repro.pytest_arguments is not None for repro in repros)
+
+    @property
     def ran_no_test(self) -> bool:
         return self.is_project and not any(cell.is_a_test_that_ran for cell in self.cells)
 
@@ -106,42 +162,63 @@ class Grid:
             d.fails for d in self.differences
         ):
             return 1
-        return 3 if any(cell.result.outcome is Outcome.ERROR for cell in self.cells) else 0
+        has_error = any(cell.result.outcome is Outcome.ERROR for cell in self.cells)
+        return 3 if has_error or self.stopped else 0
 
     def to_json(self) -> dict[str, Any]:
-        changes: list[ChangeJson] = [
-            {
-                "repro": row.repro,
-                "with": list(row.with_),
-                "direction": change.direction.value,
-                "before": change.before.conditions.build.version,
-                "after": change.after.conditions.build.version,
-            }
-            for row in self.rows
-            for change in self.changes_in(row)
-        ]
-        differences: list[DifferenceJson] = [
-            {
-                "repro": each.row.repro,
-                "with": list(each.row.with_),
-                "check": each.evidence.check,
-                "before": str(each.before),
-                "after": str(each.after),
-                "difference": each.evidence.difference,
-                "quantity": each.evidence.quantity,
-                "ratio": each.evidence.ratio,
-                "interval": each.evidence.interval and list(each.evidence.interval),
-                "fails": each.fails,
-            }
-            for each in self.differences
-        ]
-        warnings: list[WarningJson] = [
-            {"repro": row.repro, "version": str(version), "warning": text}
-            for row, version, text in self.warnings
-        ]
-        cells = [cell_json(cell) for cell in self.cells]
-        found = {"differences": differences, "undecided": self.undecided, "warnings": warnings}
-        return {"cells": cells, "changes": changes} | found
+        return self.to_model().model_dump()
+
+    def to_model(self) -> GridJson:
+        findings = self.findings if self.is_suite else []
+        return GridJson(
+            cells=[CellJson.of(cell) for cell in self.cells],
+            changes=[_change_json(row, each) for row in self.rows for each in self.changes_in(row)],
+            differences=[_difference_json(each) for each in self.differences],
+            undecided=self.undecided,
+            warnings=[
+                WarningJson(repro=row.repro, version=str(version), warning=text)
+                for row, version, text in self.warnings
+            ],
+            findings=[_finding_json(each) for each in findings],
+            pin=self.pin,
+            stopped=self.stopped,
+            resume=self.resume,
+        )
+
+
+def _change_json(row: Row, change: Change) -> ChangeJson:
+    return ChangeJson(
+        repro=row.repro,
+        with_=list(row.with_),
+        direction=change.direction.value,
+        before=change.before.conditions.build.version,
+        after=change.after.conditions.build.version,
+    )
+
+
+def _difference_json(found: RowDifference) -> DifferenceJson:
+    evidence = found.evidence
+    return DifferenceJson(
+        repro=found.row.repro,
+        with_=list(found.row.with_),
+        check=evidence.check,
+        before=str(found.before),
+        after=str(found.after),
+        difference=evidence.difference,
+        quantity=evidence.quantity,
+        ratio=evidence.ratio,
+        interval=list(evidence.interval) if evidence.interval else None,
+        fails=found.fails,
+    )
+
+
+def _finding_json(finding: SuiteFinding) -> FindingJson:
+    return FindingJson(
+        signature=finding.example[1].result.signature,
+        tests=[cells[0].result.test_id for cells in finding.cells.values()],
+        versions=list(map(str, finding.versions)),
+        on_every_build=finding.everywhere,
+    )
 
 
 def with_logs(store: Store, grid: Grid) -> Grid:

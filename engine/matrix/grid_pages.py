@@ -61,22 +61,23 @@ def grid_page(store: Store, query: GridQuery) -> GridPage:
         filled |= {place: cell for place, cell in grid.filled.items() if place[0] in rows}
         room -= len({row.repro for row in rows})
         after = names[-1] if names else after
-    return GridPage(Grid.of(filled), after if has_more else None, end if columns[end:] else None)
+    older = end if len(columns) > end else None
+    return GridPage(Grid.of(filled), after if has_more else None, older)
 
 
 def repro_page(store: Store, names: Sequence[str], build_offset: int, build_limit: int) -> GridPage:
-    """The rows of these repros, on the newest builds that any of them ran on."""
+    """Return the rows of these repros, on the newest builds that any of them ran on."""
     end = build_offset + build_limit
     tested = store.builds.with_results(names, store.builds.columns())
     columns = list(islice(tested, build_offset, end + 1))
     grid = stored_grid(store, names, ids_of(columns[:build_limit]))
-    return GridPage(grid, None, end if columns[build_limit:] else None)
+    return GridPage(grid, None, end if len(columns) > build_limit else None)
 
 
 def cells_along(
     store: Store, names: Sequence[str], columns: Sequence[Column], device: str | None = None
 ) -> Iterator[Cell]:
-    """Yield the repros' cells in the order of these columns. It reads only as far as is needed."""
+    """Yield the repros' cells in the order of these columns, reading only as far as is needed."""
     tested, size = store.builds.with_results(names, columns), 2
     while batch := list(islice(tested, size)):
         place = {column.version: number for number, column in enumerate(batch)}

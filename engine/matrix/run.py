@@ -92,8 +92,7 @@ def run_matrix(
     grid = by_test(session.store, grid)
     for problem in filter(None, (cell.problem for cell in grid.cells)):
         session.progress.notice(problem)
-    grid.is_project = all(repro.project for repro in repros)
-    grid.is_suite = all(repro.pytest_arguments is not None for repro in repros)
+    grid.note_projects(repros)
     measure_differences(session, by_name, grid, base)
     return grid
 

@@ -25,5 +25,5 @@ def new_warnings(oldest_first: Sequence[Cell]) -> Iterator[tuple[Cell, str]]:
 
 
 def _gist(text: str) -> str:
-    """Without its category and its numbers, since a release may postpone the removal."""
+    """Drop a warning's category and numbers, since a release may postpone the removal."""
     return re.sub(r"[\d.]+", "", denoise(text.partition(": ")[2]))

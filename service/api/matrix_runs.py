@@ -9,15 +9,20 @@ from fastapi import APIRouter, Depends
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BaseModel, Field
 
-from torchbisect.engine.matrix.json_shapes import CellJson, ChangeJson, DifferenceJson, WarningJson
+from torchbisect.engine.answers.pins import add_pin
+from torchbisect.engine.matrix.grid import Grid
+from torchbisect.engine.matrix.models import GridJson
 from torchbisect.engine.store.sql import with_zone
 from torchbisect.engine.store.tables import JobRow
+from torchbisect.engine.trials.budget import Stop
+from torchbisect.runners.builds.catalog import remembered_releases
 from torchbisect.service.api.common import Limit, Offset, Page, Text, TheServices
 from torchbisect.service.api.errors import documented
 from torchbisect.service.api.events import LastEventId, follow
 from torchbisect.service.api.run_options import RunBody, Status, run_options_of
 from torchbisect.service.jobs.matrix_runs import compared_grid_of
 from torchbisect.service.jobs.services import Services
+from torchbisect.service.jobs.spec import JobSpec
 
 router = APIRouter(prefix="/matrix-runs", tags=["matrix runs"], responses=documented(404))
 
@@ -46,14 +51,8 @@ class MatrixRun(BaseModel):
     updated: datetime
 
 
-class MatrixRunWithCells(MatrixRun):
-    cells: list[CellJson] = Field(description="The cells that have finished so far.")
-    changes: list[ChangeJson]
-    differences: list[DifferenceJson] = Field(description="Of output, time or memory.")
-    undecided: list[str] = Field(description="Why a check could not compare a build.")
-    warnings: list[WarningJson] = Field(
-        description="Deprecation warnings that a build newly raises."
-    )
+class MatrixRunWithCells(GridJson, MatrixRun):
+    """A matrix run and its answer so far."""
 
 
 def _job(services: TheServices, id: UUID) -> JobRow:
@@ -85,7 +84,7 @@ def list_matrix_runs(
 def get_matrix_run(services: TheServices, job: TheJob) -> MatrixRunWithCells:
     """Get a matrix run's status and cells."""
     return MatrixRunWithCells(
-        **dict(_summary(services, job)), **compared_grid_of(services.store, job).to_json()
+        **dict(_summary(services, job)), **dict(answer_of(services, job).to_model())
     )
 
 
@@ -109,6 +108,20 @@ def cancel_matrix_run(services: TheServices, id: UUID) -> MatrixRunWithCells:
 def retry_matrix_run(services: TheServices, id: UUID) -> MatrixRunWithCells:
     """Continue a matrix run that failed or was cancelled."""
     return get_matrix_run(services, services.queue.retry("matrix", id))
+
+
+def answer_of(services: Services, job: JobRow) -> Grid:
+    """Return the job's grid so far, with all that `torchbisect matrix` says about one."""
+    grid = compared_grid_of(services.store, job)
+    if job.status == "cancelled":
+        grid.stopped = Stop.INTERRUPTED
+    named = JobSpec.model_validate(job.order).repros
+    if len(named) == 1:  # only a matrix of one project is a suite
+        repros = [services.store.repros.load(named[0].name, named[0].revision)]
+        grid.note_projects(repros)
+        if job.status == "done":
+            add_pin(grid, repros, remembered_releases(services.settings))
+    return grid
 
 
 def _summary(services: Services, row: JobRow) -> MatrixRun:

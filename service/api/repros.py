@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query, Response
 from pydantic import BaseModel, Field
 
-from torchbisect.engine.matrix.json_shapes import ResultJson, result_json
+from torchbisect.engine.matrix.models import ResultJson, result_json
 from torchbisect.engine.store.repros import Revision
 from torchbisect.runners.common.errors import blaming
 from torchbisect.runners.repro.repro import repro_from_files

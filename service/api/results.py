@@ -9,7 +9,7 @@ from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 
 from torchbisect.engine.matrix.grid_pages import GridQuery, grid_page
-from torchbisect.engine.matrix.json_shapes import CellJson, ChangeJson, ResultJson, result_json
+from torchbisect.engine.matrix.models import CellJson, ChangeJson, ResultJson, result_json
 from torchbisect.engine.store.builds import ids_of
 from torchbisect.runners.builds.build import Kind
 from torchbisect.runners.results.result import Outcome, Result
@@ -75,8 +75,12 @@ def get_grid(
         build_limit=build_limit,
     )
     page = grid_page(services.store, query)
+    whole = page.grid.to_model()
     return GridOut(
-        **page.grid.to_json(), next_after=page.next_after, next_build_offset=page.next_build_offset
+        cells=whole.cells,
+        changes=whole.changes,
+        next_after=page.next_after,
+        next_build_offset=page.next_build_offset,
     )
 
 
@@ -92,7 +96,9 @@ def list_builds(services: TheServices, offset: Offset = 0, limit: Limit = 200) -
 @router.get("/results/{id}", responses=documented(404))
 def get_result(services: TheServices, id: UUID) -> ResultOut:
     """One run, with its failure and its packages."""
-    return {**result_json(find_result(services, id)), "repro": services.store.repro_of(id)}
+    return ResultOut(
+        **dict(result_json(find_result(services, id))), repro=services.store.repro_of(id)
+    )
 
 
 @router.get("/results/{id}/log", response_class=PlainTextResponse, responses=documented(404, 410))

@@ -10,7 +10,7 @@ from packaging.version import Version
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
 
 from torchbisect.engine.checks.quantities import MEASURED
-from torchbisect.engine.matrix.json_shapes import result_json
+from torchbisect.engine.matrix.models import result_json
 from torchbisect.engine.store.store import Store
 from torchbisect.runners.common.errors import BadInputError, blaming
 from torchbisect.runners.repro.repro import Repro, repro_from_files

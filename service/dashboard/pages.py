@@ -36,10 +36,11 @@ def go_to(path: str) -> Response:
 
 
 def here(request: Request, **changed: object) -> str:
-    """This page's address. A parameter that is changed to None is left out."""
+    """Return this page's address. A parameter that is changed to None is left out."""
     kept = [(k, v) for k, v in request.query_params.multi_items() if v and k not in changed]
     query = urlencode([*kept, *((k, v) for k, v in changed.items() if v is not None)])
-    return quote(request.scope["path"]) + f"?{query}" * bool(query)
+    path = quote(request.scope["path"])
+    return f"{path}?{query}" if query else path
 
 
 async def _fields(request: Request, services: TheServices) -> dict[str, str]:

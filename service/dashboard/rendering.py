@@ -12,9 +12,10 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from torchbisect.engine.answers import differences, summary
+from torchbisect.engine.answers import summary
 from torchbisect.engine.answers.document import spans_of
 from torchbisect.engine.answers.layout import document_of
+from torchbisect.engine.answers.matrix import passing_sections
 from torchbisect.engine.store.sql import with_zone
 from torchbisect.runners.builds.nightlies import date_of
 from torchbisect.runners.common.text import is_web_link
@@ -87,7 +88,7 @@ _TEMPLATES.globals |= {
     "document_of": document_of,
     "spans_of": spans_of,
     "summary": summary,
-    "differences": differences,
+    "passing_sections": passing_sections,
 }
 _TEMPLATES.globals |= {"bisection_plot": bisection_plot, "grid_plots": grid_plots}
 

@@ -10,7 +10,7 @@ from torchbisect.engine.bisect.answer import Bisection
 from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.checks.changes import Change, find_changes
 from torchbisect.engine.checks.exit_status import EXIT
-from torchbisect.engine.matrix.grid import Difference, is_on_the_grid
+from torchbisect.engine.matrix.grid import RowDifference, is_on_the_grid
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.store.builds import ids_of
 from torchbisect.engine.store.jobs import ACTIVE
@@ -70,7 +70,7 @@ def _about_change(change: Change) -> _Found:
     return _Found(before, after, Request.about(change), signatures)
 
 
-def _about_difference(difference: Difference) -> _Found:
+def _about_difference(difference: RowDifference) -> _Found:
     before, after = str(difference.before), str(difference.after)
     return _Found(before, after, Request(good=before, bad=after), difference.evidence.check)
 

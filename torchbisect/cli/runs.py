@@ -38,26 +38,18 @@ def matrix(
     """
     from torchbisect.calls import watched_matrix
     from torchbisect.cli.files import Files
-    from torchbisect.engine.matrix.findings import findings_json
-    from torchbisect.terminal.grid import render_findings, render_matrix
+    from torchbisect.terminal.answer import AnswerPrinter
     from torchbisect.terminal.live import TerminalProgress
-    from torchbisect.terminal.output import print_json, print_parts
-    from torchbisect.terminal.suite import render_suite
 
     files = Files(junit, summary, html)
     subject = subject_of(repros or [], project, test, files.paths)
     with TerminalProgress() as progress:
         grid = watched_matrix(subject, torch, options, progress, progress.watch, server, baseline)
+    interpreters = [word for path in options.interpreter for word in ("--interpreter", str(path))]
+    grid.project_flags = ["--project", str(project), *interpreters]
+    grid.project_command = subject.command or ["pytest"]
     files.write(grid)
-    again = ["torchbisect", "bisect", "--project", str(project)]
-    again += [word for path in options.interpreter for word in ("--interpreter", str(path))]
-    suite = grid.is_suite and render_suite(grid, again, list(subject.command or ["pytest"]))
-    if as_json:
-        print_parts(suite or render_findings(grid), stderr=True)
-        more = {"findings": findings_json(grid), "pin": grid.pin} if suite else {}
-        print_json(grid.to_json() | more | {"notices": progress.notices})
-    else:
-        print_parts(suite or render_matrix(grid))
+    AnswerPrinter(as_json=as_json).finish(grid, notices=progress.notices)
     raise typer.Exit(grid.exit_status)
 
 

@@ -25,8 +25,7 @@ from torchbisect.runners.builds.versions import stands_for
 from torchbisect.runners.common.errors import BadInputError
 from torchbisect.runners.common.settings import load_settings
 from torchbisect.runners.results.result import Result
-from torchbisect.terminal.answer import AnswerPrinter
-from torchbisect.terminal.grid import render_matrix
+from torchbisect.terminal.answer import AnswerPrinter, print_grid_page
 from torchbisect.terminal.output import plain, print_json, print_parts
 from torchbisect.terminal.result import full_result_json, render_result
 
@@ -94,7 +93,8 @@ def _print_page(found: GridPage, page: GridQuery, subject: str | None, *, is_fir
     if found.next_build_offset:  # pages overlap by one build, so that no change is hidden
         more.append(f"Older builds: {command(page.after, found.next_build_offset - 1)}")
     if found.grid.rows:
-        parts = render_matrix(found.grid, is_one_page=bool(more) or not is_first)
+        print_grid_page(found.grid, is_whole=is_first and not more)
+        parts = []
     elif is_first and not more:
         parts = [plain("Nothing is stored yet. Run: torchbisect matrix")]
     else:

@@ -6,8 +6,10 @@ from contextlib import AbstractContextManager, nullcontext
 
 from torchbisect.engine.answers.layout import AnyAnswer, document_of
 from torchbisect.engine.answers.markdown import write_document
+from torchbisect.engine.matrix.grid import Grid
 from torchbisect.runners.common.errors import BadInputError
 from torchbisect.terminal.document import DocumentPrinter
+from torchbisect.terminal.grid import draw_grid
 from torchbisect.terminal.output import print_json
 
 
@@ -29,13 +31,25 @@ class AnswerPrinter:
 
     def update(self, answer: AnyAnswer) -> None:
         """Print what is new and final in the answer so far."""
-        self._printer.update(document_of(answer, is_partial=True))
+        if not isinstance(answer, Grid):  # no line of a matrix is final before its last cell
+            self._printer.update(document_of(answer, is_partial=True))
 
-    def finish(self, answer: AnyAnswer, file: str | None = None) -> None:
+    def finish(self, answer: AnyAnswer, file: str | None = None, **more_json: object) -> None:
         """Print the rest. `file` is where the best workaround was written."""
-        if self._as_json:
-            print_json(answer.model_dump(mode="json"))
+        document = document_of(answer, file=file)
+        if self._as_json and isinstance(answer, Grid):
+            self._printer.finish(document)  # for the log of a CI job
+            print_json(answer.to_json() | more_json)
+        elif self._as_json and not isinstance(answer, Grid):
+            print_json(answer.model_dump(mode="json") | more_json)
         elif self._markdown:
-            sys.stdout.write(write_document(document_of(answer, file=file)))
+            sys.stdout.write(write_document(document))
         else:
-            self._printer.finish(document_of(answer, file=file))
+            self._printer.finish(document, draw_grid(answer) if isinstance(answer, Grid) else ())
+
+
+def print_grid_page(grid: Grid, *, is_whole: bool) -> None:
+    document = document_of(grid)
+    if not is_whole:
+        document.headline = f"On this page of the grid: {document.headline}"
+    DocumentPrinter().finish(document, draw_grid(grid))

@@ -21,7 +21,7 @@ from torchbisect.engine.answers.document import (
     Section,
     Settled,
     Style,
-    Table,
+    TextTable,
     spans_of,
 )
 from torchbisect.engine.checks.check import Direction
@@ -126,7 +126,7 @@ def _block(block: Block, indent: str) -> list[Text]:
             lines = _diff(block)
         case Bars():
             lines = [plain(block.caption), *(plain(f"  {bar}") for bar in block.lines)]
-        case Table():
+        case TextTable():
             lines = _table(block)
     return [plain(indent) + line for line in lines]
 
@@ -161,7 +161,7 @@ def _diff(diff: Diff) -> list[Text]:
     return lines
 
 
-def _table(table: Table) -> list[Text]:
+def _table(table: TextTable) -> list[Text]:
     """Align the columns, with no rules or headings, so that a long last column is not folded."""
     rows = [list(map(_line, row)) for row in table.rows]
     widths = [max(cell.cell_len for cell in column) for column in zip(*rows, strict=True)]

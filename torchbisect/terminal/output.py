@@ -13,8 +13,6 @@ from rich.text import Text
 from torchbisect.runners.failures.noise import printable
 
 _FILE_WIDTH = 200
-_DIFF_STYLES = {"-": "red", "+": "green"}
-_MOST_DIFF_ROWS = 60
 
 
 def make_console(*, stderr: bool = False) -> Console:
@@ -27,14 +25,6 @@ def make_console(*, stderr: bool = False) -> Console:
 
 def plain(text: str, style: str = "") -> Text:
     return Text().append(printable(text), style)
-
-
-def diff_lines(diff: str) -> list[Text]:
-    rows = diff.split("\n")
-    shown = [plain(f"  {row}", _DIFF_STYLES.get(row[:1], "dim")) for row in rows[:_MOST_DIFF_ROWS]]
-    if more := len(rows) - len(shown):
-        shown.append(plain(f"  ... and {more} more, in --json and --markdown", "dim"))
-    return shown
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Table:

@@ -5,18 +5,20 @@ from typing import Any
 from rich.console import RenderableType
 from rich.text import Text
 
-from torchbisect.engine.matrix.json_shapes import result_json
+from torchbisect.engine.matrix.models import result_json
 from torchbisect.runners.results.result import Result
 from torchbisect.terminal.output import plain
 
+_FIRST = ("id", "outcome", "signature", "package", "version")
+
 
 def full_result_json(result: Result) -> dict[str, Any]:
-    return {**result_json(result), "log": result.log}
+    return {**result_json(result).model_dump(), "log": result.log}
 
 
 def render_result(result: Result) -> list[RenderableType]:
-    facts = full_result_json(result)
-    del facts["failure"], facts["log"]
+    fields = result_json(result).model_dump(exclude={"failure"})
+    facts = {name: fields[name] for name in _FIRST} | fields
     facts["packages"] = [f"{name}=={version}" for name, version in facts["packages"].items()]
     parts: list[RenderableType] = [
         plain(f"{name.replace('_', ' '):14}", "bold")

@@ -12,11 +12,10 @@ from torchbisect.service.api.bisections import TheBisection, list_bisections
 from torchbisect.service.api.common import Offset, TheServices
 from torchbisect.service.api.follow_ups import ANSWERS, describe
 from torchbisect.service.api.health import list_workers
-from torchbisect.service.api.matrix_runs import TheJob, list_matrix_runs
+from torchbisect.service.api.matrix_runs import TheJob, answer_of, list_matrix_runs
 from torchbisect.service.dashboard.pages import Stamp, go_to, here, page
 from torchbisect.service.dashboard.views.answers import Answers
 from torchbisect.service.dashboard.views.grid_tables import GridTables
-from torchbisect.service.jobs.matrix_runs import compared_grid_of
 from torchbisect.service.jobs.overdue import overdue_jobs
 from torchbisect.service.jobs.services import Services
 from torchbisect.service.jobs.spec import JobKind
@@ -55,7 +54,7 @@ def show_jobs(
 
 @router.get("/matrix-runs/{id}")
 def show_matrix_run(request: Request, services: TheServices, stamp: Stamp, job: TheJob) -> Response:
-    grid = compared_grid_of(services.store, job)
+    grid = answer_of(services, job)
     return page(
         request,
         "matrix_run.html",

@@ -4,6 +4,7 @@ from fastapi import APIRouter, Request, Response
 from sqlmodel import col
 
 from torchbisect.engine.answers.markdown import as_text
+from torchbisect.engine.answers.pins import stored_pins
 from torchbisect.engine.bisect.answer import Bisection
 from torchbisect.engine.matrix.grid import stored_grid
 from torchbisect.engine.matrix.grid_pages import cells_along, repro_page
@@ -22,7 +23,6 @@ from torchbisect.service.dashboard.routes.grid import BUILDS, build_pages
 from torchbisect.service.dashboard.views.answers import Answers
 from torchbisect.service.dashboard.views.badge import badge
 from torchbisect.service.dashboard.views.grid_tables import GridTables
-from torchbisect.service.dashboard.views.pins import pins
 
 router = APIRouter(prefix="/repros")
 _NAMES, _RUNS = 300, 20  # on a page
@@ -84,7 +84,7 @@ def show_repro(
         ),
         older=older,
         newer=newer,
-        pins=pins(grid, remembered_releases(services.settings)),
+        pins=stored_pins(grid, remembered_releases(services.settings)),
         bisections=list(map(Bisection.model_validate, store.bisections.page(name, None, 0, _RUNS))),
         runs=runs[:_RUNS],
         following=runs[_RUNS:] and here(request, offset=offset + _RUNS),

@@ -13,31 +13,33 @@ _INSTALL = re.compile(r'(?<=")/[^"\n]*/site-packages/')  # each environment has 
 
 
 @dataclass(frozen=True)
-class Pair:
+class ComparedLine:
     left: str | None
     right: str | None
     differs: bool
     name: str = ""
 
 
-def compare_packages(left: Result, right: Result) -> list[Pair]:
+def compare_packages(left: Result, right: Result) -> list[ComparedLine]:
     """Pair the packages of two results. Those that differ come first, with NVIDIA's last."""
     old, new = (
         each.conditions.environment.packages if each.conditions.environment else {}
         for each in (left, right)
     )
-    pairs = [Pair(old.get(n), new.get(n), old.get(n) != new.get(n), n) for n in sorted(old | new)]
+    pairs = [
+        ComparedLine(old.get(n), new.get(n), old.get(n) != new.get(n), n) for n in sorted(old | new)
+    ]
     return sorted(
         pairs, key=lambda pair: (not pair.differs, pair.name.startswith(("nvidia", "cuda")))
     )
 
 
-def compare_logs(left: Result, right: Result) -> list[Pair]:
+def compare_logs(left: Result, right: Result) -> list[ComparedLine]:
     """Lines that differ only in addresses, temporary paths and the like count as the same."""
     old, new = _lines(left.log), _lines(right.log)
     matcher = difflib.SequenceMatcher(None, list(map(denoise, old)), list(map(denoise, new)))
     return [
-        Pair(a, b, tag != "equal")
+        ComparedLine(a, b, tag != "equal")
         for tag, i, j, k, m in matcher.get_opcodes()
         for a, b in itertools.zip_longest(old[i:j], new[k:m])
     ]

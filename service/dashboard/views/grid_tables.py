@@ -15,14 +15,14 @@ from torchbisect.service.dashboard.views.answers import Answers, ShownChange
 
 
 @dataclass(frozen=True)
-class Column:
+class GridColumn:
     version: Version
     group: str
     label: str
 
 
 @dataclass(frozen=True)
-class Line:
+class GridLine:
     row: Row
     cells: list[Cell | None]
     changes: list[ShownChange]
@@ -33,8 +33,8 @@ class Line:
 
 
 @dataclass(frozen=True)
-class Table:
-    lines: list[Line]
+class GridTable:
+    lines: list[GridLine]
     repro: str | None = None  # where it is one repro's grid of torch against libraries
     libraries: str = ""
 
@@ -48,9 +48,9 @@ class GridTables:
         grouped = itertools.groupby(self.columns, lambda column: column.group)
         self.groups = [(name, len(list(columns))) for name, columns in grouped]
 
-        def lines(of: Grid, rows: list[Row]) -> list[Line]:
+        def lines(of: Grid, rows: list[Row]) -> list[GridLine]:
             return [
-                Line(
+                GridLine(
                     row,
                     [of.filled.get((row, version)) for version in grid.versions],
                     [answers.show(of, row, change) for change in of.changes_in(row)],
@@ -62,18 +62,20 @@ class GridTables:
             name: _library_grid(grid, name) for name in dict.fromkeys(r.repro for r in grid.rows)
         }
         plain = [row for row in grid.rows if not (row.with_ and axes[row.repro])]
-        self.tables = [Table(lines(grid, plain))] if plain else []
+        self.tables = [GridTable(lines(grid, plain))] if plain else []
         for name, axis in axes.items():
             if axis:
-                self.tables.append(Table(lines(axis, axis.rows), name, _libraries(axis.rows)))
+                self.tables.append(GridTable(lines(axis, axis.rows), name, _libraries(axis.rows)))
 
 
-def _column(version: Version) -> Column:
+def _column(version: Version) -> GridColumn:
     if Kind.of(version) is not Kind.NIGHTLY:
-        return Column(version, "releases", str(version))
+        return GridColumn(version, "releases", str(version))
     if not (day := date_of(version)):
-        return Column(version, "nightlies", str(version))
-    return Column(version, f"{day:%b %Y} nightlies of {version.major}.{version.minor}", f"{day:%d}")
+        return GridColumn(version, "nightlies", str(version))
+    return GridColumn(
+        version, f"{day:%b %Y} nightlies of {version.major}.{version.minor}", f"{day:%d}"
+    )
 
 
 def _libraries(rows: list[Row]) -> str:

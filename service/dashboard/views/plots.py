@@ -3,6 +3,7 @@
 import statistics
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from torchbisect.engine.bisect.answer import Bisection
 from torchbisect.engine.checks.quantities import formatted
@@ -15,7 +16,7 @@ _MOST_LABELS = 8
 
 
 @dataclass(frozen=True)
-class Column:
+class PlotColumn:
     name: str
     x: float
     median: float
@@ -25,9 +26,9 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Step:
-    before: Column
-    after: Column
+class PlotStep:
+    before: PlotColumn
+    after: PlotColumn
     label: str
 
 
@@ -35,8 +36,8 @@ class Step:
 class Plot:
     title: str
     ticks: list[tuple[float, str]]
-    columns: list[Column]
-    steps: list[Step]
+    columns: list[PlotColumn]
+    steps: list[PlotStep]
 
 
 def bisection_plot(bisection: Bisection) -> Plot | None:
@@ -65,7 +66,7 @@ def _series_plot(grid: Grid, series: Series) -> Plot:
     middles = {version: statistics.median(values) for version, values in series.values.items()}
     steps = [
         (str(a), str(b), middles[b] / middles[a])
-        for a, b in zip(middles, list(middles)[1:], strict=False)
+        for a, b in pairwise(middles)
         if differing.get(a) != differing.get(b)
     ]
     values = {str(version): each for version, each in series.values.items()}
@@ -88,7 +89,7 @@ def _plot(
     columns = {}
     for number, (version, runs) in enumerate(values.items()):
         middle, low, high = (formatted(quantity, f(runs)) for f in (statistics.median, min, max))
-        columns[version] = Column(
+        columns[version] = PlotColumn(
             version,
             round(_LEFT + (_RIGHT - _LEFT) * (number + 0.5) / len(values), 2),
             y(statistics.median(runs)),
@@ -104,7 +105,7 @@ def _plot(
         ],
         list(columns.values()),
         [
-            Step(columns[a], columns[b], f"\N{MULTIPLICATION SIGN}{ratio:.2f}")
+            PlotStep(columns[a], columns[b], f"\N{MULTIPLICATION SIGN}{ratio:.2f}")
             for a, b, ratio in steps
             if ratio and {a, b} <= columns.keys()
         ],

@@ -34,7 +34,7 @@ class RecentChanges:
         if not names:
             among = "" if self.has_every_regression else ", among the first that were checked"
             return f"No repro began to fail{where}{among}"
-        more = f" and {len(names) - _MOST_NAMED} more" * (len(names) > _MOST_NAMED)
+        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
         return f"Newly broken{where}: {', '.join(names[:_MOST_NAMED])}{more}"
 
 
@@ -54,13 +54,11 @@ def find_recent_changes(store: Store) -> RecentChanges:
         others = grid_page(store, replace(query, limit=_MOST_WITH_ANOTHER_ERROR))
         has_every_regression &= with_a_pass.next_after is None
         is_complete &= others.next_after is None
-        found += [
-            (page.grid, row, change)
-            for page in (with_a_pass, others)
-            for row in page.grid.rows
-            for change in page.grid.changes_in(row)[-1:]
-            if Version(change.after.conditions.build.version) in recent
-        ]
+        for grid in (with_a_pass.grid, others.grid):
+            for row in grid.rows:
+                changes = grid.changes_in(row)
+                if changes and Version(changes[-1].after.conditions.build.version) in recent:
+                    found.append((grid, row, changes[-1]))
     answers = Answers(store, {row.repro for _, row, _ in found})
     newest: dict[object, ShownChange] = {}
     for grid, row, change in found:
@@ -69,5 +67,7 @@ def find_recent_changes(store: Store) -> RecentChanges:
         newest.setdefault(place, answers.show(grid, row, change))
     fixed = [each for each in newest.values() if each.change.direction is Direction.FIX]
     broken = [each for each in newest.values() if each.change.direction is not Direction.FIX]
-    named = [f"torch {v}" for v in release] + [f"the builds from {v} on" for v in later[:1]]
+    named = [f"torch {version}" for version in release]
+    if later:
+        named.append(f"the builds from {later[0]} on")
     return RecentChanges(" and ".join(named), broken, fixed, is_complete, has_every_regression)

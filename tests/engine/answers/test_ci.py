@@ -34,9 +34,9 @@ def test_known_failures_are_green_new_ones_red_and_unexpected_passes_announced(i
     assert (failure.get("message"), root.get("errors")) == ("AssertionError: <b>|@a", "2")
     assert "]]>" in failure.text
     green, red = Path("summary.md").read_text().split("## torchbisect: ")[1:]
-    assert green.startswith("nothing new failed")
+    assert green.startswith("Nothing new failed.")
     assert "| a\\|b | **pass !** | fail A |" in green
-    assert red.startswith("1 new failure, 2 errors")
+    assert red.startswith("1 new failure. 2 runs could not take place.")
     assert "- new on 2.8.0: AssertionError: \\<b\\>\\|@&#8203;a" in red
 
 

@@ -40,7 +40,8 @@ def test_one_cause_is_one_finding_with_one_pin_and_one_bisection(empty_index, li
     assert (
         lines[0] == "22 new failures on torch 2.7.0, from 2 causes. 1 test failed on every build."
     )
-    assert lines[-1] == "Pin torch>=2.6.0,!=2.7.* (the suite was run on 2.6.0, 2.7.0, 2.8.0)"
+    assert lines[2] == "  Pin          torch>=2.6.0,!=2.7.*"
+    assert lines[3] == "  Run on       2.6.0, 2.7.0, 2.8.0"
     assert len(lines) <= 24
     assert sum("--good 2.6.0 --bad 2.7.0 --test" in line for line in lines) == 2
     findings = cli_json("matrix", *project, "--torch", "2.6..2.8", status=1)["findings"]

@@ -41,7 +41,7 @@ def test_by_default_a_change_of_output_is_shown_and_does_not_fail(releases):
     )
     assert stored_count() == runs
     assert (
-        "repro prints something else on 2.8.0 than on 2.7.1\n    -loss 1\n    +loss 2"
+        "repro prints something else on 2.8.0 than on 2.7.1\n  -loss 1\n  +loss 2"
         in cli("show").stdout
     )
 

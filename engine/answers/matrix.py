@@ -1,0 +1,325 @@
+"""The document of a matrix. Each front end draws the grid itself, below the headline."""
+
+import shlex
+import statistics
+from collections import Counter
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+
+from packaging.version import Version
+
+from torchbisect.engine.answers import differences
+from torchbisect.engine.answers.document import (
+    Bars,
+    Block,
+    Command,
+    Diff,
+    Document,
+    Fact,
+    Item,
+    Line,
+    Paragraph,
+    Prominence,
+    Section,
+    Settled,
+    Span,
+)
+from torchbisect.engine.answers.stops import stop_facts
+from torchbisect.engine.checks.changes import compile_remark
+from torchbisect.engine.matrix.bug_letters import Bugs
+from torchbisect.engine.matrix.cells import Cell
+from torchbisect.engine.matrix.findings import nearest_pass, working_and_failing
+from torchbisect.engine.matrix.grid import Grid, Row, RowDifference, SuiteFinding
+from torchbisect.engine.search.verdict import Verdict
+from torchbisect.runners.common.words import counted
+from torchbisect.runners.results.result import Outcome, Result
+
+UNEXPECTED_PASS = "It passes here, but `known-bad` says it fails. Update the header."
+MOST_LISTED = 300
+# The terminal shows a suite on one screen.
+_MOST_FINDINGS, _MOST_LINES = 5, 3
+
+
+def matrix_document(grid: Grid, *, is_partial: bool) -> Document:
+    sections = _suite_sections(grid) if grid.is_suite else _repro_sections(grid)
+    if grid.cells:
+        sections.append(Section("", [Paragraph(_totals(grid))]))
+    pin = _pin_facts(grid) if grid.is_suite and not (is_partial or grid.stopped) else []
+    next_steps = []
+    if any(cell.result.outcome.is_failure for cell in grid.cells):
+        next_steps.append(Command("See a log", "torchbisect show REPRO VERSION"))
+    return Document(
+        _headline(grid, is_partial=is_partial),
+        [*pin, *stop_facts(grid.stopped, grid.resume)],
+        sections,
+        next_steps=next_steps,
+        settled=Settled.NOTHING if is_partial else Settled.ALL,
+    )
+
+
+def _headline(grid: Grid, *, is_partial: bool) -> str:
+    if not (is_partial or grid.stopped):
+        return _why_nothing_ran(grid) or _outcome(grid)
+    if not grid.cells:
+        return (
+            "The matrix stopped before any cell was done." if grid.stopped else "No cell is done."
+        )
+    done = counted(len(grid.cells), "cell")
+    start = f"The matrix stopped after {done}" if grid.stopped else f"After {done}"
+    return f"{start}: {_outcome(grid)}"
+
+
+def _why_nothing_ran(grid: Grid) -> str | None:
+    if grid.ran_no_test:
+        start = "No test ran on any build"
+    elif grid.cells and all(cell.result.outcome is Outcome.SKIP for cell in grid.cells):
+        start = "Every repro was skipped"
+    else:
+        return None
+    reasons = Counter(cell.result.signature for cell in grid.cells if cell.result.signature)
+    return f"{start}: {reasons.most_common()[0][0]}" if reasons else start
+
+
+def _outcome(grid: Grid) -> str:
+    cells = grid.cells
+    new = sum(cell.is_new_failure for cell in cells)
+    failing = sum(each.fails for each in grid.differences)
+    sentences = []
+    if grid.is_suite:
+        sentences += _suite_outcome(grid)
+    elif new:
+        sentences.append(f"{counted(new, 'new failure')}.")
+    if failing:
+        sentences.append(f"{counted(failing, 'difference')} from the baseline.")
+    if not sentences:
+        sentences.append("Nothing new failed.")
+    if others := len(grid.differences) - failing:
+        sentences.append(f"{counted(others, 'other difference')} between passing builds.")
+    if grid.undecided:
+        sentences.append(f"{counted(len(grid.undecided), 'comparison')} had no answer.")
+    if errors := sum(map(_is_error, cells)):
+        sentences.append(f"{counted(errors, 'run')} could not take place.")
+    if known := sum(cell.verdict is Verdict.BAD for cell in cells) - new:
+        sentences.append(f"The headers list {counted(known, 'failure')} as known.")
+    return " ".join(sentences)
+
+
+def _suite_outcome(grid: Grid) -> list[str]:
+    findings = [each for each in grid.findings if not each.is_known]
+    new = [each for each in findings if not each.everywhere]
+    tests = {row for each in new for row in each.cells}
+    sentences = []
+    if new:
+        versions = _versions(version for each in new for version in each.versions)
+        causes = f", from {counted(len(new), 'cause')}" if len(tests) > 1 else ""
+        sentences.append(f"{counted(len(tests), 'new failure')} on torch {versions}{causes}.")
+    if always := {row for each in findings for row in each.cells} - tests:
+        sentences.append(f"{counted(len(always), 'test')} failed on every build.")
+    return sentences
+
+
+def _pin_facts(grid: Grid) -> list[Fact]:
+    working, failing = working_and_failing(grid)
+    run_on = Fact("Run on", [_versions(working | failing)])
+    if grid.pin:
+        return [Fact("Pin", [grid.pin], is_code=True), run_on]
+    if failing and not working:
+        return [Fact("Pin", ["There is none, since no build passes the whole suite."]), run_on]
+    return []
+
+
+def _repro_sections(grid: Grid) -> list[Section]:
+    return [
+        Section("New failures", _by_signature(grid, _is_new_failure)),
+        Section("Errors", _by_signature(grid, _is_error)),
+        Section("Changes", _changes(grid)),
+        *passing_sections(grid),
+        Section("Skipped", _by_signature(grid, _is_skip)),
+    ]
+
+
+def _suite_sections(grid: Grid) -> list[Section]:
+    findings = grid.findings
+    new = [_new_finding(grid, f) for f in findings if not (f.everywhere or f.is_known)]
+    brief = [
+        Section(
+            "Failing on every build, so not because of an upgrade",
+            [_brief_finding(each) for each in findings if each.everywhere],
+        ),
+        Section(
+            "Known failures",
+            [_brief_finding(each) for each in findings if each.is_known and not each.everywhere],
+        ),
+        *passing_sections(grid),
+        Section("Skipped", _by_reason(grid, _is_skip)),
+        Section("Errors", _by_reason(grid, _is_error)),
+    ]
+    whole = {
+        "Each new failure": _by_cell(grid, _is_new_failure),
+        "Each error": _by_cell(grid, _is_error),
+        "Each skip": _by_cell(grid, _is_skip),
+        "Changes": _changes(grid),
+    }
+    return [
+        Section("New failures", new, most_in_terminal=_MOST_FINDINGS),
+        *(replace(section, most_in_terminal=_MOST_LINES) for section in brief),
+        *(
+            Section(title, items, Prominence.FOLDED).shortened(MOST_LISTED)
+            for title, items in whole.items()
+        ),
+    ]
+
+
+def passing_sections(grid: Grid) -> list[Section]:
+    """Return the sections about cells that pass, which the marks of a grid cannot show."""
+    bars = []
+    for series in grid.series:
+        medians = {str(v): statistics.median(values) for v, values in series.values.items()}
+        chart = differences.bars(series.quantity, medians)
+        bars.append(Bars(f"{series.row}, {series.quantity}:", chart))
+    warnings = [
+        Item((f"{row} from {version} on: ", Span(text, "code")))
+        for row, version, text in grid.warnings
+    ]
+    failing = [_difference(each) for each in grid.differences if each.fails]
+    others = [_difference(each) for each in grid.differences if not each.fails]
+    sections = [
+        Section("Differences from the baseline", failing),
+        Section("Differences between passing builds", others),
+        Section("", bars),
+        Section("Not compared", [Item(why) for why in grid.undecided]),
+        Section("New deprecation warnings", warnings),
+        Section("Unexpected passes", _by_signature(grid, lambda cell: cell.is_unexpected_pass)),
+    ]
+    return [section for section in sections if section.blocks]
+
+
+def _difference(found: RowDifference) -> Block:
+    sentence = differences.sentence(found)
+    return (
+        Diff(found.evidence.difference, sentence) if found.evidence.difference else Item(sentence)
+    )
+
+
+def mark_of(bugs: Bugs, result: Result) -> str:
+    """Return the outcome, with a letter for a bug and a star for a pass that compiled nothing."""
+    if bug := bugs.of(result):
+        return f"{result.outcome} {bug.letter}"
+    return f"{result.outcome}*" if result.compiled_nothing else result.outcome.value
+
+
+def _changes(grid: Grid) -> list[Item]:
+    bugs = Bugs(grid.cells)
+
+    def end(result: Result) -> tuple[str | Span, ...]:
+        mark = Span(mark_of(bugs, result), result.outcome)
+        return f"{result.conditions.build.version} (", mark, ")"
+
+    items = []
+    for row in grid.rows:
+        for change in grid.changes_in(row):
+            direction = Span(change.direction.value, change.direction)
+            line = (
+                f"{row}: ",
+                direction,
+                " from ",
+                *end(change.before),
+                " to ",
+                *end(change.after),
+            )
+            remark = compile_remark(change.before, change.after)
+            items.append(Item(line, [(Span(remark, "quiet"),)] if remark else []))
+    return items
+
+
+def _is_new_failure(cell: Cell) -> bool:
+    return cell.is_new_failure
+
+
+def _is_error(cell: Cell) -> bool:
+    return cell.result.outcome is Outcome.ERROR
+
+
+def _is_skip(cell: Cell) -> bool:
+    return cell.result.outcome is Outcome.SKIP
+
+
+def _places(grid: Grid, is_chosen: Callable[[Cell], bool]) -> list[tuple[Row, Cell]]:
+    return [(row, cell) for row in grid.rows for cell in grid.cells_in(row) if is_chosen(cell)]
+
+
+def _by_cell(grid: Grid, is_chosen: Callable[[Cell], bool]) -> list[Item]:
+    places = _places(grid, is_chosen)
+    return [Item(f"{row} on {cell.version}: {cell.result.signature}") for row, cell in places]
+
+
+def _by_signature(grid: Grid, is_chosen: Callable[[Cell], bool]) -> list[Item]:
+    """Return one item for each signature, which names the cells that have it."""
+    groups: dict[str, dict[Row, list[Cell]]] = {}
+    for row, cell in _places(grid, is_chosen):
+        signature = cell.result.signature or UNEXPECTED_PASS
+        groups.setdefault(signature, {}).setdefault(row, []).append(cell)
+    items = []
+    for signature, rows in groups.items():
+        named = [f"{row} on {_versions(c.version for c in cells)}" for row, cells in rows.items()]
+        if len(named) > MOST_LISTED:
+            named[MOST_LISTED:] = [f"{len(named) - MOST_LISTED} more"]
+        items.append(Item(f"{'; '.join(named)}: {signature}"))
+    return items
+
+
+def _by_reason(grid: Grid, is_chosen: Callable[[Cell], bool]) -> list[Item]:
+    """Return one item for each reason, the most common first, which counts its tests."""
+    groups: dict[str | None, list[Cell]] = {}
+    for _, cell in _places(grid, is_chosen):
+        groups.setdefault(cell.result.reason, []).append(cell)
+    items = []
+    for reason, cells in sorted(groups.items(), key=lambda group: -len(group[1])):
+        names = {cell.repro for cell in cells}
+        what = counted(len(names), "test") if len(names) > 1 else cells[0].repro
+        items.append(Item(f"{what} on {_versions(cell.version for cell in cells)}: {reason}"))
+    return items
+
+
+def _new_finding(grid: Grid, finding: SuiteFinding) -> Item:
+    row, cell = finding.example
+    details: list[Line] = [_tests_of(finding)]
+    good = nearest_pass(grid, row, cell.version)
+    if good and grid.project_flags:
+        words = ["torchbisect", "bisect", *grid.project_flags]
+        words += ["--good", str(good), "--bad", str(cell.version)]
+        words += [word for text in row.with_ for word in ("--with", text)]
+        words += ["--test", str(cell.result.test_id), "--", *grid.project_command]
+        details.append(("Next: ", Span(shlex.join(words), "code")))
+    return Item(_cause_of(finding), details)
+
+
+def _brief_finding(finding: SuiteFinding) -> Item:
+    return Item((*_cause_of(finding), f" ({_tests_of(finding)})"))
+
+
+def _cause_of(finding: SuiteFinding) -> tuple[Span | str, ...]:
+    signature = str(finding.example[1].result.signature)
+    return (Span(finding.bug.letter, "strong"), "  ", signature) if finding.bug else (signature,)
+
+
+def _tests_of(finding: SuiteFinding) -> str:
+    versions, test = _versions(finding.versions), finding.example[1].result.test_id
+    count = len(finding.cells)
+    return f"{count} tests on {versions}, such as {test}" if count > 1 else f"{test} on {versions}"
+
+
+def _versions(versions: Iterable[Version]) -> str:
+    return ", ".join(map(str, sorted(set(versions))))
+
+
+def _totals(grid: Grid) -> str:
+    cells = grid.cells
+    outcomes = Counter(cell.result.outcome for cell in cells)
+    counts = ", ".join(f"{outcomes[each]} {each}" for each in Outcome if outcomes[each])
+    ran = sum(not cell.cached and cell.result.seconds is not None for cell in cells)
+    stored = sum(cell.cached for cell in cells)
+    sources = f"{ran} run now, {stored} from the store"
+    if rest := len(cells) - ran - stored:
+        sources += f", {rest} not run"
+    return f"{counted(len(cells), 'cell')}: {counts}. {sources}."
