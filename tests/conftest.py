@@ -1,3 +1,4 @@
+import compileall
 import gc
 import os
 import shutil
@@ -11,10 +12,12 @@ from uv import find_uv_bin
 
 from tests.support.caches import reset_shared_cache, shares_cache
 from tests.support.pytorch_index import PyTorchIndex
+from tests.support.quick import choice
 from tests.support.server import Index
 from tests.support.wheels import torch_wheel
 from torchbisect.engine.store.database import open_database
 from torchbisect.runners.common import machine
+from torchbisect.runners.common.package_data import PROBE
 from torchbisect.runners.common.settings import Settings
 
 RELEASES = ["2.6.0", "2.7.0", "2.7.1", "2.8.0", "2.9.0", "2.9.1"]
@@ -34,6 +37,10 @@ pytest_plugins = [
 ]
 
 
+def pytest_sessionstart():
+    compileall.compile_dir(PROBE, quiet=1)  # no run may write there, so each would compile the hook
+
+
 def pytest_collection_modifyitems(items):
     """The Docker tests come last, since .ci/run may still be making their base image."""
     items.sort(key=lambda item: bool(item.get_closest_marker("docker")))
@@ -46,6 +53,7 @@ def pytest_collection_finish():
 @pytest.fixture(autouse=True)
 def _isolated(request, tmp_path, tmp_path_factory, monkeypatch):
     """Each test has its own home and folder. Only those on real torch see the user's index."""
+    choice.choose_for(request.node, monkeypatch)
     real = request.node.get_closest_marker("real_torch")
     for name in list(os.environ):
         ours = name.startswith("TORCHBISECT_") and not (
@@ -101,7 +109,8 @@ def empty_index(
         shutil.copytree(_home_template, tmp_path / "home")
     cache = tmp_path / "cache"
     if shares_cache(request.node):
-        reset_shared_cache(shared := tmp_path_factory.getbasetemp() / "shared-cache")
+        installer = "uv" if "uv" not in choice.in_use else "stand-in"
+        reset_shared_cache(shared := tmp_path_factory.getbasetemp() / f"cache-of-{installer}")
         cache.symlink_to(shared)
     shutil.copytree(_uv_cache_template, cache / "uv")
     server = Index()

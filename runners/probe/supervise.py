@@ -158,11 +158,13 @@ def watch(
     `ended` returns its status once it has exited. `sources[0]` is its output.
     """
     stopped, started, output = stop_signals(), time.monotonic(), sources[0]
-    sources = [*sources, 0]
+    sources, pause = [*sources, 0], TICK
     while True:
-        ready = select.select(sources, [], [], TICK)[0]
+        ready = select.select(sources, [], [], pause)[0]
+        pause = min(2 * pause, TICK)
         if output in ready and not log.read_from(output):
             sources.remove(output)
+            pause = TICK / 32  # a command that has closed its output is about to exit
         seconds = time.monotonic() - started
         if stopped or 0 in ready:
             return {"end": "stopped", "seconds": seconds, "caller_gone": 0 in ready}

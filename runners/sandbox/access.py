@@ -1,5 +1,7 @@
 """What one run may read and write."""
 
+import fnmatch
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,5 +37,8 @@ class Access:
 
 
 def devices() -> Iterator[Path]:
+    names = os.listdir("/dev")  # noqa: PTH208 - it makes no path for the many that do not match
     for pattern in _DEVICES:
-        yield from Path("/dev").glob(pattern)
+        for name in fnmatch.filter(names, pattern):
+            if (device := Path("/dev", name)).exists():
+                yield device

@@ -21,8 +21,10 @@ def parent_for_runs(cache: Path, *, is_seen: bool) -> Path:
     """`is_seen` says whether a run sees its folders at their real path."""
     folders = [Path(tempfile.gettempdir()), *OTHER_TEMPORARY_FOLDERS, cache]
     usable = [folder.resolve() for folder in folders if _can_hold_programs(folder)]
-    plain = [folder for folder in usable if not (is_seen and _is_below_a_project(folder))]
-    return (plain or usable or folders)[0]
+    for folder in usable:
+        if not (is_seen and _is_below_a_project(folder)):
+            return folder
+    return usable[0] if usable else folders[0]
 
 
 @contextmanager

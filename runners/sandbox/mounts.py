@@ -52,7 +52,7 @@ def mounts_for(access: Access, overlays: Mapping[Path, Iterable[Path]]) -> list[
     mounts += [Mount("link", path, target) for path, target in _DEVICE_LINKS.items()]
     mounts += [Mount("write", str(path), str(path)) for path in writable]
     mounts.append(Mount("write", OWN_FILES, str(access.own_files)))
-    return sorted(dict.fromkeys(mounts), key=lambda mount: len(Path(mount.path).parts))
+    return sorted(dict.fromkeys(mounts), key=lambda mount: mount.path.rstrip("/").count("/"))
 
 
 def _is_replaced(path: Path) -> bool:

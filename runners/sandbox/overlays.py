@@ -3,7 +3,7 @@
 import os
 import re
 import threading
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 _NEVER = tuple(map(Path, ("/proc", "/sys", "/dev", "/run")))
@@ -18,8 +18,8 @@ class Overlays:
         self._lock = threading.Lock()
         self.version = 0  # it grows with each change
 
-    def chosen(self, likely_written: Iterable[Path]) -> dict[Path, frozenset[Path]]:
-        mounts = _mount_points()
+    def chosen(self, likely_written: Sequence[Path]) -> dict[Path, frozenset[Path]]:
+        mounts = _mount_points() if likely_written else set()
         tops = (_top_for(folder.resolve(), mounts) for folder in likely_written)
         with self._lock:
             return {top: frozenset[Path]() for top in tops if top} | self._learned

@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict
 from pathlib import Path
 
 from torchbisect.runners.common.supervised import ExitReport, SandboxPlan
@@ -47,7 +46,7 @@ class Sandbox:
             # An overlay misses files that appear later, so a folder gets one only once the guard
             # has seen a write to it.
             overlays = self._overlays.chosen(() if self._guarded else access.likely_written)
-            mounts = [asdict(mount) for mount in mounts_for(access, overlays)]
+            mounts = [vars(mount) for mount in mounts_for(access, overlays)]
             yield plan | {"mounts": mounts, "writable": [*writable, "/dev"]}
         else:
             writable += map(str, landlock.writable_devices(access))

@@ -9,6 +9,8 @@ import subprocess
 import sys
 import tempfile
 
+from tests.support.quick import choice
+
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(["tests.support.preload", __name__, "pytest"])
 
@@ -19,7 +21,7 @@ class ForkedCommand:
     def __init__(self, *arguments, log=os.devnull, variables=None, prepare=None):
         self.args = list(map(str, arguments))
         variables = os.environ | (variables or {})
-        given = self.args, variables, log, prepare
+        given = self.args, variables, log, prepare, choice.in_use
         self._process = _CONTEXT.Process(target=_run, args=given, daemon=True)
         self._process.start()
         self.pid = self._process.pid
@@ -51,7 +53,7 @@ class ForkedCommand:
             os.kill(self.pid, number)
 
 
-def _run(arguments, variables, log, prepare):
+def _run(arguments, variables, log, prepare, stand_ins):
     from torchbisect.cli.main import main
 
     os.environ.clear()
@@ -60,6 +62,7 @@ def _run(arguments, variables, log, prepare):
     output = os.open(log, os.O_WRONLY | os.O_APPEND | os.O_CREAT)
     os.dup2(output, 1)
     os.dup2(output, 2)
+    choice.put_in_place(stand_ins)
     if prepare:
         prepare()
     sys.argv = ["torchbisect", *arguments]
