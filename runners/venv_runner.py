@@ -169,7 +169,7 @@ class VenvRunner:
                     (venv / packages / "torchbisect-base.pth").write_text(link)
                 else:
                     detail("first import")
-                    # It leaves torch's bytecode in place, where a stranger's runs can read it too.
+                    # The import leaves torch's bytecode where a stranger's runs can read it too.
                     check = replace(import_check_spec(environment.build), writable=(venv,))
                     require_loaded(environment.build, self._execute(environment, [venv], check))
 

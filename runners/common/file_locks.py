@@ -10,10 +10,10 @@ from pathlib import Path
 @contextmanager
 def try_lock(path: Path, *, shared: bool = False, create: bool = False) -> Iterator[bool]:
     """Yield whether the lock was taken, without waiting. Its sole holder may delete the path."""
+    # On NFS, a file must be open for writing to be locked.
+    file_flags = os.O_RDWR | os.O_CREAT if create else os.O_RDWR
     try:
-        # On NFS, a file must be open for writing to be locked.
-        flags = os.O_RDONLY if path.is_dir() else os.O_RDWR | os.O_CREAT * create
-        descriptor = os.open(path, flags, 0o666)
+        descriptor = os.open(path, os.O_RDONLY if path.is_dir() else file_flags, 0o666)
     except FileNotFoundError:
         if create:
             raise

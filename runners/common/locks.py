@@ -47,7 +47,7 @@ class Locks:
     def any_of(self, names: Sequence[str], *, shared: bool = False) -> Iterator[str]:
         """Wait for one of these locks, and yield its name.
 
-        It polls, so that it can be cancelled.
+        The wait polls, so that it can be cancelled.
         """
         while True:
             for name in names:

@@ -49,7 +49,7 @@ def with_values(text: str, variables: Mapping[str, str]) -> str:
 
 
 class Masker:
-    """It masks every value that could be a secret, and not only those that look like one."""
+    """Masks every value that could be a secret, and not only those that look like one."""
 
     def __init__(
         self, variables: Mapping[str, str], logins: Logins, stored: Collection[bytes] = ()

@@ -32,7 +32,7 @@ class Declared:
 
     @property
     def key(self) -> str:
-        """Its name in JSON and in forms."""
+        """The option's name in JSON and in forms."""
         return self.name.rstrip("_")
 
     @property

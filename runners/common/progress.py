@@ -12,7 +12,7 @@ _POLL_SECONDS = 0.1
 
 
 class Progress:
-    """It shows nothing. A subclass overrides `say` and `step`, which any thread may call."""
+    """This class shows nothing. A subclass overrides `say` and `step`, for any thread to call."""
 
     def __init__(self) -> None:
         self.cancelled = threading.Event()  # setting it stops all the work

@@ -96,7 +96,7 @@ def parse(source: str) -> ast.Module:
 
 def plain_code(source: str) -> str:
     """Replace the special spaces of web pages, and make the indentation consistent."""
-    # A special space may have hidden a coding line until now.
+    # A special space may have hidden a coding line.
     return _one_indentation(_stating_utf8(_plain_blanks(source)))
 
 

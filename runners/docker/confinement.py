@@ -39,7 +39,7 @@ class Confinement:
     def repeat_line(self, image: str, spec: RunSpec) -> str | None:
         """Return a shell command that repeats the run.
 
-        It pipes the files in, so it needs no mount.
+        The command pipes the files in, so it needs no mount.
         """
         if spec.origin is None:
             return None

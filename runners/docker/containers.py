@@ -72,7 +72,7 @@ class Containers:
             timeout=spec.timeout,
             probe=f"{SCRATCH}/probe",
             objects=OBJECTS,
-            volumes=[OBJECTS, *[_COMPILER_CACHE] * spec.compiler_cache],
+            volumes=[OBJECTS, _COMPILER_CACHE] if spec.compiler_cache else [OBJECTS],
         )
         program = supervisor_command("python3", _PROGRAMS, "supervise", arguments_json)
         with (

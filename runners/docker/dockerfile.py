@@ -70,6 +70,6 @@ def _remove_unfinished(said: list[str]) -> None:
     The first image in the output is the parent, which stays.
     """
     steps = [match[1] for line in said if (match := re.fullmatch(r"---> ([0-9a-f]{12})", line))]
-    if steps[1:]:
+    if len(steps) > 1:
         with suppress(APIError):
             engine.client().images.remove(steps[-1], force=True)

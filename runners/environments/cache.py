@@ -45,7 +45,7 @@ class Image:
 
 
 @dataclass(frozen=True)
-class Entry:
+class FolderRecord:
     """The record of a finished folder. It is written last and removed first."""
 
     label: str
@@ -88,7 +88,7 @@ class Cache:
         self.work_folders = WorkFolders(self.root, self.locks)
         self.volumes = Volumes(self.root / "volumes", self.locks, images.remove_volume)
         self._folders = self.root / "environments"
-        self._entries = JsonFiles(self._folders, Entry)
+        self._entries = JsonFiles(self._folders, FolderRecord)
         self._progress = progress
 
     def using_uv(self) -> AbstractContextManager[None]:
@@ -117,7 +117,7 @@ class Cache:
                         image = make(folder)
                         wheels = [] if image else [pin.key for pin in pins]
                         versions = {pin.name: str(pin.wheel.public_version) for pin in pins}
-                        self._entries.put(key, Entry(label, wheels, image, versions))
+                        self._entries.put(key, FolderRecord(label, wheels, image, versions))
                     except BaseException:
                         self._remove(key)
                         raise
@@ -207,7 +207,7 @@ class Cache:
     def _keys(self) -> list[str]:
         return list(filter(is_key, self._entries.stored_keys()))
 
-    def _records(self) -> dict[str, Entry]:
+    def _records(self) -> dict[str, FolderRecord]:
         return {key: e for key in self._keys() if (e := self._entries.get(key))}
 
     def _not_installed(self, pins: Sequence[Pin]) -> list[Pin]:

@@ -49,7 +49,7 @@ def check_indexes(
     unreadable = set(_UNREADABLE.findall(resolver_log))
     unusable = {*_NOT_FOUND.findall(resolver_log), *(name for name, _ in unreadable)}
     remote = [url for url in index.locations if not local_path(url)]
-    is_merged = bool(remote and index.locations[1:])
+    is_merged = bool(remote) and len(index.locations) > 1
     names = sorted({*unusable, *(pinned if is_merged else ())} - {*by_url})
     index.forget_link_pages()
     listings = in_parallel(index.read_again, names, _CONNECTIONS, progress)

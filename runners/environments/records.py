@@ -1,6 +1,6 @@
 """The cache's small files: resolutions, metadata and saved replies. Each can be made again.
 
-They are no entries of their own, but some are added for every build, so they too need a limit.
+These files are not entries of the cache. Every build adds some, so they need a limit of their own.
 """
 
 import shutil
@@ -29,7 +29,10 @@ def trim_records(cache: Path, uv_folder: Path, most_bytes: int) -> None:
             records.append((max(state.st_mtime for state in states), size, path))
     for _, size, path in sorted(records, reverse=True):
         if (most_bytes := most_bytes - size) < 0:
-            shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink(missing_ok=True)
 
 
 def _records(cache: Path, uv_folder: Path) -> Iterator[tuple[Path, list[Path]]]:

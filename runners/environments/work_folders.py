@@ -1,6 +1,6 @@
 """The cache's folders that are not environments: clones, compiled wheels and ccache's files.
 
-They have no records. The folder itself says what it holds, and its modification time says when
+Such a folder has no record. Its files say what it holds, and its modification time says when
 it was last used. A shared lock keeps it from being evicted.
 """
 

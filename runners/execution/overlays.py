@@ -51,7 +51,7 @@ class Patch:
 def backend_patch(backend: str) -> Patch:
     """Return a patch that forces a backend.
 
-    It omits the file's text, so it suits only warm runs.
+    The patch omits the file's text, so it suits only warm runs.
     """
     return Patch("torch/__init__.py", "", (Statement(_backend_override(backend)),))
 

@@ -24,7 +24,7 @@ def fill(folder: Path, spec: RunSpec) -> None:
 
 
 def collect(folder: Path, spec: RunSpec) -> dict[str, bytes]:
-    """Call it once all of the run's processes have gone. It follows no link that they made."""
+    """Return the files that a run has left, following no link. Its processes must have exited."""
     for part in CARRIED:
         if spec.leaves_in and not (folder / part).is_symlink():
             shutil.move(folder / part, spec.leaves_in / part)

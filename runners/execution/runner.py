@@ -62,7 +62,7 @@ class Channel:
     write: Callable[[bytes], object]
     read: Callable[[], bytes]  # returns empty bytes at the end of the output
     repeat: Callable[[RunSpec], str | None] = lambda _spec: None
-    # It returns the report to use, or None if the run must be repeated in a new server.
+    # Returns the report to use, or None if the run must be repeated in a new server.
     after_run: Callable[[ExitReport], ExitReport | None] = lambda exit_report: exit_report
 
 

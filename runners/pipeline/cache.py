@@ -26,7 +26,7 @@ class _DockerImages:
 
 
 def open_cache(settings: Settings, progress: Progress) -> Cache:
-    """It first removes what killed processes have left."""
+    """Open the cache, and remove what killed processes have left in it."""
     cache = Cache(settings, progress, _DockerImages())
     remove_leftovers(settings, cache)
     return cache

@@ -11,7 +11,7 @@ from torchbisect.runners.environments.cache import CONTAINER_LOCKS, Cache
 
 
 def remove_leftovers(settings: Settings, cache: Cache) -> None:
-    """It never waits for another process. What cannot be removed now is left for the next start."""
+    """Remove them without waiting for another process. What is in use stays for the next start."""
     with suppress(OSError):
         remove_abandoned_folders()
         remove_abandoned_folders(cache.root)

@@ -24,7 +24,7 @@ def editable_folders() -> Iterator[str]:
 
 
 def code_hash(folders: set[str]) -> str:
-    """It changes when a file of code does, which a source build's version does not."""
+    """Return a hash that changes with any file of code, as a source build's version does not."""
     digest = hashlib.sha256()
     for folder in sorted(folders):
         for parent, inner, names in os.walk(folder):

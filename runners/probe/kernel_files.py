@@ -34,7 +34,7 @@ MANGLED = re.compile(
 NATIVE = "aten/src/ATen/native"
 
 
-class Library:
+class SharedLibrary:
     """A 64-bit ELF file."""
 
     def __init__(self, data: mmap.mmap) -> None:
@@ -62,7 +62,7 @@ class Library:
                 end = match.end() + int(match[1])
                 if self.data[end : end + 1] in (b"E", b"4"):  # or a structured kernel's method
                     own = self.data[match.end() : end].decode()
-                    yield own, address, size, file * (kind == FUNCTION)
+                    yield own, address, size, file if kind == FUNCTION else ""
 
     def loops_behind(self, bodies: list[tuple[int, int]]) -> set[int]:
         """The addresses of the loops that these functions call through a `DispatchStub`.
@@ -108,7 +108,7 @@ def source_files(path: str, wanted: list[str]) -> set[tuple[str, str]]:
     with open(path, "rb") as file, mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ) as data:
         if data[:6] != b"\x7fELF\x02\x01":
             return set()
-        library = Library(data)
+        library = SharedLibrary(data)
         functions = list(library.functions())
         loops = library.loops_behind([each[1:3] for each in functions if each[0] in wanted])
         defined = {

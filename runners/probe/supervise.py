@@ -10,11 +10,11 @@
     remove    a folder to delete if the caller is gone, or null
     volumes   only in a container: folders whose sizes go into the exit report
 
-Its own variables are the command's too, unless TORCHBISECT_RUN holds a JSON object with the
-command's `variables` and the plan of its `sandbox`. So no variable of a run, such as LD_PRELOAD,
-acts on this process before it is sealed.
+The supervisor's variables are the command's too, unless TORCHBISECT_RUN holds a JSON object with
+the command's `variables` and the plan of its `sandbox`. So no variable of a run, such as
+LD_PRELOAD, acts on this process before it is sealed.
 
-It stops the command when its standard input closes, which happens when the caller dies.
+The supervisor stops the command when its standard input closes, which happens when the caller dies.
 
 The command's output, cut to its head and tail, goes to standard output. Then one JSON object
 that says how it ended goes to standard error.
@@ -37,7 +37,7 @@ TYPE_CHECKING = False  # avoids importing typing, since this starts before every
 if TYPE_CHECKING:
     from typing import Any
 
-    from .sandbox.entry import Sandbox
+    from .sandbox.entry import EnteredSandbox
 
 KEPT_BYTES = 256 * 1024  # at each end of the log
 TICK = 0.02
@@ -243,7 +243,7 @@ def link_objects(folder: str | None) -> None:
 
 
 def remove_tree(folder: str) -> None:
-    """What it cannot remove is left for torchbisect's next start."""
+    """What cannot be removed is left for torchbisect's next start."""
     import shutil
 
     with contextlib.suppress(RecursionError):
@@ -312,7 +312,7 @@ def begin() -> dict[str, Any]:
     """Enter the sandbox and take the command's variables. Returns the arguments."""
     arguments: dict[str, Any] = json.loads(sys.argv[1])
     run = json.loads(os.environ.get("TORCHBISECT_RUN", "{}"))
-    sandbox: Sandbox | None = None
+    sandbox: EnteredSandbox | None = None
     if run.get("sandbox"):
         from .sandbox.entry import enter
 

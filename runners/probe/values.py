@@ -71,9 +71,13 @@ def source(value: Any, *, exact: bool) -> str | None:
 
 
 def tensor_source(tensor: Any, *, exact: bool) -> str | None:
-    options = [f"dtype={tensor.dtype}"] * (tensor.dtype != torch.float32)
-    options += [f"device='{tensor.device}'"] * (tensor.device.type != "cpu")
-    options += ["requires_grad=True"] * tensor.requires_grad
+    options = []
+    if tensor.dtype != torch.float32:
+        options.append(f"dtype={tensor.dtype}")
+    if tensor.device.type != "cpu":
+        options.append(f"device='{tensor.device}'")
+    if tensor.requires_grad:
+        options.append("requires_grad=True")
     data, shape = tensor.detach(), [*map(str, tensor.shape)] or ["()"]
     if not exact:
         maker = "ones" if tensor.is_floating_point() else "zeros"

@@ -40,7 +40,9 @@ def prelude_of(spec: RunSpec) -> Prelude | None:
     if any(map(may_affect_imports, trees.values())):
         return None
     own = {name.partition("/")[0].removesuffix(".py") for name in spec.files}
-    first = ["torch"] * (spec.command[1] == PYTEST_SCRIPT)  # pytest would import torch only later
+    first = []
+    if spec.command[1] == PYTEST_SCRIPT:
+        first.append("torch")  # pytest would import torch only later
     for node in trees[spec.command[1]].body:
         names = _imported(node)
         is_text = isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)

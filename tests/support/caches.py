@@ -33,7 +33,10 @@ def reset_shared_cache(cache):
     cache.mkdir(exist_ok=True)
     for path in cache.iterdir():
         if path.name not in ("environments", "base-images", ".torchbisect-cache"):
-            shutil.rmtree(path) if path.is_dir() else path.unlink()
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()
     records = sorted(cache.glob("environments/*.json"), key=lambda path: path.stat().st_mtime)
     for record in records[:-_KEPT_ENVIRONMENTS]:
         record.unlink()

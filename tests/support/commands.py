@@ -72,7 +72,7 @@ def cli_json(*arguments, status=0):
 
 
 def wait_until(condition, seconds=60):
-    """It asks less and less often, since each question takes CPU from what it waits for."""
+    """Ask less and less often, since each question takes CPU from the awaited work."""
     started = time.monotonic()
     while not condition():
         waited = time.monotonic() - started

@@ -109,7 +109,7 @@ class GitHub(Server):
         files = []
         for _, *paths in (line.split("\t") for line in lines):
             files.append({"filename": paths[-1]})
-            files[-1] |= {"previous_filename": paths[0]} if paths[1:] else {}
+            files[-1] |= {"previous_filename": paths[0]} if len(paths) > 1 else {}
             if self.has_patches and len(lines) < 50:
                 patch = self._text(*show, "--", *paths)
                 files[-1]["patch"] = patch[patch.find("@@") :]

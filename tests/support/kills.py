@@ -11,7 +11,7 @@ def kill(process, *, with_children):
     with suppress(psutil.NoSuchProcess):
         own = psutil.Process(process.pid)
         own.suspend()
-        victims = [*own.children(recursive=True)] * with_children + [own]
+        victims = [*own.children(recursive=True), own] if with_children else [own]
     for victim in victims:
         with suppress(psutil.NoSuchProcess):
             victim.kill()

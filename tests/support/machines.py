@@ -106,7 +106,7 @@ def snapshot(folder):
 
 
 def _become(sandbox, user, folder):
-    """It runs in the command's own process."""
+    """Turn the command's own process into this user's, on a machine with this sandbox."""
     if IS_ROOT:
         _open_the_way_to([ROOT, Path(sys.prefix), Path(sys.base_prefix)])
         os.umask(0o002)

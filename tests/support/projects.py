@@ -55,7 +55,7 @@ def _repacked(name):
         if path.suffix == ".py" and path.parts[0] != ".." and not _UNUSED.match(str(path)):
             files[str(path)] = source = path.locate().read_bytes()
             files[importlib.util.cache_from_source(path)] = _bytecode(source, str(path))
-    needs = ["pluggy", "iniconfig", "packaging", "pygments"] * (name == "pytest")
+    needs = ["pluggy", "iniconfig", "packaging", "pygments"] if name == "pytest" else []
     return wheel(name, installed.version, files, needs)
 
 

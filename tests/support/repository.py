@@ -41,7 +41,10 @@ class Repository:
         for name, text in (files or {}).items():
             path = self.folder / name
             path.parent.mkdir(parents=True, exist_ok=True)
-            path.unlink() if text is None else path.write_text(text)
+            if text is None:
+                path.unlink()
+            else:
+                path.write_text(text)
         self.git("add", "--all", "--", *(files or ["."]))
         self.git("commit", "--allow-empty", "--quiet", "-m", message)
         return self.git("rev-parse", "HEAD")
@@ -62,7 +65,8 @@ class Repository:
         for number, (message, files) in enumerate(commits, count):
             when = f"test <test@example.org> {1735689600 + 3600 * number} +0000"
             stream += [f"commit refs/heads/{branch}", f"committer {when}", _data(message)]
-            stream += [f"from {start or branch}^0"] * (0 < number == count)
+            if count and number == count:
+                stream.append(f"from {start or branch}^0")
             for name, text in files.items():
                 stream += [f"D {name}"] if text is None else [f"M 644 inline {name}", _data(text)]
         self.git("fast-import", "--quiet", given="\n".join(stream) + "\n")

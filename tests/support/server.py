@@ -74,7 +74,7 @@ class Server:
 class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         server = self.server.owner
-        wanted = re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", "") * server.ranges)
+        wanted = server.ranges and re.fullmatch(r"bytes=(\d+)-(\d*)", self.headers.get("Range", ""))
         server.requests.append(("RANGE" if wanted else self.command, self.path))
         for part, fault in list(server.outages.items()):
             if part in self.path:

@@ -149,7 +149,7 @@ def install() -> None:
     atexit.register(write_report, folder, os.getpid())  # registered first, so it runs last
     global RECORDER, METER  # noqa: PLW0603 - the pytest plugin finds them here
     if hasattr(sys.stdout, "buffer"):
-        RECORDER = __import__("torchbisect_record").Recorder()
+        RECORDER = __import__("torchbisect_record").OutputRecorder()
     if "TORCHBISECT_MEASURE" in os.environ:
         METER = __import__("torchbisect_measure").Meter()
     if operators := os.environ.pop("TORCHBISECT_OPERATORS", None):

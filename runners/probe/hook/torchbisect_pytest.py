@@ -207,7 +207,9 @@ def main(arguments: list[str], as_module: bool, **options: Any) -> None:
         setattr(Watcher, name, pytest.hookimpl(hookwrapper=wraps, tryfirst=True)(method))
     watcher = Watcher(**options)
     os.chdir("project")
-    sys.path[:1] = [os.getcwd()] * as_module
+    del sys.path[0]
+    if as_module:
+        sys.path.insert(0, os.getcwd())
     sys.argv = ["pytest", *arguments]
     watcher.begin(COLLECTION)
     # pytest's own faulthandler would keep the hook from getting the stack of a crash.

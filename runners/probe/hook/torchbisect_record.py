@@ -30,7 +30,7 @@ def as_importlib(function: Function) -> Function:
     return function
 
 
-class Recorder:
+class OutputRecorder:
     def __init__(self) -> None:
         self.folder = f"{os.getcwd()}/"
         self.head, self.tail = bytearray(), bytearray()
@@ -99,8 +99,8 @@ class Recorder:
     def report(self) -> dict[str, object]:
         if not sys.stdout.closed:
             sys.stdout.flush()
-        gap = f"\n[{self.left_out} more bytes, checksum c{self.checksum:08x}]\n" * bool(
-            self.left_out
-        )
+        gap = ""
+        if self.left_out:
+            gap = f"\n[{self.left_out} more bytes, checksum c{self.checksum:08x}]\n"
         output = (self.head + gap.encode() + self.tail).decode(errors="backslashreplace")
         return {"output": output, "warnings": self.warnings}

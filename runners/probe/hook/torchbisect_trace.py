@@ -105,7 +105,8 @@ class Tracer:
         stack: list[str] = []
         while frame and len(stack) < MOST_FRAMES:
             number = self.number(frame.f_code.co_filename)
-            stack += [f"{number}:{frame.f_lineno}"] * (number is not None)
+            if number is not None:
+                stack.append(f"{number}:{frame.f_lineno}")
             frame = frame.f_back
         target = call.get("target")
         name = target if type(target) is str else getattr(target, "__name__", "")

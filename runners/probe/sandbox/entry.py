@@ -24,7 +24,7 @@ from .writes import Writes
 _ROOTS_CAPABILITIES = sum(1 << number for number in (0, 1, 3, 4, 5, 6, 7, 10))
 
 
-class Sandbox:
+class EnteredSandbox:
     """The supervisor's hold on the sandbox that it is in."""
 
     def __init__(self, keeper: socket.socket, writes: Writes, guard: Guard | None) -> None:
@@ -39,7 +39,7 @@ class Sandbox:
             raise OSError("the sandbox could not be reset")
 
 
-def enter(plan: dict[str, Any]) -> Sandbox:
+def enter(plan: dict[str, Any]) -> EnteredSandbox:
     """Return in a sealed child. Raises OSError if the kernel does not allow the sandbox."""
     view, has_own_users = None, False
     if plan["kind"] == "namespaces":
@@ -63,7 +63,7 @@ def enter(plan: dict[str, Any]) -> Sandbox:
     # The end of a pid namespace's first process kills all others. Without one, it must do that.
     prctl(PR_SET_PDEATHSIG, signal.SIGKILL if view else signal.SIGTERM)
     writes = Writes(plan, list(view.uppers) if view else [], has_own_users=has_own_users)
-    return Sandbox(supervisors_end, writes, Guard(plan, writes) if plan["guarded"] else None)
+    return EnteredSandbox(supervisors_end, writes, Guard(plan, writes) if plan["guarded"] else None)
 
 
 def _keep(supervisor: int, line: socket.socket, view: View | None, folder: str) -> NoReturn:

@@ -59,7 +59,7 @@ def apply_landlock(ruleset: int) -> None:
 def drop_privileges(kept: int) -> None:
     """Give up all capabilities but those in the mask `kept`, for the children too.
 
-    It also keeps processes of the same user from attaching to this one.
+    Afterwards, no process of the same user can attach to this one.
     """
     _checked(_libc.prctl(_PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "cannot give up privileges")
     header = (ctypes.c_uint32 * 2)(_CAPABILITY_VERSION, 0)

@@ -37,5 +37,7 @@ class Subprocess:
 
 
 def remember(modules: dict[str, Any]) -> None:
-    for module in [modules[name] for name in MODULES if name in modules][:1]:
-        module.subprocess = Subprocess()
+    for name in MODULES:
+        if name in modules:
+            modules[name].subprocess = Subprocess()
+            return

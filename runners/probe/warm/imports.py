@@ -63,10 +63,7 @@ class Imports:
                 module = find_and_load(name, import_)
             finally:
                 loading.pop()
-            self.ahead += [name] * hide
-            if is_native(module):
-                self.reads.setdefault(name, set()).add(ANY)
-            self.after_import(name)
+            self.note_loaded(name, module, hide=hide)
             return module
 
         def note_read(variable: bytes) -> None:
@@ -81,6 +78,13 @@ class Imports:
                 importlib.import_module(name)
         finally:
             builtins.__import__, BOOTSTRAP._find_and_load = plain_import, find_and_load
+
+    def note_loaded(self, name: str, module: ModuleType, *, hide: bool) -> None:
+        if hide:
+            self.ahead.append(name)
+        if is_native(module):
+            self.reads.setdefault(name, set()).add(ANY)
+        self.after_import(name)
 
     def hide(self) -> None:
         self.hidden = {name: sys.modules[name] for name in self.ahead if name in sys.modules}

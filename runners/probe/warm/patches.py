@@ -125,7 +125,8 @@ def parse(source: str, filename: str) -> list[ast.stmt]:
     lines = linecache.getlines(filename)
     linecache.cache[filename] = (0, None, [*lines, *source.splitlines(keepends=True)], filename)
     indented = source[0].isspace()
-    tree = ast.parse("\n" * (len(lines) - indented) + "if True:\n" * indented + source)
+    before = "\n" * (len(lines) - 1) + "if True:\n" if indented else "\n" * len(lines)
+    tree = ast.parse(before + source)
     body: Any = tree.body[0].body if indented else tree.body  # type: ignore[attr-defined]
     for node in body:  # annotations may name what this build lacks
         if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef)):

@@ -1,9 +1,9 @@
 """Watch a warm server and its children, as `supervise.py` watches a command.
 
-It takes the same JSON argument, with the server as the command. That also has `wipe`, the folders
-that are reset after each run, and `keep`, the paths in them to leave alone. It then reads one
-request per line of standard input, and answers each with one line. It exits after an answer that
-has `refused`.
+`main` takes the same JSON argument, with the server as the command. The argument also has `wipe`,
+the folders that are reset after each run, and `keep`, the paths in them to leave alone. The
+supervisor reads one request per line of standard input, and answers each with one line. It exits
+after an answer that has `refused`.
 """
 
 from __future__ import annotations

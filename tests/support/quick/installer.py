@@ -1,7 +1,7 @@
 """uv's three commonest jobs, done in this process: a venv, a resolution and an install.
 
-It handles only pure wheels from one healthy index, whose newest versions fit together. For anything
-else it raises `NeedsUvError`, and the real uv does the job.
+Only pure wheels from one healthy index are handled, and only if their newest versions fit together.
+Anything else raises `NeedsUvError`, and the real uv does the job.
 """
 
 import hashlib

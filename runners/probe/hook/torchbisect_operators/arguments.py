@@ -14,7 +14,7 @@ from typing import Any
 
 import torch
 
-from .calls import Call, Log
+from .calls import CallLog, RunningCall
 from .tensors import SCALARS, OpaqueError, dense, memory_of, strides
 
 MOST_WRITTEN_OUT = 64  # elements
@@ -46,7 +46,8 @@ DEFAULT_SETTINGS = settings()
 
 
 def literal(value: Any) -> str:
-    return re.sub(r"\b(nan|inf)(j?)\b", lambda m: f"torch.{m[1]}{' * 1j' * len(m[2])}", repr(value))
+    text = re.sub(r"\b(nan|inf)j\b", r"\1 * 1j", repr(value))
+    return re.sub(r"\b(nan|inf)\b", r"torch.\1", text)
 
 
 def _rounded(value: Any, dtype: Any) -> Any:
@@ -72,8 +73,13 @@ def _like(values: Any, options: str) -> str:
     numbers = values if values.element_size() >= 4 else values.float()
     finite = numbers.nan_to_num(0, 0, 0)
     low, high = (float(f"{each.item():.2g}") for each in (finite.min(), finite.max()))
-    text = f"torch.rand({shape})" + f".mul({high - low:.3g})" * (high - low != 1)
-    text += f".add({low})" * bool(low) + f".to({dtype})" * bool(options)
+    text = f"torch.rand({shape})"
+    if high - low != 1:
+        text += f".mul({high - low:.3g})"
+    if low:
+        text += f".add({low})"
+    if options:
+        text += f".to({dtype})"
     for special in ("torch.nan", "torch.inf", "-torch.inf", "0"):
         number = float(special.replace("torch.", ""))
         share = (numbers.isnan() if special == "torch.nan" else numbers == number).float().mean()
@@ -120,11 +126,20 @@ def _laid_out(text: str, tensor: Any) -> str:
             text = (
                 f"torch.empty_strided({shape}, {own}, dtype={tensor.dtype}{device}).copy_({text})"
             )
-        text += f".expand({list(tensor.shape)})" * (0 in steps)
+        if 0 in steps:
+            text += f".expand({list(tensor.shape)})"
     elif device:
         text += f'.to("{tensor.device.type}")'
-    is_sparse = tensor.layout is not torch.strided
-    return text + f".to_sparse(layout={tensor.layout})" * is_sparse
+    if tensor.layout is not torch.strided:
+        text += f".to_sparse(layout={tensor.layout})"
+    return text
+
+
+def _sequence(items: list[str], *, is_list: bool) -> str:
+    text = ", ".join(items)
+    if is_list:
+        return f"[{text}]"
+    return f"({text},)" if len(items) == 1 else f"({text})"
 
 
 class Writer:
@@ -143,16 +158,16 @@ class Writer:
             self.names[id(tensor)] = name
         return self.names[id(tensor)]
 
-    def value(self, value: Any, name: str, call: Call) -> str:
+    def value(self, value: Any, name: str, call: RunningCall) -> str:
         if isinstance(value, torch.Tensor):
-            needs_graph = call.is_above_autograd and value.requires_grad
-            is_written = any(value is each for each in call.written)
-            suffix = (".requires_grad_()" + ".clone()" * is_written) * needs_graph
+            suffix = ""
+            if call.is_above_autograd and value.requires_grad:
+                is_written = any(value is each for each in call.written)
+                suffix = ".requires_grad_().clone()" if is_written else ".requires_grad_()"
             return self.tensor(value, name, suffix)
         if isinstance(value, (list, tuple)):
             items = [self.value(each, f"{name}{n}", call) for n, each in enumerate(value)]
-            text = ", ".join(items)
-            return f"[{text}]" if isinstance(value, list) else f"({text}{',' * (len(items) == 1)})"
+            return _sequence(items, is_list=isinstance(value, list))
         if isinstance(value, torch.device):
             return f'torch.device("{value}")'
         if isinstance(value, torch.Generator):  # the script seeds the default one
@@ -165,13 +180,14 @@ class Writer:
             raise OpaqueError
         return repr(value) if isinstance(value, str) else literal(value)
 
-    def call(self, call: Call) -> dict[str, Any]:
+    def call(self, call: RunningCall) -> dict[str, Any]:
         names = [*call.names, *"xyzuvw", *(f"x{n}" for n in range(len(call.args)))]
         words = [self.value(value, name, call) for value, name in zip(call.args, names)]
         words += [f"{key}={self.value(value, key, call)}" for key, value in call.kwargs.items()]
         lines = sorted(settings() - DEFAULT_SETTINGS)
         if call.is_above_autograd:
-            lines += ["torch.set_grad_enabled(False)"] * (not torch.is_grad_enabled())
+            if not torch.is_grad_enabled():
+                lines.append("torch.set_grad_enabled(False)")
             lines += _autocast()
         return {
             "settings": lines,
@@ -194,7 +210,7 @@ def _autocast() -> list[str]:
 _forward: dict[str, Any] = {}  # the forward call of a wanted backward call, which comes later
 
 
-def capture(call: Call, log: Log) -> None:
+def capture(call: RunningCall, log: CallLog) -> None:
     """If the plan asks for this call, write down its arguments and end the run."""
     wanted = log.plan["capture"]
     if not (wanted and call.key and call.key in (wanted, wanted.partition(" ")[0])):

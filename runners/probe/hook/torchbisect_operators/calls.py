@@ -17,7 +17,7 @@ import torch
 from .tensors import shown, tensors_in
 
 
-class Call:
+class RunningCall:
     def __init__(self, name: str, source: str, args: Any, kwargs: dict[str, Any]) -> None:
         self.name = name  # such as `aten.add`
         self.source = source  # the Python that names the function, such as `torch.add`
@@ -32,7 +32,7 @@ class Call:
         self.key: str | None = None  # the hash of the operator, its inputs and its generator
         self.place: dict[str, Any] = {}
         # For the backward pass of a composite: its forward call, and which input gets the gradient.
-        self.forward: Call | None = None
+        self.forward: RunningCall | None = None
         self.input_number = 0
 
     def arguments(self) -> str:
@@ -48,7 +48,7 @@ class Call:
         return own or [torch.default_generator, *on_gpu]
 
 
-class Log:
+class CallLog:
     def __init__(self, folder: str, plan: dict[str, Any]) -> None:
         self.plan = plan
         self.work = f"{os.path.dirname(folder)}/"
@@ -70,7 +70,7 @@ class Log:
         self.write(record)
         os._exit(0)
 
-    def begin(self, call: Call, arguments: str) -> int:
+    def begin(self, call: RunningCall, arguments: str) -> int:
         """Returns the number of the call."""
         if self.count == self.plan["most_calls"]:
             self.stop(limit="calls")

@@ -10,12 +10,12 @@ from typing import Any
 import torch
 
 from .arguments import capture
-from .calls import Call, Log, Run
+from .calls import CallLog, Run, RunningCall
 from .tensors import hash_of
 
 
 class Costs:
-    def __init__(self, log: Log) -> None:
+    def __init__(self, log: CallLog) -> None:
         self.log = log
         self.files: dict[str, int] = {}
         for name in ("schedstat", "status", "clear_refs"):
@@ -23,7 +23,7 @@ class Costs:
             with contextlib.suppress(OSError):
                 self.files[name] = os.open(f"/proc/thread-self/{name}", mode)
 
-    def begin(self, call: Call) -> int:
+    def begin(self, call: RunningCall) -> int:
         """The key leaves out the contents of the tensors, since hashing them would take time."""
         arguments = call.arguments()
         call.key = hash_of(call.source, arguments)
@@ -31,7 +31,7 @@ class Costs:
         capture(call, self.log)
         return number
 
-    def handle(self, call: Call, run: Run) -> Any:
+    def handle(self, call: RunningCall, run: Run) -> Any:
         number = self.begin(call)
         read = self.read_time if self.log.plan["cost"] == "time" else self.read_memory
         before, _ = read(reset=True)

@@ -80,6 +80,8 @@ def _compare_values(good: Any, bad: Any, *, detailed: bool) -> dict[str, Any] | 
     for size in reversed(good.shape):
         rest, number = divmod(rest, size)
         index.insert(0, number)
-    read = "{}" + ".to_dense()" * (good.layout is not torch.strided) + (f"{index}" if index else "")
+    read = "{}" if good.layout is torch.strided else "{}.to_dense()"
+    if index:
+        read += str(index)
     more = {"read": f"{read}.item()", "index": index, "shape": list(good.shape)}
     return _found(kind, a[position].item(), b[position].item(), **more)

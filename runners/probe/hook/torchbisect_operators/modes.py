@@ -21,7 +21,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from .calls import Call, Log
+from .calls import CallLog, RunningCall
 from .costs import Costs
 from .results import Results
 from .tensors import leaves, tensors_in
@@ -78,7 +78,7 @@ def on_dispatch(_mode: Any, operator: Any, _types: Any, args: Any = (), kwargs: 
     if short in UNINITIALISED:
         return zeroed(operator(*args, **kwargs))
     with torch._C.DisableTorchFunction():
-        call = Call(name, f"torch.ops.{operator}", args, kwargs)
+        call = RunningCall(name, f"torch.ops.{operator}", args, kwargs)
         call.names, written, unread, is_view, call.is_random = _facts_of(operator)
         given = [*zip(call.names, args), *kwargs.items()]
         call.written = tensors_in([value for key, value in given if key in written])
@@ -132,19 +132,20 @@ class FunctionMode(TorchFunctionMode):  # type: ignore[misc]
         short = names[0].rpartition(".")[2]
         if short in UNINITIALISED:
             return zeroed(function(*args, **kwargs))
-        call = Call(*names, args, kwargs)
+        call = RunningCall(*names, args, kwargs)
         if any(type(each) not in (torch.Tensor, torch.nn.Parameter) for each in call.inputs):
             return function(*args, **kwargs)
         call.is_above_autograd = call.is_random = True
         call.unread = tensors_in(kwargs.get("out"))
-        is_in_place = short.endswith("_") or kwargs.get("inplace")
-        call.written = call.unread + (tensors_in(args[:1]) or call.inputs[:1]) * bool(is_in_place)
+        call.written = list(call.unread)
+        if short.endswith("_") or kwargs.get("inplace"):
+            call.written += tensors_in(args[:1]) or call.inputs[:1]
         if call.written or not torch.is_grad_enabled() or State.recorder.log.plan["cost"]:
             return State.recorder.handle(call, lambda: function(*args, **kwargs))
         return _with_gradients(call, function)
 
 
-def _with_gradients(call: Call, function: Any) -> Any:
+def _with_gradients(call: RunningCall, function: Any) -> Any:
     """Run a call on aliases of its inputs, whose hooks then see only this call's gradients."""
     aliases = {
         id(each): each.view_as(each)
@@ -176,14 +177,16 @@ def _with_gradients(call: Call, function: Any) -> Any:
 class Gradients:
     """The backward pass of one call. It counts as one call for each input."""
 
-    def __init__(self, forward: Call, first_input: int) -> None:
-        self.forward = Call(forward.name, forward.source, (), {})  # it must hold no tensor
+    def __init__(self, forward: RunningCall, first_input: int) -> None:
+        self.forward = RunningCall(forward.name, forward.source, (), {})  # it must hold no tensor
         self.forward.key, self.forward.place = forward.key, forward.place
         self.first_input = first_input
         self.given: dict[str, Any] = {}
 
-    def backward_call(self, number: int) -> Call:
-        call = Call(self.forward.name, self.forward.source, (), dict(sorted(self.given.items())))
+    def backward_call(self, number: int) -> RunningCall:
+        call = RunningCall(
+            self.forward.name, self.forward.source, (), dict(sorted(self.given.items()))
+        )
         call.forward, call.input_number, call.is_above_autograd = self.forward, number, True
         return call
 
@@ -237,11 +240,12 @@ def _popped() -> Iterator[None]:
 def begin(folder: str) -> None:
     with open(os.path.join(folder, "plan.json"), encoding="utf-8") as file:
         plan = json.load(file)
-    log = Log(folder, plan)
+    log = CallLog(folder, plan)
     State.recorder = Costs(log) if plan["cost"] else Results(folder, log)
     if plan["level"] != "kernel":
         # Modules such as MultiheadAttention leave their fast path if they see a function mode.
-        _hide_mode(("torch.overrides", *PYTHON_FUNCTIONS * (plan["level"] == "composite")))
+        also = PYTHON_FUNCTIONS if plan["level"] == "composite" else ()
+        _hide_mode(("torch.overrides", *also))
     mode = KernelMode() if plan["level"] == "kernel" else FunctionMode()
     mode.__enter__()
 

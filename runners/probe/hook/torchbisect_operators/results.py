@@ -15,7 +15,7 @@ from typing import Any
 import torch
 
 from .arguments import capture
-from .calls import Call, Log, Run, describe_error
+from .calls import CallLog, Run, RunningCall, describe_error
 from .differences import difference
 from .tensors import Archive, digest, hash_of, shown, tensors_in
 
@@ -24,7 +24,7 @@ SAMPLE_BYTES, ALL_SAMPLES_BYTES = 8 << 20, 128 << 20
 
 
 class Results:
-    def __init__(self, folder: str, log: Log) -> None:
+    def __init__(self, folder: str, log: CallLog) -> None:
         self.log, self.plan = log, log.plan
         self.only = None if self.plan["only"] is None else set(self.plan["only"])
         self.saved = Archive(log.create("results"))
@@ -39,7 +39,7 @@ class Results:
             for record in (each for each in records if "digest" in each):
                 self.known.setdefault(keys[record["end"]], record)
 
-    def begin(self, call: Call) -> int:
+    def begin(self, call: RunningCall) -> int:
         arguments = call.arguments()
         try:
             call.key = self.key_of(call, arguments)
@@ -49,7 +49,7 @@ class Results:
         capture(call, self.log)
         return number
 
-    def key_of(self, call: Call, arguments: str) -> str:
+    def key_of(self, call: RunningCall, arguments: str) -> str:
         if call.is_view:
             return hash_of(call.source, arguments, str(call.inputs[0].storage_offset()))
         read = [digest(t) for t in call.inputs if not any(t is each for each in call.unread)]
@@ -60,7 +60,7 @@ class Results:
             return f"{call.forward.key} {call.input_number} {key}"
         return key
 
-    def handle(self, call: Call, run: Run) -> Any:
+    def handle(self, call: RunningCall, run: Run) -> Any:
         number = self.begin(call)
         known = self.known.get(call.key or "")
         is_chosen = self.only is None or call.key in self.only
@@ -86,7 +86,7 @@ class Results:
         return result
 
     def describe(
-        self, call: Call, result: Any, error: Exception | None, states: list[bytes]
+        self, call: RunningCall, result: Any, error: Exception | None, states: list[bytes]
     ) -> dict[str, Any]:
         record: dict[str, Any] = {"error": describe_error(error)} if error else {}
         if call.key is None:
@@ -100,14 +100,14 @@ class Results:
             after = [digest(each.get_state()) for each in call.generators()]
             record["state"] = hash_of(*after) if after != states else ""
             record["digest"] = hash_of(shown([result, call.written]), *parts, record["state"])
-            size = sum(t.numel() * t.element_size() for t in outputs) * (not call.is_view)
+            size = 0 if call.is_view else sum(t.numel() * t.element_size() for t in outputs)
             if self.wants(call, size):
                 record["saved"] = self.save(call, result, drew=after != states)
         except Exception:  # the result cannot be read
             return record
         return record
 
-    def wants(self, call: Call, size: int) -> bool:
+    def wants(self, call: RunningCall, size: int) -> bool:
         if self.plan["saved"] is None or call.key in self.saved_keys:
             return False
         if call.name in self.plan["saved"]:
@@ -122,7 +122,7 @@ class Results:
         self.saved_keys.add(call.key or "")
         return True
 
-    def save(self, call: Call, result: Any, *, drew: bool) -> dict[str, Any]:
+    def save(self, call: RunningCall, result: Any, *, drew: bool) -> dict[str, Any]:
         written = self.written_inputs(call)
         own = next((name for name, tensor in written.items() if tensor is result), None)
         return {
@@ -131,14 +131,14 @@ class Results:
             "states": [self.saved.save(each.get_state()) for each in call.generators() if drew],
         }
 
-    def written_inputs(self, call: Call) -> dict[str, Any]:
+    def written_inputs(self, call: RunningCall) -> dict[str, Any]:
         return {
             f"inputs[{number}]": tensor
             for number, tensor in enumerate(call.inputs)
             if any(tensor is each for each in call.written)
         }
 
-    def load(self, call: Call, result: Any, saved: dict[str, Any]) -> dict[str, Any]:
+    def load(self, call: RunningCall, result: Any, saved: dict[str, Any]) -> dict[str, Any]:
         values = {name: self.theirs.load(each) for name, each in saved["written"].items()}
         if isinstance(saved["result"], str):
             return {**values, "result": values[saved["result"]]}
@@ -146,7 +146,7 @@ class Results:
         return {**values, "result": self.theirs.load(saved["result"], base)}
 
     def compare(
-        self, call: Call, result: Any, record: dict[str, Any], known: dict[str, Any]
+        self, call: RunningCall, result: Any, record: dict[str, Any], known: dict[str, Any]
     ) -> dict[str, Any]:
         if "error" in record or "error" in known:
             return {"kind": "error"}
@@ -156,7 +156,7 @@ class Results:
         is_hidden = found["kind"] == "rounding" and record["state"] != known["state"]
         return {"kind": "generator"} if is_hidden else found
 
-    def swap(self, call: Call, result: Any, known: dict[str, Any]) -> Any:
+    def swap(self, call: RunningCall, result: Any, known: dict[str, Any]) -> Any:
         if "error" in known:
             module, name, message = known["error"]
             raise getattr(sys.modules.get(module), name, RuntimeError)(message)
@@ -178,7 +178,7 @@ def overwrite(tensor: Any, values: Any) -> None:
     tensor.copy_(values)
 
 
-def replaced(call: Call, ours: Any, theirs: Any) -> Any:
+def replaced(call: RunningCall, ours: Any, theirs: Any) -> Any:
     """The other build's result. Above autograd, it keeps this build's graph."""
     if isinstance(ours, (list, tuple)) and isinstance(theirs, (list, tuple)):
         if len(ours) == len(theirs):
