@@ -48,6 +48,7 @@ def pytest_collection_modifyitems(items):
 
 def pytest_collection_finish():
     gc.freeze()  # or each collection would search all that the tests import
+    gc.set_threshold(20_000)
 
 
 @pytest.fixture(autouse=True)
@@ -75,6 +76,7 @@ def _isolated(request, tmp_path, tmp_path_factory, monkeypatch):
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
         monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
         monkeypatch.setenv("UV_NO_CONFIG", "1")
+        monkeypatch.setenv("no_proxy", "127.0.0.1")  # or each request would search for a proxy
         for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):  # uv would read them all at each start
             monkeypatch.delenv(name, raising=False)
     (tmp_path / "project").mkdir()
@@ -110,7 +112,8 @@ def empty_index(
     cache = tmp_path / "cache"
     if shares_cache(request.node):
         installer = "uv" if "uv" not in choice.in_use else "stand-in"
-        reset_shared_cache(shared := tmp_path_factory.getbasetemp() / f"cache-of-{installer}")
+        shared = tmp_path_factory.getbasetemp() / f"cache-of-{installer}"
+        reset_shared_cache(shared, keep_facts="pytorch" not in request.fixturenames)
         cache.symlink_to(shared)
     shutil.copytree(_uv_cache_template, cache / "uv")
     server = Index()

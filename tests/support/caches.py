@@ -28,11 +28,17 @@ def shares_cache(test):
     return is_listed and not test.get_closest_marker("own_cache")
 
 
-def reset_shared_cache(cache):
-    """Remove all that earlier tests left, except for their most recently used environments."""
+def reset_shared_cache(cache, *, keep_facts):
+    """Remove all that earlier tests left, except for their most recently used environments.
+
+    The facts of a wheel from PyTorch's index name its server, so such tests cannot keep them.
+    """
     cache.mkdir(exist_ok=True)
+    kept = {"environments", "base-images", ".torchbisect-cache"}
+    if keep_facts:
+        kept.add("wheel-facts")
     for path in cache.iterdir():
-        if path.name not in ("environments", "base-images", ".torchbisect-cache"):
+        if path.name not in kept:
             if path.is_dir():
                 shutil.rmtree(path)
             else:

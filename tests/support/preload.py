@@ -17,3 +17,4 @@ for module in pkgutil.walk_packages(torchbisect.__path__, "torchbisect."):
         importlib.import_module(module.name)
 sqlalchemy.orm.configure_mappers()
 gc.freeze()  # or a collection in a child would copy every page
+gc.set_threshold(20_000)

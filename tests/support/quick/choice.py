@@ -12,7 +12,7 @@ from torchbisect.runners.environments.uv import Uv
 _TESTS = Path(__file__).parents[2]
 # The tests below these paths are about the real thing. Any other test can ask for it by its marker.
 _REAL = {
-    "real_runs": ["acceptance", "runners/execution", "runners/warm"],
+    "real_runs": ["acceptance", "runners/execution", "runners/sandbox", "runners/warm"],
     "real_uv": ["acceptance", "runners/builds", "runners/environments", "runners/execution"],
 }
 _run_uv = Uv.run

@@ -28,7 +28,8 @@ _PROBE_MODULES = ("supervise", "sandbox.entry", "warm.supervisor", "warm.server"
 _HARMLESS_VARIABLES = {"PYTHONPATH", "PYTHONUNBUFFERED"}
 _OWN_PYTHON = os.path.realpath(sys.executable)
 _STANDARD_PATH = [entry for entry in sys.path if entry.startswith(f"{sys.base_prefix}/lib")][:3]
-LARGEST_REQUEST = 200_000
+_LARGEST_REQUEST = 200_000
+_PR_SET_DUMPABLE = 4
 
 
 class _Exec(BaseException):
@@ -37,7 +38,7 @@ class _Exec(BaseException):
 
 def serve(line):
     while True:
-        message, descriptors, _, _ = socket.recv_fds(line, LARGEST_REQUEST, 8)
+        message, descriptors, _, _ = socket.recv_fds(line, _LARGEST_REQUEST, 8)
         with contextlib.suppress(ChildProcessError):
             while os.waitpid(-1, os.WNOHANG if message else 0)[0]:
                 pass
@@ -86,6 +87,7 @@ def _forking(start):
             return types.SimpleNamespace(pid=pid)
         os.setsid()
         supervise.prctl(supervise.PR_SET_PDEATHSIG, signal.SIGKILL)
+        supervise.prctl(_PR_SET_DUMPABLE, 1)  # as a new program is, or the guard could not read it
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(output, 1)
         os.dup2(output, 2)
