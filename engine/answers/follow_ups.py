@@ -24,6 +24,10 @@ _MOST_LINES = 30  # of a workaround's code in the terminal
 
 
 def shrunk_document(shrunk: Shrunk, *, is_partial: bool) -> Document:
+    settled = Settled.NOTHING if is_partial else Settled.ALL
+    if not shrunk.source:
+        facts = [Fact("Note", shrunk.notes), *stop_facts(shrunk.stopped, shrunk.resume)]
+        return Document("There is no small repro yet.", facts, settled=settled)
     facts = [
         Fact("File", optional(shrunk.path)),
         Fact("Checked", [how_it_differs(shrunk)]),
@@ -40,7 +44,7 @@ def shrunk_document(shrunk: Shrunk, *, is_partial: bool) -> Document:
         shrunk_headline(shrunk, is_partial=is_partial),
         facts,
         [Section("", blocks)],
-        settled=Settled.NOTHING if is_partial else Settled.ALL,
+        settled=settled,
     )
 
 

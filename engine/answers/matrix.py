@@ -163,10 +163,7 @@ def _suite_sections(grid: Grid) -> list[Section]:
     return [
         Section("New failures", new, most_in_terminal=_MOST_FINDINGS),
         *(replace(section, most_in_terminal=_MOST_LINES) for section in brief),
-        *(
-            Section(title, items, Prominence.FOLDED).shortened(MOST_LISTED)
-            for title, items in whole.items()
-        ),
+        *(Section(title, items, Prominence.FOLDED) for title, items in whole.items()),
     ]
 
 

@@ -67,7 +67,7 @@ def _moment(moment: datetime) -> str:
     return f"{with_zone(moment):%Y-%m-%d %H:%M} UTC"
 
 
-_TEMPLATES = Environment(
+TEMPLATES = Environment(
     loader=FileSystemLoader(FOLDER / "templates"),
     autoescape=True,
     undefined=StrictUndefined,
@@ -75,23 +75,23 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters |= {"python": _python, "moment": _moment, "repro_url": repro_url}
-_TEMPLATES.filters |= {
+TEMPLATES.filters |= {"python": _python, "moment": _moment, "repro_url": repro_url}
+TEMPLATES.filters |= {
     "counted": counted,
     "brief": _brief,
     "extras": _extras,
     "breakable": _breakable,
 }
-_TEMPLATES.tests["web_link"] = is_web_link
-_TEMPLATES.globals |= {
+TEMPLATES.tests["web_link"] = is_web_link
+TEMPLATES.globals |= {
     "symbols": SYMBOLS,
     "document_of": document_of,
     "spans_of": spans_of,
     "summary": summary,
     "passing_sections": passing_sections,
 }
-_TEMPLATES.globals |= {"bisection_plot": bisection_plot, "grid_plots": grid_plots}
+TEMPLATES.globals |= {"bisection_plot": bisection_plot, "grid_plots": grid_plots}
 
 
 def render(template: str, /, **values: object) -> str:
-    return _TEMPLATES.get_template(template).render(values)
+    return TEMPLATES.get_template(template).render(values)
