@@ -7,6 +7,8 @@ from torchbisect.engine.bisect.build_runs import BuildRuns
 from torchbisect.engine.checks.check import Check
 from torchbisect.engine.search.boundary import Search
 from torchbisect.engine.search.verdict import Verdict
+from torchbisect.engine.trials.pair import Pair
+from torchbisect.engine.trials.side import BAD, GOOD, Side
 from torchbisect.runners.builds.build import BuildRef
 from torchbisect.runners.results.result import Result
 
@@ -39,6 +41,18 @@ class BuildRange:
             return self.old, self.new
         return (self.hidden_at, self.new) if self.bug_is_new else (self.old, self.hidden_at)
 
+    @property
+    def newer(self) -> Side:
+        return BAD if self.bug_is_new else GOOD
+
+    def end(self, side: Side) -> BuildRef:
+        """The build of `pair` on this side."""
+        old, new = self.pair
+        return new if side is self.newer else old
+
+    def for_trials(self, runs: BuildRuns, search: str = "rungs") -> Pair:
+        return runs.pair(self.end(GOOD), self.end(BAD), self.newer, self.check, search)
+
 
 def narrow(
     runs: BuildRuns,
@@ -53,7 +67,8 @@ def narrow(
     `between` is oldest first, with None for a build that cannot be tested. Returns None if more
     runs contradict the ends: the bug shows at both, or at neither.
     """
-    line = [build_range.old, *between, build_range.new][:: 1 if build_range.bug_is_new else -1]
+    line = [build_range.old, *between, build_range.new]
+    line = line if build_range.bug_is_new else line[::-1]
     builds = {position: build for position, build in enumerate(line) if build}
     search = Search(
         len(line),
@@ -64,7 +79,7 @@ def narrow(
 
     def record(position: int, result: Result) -> None:
         """A measured result is made of several runs, so it needs no repeat to confirm it."""
-        for _ in range(1 + runs.is_measuring):
+        for _ in range(2 if runs.is_measuring else 1):
             fresh = runs.is_measuring or runs.is_fresh(result)
             search.record(position, build_range.check.verdict(result), fresh=fresh)
 
@@ -125,6 +140,6 @@ def _show(
         good = [
             build for build in tried[: tried.index(first_bad)] if verdicts[build] is Verdict.GOOD
         ]
-        found = [(good or tried[:1])[-1], first_bad]
+        found = [good[-1] if good else tried[0], first_bad]
     first, last = sorted(map(line.index, found))
     runs.ladder.show(len(line) - 1, runs.marks(line), [(first, last)])

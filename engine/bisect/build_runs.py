@@ -14,9 +14,12 @@ from torchbisect.engine.checks.check import Check
 from torchbisect.engine.checks.time_and_memory import CostCheck
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.trials.execute import install_ahead, run_and_store
+from torchbisect.engine.trials.kept import KeptTrials, identity
 from torchbisect.engine.trials.measure import measure_and_store
+from torchbisect.engine.trials.pair import End, Pair, Slots
 from torchbisect.engine.trials.reuse import stored_for
 from torchbisect.engine.trials.session import Session
+from torchbisect.engine.trials.side import Side
 from torchbisect.runners.builds.build import BuildRef, Kind
 from torchbisect.runners.common.hashing import content_hash
 from torchbisect.runners.common.parallel import thread_pool
@@ -89,7 +92,7 @@ class BuildRuns:
 
     @property
     def is_measuring(self) -> bool:
-        return self.check.name != "exit"
+        return self.check.is_measured
 
     def judged_by(self, check: Check) -> "BuildRuns":
         """Return runs for another check, which share their plans and results with these."""
@@ -153,7 +156,7 @@ class BuildRuns:
         if self.may_be_warm and self._store.is_cold_only(self.repro.revision):
             raise WarmDisagreedError(build.name)
         known.append(result)
-        self._say(build, result, f" (run {len(known)})" if known[1:] else "")
+        self._say(build, result, f" (run {len(known)})" if len(known) > 1 else "")
         return result
 
     def _say(self, build: BuildRef, result: Result, again: str) -> None:
@@ -180,6 +183,21 @@ class BuildRuns:
     def confirm_cold(self, build: BuildRef) -> None:
         if not self.is_measuring and all(result.warm for result in self.results(build)):
             self.run(build)
+
+    def pair(self, good: BuildRef, bad: BuildRef, newer: Side, check: Check, search: str) -> Pair:
+        """The pair on which one search runs its trials. `search` names that search."""
+        good_end, bad_end = (self._end(build) for build in (good, bad))
+        where = [search, identity(good_end.conditions), identity(bad_end.conditions)]
+        kept = KeptTrials(self.session, self.repro, where, self.since)
+        # Runs whose time or memory counts go one at a time.
+        slots = Slots(1 if check.baseline else self.pipeline.workers)
+        ends = good_end, bad_end
+        return Pair(self.session, self.repro, ends, newer, check, self.may_be_warm, slots, kept)
+
+    def _end(self, build: BuildRef) -> End:
+        result, planned = self.deciding_result(build), self._plans[build]
+        assert isinstance(planned, Conditions)
+        return End(build.name, planned, result)
 
     def with_backend(self, build: BuildRef, backend: str) -> Result:
         with BuildRuns(
@@ -211,7 +229,7 @@ class BuildRuns:
             failures=0 if self.is_measuring else verdicts.count(Verdict.BAD),
             verdict=check.verdict(result),
             seen=(check.why_unknown(result) or check.describe(result)) if self.is_measuring else "",
-            values=check.values(result.samples) if isinstance(check, CostCheck) else [],
+            values=check.values(result.samples),
         )
 
     def marks(self, line: Sequence[BuildRef | None]) -> list[Mark]:

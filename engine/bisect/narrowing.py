@@ -86,7 +86,7 @@ class ChangeNarrower:
         found = self._found(change, state)
         found.pull_request, found.unread = pull_request, state.attribution.unread
         if state.lines_rung and found.unread:
-            state.lines_rung.hybrid_runs.keep(for_another_call=True)
+            state.lines_rung.pair.kept.hold()
         found.other_bug = other_bug
         if not other_bug and request.until != "release":
             found.layer = find_layer(self._runs, state.build_range)
@@ -110,7 +110,7 @@ class ChangeNarrower:
         rung = state.lines_rung = LinesRung(self._runs, state.build_range, self._request.budget)
         state.lines = rung.search()
         state.notes += state.lines.notes
-        report = self._report_runs("lines", state, rung.hybrid_runs.count, rung.seconds)
+        report = self._report_runs("lines", state, rung.count, rung.seconds)
         if state.lines.hunks:
             find = partial(find_suspects, rung, state.lines.hunks, run=state.attribution.count != 1)
             state.attribution.blame(state.build_range, "the guilty lines", find)
@@ -124,7 +124,7 @@ class ChangeNarrower:
         if native := [each for each in found.operators if each.files]:
             find = partial(find_kernel_suspects, native)
             state.attribution.blame(state.build_range, "the operator's kernels", find)
-        return self._report_runs("operator", state, rung.runs.count, rung.runs.seconds)
+        return self._report_runs("operator", state, rung.count, rung.seconds)
 
     def _report_runs(self, rung: Rung, state: _Narrowed, runs: int, seconds: float) -> RungReport:
         old, new = state.build_range.pair

@@ -1,30 +1,32 @@
-"""A good and a bad build that are known to differ, on which variants of a script can be run."""
+"""Open the pair of the two releases that a request names, once they are seen to differ."""
 
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
+from functools import partial
 
+from torchbisect.engine.bisect.build_range import BuildRange
 from torchbisect.engine.bisect.build_runs import BuildRuns, WarmDisagreedError
 from torchbisect.engine.bisect.check_choice import choose_check
 from torchbisect.engine.bisect.progress import LadderRecorder
 from torchbisect.engine.bisect.releases.rung import ReleasePlan, plan_releases
 from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.bisect.setup import asked_check, catalog_in, choose_fixed_inputs
-from torchbisect.engine.checks.check import Check, Direction
+from torchbisect.engine.checks.check import Direction
 from torchbisect.engine.checks.exit_status import EXIT, ExitCheck
-from torchbisect.engine.checks.time_and_memory import CostCheck
-from torchbisect.engine.search.verdict import Verdict
+from torchbisect.engine.search.verdict import is_flaky
+from torchbisect.engine.trials.pair import Pair, Slots, Trial
+from torchbisect.engine.trials.sampling import turns_out_flaky
 from torchbisect.engine.trials.session import Session
+from torchbisect.engine.trials.side import BAD, GOOD, Side
 from torchbisect.runners.builds.build import BuildRef
 from torchbisect.runners.builds.versions import AnyCatalog
 from torchbisect.runners.common.errors import BadInputError, TorchbisectError
 from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.results.result import Conditions, Outcome, Result
 
-GOOD, BAD = 0, 1
-_REPEAT_SECONDS, _LEAST_REPEATS, _MOST_REPEATS = 3, 2, 12  # of each build, to notice flakiness
+_REPEAT_SECONDS = 3  # for each build, to notice that the repro is flaky
 
 
 class NoSteadyDifferenceError(TorchbisectError):
@@ -32,16 +34,12 @@ class NoSteadyDifferenceError(TorchbisectError):
 
 
 @dataclass(frozen=True)
-class Pair:
-    runs: BuildRuns
-    catalog: AnyCatalog
-    builds: tuple[BuildRef, BuildRef]
-    results: tuple[Result, Result]
-    conditions: tuple[Conditions, Conditions]  # of runs that are not measured
-    check: Check  # it follows this one difference
+class ReleasePair(Pair):
+    """A pair with what is needed to plan runs on other releases, or to search a rung."""
 
-    def name(self, side: int) -> str:
-        return self.builds[side].name
+    runs: BuildRuns
+    build_range: BuildRange
+    catalog: AnyCatalog
 
 
 def require_both_ends(request: Request, verb: str) -> None:
@@ -51,7 +49,9 @@ def require_both_ends(request: Request, verb: str) -> None:
 
 
 @contextmanager
-def open_pair(session: Session, repro: Repro, request: Request) -> Iterator[Pair]:
+def open_pair(
+    session: Session, repro: Repro, request: Request, search: str
+) -> Iterator[ReleasePair]:
     """Stored results are used. Raises NoSteadyDifferenceError before any long work."""
     catalog = catalog_in(session.pipeline, repro, request)
     session.progress.status = ""  # that of a bisection which has ended
@@ -64,50 +64,52 @@ def open_pair(session: Session, repro: Repro, request: Request) -> Iterator[Pair
     ends = (good, bad) if whole.good < whole.bad else (bad, good)
     asked, now = asked_check(repro, request, session.options), datetime.now(UTC)
     ladder = LadderRecorder([], lambda: None, session.progress)
-    with BuildRuns(session, repro, fixed, ExitCheck(asked), now, ladder) as runs:
-        runs.hold_dependencies(ends[::-1])
-        conditions = _plan_both(runs, good, bad)
+    with BuildRuns(session, repro, fixed, ExitCheck(asked), now, ladder) as first:
+        first.hold_dependencies(ends[::-1])
+        baseline = _plan(first, good).measured
+        _plan(first, bad)
         try:
-            check = choose_check(runs, asked, ends, good, bad, steady=request.steady).check
+            check = choose_check(first, asked, ends, good, bad, steady=request.steady).check
         except WarmDisagreedError as build:
             raise _flaky(repro, str(build)) from None
-        runs = runs.judged_by(check.against(conditions[GOOD].measured))  # noqa: PLW2901
-        results = runs.deciding_result(good), runs.deciding_result(bad)
-        pair = Pair(runs, catalog, (good, bad), results, conditions, runs.check)
+        runs = first.judged_by(check.against(baseline))
+        build_range = BuildRange(*ends, whole.good < whole.bad, runs.check)
+        pair = build_range.for_trials(runs, search)
         if not (request.steady or runs.is_measuring):
-            _require_steady(pair)
+            for side in Side:
+                _require_steady(pair, side, runs.results(build_range.end(side)))
         _require_difference(pair)
-        yield replace(pair, check=runs.check.following(*results))
+        check = runs.check.following(*pair.results)
+        # Most of the scripts that are tried on such a pair get no further than the bad build.
+        pair = replace(pair, check=check, slots=Slots(pair.slots.workers, most_on=BAD))
+        build_range = replace(build_range, check=check)
+        yield ReleasePair(**vars(pair), runs=runs, build_range=build_range, catalog=catalog)
 
 
-def _plan_both(runs: BuildRuns, *builds: BuildRef) -> tuple[Conditions, Conditions]:
-    good, bad = (runs.pipeline.planner.plan(runs.repro, build, runs.fixed) for build in builds)
-    for planned in (good, bad):
-        if isinstance(planned, Result):
-            raise _cannot_run(runs.repro, planned, planned.reason)
-    assert isinstance(good, Conditions)
-    assert isinstance(bad, Conditions)
-    return good, bad
+def _plan(runs: BuildRuns, build: BuildRef) -> Conditions:
+    planned = runs.pipeline.planner.plan(runs.repro, build, runs.fixed)
+    if isinstance(planned, Result):
+        raise _cannot_run(runs.repro, planned, planned.reason)
+    return planned
 
 
-def _require_steady(pair: Pair) -> None:
-    runs, run = pair.runs, pair.runs.pipeline.executor.run_trial
-    for side, first in enumerate(pair.results):
-        seen, end = runs.results(pair.builds[side]), time.monotonic() + _REPEAT_SECONDS
-        most = _MOST_REPEATS * (first.outcome not in (Outcome.TIMEOUT, Outcome.ERROR, Outcome.SKIP))
-        with runs.pipeline.progress.step(f"check that {pair.name(side)} always acts alike"):
-            while len(seen) < most and (len(seen) <= _LEAST_REPEATS or time.monotonic() < end):
-                seen.append(run(runs.repro, pair.conditions[side], warm=runs.may_be_warm))
-        if {Verdict.GOOD, Verdict.BAD} <= {*map(EXIT.verdict, seen)}:
-            raise _flaky(runs.repro, pair.name(side))
+def _require_steady(pair: Pair, side: Side, known: list[Result]) -> None:
+    outcome = pair.results[side].outcome
+    with pair.session.progress.step(f"check that {pair.name(side)} always acts alike"):
+        if outcome is Outcome.TIMEOUT or not outcome.is_evidence:  # a repeat is not worth its time
+            flaky = is_flaky(map(EXIT.verdict, known))
+        else:
+            run_again = partial(pair.trial, side, Trial(warm=True, is_variant=True))
+            flaky = turns_out_flaky(EXIT, known, run_again, _REPEAT_SECONDS)
+    if flaky:
+        raise _flaky(pair.repro, pair.name(side))
 
 
 def _require_difference(pair: Pair) -> None:
-    repro, check, (good, bad) = pair.runs.repro, pair.check, pair.results
+    repro, check, (good, bad) = pair.repro, pair.check, pair.results
     for result in pair.results:
         if why := check.why_unknown(result):
             raise _cannot_run(repro, result, why)
-    names = f"{pair.builds[GOOD].package} {pair.name(GOOD)} and {pair.name(BAD)}"
     direction = check.direction(good, bad)
     if direction is Direction.FIX:
         raise NoSteadyDifferenceError(
@@ -115,10 +117,15 @@ def _require_difference(pair: Pair) -> None:
             f"{pair.name(BAD)}. Swap --good and --bad."
         )
     if direction is None:
-        what = check.quantities[0].name if isinstance(check, CostCheck) else "output"
-        how = f"it fails on both with {bad.signature}" if bad.failure else "it passes on both"
-        how = f"its {what} is the same" if pair.runs.is_measuring else how
-        raise NoSteadyDifferenceError(f"{repro.name} does not differ between {names}: {how}")
+        names = f"{good.conditions.build.package} {pair.name(GOOD)} and {pair.name(BAD)}"
+        raise NoSteadyDifferenceError(
+            f"{repro.name} does not differ between {names}: {check.describe_alike(bad)}"
+        )
+    if check.asked_about([bad], bad) == []:
+        raise NoSteadyDifferenceError(
+            f"{repro.name} fails on {pair.name(BAD)} in a way that --match does not match: "
+            f"{bad.signature}. Change the pattern, or leave it out."
+        )
 
 
 def _cannot_run(repro: Repro, result: Result, why: str | None) -> TorchbisectError:

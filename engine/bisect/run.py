@@ -12,7 +12,6 @@ from torchbisect.engine.bisect.check_choice import choose_check
 from torchbisect.engine.bisect.combined import recording
 from torchbisect.engine.bisect.command import command_line
 from torchbisect.engine.bisect.findings import conclude
-from torchbisect.engine.bisect.lines.hybrid_runs import forget_hybrid_runs
 from torchbisect.engine.bisect.narrowing import ChangeNarrower
 from torchbisect.engine.bisect.progress import LadderRecorder
 from torchbisect.engine.bisect.releases.cost_steps import CostScan
@@ -30,6 +29,7 @@ from torchbisect.engine.checks.exit_status import ExitCheck
 from torchbisect.engine.checks.time_and_memory import CostCheck
 from torchbisect.engine.history.sources import Repository
 from torchbisect.engine.store.store import Store
+from torchbisect.engine.trials.kept import forget_trials
 from torchbisect.engine.trials.session import Session
 from torchbisect.runners.builds.build import BuildRef
 from torchbisect.runners.builds.versions import AnyCatalog
@@ -102,7 +102,7 @@ def run_bisection(
                 ends_of_fix = request.model_copy(update={"bad": str(fix[0]), "good": str(fix[1])})
                 bisection.fix_command = command_line(repro, called, ends_of_fix, options)
             bisection.notes += choice.notes if runs.is_measuring or not bisection.changes else []
-            forget_hybrid_runs(runs)
+            forget_trials(session, repro)
 
     with recording(session.store, repro, bisection):
         try:

@@ -1,11 +1,12 @@
 """The interface of a check. Code outside this folder asks a check, and never judges by itself."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Literal, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from torchbisect.engine.search.verdict import Verdict
+from torchbisect.runners.results.measurements import Sample
 from torchbisect.runners.results.result import Conditions, Result
 
 CheckName = Literal["exit", "output", "time", "memory"]
@@ -40,10 +41,31 @@ class Evidence:
     values: tuple[float, float] | None = None  # before and after, in seconds or bytes
 
 
+class Seen(NamedTuple):
+    """Runs of one script on the good and the bad build, which show the bug."""
+
+    good: Result
+    bad: Result
+
+
+Run = Callable[[], Result]
+
+
 class Check(Protocol):
     @property
-    def name(self) -> CheckName:
-        """Every check but `exit` needs measured runs: see `Conditions.measured`."""
+    def name(self) -> CheckName: ...
+
+    @property
+    def is_measured(self) -> bool:
+        """Whether it needs measured runs: see `Conditions.measured`."""
+
+    @property
+    def compares_output(self) -> bool:
+        """Whether the bug is in what the repro prints, where several causes can show at once."""
+
+    @property
+    def varies_by_server(self) -> bool:
+        """Whether the runs for one verdict must come from several warm servers."""
 
     @property
     def baseline(self) -> Conditions | None:
@@ -68,6 +90,12 @@ class Check(Protocol):
     def describe(self, result: Result) -> str:
         """What the check saw in the result, in a few words for a line of progress."""
 
+    def describe_alike(self, result: Result) -> str:
+        """What two builds have in common, if this is the result of one and they do not differ."""
+
+    def values(self, samples: Sequence[Sample]) -> list[float]:
+        """The number that it compares, for each run. Empty if it compares no number."""
+
     def direction(self, before: Result, after: Result) -> Direction | None:
         """How the repro changed from one build to a newer one. None if it did not."""
 
@@ -76,6 +104,15 @@ class Check(Protocol):
 
     def for_hybrids(self, good: Result, bad: Result) -> "Check":
         """A stricter check for the lines rung, given a traced run of each end."""
+
+    def for_variants(self, good: Result, bad: Result) -> "Check":
+        """The check for smaller forms of the script, given the script's result on each end."""
+
+    def shown_by(self, run_good: Run, run_bad: Run) -> Seen | None:
+        """Run a form of the script on both builds, as often as needed to tell if it has the bug."""
+
+    def tightened(self, seen: Seen) -> "Check":
+        """The check for the forms that come from the one which gave these runs."""
 
     def asked_about(self, results: Sequence[Result], bad: Result | None) -> list[Result] | None:
         """The results that show the bug that the user named. None if the user named none.

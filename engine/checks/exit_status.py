@@ -3,14 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from torchbisect.engine.checks.check import CheckName, CheckOptions, Direction, Evidence
+from torchbisect.engine.checks.check import CheckName, CheckOptions, Direction, Evidence, Run, Seen
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.runners.common.patterns import is_found
 from torchbisect.runners.failures.failure import Failure
-from torchbisect.runners.failures.same_bug import same_bug
-from torchbisect.runners.failures.signature import matches, root_cause, signature
+from torchbisect.runners.failures.same_bug import Strictness, same_bug
+from torchbisect.runners.failures.signature import matches, root_signature
 from torchbisect.runners.repro.header import Header
-from torchbisect.runners.results.result import Conditions, Result
+from torchbisect.runners.results.measurements import Sample
+from torchbisect.runners.results.result import Conditions, Outcome, Result
 
 
 @dataclass(frozen=True)
@@ -20,8 +21,11 @@ class ExitCheck:
     options: CheckOptions = field(default_factory=CheckOptions)
     good: Result | None = None  # if it failed too, its failure counts as GOOD
     bad: Result | None = None
+    strictness: Strictness = Strictness.BUG
+    is_altered: bool = False  # it judges hybrids or other forms of the script, and not builds
 
     name: CheckName = field(default="exit", init=False)
+    is_measured = compares_output = varies_by_server = False
     baseline: Conditions | None = field(default=None, init=False)
 
     def against(self, baseline: Conditions) -> "ExitCheck":
@@ -43,13 +47,22 @@ class ExitCheck:
         if not result.outcome.is_evidence:
             return Verdict.UNKNOWN
         if not result.failure:
-            return Verdict.GOOD
+            is_like_neither = self.is_altered and self.good and self.good.failure
+            return Verdict.OTHER if is_like_neither else Verdict.GOOD
         if self.bad is None or self._fail_alike(result, self.bad):
             return Verdict.BAD
         return Verdict.GOOD if self.good and self._fail_alike(result, self.good) else Verdict.OTHER
 
     def describe(self, result: Result) -> str:
         return result.outcome
+
+    def describe_alike(self, result: Result) -> str:
+        return (
+            f"it fails on both with {result.signature}" if result.failure else "it passes on both"
+        )
+
+    def values(self, samples: Sequence[Sample]) -> list[float]:
+        return []
 
     def direction(self, before: Result, after: Result) -> Direction | None:
         if before.failure and after.failure:
@@ -67,11 +80,31 @@ class ExitCheck:
         So the signature must be the same to the letter, unless it varies from run to run.
         """
         is_steady = all(
-            _root_signature(traced.failure) == _root_signature(plain.failure)
+            root_signature(traced.failure) == root_signature(plain.failure)
             for traced, plain in ((good, self.good), (bad, self.bad))
             if plain and plain.failure and traced.failure
         )
-        return _HybridCheck(good=good, bad=bad, same_signature=is_steady)
+        strictness = Strictness.SIGNATURE if is_steady else Strictness.BUG
+        return ExitCheck(good=good, bad=bad, strictness=strictness, is_altered=True)
+
+    def for_variants(self, good: Result, bad: Result) -> "ExitCheck":
+        """`--match` still names the bug. `--any-failure` would let a script drift to another."""
+        options = replace(self.options, any_failure=False)
+        return ExitCheck(options, good, bad, Strictness.VARIANT, is_altered=True)
+
+    def shown_by(self, run_good: Run, run_bad: Run) -> Seen | None:
+        """Most forms lose the bug, so the bad build goes first, unless it would hang."""
+        hangs = self.bad is not None and self.bad.outcome is Outcome.TIMEOUT
+        good = run_good() if hangs else None
+        if good and not self._ends_like_good(good):
+            return None
+        if self.verdict(bad := run_bad()) is not Verdict.BAD:
+            return None
+        good = good or run_good()
+        return Seen(good, bad) if self._ends_like_good(good) else None
+
+    def tightened(self, seen: Seen) -> "ExitCheck":
+        return self
 
     def asked_about(self, results: Sequence[Result], bad: Result | None) -> list[Result] | None:
         if self.options.match is not None:
@@ -85,35 +118,24 @@ class ExitCheck:
                 found.append(other)
         return found
 
+    def _ends_like_good(self, result: Result) -> bool:
+        """Two ends can fail so alike that a form of the script matches both."""
+        if self.good and self.good.failure:
+            return self._fail_alike(result, self.good)
+        return result.outcome is Outcome.PASS
+
     def _fail_alike(self, first: Result, second: Result) -> bool:
         a, b = first.failure, second.failure
         if not (a and b):
             return False
         if self._matches(a) or self._matches(b):
             return self._matches(a) and self._matches(b)
-        return self.options.any_failure or same_bug(a, b)
+        package = second.conditions.build.package
+        return self.options.any_failure or same_bug(a, b, self.strictness, package=package)
 
     def _matches(self, failure: Failure) -> bool:
         pattern = self.options.match
         return pattern is not None and matches(pattern, failure, self.options.variables)
-
-
-@dataclass(frozen=True)
-class _HybridCheck(ExitCheck):
-    same_signature: bool = True
-
-    def verdict(self, result: Result) -> Verdict:
-        for end, verdict in ((self.bad, Verdict.BAD), (self.good, Verdict.GOOD)):
-            if end and end_alike(result, end) and self._has_signature_of(result, end):
-                return verdict
-        return Verdict.OTHER
-
-    def _has_signature_of(self, result: Result, end: Result) -> bool:
-        if not (self.same_signature and result.failure and end.failure):
-            return True
-        # A broken hybrid raises Python's own types. A package rewords its own from time to time.
-        is_of_package = bool(end.failure.chain) and "." in root_cause(end.failure).type
-        return is_of_package or _root_signature(result.failure) == _root_signature(end.failure)
 
 
 EXIT = ExitCheck()
@@ -134,8 +156,3 @@ def is_known_bad(header: Header, result: Result) -> bool:
         and (not result.failure or matches(rule.match, result.failure, {}))
         for rule in header.options.known_bad
     )
-
-
-def _root_signature(failure: Failure) -> str:
-    """The signature without the exceptions that wrap the cause, which differ between builds."""
-    return signature(replace(failure, chain=(root_cause(failure),)) if failure.chain else failure)

@@ -5,18 +5,20 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from torchbisect.engine.checks.check import CheckName, Direction, Evidence
+from torchbisect.engine.checks.check import CheckName, Direction, Evidence, Run, Seen
 from torchbisect.engine.checks.exit_status import EXIT
 from torchbisect.engine.checks.quantities import Quantity, formatted
 from torchbisect.engine.checks.ratios import Ratio, Size
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.runners.results.measurements import Sample
-from torchbisect.runners.results.result import Conditions, Result
+from torchbisect.runners.results.result import Conditions, Outcome, Result
 
 DEFAULT_TOLERANCE = 0.1
 MOST_ROUNDS = 80
 _LEAST_ROUNDS = {"time": 7, "memory": 5}  # five times in a row can agree by chance
 _LEAST_ROUNDS_IN_A_STEP = 3  # where the size of the step is known
+_ROUNDS_OF_A_VARIANT = 3
+_BEYOND_NOISE = {"time": 0.12, "memory": 64 << 20}  # a difference that noise cannot explain
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,18 @@ class CostCheck:
     is_unasked: bool = False  # `--check auto` is trying it
     is_step: bool = False  # it follows one step whose size is known
     doubt: float = 1  # see `Ratio.size`
+    least_amount: float = 0  # by which a smaller form of the script must cost more
+
+    is_measured = True
+    compares_output = False
 
     @property
     def name(self) -> CheckName:
         return self.quantities[0].check
+
+    @property
+    def varies_by_server(self) -> bool:
+        return self.name == "time"
 
     def against(self, baseline: Conditions) -> "CostCheck":
         return replace(self, baseline=baseline)
@@ -58,7 +68,7 @@ class CostCheck:
 
     def needs_more_runs(self, result: Result) -> bool:
         rounds = len(result.samples)
-        if self._is_baseline(result) or not self._is_measured(result):
+        if self._is_baseline(result) or not self._has_values(result):
             return False
         if rounds < (_LEAST_ROUNDS_IN_A_STEP if self.is_step else _LEAST_ROUNDS[self.name]):
             return True
@@ -69,7 +79,7 @@ class CostCheck:
 
     def findings(self, result: Result) -> list[Finding]:
         """One for each quantity, the largest change first. Empty if the result has no ratio."""
-        if not (result.measurements and self._is_measured(result) and result.samples[1:]):
+        if not (result.measurements and self._has_values(result) and len(result.samples) > 1):
             return []
         found = []
         for quantity in self.quantities:
@@ -82,13 +92,13 @@ class CostCheck:
         return sorted(found, key=lambda f: (order.index(f.size), -abs(math.log(f.ratio.value))))
 
     def size(self, result: Result) -> Size:
-        if self._is_baseline(result) and self._is_measured(result):
+        if self._is_baseline(result) and self._has_values(result):
             return Size.SAME
         sizes = [finding.size for finding in self.findings(result)] or [Size.UNDECIDED]
         return Size.UNDECIDED if sizes[0] is Size.SAME and Size.UNDECIDED in sizes else sizes[0]
 
     def values(self, samples: Sequence[Sample]) -> list[float]:
-        """Of its first quantity."""
+        """The values of its first quantity."""
         return _values(self.quantities[0], samples)
 
     def verdict(self, result: Result) -> Verdict:
@@ -103,10 +113,13 @@ class CostCheck:
         base = self.baseline and self.baseline.build.name
         return f"{quantity.name} {middle}, {ratio.value:.2f} times that of {base}"
 
+    def describe_alike(self, result: Result) -> str:
+        return f"its {self.quantities[0].name} is the same"
+
     def why_unknown(self, result: Result) -> str | None:
         if EXIT.verdict(result) is not Verdict.GOOD:
             return result.signature
-        if not self._is_measured(result):
+        if not self._has_values(result):
             return f"its {self.quantities[0].name} could not be read"
         if self.size(result) is not Size.UNDECIDED:
             return None
@@ -151,14 +164,49 @@ class CostCheck:
     def for_hybrids(self, good: Result, bad: Result) -> "CostCheck":
         return self
 
+    def for_variants(self, good: Result, bad: Result) -> "CostCheck":
+        """The bad build must cost clearly more, both as a ratio and as an amount."""
+        ratio = self.findings(bad)[0].ratio
+        has_unit = bool(self.quantities[0].least)  # that of a metric is not known
+        half_the_step = (ratio.value - 1) * ratio.base / 2
+        return replace(
+            self,
+            threshold=max(self.threshold, ratio.value**0.75),
+            least_amount=min(half_the_step, _BEYOND_NOISE[self.name] if has_unit else 0),
+        )
+
+    def shown_by(self, run_good: Run, run_bad: Run) -> Seen | None:
+        """The lowest cost of each build counts, since noise only adds."""
+        lowest_good = lowest_bad = math.inf
+        for _ in range(_ROUNDS_OF_A_VARIANT):
+            bad_cost = self._cost(bad := run_bad())
+            if bad_cost is None or bad_cost < self.least_amount:
+                return None
+            if (good_cost := self._cost(good := run_good())) is None:
+                return None
+            lowest_good, lowest_bad = min(lowest_good, good_cost), min(lowest_bad, bad_cost)
+            if lowest_bad < max(lowest_good * self.threshold, lowest_good + self.least_amount):
+                return None
+        return Seen(good, bad)
+
+    def tightened(self, seen: Seen) -> "CostCheck":
+        """As other work goes, the ratio grows. Asking for more of it keeps noise out."""
+        good, bad = (self._cost(each) or 1 for each in seen)
+        return replace(self, threshold=max(self.threshold, (bad / good) ** 0.5))
+
     def asked_about(self, results: Sequence[Result], bad: Result | None) -> None:
         return None
+
+    def _cost(self, run: Result) -> float | None:
+        if run.outcome is not Outcome.PASS or not run.samples:
+            return None
+        return self.quantities[0].value(run.samples[0])
 
     def _is_baseline(self, result: Result) -> bool:
         """Its runs took turns with nothing, since it is the baseline itself."""
         return bool(result.measurements and not result.measurements.baseline_samples)
 
-    def _is_measured(self, result: Result) -> bool:
+    def _has_values(self, result: Result) -> bool:
         if EXIT.verdict(result) is not Verdict.GOOD or not result.measurements:
             return False
         samples = (*result.samples, *result.measurements.baseline_samples)

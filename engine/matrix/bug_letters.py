@@ -5,7 +5,7 @@ from uuid import UUID
 
 from torchbisect.engine.matrix.cells import Cell
 from torchbisect.runners.failures.failure import Failure
-from torchbisect.runners.failures.same_bug import same_bug, same_cause
+from torchbisect.runners.failures.same_bug import Strictness, same_bug
 from torchbisect.runners.results.result import Outcome, Result
 
 
@@ -20,7 +20,7 @@ class Bug:
         """Different tests reach one bug by different lines, so there only the cause counts."""
         return any(
             (result.test_id == other.test_id and same_bug(failure, other.failure))
-            or (result.test_id and same_cause(failure, other.failure))
+            or (result.test_id and same_bug(failure, other.failure, Strictness.CAUSE))
             for other in self.wordings.values()
             if other.failure
         )

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from packaging.version import Version
 
 from torchbisect.engine.checks.exit_status import EXIT, is_known_bad
-from torchbisect.engine.search.verdict import Verdict
+from torchbisect.engine.search.verdict import Verdict, is_flaky
 from torchbisect.runners.common.patterns import SlowPatternError
 from torchbisect.runners.repro.header import Header
 from torchbisect.runners.repro.repro import COLLECTION, PYTEST_ITSELF
@@ -64,6 +64,6 @@ def with_flakiness(cells: Iterable[Cell], results: Iterable[Result]) -> list[Cel
         if (c := result.conditions).environment and EXIT.verdict(result) is not Verdict.UNKNOWN:
             key = c.environment.id, c.build.name, c.runner, c.device, c.variables_hash, c.timeout
             alike.setdefault(key, []).append(result)
-    mixed = (runs for runs in alike.values() if len({*map(EXIT.verdict, runs)}) > 1)
+    mixed = (runs for runs in alike.values() if is_flaky(map(EXIT.verdict, runs)))
     flaky = {run.id for runs in mixed for run in runs}
     return [replace(cell, flaky=cell.result.id in flaky) for cell in cells]

@@ -6,7 +6,7 @@ from packaging.version import Version
 
 from torchbisect.engine.matrix.grid import Grid, Row
 from torchbisect.engine.search.verdict import Verdict
-from torchbisect.runners.failures.same_bug import same_cause
+from torchbisect.runners.failures.same_bug import Strictness, same_bug
 from torchbisect.runners.results.result import Outcome, Result
 
 
@@ -30,7 +30,10 @@ def one_test_of_each(good: Sequence[Result], bad: Sequence[Result]) -> list[str]
     chosen: list[Result] = []
     for result in sorted(bad, key=lambda each: each.seconds or 0):
         if (failure := result.failure) and result.test_id in passed:
-            is_known = any(each.failure and same_cause(each.failure, failure) for each in chosen)
+            is_known = any(
+                each.failure and same_bug(each.failure, failure, Strictness.CAUSE)
+                for each in chosen
+            )
             if not is_known:
                 chosen.append(result)
     return [str(each.test_id) for each in chosen]

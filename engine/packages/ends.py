@@ -8,6 +8,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import Version
 
 from torchbisect.engine.inputs.environments.snapshot import Snapshot
+from torchbisect.engine.trials.side import BAD, GOOD
 from torchbisect.runners.builds.target import Target
 from torchbisect.runners.builds.versions import select_version
 from torchbisect.runners.common.errors import BadInputError
@@ -45,7 +46,7 @@ def installable_ends(
     notes: list[str] = []
     good, bad = (_listed(pipeline, repro, each) for each in snapshots)
     if (TORCH in good) != (TORCH in bad):
-        lacking = snapshots[TORCH in good].origin
+        lacking = (snapshots[BAD] if TORCH in good else snapshots[GOOD]).origin
         raise BadInputError(f"{lacking} lists no torch, but the other environment does")
     for versions in (good, bad):
         wanted = str(versions.get(TORCH) or torch or "latest")
@@ -59,10 +60,13 @@ def installable_ends(
     local = {canonicalize_name(name) for each in snapshots for name in each.local}
     if left_out := sorted((absent | local) - {canonicalize_name(repro.suite)}):
         moved = [n for n in left_out if n in local or good.get(n) != bad.get(n)]
-        names = ", ".join(moved[:_MOST_NAMED]) + ", and more" * (len(moved) > _MOST_NAMED)
-        notes += [
-            f"These have no wheel on the index, so their moves were not tested: {names}."
-        ] * bool(moved)
+        names = ", ".join(moved[:_MOST_NAMED])
+        if len(moved) > _MOST_NAMED:
+            names += ", and more"
+        if moved:
+            notes.append(
+                f"These have no wheel on the index, so their moves were not tested: {names}."
+            )
     kept = ({n: v for n, v in each.items() if n not in absent | local} for each in (good, bad))
     return Ends(next(kept), next(kept), notes)
 

@@ -34,7 +34,8 @@ class Mixes:
         if asked not in self._by_request:
             others = set(self._ends.moved) - asked
             tries: list[tuple[frozenset[str], set[str]]] = [(asked, set()), (asked, others)]
-            tries += [(asked | {TORCH}, others)] * (TORCH in others)
+            if TORCH in others:
+                tries.append((asked | {TORCH}, others))
             found = (self._mix(some, self._plan(some, free)) for some, free in tries)
             self._by_request[asked] = next(filter(None, found), None)
         return self._by_request[asked]

@@ -52,6 +52,8 @@ def bisect_environments(
             repro = _choose_test(cold, repro, mixes, ends.notes)
             guilty = find_guilty(cold, repro, request, mixes, answer.started)
         answer.check, answer.package_runs = guilty.check, guilty.runs
+        if guilty.stopped:
+            answer.stopped = guilty.stopped
         answer.setting = (
             f"{session.pipeline.planner.device}, {session.pipeline.executor.runner.name}"
         )
@@ -116,6 +118,9 @@ def _narrow(moved: MovedPackage, part: Bisection) -> None:
 
 def _summary(guilty: Guilty, ends: Ends) -> str:
     start = f"The two environments differ in {counted(len(ends.moved), 'version')}"
+    if guilty.stopped:
+        among = ", ".join(sorted(guilty.moved))
+        return f"{start}. The budget ended with the cause among these: {among}."
     if not guilty.names:
         return f"{start}, but it acts alike in both: {guilty.seen}"
     how = "alone" if len(guilty.names) == 1 else "together"
@@ -123,5 +128,7 @@ def _summary(guilty: Guilty, ends: Ends) -> str:
 
 
 def _notes(guilty: Guilty) -> list[str]:
+    if guilty.stopped:
+        return []
     forced = ", ".join(sorted(guilty.moved - set(guilty.names)))
     return [f"These had to move too, so the cause may lie in them: {forced}."] * bool(forced)

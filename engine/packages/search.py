@@ -1,8 +1,9 @@
 """Run mixes of two environments, to find the packages whose move makes the difference."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import datetime
+from functools import partial
 
 from torchbisect.engine.bisect.build_runs import BuildRuns
 from torchbisect.engine.bisect.check_choice import choose_check
@@ -15,21 +16,23 @@ from torchbisect.engine.packages.ends import TORCH
 from torchbisect.engine.packages.mixes import Mix, Mixes
 from torchbisect.engine.search.moves import fewest_moves
 from torchbisect.engine.search.verdict import Verdict
+from torchbisect.engine.trials.budget import Stop
+from torchbisect.engine.trials.sampling import turns_out_flaky
 from torchbisect.engine.trials.session import Session
 from torchbisect.runners.common.errors import TorchbisectError
+from torchbisect.runners.common.words import counted
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import Repro
-
-_REPEATS = 3  # of a result that the answer rests on, unless the repro is said to be steady
 
 
 @dataclass(frozen=True)
 class Guilty:
-    names: list[str]  # empty if the two environments act alike
-    moved: frozenset[str]  # those, and the packages that had to move with them
+    names: list[str]  # empty if the two environments act alike, or if the search stopped
+    moved: frozenset[str]  # those and what had to move with them, or else the fewest so far
     check: CheckName
     seen: str  # what the repro does in the bad environment
     runs: int
+    stopped: Stop | None = None
 
 
 def find_guilty(
@@ -40,11 +43,12 @@ def find_guilty(
     asked = asked_check(repro, request, session.options)
     fixed = FixedInputs(good.conditions.environment.target)
     ladder = LadderRecorder([], lambda: None, session.progress)
-    with BuildRuns(session, repro, fixed, ExitCheck(asked), since, ladder) as runs:
-        search = _Search(runs, mixes, steady=request.steady)
-        ends = search.adopt(good).build, search.adopt(bad).build
-        check = choose_check(runs, asked, ends, *ends, steady=request.steady).check
-        runs = runs.judged_by(check.against(good.conditions.measured))  # noqa: PLW2901
+    with BuildRuns(session, repro, fixed, ExitCheck(asked), since, ladder) as first:
+        for mix in (good, bad):
+            first.adopt(mix.build, mix.conditions)
+        ends = good.build, bad.build
+        check = choose_check(first, asked, ends, *ends, steady=request.steady).check
+        runs = first.judged_by(check.against(good.conditions.measured))
         before, after = map(runs.deciding_result, ends)
         for end, result in zip(ends, (before, after), strict=True):
             if why := runs.check.why_unknown(result):
@@ -55,24 +59,30 @@ def find_guilty(
                 f"{repro.name} is worse in the good environment than in the bad one. "
                 "Swap --good-env and --bad-env."
             )
-        search._runs = runs.judged_by(runs.check.following(before, after)) if direction else runs
-        names, moved = search.run() if direction else ([], frozenset())
-        return Guilty(names, moved, check.name, seen, search.count)
+        if direction is None:
+            count = sum(len(runs.results(end)) for end in ends)
+            return Guilty([], frozenset(), check.name, seen, count)
+        runs = runs.judged_by(runs.check.following(before, after))
+        with session.progress.step("look for the guilty packages") as show:
+            search = _MixSearch(runs, mixes, show, steady=request.steady)
+            with session.budget.part(request.budget).up_to():
+                names, moved = search.run()
+                return Guilty(names, moved, check.name, seen, search.count)
+        return Guilty([], search.fewest, check.name, seen, search.count, Stop.BUDGET)
 
 
-class _Search:
-    def __init__(self, runs: BuildRuns, mixes: Mixes, *, steady: bool) -> None:
-        self._runs, self._mixes = runs, mixes
-        self._repeats = 1 if steady else _REPEATS
-        self._used: dict[frozenset[str], Mix] = {}
+class _MixSearch:
+    def __init__(
+        self, runs: BuildRuns, mixes: Mixes, show: Callable[[str], None], *, steady: bool
+    ) -> None:
+        self._runs, self._mixes, self._show = runs, mixes, show
+        self._is_steady = steady or runs.is_measuring
+        self._used = {mix.moved: mix for mix in (mixes.good, mixes.bad)}
+        self.fewest = mixes.bad.moved  # the smallest set of moves that has shown the bug
 
     @property
     def count(self) -> int:
         return sum(len(self._runs.results(mix.build)) for mix in self._used.values())
-
-    def adopt(self, mix: Mix) -> Mix:
-        self._runs.adopt(mix.build, mix.conditions)
-        return self._used.setdefault(mix.moved, mix)
 
     def run(self) -> tuple[list[str], frozenset[str]]:
         for end in (self._mixes.good, self._mixes.bad):
@@ -95,19 +105,29 @@ class _Search:
         # What is left is named by the fewest packages that force all of it, and by torch if it can.
         for name in sorted(needed, key=lambda each: (each == TORCH, each in names, each)):
             rest = self._mixes.of(needed - {name})
-            needed -= {name} if rest and rest.moved == mix.moved else set()
+            if rest and rest.moved == mix.moved:
+                needed.remove(name)
         return list(needed), mix
 
     def _test(self, moves: Collection[str]) -> Verdict:
-        mix = self._mixes.of(moves)
-        return self._runs.verdict(self.adopt(mix).build) if mix else Verdict.UNKNOWN
+        self._runs.session.progress.stop_if_cancelled()
+        if (mix := self._mixes.of(moves)) is None:
+            return Verdict.UNKNOWN
+        self._runs.adopt(mix.build, mix.conditions)
+        self._used.setdefault(mix.moved, mix)
+        total = counted(len(self._mixes.bad.moved), "package")
+        self._show(f"mix {len(self._used)}: {len(self.fewest)} of {total} left")
+        verdict = self._runs.verdict(mix.build)
+        if verdict is Verdict.BAD:
+            self.fewest = min(self.fewest, mix.moved, key=len)
+        return verdict
 
     def _require_steady(self, mix: Mix) -> None:
-        runs = self._runs
-        while not runs.is_measuring and len(runs.results(mix.build)) < self._repeats:
-            runs.run(mix.build)
-        if len({*map(runs.check.verdict, runs.results(mix.build))} - {Verdict.UNKNOWN}) > 1:
+        runs, build = self._runs, mix.build
+        if self._is_steady:
+            return
+        if turns_out_flaky(runs.check, runs.results(build), partial(runs.run, build)):
             raise TorchbisectError(
-                f"{runs.repro.name} is flaky in {mix.build.package} {mix.build.name}. Seed it, or "
+                f"{runs.repro.name} is flaky in {build.package} {build.name}. Seed it, or "
                 "let it repeat its test until it fails every time."
             )

@@ -5,14 +5,14 @@ import math
 import re
 from collections.abc import Collection, Iterator
 
-from torchbisect.engine.bisect.pair import BAD, GOOD
 from torchbisect.engine.shrink import trees
+from torchbisect.engine.shrink.candidates import Candidates
 from torchbisect.engine.shrink.program import Program
 from torchbisect.engine.shrink.statements import is_print
 from torchbisect.engine.shrink.trees import uid_of
-from torchbisect.engine.shrink.trials import Trials
 from torchbisect.engine.shrink.values import Value, record, with_start
 from torchbisect.engine.syntax.names import Node, bound_by, dotted, free_name, stores, walk
+from torchbisect.engine.trials.side import BAD, GOOD, Side
 
 _LONGEST_VALUE = 60  # after an error, where any value will do
 # Ways to read a printed value, each with the longest literal for which it is preferred.
@@ -37,7 +37,7 @@ def seeded(program: Program) -> Program:
     return Program(with_start(program.tree, trees.statements_in("\n".join(lines))))
 
 
-def asserting_a_value(program: Program, trials: Trials) -> Iterator[Program]:
+def asserting_a_value(program: Program, candidates: Candidates) -> Iterator[Program]:
     """For a program that raises on the bad build: assert what the good build computes."""
     *body, last = program.tree.body
     if isinstance(last, ast.Try) and not last.orelse:
@@ -51,15 +51,15 @@ def asserting_a_value(program: Program, trials: Trials) -> Iterator[Program]:
         options.insert(0, ([*body, trees.assignment(result, last.value)], result))
         options[1:1] = _with_named_input(program)
     for statements, text in options[:6]:
-        value = _value(program, statements, text, trials, GOOD)
+        value = _value(program, statements, text, candidates, GOOD)
         if value.exact and value.exact != "None" and len(value.exact) <= _LONGEST_VALUE:
             yield _of(program, statements, _assertion(text, value.exact))
         if value.shape:
             yield _of(program, statements, f"assert {text}.shape == {value.shape}")
     if isinstance(last, ast.Expr):
         yield _of(program, options[0][0], f"assert {options[0][1]} is not None")
-    for name in names[:1]:
-        yield _of(program, [*body, last], f"assert {name} is not None")
+    if names:
+        yield _of(program, [*body, last], f"assert {names[0]} is not None")
 
 
 def _with_named_input(program: Program) -> list[tuple[list[Node], str]]:
@@ -67,21 +67,14 @@ def _with_named_input(program: Program) -> list[tuple[list[Node], str]]:
     *body, last = program.tree.body
     name = free_name("x", stores(program.tree))
     made = [each for each in getattr(last.value, "args", ()) if isinstance(each, ast.Call)]
-    return [
-        (
-            [
-                *body,
-                trees.assignment(name, each),
-                trees.edited(last, {uid_of(each): trees.put(trees.name(name))}),
-            ],
-            name,
-        )
-        for each in made[-1:]
-    ]
+    if not made:
+        return []
+    call = trees.edited(last, {uid_of(made[-1]): trees.put(trees.name(name))})
+    return [([*body, trees.assignment(name, made[-1]), call], name)]
 
 
 def asserting_the_output(
-    program: Program, kept: Collection[int], trials: Trials
+    program: Program, kept: Collection[int], candidates: Candidates
 ) -> Iterator[Program]:
     """For a program that prints something else: assert what the good build prints."""
     prints = [each for each in program.latest_first if is_print(each)]
@@ -100,25 +93,27 @@ def asserting_the_output(
                 statements = [*program.tree.body[:-1], trees.assignment(name, printed)]
             for form, longest in _READINGS:
                 text = form.format(name)
-                good, bad = (_value(program, statements, text, trials, s) for s in (GOOD, BAD))
+                good, bad = (_value(program, statements, text, candidates, s) for s in (GOOD, BAD))
                 if good.exact and good.exact != bad.exact and len(good.exact) <= longest:
                     yield _of(program, statements, _assertion(text, good.exact))
 
 
-def asserting_the_cost(program: Program, check: str, trials: Trials) -> Iterator[Program]:
+def asserting_the_cost(program: Program, check: str, candidates: Candidates) -> Iterator[Program]:
     """The limit lies between the costs of the two builds on this machine."""
     module, meter, unit = _METERS[check]
     start = free_name("start", stores(program.tree))
     tree = with_start(program.tree, trees.statements_in(f"import {module}\n{start} = {meter}"))
     body = [*tree.body, *trees.statements_in(f"{unit} = {meter} - {start}")]
-    script = trials.script.with_source(_of(program, body, f"print('\\n', {unit})").text)
-    costs = []
+    script = candidates.script.with_source(_of(program, body, f"print('\\n', {unit})").text)
+    costs: dict[Side, list[float]] = {GOOD: [], BAD: []}
     for side in (GOOD, BAD, GOOD, BAD):
-        printed = trials.run_cold(script, trials.pair.conditions[side]).log.split()[-1:]
+        printed = candidates.run_cold(side, script, candidates.pair.conditions[side]).log.split()[
+            -1:
+        ]
         if not (printed and re.fullmatch(r"[\d.]+(e-\d+)?", printed[0])):
             return
-        costs.append(float(printed[0]))
-    good, bad = max(costs[GOOD::2]), min(costs[BAD::2])
+        costs[side].append(float(printed[0]))
+    good, bad = max(costs[GOOD]), min(costs[BAD])
     limit = float(f"{math.sqrt(max(good, bad / 16) * bad):.2g}")
     if good < limit < bad:
         yield _of(program, body, f"assert {unit} < {limit:.10g}, {unit}")
@@ -135,13 +130,18 @@ def _assigned(node: Node) -> list[str]:
 def _printed(call: Node) -> Iterator[Node]:
     for argument in call.args:
         shown = [each.value for each in walk(argument) if isinstance(each, ast.FormattedValue)]
-        yield from shown or [argument] * (not isinstance(argument, ast.Constant | ast.Starred))
+        if shown:
+            yield from shown
+        elif not isinstance(argument, ast.Constant | ast.Starred):
+            yield argument
 
 
-def _value(program: Program, body: list[Node], text: str, trials: Trials, side: int) -> Value:
+def _value(
+    program: Program, body: list[Node], text: str, candidates: Candidates, side: Side
+) -> Value:
     tree = _of(program, body, f"({text})").tree
     asked = tree.body[-1].value
-    return record(trials, side, tree, [asked], compiles=True).get(uid_of(asked), (Value(),))[0]
+    return record(candidates, side, tree, [asked], compiles=True).get(uid_of(asked), (Value(),))[0]
 
 
 def _assertion(text: str, expected: str) -> str:
@@ -151,6 +151,7 @@ def _assertion(text: str, expected: str) -> str:
     if not (has_float or re.search(r"^[\[(]*(torch\.(tensor|full|ones|zeros)|float)\(", expected)):
         return f"assert {text} == {expected}"
     # Python's floats would be compared as doubles, but the literal has the digits of a float32.
-    options = ", rtol=1e-5, atol=0" * (has_float and "torch." not in expected)
-    options += ", equal_nan=True" * ("nan" in expected)
+    options = ", rtol=1e-5, atol=0" if has_float and "torch." not in expected else ""
+    if "nan" in expected:
+        options += ", equal_nan=True"
     return f"torch.testing.assert_close({text}, {expected}{options})"

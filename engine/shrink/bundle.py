@@ -112,7 +112,7 @@ class _Bundle:
                 if block := getattr(node, field, None):
                     kept = [each for each in block if is_kept(each, node, in_function=in_function)]
                     kept = [prune(each, in_function=in_function) for each in kept]
-                    fields[field] = kept or [ast.Pass()] * (field == "body")
+                    fields[field] = [ast.Pass()] if field == "body" and not kept else kept
             return trees.changed(node, **fields)
 
         def is_kept(node: Node, parent: Node, *, in_function: bool) -> bool:
@@ -193,7 +193,8 @@ class _Bundle:
             start = (
                 f"from {symbol.module} import {own}" if symbol.name else f"import {symbol.module}"
             )
-            self._imports[start + f" as {name}" * (name != (symbol.name or symbol.module))] = None
+            is_renamed = name != (symbol.name or symbol.module)
+            self._imports[f"{start} as {name}" if is_renamed else start] = None
         return name
 
 

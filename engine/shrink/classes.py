@@ -27,6 +27,7 @@ _CALLED = ("forward", "__call__")
 def dissolved_classes(program: Program, _kept: Collection[int]) -> Iterator[Edit]:
     tree, uses = program.tree, loads(program.tree)
     for owner in (node for node in walk(tree) if isinstance(node, ast.ClassDef)):
+        program.stop_if_cancelled()
         inside = loads(owner)[owner.name]
         made = [
             (statement, node)
@@ -106,10 +107,10 @@ def _fields(owner: Node, call: ast.Call) -> dict[str, Node]:
 
 def _without_self(method: Node, members: Collection[str]) -> Node:
     is_static = "staticmethod" in loads(*method.decorator_list)
-    arguments = trees.changed(method.args, args=method.args.args[not is_static :])
+    arguments = method.args if is_static else trees.changed(method.args, args=method.args.args[1:])
     decorators = [d for d in method.decorator_list if dotted(d) != "staticmethod"]
     shared = sorted(scope_names(method.body) & set(members))
-    body = [*[ast.Global(shared)] * bool(shared), *method.body]
+    body = [ast.Global(shared), *method.body] if shared else method.body
     return trees.changed(method, args=arguments, decorator_list=decorators, body=body)
 
 

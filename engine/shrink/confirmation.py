@@ -1,18 +1,21 @@
 """Give a small program its last form, and confirm that cold, with only what its header lists."""
 
+import itertools
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
 
 from packaging.requirements import Requirement
 
-from torchbisect.engine.bisect.pair import BAD, GOOD
+from torchbisect.engine.checks.check import Seen
+from torchbisect.engine.checks.quantities import COMPILE_TIME, PEAK_MEMORY, RUN_TIME
 from torchbisect.engine.shrink import assertions
+from torchbisect.engine.shrink.candidates import Candidates
 from torchbisect.engine.shrink.dependencies import libraries_of
-from torchbisect.engine.shrink.judges import CostJudge, FailureJudge, Judge, OutputJudge
+from torchbisect.engine.shrink.judge import Judge
 from torchbisect.engine.shrink.program import Program
 from torchbisect.engine.shrink.script import formatted, with_header
-from torchbisect.engine.shrink.trials import Trials
+from torchbisect.engine.trials.side import BAD, GOOD, Side
 from torchbisect.runners.common.parallel import in_parallel
 from torchbisect.runners.options import requirements_of
 from torchbisect.runners.repro.package_names import distribution_of
@@ -20,59 +23,60 @@ from torchbisect.runners.repro.repro import Repro, repro_from_files
 from torchbisect.runners.results.result import Conditions, Outcome, Result
 
 _MOST_FORMS = 3
+_READ_BY_A_SCRIPT = {RUN_TIME.name, COMPILE_TIME.name, PEAK_MEMORY.name}
 
 
 @dataclass(frozen=True)
 class Confirmed:
     script: Repro
-    results: tuple[Result, Result]  # on the good and the bad build
+    seen: Seen
     has_assertion: bool
 
 
 class Confirmation:
-    def __init__(self, trials: Trials, judge: Judge) -> None:
-        self._trials, self._judge, self._pair = trials, judge, trials.pair
+    def __init__(self, candidates: Candidates, judge: Judge) -> None:
+        self._candidates, self._judge, self._pair = candidates, judge, candidates.pair
+        self._fails = candidates.pair.results[BAD].failure is not None
 
     def confirm(self, program: Program) -> Confirmed | None:
         seen = self._judge.test(program)
         if not seen or any(sample.drew_random for sample in seen.good.samples):
             program = assertions.seeded(program)
-        forms = zip(range(_MOST_FORMS), self._with_assertion(program), strict=False)
-        for _, form in forms:
+        for form in itertools.islice(self._with_assertion(program), _MOST_FORMS):
             if confirmed := self._confirm_form(form, has_assertion=True):
                 return confirmed
-        has_assertion = isinstance(self._judge, FailureJudge) and assertions.ends_in_assertion(
-            program
-        )
+        has_assertion = self._fails and assertions.ends_in_assertion(program)
         return self._confirm_form(program, has_assertion=has_assertion)
 
     def _with_assertion(self, program: Program) -> Iterator[Program]:
-        judge, trials = self._judge, self._trials
-        if isinstance(judge, CostJudge):
-            if judge.quantity.name in ("run time", "compile time", "peak memory"):
-                yield from assertions.asserting_the_cost(program, judge.quantity.check, trials)
-        elif isinstance(judge, OutputJudge):
-            for form in assertions.asserting_the_output(program, judge.kept, trials):
-                if _only_the_assertion_fails(*(trials.run(s, form.text) for s in (GOOD, BAD))):
+        judge, candidates, change = self._judge, self._candidates, self._pair.evidence
+        if change.quantity:
+            if change.quantity in _READ_BY_A_SCRIPT:
+                yield from assertions.asserting_the_cost(program, change.check, candidates)
+        elif judge.check.compares_output:
+            for form in assertions.asserting_the_output(program, judge.kept, candidates):
+                if _only_the_assertion_fails(*(candidates.run(s, form.text) for s in (GOOD, BAD))):
                     yield form
         elif not (assertions.ends_in_assertion(program) or self._pair.results[GOOD].failure):
-            yield from filter(judge.test, assertions.asserting_a_value(program, trials))
+            yield from filter(judge.test, assertions.asserting_a_value(program, candidates))
 
     def _confirm_form(self, program: Program, *, has_assertion: bool) -> Confirmed | None:
         for script, conditions in self._scripts(program, has_assertion=has_assertion):
-            if results := self._run(script, conditions, has_assertion=has_assertion):
-                return Confirmed(script, results, has_assertion)
+            if seen := self._run(script, conditions, has_assertion=has_assertion):
+                return Confirmed(script, seen, has_assertion)
         return None
 
     def _scripts(
         self, program: Program, *, has_assertion: bool
     ) -> Iterator[tuple[Repro, list[Conditions]]]:
         """With only the dependencies that it imports, and then with all that the original has."""
-        pair, original = self._pair, self._trials.script
+        pair, original = self._pair, self._candidates.script
         runs, libraries = pair.runs, libraries_of(program, pair)
         declared = requirements_of(original, runs.fixed.with_)
         own = {name.partition("/")[0].removesuffix(".py") for name in original.files}
-        names = {*map(distribution_of, libraries - own), pair.builds[BAD].package} - {"torch"}
+        names = {*map(distribution_of, libraries - own), pair.conditions[BAD].build.package} - {
+            "torch"
+        }
         needed = [text for text in declared if Requirement(text).name in names]
         # A name that is only a guess could be a stranger's package.
         environment = pair.conditions[BAD].environment
@@ -81,7 +85,7 @@ class Confirmation:
         helpers = original.header.options.files
         text, asked = formatted(program.text), runs.pipeline.options
         also: dict[str, object] = {}
-        if not has_assertion and pair.check.name != "exit":
+        if not has_assertion and pair.check.is_measured:
             header = original.header.options
             also = {"check": pair.check.name, "metric": asked.metric or header.metric}
 
@@ -92,7 +96,8 @@ class Confirmation:
 
         if libraries <= {"numpy"} or not (runs.repro.project or libraries & own):
             small, fixed = script(needed, []), replace(runs.fixed, with_=())
-            planned = [runs.pipeline.planner.plan(small, build, fixed) for build in pair.builds]
+            builds = map(pair.build_range.end, Side)
+            planned = [runs.pipeline.planner.plan(small, build, fixed) for build in builds]
             if len(usable := [each for each in planned if isinstance(each, Conditions)]) == 2:
                 yield small, usable
         if runs.repro.project or helpers or needed != declared or libraries - {"numpy"}:
@@ -100,17 +105,19 @@ class Confirmation:
 
     def _run(
         self, script: Repro, conditions: list[Conditions], *, has_assertion: bool
-    ) -> tuple[Result, Result] | None:
-        judge, trials = self._judge, self._trials
-        if not (has_assertion or isinstance(judge, FailureJudge)):
-            seen = judge.compare(lambda side: trials.run_cold(script, conditions[side].measured))
-            return (seen.good, seen.bad) if seen else None
-        progress = self._pair.runs.pipeline.progress
-        run = partial(trials.run_cold, script)
-        good, bad = results = in_parallel(run, conditions, trials.workers, progress)
-        if isinstance(judge, FailureJudge):
-            return (good, bad) if judge.compare(results.__getitem__) else None
-        return (good, bad) if _only_the_assertion_fails(good, bad) else None
+    ) -> Seen | None:
+        check, pair = self._judge.check, self._pair
+        is_measured = check.is_measured and not has_assertion
+
+        def run(side: Side) -> Result:
+            return self._candidates.run_cold(side, script, conditions[side], measured=is_measured)
+
+        if is_measured:
+            return check.shown_by(partial(run, GOOD), partial(run, BAD))
+        good, bad = in_parallel(run, Side, pair.slots.workers, pair.session.progress)
+        if self._fails:
+            return check.shown_by(lambda: good, lambda: bad)
+        return Seen(good, bad) if _only_the_assertion_fails(good, bad) else None
 
 
 def _only_the_assertion_fails(good: Result, bad: Result) -> bool:

@@ -5,13 +5,14 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from torchbisect.engine.bisect.lines.trace import Trace
-from torchbisect.engine.bisect.pair import BAD, GOOD, Pair
 from torchbisect.engine.shrink import trees
 from torchbisect.engine.shrink.bundle import TooLargeError, bundled
+from torchbisect.engine.shrink.candidates import Candidates
 from torchbisect.engine.shrink.library import Library
 from torchbisect.engine.shrink.program import Program
-from torchbisect.engine.shrink.trials import Trials
 from torchbisect.engine.shrink.values import with_start
+from torchbisect.engine.trials.pair import Pair
+from torchbisect.engine.trials.side import BAD, GOOD
 from torchbisect.runners.common.errors import SetupError
 from torchbisect.runners.execution.python_files import read_packages
 from torchbisect.runners.repro.repro import imported_names
@@ -25,32 +26,32 @@ def libraries_of(program: Program, pair: Pair) -> set[str]:
     return imported_names(program.tree) - ours - sys.stdlib_module_names
 
 
-def with_library_code(program: Program, package: str, trials: Trials) -> Iterator[Program]:
+def with_library_code(program: Program, package: str, candidates: Candidates) -> Iterator[Program]:
     """Yield forms of the program that do not import this package, the smallest first."""
-    library = _read(program, package, trials)
+    library = _read(program, package, candidates)
     for generous in (False, True) if library.path(package) else ():
         with suppress(TooLargeError, SyntaxError, RecursionError):
-            new = Program(bundled(program.tree, library, generous=generous))
-            if package not in libraries_of(new, trials.pair):
+            new = Program(
+                bundled(program.tree, library, generous=generous), program.stop_if_cancelled
+            )
+            if package not in libraries_of(new, candidates.pair):
                 yield new
 
 
-def _read(program: Program, package: str, trials: Trials) -> Library:
-    names, script = (package, f"{package}.py"), trials.script
+def _read(program: Program, package: str, candidates: Candidates) -> Library:
+    names, script = (package, f"{package}.py"), candidates.script
     if own := {p: data for p, data in script.files.items() if p.partition("/")[0] in names}:
         return Library(own, [])
-    environment = trials.pair.conditions[BAD].environment
+    environment = candidates.pair.conditions[BAD].environment
     assert environment
     try:
-        runner = trials.pair.runs.pipeline.executor.runner
+        runner = candidates.pair.session.pipeline.executor.runner
         files = read_packages(runner, environment, names, package, script.trust)
     except SetupError:
         return Library({}, [])
+    runs = [(BAD, program.text), (GOOD, program.text)]
     # Python does not execute the lines that torch.compile compiles, so one run is without it.
-    eager = trees.text_of(with_start(program.tree, trees.statements_in(_NO_COMPILE)))
-    runs = [
-        (BAD, program.text),
-        (GOOD, program.text),
-        *[(GOOD, eager)] * ("compile" in program.text),
-    ]
-    return Library(files, [Trace(trials.run(*run, trace=names).trace) for run in runs])
+    if "compile" in program.text:
+        eager = with_start(program.tree, trees.statements_in(_NO_COMPILE))
+        runs.append((GOOD, trees.text_of(eager)))
+    return Library(files, [Trace(candidates.run(*run, trace=names).trace) for run in runs])

@@ -4,7 +4,8 @@ import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
-from torchbisect.engine.bisect.pair import Pair
+from torchbisect.engine.trials.pair import Pair, Trial
+from torchbisect.engine.trials.side import Side
 from torchbisect.runners.execution.run_folders import CARRIED
 from torchbisect.runners.repro.repro import Repro
 
@@ -17,12 +18,13 @@ def sets_of_downloads(pair: Pair, script: Repro, folder: Path) -> Iterator[Path]
     A candidate may load a file that the original computed and still seem right. So `~/.cache`,
     which holds little else than downloads, is tried alone first.
     """
-    pipeline, everything, caches = pair.runs.pipeline, folder / "all", folder / "caches"
+    everything, caches = folder / "all", folder / "caches"
     everything.mkdir()
-    with pipeline.progress.step(f"run {script.name} to see what it downloads"):
-        for side, conditions in enumerate(pair.conditions):
-            (left := folder / str(side)).mkdir()
-            pipeline.executor.run_and_keep(script, conditions, everything, left)
+    with pair.session.progress.step(f"run {script.name} to see what it downloads"):
+        for side in Side:
+            (left := folder / side.name).mkdir()
+            trial = Trial(script=script, measured=False, starts_with=everything, leaves_in=left)
+            pair.trial(side, trial)
             _add_new_files(left, everything)
     for name in script.files_to_run:
         (everything / "work" / name).unlink(missing_ok=True)

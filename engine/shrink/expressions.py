@@ -23,7 +23,7 @@ def simplifications(
 ) -> Iterator[Edit]:
     """A part takes the place of an expression if `are_alike` says so, or if nothing reads it."""
     modules, used = imported(program.tree), loads(program.tree)
-    yield from _unused_parameters(program.tree)
+    yield from _unused_parameters(program)
     for node in program.latest_first:
         fixed = _fixed_parts(node, is_kept=uid_of(node) in kept)
         for each in (node, *trees.own_nodes(node)):
@@ -65,7 +65,7 @@ def _fixed_parts(statement: Node, *, is_kept: bool) -> set[int]:
                 fixed |= {uid_of(each) for each in walk(node)}
     if is_kept and isinstance(statement, ast.Assert):
         fixed.add(uid_of(statement.test))
-    if is_kept and is_print(statement) and not statement.value.args[1:]:
+    if is_kept and is_print(statement) and len(statement.value.args) <= 1:
         fixed.add(uid_of(statement.value))
     return fixed
 
@@ -81,11 +81,10 @@ def _parts(node: Node, modules: Collection[str]) -> list[Node]:
     """The parts of an expression that may take its place."""
     match node:
         case ast.Call(function, arguments) if dotted(function) not in ("print", "super"):
-            is_method = isinstance(function, ast.Attribute) and not _is_in(function, modules)
-            return [
-                *[getattr(function, "value", None)] * is_method,
-                *filter(_is_data, arguments[:2]),
-            ]
+            data = list(filter(_is_data, arguments[:2]))
+            if isinstance(function, ast.Attribute) and not _is_in(function, modules):
+                return [function.value, *data]
+            return data
         case ast.BinOp() | ast.UnaryOp() | ast.BoolOp() | ast.Tuple(_, ast.Load()):
             operands = (each for each in ast.iter_child_nodes(node) if isinstance(each, ast.expr))
             return list(filter(_is_data, operands))[:3]
@@ -136,8 +135,10 @@ def _optional_children(node: Node) -> list[Node]:
     match node:
         case ast.Call(_, arguments, keywords):
             named = [each for each in keywords if each.arg not in _KEPT_KEYWORDS]
-            return [*named, *reversed(arguments if arguments[1:] else [])]
-        case ast.Tuple(items) | ast.List(items) | ast.Set(items) | ast.With(items) if items[1:]:
+            return [*named, *reversed(arguments if len(arguments) > 1 else [])]
+        case ast.Tuple(items) | ast.List(items) | ast.Set(items) | ast.With(items) if (
+            len(items) > 1
+        ):
             return list(reversed(items))
         case ast.comprehension(ifs=conditions):
             return list(conditions)
@@ -147,11 +148,13 @@ def _optional_children(node: Node) -> list[Node]:
     return [each for each in decorators if dotted(each) not in _KEPT_DECORATORS]
 
 
-def _unused_parameters(tree: Node) -> Iterator[Edit]:
+def _unused_parameters(program: Program) -> Iterator[Edit]:
     """Remove a parameter together with its argument in each call."""
+    tree = program.tree
     owners = {id(each): n for n in walk(tree) if isinstance(n, ast.ClassDef) for each in n.body}
     calls = [node for node in walk(tree) if isinstance(node, ast.Call)]
     for function in (node for node in walk(tree) if isinstance(node, Function)):
+        program.stop_if_cancelled()
         owner, used = owners.get(id(function)), loads(*function.body)
         is_constructor = owner and function.name in ("__init__", "__new__")
         names = {owner.name if owner and is_constructor else function.name}
@@ -160,7 +163,7 @@ def _unused_parameters(tree: Node) -> Iterator[Edit]:
                 names |= stores(node).keys()
         callers = [call for call in calls if _is_wrapped(call.func, names)]
         arguments = function.args
-        for place, each in enumerate(arguments.args[bool(owner) :]):
+        for place, each in enumerate(arguments.args[1:] if owner else arguments.args):
             if each.arg not in used:
                 given: list[Node] = [a for call in callers for a in call.args[place : place + 1]]
                 given += [k for call in callers for k in call.keywords if k.arg == each.arg]
@@ -174,7 +177,7 @@ def _unused_parameters(tree: Node) -> Iterator[Edit]:
 
 def _is_wrapped(node: Node, names: Collection[str]) -> bool:
     if isinstance(node, ast.Call):
-        return any(_is_wrapped(each, names) for each in node.args[:1])
+        return bool(node.args) and _is_wrapped(node.args[0], names)
     return getattr(node, "id", getattr(node, "attr", None)) in names
 
 
@@ -203,7 +206,7 @@ def smaller_numbers(program: Program, _kept: Collection[int]) -> Iterator[Edit]:
                     {uid_of(node): trees.put(trees.expression("torch.ones"))},
                 )
     for value, nodes in sorted(places.items(), reverse=True):
-        alone = [[node] for node in nodes if nodes[1:] and uid_of(node) not in compared]
+        alone = [[node] for node in nodes if len(nodes) > 1 and uid_of(node) not in compared]
         for group in [nodes, *alone[:6]]:
             for smaller in dict.fromkeys([2, max(value // 8, 2), max(value // 2, 2)]):
                 change = trees.put(ast.Constant(smaller))
@@ -216,7 +219,7 @@ def simpler_backends(program: Program, _kept: Collection[int]) -> Iterator[Edit]
     for node in walk(program.tree):
         is_call = isinstance(node, ast.Call) and dotted(node.func) == "torch.compile"
         bare = [d for d in getattr(node, "decorator_list", ()) if dotted(d) == "torch.compile"]
-        for each in [node] * is_call + bare:
+        for each in [node] if is_call else bare:
             keywords = getattr(each, "keywords", [])
             named = next((trees.text_of(k.value) for k in keywords if k.arg == "backend"), "")
             others = [k for k in keywords if k.arg not in ("backend", "mode", "options")]

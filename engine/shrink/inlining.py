@@ -37,12 +37,14 @@ def inlined_functions(program: Program, _kept: Collection[int]) -> Iterator[Edit
     for function in walk(tree):
         if not _can_inline(function) or defined[function.name] > 1:
             continue
+        program.stop_if_cancelled()
         own = [(statement, call) for statement, call in calls if dotted(call.func) == function.name]
-        if not own or len(own) < uses[function.name] or (own[1:] and function.body[1:]):
+        if not own or len(own) < uses[function.name] or (len(own) > 1 and len(function.body) > 1):
             continue
         outside = trees.edited(tree, {uid_of(function): trees.delete})
         changes: dict[int, Change] = {uid_of(function): trees.delete}
         for statement, call in own:
+            program.stop_if_cancelled()
             scope = _scope_of(statement, outside)
             taken = {*scope_names(scope.body), *loads(scope)}
             body, value = called(function, call, taken)
@@ -89,7 +91,7 @@ def called(function: Node, call: ast.Call, taken: Collection[str]) -> tuple[list
     start = []
     for name in dict.fromkeys([*arguments, *sorted((assigned & variables) - definitions)]):
         value = arguments.get(name)
-        is_only_use = not body[1:] and used[name] <= 1
+        is_only_use = len(body) <= 1 and used[name] <= 1
         if value and name not in assigned and (_is_trivial(value) or is_only_use):
             values[name] = value
         elif not (isinstance(value, ast.Name) and value.id == name):
@@ -115,6 +117,7 @@ def lambdas(program: Program, _kept: Collection[int]) -> Iterator[Edit]:
     """A short function that is only passed on becomes a lambda, unless it is what is compiled."""
     for block in trees.blocks(program.tree):
         for node in block:
+            program.stop_if_cancelled()
             match node:
                 case ast.FunctionDef(name, arguments, [ast.Return(ast.expr() as value)], []):
                     uses = list(_uses(name, [program.tree]))
@@ -128,6 +131,7 @@ def inlined_variables(program: Program, kept: Collection[int]) -> Iterator[Edit]
     defined = stores(program.tree)
     for block in trees.blocks(program.tree):
         for number, node in enumerate(block):
+            program.stop_if_cancelled()
             match node:
                 case ast.Assign([ast.Name(name)], value) if uid_of(node) not in kept:
                     users = [program.tree] if defined[name] == 1 else block[number + 1 :]
@@ -151,7 +155,7 @@ def _uses(name: str, statements: list[Node]) -> Iterator[Node]:
 def _fits(value: Node, uses: list[Node], block: list[Node]) -> bool:
     """Whether its one use is in the same block, and stays easy to read."""
     users = [node for node in block if uses[0] in trees.own_nodes(node)]
-    if uses[1:] or not users:
+    if len(uses) > 1 or not users:
         return False
     line = trees.text_of(trees.edited(users[0], {uid_of(uses[0]): trees.put(value)}))
     return max(map(len, line.split("\n"))) <= _LONGEST_STATEMENT

@@ -44,7 +44,8 @@ class Library:
             return Symbol(alias.name if alias.asname else alias.name.partition(".")[0])
         is_package = (self.path(module) or "").endswith("__init__.py")
         parts = module.split(".")
-        base = parts[: len(parts) - node.level + is_package] if node.level else []
+        levels_up = node.level - 1 if is_package else node.level
+        base = parts[: len(parts) - levels_up] if node.level else []
         return Symbol(".".join(filter(None, [*base, node.module])), alias.name)
 
     def resolve(self, symbol: Symbol, depth: int = 0) -> Symbol | None:

@@ -2,7 +2,7 @@
 
 import ast
 import re
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -36,8 +36,12 @@ class Edit:
 
 
 class Program:
-    def __init__(self, tree: Node) -> None:
-        """Raises SyntaxError if the tree is no valid script."""
+    def __init__(self, tree: Node, stop_if_cancelled: Callable[[], None] = lambda: None) -> None:
+        """Raises SyntaxError if the tree is no valid script.
+
+        Work on a long program takes time, so each loop over its parts calls `stop_if_cancelled`.
+        """
+        self.stop_if_cancelled = stop_if_cancelled
         self.tree: Node = trees.numbered(tree)
         self.text = trees.text_of(self.tree) + "\n"
         self._parsed = parse(self.text)
@@ -95,8 +99,9 @@ class Program:
         tree, before = self.tree, loads(self.tree).keys()
         try:
             for _ in range(_MOST_USERS):
-                tree = _tidied(trees.edited(tree, changes), before, kept, calls=deletes_inputs)
-                program = Program(tree)
+                tree = trees.edited(tree, changes)
+                tree = _tidied(tree, before, kept, self.stop_if_cancelled, calls=deletes_inputs)
+                program = Program(tree, self.stop_if_cancelled)
                 lines = [n for name, n in program.undefined.items() if name not in self.undefined]
                 if not lines:
                     return program
@@ -118,10 +123,17 @@ def is_parallel_assignment(node: Node) -> bool:
 
 def tidied(tree: Node) -> Node:
     """Remove docstrings and other statements that do nothing."""
-    return _tidied(tree, (), (), calls=False)
+    return _tidied(tree, (), (), lambda: None, calls=False)
 
 
-def _tidied(tree: Node, were_used: Collection[str], kept: Collection[int], *, calls: bool) -> Node:
+def _tidied(
+    tree: Node,
+    were_used: Collection[str],
+    kept: Collection[int],
+    stop_if_cancelled: Callable[[], None],
+    *,
+    calls: bool,
+) -> Node:
     """Remove what does nothing, and what only the removed code had used."""
 
     def clean(node: Node) -> Node | None:
@@ -146,6 +158,7 @@ def _tidied(tree: Node, were_used: Collection[str], kept: Collection[int], *, ca
 
     unused: set[str] = set()
     while True:
+        stop_if_cancelled()
         tree = trees.rewritten(tree, clean)
         attributes = {node.attr for node in walk(tree) if isinstance(node, ast.Attribute)}
         members = scope_names(

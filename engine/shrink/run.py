@@ -2,28 +2,27 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
-from torchbisect.engine.bisect.pair import BAD, GOOD, Pair, open_pair, require_both_ends
+from torchbisect.engine.bisect.pair import ReleasePair, open_pair, require_both_ends
 from torchbisect.engine.bisect.request import Request
+from torchbisect.engine.checks.check import Seen
 from torchbisect.engine.inputs.scripts.from_project import as_scripts
-from torchbisect.engine.shrink import classes, downloads, expressions, inlining, statements
+from torchbisect.engine.shrink import downloads
 from torchbisect.engine.shrink.annotations import without_annotations
 from torchbisect.engine.shrink.answer import Shrunk
+from torchbisect.engine.shrink.candidates import Candidates
 from torchbisect.engine.shrink.confirmation import Confirmation, Confirmed
-from torchbisect.engine.shrink.dependencies import libraries_of, with_library_code
-from torchbisect.engine.shrink.judges import Judge, make_judge
+from torchbisect.engine.shrink.judge import Judge
 from torchbisect.engine.shrink.one_call import one_call
+from torchbisect.engine.shrink.passes import reduce
 from torchbisect.engine.shrink.program import Program, tidied
 from torchbisect.engine.shrink.script import formatted, lines_of_code, with_header
-from torchbisect.engine.shrink.search import ALL, OutOfTimeError, Search
-from torchbisect.engine.shrink.trials import Trials
-from torchbisect.engine.shrink.values import KnownValues
-from torchbisect.engine.store.store import Store
+from torchbisect.engine.shrink.search import Search
+from torchbisect.engine.trials.budget import Budget, Stop
 from torchbisect.engine.trials.session import Session
+from torchbisect.engine.trials.side import BAD, GOOD
 from torchbisect.runners.common.errors import BadInputError, TorchbisectError
 from torchbisect.runners.common.hashing import content_hash
 from torchbisect.runners.common.json_files import JsonFiles
@@ -38,8 +37,9 @@ from torchbisect.runners.repro.repro import Repro
 
 DEFAULT_BUDGET = 480
 MOST_LINES = 5000
-_SECONDS_BETWEEN_SAVES = 1
+_SECONDS_BETWEEN_REPORTS = 1
 _SHORT_ENOUGH = 8  # lines, without the assertion
+_UNCONFIRMED = "No run in a new interpreter has confirmed this script yet."
 
 
 @dataclass(frozen=True)
@@ -54,142 +54,191 @@ def run_shrink(
     request: Request,
     on_best: Callable[[str], None] = lambda _source: None,
 ) -> Shrunk:
-    """`on_best` gets the best script so far, which no cold run has confirmed yet."""
+    """Each smaller script goes to `session.found` and `on_best`, before a cold run confirms it."""
     require_both_ends(request, "shrink")
     scripts = as_scripts(repro)
     if lines_of_code(scripts[0].source) > MOST_LINES:
-        raise TorchbisectError(f"{repro.name} has over {MOST_LINES} lines, which is the limit")
+        raise BadInputError(
+            f"{repro.name} has over {MOST_LINES} lines, which is the limit. Remove a part by hand."
+        )
     if why := consent_lacking(session.pipeline, repro.as_candidate()):
         raise BadInputError(why)
     started = time.monotonic()
-    with open_pair(session, repro, request) as pair, scratch_folder() as folder:
-        shrinker = _Shrinker(pair, session.store, on_best, folder)
-        with session.progress.step(f"shrink {repro.name}") as detail:
-            deadline = time.monotonic() + (request.budget or DEFAULT_BUDGET)
-            history, finished = shrinker.search(scripts, deadline, detail)
+    with open_pair(session, repro, request, "shrink") as pair, scratch_folder() as folder:
+        shrinker = _Shrinker(pair, request, on_best, started)
+        with session.progress.step(f"shrink {repro.name}") as show:
+            budget = session.budget.part(request.budget or DEFAULT_BUDGET)
+            history, finished = shrinker.search(scripts, folder, budget, show)
         with session.progress.step("confirm the small repro in new interpreters"):
             confirmed = shrinker.confirm(history)
-        notes = list(_notes(confirmed, shrinker.trials, finished=finished))
-    script, bad = confirmed.script, confirmed.results[BAD]
-    return Shrunk(
-        source=script.source,
-        lines_before=lines_of_code(shrinker.trials.script.source),
-        lines_after=lines_of_code(script.source),
-        dependencies=script.header.dependencies,
-        package=request.package,
-        good=pair.name(GOOD),
-        bad=pair.name(BAD),
-        check=pair.check.name,
-        error=bad.signature,
-        good_error=confirmed.results[GOOD].signature,
-        log=printable(bad.log),
-        finished=finished,
-        runs=shrinker.trials.count,
-        seconds=round(time.monotonic() - started, 1),
-        notes=notes,
-    )
+        script = confirmed.script
+        answer = shrinker.answer(script.source, script.header.dependencies, confirmed.seen)
+        answer.notes = list(_notes(confirmed, shrinker.candidates, finished=finished))
+        answer.finished = finished
+        if finished:
+            pair.kept.forget()
+        else:
+            answer.stopped = Stop.BUDGET
+    return answer
 
 
 class _Shrinker:
     # `search` sets these.
-    trials: Trials
+    candidates: Candidates
     _judge: Judge
 
     def __init__(
-        self, pair: Pair, store: Store, on_best: Callable[[str], None], folder: Path
+        self, pair: ReleasePair, request: Request, on_best: Callable[[str], None], started: float
     ) -> None:
-        """`folder` is for what the original downloads."""
-        self._folder = folder
         self._pair = pair
-        self._store = store
+        self._request = request
         self._on_best = on_best
-        self._pipeline = pair.runs.pipeline
+        self._started = started
+        self._pipeline = pair.session.pipeline
         self._saved = JsonFiles(self._pipeline.settings.home / "shrinks", _Saved)
         places = [(c.build_key, c.device, c.variables_hash, c.timeout) for c in pair.conditions]
+        pattern = [request.match] if request.match else []
         self._key = content_hash(
-            pair.runs.repro.name, pair.runs.repro.revision, pair.check.name, places
+            pair.repro.name, pair.repro.revision, pair.check.name, places, *pattern
         )
-        self._last_saved = 0.0
+        self._best: Program | None = None
+        self._best_lines = 0
+        self._unreported: tuple[Program, Seen] | None = None
+        self._last_report = 0.0
 
     def search(
-        self, scripts: list[Repro], deadline: float, detail: Callable[[str], None]
+        self, scripts: list[Repro], folder: Path, budget: Budget, show: Callable[[str], None]
     ) -> tuple[list[Program], bool]:
-        """Return the programs that had the bug, the smallest last, and whether it finished."""
-        first, finished = self._start(scripts)
+        """Return the programs that had the bug, the smallest last, and whether it finished.
+
+        `folder` is for what the original downloads.
+        """
+        pair, workers = self._pair, self._pair.slots.workers
+        pair.kept.hold()
+        first, finished = self._start(scripts, folder)
         if finished:
             return [first], True
 
-        def on_progress(program: Program) -> None:
-            detail(f"{counted(lines_of_code(program.text), 'line')} after {self.trials.count} runs")
-            self._saved.put(self._key, _Saved(program.text, finished=False))
-            if time.monotonic() > self._last_saved + _SECONDS_BETWEEN_SAVES:
-                self._last_saved, script = time.monotonic(), self.trials.script
-                text, also = formatted(program.text), {"files": script.header.options.files}
-                self._on_best(with_header(text, script.header.dependencies, script, also))
+        def after_test(best: Program) -> None:
+            self._note(best)
+            show(f"{counted(self._best_lines, 'line')} left, {counted(pair.slots.count, 'run')}")
 
-        workers = self.trials.workers
-        with thread_pool(workers, self._pipeline.progress) as pool, suppress(OutOfTimeError):
-            search = Search(first, self._judge, pool, workers, deadline, on_progress)
-            # Each test of a cost takes several runs, one at a time, so the large step comes first.
-            if self._pair.check.baseline:
-                self._try_one_call(search, deadline)
-            _reduce(search, self.trials)
-            if not self._pair.check.baseline:
-                self._try_one_call(search, deadline)
-            finished = True
-        self._saved.put(self._key, _Saved(search.best.text, finished))
-        return search.history, finished
+        history = [first]
+        after_test(first)
+        try:
+            with budget.up_to(), thread_pool(workers, self._pipeline.progress) as pool:
+                search = Search(first, self._judge, pool, workers, after_test)
+                history = search.history
+                self._reduce(search, budget)
+                finished = budget.left > 0
+        finally:
+            self._report()
+        self._saved.put(self._key, _Saved(history[-1].text, finished))
+        return history, finished
 
-    def _try_one_call(self, search: Search, deadline: float) -> None:
-        """A script of torch's own operators is harder to read, so it must be clearly shorter."""
-        best, left = search.best, deadline - time.monotonic()
-        lines = lines_of_code(formatted(best.text))
-        if lines <= _SHORT_ENOUGH or left <= 0 or "torch.compile" in best.text:
+    def answer(self, source: str, dependencies: list[str], seen: Seen) -> Shrunk:
+        """The answer for a script that is not yet confirmed."""
+        return Shrunk(
+            source=source,
+            lines_before=lines_of_code(self.candidates.script.source),
+            lines_after=lines_of_code(source),
+            dependencies=dependencies,
+            package=self._request.package,
+            good=self._pair.name(GOOD),
+            bad=self._pair.name(BAD),
+            check=self._pair.check.name,
+            error=seen.bad.signature,
+            good_error=seen.good.signature,
+            log=printable(seen.bad.log),
+            finished=False,
+            runs=self._pair.slots.count,
+            seconds=round(time.monotonic() - self._started, 1),
+            notes=[_UNCONFIRMED],
+        )
+
+    def _note(self, best: Program) -> None:
+        """Save a new best program. Formatting it takes longer than a run may, so reports wait."""
+        if best is not self._best:
+            assert self._judge.best
+            self._best, self._best_lines = best, lines_of_code(best.text)
+            self._unreported = best, self._judge.best
+            self._saved.put(self._key, _Saved(best.text, finished=False))
+        if time.monotonic() > self._last_report + _SECONDS_BETWEEN_REPORTS:
+            self._report()
+
+    def _report(self) -> None:
+        if self._unreported is None:
             return
-        program = one_call(self._pair, self._store, left)
-        if program and lines_of_code(formatted(program.text)) < lines - 2:
-            if started := self._judge.start(program):
-                search.history.append(started)
-                _reduce(search, self.trials)
-            else:
-                self._judge.start(best)
+        (program, seen), script = self._unreported, self.candidates.script
+        self._unreported, self._last_report = None, time.monotonic()
+        dependencies, also = script.header.dependencies, {"files": script.header.options.files}
+        source = with_header(formatted(program.text), dependencies, script, also)
+        self._on_best(source)
+        self._pair.session.found(self.answer(source, dependencies, seen))
 
-    def _start(self, scripts: list[Repro]) -> tuple[Program, bool]:
+    def _reduce(self, search: Search, budget: Budget) -> None:
+        # Each test of a cost takes several runs, one at a time, so the large step comes first.
+        is_cost = self._pair.check.baseline is not None
+        if is_cost:
+            self._try_one_call(search, budget)
+        reduce(search, self.candidates)
+        if not is_cost:
+            self._try_one_call(search, budget)
+
+    def _try_one_call(self, search: Search, budget: Budget) -> None:
+        """A script of torch's own operators is harder to read, so it must be clearly shorter."""
+        best, left = search.best, budget.left
+        lines = lines_of_code(formatted(best.text))
+        if lines <= _SHORT_ENOUGH or not left or "torch.compile" in best.text:
+            return
+        program = one_call(self._pair, left)
+        if program and lines_of_code(formatted(program.text)) < lines - 2:
+            # The judge of the best program stays as it is, in case the budget ends meanwhile.
+            judge = Judge(self.candidates)
+            if started := judge.start(program):
+                self._judge = judge
+                search.go_on_from(started, judge)
+                reduce(search, self.candidates)
+
+    def _start(self, scripts: list[Repro], folder: Path) -> tuple[Program, bool]:
         """Find a first program that has the bug: the best of an earlier call, or the original."""
         if found := self._start_with(scripts, None):
             return found
-        repro = self._pair.runs.repro
+        repro = self._pair.repro
         if repro.trust is Trust.OWN:
-            for folder in downloads.sets_of_downloads(self._pair, scripts[0], self._folder):
-                if found := self._start_with(scripts, folder):
+            for files in downloads.sets_of_downloads(self._pair, scripts[0], folder):
+                if found := self._start_with(scripts, files):
                     return found
+        self._pair.kept.forget()
         how = "as a script without pytest" if repro.project else "once it is seeded and reformatted"
-        why = self.trials.last_error or f"it does not show the bug {how}"
+        why = self.candidates.last_error or f"it does not show the bug {how}"
         raise TorchbisectError(f"{repro.name} cannot be shrunk: {why}")
 
     def _start_with(self, scripts: list[Repro], files: Path | None) -> tuple[Program, bool] | None:
         saved = None if self._pipeline.options.fresh else self._saved.get(self._key)
-        for warm in dict.fromkeys([self._pair.runs.may_be_warm, False]):
+        stop = self._pipeline.progress.stop_if_cancelled
+        for warm in dict.fromkeys([self._pair.may_be_warm, False]):
             for script in scripts:
-                self.trials = Trials(self._pair, script, files, warm=warm)
-                self._judge = make_judge(self.trials)
-                if saved and (program := self._judge.start(Program(parse(saved.text)))):
+                self.candidates = Candidates(self._pair, script, files, warm=warm)
+                self._judge = Judge(self.candidates)
+                if saved and (program := self._judge.start(Program(parse(saved.text), stop))):
                     self._pipeline.progress.say("Going on from the best script of an earlier call.")
                     return program, saved.finished
                 tree = parse(script.source)
                 for each in (without_annotations(tidied(tree)), tree):
-                    if program := self._judge.start(Program(each)):
+                    if program := self._judge.start(Program(each, stop)):
                         return program, False
         return None
 
     def confirm(self, history: list[Program]) -> Confirmed:
         """If a warm run has misled the search, go back through ever larger programs."""
-        confirmation, back = Confirmation(self.trials, self._judge), 1
+        confirmation, back = Confirmation(self.candidates, self._judge), 1
         while True:
             program = history[-min(back, len(history))]
             if confirmed := confirmation.confirm(program):
                 return confirmed
             self._saved.path(self._key).unlink(missing_ok=True)
+            self._pair.kept.forget()
             if back >= len(history):
                 raise TorchbisectError(
                     "no smaller script shows the bug in a new interpreter. The repro may be flaky, "
@@ -199,50 +248,12 @@ class _Shrinker:
             self._judge.start(history[-min(back, len(history))])
 
 
-def _reduce(search: Search, trials: Trials) -> None:
-    """Edits that have failed are left out until nothing else helps, and then tried once more."""
-    tried_libraries: set[str] = set()
-    is_thorough = True
-    while True:
-        steps = len(search.history)
-        _one_round(search, trials, tried_libraries)
-        if len(search.history) == steps and is_thorough:
-            return
-        if is_thorough := len(search.history) == steps:
-            search.failed.clear()
-
-
-def _one_round(search: Search, trials: Trials, tried_libraries: set[str]) -> None:
-    steps = len(search.history)
-    search.apply(statements.likely_unneeded, ALL)
-    search.apply(expressions.simpler_backends, may_grow=True)
-    while packages := sorted(libraries_of(search.best, trials.pair) - tried_libraries - {"numpy"}):
-        tried_libraries.add(packages[0])
-        search.apply(statements.deletions, 4)
-        if any(map(search.take, with_library_code(search.best, packages[0], trials))):
-            search.apply(statements.likely_unneeded, ALL)
-    values = KnownValues(trials, search.best)
-    search.apply(values.never_run, ALL)
-    search.apply(values.literals)
-    search.apply(statements.deletions, 4)
-    search.apply(statements.unwrappings, 2)
-    search.apply(inlining.inlined_functions, 4)
-    search.apply(classes.dissolved_classes)
-    search.apply(inlining.inlined_functions, 4)
-    search.apply(partial(expressions.simplifications, are_alike=values.are_alike), 2)
-    search.apply(inlining.inlined_variables, 4)
-    if len(search.history) == steps:  # until then, most numbers may still go altogether
-        search.apply(expressions.smaller_numbers)
-        search.apply(inlining.lambdas)
-        search.apply(inlining.plainer_names, 4)
-
-
-def _notes(confirmed: Confirmed, trials: Trials, *, finished: bool) -> Iterator[str]:
-    header, pair = confirmed.script.header, trials.pair
-    if trials.downloads:
+def _notes(confirmed: Confirmed, candidates: Candidates, *, finished: bool) -> Iterator[str]:
+    header, pair = confirmed.script.header, candidates.pair
+    if candidates.downloads:
         yield (
             "It was checked with no network, and with these files that the original left: "
-            f"{downloads.describe(trials.downloads)}."
+            f"{downloads.describe(candidates.downloads)}."
         )
     if not finished:
         yield "The budget ended, so it may shrink further. The same command goes on from there."
@@ -250,5 +261,5 @@ def _notes(confirmed: Confirmed, trials: Trials, *, finished: bool) -> Iterator[
         yield f"It still needs these files of the original beside it: {', '.join(files)}."
     if not confirmed.has_assertion:
         yield "No assertion was found that holds on the good build alone."
-    elif pair.check.name in ("time", "memory"):
+    elif pair.check.baseline:
         yield "The limit in its assertion lies between the costs of the two builds on this machine."

@@ -1,20 +1,16 @@
 """The search for a smaller program: try edits in groups, and keep each group that keeps the bug."""
 
 import itertools
-import time
 from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from torchbisect.engine.shrink.judges import Judge, Seen
+from torchbisect.engine.checks.check import Seen
+from torchbisect.engine.shrink.judge import Judge
 from torchbisect.engine.shrink.program import Edit, Program
 
 Edits = Callable[[Program, Collection[int]], Iterable[Edit]]
 _Attempt = tuple[list[Edit], Program | None]
 ALL = 1 << 10
-
-
-class OutOfTimeError(Exception):
-    pass
 
 
 class Search:
@@ -24,29 +20,34 @@ class Search:
         judge: Judge,
         pool: ThreadPoolExecutor,
         workers: int,
-        deadline: float,
-        on_progress: Callable[[Program], None],
+        after_test: Callable[[Program], None],
     ) -> None:
+        """`after_test` gets the best program so far."""
         self.history = [first]  # each has the bug, and is smaller than the one before it
         self.failed: set[Hashable] = set()  # edits that were tried alone
         self._judge = judge
         self._pool = pool
         self._workers = workers
-        self._deadline = deadline
-        self._on_progress = on_progress
+        self._after_test = after_test
         self._tests: dict[str, Future[Seen | None]] = {}
 
     @property
     def best(self) -> Program:
         return self.history[-1]
 
+    def go_on_from(self, program: Program, judge: Judge) -> None:
+        """Go on from an unrelated program, which this judge has started with."""
+        self.history.append(program)
+        self._judge = judge
+        self._after_test(program)
+
     def take(self, program: Program) -> bool:
         """Go on from this program if it has the bug, whatever its size."""
-        self._require_time()
+        program.stop_if_cancelled()
         if seen := self._test(program).result():
             self.history.append(program)
             self._judge.adopt(program, seen)
-            self._on_progress(program)
+        self._after_test(self.best)
         return bool(seen)
 
     def apply(self, edits: Edits, group_size: int = 1, *, may_grow: bool = False) -> None:
@@ -77,14 +78,20 @@ class Search:
             program = best.after(group, kept)
             return program if program and (may_grow or program.size < best.size) else None
 
+        def untried_edits() -> Iterator[Edit]:
+            for edit in edits(best, kept):
+                best.stop_if_cancelled()
+                if edit.key not in self.failed:
+                    yield edit
+
         if size == ALL:  # a check of each edit would take longer than the run
-            if group := _compatible(e for e in edits(best, kept) if e.key not in self.failed):
+            if group := _compatible(untried_edits()):
                 yield group, after(group)
             size = len(group) // 2
-        untried = self._worthwhile(edits(best, kept), after)
+        untried = self._worthwhile(untried_edits(), after)
         first = list(itertools.islice(untried, max(size, 1)))
         group = _compatible(edit for edit, _ in first)
-        while group[1:]:
+        while len(group) > 1:
             yield group, after(group)
             group = group[: len(group) // 2]
         for edit, program in itertools.chain(first, untried):
@@ -93,16 +100,11 @@ class Search:
     def _worthwhile(
         self, edits: Iterable[Edit], after: Callable[[Sequence[Edit]], Program | None]
     ) -> Iterator[tuple[Edit, Program]]:
-        for edit in (each for each in edits if each.key not in self.failed):
-            self._require_time()
+        for edit in edits:
             if program := after([edit]):
                 yield edit, program
             else:
                 self.failed.add(edit.key)
-
-    def _require_time(self) -> None:
-        if time.monotonic() > self._deadline:
-            raise OutOfTimeError
 
     def _test(self, program: Program) -> Future[Seen | None]:
         if program.text not in self._tests:

@@ -98,7 +98,7 @@ def _unwrapped(node: Node) -> Iterator[trees.Change]:
 def _one_round(item: Node) -> trees.Change:
     def change(loop: Node) -> list[Node]:
         is_used = stores(loop.target).keys() & loads(*loop.body).keys()
-        return [*[trees.assignment(loop.target, item)] * bool(is_used), *loop.body]
+        return [trees.assignment(loop.target, item), *loop.body] if is_used else [*loop.body]
 
     return change
 

@@ -33,7 +33,7 @@ def numbered(tree: Node) -> Node:
 
 
 def uid_of(node: Node) -> int:
-    """It is -1 for a new node, which has not been numbered yet."""
+    """The number is -1 for a new node, which has not been numbered yet."""
     return getattr(node, "uid", -1)
 
 
@@ -47,8 +47,11 @@ def rewritten(node: Node, change: Change) -> Any:
             items: list[Node] = []
             for item in value:
                 new = rewritten(item, change) if isinstance(item, ast.AST) else [item]
-                items += new if isinstance(new, list) else [] if new is None else [new]
-            setattr(node, name, items or [ast.Pass()] * (name == "body"))
+                if new is not None:
+                    items += new if isinstance(new, list) else [new]
+            if name == "body" and not items:
+                items = [ast.Pass()]
+            setattr(node, name, items)
     is_emptied = isinstance(node, Import) and not node.names
     return None if is_emptied else change(node)
 

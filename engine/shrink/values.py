@@ -6,13 +6,13 @@ from functools import partial
 
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from torchbisect.engine.bisect.pair import BAD
 from torchbisect.engine.shrink import trees
+from torchbisect.engine.shrink.candidates import Candidates
 from torchbisect.engine.shrink.program import Edit, Program
 from torchbisect.engine.shrink.statements import contains_any, deletion
 from torchbisect.engine.shrink.trees import uid_of
-from torchbisect.engine.shrink.trials import Trials
 from torchbisect.engine.syntax.names import Import, Node, dotted, imported, walk
+from torchbisect.engine.trials.side import BAD, GOOD, Side
 from torchbisect.runners.common.package_data import PROBE
 
 _MODULE, _MARK = "torchbisect_values", "\ntorchbisect-values "
@@ -34,19 +34,19 @@ _VALUES = TypeAdapter(Values)
 
 
 def record(
-    trials: Trials, side: int, tree: Node, expressions: Iterable[Node], *, compiles: bool
+    candidates: Candidates, side: Side, tree: Node, expressions: Iterable[Node], *, compiles: bool
 ) -> Values:
     def wrap(node: Node) -> Node:
         note = trees.expression(f"{_MODULE}.note")
         return ast.Call(note, [ast.Constant(uid_of(node)), node], [])
 
     tree = trees.edited(tree, {uid_of(node): wrap for node in expressions})
-    start = trees.statements_in(
-        f"import {_MODULE}" + f"; {_MODULE}.never_compile()" * (not compiles)
-    )
+    start = trees.statements_in(f"import {_MODULE}")
+    if not compiles:
+        start += trees.statements_in(f"{_MODULE}.never_compile()")
     text = trees.text_of(with_start(tree, start))
     files = {f"{_MODULE}.py": (PROBE / "values.py").read_bytes()}
-    result = trials.run(side, text, files=files, hides_secrets=True)
+    result = candidates.run(side, text, files=files, hides_secrets=True)
     try:
         return _VALUES.validate_json(result.log.rpartition(_MARK)[2].partition("\n")[0])
     except ValidationError:  # it crashed or hung
@@ -63,10 +63,10 @@ def with_start(tree: Node, start: list[Node]) -> Node:
 class KnownValues:
     """The values in one program. They serve its smaller forms too, as far as those share nodes."""
 
-    def __init__(self, trials: Trials, program: Program) -> None:
+    def __init__(self, candidates: Candidates, program: Program) -> None:
         self._watched = {uid_of(node): node for node in _expressions(program)}
-        run = partial(record, trials, tree=program.tree, expressions=self._watched.values())
-        self._values = run(side=BAD, compiles=False) or run(side=1 - BAD, compiles=False)
+        run = partial(record, candidates, tree=program.tree, expressions=self._watched.values())
+        self._values = run(side=BAD, compiles=False) or run(side=GOOD, compiles=False)
 
     def are_alike(self, whole: Node, part: Node) -> bool:
         """Whether the part can stand for the whole, as far as their types are known."""

@@ -1,10 +1,12 @@
 """Run a repro as often as a check needs, and put the runs together as one result."""
 
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from uuid import uuid4
 
 from torchbisect.engine.checks.check import Check
+from torchbisect.engine.search.verdict import is_flaky
 from torchbisect.runners.results.measurements import Measurements, Sample
 from torchbisect.runners.results.result import Outcome, Result
 
@@ -12,6 +14,7 @@ Run = Callable[[bool], Result]  # its argument says whether the run may be warm
 # Forks share the memory layout of their warm server, and about one layout in twenty is slower by
 # 15 to 40%. So a time must come from several servers.
 _ROUNDS_PER_SERVER = 2
+_LEAST_RUNS, _MOST_RUNS = 3, 12  # to notice that a repro is flaky
 
 
 def take_samples(
@@ -31,6 +34,16 @@ def take_samples(
     result = result or _take_turns(check, run, run_baseline, None, warm=False)
     assert result
     return result
+
+
+def turns_out_flaky(
+    check: Check, known: Sequence[Result], run_again: Callable[[], Result], seconds: float = 0
+) -> bool:
+    """Repeat a run a few times, and a quick one more often, as long as `seconds` last."""
+    seen, end = list(known), time.monotonic() + seconds
+    while len(seen) < _LEAST_RUNS or (len(seen) < _MOST_RUNS and time.monotonic() < end):
+        seen.append(run_again())
+    return is_flaky(map(check.verdict, seen))
 
 
 def _repeat(check: Check, run: Run) -> Result:
@@ -66,7 +79,7 @@ def _take_turns(
             return None
         if not check.needs_more_runs(result := _combined(ours, theirs, check.baseline.build_key)):
             return result
-        if stop_servers and check.name == "time" and len(ours) % _ROUNDS_PER_SERVER == 0:
+        if stop_servers and check.varies_by_server and len(ours) % _ROUNDS_PER_SERVER == 0:
             stop_servers()
 
 

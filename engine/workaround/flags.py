@@ -6,8 +6,8 @@ from functools import partial
 
 from pydantic import TypeAdapter, ValidationError
 
-from torchbisect.engine.bisect.pair import BAD, GOOD
 from torchbisect.engine.syntax.source import with_lines_on_top
+from torchbisect.engine.trials.side import BAD, GOOD, Side
 from torchbisect.engine.workaround.proposals import Proposal
 from torchbisect.engine.workaround.verifier import Verifier
 from torchbisect.runners.common.package_data import PROBE
@@ -25,7 +25,7 @@ _NO_WORKAROUND = re.compile(
 
 def flags_of(verifier: Verifier) -> Iterator[Proposal]:
     """A setting whose value differs between the two builds comes first, and then a new one."""
-    pipeline = verifier.pair.runs.pipeline
+    pipeline = verifier.pair.session.pipeline
     with pipeline.progress.step("list the settings that the repro reads"):
         read = partial(_settings_read, verifier)
         good, bad = in_parallel(read, (GOOD, BAD), pipeline.workers, pipeline.progress)
@@ -37,7 +37,7 @@ def flags_of(verifier: Verifier) -> Iterator[Proposal]:
             yield _flipped(name, value=not values[name])
 
 
-def _settings_read(verifier: Verifier, side: int) -> dict[str, bool]:
+def _settings_read(verifier: Verifier, side: Side) -> dict[str, bool]:
     source = with_lines_on_top(verifier.script.source, [f"import {_MODULE}"])
     files = {f"{_MODULE}.py": (PROBE / "settings_read.py").read_bytes()}
     result = verifier.run_quickly(side, verifier.script.with_source(source, **files))

@@ -39,7 +39,7 @@ def _helper() -> str:
     source = (PROBE / "patching.py").read_text()
     (function,) = (node for node in parse(source).body if isinstance(node, ast.FunctionDef))
     text = ast.get_source_segment(source, function) or ""
-    bare = re.sub(r": (?:Any|str)(?:( )=( ))?", lambda found: "=" * bool(found[1]), text)
+    bare = re.sub(r": (?:Any|str)(?:( )=( ))?", lambda found: "=" if found[1] else "", text)
     return re.sub(r" -> (Any|None):", ":", bare)
 
 

@@ -18,7 +18,7 @@ class Proposal:
     edited: str = ""  # the repro, if the workaround changes its text
 
     def code(self, build: Build, versions: Sequence[str]) -> str:
-        """It defines one name, and does nothing on other versions of the build's package."""
+        """The code defines one name, and does nothing on other versions of the build's package."""
         if build.package == "torch":
             start, version = "import torch", "torch.__version__"
         else:

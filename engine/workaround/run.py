@@ -1,16 +1,18 @@
 """`workaround` from start to end."""
 
-import time
-from collections.abc import Callable, Iterable, Iterator
+import itertools
+from collections.abc import Callable, Iterable
 
 from packaging.version import Version
 
 from torchbisect.engine.bisect.answer import Bisection
-from torchbisect.engine.bisect.pair import BAD, GOOD, open_pair, require_both_ends
+from torchbisect.engine.bisect.pair import open_pair, require_both_ends
 from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.inputs.scripts.from_project import as_scripts
 from torchbisect.engine.search.verdict import Verdict
+from torchbisect.engine.trials.budget import Stop
 from torchbisect.engine.trials.session import Session
+from torchbisect.engine.trials.side import BAD, GOOD
 from torchbisect.engine.workaround.answer import Workaround, Workarounds
 from torchbisect.engine.workaround.disabling import disables_of
 from torchbisect.engine.workaround.flags import flags_of
@@ -18,11 +20,12 @@ from torchbisect.engine.workaround.patches import patches_of
 from torchbisect.engine.workaround.proposals import Proposal
 from torchbisect.engine.workaround.verifier import Verifier
 from torchbisect.runners.builds.build import Kind
-from torchbisect.runners.common.parallel import thread_pool
+from torchbisect.runners.common.parallel import in_parallel
 from torchbisect.runners.repro.repro import Repro
 
 DEFAULT_BUDGET = 120  # seconds, for the settings and again for the scopes of `disable`
 _MOST_FLAGS = 2
+_BEST_KIND_FIRST = ["flag", "patch", "disable"]
 Bisect = Callable[[Request], Bisection]
 
 
@@ -36,11 +39,11 @@ def run_workaround(
     """`bisect` gives the answer to a request about this repro. `bisection` is one at hand."""
     require_both_ends(request, "workaround")
     scripts = as_scripts(repro)
-    with open_pair(session, repro, request) as pair:
-        if bisection is None or any(change.cures is None for change in bisection.changes):
-            bisection = bisect(request)
+    with open_pair(session, repro, request, "workaround") as pair:
+        bisection = bisection or bisect(request)
+        pair.kept.hold()
         verifier = Verifier(pair, scripts)
-        search = _Search(verifier, _versions(bisection, pair.name(BAD)), request.budget)
+        search = _WorkaroundSearch(verifier, bisection, request)
         search.add_patches(bisection)
         if search.uncovered and (fix := _request_for_fix(bisection, search.versions)):
             search.add_patches(bisect(fix))
@@ -48,70 +51,79 @@ def run_workaround(
             search.add_first("settings", flags_of(verifier), _MOST_FLAGS)
         if search.uncovered and (pair.results[BAD].asked_to_compile or repro.mentions_compile):
             search.add_first("scopes of disable", disables_of(verifier.script.source), 1)
-    order = ["flag", "patch", "disable"]
-    search.found.sort(
-        key=lambda each: (pair.name(BAD) not in each.versions, order.index(each.kind))
-    )
-    if search.found and search.uncovered:
-        search.notes.append(f"None works on {', '.join(search.uncovered)}, where it fails too.")
-    return Workarounds(
-        workarounds=search.found,
-        repro=repro.name,
-        package=request.package,
-        good=pair.name(GOOD),
-        bad=pair.name(BAD),
-        good_graphs=verifier.good.graphs or 0,
-        pin=bisection.pin,
-        bisection_id=bisection.id,
-        notes=search.notes,
-    )
+        answer = search.answer()
+        if not answer.stopped:
+            pair.kept.forget()
+    if answer.workarounds and search.uncovered:
+        answer.notes.append(f"None works on {', '.join(search.uncovered)}, where it fails too.")
+    return answer
 
 
-class _Search:
-    def __init__(self, verifier: Verifier, versions: list[str], budget: float | None) -> None:
-        self._verifier = verifier
-        self.versions = versions
-        self._budget = budget or DEFAULT_BUDGET
-        self.found: list[Workaround] = []
-        self.notes: list[str] = []
+class _WorkaroundSearch:
+    def __init__(self, verifier: Verifier, bisection: Bisection, request: Request) -> None:
+        self._verifier, self._pair = verifier, verifier.pair
+        self._bisection, self._request = bisection, request
+        self.versions = _versions(bisection, self._pair.name(BAD))
+        self._found: list[Workaround] = []
+        self._notes: list[str] = []
+        self._stopped: Stop | None = None
 
     @property
     def uncovered(self) -> list[str]:
-        return [v for v in self.versions if not any(v in each.versions for each in self.found)]
+        return [v for v in self.versions if not any(v in each.versions for each in self._found)]
+
+    def answer(self) -> Workarounds:
+        bad = self._pair.name(BAD)
+
+        def best_first(workaround: Workaround) -> tuple[bool, int]:
+            return bad not in workaround.versions, _BEST_KIND_FIRST.index(workaround.kind)
+
+        return Workarounds(
+            workarounds=sorted(self._found, key=best_first),
+            repro=self._pair.repro.name,
+            package=self._request.package,
+            good=self._pair.name(GOOD),
+            bad=bad,
+            good_graphs=self._verifier.good.graphs or 0,
+            pin=self._bisection.pin,
+            bisection_id=self._bisection.id,
+            notes=list(self._notes),
+            stopped=self._stopped,
+        )
 
     def add_patches(self, bisection: Bisection) -> None:
         for proposal in patches_of(bisection):
-            self.found += filter(None, [self._verifier.verify(proposal, self.uncovered)])
+            self._add_if_it_works(proposal, self.uncovered)
 
     def add_first(self, what: str, proposals: Iterable[Proposal], most: int) -> None:
-        """Add the first few of these that work."""
-        for proposal in self._promising(what, list(proposals)):
-            if workaround := self._verifier.verify(proposal, self.versions):
-                self.found.append(workaround)
-                most -= 1
-            if not most:
-                return
-
-    def _promising(self, what: str, proposals: list[Proposal]) -> Iterator[Proposal]:
-        pair, left = self._verifier.pair, self._budget
-        pipeline = pair.runs.pipeline
-        workers = 1 if pair.check.baseline else pipeline.workers
-        with (
-            pipeline.progress.step(f"try {len(proposals)} {what}") as detail,
-            thread_pool(workers, pipeline.progress) as pool,
-        ):
-            for start in range(0, len(proposals), workers):
-                if left <= 0:
-                    self.notes.append(
-                        f"The budget ended after {start} of {len(proposals)} {what}. "
-                        "--budget gives it more time."
+        """Add the first few of these that work. Only their quick tests count for the budget."""
+        waiting, workers = list(proposals), self._pair.slots.workers
+        session, enough = self._pair.session, len(self._found) + most
+        budget = session.budget.part(self._request.budget or DEFAULT_BUDGET)
+        with session.progress.step(f"try {len(waiting)} {what}") as show:
+            for start in range(0, len(waiting), workers):
+                some = waiting[start : start + workers]
+                show(f"{start + 1} of {len(waiting)}: {some[0].summary}")
+                with budget.up_to():
+                    may_work = in_parallel(self._verifier.may_work, some, workers, session.progress)
+                if budget.ran_out:
+                    self._stopped = Stop.BUDGET
+                    self._notes.append(
+                        f"The budget ended after {start} of {len(waiting)} {what}. "
+                        "The same command goes on from there, and --budget gives it more time."
                     )
                     return
-                detail(f"{start} tried")
-                some, begun = proposals[start : start + workers], time.monotonic()
-                works = list(pool.map(self._verifier.may_work, some))
-                left -= time.monotonic() - begun
-                yield from (each for each, may in zip(some, works, strict=True) if may)
+                spent = budget.spent
+                for proposal in itertools.compress(some, may_work):
+                    self._add_if_it_works(proposal, self.versions)
+                    if len(self._found) == enough:
+                        return
+                budget.seconds += budget.spent - spent
+
+    def _add_if_it_works(self, proposal: Proposal, versions: list[str]) -> None:
+        if workaround := self._verifier.verify(proposal, versions):
+            self._found.append(workaround)
+            self._pair.session.found(self.answer())
 
 
 def _versions(bisection: Bisection, bad: str) -> list[str]:

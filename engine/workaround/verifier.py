@@ -3,53 +3,54 @@
 import difflib
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import partial
 
 from packaging.version import Version
 
-from torchbisect.engine.bisect.pair import BAD, GOOD, Pair
+from torchbisect.engine.bisect.pair import ReleasePair
 from torchbisect.engine.checks.output.check import OutputCheck
 from torchbisect.engine.search.verdict import Verdict
-from torchbisect.engine.trials.sampling import take_samples
+from torchbisect.engine.trials.pair import Trial, longest_run
+from torchbisect.engine.trials.side import BAD, GOOD, Side
 from torchbisect.engine.workaround.answer import Workaround
 from torchbisect.engine.workaround.proposals import Proposal
 from torchbisect.runners.common.errors import TorchbisectError
 from torchbisect.runners.repro.repro import Repro
-from torchbisect.runners.results.result import Conditions, Outcome, Result
+from torchbisect.runners.results.result import Outcome, Result
 
-_SPARE_SECONDS = 20
+_COLD = Trial(measured=True, is_variant=True, reusable=True)
 
 
 class Verifier:
-    def __init__(self, pair: Pair, scripts: Sequence[Repro]) -> None:
+    def __init__(self, pair: ReleasePair, scripts: Sequence[Repro]) -> None:
         """`scripts` are the repro's forms as a script. The first that has the bug is used."""
         self.pair = pair
-        self._run = pair.runs.pipeline.executor.run_trial
-        self._output = OutputCheck(pair.runs.pipeline.options.tolerance)
+        self._output = OutputCheck(pair.session.options.tolerance)
         self.script = self._choose(scripts)
-        run = partial(self._run_script, self.script, pair.conditions[GOOD])
-        with pair.runs.pipeline.progress.step(f"record what it prints on {pair.name(GOOD)}"):
-            self.good = take_samples(self._output, run)
+        with pair.session.progress.step(f"record what it prints on {pair.name(GOOD)}"):
+            self.good = pair.sampled(GOOD, replace(_COLD, script=self.script), self._output)
         self.needs_graphs = bool(self.good.graphs)
 
     def _choose(self, scripts: Sequence[Repro]) -> Repro:
         pair = self.pair
         for script in scripts:
-            if script is pair.runs.repro or pair.check.name != "exit":
+            if script is pair.repro or pair.check.is_measured:
                 return script
-            good, bad = (self._run_script(script, each, warm=True) for each in pair.conditions)
-            if bad.failure and not good.failure:
+            trial = replace(_COLD, script=script, warm=True)
+            if pair.trial(BAD, trial).failure and not pair.trial(GOOD, trial).failure:
                 return script
-        raise TorchbisectError(f"{pair.runs.repro.name} does not show the bug without pytest")
+        pair.kept.forget()
+        raise TorchbisectError(f"{pair.repro.name} does not show the bug without pytest")
 
-    def run_quickly(self, side: int, script: Repro) -> Result:
+    def run_quickly(self, side: Side, script: Repro) -> Result:
         """A warm run, which is not given long if the bug is a hang."""
-        conditions = self.pair.conditions[side]
-        slowest = max(r.seconds or 0 for r in (self.good, *self.pair.results) if not _hung(r))
-        limit = min(
-            3 * slowest + _SPARE_SECONDS * (not _hung(self.pair.results[BAD])), conditions.timeout
+        trial = replace(
+            _COLD,
+            script=script,
+            warm=True,
+            usual_seconds=longest_run([self.good, *self.pair.results]),
+            may_start_slowly=not self.pair.hangs,
         )
-        return self._run_script(script, replace(conditions, timeout=limit), warm=True)
+        return self.pair.trial(side, trial)
 
     def may_work(self, proposal: Proposal) -> bool:
         """A quick test on the bad build."""
@@ -65,7 +66,7 @@ class Verifier:
         """Run it cold on each version, and offer it for those where it works."""
         results = {}
         for version in versions:
-            with self.pair.runs.pipeline.progress.step(f"try a {proposal.kind} on {version}"):
+            with self.pair.session.progress.step(f"try a {proposal.kind} on {version}"):
                 if result := self._judged(proposal, version, warm=False):
                     results[version] = result
         if not results:
@@ -92,20 +93,17 @@ class Verifier:
             return None
         if version != pair.name(BAD):
             runs.pipeline.executor.release(keep=pair.conditions[BAD].environment)
-        run = partial(self._run_script, self._applied(proposal, [version]), conditions)
-        result = run(warm)
+        pair = pair.under(BAD, conditions)
+        trial = replace(_COLD, script=self._applied(proposal, [version]), warm=warm)
+        result = pair.trial(BAD, trial)
         if not self._acts_well(proposal, result):
             return None
         if pair.check.baseline:
-            # The good build runs the same text, so that both have the same imports.
-            baseline = partial(
-                self._run_script, self._applied(proposal, [version]), pair.conditions[GOOD]
-            )
-            result = take_samples(pair.check, run, baseline, warm=warm)
+            result = pair.sampled(BAD, trial, pair.check)
         return result if pair.check.verdict(result) is Verdict.GOOD else None
 
     def _acts_well(self, proposal: Proposal, result: Result) -> bool:
-        """It passes, prints what the good build prints, and has not just stopped compiling."""
+        """Whether the run passes, prints what the good build prints, and still compiles."""
         if result.outcome is not Outcome.PASS:
             return False
         if self.needs_graphs and not result.graphs and proposal.kind != "disable":
@@ -116,10 +114,3 @@ class Verifier:
     def _applied(self, proposal: Proposal, versions: Sequence[str]) -> Repro:
         build = self.pair.conditions[BAD].build
         return self.script.with_source(proposal.applied(self.script.source, build, versions))
-
-    def _run_script(self, script: Repro, conditions: Conditions, warm: bool) -> Result:
-        return self._run(script, conditions.measured, warm=warm and self.pair.runs.may_be_warm)
-
-
-def _hung(result: Result) -> bool:
-    return result.outcome is Outcome.TIMEOUT

@@ -4,11 +4,12 @@ When in doubt it says no. A wrong no only widens a bisection's answer, but a wro
 """
 
 import re
+from enum import Enum, auto
 
 from torchbisect.runners.failures import places
 from torchbisect.runners.failures.failure import Failure, Raised
 from torchbisect.runners.failures.noise import denoise
-from torchbisect.runners.failures.signature import first_sentence, gist, root_cause
+from torchbisect.runners.failures.signature import first_sentence, gist, root_cause, root_signature
 from torchbisect.runners.failures.wording import (
     differ_only_in_numbers,
     is_distinctive,
@@ -20,7 +21,73 @@ _FAMILIES = [{"DataDependentOutputException", "GuardOnDataDependentSymNode"}]
 _TEST_HELPERS = re.compile(r"^(\w+/testing/|unittest/|_pytest/|contextlib)")
 
 
-def same_bug(a: Failure, b: Failure) -> bool:
+class Strictness(Enum):
+    """How alike two failures must be, from the loosest to the strictest."""
+
+    TYPE = auto()  # one call, made with other inputs
+    CAUSE = auto()  # two tests of a suite; this only groups them, and decides no search
+    VARIANT = auto()  # two forms of a script, whose lines have moved
+    BUG = auto()  # one repro on two builds
+    SIGNATURE = auto()  # a hybrid and a build, since a broken hybrid easily resembles the bug
+
+
+def same_bug(
+    a: Failure, b: Failure, strictness: Strictness = Strictness.BUG, *, package: str = "torch"
+) -> bool:
+    """`b` is the failure that is known. `package` is the one whose builds are compared."""
+    match strictness:
+        case Strictness.TYPE:
+            return a.kind == b.kind and _root_name(a) == _root_name(b)
+        case Strictness.CAUSE:
+            return _same_in_two_tests(a, b)
+        case Strictness.VARIANT:
+            return _same_in_two_scripts(a, b, package)
+        case Strictness.BUG:
+            return _same_on_two_builds(a, b)
+        case Strictness.SIGNATURE:
+            return _same_on_two_builds(a, b) and _same_signature(a, b)
+
+
+def is_scripts_own_assertion(raised: Raised) -> bool:
+    """Whether the script asserts, by itself or through a helper for tests."""
+    if raised.name != "AssertionError" or not raised.frames:
+        return False
+    last = raised.frames[-1]
+    return last.in_repro or "/testing/" in last.file or "unittest" in last.file
+
+
+def _root_name(failure: Failure) -> str | None:
+    return root_cause(failure).name if failure.chain else None
+
+
+def _same_signature(a: Failure, b: Failure) -> bool:
+    # A broken hybrid raises Python's own types. A package rewords its own from time to time.
+    is_of_package = bool(b.chain) and "." in root_cause(b).type
+    return is_of_package or root_signature(a) == root_signature(b)
+
+
+def _same_in_two_scripts(a: Failure, b: Failure, package: str) -> bool:
+    """Only a place in the package counts, since a library's code may be copied into a script."""
+    if (a.kind, a.signal, a.status) != (b.kind, b.signal, b.status):
+        return False
+    if a.kind != "exception":
+        return differ_only_in_numbers(denoise(a.last_words), denoise(b.last_words))
+    ours, known = root_cause(a), root_cause(b)
+    place = _raising_function(ours, package)
+    if ours.name != known.name or place != _raising_function(known, package):
+        return False
+    if place is None and is_scripts_own_assertion(ours):
+        return True  # its message is the script's own, and is shrunk too
+    return differ_only_in_numbers(first_sentence(_text(known)), first_sentence(_text(ours)))
+
+
+def _raising_function(raised: Raised, package: str) -> tuple[str, str] | None:
+    if raised.frames and raised.frames[-1].file.startswith(f"{package}/"):
+        return raised.frames[-1].file, raised.frames[-1].function
+    return None
+
+
+def _same_on_two_builds(a: Failure, b: Failure) -> bool:
     if a.kind != b.kind:
         return False
     if a.kind in ("timeout", "memory"):
@@ -36,8 +103,7 @@ def same_bug(a: Failure, b: Failure) -> bool:
     return a.status == b.status and same_meaning(denoise(a.last_words), denoise(b.last_words))
 
 
-def same_cause(a: Failure, b: Failure) -> bool:
-    """Whether two tests of a suite fail from one cause. It groups them, and decides no search."""
+def _same_in_two_tests(a: Failure, b: Failure) -> bool:
     if not (a.chain and b.chain):
         return a.kind == b.kind and (a.signal, a.stack[-1:]) == (b.signal, b.stack[-1:])
     ours, theirs = ((root_cause(each), each.chain[-1]) for each in (a, b))

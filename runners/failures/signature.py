@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 
 from torchbisect.runners.common.masking import with_values
 from torchbisect.runners.common.patterns import is_found
@@ -55,6 +56,11 @@ def root_cause(failure: Failure) -> Raised:
         if quoted or (inner.link == "cause" and outer is root):
             root = inner
     return root
+
+
+def root_signature(failure: Failure) -> str:
+    """The signature without the exceptions that wrap the cause, which differ between builds."""
+    return signature(replace(failure, chain=(root_cause(failure),)) if failure.chain else failure)
 
 
 def gist(raised: Raised) -> list[str]:

@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -36,8 +36,27 @@ from torchbisect.runners.sandbox.ports import may_fix_a_port, turn_with_fixed_po
 from torchbisect.runners.warm.servers import Servers
 
 
+@dataclass(frozen=True, kw_only=True)
+class Variation:
+    """How a run differs from a plain run of its repro."""
+
+    patches: Sequence[Patch] = ()
+    trace: tuple[str, ...] = ()  # the packages whose executed lines are reported
+    is_variant: bool = False  # one of many forms of a script, so a warm run may take short cuts
+    memory_limit: int | None = None
+    hides_secrets: bool = False  # it gets placeholders, so that no value is computed from a secret
+    starts_with: Path | None = None  # see `RunSpec`
+    leaves_in: Path | None = None
+    files: Mapping[str, bytes] = field(default_factory=dict)
+    variables: Mapping[str, str] = field(default_factory=dict)
+    collect: str | None = None  # a folder that the run creates, for `Result.collected`
+
+
+PLAIN = Variation()
+
+
 class Executor:
-    """Runs repros under `Conditions` from any source. It is safe to use from many threads.
+    """Runs repros under `Conditions` from any source. Many threads may use it at once.
 
     Every result leaves it masked, so no secret gets further.
     """
@@ -71,61 +90,31 @@ class Executor:
         self,
         repro: Repro,
         conditions: Conditions,
+        variation: Variation = PLAIN,
         *,
         warm: bool = False,
-        patches: Sequence[Patch] = (),
-        trace: tuple[str, ...] = (),
     ) -> Result:
-        """Run a repro once. `warm` allows a warm run, and `trace` names the packages to trace."""
-        spec = self._spec(repro, conditions, trace)
-        return self._run(repro, conditions, spec, warm=warm, patches=patches)
-
-    def run_trial(
-        self,
-        repro: Repro,
-        conditions: Conditions,
-        *,
-        warm: bool,
-        memory_limit: int | None = None,
-        trace: tuple[str, ...] = (),
-        starts_with: Path | None = None,
-        hides_secrets: bool = False,
-    ) -> Result:
-        """Run one of many variants of a script.
-
-        With `hides_secrets`, it gets placeholders for them, so that no value is computed from one.
-        """
-        spec = self._spec(repro, conditions, trace, hides_secrets=hides_secrets)
-        spec = replace(spec, is_trial=True, memory_limit=memory_limit, starts_with=starts_with)
-        return self._run(repro, conditions, spec, warm=warm)
-
-    def run_and_keep(
-        self, repro: Repro, conditions: Conditions, starts_with: Path | None, leaves_in: Path
-    ) -> Result:
-        """Run a repro cold, and move its home and its working folder into `leaves_in`."""
-        spec = replace(self._spec(repro, conditions), starts_with=starts_with, leaves_in=leaves_in)
-        return self._run(repro, conditions, spec, warm=False)
-
-    def run_with(
-        self,
-        repro: Repro,
-        conditions: Conditions,
-        files: Mapping[str, bytes],
-        variables: Mapping[str, str],
-        collect: str,
-    ) -> tuple[Result, Mapping[str, bytes]]:
-        """Run a repro cold with more files and variables. Also return the files of `collect`."""
-        spec = self._spec(repro, conditions)
-        if repro.pytest_arguments is not None:
+        """Run a repro once. `warm` allows a warm run."""
+        spec, masker = self._spec(repro, conditions, variation), self._masker(repro)
+        is_pytest = repro.pytest_arguments is not None
+        if is_pytest:
             spec = pytest_spec(spec, repro)
-        spec = replace(
-            spec,
-            files={**spec.files, **files},
-            variables={**spec.variables, **variables},
-            collect=collect,
-            origin=None,
-        )
-        return self._run_spec(repro, conditions, spec, warm=False)
+        if variation.files or variation.variables:
+            files, variables = (
+                {**spec.files, **variation.files},
+                {**spec.variables, **variation.variables},
+            )
+            spec = replace(spec, files=files, variables=variables, origin=None)
+        if variation.collect:
+            spec = replace(spec, collect=variation.collect)
+        try:
+            execution = self._execute(repro, conditions, spec, warm=warm, patches=variation.patches)
+        except TorchbisectError as error:
+            return masked(not_run(conditions, error), masker)
+        if is_pytest:
+            execution = in_project(execution)
+        result = masked(classify(repro, conditions, execution), masker)
+        return replace(result, collected=execution.collected) if variation.collect else result
 
     def run_suite(self, repro: Repro, conditions: Conditions) -> tuple[Result, list[Result]]:
         """The result of a whole pytest command, and one for each of its tests."""
@@ -143,51 +132,13 @@ class Executor:
         stored = list(repro.files.values()) if repro.project else patterns
         return Masker(self._options.env, self._logins, stored)
 
-    def _run(
-        self,
-        repro: Repro,
-        conditions: Conditions,
-        spec: RunSpec,
-        *,
-        warm: bool,
-        patches: Sequence[Patch] = (),
-    ) -> Result:
-        if repro.pytest_arguments is not None:
-            spec = pytest_spec(spec, repro)
-        return self._run_spec(repro, conditions, spec, warm=warm, patches=patches)[0]
-
-    def _run_spec(
-        self,
-        repro: Repro,
-        conditions: Conditions,
-        spec: RunSpec,
-        *,
-        warm: bool,
-        patches: Sequence[Patch] = (),
-    ) -> tuple[Result, Mapping[str, bytes]]:
-        masker = self._masker(repro)
-        try:
-            execution = self._execute(repro, conditions, spec, warm=warm, patches=patches)
-        except TorchbisectError as error:
-            return masked(not_run(conditions, error), masker), {}
-        if repro.pytest_arguments is not None:
-            execution = in_project(execution)
-        return masked(classify(repro, conditions, execution), masker), execution.collected
-
-    def _spec(
-        self,
-        repro: Repro,
-        conditions: Conditions,
-        trace: tuple[str, ...] = (),
-        *,
-        hides_secrets: bool = False,
-    ) -> RunSpec:
+    def _spec(self, repro: Repro, conditions: Conditions, variation: Variation = PLAIN) -> RunSpec:
         options, is_own = repro.header.options, repro.trust is Trust.OWN
         given = dict(self._options.env)
         for name in [name for name, value in given.items() if is_secret(name, value)]:
             if repro.is_strangers:
                 del given[name]
-            elif hides_secrets:
+            elif variation.hides_secrets:
                 given[name] = placeholder(name)
         return RunSpec(
             repro.files_to_run,
@@ -205,7 +156,11 @@ class Executor:
             writable=tuple(map(Path, self._options.writable)) if is_own else (),
             origin=repro.path,
             private=tuple(given),
-            trace=trace,
+            trace=variation.trace,
+            is_trial=variation.is_variant,
+            memory_limit=variation.memory_limit,
+            starts_with=variation.starts_with,
+            leaves_in=variation.leaves_in,
         )
 
     def _execute(

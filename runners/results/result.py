@@ -1,5 +1,6 @@
 """One run of one repro on one build."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -87,6 +88,9 @@ class Result:
     repeat: str | None = None  # a shell command that repeats the run
     warm: bool = False
     trace: str = field(default="", compare=False, repr=False)  # filled on request, and never stored
+    collected: Mapping[str, bytes] = field(
+        default_factory=dict, compare=False, repr=False
+    )  # likewise
     test_id: str | None = None
     part_of: UUID | None = None  # for a test: the run of its whole suite
     measurements: Measurements | None = None  # None after a crash, and in an older result

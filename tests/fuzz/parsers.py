@@ -10,13 +10,14 @@ from pathlib import Path
 from tests.engine.inputs.environments.test_reading import FORMS
 from tests.support import reports
 from torchbisect.engine.bisect.build_range import RungSkippedError
-from torchbisect.engine.bisect.lines.hunks import NEW, OLD, SourceFile, diff
+from torchbisect.engine.bisect.lines.hunks import SourceFile, diff
 from torchbisect.engine.bisect.lines.hybrid import Hybrids
 from torchbisect.engine.checks.output.comparison import Output, compare
 from torchbisect.engine.history.commit import Commit
 from torchbisect.engine.history.release_notes import entries_naming
 from torchbisect.engine.inputs.environments.reading import read_snapshot
 from torchbisect.engine.inputs.reports.draft import draft_repro
+from torchbisect.engine.trials.side import BAD, GOOD
 from torchbisect.runners.builds.version_text import parse_versions
 from torchbisect.runners.common.errors import BadInputError
 from torchbisect.runners.common.text import parse
@@ -104,7 +105,7 @@ def _hunks(text):
     """A file has no hunk against itself, and each hybrid of two files is Python."""
     for old, new in ((MODULE, text), (text, MODULE), (text, text + "\n# more\n")):
         hunks = diff(("m.py", "m.py"), SourceFile(old), SourceFile(new))
-        for host in (OLD, NEW):
+        for host in (GOOD, BAD):
             assert all(hunk.span(host).start >= 1 for hunk in hunks)
             with suppress(RungSkippedError):
                 assert all(SourceFile(patch.text).tree for patch in Hybrids(host).patches(hunks))

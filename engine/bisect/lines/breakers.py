@@ -6,6 +6,7 @@ from torchbisect.engine.bisect.lines import syntax
 from torchbisect.engine.bisect.lines.difference import WORD
 from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.syntax.names import Function
+from torchbisect.engine.trials.side import Side
 from torchbisect.runners.failures.failure import Failure
 from torchbisect.runners.failures.signature import root_cause, signature
 
@@ -13,7 +14,7 @@ _FRAMES = 4
 
 
 class Breakers:
-    def __init__(self, host: int) -> None:
+    def __init__(self, host: Side) -> None:
         self._host = host
         self._common: dict[str, frozenset[Hunk]] = {}  # to all hybrids that failed in one way
 
@@ -40,6 +41,6 @@ class Breakers:
     def _is_in_function(self, hunk: Hunk, function: str) -> bool:
         if function == "<module>":
             return not hunk.unit(self._host)
-        nodes = syntax.walk(hunk.code(1 - self._host))
+        nodes = syntax.walk(hunk.code(self._host.other))
         inner = (node.name for node in nodes if isinstance(node, Function))
         return function in {*hunk.function.split("."), *inner}

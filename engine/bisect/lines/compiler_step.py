@@ -9,6 +9,7 @@ from collections.abc import Callable
 from torchbisect.engine.bisect.lines.recording import Recording
 from torchbisect.engine.bisect.lines.trace import CompilerStep
 from torchbisect.engine.search.subset import Effect
+from torchbisect.engine.trials.side import BAD
 from torchbisect.runners.execution.overlays import Patch, Statement
 
 _PATH = "torch/_inductor/compiler_bisector.py"
@@ -31,8 +32,8 @@ def find_compiler_step(
     recording: Recording, backend: str | None, test: Callable[[Patch], Effect]
 ) -> CompilerStep | None:
     """`test` runs the build that has the bug. Returns None unless one step makes the difference."""
-    difference, bug = recording.difference, recording.bug
-    steps = [step for step in difference.traces[bug].steps if step.backend == backend]
+    difference = recording.difference
+    steps = [step for step in difference.traces[BAD].steps if step.backend == backend]
     # The bug shows with the first `shows` steps. With the first `hides`, the repro works or, since
     # some steps cannot be left out, breaks.
     hides, shows, works = -1, len(steps), False
@@ -40,7 +41,7 @@ def find_compiler_step(
         allowed = (hides + shows) // 2
         code = _ALLOW.format(backend=backend, allowed=allowed)
         effect = test(
-            Patch(_PATH, f"{difference.source(_PATH, bug).text}\n{code}", (Statement(code),))
+            Patch(_PATH, f"{difference.source(_PATH, BAD).text}\n{code}", (Statement(code),))
         )
         if effect is Effect.SAME:
             shows = allowed

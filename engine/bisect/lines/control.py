@@ -5,11 +5,11 @@ That program works on both builds, so the lines that only the repro executes are
 
 from dataclasses import replace
 
-from torchbisect.engine.bisect.lines.hybrid_runs import HybridRuns
-from torchbisect.engine.bisect.lines.recording import SPARE_SECONDS, Recording
+from torchbisect.engine.bisect.lines.recording import Recording
 from torchbisect.engine.bisect.lines.trace import Trace
+from torchbisect.engine.trials.pair import Pair, Trial
+from torchbisect.engine.trials.side import Side
 from torchbisect.runners.execution.runner import RunSpec
-from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.warm.prelude import prelude_of
 
 _START = """
@@ -36,19 +36,26 @@ _BACKENDS = {
 _SCRIPT = "torchbisect_control.py"
 
 
-def trace_control(repro: Repro, recording: Recording, runs: HybridRuns, side: int) -> Trace:
+def trace_control(pair: Pair, recording: Recording, side: Side) -> Trace:
     """The trace is empty if the repro compiles nothing, or if the run could not be warm."""
     program = _program(recording.difference.traces)
     if not (program and recording.warm):
         return Trace("")
     # The same imports as the repro's let it use the same warm server.
+    repro = pair.repro
     prelude = prelude_of(RunSpec(repro.files, repro.command, 0))
     first, later = (prelude.modules, prelude.packages) if prelude else ((), ())
     imports = [f"import {name}\n" for name in first] + [f"if 0: import {name}\n" for name in later]
     files = {_SCRIPT: "".join([*imports, program]).encode()}
     control = replace(repro, files=files, command=("python", _SCRIPT), project=None, path=None)
-    limit = 2 * recording.seconds + SPARE_SECONDS
-    return Trace(runs.run(side, warm=True, limit=limit, trace=True, instead=control).trace)
+    trial = Trial(
+        script=control,
+        warm=True,
+        trace=pair.conditions[side].build.top_level,
+        usual_seconds=recording.seconds,
+        reusable=True,
+    )
+    return Trace(pair.trial(side, trial).trace)
 
 
 def _program(traces: tuple[Trace, ...]) -> str | None:

@@ -10,37 +10,38 @@ from torchbisect.engine.bisect.lines import syntax
 from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.bisect.lines.hybrid import Hybrids
 from torchbisect.engine.syntax.source import with_lines_replaced
+from torchbisect.engine.trials.side import BAD, GOOD, Side
 
 _Splice = tuple[range, list[str]]  # line numbers, and the lines that take their place
-_Splices = Callable[[Sequence[Hunk], int], list[_Splice]]
+_Splices = Callable[[Sequence[Hunk]], list[_Splice]]
 
 
-def cures(hunks: Collection[Hunk], bug: int) -> list[list[FileEdit]]:
+def cures(hunks: Collection[Hunk]) -> list[list[FileEdit]]:
     """The first takes only the hunks from the other build, and the second their whole functions."""
     by_file: dict[str, list[Hunk]] = {}
-    for hunk in sorted(hunks, key=lambda each: (each.paths, each.span(1 - bug).start)):
-        if hunk.places[bug].source.text is None:  # a patch adds no module
+    for hunk in sorted(hunks, key=lambda each: (each.paths, each.span(GOOD).start)):
+        if hunk.places[BAD].source.text is None:  # a patch adds no module
             return []
-        by_file.setdefault(hunk.paths[bug], []).append(hunk)
+        by_file.setdefault(hunk.paths[BAD], []).append(hunk)
     found: list[list[FileEdit]] = []
     for splices in (_of_hunks, _of_functions):
-        edits = [_edit(file, some, bug, splices) for file, some in by_file.items()]
+        edits = [_edit(file, some, splices) for file, some in by_file.items()]
         cure = [edit for edit in edits if edit and (edit.replacements or edit.added)]
         if cure and None not in edits and cure not in found:
             found.append(cure)
     return found
 
 
-def _edit(file: str, hunks: Sequence[Hunk], bug: int, splices: _Splices) -> FileEdit | None:
-    inside = [hunk for hunk in hunks if hunk.unit(bug) and hunk.unit(1 - bug)]
-    old = hunks[0].places[bug].source.lines
-    new = with_lines_replaced(old, splices(inside, bug))
+def _edit(file: str, hunks: Sequence[Hunk], splices: _Splices) -> FileEdit | None:
+    inside = [hunk for hunk in hunks if hunk.unit(BAD) and hunk.unit(GOOD)]
+    old = hunks[0].places[BAD].source.lines
+    new = with_lines_replaced(old, splices(inside))
     if syntax.parse("\n".join(new)) is None:
         return None
-    functions = {_qualified_name(hunk, bug): hunk for hunk in inside}
-    added = list(_statements([hunk for hunk in hunks if hunk not in inside], bug))
+    functions = {_qualified_name(hunk): hunk for hunk in inside}
+    added = list(_statements([hunk for hunk in hunks if hunk not in inside]))
     for name in functions:
-        added += _new_defaults([h for h in inside if _qualified_name(h, bug) == name], name, bug)
+        added += _new_defaults([h for h in inside if _qualified_name(h) == name], name)
     return FileEdit(
         file=file,
         functions=list(functions),
@@ -49,25 +50,25 @@ def _edit(file: str, hunks: Sequence[Hunk], bug: int, splices: _Splices) -> File
     )
 
 
-def _of_hunks(hunks: Sequence[Hunk], bug: int) -> list[_Splice]:
-    def indentation(hunk: Hunk, side: int) -> int:
+def _of_hunks(hunks: Sequence[Hunk]) -> list[_Splice]:
+    def indentation(hunk: Hunk, side: Side) -> int:
         place = hunk.places[side]
         line = place.source.lines[(place.nodes or place.body or place.parents)[0].lineno - 1]
         return len(line) - len(line.lstrip())
 
     return [
-        (h.span(bug), _moved(h.lines(1 - bug), indentation(h, bug) - indentation(h, 1 - bug)))
+        (h.span(BAD), _moved(h.lines(GOOD), indentation(h, BAD) - indentation(h, GOOD)))
         for h in hunks
     ]
 
 
-def _of_functions(hunks: Sequence[Hunk], bug: int) -> list[_Splice]:
+def _of_functions(hunks: Sequence[Hunk]) -> list[_Splice]:
     splices = {}
     for hunk in hunks:
-        ours, theirs = hunk.unit(bug), hunk.unit(1 - bug)
+        ours, theirs = hunk.unit(BAD), hunk.unit(GOOD)
         assert ours
         assert theirs
-        lines = hunk.places[1 - bug].source.lines[theirs.lineno - 1 : theirs.end_lineno]
+        lines = hunk.places[GOOD].source.lines[theirs.lineno - 1 : theirs.end_lineno]
         span = range(ours.lineno, (ours.end_lineno or 0) + 1)
         splices[span] = _moved(lines, ours.col_offset - theirs.col_offset)
     return list(splices.items())
@@ -79,8 +80,8 @@ def _moved(lines: list[str], columns: int) -> list[str]:
     return [line.removeprefix(" " * -columns) for line in lines]
 
 
-def _qualified_name(hunk: Hunk, bug: int) -> str:
-    unit, parents = hunk.unit(bug), hunk.places[bug].parents
+def _qualified_name(hunk: Hunk) -> str:
+    unit, parents = hunk.unit(BAD), hunk.places[BAD].parents
     assert unit
     outer = parents[: [*parents, unit].index(unit)]
     return ".".join([*(node.name for node in outer if isinstance(node, ast.ClassDef)), unit.name])
@@ -102,13 +103,14 @@ def _replacements(old: list[str], new: list[str]) -> list[tuple[str, str]]:
     return found
 
 
-def _statements(hunks: Sequence[Hunk], bug: int) -> Iterator[str]:
+def _statements(hunks: Sequence[Hunk]) -> Iterator[str]:
     """The imports, constants and definitions that the other build has."""
-    for patch in Hybrids(bug).patches(hunks):
+    for patch in Hybrids(BAD).patches(hunks):
         for statement in patch.statements:
             source, owner = textwrap.dedent(statement.source).strip(), ".".join(statement.scope)
             if not owner:
-                yield from filter(None, [source])
+                if source:
+                    yield source
             elif statement.removes:
                 yield f"del {owner}.{statement.removes}"
             elif tree := syntax.parse(source):
@@ -117,12 +119,12 @@ def _statements(hunks: Sequence[Hunk], bug: int) -> Iterator[str]:
                     yield f"{owner}.{name} = vars(_Added)[{name!r}]"
 
 
-def _new_defaults(hunks: Sequence[Hunk], name: str, bug: int) -> list[str]:
+def _new_defaults(hunks: Sequence[Hunk], name: str) -> list[str]:
     """Default values are not part of a function's code."""
-    ours, theirs = hunks[0].unit(bug), hunks[0].unit(1 - bug)
+    ours, theirs = hunks[0].unit(BAD), hunks[0].unit(GOOD)
     assert ours
     assert theirs
-    if not any(ours in h.places[bug].nodes and "args" in (h.fields or ["args"]) for h in hunks):
+    if not any(ours in h.places[BAD].nodes and "args" in (h.fields or ["args"]) for h in hunks):
         return []
 
     def defaults(arguments: ast.arguments) -> dict[str, str]:

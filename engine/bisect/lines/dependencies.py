@@ -6,10 +6,11 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from torchbisect.engine.bisect.lines import syntax
-from torchbisect.engine.bisect.lines.difference import SIDES, WORD, Difference
-from torchbisect.engine.bisect.lines.hunks import NEW, Hunk, Paths
+from torchbisect.engine.bisect.lines.difference import WORD, Difference
+from torchbisect.engine.bisect.lines.hunks import Hunk, Paths
 from torchbisect.engine.bisect.lines.signatures import Signatures
 from torchbisect.engine.syntax.names import bound_by
+from torchbisect.engine.trials.side import BAD, Side
 from torchbisect.runners.failures.failure import Failure
 
 _MISSING = re.compile(
@@ -32,7 +33,7 @@ class _Names:
         self.imports = [node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom)]
 
 
-def _code_that_runs(hunk: Hunk, side: int) -> list[object]:
+def _code_that_runs(hunk: Hunk, side: Side) -> list[object]:
     """A hybrid has its annotations in quotes, except those that a hunk is about."""
     if not hunk.annotations_only:
         return hunk.code(side)
@@ -45,10 +46,10 @@ def _fields(hunk: Hunk) -> set[str]:
 
 
 class HunkDependencies:
-    def __init__(self, difference: Difference, signatures: Signatures, host: int) -> None:
+    def __init__(self, difference: Difference, signatures: Signatures, host: Side) -> None:
         self._signatures = signatures
         self._difference = difference
-        self._host, self._donor = host, 1 - host
+        self._host, self._donor = host, host.other
         self._only_donor_ran = difference.words_run - difference.words_run_by(host)
         self._learned: dict[Hunk, set[Hunk]] = {}
         self._read = cache(lambda hunk: set(self._find(hunk)))
@@ -82,7 +83,7 @@ class HunkDependencies:
             headers = {h for h in headers if f".{h.function}".endswith(f"{owner}.{name}")}
             # A dataclass or a named tuple takes its fields as parameters.
             named = set(_QUOTED.findall(messages))
-            headers |= {h for h in run if h.places[NEW].scope == (owner,) and _fields(h) & named}
+            headers |= {h for h in run if h.places[BAD].scope == (owner,) and _fields(h) & named}
             for word in called:
                 links.append((self._naming(applied, word, self._donor), headers))
                 links.append((headers & applied, set(self._naming(run, word, self._host))))
@@ -98,7 +99,7 @@ class HunkDependencies:
 
         def has_name(each: Hunk) -> bool:
             return any(
-                name in n.read or name in n.bound for n in map(self._names, [each] * 2, SIDES)
+                name in n.read or name in n.bound for n in map(self._names, [each] * 2, Side)
             )
 
         if not (hunk.unit(self._host) and has_name(hunk)):
@@ -106,7 +107,7 @@ class HunkDependencies:
         siblings = (each for each in self._difference.hunks(hunk.paths) if each.group is hunk.group)
         return set(filter(has_name, siblings))
 
-    def _naming(self, hunks: Iterable[Hunk], name: str, side: int) -> list[Hunk]:
+    def _naming(self, hunks: Iterable[Hunk], name: str, side: Side) -> list[Hunk]:
         return [
             hunk
             for hunk in hunks
@@ -187,9 +188,9 @@ class HunkDependencies:
                 ):
                     yield other
 
-    def _feeds(self, first: Hunk, second: Hunk, side: int) -> bool:
+    def _feeds(self, first: Hunk, second: Hunk, side: Side) -> bool:
         """Whether, on this side alone, `first` gives a name a new meaning and `second` reads it."""
-        ours, theirs = ([self._names(h, s) for h in (first, second)] for s in (side, 1 - side))
+        ours, theirs = ([self._names(h, s) for h in (first, second)] for s in (side, side.other))
         bound = ours[0].bound - ours[0].read - theirs[0].bound
         read = ours[1].read - ours[1].bound - theirs[1].read
         return bool(bound & read) and first.span(side).start < second.span(side).start

@@ -13,6 +13,7 @@ from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.bisect.lines.idle import only_serves_others
 from torchbisect.engine.bisect.lines.tester import HybridTester
 from torchbisect.engine.search.subset import Answer, Effect, GroupSearch
+from torchbisect.engine.trials.side import BAD, GOOD, Side
 from torchbisect.runners.common.parallel import in_parallel, stopping_on, thread_pool
 from torchbisect.runners.common.progress import Progress
 
@@ -28,7 +29,7 @@ class _StopSearchError(Exception):
 
 @dataclass(frozen=True)
 class Flip:
-    host: int  # the build that the hunks were applied to
+    host: Side  # the build that the hunks were applied to
     hunks: tuple[Hunk, ...]  # likeliest first
     both_ways: bool = False
     is_minimal: bool = True
@@ -47,21 +48,20 @@ class HunkSearch:
     ) -> None:
         """`before_test` gets the number of tests without a flip, and the hunks still suspected.
 
-        It returns whether the search is to go on.
+        That function returns whether the search is to go on.
         """
         self._tester = tester
         self._evidence = evidence
         self._ranks = {hunk: rank for rank, hunk in enumerate(ranked)}
         # These are tried apart from their function, since alone they only break their users.
         self._serving = {hunk for hunk in ranked if only_serves_others(evidence.difference, hunk)}
-        self._bug = evidence.bug
         self._warm = warm
         self._workers = tester.workers
         self._progress = progress
         self._before_test = before_test
         self._suspected = frozenset(ranked)
         self._flips: list[Flip] = []
-        self._shrinking: dict[int, frozenset[Hunk]] = {}  # by host: the smallest set that flips
+        self._shrinking: dict[Side, frozenset[Hunk]] = {}  # by host: the smallest set that flips
         self._finished = threading.Event()
         self._tests = 0
         self._tests_left: int | None = None
@@ -76,7 +76,7 @@ class HunkSearch:
 
     def run(self, *, whole_files: bool = False) -> None:
         search = partial(self._search, whole_files=whole_files)
-        in_parallel(search, (self._bug, 1 - self._bug), 2, self._progress)
+        in_parallel(search, (BAD, GOOD), 2, self._progress)
 
     def flips(self) -> list[Flip]:
         """The flips so far, the most convincing first. The search need not have finished."""
@@ -86,7 +86,7 @@ class HunkSearch:
         ]
 
         def sort_key(flip: Flip) -> tuple[bool, int, bool]:
-            return not flip.both_ways, self._ranks[flip.hunks[0]], flip.host != self._bug
+            return not flip.both_ways, self._ranks[flip.hunks[0]], flip.host is not BAD
 
         return sorted(self._flips, key=sort_key) + unfinished
 
@@ -97,7 +97,7 @@ class HunkSearch:
         else:
             del self._shrinking[flip.host]
 
-    def _search(self, host: int, *, whole_files: bool) -> None:
+    def _search(self, host: Side, *, whole_files: bool) -> None:
         spare = max(self._workers // 2 - 1, 0)
         ahead: list[Future[Answer[Hunk]]] = []
         with (
@@ -126,7 +126,7 @@ class HunkSearch:
                 self._keep_if_real(host, self._prefer_dependencies(host, hunks))
                 del self._shrinking[host]
 
-    def _order_for(self, host: int) -> list[Hunk]:
+    def _order_for(self, host: Side) -> list[Hunk]:
         """A hunk does nothing by itself in a function that the host never calls."""
 
         def position(hunk: Hunk) -> int:
@@ -135,7 +135,7 @@ class HunkSearch:
 
         return sorted(self._ranks, key=position)
 
-    def _test(self, host: int, hunks: frozenset[Hunk]) -> Answer[Hunk]:
+    def _test(self, host: Side, hunks: frozenset[Hunk]) -> Answer[Hunk]:
         if host not in self._shrinking:
             while self._workers == 1 and self._shrinking:  # the other build's flip goes first
                 self._progress.sleep(0.01)
@@ -148,7 +148,7 @@ class HunkSearch:
             self._shrinking[host] = self._suspected = hunks
         elif answer.effect is Effect.BROKEN:
             self._broke |= answer.blamed if answer.blamed or len(hunks) > 1 else hunks
-        elif host == self._bug and not self._shrinking:
+        elif host is BAD and not self._shrinking:
             self.harmless |= hunks
             self._suspected = self._suspected - hunks or frozenset(self._ranks)
         return answer
@@ -160,7 +160,7 @@ class HunkSearch:
             if self._tests_left < 0:
                 raise _StopSearchError
 
-    def _prefer_dependencies(self, host: int, hunks: list[Hunk]) -> list[Hunk]:
+    def _prefer_dependencies(self, host: Side, hunks: list[Hunk]) -> list[Hunk]:
         """Replace a hunk with one of its dependencies, if that one flips the repro too."""
         tester = self._tester
 
@@ -182,10 +182,10 @@ class HunkSearch:
                     break
         return hunks
 
-    def _keep_if_real(self, host: int, hunks: list[Hunk]) -> None:
+    def _keep_if_real(self, host: Side, hunks: list[Hunk]) -> None:
         tester, warm = self._tester, self._warm
-        both_ways = tester.test(1 - host, frozenset(hunks), warm=warm).effect is Effect.FLIP
-        is_cure = host == self._bug
+        both_ways = tester.test(host.other, frozenset(hunks), warm=warm).effect is Effect.FLIP
+        is_cure = host is BAD
         if not both_ways and is_cure and not tester.reaches_shared_code(host, hunks, warm=warm):
             self.accidents += 1
             return

@@ -4,7 +4,7 @@ import ast
 import copy
 import re
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import SequenceMatcher
 from functools import cached_property
 from importlib.util import decode_source
@@ -14,9 +14,11 @@ from torchbisect.engine.bisect.lines import syntax
 from torchbisect.engine.bisect.lines.syntax import Clause, shape
 from torchbisect.engine.syntax.names import Definition, Function, Node
 from torchbisect.engine.syntax.source import first_line
+from torchbisect.engine.trials.side import BAD, GOOD, Side
 
-OLD, NEW = 0, 1
-Paths = tuple[str, str]  # of a file's old and new version, which differ if its code has moved
+Paths = tuple[
+    str, str
+]  # of a file on the good and the bad side, which differ if its code has moved
 _SIMILAR = 0.5
 
 
@@ -68,16 +70,21 @@ class Hunk:
     places: tuple[Place, Place]
     fields: tuple[str, ...] = ()  # where only these parts of a statement's header differ
     annotations_only: bool = False
+    newer: Side = BAD  # an answer shows a hunk from the older version to the newer one
+
+    @property
+    def older(self) -> Side:
+        return self.newer.other
 
     @property
     def path(self) -> str:
-        return self.paths[NEW]
+        return self.paths[self.newer]
 
-    def code(self, side: int) -> list[Any]:
+    def code(self, side: Side) -> list[Any]:
         nodes = self.places[side].nodes
         return [getattr(nodes[0], name) for name in self.fields] if self.fields else list(nodes)
 
-    def unit(self, side: int) -> Function | None:
+    def unit(self, side: Side) -> Function | None:
         """The outermost function that it changes, if both sides have that function."""
         place = self.places[side]
         around = place.parents + (place.nodes if self.fields or self._is_whole_function else ())
@@ -91,21 +98,21 @@ class Hunk:
     @cached_property
     def function(self) -> str:
         """The qualified name of the function or class it is in. Empty at the top of a module."""
-        place = self.places[NEW if self.places[NEW].nodes else OLD]
+        place = self.places[self.newer if self.places[self.newer].nodes else self.older]
         own = [node.name for node in place.nodes if isinstance(node, Definition)]
         return ".".join([*place.scope, *(own if len(place.nodes) == 1 else ())])
 
     @cached_property
     def group(self) -> Hashable:
         """Equal for the hunks of one function."""
-        return self if self.annotations_only else self.unit(NEW) or self
+        return self if self.annotations_only else self.unit(BAD) or self
 
     @cached_property
     def is_import(self) -> bool:
         nodes = [node for place in self.places for node in place.nodes]
         return all(isinstance(node, ast.Import | ast.ImportFrom) for node in nodes)
 
-    def span(self, side: int) -> range:
+    def span(self, side: Side) -> range:
         """Return its line numbers on one side. If it has none there, an empty range at the gap."""
         place = self.places[side]
         if not place.nodes:
@@ -121,33 +128,35 @@ class Hunk:
         start = first_line(first) if "decorator_list" in self.fields else first.lineno
         stop = max([first.lineno, *ends]) + 1
         closed = "".join(place.source.lines[stop - 1 : stop]).lstrip().startswith(")")
-        return range(start, stop + closed)
+        return range(start, stop + 1 if closed else stop)
 
-    def lines(self, side: int) -> list[str]:
+    def lines(self, side: Side) -> list[str]:
         span = self.span(side)
         return self.places[side].source.lines[span.start - 1 : span.stop - 1]
 
 
 def diff(
     paths: Paths,
-    old: SourceFile,
-    new: SourceFile,
-    should_split: Callable[[Function, Function], bool] = lambda _old, _new: True,
+    good: SourceFile,
+    bad: SourceFile,
+    should_split: Callable[[Function, Function], bool] = lambda _good, _bad: True,
+    newer: Side = BAD,
 ) -> list[Hunk]:
     """Return the hunks between two versions of a file.
 
     A changed function that `should_split` rejects becomes one hunk, which saves comparing its
     body.
     """
-    if old.text == new.text or old.tree is None or new.tree is None:
+    if good.text == bad.text or good.tree is None or bad.tree is None:
         return []
-    sides = (_Body(old, (), old.tree.body), _Body(new, (), new.tree.body))
-    if old.text is None or new.text is None:
-        return [Hunk(paths, (sides[OLD].whole(), sides[NEW].whole()))]
+    sides = (_Body(good, (), good.tree.body), _Body(bad, (), bad.tree.body))
+    if good.text is None or bad.text is None:
+        return [Hunk(paths, (sides[GOOD].whole(), sides[BAD].whole()), newer=newer)]
     try:
-        return list(_Differ(paths, should_split).outside(*sides))
+        hunks = list(_Differ(paths, should_split).outside(*sides))
     except RecursionError:  # like a file that does not parse, it stays as the host has it
         return []
+    return [replace(hunk, newer=newer) for hunk in hunks]
 
 
 class _Body:
@@ -195,25 +204,25 @@ class _Differ:
         self._paths = paths
         self._should_split = should_split
 
-    def outside(self, old: _Body, new: _Body) -> Iterator[Hunk]:
+    def outside(self, good: _Body, bad: _Body) -> Iterator[Hunk]:
         """In a module or a class, statements pair up by what they define, in whatever order."""
-        sides, entries = (old, new), (old.entries(), new.entries())
+        sides, entries = (good, bad), (good.entries(), bad.entries())
         partners = _pair_by_name(sides, entries)
         for i, j in partners.items():
-            a, b = old.place_of(*entries[OLD][i]), new.place_of(*entries[NEW][j])
-            yield from self._pair(old, new, a, b, inside=False)
-        for side, mapping in enumerate((partners, {j: i for i, j in partners.items()})):
+            a, b = good.place_of(*entries[GOOD][i]), bad.place_of(*entries[BAD][j])
+            yield from self._pair(good, bad, a, b, inside=False)
+        for side, mapping in ((GOOD, partners), (BAD, {j: i for i, j in partners.items()})):
             gap = 0
             for number, entry in enumerate(entries[side]):
                 if number in mapping:
-                    gap = entries[1 - side][mapping[number]][0] + 1
+                    gap = entries[side.other][mapping[number]][0] + 1
                     continue
-                own, other = sides[side].place_of(*entry), sides[1 - side].place(gap, gap)
-                yield Hunk(self._paths, (own, other) if side == OLD else (other, own))
+                own, other = sides[side].place_of(*entry), sides[side.other].place(gap, gap)
+                yield Hunk(self._paths, (own, other) if side is GOOD else (other, own))
 
-    def _pair(self, old: _Body, new: _Body, a: Place, b: Place, *, inside: bool) -> Iterator[Hunk]:
+    def _pair(self, good: _Body, bad: _Body, a: Place, b: Place, *, inside: bool) -> Iterator[Hunk]:
         (x,), (y,) = a.nodes, b.nodes
-        if not inside and _text(old, x) == _text(new, y):
+        if not inside and _text(good, x) == _text(bad, y):
             return
         is_function = isinstance(x, Function) and type(x) is type(y)
         if is_function and not inside:
@@ -223,7 +232,7 @@ class _Differ:
             syntax.flatten(x)
             syntax.flatten(y)
         if type(x) is not type(y) or not syntax.bodies(x):
-            if shape(x) != shape(y) or _annotations_differ(old, x, y):
+            if shape(x) != shape(y) or _annotations_differ(good, x, y):
                 yield Hunk(self._paths, (a, b), annotations_only=shape(x) == shape(y))
             return
         fields = [
@@ -234,7 +243,7 @@ class _Differ:
         if is_function:
             yield from self._signature_annotations(a, b, has_other_arguments="args" in fields)
         for name, body in syntax.bodies(x).items():
-            inner = old.inner(x, body), new.inner(y, getattr(y, name))
+            inner = good.inner(x, body), bad.inner(y, getattr(y, name))
             yield from self._inside(*inner) if inside or is_function else self.outside(*inner)
 
     def _signature_annotations(
@@ -250,24 +259,26 @@ class _Differ:
         if ours and theirs and shape(ours[start:]) != shape(theirs[start:]):
             yield Hunk(self._paths, (a, b), fields, annotations_only=True)
 
-    def _inside(self, old: _Body, new: _Body) -> Iterator[Hunk]:
+    def _inside(self, good: _Body, bad: _Body) -> Iterator[Hunk]:
         """Pair a function's statements in order. The statements between two pairs make a hunk."""
-        ends = len(old.nodes), len(new.nodes)
+        ends = len(good.nodes), len(bad.nodes)
         i = j = 0
-        for to_i, to_j in [*_pair_in_order(old, new, range(ends[0]), range(ends[1]), 0), ends]:
+        for to_i, to_j in [*_pair_in_order(good, bad, range(ends[0]), range(ends[1]), 0), ends]:
             if i < to_i and j < to_j:
-                yield Hunk(self._paths, (old.place(i, to_i), new.place(j, to_j)))
+                yield Hunk(self._paths, (good.place(i, to_i), bad.place(j, to_j)))
             else:
                 for k in range(i, to_i):
-                    yield Hunk(self._paths, (old.place(k, k + 1), new.place(j, j)))
+                    yield Hunk(self._paths, (good.place(k, k + 1), bad.place(j, j)))
                 for k in range(j, to_j):
-                    yield Hunk(self._paths, (old.place(i, i), new.place(k, k + 1)))
+                    yield Hunk(self._paths, (good.place(i, i), bad.place(k, k + 1)))
             i, j = to_i + 1, to_j + 1
             if (to_i, to_j) == ends:
                 break
-            x, y = old.nodes[to_i], new.nodes[to_j]
-            if shape(x) != shape(y) or _annotations_differ(old, x, y):
-                yield from self._pair(old, new, old.place(to_i, i), new.place(to_j, j), inside=True)
+            x, y = good.nodes[to_i], bad.nodes[to_j]
+            if shape(x) != shape(y) or _annotations_differ(good, x, y):
+                yield from self._pair(
+                    good, bad, good.place(to_i, i), bad.place(to_j, j), inside=True
+                )
 
 
 def _annotations_differ(body: _Body, x: Node, y: Node) -> bool:
@@ -309,43 +320,43 @@ def _pair_by_name(
     for key in keys:
         waiting: dict[Hashable, list[int]] = {}
         taken = set(partners.values())
-        for j, (_, node) in enumerate(entries[NEW]):
+        for j, (_, node) in enumerate(entries[BAD]):
             if j not in taken:
-                waiting.setdefault(key(sides[NEW], node), []).append(j)
-        for i, (_, node) in enumerate(entries[OLD]):
-            if i not in partners and (others := waiting.get(key(sides[OLD], node))):
+                waiting.setdefault(key(sides[BAD], node), []).append(j)
+        for i, (_, node) in enumerate(entries[GOOD]):
+            if i not in partners and (others := waiting.get(key(sides[GOOD], node))):
                 partners[i] = others.pop(0)
     return dict(sorted(partners.items()))
 
 
 def _pair_in_order(
-    old: _Body, new: _Body, a: range, b: range, level: int
+    good: _Body, bad: _Body, a: range, b: range, level: int
 ) -> Iterator[tuple[int, int]]:
     """Pair equal statements, then those with the same role in the gaps, then similar blocks."""
     if not a or not b:
         return
     if level == 2:
-        yield from _pair_similar(old, new, a, b)
+        yield from _pair_similar(good, bad, a, b)
         return
     key = (shape, _role)[level]
-    xs, ys = [[key(side.nodes[k]) for k in span] for side, span in ((old, a), (new, b))]
+    xs, ys = [[key(side.nodes[k]) for k in span] for side, span in ((good, a), (bad, b))]
     i = j = 0
     for x, y, size in SequenceMatcher(None, xs, ys, autojunk=False).get_matching_blocks():
-        yield from _pair_in_order(old, new, a[i:x], b[j:y], level + 1)
+        yield from _pair_in_order(good, bad, a[i:x], b[j:y], level + 1)
         yield from zip(a[x : x + size], b[y : y + size], strict=True)
         i, j = x + size, y + size
 
 
-def _pair_similar(old: _Body, new: _Body, a: range, b: range) -> Iterator[tuple[int, int]]:
+def _pair_similar(good: _Body, bad: _Body, a: range, b: range) -> Iterator[tuple[int, int]]:
     def content(node: Node) -> set[int]:
         return {shape(each) for each in syntax.walk(node.body) if isinstance(each, ast.stmt)}
 
     for i in a:
-        x = old.nodes[i]
+        x = good.nodes[i]
         if not syntax.bodies(x) or isinstance(x, Definition):
             continue
-        for j in (j for j in b if type(new.nodes[j]) is type(x)):
-            ours, theirs = content(x), content(new.nodes[j])
+        for j in (j for j in b if type(bad.nodes[j]) is type(x)):
+            ours, theirs = content(x), content(bad.nodes[j])
             if len(ours & theirs) >= _SIMILAR * max(len(ours), len(theirs)):
                 yield i, j
                 b = range(j + 1, b.stop)

@@ -11,21 +11,22 @@ from torchbisect.engine.bisect.lines.hunks import Hunk, Place
 from torchbisect.engine.bisect.lines.syntax import Splice, shape
 from torchbisect.engine.syntax.names import Function, Node
 from torchbisect.engine.syntax.source import first_line, with_lines_replaced
+from torchbisect.engine.trials.side import Side
 from torchbisect.runners.execution.overlays import Patch, Statement
 
 _Edit = tuple[int, int, str]  # the lines from, to, and their new text
 
 
 class Hybrids:
-    def __init__(self, host: int) -> None:
+    def __init__(self, host: Side) -> None:
         self._host = host
         self._donor_code = cache(self._make_donor_code)
         self._function_text = lru_cache(4096)(self._make_function_text)
 
     def patches(self, hunks: Iterable[Hunk]) -> list[Patch]:
         by_path: dict[str, list[Hunk]] = {}
-        for hunk in sorted(hunks, key=lambda each: (each.paths, each.span(1 - self._host).start)):
-            if hunk.places[1 - self._host].source.text is not None:  # the host's own files stay
+        for hunk in sorted(hunks, key=lambda each: (each.paths, each.span(self._host.other).start)):
+            if hunk.places[self._host.other].source.text is not None:  # the host's own files stay
                 by_path.setdefault(hunk.paths[self._host], []).append(hunk)
         try:
             return [self._patch(path, some) for path, some in by_path.items()]
@@ -33,11 +34,11 @@ class Hybrids:
             raise RungSkippedError("the changed code is nested too deeply to rewrite") from None
 
     def _make_donor_code(self, hunk: Hunk) -> Any:
-        code = hunk.code(1 - self._host)
+        code = hunk.code(self._host.other)
         return code if hunk.annotations_only else syntax.with_quoted_annotations(code)
 
     def _patch(self, path: str, hunks: Sequence[Hunk]) -> Patch:
-        source, other = (hunks[0].places[side].source for side in (self._host, 1 - self._host))
+        source, other = (hunks[0].places[side].source for side in (self._host, self._host.other))
         if source.text is None:
             return Patch(path, other.text or "", ())
         edits: list[_Edit | None] = []
@@ -91,7 +92,7 @@ class Hybrids:
 
         The statements that a warm run must execute for the hunk are added to `statements`.
         """
-        place, other = hunk.places[self._host], hunk.places[1 - self._host]
+        place, other = hunk.places[self._host], hunk.places[self._host.other]
         if hunk.fields:
             return None
         depth = len(place.parents)
@@ -126,7 +127,7 @@ class Hybrids:
         splices: dict[int, list[Splice]] = {}
         headers: dict[int, dict[str, Any]] = {}
         for hunk in hunks:
-            place, other = hunk.places[self._host], hunk.places[1 - self._host]
+            place, other = hunk.places[self._host], hunk.places[self._host.other]
             if hunk.fields:
                 values = dict(zip(hunk.fields, self._donor_code(hunk), strict=True))
                 values |= {"link": other.nodes[0].link} if "joined" in values else {}

@@ -4,17 +4,18 @@ import ast
 import re
 
 from torchbisect.engine.bisect.lines import syntax
-from torchbisect.engine.bisect.lines.difference import SIDES, Difference
+from torchbisect.engine.bisect.lines.difference import Difference
 from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.syntax.arguments import defaults_of
 from torchbisect.engine.syntax.names import Node
+from torchbisect.engine.trials.side import GOOD, Side
 
 _LOGGING = re.compile(r"(log|logger|\w+_log)\.\w+|warnings\.warn|trace_structured\w*")
 
 
 def is_idle(difference: Difference, hunk: Hunk) -> bool:
     """Whether it is only a branch that was not taken, a log message, or a new name for others."""
-    if not hunk.unit(0):
+    if not hunk.unit(GOOD):
         return False
     if hunk.fields == ("args",):
         old, new = (_defaults(place.nodes[0].args) for place in hunk.places)
@@ -23,13 +24,13 @@ def is_idle(difference: Difference, hunk: Hunk) -> bool:
             each for each in new.items() if each[0] in shared
         ]
     return not any(
-        _acts(difference, hunk, side, node) for side in SIDES for node in hunk.places[side].nodes
+        _acts(difference, hunk, side, node) for side in Side for node in hunk.places[side].nodes
     )
 
 
 def only_serves_others(difference: Difference, hunk: Hunk) -> bool:
     """Whether it only adds or drops a parameter or an attribute, which other functions use."""
-    nodes = (node for side in SIDES for node in syntax.walk(hunk.code(side)))
+    nodes = (node for side in Side for node in syntax.walk(hunk.code(side)))
     stores = (type(node) is ast.Attribute and type(node.ctx) is ast.Store for node in nodes)
     return is_idle(difference, hunk) and (hunk.fields == ("args",) or any(stores))
 
@@ -38,7 +39,7 @@ def _defaults(parameters: ast.arguments) -> dict[str, int]:
     return {name: syntax.shape(value) for name, value in defaults_of(parameters).items()}
 
 
-def _acts(difference: Difference, hunk: Hunk, side: int, node: Node) -> bool:
+def _acts(difference: Difference, hunk: Hunk, side: Side, node: Node) -> bool:
     trace = difference.traces[side]
     executed = trace.executed(hunk.paths[side], range(node.lineno, node.end_lineno + 1))
     match node:
@@ -58,7 +59,7 @@ def _acts(difference: Difference, hunk: Hunk, side: int, node: Node) -> bool:
             return False
         case ast.Expr(ast.Call(function)):
             return not _LOGGING.fullmatch(ast.unparse(function))
-        case ast.Assign([target]) | ast.AnnAssign(target) if not hunk.places[1 - side].nodes:
+        case ast.Assign([target]) | ast.AnnAssign(target) if not hunk.places[side.other].nodes:
             name = getattr(target, "id", None) or getattr(target, "attr", None)
-            return name is None or name in difference.words_run_by(1 - side)
+            return name is None or name in difference.words_run_by(side.other)
     return not syntax.is_idle(node)

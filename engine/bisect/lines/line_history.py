@@ -10,10 +10,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from torchbisect.engine.bisect.lines import syntax
-from torchbisect.engine.bisect.lines.hunks import NEW, OLD, Hunk, SourceFile, diff
+from torchbisect.engine.bisect.lines.hunks import Hunk, SourceFile, diff
 from torchbisect.engine.bisect.lines.statement_counts import functions_of, net, outline, statements
 from torchbisect.engine.history.file_history import Edit, FileHistory
 from torchbisect.engine.syntax.source import first_line
+from torchbisect.engine.trials.side import Side
 
 _LAYOUT = re.compile(r"#.*|[\s(),'\"\\]+")
 _MOST_EXAMINED = 12  # commits, since each costs a request
@@ -31,9 +32,8 @@ class LineHistory:
     def __init__(self, guilty: Sequence[Hunk], history: FileHistory) -> None:
         self.history = history
         # Each file that is still to be searched, with the step that moved code out of it.
-        self._pending: dict[str, Edit | None] = {
-            hunk.paths[side]: None for side in (NEW, OLD) for hunk in guilty
-        }
+        paths = [hunk.path for hunk in guilty] + [hunk.paths[hunk.older] for hunk in guilty]
+        self._pending: dict[str, Edit | None] = dict.fromkeys(paths)
         self._names = set(self._pending)
         self._functions = {name for hunk in guilty for name in functions_of(hunk)}
         self._followed: dict[int, str] = {}  # each statement's text, without layout
@@ -42,7 +42,7 @@ class LineHistory:
         counts = net(guilty)
         self._only_reordered = not counts
         for hunk in guilty:
-            for side in (OLD, NEW):
+            for side in (hunk.older, hunk.newer):
                 self._follow(hunk, side, counts)
 
     def touches(self) -> Iterator[Touch]:
@@ -55,7 +55,8 @@ class LineHistory:
                 del edits[edits.index(edit) :]
                 if edit.commit.sha not in self._examined:
                     self._examined.add(edit.commit.sha)
-                    yield from filter(None, [self._examine(edit, name)])
+                    if touch := self._examine(edit, name):
+                        yield touch
 
     def versions(self, edit: Edit, name: str) -> tuple[SourceFile, SourceFile]:
         before, after = (self.history.read(sha, name) for sha in (edit.before, edit.after))
@@ -101,7 +102,7 @@ class LineHistory:
         functions = self._functions & {own for _, own, _ in ours}
         return functions, keys if self._only_reordered else sorted(keys)
 
-    def _follow(self, hunk: Hunk, side: int, counts: dict[int, int]) -> None:
+    def _follow(self, hunk: Hunk, side: Side, counts: dict[int, int]) -> None:
         lines = hunk.places[side].source.lines
         for key, node in statements(hunk, side):
             if key in counts or self._only_reordered:
@@ -129,8 +130,8 @@ class LineHistory:
             return None
         counts = net(ours + sources)
         for hunk in ours + sources:  # what it replaced is an earlier form of the same lines
-            if hunk in sources or touched & {key for key, _ in statements(hunk, NEW)}:
-                self._follow(hunk, OLD, counts)
+            if hunk in sources or touched & {key for key, _ in statements(hunk, hunk.newer)}:
+                self._follow(hunk, hunk.older, counts)
         return Touch(edit, len(touched), {hunk.path for hunk in ours})
 
     def _hunks(self, edit: Edit, names: Iterable[str]) -> list[Hunk]:

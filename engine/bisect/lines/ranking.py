@@ -7,10 +7,11 @@ from collections import Counter
 from collections.abc import Sequence
 
 from torchbisect.engine.bisect.lines import syntax
-from torchbisect.engine.bisect.lines.difference import SIDES, WORD
+from torchbisect.engine.bisect.lines.difference import WORD
 from torchbisect.engine.bisect.lines.evidence import Evidence
-from torchbisect.engine.bisect.lines.hunks import NEW, Hunk
+from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.bisect.lines.idle import is_idle
+from torchbisect.engine.trials.side import BAD, Side
 from torchbisect.runners.failures.signature import gist
 
 _WORD_PART = re.compile(r"[A-Z]?[a-z]{3,}")
@@ -42,8 +43,8 @@ def _weight(hunk: Hunk, evidence: Evidence) -> float:
     weight *= 0.3 if evidence.is_in_other_layer(hunk) else 1
     weight *= 0.15 if is_idle(evidence.difference, hunk) and evidence.on_stack(hunk) < 1 else 1
     # A function that only one run calls cannot be where the two runs part.
-    weight *= 1 if all(evidence.is_reached(hunk, side) for side in SIDES) else 0.6
-    return weight * (1 if hunk.unit(NEW) else 0.5)
+    weight *= 1 if all(evidence.is_reached(hunk, side) for side in Side) else 0.6
+    return weight * (1 if hunk.unit(BAD) else 0.5)
 
 
 def _relevance(hunks: Sequence[Hunk], evidence: Evidence) -> dict[Hunk, float]:
@@ -76,7 +77,7 @@ def _terms(text: str) -> set[str]:
 
 
 def _terms_of(hunk: Hunk) -> set[str]:
-    lines = [line for side in SIDES for line in hunk.lines(side)[:60]]
+    lines = [line for side in Side for line in hunk.lines(side)[:60]]
     return _terms("\n".join([hunk.function, hunk.path, *lines]))
 
 
@@ -85,7 +86,7 @@ def _returns_or_raises(hunk: Hunk, evidence: Evidence) -> bool:
     return any(
         isinstance(node, ast.Return | ast.Raise)
         and trace.executed(hunk.paths[side], range(node.lineno, node.lineno + 1))
-        for side, trace in enumerate(evidence.difference.traces)
+        for side, trace in zip(Side, evidence.difference.traces, strict=True)
         if hunk.unit(side)
         for node in syntax.walk(hunk.code(side))
     )

@@ -5,8 +5,9 @@ from difflib import SequenceMatcher
 
 from torchbisect.engine.bisect.answer import Lead, Lines
 from torchbisect.engine.bisect.lines.evidence import Evidence
-from torchbisect.engine.bisect.lines.hunks import NEW, OLD, Hunk
+from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.bisect.lines.idle import is_idle
+from torchbisect.engine.trials.side import BAD
 from torchbisect.runners.failures.signature import root_cause
 
 _MOST_LEADS = 3
@@ -15,17 +16,17 @@ _CONTEXT = 2
 
 
 def lines(guilty: Sequence[Hunk], dependencies: Iterable[Hunk]) -> list[Lines]:
-    needed = [hunk for hunk in dependencies if not hunk.is_import and hunk.span(NEW)]
-    needed.sort(key=lambda hunk: (hunk.path, hunk.span(NEW).start))
+    needed = [hunk for hunk in dependencies if not hunk.is_import and hunk.span(hunk.newer)]
+    needed.sort(key=lambda hunk: (hunk.path, hunk.span(hunk.newer).start))
     return [_lines(hunk, needed=hunk in needed) for hunk in (*guilty, *needed)]
 
 
 def _lines(hunk: Hunk, *, needed: bool) -> Lines:
-    old, new = hunk.span(OLD), hunk.span(NEW)
-    text = hunk.places[NEW].source.lines
+    old, new = hunk.span(hunk.older), hunk.span(hunk.newer)
+    text = hunk.places[hunk.newer].source.lines
     above = text[max(new.start - 1 - _CONTEXT, 0) : new.start - 1]
     body = [f" {line}" for line in above]
-    before, after = hunk.lines(OLD), hunk.lines(NEW)
+    before, after = hunk.lines(hunk.older), hunk.lines(hunk.newer)
     for tag, i, j, k, m in SequenceMatcher(None, before, after).get_opcodes():
         body += [f"{' ' if tag == 'equal' else '-'}{line}" for line in before[i:j]]
         body += [f"+{line}" for line in after[k:m] if tag != "equal"]
@@ -39,7 +40,7 @@ def _lines(hunk: Hunk, *, needed: bool) -> Lines:
 
 def leads(evidence: Evidence, suspected: Sequence[Hunk]) -> list[Lead]:
     """`suspected` are the hunks that no trial has cleared, the likeliest first."""
-    difference, bug, step = evidence.difference, evidence.bug, evidence.step
+    difference, step = evidence.difference, evidence.step
     reasons: list[tuple[Callable[[Hunk], float], str]] = [
         (evidence.on_stack, "it changed, and is on the failing stack"),
         (evidence.made_graphs_differ, "it adds graph nodes that the other build does not add"),
@@ -50,21 +51,22 @@ def leads(evidence: Evidence, suspected: Sequence[Hunk]) -> list[Lead]:
     for hunk in suspected:
         supported = [why for measure, why in reasons if measure(hunk) >= _STRONG]
         if supported and not evidence.is_in_other_layer(hunk) and not is_idle(difference, hunk):
-            line = hunk.span(bug).start
-            lead = Lead(file=hunk.paths[bug], line=line, function=hunk.function, why=supported[0])
+            line = hunk.span(BAD).start
+            lead = Lead(file=hunk.paths[BAD], line=line, function=hunk.function, why=supported[0])
             by_function.setdefault(hunk.group, lead)
     found = list(by_function.values())[:_MOST_LEADS]
     failure = evidence.failure
     frames = root_cause(failure).frames if failure.chain else failure.stack
-    for frame in [frame for frame in frames[-1:] if difference.has(frame.file, bug)]:
+    if frames and difference.has(frames[-1].file, BAD):
+        frame = frames[-1]
         why = "the last Python code of the package before the failure"
         found.append(Lead(file=frame.file, line=frame.line, function=frame.function, why=why))
     return found
 
 
-def unconfirmed(hunks: Sequence[Hunk], bug: int) -> list[Lead]:
+def unconfirmed(hunks: Sequence[Hunk]) -> list[Lead]:
     why = "it is in a group that flips a warm run, which no cold run has confirmed"
     return [
-        Lead(file=hunk.paths[bug], line=hunk.span(bug).start, function=hunk.function, why=why)
+        Lead(file=hunk.paths[BAD], line=hunk.span(BAD).start, function=hunk.function, why=why)
         for hunk in hunks[:_MOST_LEADS]
     ]

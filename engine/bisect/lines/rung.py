@@ -15,17 +15,19 @@ from torchbisect.engine.bisect.lines import report
 from torchbisect.engine.bisect.lines.compiler_step import find_compiler_step
 from torchbisect.engine.bisect.lines.control import trace_control
 from torchbisect.engine.bisect.lines.cures import cures
-from torchbisect.engine.bisect.lines.difference import SIDES, Difference
+from torchbisect.engine.bisect.lines.difference import Difference
 from torchbisect.engine.bisect.lines.evidence import Evidence
 from torchbisect.engine.bisect.lines.hunk_search import Flip
-from torchbisect.engine.bisect.lines.hunks import NEW, Hunk
-from torchbisect.engine.bisect.lines.hybrid_runs import HybridRuns
+from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.bisect.lines.ranking import rank
-from torchbisect.engine.bisect.lines.recording import Recorder, Recording
+from torchbisect.engine.bisect.lines.recording import Recording, record
 from torchbisect.engine.bisect.lines.stages import Stages
 from torchbisect.engine.bisect.lines.tester import HybridTester
 from torchbisect.engine.bisect.progress import stretches
 from torchbisect.engine.search.subset import Effect
+from torchbisect.engine.trials.budget import Stop
+from torchbisect.engine.trials.pair import Pair
+from torchbisect.engine.trials.side import BAD, Side
 from torchbisect.runners.common.errors import SetupError
 from torchbisect.runners.common.parallel import thread_pool
 from torchbisect.runners.common.words import counted
@@ -57,13 +59,17 @@ class LinesRung:
         if build_range.flaky:
             raise RungSkippedError("the repro is flaky, so one run cannot judge a hunk")
         self._runs = runs
-        self._build_range = build_range
         self._progress = runs.pipeline.progress
         self._backend = find_backend(runs, build_range)
         self._budget = runs.session.budget.part(budget or _MOST_SECONDS)
         self._has_own_budget = budget is not None
         self._shown = 0.0
-        self.hybrid_runs = HybridRuns(runs, build_range.pair)
+        self.pair = build_range.for_trials(runs)
+        self.stopped: Stop | None = None
+
+    @property
+    def count(self) -> int:
+        return self.pair.slots.count
 
     @property
     def seconds(self) -> float:
@@ -86,30 +92,32 @@ class LinesRung:
                 findings = self._search(evidence, ranked)
         finally:
             gc.unfreeze()
-        self.hybrid_runs.keep(for_another_call=findings.out_of_time)
+        if findings.out_of_time:
+            self.stopped = Stop.BUDGET
+            self.pair.kept.hold()
+        else:
+            self.pair.kept.release()
         return findings
 
     def _record(self) -> Recording:
-        recorder = Recorder(self._runs, self._build_range, self.hybrid_runs)
         try:
-            recording = recorder.record(self._backend)
+            recording = record(self.pair, self._backend)
         except SetupError as error:
             raise RungSkippedError(str(error)) from None
         if not self._has_own_budget:
-            self._budget.seconds = _default_budget(recording)
+            self._budget.seconds = _default_budget(self.pair, recording)
         self.difference = recording.difference
         return recording
 
     def _gather_evidence(self, recording: Recording) -> Evidence:
         """The control runs go on while this thread compares the files."""
-        control = partial(trace_control, self._runs.repro, recording, self.hybrid_runs)
-        with thread_pool(len(SIDES), self._progress) as pool:
-            controls = pool.map(control, SIDES)
-            self.tester = HybridTester(self.hybrid_runs, recording, self._build_range.check)
-            bug = recording.bug
-            step = find_compiler_step(recording, self._backend, partial(self.tester.try_patch, bug))
-            failure = recording.traced[bug].failure
-            return Evidence(self.difference, bug, failure, list(controls), self._backend, step)
+        control = partial(trace_control, self.pair, recording)
+        with thread_pool(len(Side), self._progress) as pool:
+            controls = pool.map(control, Side)
+            self.tester = HybridTester(self.pair, recording)
+            step = find_compiler_step(recording, self._backend, partial(self.tester.try_patch, BAD))
+            failure = recording.traced[BAD].failure
+            return Evidence(self.difference, failure, list(controls), self._backend, step)
 
     def _search(self, evidence: Evidence, ranked: Sequence[Hunk]) -> LinesFindings:
         with self._progress.step("look for the guilty lines") as detail:
@@ -117,7 +125,7 @@ class LinesRung:
             stages = Stages(self.tester, evidence, self._budget, self._progress, show)
             flip = stages.find_flip(ranked)
         self._show_on_ladder(ranked, flip.hunks if flip else ())
-        found = self._blame(flip, evidence) if flip else self._blame_none(stages, evidence, ranked)
+        found = self._blame(flip) if flip else self._blame_none(stages, evidence, ranked)
         found.compiler_step = str(evidence.step) if evidence.step else None
         return found
 
@@ -126,21 +134,22 @@ class LinesRung:
     ) -> None:
         if time.monotonic() > self._shown + 1:
             self._show_on_ladder(ranked, suspected)
-        runs = counted(self.hybrid_runs.count, "run")
-        detail(f"{counted(len(ranked), 'hunk')}, {runs}, at most {self._budget.seconds:.0f} s")
+        left = f"{len(suspected)} of {counted(len(ranked), 'hunk')} left"
+        detail(f"hybrid {self.count + 1}: {left}, at most {self._budget.left:.0f} s more")
 
     def _show_on_ladder(self, ranked: Sequence[Hunk], suspected: Collection[Hunk]) -> None:
         self._shown = time.monotonic()
         positions = (position for position, hunk in enumerate(ranked) if hunk in suspected)
         self._runs.ladder.show(len(ranked), [], stretches(positions))
 
-    def _blame(self, flip: Flip, evidence: Evidence) -> LinesFindings:
+    def _blame(self, flip: Flip) -> LinesFindings:
         needed = self.tester.with_dependencies(flip.host, flip.hunks) - set(flip.hunks)
-        dependencies = [h for h in needed if self.tester.lines_run(h) or not h.unit(NEW)]
-        is_cure = flip.host == evidence.bug
-        proof: Proof = "both" if flip.both_ways else "cure" if is_cure else "cause"
+        dependencies = [h for h in needed if self.tester.lines_run(h) or not h.unit(BAD)]
+        proof: Proof = "cure" if flip.host is BAD else "cause"
+        if flip.both_ways:
+            proof = "both"
         found = LinesFindings(flip.hunks, report.lines(flip.hunks, dependencies), proof)
-        found.cures = cures(self.tester.with_dependencies(evidence.bug, flip.hunks), evidence.bug)
+        found.cures = cures(self.tester.with_dependencies(BAD, flip.hunks))
         if not flip.is_minimal:
             found.out_of_time = True
             found.notes.append(
@@ -173,8 +182,8 @@ class LinesRung:
         if accidents := sum(search.accidents for search in stages.searches):
             why += f" Rejected as accidental: {counted(accidents, 'group')} that only hid the bug."
         cleared = set(ranked if is_native else ()).union(*(s.harmless for s in stages.searches))
-        if flips := last.flips() * out_of_time:
-            leads = report.unconfirmed(flips[0].hunks, evidence.bug)
+        if out_of_time and (flips := last.flips()):
+            leads = report.unconfirmed(flips[0].hunks)
         else:
             leads = report.leads(evidence, [hunk for hunk in ranked if hunk not in cleared])
         notes = [f"No lines are blamed: {why}"]
@@ -197,8 +206,8 @@ def _hidden_from_gc() -> Iterator[None]:
             gc.enable()
 
 
-def _default_budget(recording: Recording) -> float:
+def _default_budget(pair: Pair, recording: Recording) -> float:
     """The confirmation of a hang may take the repro's whole timeout."""
     usual = min(max(_LEAST_SECONDS, _RUNS * recording.seconds), _MOST_SECONDS)
-    hangs = (r.conditions.timeout for r in recording.plain if r.outcome is Outcome.TIMEOUT)
+    hangs = (r.conditions.timeout for r in pair.results if r.outcome is Outcome.TIMEOUT)
     return usual + max(hangs, default=0)

@@ -4,9 +4,10 @@ import ast
 from collections.abc import Iterator
 
 from torchbisect.engine.bisect.lines import syntax
-from torchbisect.engine.bisect.lines.difference import SIDES, Difference
+from torchbisect.engine.bisect.lines.difference import Difference
 from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.syntax.arguments import accepts
+from torchbisect.engine.trials.side import Side
 
 
 class Signatures:
@@ -20,19 +21,19 @@ class Signatures:
         # By the side whose code is put into the other build.
         self._needs: list[dict[Hunk, set[Hunk]]] = [{}, {}]
         for hunk in difference.candidates:
-            for side in SIDES:
+            for side in Side:
                 for name, call in _executed_calls(difference, hunk, side):
                     for header in headers.get(name, ()):
-                        if _accepts(header, side, call) and not _accepts(header, 1 - side, call):
+                        if _accepts(header, side, call) and not _accepts(header, side.other, call):
                             self._needs[side].setdefault(hunk, set()).add(header)
-                            self._needs[1 - side].setdefault(header, set()).add(hunk)
+                            self._needs[side.other].setdefault(header, set()).add(hunk)
 
-    def needed_by(self, hunk: Hunk, donor: int) -> set[Hunk]:
+    def needed_by(self, hunk: Hunk, donor: Side) -> set[Hunk]:
         return self._needs[donor].get(hunk, set())
 
 
 def _executed_calls(
-    difference: Difference, hunk: Hunk, side: int
+    difference: Difference, hunk: Hunk, side: Side
 ) -> Iterator[tuple[str, ast.Call]]:
     for node in syntax.walk(hunk.code(side)):
         match node:
@@ -43,7 +44,7 @@ def _executed_calls(
                     yield name, node
 
 
-def _accepts(header: Hunk, side: int, call: ast.Call) -> bool:
+def _accepts(header: Hunk, side: Side, call: ast.Call) -> bool:
     place = header.places[side]
     function = place.nodes[0]
     is_static = any(getattr(each, "id", "") == "staticmethod" for each in function.decorator_list)

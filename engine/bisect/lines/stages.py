@@ -10,6 +10,7 @@ from torchbisect.engine.bisect.lines.ranking import rank
 from torchbisect.engine.bisect.lines.tester import HybridTester
 from torchbisect.engine.search.subset import Effect
 from torchbisect.engine.trials.budget import Budget
+from torchbisect.engine.trials.side import BAD, GOOD
 from torchbisect.runners.common.progress import Progress
 
 # The shares of the budget at which a stage gives way to the next, if it has found nothing.
@@ -21,7 +22,7 @@ _MOST_CONFIRMATIONS = 3
 # fit the other build's native code.
 _COLD_MISSES, _WARM_MISSES, _MISSES_AMONG_MANY_FILES = 3, 12, 48
 
-# It gets the hunks of a search, and those of them that are still suspected.
+# Such a function gets the hunks of a search, and those of them that are still suspected.
 Show = Callable[[Sequence[Hunk], Collection[Hunk]], None]
 
 
@@ -87,7 +88,7 @@ class Stages:
             self._show(ranked, suspected)
             if misses > patience:
                 self._try_all_files()
-            self._gave_way |= bool(misses) and budget.spent > share * budget.seconds
+            self._gave_way |= bool(misses) and budget.spent > share * (budget.spent + budget.left)
             return not (misses and (self._gave_way or self.all_files is Effect.SAME))
 
         self._gave_way = False
@@ -106,17 +107,17 @@ class Stages:
 
     def _is_confirmed(self, flip: Flip, *, warm: bool) -> bool:
         """The search has not yet checked for an accident in a group that it did not finish."""
-        tester, bug = self._tester, self._evidence.bug
-        is_unchecked_cure = not flip.is_minimal and flip.host == bug
-        if is_unchecked_cure and not tester.reaches_shared_code(bug, flip.hunks, warm=warm):
+        tester = self._tester
+        is_unchecked_cure = not flip.is_minimal and flip.host is BAD
+        if is_unchecked_cure and not tester.reaches_shared_code(BAD, flip.hunks, warm=warm):
             return False
-        return tester.confirm(bug if flip.both_ways else flip.host, flip.hunks)
+        return tester.confirm(BAD if flip.both_ways else flip.host, flip.hunks)
 
     def _try_all_files(self) -> None:
-        difference, bug = self._difference, self._evidence.bug
+        difference = self._difference
         with self._trying_all_files:
             if self.all_files is None:
                 # Keep torch/version.py: a run that reports the wrong version counts as an error.
                 paths = (path for path in difference.loaded if path != "torch/version.py")
-                texts = {p: text for p in paths if (text := difference.source(p, 1 - bug).text)}
-                self.all_files = self._tester.try_files(bug, texts) if texts else Effect.SAME
+                texts = {p: text for p in paths if (text := difference.source(p, GOOD).text)}
+                self.all_files = self._tester.try_files(BAD, texts) if texts else Effect.SAME

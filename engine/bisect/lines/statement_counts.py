@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from torchbisect.engine.bisect.lines import syntax
-from torchbisect.engine.bisect.lines.hunks import NEW, OLD, Hunk
+from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.syntax.names import Definition, Node
+from torchbisect.engine.trials.side import BAD, GOOD, Side
 
 
-def statements(hunk: Hunk, side: int) -> Iterator[tuple[int, Node]]:
+def statements(hunk: Hunk, side: Side) -> Iterator[tuple[int, Node]]:
     """Yield each statement with a hash of its content."""
     nodes = hunk.places[side].nodes
     for node in nodes if hunk.fields else syntax.walk(nodes):
@@ -20,14 +21,14 @@ def net(hunks: Iterable[Hunk]) -> dict[int, int]:
     """How many more of each statement there are afterwards, where the number changes."""
     counts: Counter[int] = Counter()
     for hunk in hunks:
-        counts.update(key for key, _ in statements(hunk, NEW))
-        counts.subtract(key for key, _ in statements(hunk, OLD))
+        counts.update(key for key, _ in statements(hunk, hunk.newer))
+        counts.subtract(key for key, _ in statements(hunk, hunk.older))
     return {key: count for key, count in counts.items() if count}
 
 
 def functions_of(hunk: Hunk) -> set[str]:
     """Name the function that a hunk is in, and those it contains. A module's top is named ""."""
-    nodes = syntax.walk(hunk.code(OLD) + hunk.code(NEW))
+    nodes = syntax.walk(hunk.code(GOOD) + hunk.code(BAD))
     held = {node.name for node in nodes if isinstance(node, Definition)}
     return {hunk.function.rpartition(".")[2], *held}
 

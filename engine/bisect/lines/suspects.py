@@ -6,12 +6,13 @@ from collections.abc import Iterator
 from torchbisect.engine.bisect.answer import Suspect
 from torchbisect.engine.bisect.commits.suspects import is_undone, suspect_of
 from torchbisect.engine.bisect.lines import syntax
-from torchbisect.engine.bisect.lines.hunks import NEW, OLD, Hunk
+from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.bisect.lines.line_history import LineHistory, Touch
 from torchbisect.engine.bisect.lines.rung import LinesRung
 from torchbisect.engine.history.file_history import FileHistory
 from torchbisect.engine.history.git import merge_texts
 from torchbisect.engine.search.subset import Effect
+from torchbisect.engine.trials.side import Side
 
 _MOST_CHECKED = 4
 _MOST_FILES = 12  # of a larger commit, only the files of the guilty lines are used
@@ -35,16 +36,18 @@ def find_suspects(
         found.insert(0, (touch, suspect := suspect_of(touch.edit, history, page)))
         suspect.wrote_lines = True
         yield best_first()
-    for touch, suspect in found[: _MOST_CHECKED * run]:
-        suspect.revert_flips = _carry_over(rung, lines, touch, NEW)
+    if not run:
+        return
+    for touch, suspect in found[:_MOST_CHECKED]:
+        suspect.revert_flips = _carry_over(rung, lines, touch, rung.pair.newer)
         if suspect.revert_flips is None:
-            suspect.apply_flips = _carry_over(rung, lines, touch, OLD)
+            suspect.apply_flips = _carry_over(rung, lines, touch, rung.pair.newer.other)
         yield best_first()
         if suspect.is_confirmed:
             return
 
 
-def _carry_over(rung: LinesRung, lines: LineHistory, touch: Touch, host: int) -> bool | None:
+def _carry_over(rung: LinesRung, lines: LineHistory, touch: Touch, host: Side) -> bool | None:
     """Revert a commit on the newer build, or apply it to the older one.
 
     Returns whether that flips the repro. None if other commits conflict, or if the build breaks.
@@ -53,7 +56,7 @@ def _carry_over(rung: LinesRung, lines: LineHistory, touch: Touch, host: int) ->
     texts = {}
     for name in names if len(names) <= _MOST_FILES else touch.names:
         before, after = (source.text for source in lines.versions(touch.edit, name))
-        base, wanted = (after, before) if host == NEW else (before, after)
+        base, wanted = (after, before) if host is rung.pair.newer else (before, after)
         now = rung.difference.source(name, host).text
         if wanted and now == base:
             texts[name] = wanted
@@ -62,8 +65,10 @@ def _carry_over(rung: LinesRung, lines: LineHistory, touch: Touch, host: int) ->
     if not touch.names & texts.keys():
         return None
     effect = rung.tester.try_files(host, texts)
+    if effect is Effect.FLIP:
+        return True
     is_whole = texts.keys() == names
-    return True if effect is Effect.FLIP else False if effect is Effect.SAME and is_whole else None
+    return False if effect is Effect.SAME and is_whole else None
 
 
 def _merge(*texts: str) -> str | None:

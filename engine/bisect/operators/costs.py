@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from statistics import fmean
 
-from torchbisect.engine.bisect.operators.operator_runs import BAD, GOOD, OperatorRuns, stopped_at
+from torchbisect.engine.bisect.operators.operator_runs import OperatorRuns, stopped_at
 from torchbisect.engine.bisect.operators.recording import (
     Call,
     Captured,
@@ -23,7 +23,8 @@ from torchbisect.engine.checks.quantities import (
 )
 from torchbisect.engine.checks.time_and_memory import DEFAULT_TOLERANCE, CostCheck
 from torchbisect.engine.search.verdict import Verdict
-from torchbisect.engine.trials.sampling import take_samples
+from torchbisect.engine.trials.pair import Pair, Trial
+from torchbisect.engine.trials.side import BAD, GOOD
 
 _QUANTITIES = {"time": RUN_TIME, "memory": PEAK_MEMORY, "gpu memory": GPU_MEMORY}
 _LEAST_SHARE = 0.25  # of the change, for an operator to be named
@@ -32,10 +33,10 @@ _SCRIPT_SECONDS, _MOST_REPEATS = 0.25, 100_000
 _LARGE_RATIO = 1.5  # one warm server can be slower than another by nearly this much
 
 
-def cost_of(check: CostCheck) -> Cost:
-    if check.name == "time":
-        return "time"
-    return "gpu memory" if check.quantities[0] is GPU_MEMORY else "memory"
+def cost_of(pair: Pair) -> Cost:
+    if pair.evidence.quantity == GPU_MEMORY.name:
+        return "gpu memory"
+    return "time" if pair.evidence.check == "time" else "memory"
 
 
 @dataclass(frozen=True)
@@ -54,9 +55,8 @@ class _Excess:
 class CostSearch:
     def __init__(self, runs: OperatorRuns, plan: Plan) -> None:
         """Records both builds once."""
-        assert isinstance(runs.check, CostCheck)
         assert plan.cost
-        self._runs, self._plan, self._check = runs, plan, runs.check
+        self._runs, self._plan = runs, plan
         self._quantity = _QUANTITIES[plan.cost]
         self.good, self.bad = runs.record_end(GOOD, plan), runs.record_end(BAD, plan)
         self._excess: dict[str | None, _Excess] = {}
@@ -110,9 +110,9 @@ class CostSearch:
 
         The recordings give it if they are cut short, or if a metric has its own unit.
         """
-        findings = self._check.findings(self._runs.plain[BAD])
-        if findings and findings[0].quantity.name != METRIC and not self.bad.limit:
-            return findings[0].ratio.base * (findings[0].ratio.value - 1)
+        change = self._runs.pair.evidence
+        if change.values and change.quantity != METRIC and not self.bad.limit:
+            return change.values[BAD] - change.values[GOOD]
         good, bad = (
             sum(call.cost for call in each.calls)
             if self._plan.cost == "time"
@@ -123,16 +123,10 @@ class CostSearch:
 
     def _measure(self, script: Script, excess: _Excess) -> tuple[float, float] | None:
         """The script's cost on each build, if the check finds it larger on the bad one."""
-        runs, repro = self._runs, script.repro(self._runs.repro)
-        check = CostCheck((self._quantity,), 1 + DEFAULT_TOLERANCE, runs.conditions[GOOD])
+        pair, trial = self._runs.pair, Trial(script=script.repro(self._runs.repro), warm=True)
+        check = CostCheck((self._quantity,), 1 + DEFAULT_TOLERANCE, pair.conditions[GOOD].measured)
         is_large = excess.bad > _LARGE_RATIO * excess.good
-        stop = None if is_large else runs.pipeline.executor.stop_servers
-        result = take_samples(
-            check,
-            lambda warm: runs.run(BAD, repro, warm=warm),
-            lambda warm: runs.run(GOOD, repro, warm=warm),
-            stop_servers=stop,
-        )
+        result = pair.sampled(BAD, trial, check, new_servers=not is_large)
         if check.verdict(result) is not Verdict.BAD:
             return None
         ratio = check.findings(result)[0].ratio

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from torchbisect.engine.bisect.operators.operator_runs import BAD, GOOD, OperatorRuns
+from torchbisect.engine.bisect.operators.operator_runs import OperatorRuns
 from torchbisect.engine.bisect.operators.recording import (
     Call,
     Captured,
@@ -14,9 +14,11 @@ from torchbisect.engine.bisect.operators.recording import (
 from torchbisect.engine.bisect.operators.scripts import Script, candidates
 from torchbisect.engine.checks.output.check import OutputCheck
 from torchbisect.engine.trials.sampling import take_samples
+from torchbisect.engine.trials.side import BAD, GOOD, Side
+from torchbisect.runners.failures.same_bug import Strictness, same_bug
 from torchbisect.runners.results.result import Outcome, Result
 
-# It runs each candidate, so that one recording of each build tries them all.
+# This script runs each candidate, so that one recording of each build tries them all.
 _RUN_ALL = """\
 import contextlib, os, runpy
 import torch
@@ -31,7 +33,7 @@ def confirm(runs: OperatorRuns, finding: Finding, captured: Captured) -> Script 
     """A script that differs between the two builds by the bisection's check, without the probe."""
     is_random = bool(finding.good.state or finding.call.state)
     scripts = list(candidates(captured, is_random=is_random))
-    is_output = runs.check.name == "output"
+    is_output = runs.check.compares_output
     for found in _try(runs, finding, scripts)[:_MOST_CONFIRMATIONS]:
         script = replace(found, ending="print")
         if is_output and _prints_differently(runs, script):
@@ -99,15 +101,20 @@ def _is_alike(finding: Finding, bad: Call, good: Call) -> bool:
     assert bad.difference
     kinds = {finding.call.difference.kind, bad.difference.kind}
     if kinds == {"error"}:
-        pairs = ((bad, finding.call), (good, finding.good))
-        return all((a.error and a.error[1]) == (b.error and b.error[1]) for a, b in pairs)
+        return _end_alike(bad, finding.call) and _end_alike(good, finding.good)
     return len(kinds) == 1 or (kinds == {"generator", "value"} and bool(bad.state or good.state))
+
+
+def _end_alike(call: Call, known: Call) -> bool:
+    if call.failure and known.failure:
+        return same_bug(call.failure, known.failure, Strictness.TYPE)
+    return not (call.failure or known.failure)
 
 
 def _prints_differently(runs: OperatorRuns, script: Script) -> bool:
     check, repro = OutputCheck(), script.repro(runs.repro)
 
-    def sampled(side: int) -> Result:
+    def sampled(side: Side) -> Result:
         # The script prints no address, so even its first run may be warm.
         return take_samples(check, lambda _warm: runs.run(side, repro, warm=True))
 

@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, TypeAdapter
 
+from torchbisect.runners.failures.failure import Failure, Raised
 from torchbisect.runners.results.result import Result
 
 # `kernel`: the operators that reach a dispatch mode. `composite`: the operators that Python calls,
@@ -64,6 +65,13 @@ class Call:
     difference: Difference | None = None
     cost: float = 0  # seconds, or the bytes that stay in use
     peak: float = 0
+
+    @property
+    def failure(self) -> Failure | None:
+        if self.error is None:
+            return None
+        module, name, message = self.error
+        return Failure("exception", (Raised(f"{module}.{name}", message),))
 
 
 class Captured(BaseModel):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from torchbisect.engine.bisect.answer import Lines, Operator
 from torchbisect.engine.bisect.build_range import BuildRange, RungSkippedError
@@ -11,20 +11,22 @@ from torchbisect.engine.bisect.operators import one_call, sentences
 from torchbisect.engine.bisect.operators.costs import CostSearch, cost_of
 from torchbisect.engine.bisect.operators.kernels import find_kernels
 from torchbisect.engine.bisect.operators.operator_runs import (
-    BAD,
     ActsDifferentlyError,
     OperatorRuns,
     StoppedError,
 )
 from torchbisect.engine.bisect.operators.recording import Captured, Finding, Level, Plan
 from torchbisect.engine.bisect.operators.swaps import SwapSearch
-from torchbisect.engine.checks.time_and_memory import CostCheck
 from torchbisect.engine.search.verdict import Verdict
+from torchbisect.engine.trials.budget import Stop
+from torchbisect.engine.trials.pair import longest_run
+from torchbisect.engine.trials.side import BAD, Side
 from torchbisect.runners.common.errors import SetupError
 from torchbisect.runners.execution.overlays import NO_COMPILE
 from torchbisect.runners.results.result import Outcome
 
 _Search = SwapSearch | CostSearch
+_LEAST_SECONDS, _MOST_SECONDS, _RUNS = 120, 900, 60  # of the default budget
 
 
 @dataclass
@@ -34,6 +36,8 @@ class OperatorFindings:
 
 
 class OperatorRung:
+    runs: OperatorRuns  # `search` sets it
+
     def __init__(
         self,
         runs: BuildRuns,
@@ -50,23 +54,51 @@ class OperatorRung:
                 raise RungSkippedError(f"{build} has no dispatch modes")
         if build_range.flaky:
             raise RungSkippedError("the repro is flaky, so one run cannot judge a call")
-        eager = _needs_eager_mode(runs, build_range)
-        self.runs = OperatorRuns(runs, build_range, budget, eager=eager)
+        self._eager = _needs_eager_mode(runs, build_range)
+        pair = build_range.for_trials(runs)
+        usual = min(max(_LEAST_SECONDS, _RUNS * longest_run(pair.results)), _MOST_SECONDS)
+        self._budget = runs.session.budget.part(budget or usual)
+        # A recorded run is slower, so only the budget limits it, and not the repro's timeout.
+        for side, conditions in zip(Side, pair.conditions, strict=True):
+            timeout = conditions.timeout + self._budget.seconds
+            pair = pair.under(side, replace(conditions, timeout=timeout))
+        self._pair = pair
+        self.stopped: Stop | None = None
         self._lines = [each for each in lines if not each.needed]
         self._found: list[Operator] = []
 
+    @property
+    def count(self) -> int:
+        return self._pair.slots.count
+
+    @property
+    def seconds(self) -> float:
+        return self._budget.spent
+
     def search(self) -> OperatorFindings:
         """Raises RungSkippedError if the search ends before it has found anything."""
+        budget, progress = self._budget, self._pair.session.progress
         try:
-            with self.runs.pipeline.progress.step("look for the guilty operator"):
-                self._search_below_lines() if self._lines else self._search_levels()
+            with progress.step("look for the guilty operator") as show, budget.up_to():
+                self.runs = OperatorRuns(self._pair, eager=self._eager, show=show)
+                if self._lines:
+                    self._search_below_lines()
+                else:
+                    self._search_levels()
         except StoppedError as error:
-            if not self._found:
-                raise RungSkippedError(str(error)) from None
-            note = f"The search for the operator stopped early, since {error}."
-            return OperatorFindings(self._found, [note])
+            return self._found_so_far(str(error))
+        if budget.ran_out:
+            self.stopped = Stop.BUDGET
+            self._pair.kept.hold()  # the lines rung comes first in the command that goes on
+            return self._found_so_far(f"its budget of {budget.seconds:g} s ran out (--budget)")
         is_silent = self._found or self._lines
         return OperatorFindings(self._found, [] if is_silent else [sentences.none(self.runs)])
+
+    def _found_so_far(self, why: str) -> OperatorFindings:
+        if not self._found:
+            raise RungSkippedError(why)
+        note = f"The search for the operator stopped early, since {why}."
+        return OperatorFindings(self._found, [note])
 
     def _search_levels(self) -> None:
         """A higher level is searched only if no call of the one below explains the change."""
@@ -111,8 +143,9 @@ class OperatorRung:
 
     def _begin(self, level: Level) -> _Search:
         watched = tuple((each.file, each.function.rpartition(".")[2]) for each in self._lines)
-        if isinstance(check := self.runs.check, CostCheck):
-            return CostSearch(self.runs, Plan(level=level, watched=watched, cost=cost_of(check)))
+        if self._pair.check.baseline:
+            cost = cost_of(self._pair)
+            return CostSearch(self.runs, Plan(level=level, watched=watched, cost=cost))
         return SwapSearch(self.runs, Plan(level=level, watched=watched))
 
     def _explain(self, search: _Search) -> bool:
@@ -145,8 +178,8 @@ class OperatorRung:
         )
         if not is_python:
             with suppress(SetupError):
-                runner, conditions = self.runs.pipeline.executor.runner, self.runs.conditions[BAD]
-                trust = self.runs.repro.trust
+                runner = self._pair.session.pipeline.executor.runner
+                conditions, trust = self._pair.conditions[BAD], self._pair.repro.trust
                 operator.kernels, operator.files = find_kernels(runner, conditions, call, trust)
         return operator
 

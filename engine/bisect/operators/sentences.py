@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 
-from torchbisect.engine.bisect.operators.operator_runs import BAD, GOOD, OperatorRuns
+from torchbisect.engine.bisect.operators.operator_runs import OperatorRuns
 from torchbisect.engine.bisect.operators.recording import Call, Finding
+from torchbisect.engine.trials.side import BAD, GOOD
 from torchbisect.runners.failures.noise import printable
 from torchbisect.runners.results.result import Outcome
 
@@ -57,7 +58,8 @@ def other_operators(runs: OperatorRuns, start: str, good: Sequence[str], bad: Se
 
 def _listed(names: Sequence[str]) -> str:
     more = len(names) - _MOST_NAMES
-    return ", ".join(names[:_MOST_NAMES]) + f" and {more} more" * (more > 0)
+    listed = ", ".join(names[:_MOST_NAMES])
+    return f"{listed} and {more} more" if more > 0 else listed
 
 
 def none(runs: OperatorRuns) -> str:

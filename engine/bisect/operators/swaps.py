@@ -7,9 +7,10 @@ flips the verdict, fewer and fewer calls are swapped, until one operator decides
 
 from dataclasses import replace
 
-from torchbisect.engine.bisect.operators.operator_runs import BAD, GOOD, OperatorRuns
+from torchbisect.engine.bisect.operators.operator_runs import OperatorRuns
 from torchbisect.engine.bisect.operators.recording import Call, Difference, Finding, Plan, Recording
 from torchbisect.engine.search.prefix import deciding_range
+from torchbisect.engine.trials.side import BAD, GOOD, Side
 
 _ERROR = Difference(kind="error")
 
@@ -36,7 +37,7 @@ class SwapSearch:
             return self._part_of_cause(len(self._swapped))
         calls = self._deciding(len(self._swapped), GOOD)
         found = self._finding(calls)
-        earlier = self._part_of_cause(calls.start) if self._runs.check.name == "output" else []
+        earlier = self._part_of_cause(calls.start) if self._runs.check.compares_output else []
         earlier = [each for each in earlier if each.call.name != found.call.name]
         return [found, *earlier] if _is_large(found.call) else [*earlier, found]
 
@@ -74,19 +75,19 @@ class SwapSearch:
         keys = tuple(call.key for call in self._swapped[:count])
         return self._plan.model_copy(update={"only": keys})
 
-    def _acts_like(self, side: int, count: int) -> bool:
+    def _acts_like(self, side: Side, count: int) -> bool:
         if count not in self._is_like:
             recording = self._runs.record(BAD, self._first(count), self.good)
             self._is_like[count] = self._likeness(recording)
         return self._is_like[count][side]
 
-    def _deciding(self, count: int, side: int) -> range:
+    def _deciding(self, count: int, side: Side) -> range:
         """The calls whose swap makes the run like the good build's, or unlike the bad build's."""
         calls = self._swapped[:count]
         return deciding_range(
             [call.name for call in calls],
             list(map(_is_large, calls)),
-            lambda first: self._acts_like(side, first) == (side == GOOD),
+            lambda first: self._acts_like(side, first) == (side is GOOD),
         )
 
     def _finding(self, calls: range) -> Finding:
@@ -102,18 +103,18 @@ class SwapSearch:
         if not any(map(_is_large, self._swapped[:count])) or self._acts_like(BAD, count):
             return []
         found = self._finding(self._deciding(count, BAD))
-        if self._runs.check.name == "output":
-            return [replace(found, proof="part")] * _is_large(found.call)
+        if self._runs.check.compares_output:
+            return [replace(found, proof="part")] if _is_large(found.call) else []
         # A swapped error can end a run in another way and show nothing. So the bad build must fail.
         is_its_error = found.call.difference == _ERROR and not found.good.error
-        return [replace(found, proof="error")] * is_its_error
+        return [replace(found, proof="error")] if is_its_error else []
 
     def _failing_call(self, last: Recording) -> list[Finding]:
         """The call that fails on the bad build alone, where its result cannot be swapped."""
         failure, call = last.result.failure, last.unfinished
         if not failure:
             return []
-        if failure.chain and not (call and failure.frames[-1:] and _is_in_autograd(last)):
+        if failure.chain and not (call and failure.frames and _is_in_autograd(last)):
             messages = [raised.message for raised in failure.chain]
             raising = (each for each in reversed(last.calls) if each.error and each.error[2])
             call = next((c for c in raising if c.error and c.error[2] in messages), None)

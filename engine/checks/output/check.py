@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from uuid import UUID
 
-from torchbisect.engine.checks.check import CheckName, Direction, Evidence
+from torchbisect.engine.checks.check import CheckName, Direction, Evidence, Run, Seen
 from torchbisect.engine.checks.exit_status import EXIT
 from torchbisect.engine.checks.output.comparison import Difference, Output, compare
 from torchbisect.engine.search.verdict import Verdict
-from torchbisect.runners.results.result import Conditions, Result
+from torchbisect.runners.results.measurements import Sample
+from torchbisect.runners.results.result import Conditions, Outcome, Result
 
 _QUIET_RUNS = 3  # in a row that show no new noise, and twice that if the output has varied
 _MOST_RUNS = 16
@@ -29,6 +30,8 @@ class OutputCheck:
     _verdicts: dict[UUID, Verdict] = field(default_factory=dict, compare=False, init=False)
 
     name: CheckName = field(default="output", init=False)
+    is_measured = compares_output = True
+    varies_by_server = False
     baseline: Conditions | None = field(default=None, init=False)
 
     def against(self, baseline: Conditions) -> "OutputCheck":
@@ -41,7 +44,7 @@ class OutputCheck:
         output = self._learn(result)
         if output is None or len(result.samples) >= _MOST_RUNS:
             return False
-        return output.quiet_runs < _QUIET_RUNS * (1 + output.varies)
+        return output.quiet_runs < (2 * _QUIET_RUNS if output.varies else _QUIET_RUNS)
 
     def verdict(self, result: Result) -> Verdict:
         if result.id not in self._verdicts:
@@ -55,6 +58,12 @@ class OutputCheck:
             return "its output is recorded"
         words = {Verdict.GOOD: "the good output", Verdict.BAD: "the bad output"}
         return words.get(self.verdict(result), "neither the good nor the bad output")
+
+    def describe_alike(self, result: Result) -> str:
+        return "its output is the same"
+
+    def values(self, samples: Sequence[Sample]) -> list[float]:
+        return []
 
     def why_unknown(self, result: Result) -> str | None:
         if EXIT.verdict(result) is not Verdict.GOOD:
@@ -82,12 +91,31 @@ class OutputCheck:
         """A traced run is a single run, so the ends whose noise is known stay the ends."""
         return self
 
+    def for_variants(self, good: Result, bad: Result) -> "OutputCheck":
+        """A smaller script prints other things, so any steady difference counts."""
+        return OutputCheck(self.tolerance)
+
+    def shown_by(self, run_good: Run, run_bad: Run) -> Seen | None:
+        if not _printed(bad := run_bad()):
+            return None
+        if not (_printed(good := run_good()) and self._differ([good], [bad])):
+            return None
+        # A second run of each tells noise from a change.
+        return Seen(good, bad) if self._differ([good, run_good()], [bad, run_bad()]) else None
+
+    def tightened(self, seen: Seen) -> "OutputCheck":
+        return self
+
     def asked_about(self, results: Sequence[Result], bad: Result | None) -> None:
         return None
 
     def difference(self, before: Result, after: Result) -> Difference | None:
         old, new = self._output(before), self._output(after)
         return compare(old, new) if old and new else None
+
+    def _differ(self, good: Sequence[Result], bad: Sequence[Result]) -> bool:
+        old, new = (Output([*map(_printed, runs)], (), self.tolerance) for runs in (good, bad))
+        return bool(compare(old, new))
 
     def _judge(self, result: Result) -> Verdict:
         if self.why_unknown(result):
@@ -114,6 +142,13 @@ class OutputCheck:
     def _learn(self, result: Result) -> Output | None:
         texts = [sample.output for sample in result.samples if sample.output is not None]
         return Output(texts, _version_strings(result), self.tolerance) if texts else None
+
+
+def _printed(result: Result) -> str:
+    """The output of a run that passed."""
+    if result.outcome is not Outcome.PASS or not result.samples:
+        return ""
+    return result.samples[0].output or ""
 
 
 def _version_strings(result: Result) -> list[str]:

@@ -10,6 +10,7 @@ from torchbisect import BadInputError, TorchbisectError, matrix, shrink
 from torchbisect.runners.common.progress import Progress
 from torchbisect.runners.common.settings import load_settings
 from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.executor import Variation
 from torchbisect.runners.pipeline.pipeline import open_pipeline
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import load_repro
@@ -150,7 +151,9 @@ def test_a_candidate_has_a_cap_on_its_memory(two_releases, script):
         build = pipeline.indexes.catalog.build_ref(Version("2.8.0"), target)
         conditions = pipeline.planner.plan(repro, build, FixedInputs(target))
         results = [
-            pipeline.executor.run_trial(repro, conditions, warm=warm, memory_limit=limit)
+            pipeline.executor.run(
+                repro, conditions, Variation(is_variant=True, memory_limit=limit), warm=warm
+            )
             for warm, limit in [(True, 1 << 29), (False, 1 << 29), (True, 1 << 31)]
         ]
     assert [each.outcome for each in results] == ["fail", "fail", "pass"]

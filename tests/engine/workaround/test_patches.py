@@ -7,7 +7,7 @@ import textwrap
 import pytest
 
 from torchbisect.engine.bisect.lines.cures import cures
-from torchbisect.engine.bisect.lines.hunks import NEW, SourceFile, diff
+from torchbisect.engine.bisect.lines.hunks import SourceFile, diff
 from torchbisect.runners.probe.patching import patch_module
 
 GOOD = """
@@ -69,7 +69,7 @@ def test_the_patched_module_acts_like_the_good_one(changes, tmp_path, monkeypatc
     for old, new in changes.items():
         bad = bad.replace(old, new)
     texts = [textwrap.dedent(each) for each in (GOOD, bad)]
-    found = cures(diff(("patched.py", "patched.py"), *map(SourceFile, texts)), NEW)
+    found = cures(diff(("patched.py", "patched.py"), *map(SourceFile, texts)))
     (tmp_path / "patched.py").write_text(texts[1])
     monkeypatch.syspath_prepend(tmp_path)
     assert found

@@ -7,8 +7,9 @@ import textwrap
 import pytest
 
 from torchbisect.engine.bisect.lines import syntax
-from torchbisect.engine.bisect.lines.hunks import NEW, OLD, SourceFile, diff
+from torchbisect.engine.bisect.lines.hunks import SourceFile, diff
 from torchbisect.engine.bisect.lines.hybrid import Hybrids
+from torchbisect.engine.trials.side import BAD, GOOD
 
 
 def hunks(old, new):
@@ -45,7 +46,7 @@ def test_a_statement_is_never_split_and_a_block_keeps_its_body():
     old = "def f(x):\n    y = g(\n        1,\n        2,\n        3,\n    )\n"
     old += "    if x:\n        return y\n"
     new = old.replace("1,", "0,").replace("3,", "4,").replace("if x", "if x > 1")
-    assert [(h.span(NEW), h.function) for h in hunks(old, new)] == [
+    assert [(h.span(BAD), h.function) for h in hunks(old, new)] == [
         (range(2, 7), "f"),
         (range(7, 8), "f"),
     ]
@@ -54,9 +55,9 @@ def test_a_statement_is_never_split_and_a_block_keeps_its_body():
 def test_a_branch_in_the_middle_of_a_chain_is_a_hunk_of_its_own():
     old = "def f(x):\n    if x == 1:\n        y = 'a'\n    else:\n        y = 'c'\n    return y\n"
     (branch,) = hunks(old, old.replace("    else", "    elif x:\n        y = 'b'\n    else"))
-    assert branch.lines(NEW) == ["    elif x:", "        y = 'b'"]
-    assert [hybrid(OLD, [branch])["f"](x) for x in (1, 2, 0)] == ["a", "b", "c"]
-    assert [hybrid(NEW, [branch])["f"](x) for x in (1, 2, 0)] == ["a", "c", "c"]
+    assert branch.lines(BAD) == ["    elif x:", "        y = 'b'"]
+    assert [hybrid(GOOD, [branch])["f"](x) for x in (1, 2, 0)] == ["a", "b", "c"]
+    assert [hybrid(BAD, [branch])["f"](x) for x in (1, 2, 0)] == ["a", "c", "c"]
 
 
 @pytest.mark.parametrize(
@@ -69,11 +70,11 @@ def test_a_branch_in_the_middle_of_a_chain_is_a_hunk_of_its_own():
     ],
 )
 def test_tabs_semicolons_and_long_strings_survive(template):
-    assert hybrid(OLD, hunks(template % "old", template % "new"))["result"] == "1\n new"
+    assert hybrid(GOOD, hunks(template % "old", template % "new"))["result"] == "1\n new"
 
 
 @pytest.mark.parametrize("module", [ast, inspect, textwrap])
-@pytest.mark.parametrize("host", [OLD, NEW])
+@pytest.mark.parametrize("host", [GOOD, BAD])
 def test_all_hunks_together_turn_a_real_file_into_its_other_version(module, host):
     old = inspect.getsource(module)
     new = old.replace(" is None", " is not None").replace("return ", "return 0, ")

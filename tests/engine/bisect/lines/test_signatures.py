@@ -1,10 +1,10 @@
 import pytest
 
 from torchbisect.engine.bisect.lines.difference import Difference
-from torchbisect.engine.bisect.lines.hunks import NEW, OLD
 from torchbisect.engine.bisect.lines.idle import is_idle
 from torchbisect.engine.bisect.lines.signatures import Signatures
 from torchbisect.engine.bisect.lines.trace import Trace
+from torchbisect.engine.trials.side import BAD, GOOD
 
 
 def difference(old, new):
@@ -34,9 +34,9 @@ def test_a_call_and_a_header_need_each_other_only_if_they_do_not_fit(
     text = "class A:\n    def f(self, %s):\n        return 0\ndef g(x):\n    return x.f(%s)\n"
     found = difference(text % ("a", "1"), text % (parameters, arguments))
     (header, call), signatures = found.candidates, Signatures(found)
-    assert (header in signatures.needed_by(call, NEW)) == call_needs_header
-    assert (call in signatures.needed_by(header, OLD)) == call_needs_header
-    assert (call in signatures.needed_by(header, NEW)) == header_needs_call
+    assert (header in signatures.needed_by(call, BAD)) == call_needs_header
+    assert (call in signatures.needed_by(header, GOOD)) == call_needs_header
+    assert (call in signatures.needed_by(header, BAD)) == header_needs_call
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,11 @@
 
 from types import SimpleNamespace
 
-from torchbisect.engine.bisect.operators.operator_runs import BAD, GOOD
 from torchbisect.engine.bisect.operators.recording import Call, Difference, Plan, Recording
 from torchbisect.engine.bisect.operators.swaps import SwapSearch
+from torchbisect.engine.checks.exit_status import EXIT
+from torchbisect.engine.checks.output.check import OutputCheck
+from torchbisect.engine.trials.side import BAD, GOOD
 
 ROUNDING = 1e-9
 
@@ -12,9 +14,9 @@ ROUNDING = 1e-9
 class Program:
     """Each operator adds 1, and on the bad build also its change. `verdict` judges the total."""
 
-    def __init__(self, names, changes, verdict=round, check="exit"):
+    def __init__(self, names, changes, verdict=round):
         self.names, self.changes, self.verdict = names, changes, verdict
-        self.check, self.count = SimpleNamespace(name=check), 0
+        self.check, self.count = EXIT, 0
         self.ends = [self.record(side, Plan(level="kernel")).result.total for side in (GOOD, BAD)]
 
     def record(self, side, plan, donor=None):
@@ -55,7 +57,7 @@ def test_a_large_difference_that_the_verdict_ignores_is_not_blamed():
 
 def test_both_causes_of_another_output_are_named():
     program = Program(["first", "elu", "second"], {"first": 1, "elu": ROUNDING, "second": 1})
-    program.check.name = "output"
+    program.check = OutputCheck()
     assert program.blamed() == [("second", "swap"), ("first", "part")]
 
 
