@@ -25,13 +25,14 @@ def test_known_failures_are_green_new_ones_red_and_unexpected_passes_announced(i
     flags = ["--torch", "2.7,2.8", "--junit", "out/junit.xml", "--summary", "summary.md"]
     assert "Unexpected passes" in cli("matrix", known, early, *flags).stdout
     root = ElementTree.parse("out/junit.xml").getroot()
-    assert [root.get(name) for name in ("tests", "failures", "skipped")] == ["4", "0", "2"]
+    assert root.attrib.items() >= {"tests": "4", "failures": "0", "skipped": "2"}.items()
     assert "It passes here, but `known-bad` says it fails." in root.find(".//system-out").text
 
     cli("matrix", script(body, "new"), script("import absent", "lost"), *flags, status=1)
     root = ElementTree.parse("out/junit.xml").getroot()
     (failure,) = root.findall("testsuite[@name='torch 2.8.0']/testcase[@name='new']/failure")
-    assert (failure.get("message"), root.get("errors")) == ("AssertionError: <b>|@a", "2")
+    assert failure.get("message") == "AssertionError: <b>|@a"
+    assert root.get("errors") == "2"
     assert "]]>" in failure.text
     green, red = Path("summary.md").read_text().split("## torchbisect: ")[1:]
     assert green.startswith("Nothing new failed.")
@@ -40,36 +41,65 @@ def test_known_failures_are_green_new_ones_red_and_unexpected_passes_announced(i
     assert "- new on 2.8.0: AssertionError: \\<b\\>\\|@&#8203;a" in red
 
 
-@pytest.mark.acceptance
-def test_the_action_and_the_noxfile_run_a_projects_tests(index, library, tmp_path):
+@pytest.fixture
+def project(index, library, monkeypatch):
+    """The current folder: a project whose test fails from 2.8 on, which is known of 2.8."""
     folder = library(
         {"tests/test_a.py": "import mylib\ndef test_it(): assert mylib.torch.release < (2, 8)"}
     )
     with (folder / "pyproject.toml").open("a") as file:
         file.write('[tool.torchbisect.run]\nknown-bad = [{torch = "==2.8.*", test = "test_it"}]')
+    monkeypatch.chdir(folder)
+    return folder
+
+
+@pytest.fixture
+def tool(tmp_path):
+    """Where the action looks for the command."""
+    (tmp_path / "torchbisect" / "bin").mkdir(parents=True)
+    return tmp_path / "torchbisect" / "bin" / "torchbisect"
+
+
+@pytest.fixture
+def arguments(tool, tmp_path):
+    """Puts a program in the command's place that notes its arguments, for `cli` to run."""
+    tool.write_text(f"#!/bin/sh\nprintf '%s\\n' \"$@\" > {tmp_path / 'arguments'}")
+    tool.chmod(0o755)
+    return lambda: (tmp_path / "arguments").read_text().splitlines()
+
+
+def run_action(temporary, **inputs):
     action = yaml.safe_load((ROOT / "action.yml").read_text())
     (step,) = action["runs"]["steps"]
-    (tmp_path / "torchbisect" / "bin").mkdir(parents=True)
-    (tmp_path / "torchbisect" / "bin" / "torchbisect").symlink_to(COMMAND)
+    inputs = {name: each["default"] for name, each in action["inputs"].items()} | inputs
+    given = {
+        name: inputs[value.split()[1].removeprefix("inputs.")]
+        for name, value in step["env"].items()
+    }
+    given |= {"RUNNER_TEMP": str(temporary), "GITHUB_STEP_SUMMARY": str(temporary / "summary")}
+    command = ["bash", "-e", "-c", step["run"]]
+    return subprocess.run(command, env=os.environ | given, check=False).returncode
 
-    def run(**inputs):
-        inputs = {name: each["default"] for name, each in action["inputs"].items()} | inputs
-        given = {
-            name: inputs[value.split()[1].removeprefix("inputs.")]
-            for name, value in step["env"].items()
-        }
-        given |= {"RUNNER_TEMP": str(tmp_path), "GITHUB_STEP_SUMMARY": str(tmp_path / "summary")}
-        command = ["bash", "-e", "-c", step["run"]]
-        return subprocess.run(command, cwd=folder, env=os.environ | given, check=False).returncode
 
-    assert run(torch="2.8", command="pytest 'tests/$(exit 1)'") == 3
-    assert (run(torch="2.8"), run(torch="2.9")) == (0, 1)
+def test_the_action_fails_on_a_new_failure_and_leaves_its_reports(project, tool, tmp_path):
+    tool.symlink_to(COMMAND)
+    assert run_action(tmp_path, torch="2.9") == 1
     assert "1 new failure" in (tmp_path / "summary").read_text()
-    assert "test_it" in (folder / "torchbisect-report" / "grid.html").read_text()
-    shutil.copy(ROOT / "examples" / "noxfile.py", folder)
-    nox = [sys.executable, "-m", "nox", "-s", "torch_matrix", "--", "--torch", "2.7"]
-    path = {"PATH": f"{COMMAND.parent}:{os.environ['PATH']}"}
-    assert b"1 pass" in subprocess.check_output(nox, cwd=folder, env=os.environ | path)
+    assert "test_it" in (project / "torchbisect-report" / "grid.html").read_text()
+
+
+def test_no_shell_reads_the_actions_command(arguments, tmp_path):
+    assert run_action(tmp_path, command="pytest 'tests/$(exit 1)'") == 0
+    assert arguments()[-3:] == ["--", "pytest", "tests/$(exit 1)"]
+
+
+def test_the_example_noxfile_passes_with_a_known_failure(project, tool, arguments):
+    shutil.copy(ROOT / "examples" / "noxfile.py", project)
+    nox = [sys.executable, "-m", "nox", "-s", "torch_matrix", "--", "--torch", "2.8"]
+    subprocess.run(
+        nox, env=os.environ | {"PATH": f"{tool.parent}:{os.environ['PATH']}"}, check=True
+    )
+    assert "The headers list 1 failure as known." in cli(*arguments()).stdout
 
 
 @pytest.mark.skipif(not shutil.which("actionlint"), reason="actionlint is not on PATH")
@@ -82,4 +112,5 @@ def test_the_action_and_the_example_pass_actionlint():
     shutil.copy(ROOT / "action.yml", ".")
     subprocess.run(["git", "init", "-q"], check=True)
     done = subprocess.run(["actionlint"], capture_output=True, text=True, check=False)
-    assert (done.returncode, done.stdout + done.stderr) == (0, "")
+    assert done.stdout + done.stderr == ""
+    assert done.returncode == 0

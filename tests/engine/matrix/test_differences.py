@@ -32,7 +32,8 @@ def test_by_default_a_change_of_output_is_shown_and_does_not_fail(releases):
     path = releases("import os; print('job', os.getpid()); print('loss', VALUE)", [1, 1, 1, 2])
     grid = cli_json("matrix", path, "--torch", "2.6..2.8")
     assert listed(grid) == [("output", "2.7.1", "2.8.0", "-loss 1\n+loss 2", None)]
-    assert (grid["changes"], len(grid["cells"])) == ([], 3)
+    assert grid["changes"] == []
+    assert len(grid["cells"]) == 3
     runs = stored_count()
     assert (
         listed(cli_json("show"))
@@ -48,7 +49,8 @@ def test_by_default_a_change_of_output_is_shown_and_does_not_fail(releases):
 
 def test_equal_output_costs_no_run_beside_the_cells(releases):
     path = releases("import torch; print(torch.__version__, 'took 0.%d s' % VALUE)", [1, 2, 3])
-    assert (matrix(path, torch="all").differences, stored_count()) == ([], 3)
+    assert matrix(path, torch="all").differences == []
+    assert stored_count() == 3
 
 
 def test_a_check_gates_ci_against_the_baseline(releases, tmp_path):
@@ -59,16 +61,12 @@ def test_a_check_gates_ci_against_the_baseline(releases, tmp_path):
     (failure,) = ET.parse("junit.xml").iter("failure")
     assert failure.get("message").startswith("repro is 2.00 times slower on 2.8.0 than on 2.7.1")
     assert "1 difference" in (tmp_path / "project" / "summary.md").read_text().partition("\n")[0]
-    faster = matrix(path, torch="2.7,2.8", metric=METRIC, baseline="2.6")
-    assert (listed(faster.to_json()), faster.exit_status) == (
-        [("time", "2.6.0", "2.7.1", None, 0.5)],
-        0,
-    )
+    faster = matrix(path, torch="2.7", metric=METRIC, baseline="2.6")
+    assert listed(faster.to_json()) == [("time", "2.6.0", "2.7.1", None, 0.5)]
+    assert faster.exit_status == 0
     printed = matrix(path, torch="2.7,2.8", check="output", baseline="2.8")
-    assert (listed(printed.to_json())[0][:3], printed.exit_status) == (
-        ("output", "2.8.0", "2.7.1"),
-        1,
-    )
+    assert listed(printed.to_json()) == [("output", "2.8.0", "2.7.1", "-cost 20\n+cost 10", None)]
+    assert printed.exit_status == 1
     assert matrix(path, torch="2.7,2.8", check="exit").differences == []
 
 
@@ -81,7 +79,9 @@ def test_a_stored_result_of_the_released_format_is_run_again_for_a_check(
     path = script(SCALE.rstrip(), name="scale")
     before = stored_count("scale")
     grid = matrix(path, torch="2.7.0,2.7.1", check="output")
-    assert (grid.differences, grid.undecided, grid.exit_status) == ([], [], 0)
+    assert grid.differences == []
+    assert grid.undecided == []
+    assert grid.exit_status == 0
     with Store(load_settings()) as store:
         new = store.results_of("scale")[:-before]
     assert [len(each.samples) for each in new if each.conditions.is_measured] == [4, 4]
@@ -95,9 +95,9 @@ if VALUE:
     warnings.warn('op is deprecated, and goes in 3.%d' % VALUE)
     deep(9)
 warnings.warn('always here', FutureWarning, stacklevel=2)"""
-    grid = cli_json("matrix", releases(body, [0, 0, 0, 1, 2], CALL), "--torch", "all")
+    grid = cli_json("matrix", releases(body, [0, 1, 2], CALL), "--torch", "all")
     warning = "UserWarning: op is deprecated, and goes in 3.1"
-    assert grid["warnings"] == [{"repro": "repro", "version": "2.8.0", "warning": warning}]
+    assert grid["warnings"] == [{"repro": "repro", "version": "2.7.0", "warning": warning}]
 
 
 @pytest.mark.parametrize(

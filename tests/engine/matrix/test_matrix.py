@@ -3,9 +3,13 @@ from concurrent.futures import ThreadPoolExecutor, wait
 
 import pytest
 
+from tests.support import answers as made
 from tests.support.commands import only, outcomes, wait_until
 from tests.support.wheels import wheel
 from torchbisect import BadInputError, matrix
+from torchbisect.engine.matrix.cells import make_cell
+from torchbisect.engine.trials.budget import Stop
+from torchbisect.runners.repro.header import parse_header
 
 BREAKS_IN_2_8 = "import torch; assert torch.release < (2, 8), 'broken'"
 
@@ -17,7 +21,8 @@ def cached(path, **options):
 def test_the_default_is_2_7_2_8_and_the_latest(index, script):
     grid = matrix(script(BREAKS_IN_2_8))
     assert [str(version) for version in grid.versions] == ["2.7.1", "2.8.0", "2.9.1"]
-    assert (outcomes(grid), grid.exit_status) == (["pass", "fail", "fail"], 1)
+    assert outcomes(grid) == ["pass", "fail", "fail"]
+    assert grid.exit_status == 1
 
 
 def test_a_repeated_matrix_runs_nothing(index, script, tmp_path):
@@ -43,11 +48,11 @@ def test_a_result_is_not_reused_for_another_revision_environment_or_variable(ind
 
 
 def test_a_timeout_is_reused_only_at_an_equal_or_shorter_limit(index, script):
-    path = script("import time; time.sleep(1.5)")
-    assert only(matrix(path, torch="2.8", timeout=0.5)).outcome == "timeout"
-    assert [cached(path, timeout=limit) for limit in (0.5, 0.2)] == [True, True]
+    path = script("import time; time.sleep(0.7)")
+    assert only(matrix(path, torch="2.8", timeout=0.3)).outcome == "timeout"
+    assert [cached(path, timeout=limit) for limit in (0.3, 0.2)] == [True, True]
     assert only(matrix(path, torch="2.8", timeout=60)).outcome == "pass"
-    assert only(matrix(path, torch="2.8", timeout=1)).outcome == "timeout"
+    assert only(matrix(path, torch="2.8", timeout=0.5)).outcome == "timeout"
 
 
 def test_an_error_is_never_reused_but_a_repros_own_skip_is(index, script):
@@ -62,9 +67,9 @@ def test_an_error_is_never_reused_but_a_repros_own_skip_is(index, script):
 def test_the_timeout_does_not_count_the_install(index, script):
     gate = index.gates["/files/torch-2.8.0-py3-none-any.whl"] = threading.Event()
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(matrix, script(), torch="2.8", timeout=3)
+        running = pool.submit(matrix, script(), torch="2.8", timeout=2)
         wait_until(lambda: index.downloads("torch-2.8.0"))
-        assert not wait([running], 3.5).done, "the download alone outlasts the timeout"
+        assert not wait([running], 2.2).done, "the download alone outlasts the timeout"
         gate.set()
     assert only(running.result()).outcome == "pass"
 
@@ -105,28 +110,33 @@ def test_with_replaces_a_requirement_and_twice_makes_an_axis(index, script):
         matrix(path, torch="2.8", with_=["my-lib==4"])
 
 
-@pytest.mark.parametrize(
-    ("known_bad", "expected", "status"),
-    [
-        ('">=2.8"', [True, True], 0),
+def test_known_bad_sets_the_exit_status_and_never_the_outcome(index, script):
+    index.add(wheel("lib", "1.0"))
+    path = script(BREAKS_IN_2_8, header='dependencies = ["lib"]', options='known-bad = ">=2.8"')
+    grid = matrix(path, torch="2.7,2.8")
+    assert outcomes(grid) == ["pass", "fail"]
+    assert grid.exit_status == 0
+
+    for known_bad, expected, status in [
         ('"*"', [False, True], 0),
         ('">=2.9"', [True, False], 1),
         ('[{torch = ">=2.8", match = "bro.en"}]', [True, True], 0),
         ('[{torch = ">=2.8", match = "another"}]', [True, False], 1),
         ('[{torch = "==2.8.*", with = "lib<2"}]', [True, True], 0),
         ('[{with = ["lib>=2"]}]', [True, False], 1),
-    ],
-)
-def test_known_bad_sets_the_exit_status_and_never_the_outcome(
-    index, script, known_bad, expected, status
-):
-    index.add(wheel("lib", "1.0"))
-    path = script(
-        BREAKS_IN_2_8, header='dependencies = ["lib"]', options=f"known-bad = {known_bad}"
-    )
-    grid = matrix(path, torch="2.7,2.8")
-    assert outcomes(grid) == ["pass", "fail"]
-    assert ([cell.expected for cell in grid.cells], grid.exit_status) == (expected, status)
+    ]:
+        header = parse_header(script(options=f"known-bad = {known_bad}").read_text(), "repro.py")
+        for place, cell in grid.filled.items():
+            grid.filled[place] = make_cell(cell.repro, header, cell.result, cached=False)
+        assert [cell.expected for cell in grid.cells] == expected, known_bad
+        assert grid.exit_status == status, known_bad
+
+
+def test_a_stopped_matrix_does_not_pass_and_its_json_says_how_to_go_on():
+    grid = made.grid({"a": [None]}, stopped=Stop.TIME_LIMIT, resume="torchbisect matrix a.py")
+    assert grid.exit_status == 3
+    assert grid.to_json()["stopped"] == "time_limit"
+    assert grid.to_json()["resume"] == "torchbisect matrix a.py"
 
 
 def test_a_new_failure_outranks_an_error(index, script):

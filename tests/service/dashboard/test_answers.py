@@ -12,7 +12,7 @@ from torchbisect.service.dashboard.views.answers import Answers
 def test_a_running_bisection_shows_only_in_the_row_with_its_requirements(
     history, empty_index, monkeypatch
 ):
-    path, shown = history("...AAA"), []
+    path, shown = history(".A", ["2.7.1", "2.8.0"]), []
     for version in ("1.1", "1.10"):
         empty_index.add(wheel("lib", version))
     grids = [matrix(path, torch="2.7,2.8", with_=w) for w in ([], ["lib==1.1", "lib==1.10"])]

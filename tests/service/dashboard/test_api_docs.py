@@ -2,8 +2,8 @@ from playwright.sync_api import expect
 
 
 def test_the_docs_work_under_the_dashboards_policy_and_ask_no_other_site(serve, visit):
-    service = serve()
-    page = visit(service.url, signed_in=True)
+    service = serve("--no-worker", private="off")
+    page = visit(service.url)
     policies = [page.goto(path).headers["content-security-policy"] for path in ("/", "/docs")]
     assert policies[0] == policies[1]
     page.get_by_text("/healthz").click()

@@ -4,6 +4,7 @@ import html
 import re
 
 from benchmarks._store import fill
+from tests.support.commands import cli_json
 from tests.support.wheels import torch_wheel, wheel
 from torchbisect import bisect, matrix
 from torchbisect.engine.store.bisections import Bisections
@@ -56,7 +57,8 @@ def test_a_flaky_cell_is_marked_and_its_release_is_not_pinned(index, script, ser
     matrix(path, torch="2.8", cold=True, fresh=True)
     service = serve("--no-worker")
     page = words(service.get("/repros/repro"))
-    assert ("repro ✓ ✓≈" in page, "torch<=2.6.0" in page) == (True, True)
+    assert "repro ✓ ✓≈" in page
+    assert "torch<=2.6.0" in page
     assert "flaky on torch 2.8.0" in service.get("/repros/repro/badge.svg")
 
 
@@ -74,6 +76,24 @@ def test_the_ladder_shrinks_as_nightlies_are_tested(pytorch, script, monkeypatch
     monkeypatch.setattr(Bisections, "save", watched)
     ends = {"good": "nightly-2026-03-10", "bad": "nightly-2026-03-25"}
     step = bisect(path, **ends, until="nightly", steady=True).ladder[-1]
-    assert (widths[0], widths[-1], widths) == (15, 1, sorted(widths, reverse=True))
+    assert widths[0] == 15
+    assert widths[-1] == 1
+    assert widths == sorted(widths, reverse=True)
     assert len(set(widths)) > 3
-    assert (step.status, step.left) == ("done", [(10, 11)])
+    assert step.status == "done"
+    assert step.left == [(10, 11)]
+
+
+def test_a_suites_matrix_run_has_the_pin_and_findings_of_the_command_line(index, library, serve):
+    tests = "import mylib\ndef test_it(): assert mylib.torch.release != (2, 8, 0)"
+    folder = library({"tests/test_a.py": tests})
+    answer = cli_json("matrix", "--project", folder, "--torch", "2.7,2.8", status=1)
+    assert answer["pin"] == "torch>=2.7.1,<2.8.0"
+    service = serve()
+    job = service.begin("matrix-runs", repros=["mylib"], torch="2.7,2.8")
+    served = service.outcome(job)
+    assert served["pin"] == answer["pin"]
+    assert served["findings"] == answer["findings"]
+    page = words(service.get(f"/{job}"))
+    assert "1 new failure on torch 2.8.0." in page
+    assert f"Pin {answer['pin']}" in page

@@ -2,20 +2,20 @@
 
 import re
 
-import pytest
 from playwright.sync_api import expect
 
-from tests.support.commands import cli, processes_with, wait_until
+from tests.support.commands import processes_with, wait_until
 from tests.support.service import TOKEN
 from torchbisect import matrix
 
 CELLS = ".grid td > a[title]"
+RELEASES = ["2.7.1", "2.8.0", "2.9.1"]
 
 
 def test_from_an_empty_page_to_the_guilty_lines(history, serve, visit, tmp_path):
     gate = tmp_path / "gate"
     wait = f"while torch.release > (2, 8) and not os.path.exists({str(gate)!r}): time.sleep(0.1)"
-    source = history("...AAA", before=f"import os, time, torch\n{wait}").read_text()
+    source = history(".AA", RELEASES, f"import os, time, torch\n{wait}").read_text()
     service = serve(private="off", sandbox="none", trust_submitted="on")  # so it sees the gate
     page = visit(service.url, permissions=["clipboard-read", "clipboard-write"])
     expect(page.get_by_role("heading", name="No results yet")).to_be_visible()
@@ -66,10 +66,10 @@ def test_from_an_empty_page_to_the_guilty_lines(history, serve, visit, tmp_path)
     expect(page.locator(".change .answer")).to_have_text("ops.py:3")
 
 
-@pytest.mark.acceptance
-def test_a_result_is_read_compared_and_run_again(history, script, serve, visit):
-    matrix([history("..AB.H"), script(name="z")], torch="all", timeout=3)
-    service = serve()
+def test_results_are_read_compared_run_again_and_filtered_on_a_phone(history, script, serve, visit):
+    steady = script(name="steady_and_with_a_name_as_long_as_this")
+    matrix([history("..AB.H"), steady], torch="all", timeout=2)
+    service = serve(private="off")
     page = visit(service.url, signed_in=True)
     expect(page.locator("tbody tr").first.locator(CELLS[6:])).to_have_text(
         ["✓", "✓", "✕A", "✕B", "✓", "◷"]
@@ -102,12 +102,20 @@ def test_a_result_is_read_compared_and_run_again(history, script, serve, visit):
     expect(page.locator("#pin-1")).to_have_text("torch!=2.7.1,!=2.8.*,<2.9.1")
     assert "fails on torch 2.9.1" in service.get("/repros/repro/badge.svg")
 
+    phone = visit(service.url, java_script_enabled=False, viewport={"width": 360, "height": 700})
+    expect(phone.locator(CELLS)).to_have_count(12)
+    assert phone.evaluate("document.documentElement.scrollWidth") == 360
+    phone.get_by_label("Changes only").check()
+    phone.get_by_role("button", name="Filter").click()
+    expect(phone.locator("tbody th")).to_have_text(["repro"])
+    assert "changes_only=on" in phone.url
+
 
 def test_a_bisection_is_started_from_its_form_and_cancelled(history, serve, visit, tmp_path):
     word = f"sleeper-{tmp_path.name}"
     sleep = f"subprocess.run(['sh', '-c', 'sleep 300; :', {word!r}])"
     service = serve()
-    service.add(history("...AAA", before=f"import subprocess; {sleep}"))
+    service.add(history(".AA", RELEASES, f"import subprocess; {sleep}"))
     link = re.search(r"http\S+code=\S+", service.log.read_text())[0]
     page = visit(service.url)
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
@@ -130,26 +138,3 @@ def test_a_bisection_is_started_from_its_form_and_cancelled(history, serve, visi
     page.get_by_role("link", name="Jobs").click()
     expect(page.locator(".status")).to_have_text("cancelled")
     expect(page.get_by_role("heading", name="Workers 1")).to_be_visible()
-
-
-def test_a_phone_with_no_javascript_reads_and_filters_the_grid(history, script, serve, visit):
-    matrix([history("...AAA"), script(name="steady_and_with_a_name_as_long_as_this")], torch="all")
-    size = {"width": 360, "height": 700}
-    page = visit(serve("--no-worker", private="off").url, java_script_enabled=False, viewport=size)
-    expect(page.locator(CELLS)).to_have_count(12)
-    assert page.evaluate("document.documentElement.scrollWidth") == 360
-    page.get_by_label("Changes only").check()
-    page.get_by_role("button", name="Filter").click()
-    expect(page.locator("tbody th")).to_have_text(["repro"])
-    assert "changes_only=on" in page.url
-
-
-def test_the_exported_grid_opens_from_a_file(history, visit, tmp_path):
-    path, file = history("...AAA", before="print('hello')"), tmp_path / "out" / "grid.html"
-    assert "is a folder" in cli("matrix", path, "--html", tmp_path, status=2).stderr
-    cli("matrix", path, "--torch", "2.7,2.8", "--html", file, status=1)
-    page = visit(file.as_uri())
-    expect(page.locator(".signature:visible")).to_have_count(0)
-    page.get_by_title("fail A").click()
-    expect(page.locator(".signature:visible")).to_contain_text("Cannot fuse a view")
-    expect(page.locator(":target h2:text('Log') + pre")).to_contain_text("hello")

@@ -1,6 +1,7 @@
 """Untrusted text is escaped, and requests from other sites are refused."""
 
 import re
+from html.parser import HTMLParser
 from urllib.parse import quote
 from xml.etree import ElementTree
 
@@ -16,6 +17,25 @@ MARKUP = """"'><blink onclick=alert(1)>{{7*7}}&amp;[x](y)"""
 CLOSERS = "</pre></textarea></title></style><script>alert(2)</script>"
 
 
+class Parsed(HTMLParser):
+    """A page's text, and the elements in it that only a stranger's text could have made."""
+
+    def __init__(self, page):
+        super().__init__()
+        self.text, self.foreign = "", []
+        self.feed(page)
+
+    def handle_data(self, data):
+        self.text += data
+
+    def handle_starttag(self, tag, attrs):
+        attributes = dict(attrs)
+        is_script = tag == "script" and "src" not in attributes
+        runs_code = "onclick" in attributes or attributes.get("href", "").startswith("javascript")
+        if tag == "blink" or is_script or runs_code:
+            self.foreign.append(self.get_starttag_text())
+
+
 def test_markup_in_a_name_a_source_an_output_and_an_exception_stays_text(
     empty_index, script, serve, visit, tmp_path
 ):
@@ -29,12 +49,12 @@ def test_markup_in_a_name_a_source_an_output_and_an_exception_stays_text(
     service = serve()
     job = service.begin("matrix-runs", repros=[MARKUP], torch="2.7,2.8")
     old, new = (cell["result_id"] for cell in service.outcome(job)["cells"])
-    page, name = visit(service.url, signed_in=True), quote(MARKUP, safe="")
+    name = quote(MARKUP, safe="")
 
     def check(page, *shown):
-        for each in shown:
-            expect(page.locator("main")).to_contain_text(each)
-        assert page.locator("blink, body script, [onclick], [href^=javascript]").count() == 0
+        parsed = Parsed(page)
+        assert [each for each in shown if each not in parsed.text] == []
+        assert parsed.foreign == []
 
     for url in [
         "/",
@@ -46,18 +66,18 @@ def test_markup_in_a_name_a_source_an_output_and_an_exception_stays_text(
         f"/{job}",
         f"/new/repro?name={name}&replace=on",
     ]:
-        page.goto(url)
-        check(page, text)
-    expect(page.get_by_label("Name", exact=True)).to_have_value(MARKUP)
+        check(service.get(url), text)
     for url in ("/repros", "/jobs"):
-        page.goto(url)
-        check(page, MARKUP)
-    page.goto(f"/repros/{name}")
-    check(page, "javascript:alert(3)", r"\<blink onclick=alert(1)\>{{7\*7}}\&amp;\[x\](y)")
-    page.goto(f"/repros/{name}x")
-    check(page, f"no repro is named {MARKUP}x")
-    assert page.refusals.pop() == 404
-    check(visit((tmp_path / "grid.html").as_uri()), text)
+        check(service.get(url), MARKUP)
+    escaped = r"\<blink onclick=alert(1)\>{{7\*7}}\&amp;\[x\](y)"
+    check(service.get(f"/repros/{name}"), "javascript:alert(3)", escaped)
+    check(service.ask("GET", f"/repros/{name}x", status=404), f"no repro is named {MARKUP}x")
+    check((tmp_path / "grid.html").read_text(), text)
+
+    page = visit(service.url, signed_in=True)
+    page.goto(f"/new/repro?name={name}&replace=on")
+    expect(page.get_by_label("Name", exact=True)).to_have_value(MARKUP)
+    expect(page.locator("main")).to_contain_text(text)
     badge = ElementTree.fromstring(service.get(f"/repros/{name}/badge.svg"))
     assert [each.text for each in badge.findall(".//{*}text")] == [
         f"{MARKUP[:39]}…",
@@ -90,10 +110,13 @@ def test_a_cookie_works_only_from_our_own_pages(index, serve, script):
         answer = ask("POST", "/sign-in", ours, token=TOKEN, following=following)
         assert answer.headers["Location"] == "/"
     cookie = answer.headers["Set-Cookie"]
-    assert ("HttpOnly" in cookie, "SameSite=lax" in cookie, TOKEN in cookie) == (True, True, False)
+    assert "HttpOnly" in cookie
+    assert "SameSite=lax" in cookie
+    assert TOKEN not in cookie
     assert {ask("GET", path).status_code for path in reads} == {200}
     policy = ask("GET", "/").headers["Content-Security-Policy"]
-    assert ("default-src 'none'" in policy, "unsafe" in policy) == (True, False)
+    assert "default-src 'none'" in policy
+    assert "unsafe" not in policy
 
     for headers in [
         {},
