@@ -29,6 +29,8 @@ _REFERENCES = re.compile(
     r"(?i)((?:(?:[\w.-]{1,100}/[\w.-]{1,100})?#\d+|\bGH-\d+"
     r"|https?://[\w./-]{1,200}/(?:issues|pull)/\d+)+)"
 )
+# At the start of a line, these would begin a heading, a list or a rule.
+_BLOCK_MARKER = re.compile(r"^(?=[-+#=])|^\d+(?=[.)](?: |$))")
 _LINE_BREAK = "\\\n  "  # within an entry of a list
 
 
@@ -101,7 +103,8 @@ def _span(span: Span) -> str:
 def as_text(text: str) -> str:
     """Escape text for Markdown. An @name in it notifies nobody, and a #number links no issue."""
     parts = _REFERENCES.split(" ".join(printable(text).split()))
-    return "".join(_code(part) if place % 2 else _escaped(part) for place, part in enumerate(parts))
+    line = "".join(_code(part) if place % 2 else _escaped(part) for place, part in enumerate(parts))
+    return _BLOCK_MARKER.sub(r"\g<0>\\", line)
 
 
 def _escaped(text: str) -> str:

@@ -206,3 +206,9 @@ def test_an_address_that_is_not_on_the_web_is_no_link():
     document = document_of(made.bisection(found))
     assert 'href="javascript' not in PAGE.render(of=document, served=False)
     assert "](javascript" not in write_document(document)
+
+
+@pytest.mark.parametrize("note", ["# no heading", "- no list", "1. no list", "==="])
+def test_the_start_of_a_users_line_makes_no_block_in_markdown(note):
+    page = markdown_as_html(document_of(made.shrunk(notes=["First.", note])))
+    assert f"First.<br />\n{note}</li>" in page
