@@ -1,7 +1,6 @@
 """A real Chromium. A console error, or a request to another site, fails the test."""
 
 import shutil
-from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -20,12 +19,14 @@ def browser(request):
     """One for all tests. Each tab of `visit` has its own cookies and storage."""
     with sync_playwright() as playwright:
         own = playwright.chromium.executable_path
-        program = own if Path(own).exists() else shutil.which("chromium")
+        # The headless shell takes a fraction of the full browser's time to open a tab.
+        found = map(shutil.which, ("chromium-headless-shell", own, "chromium"))
+        program = next(filter(None, found), None)
         if not program:
             lacking = pytest.fail if request.config.getoption("--require-browser") else pytest.skip
-            lacking("Browser: install Debian's chromium, or run `playwright install chromium`")
+            lacking("Browser: install chromium-headless-shell, or run `playwright install`")
         expect.set_options(timeout=90_000)
-        yield playwright.chromium.launch(executable_path=program)
+        yield playwright.chromium.launch(executable_path=program, args=["--disable-gpu"])
 
 
 @pytest.fixture
