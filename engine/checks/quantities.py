@@ -29,7 +29,7 @@ class Quantity:
     least_unasked: float  # the same for `--check auto`, which must not follow a trifle
 
     def value(self, sample: Sample) -> float | None:
-        """It is above zero, so that it has a ratio."""
+        """The value is above zero, so that it has a ratio."""
         value = self.read(sample)
         return None if value is None else max(value, self.least / 10 or 1e-12)
 

@@ -22,7 +22,7 @@ _BEYOND_NOISE = {"time": 0.12, "memory": 64 << 20}  # a difference that noise ca
 
 
 @dataclass(frozen=True)
-class Finding:
+class CostChange:
     quantity: Quantity
     ratio: Ratio
     size: Size
@@ -77,7 +77,7 @@ class CostCheck:
         largest = max(still_open, key=lambda f: abs(math.log(f.ratio.value)), default=None)
         return rounds < MOST_ROUNDS and largest is not None and largest.size is Size.UNDECIDED
 
-    def findings(self, result: Result) -> list[Finding]:
+    def findings(self, result: Result) -> list[CostChange]:
         """One for each quantity, the largest change first. Empty if the result has no ratio."""
         if not (result.measurements and self._has_values(result) and len(result.samples) > 1):
             return []
@@ -87,7 +87,7 @@ class CostCheck:
             ratio = Ratio.of(*(_values(quantity, samples) for samples in series))
             least = quantity.least_unasked if self.is_unasked else quantity.least
             size = ratio.size(self.threshold, 0 if self.is_step else least, self.doubt)
-            found.append(Finding(quantity, ratio, size))
+            found.append(CostChange(quantity, ratio, size))
         order = list(Size)
         return sorted(found, key=lambda f: (order.index(f.size), -abs(math.log(f.ratio.value))))
 
@@ -203,7 +203,7 @@ class CostCheck:
         return self.quantities[0].value(run.samples[0])
 
     def _is_baseline(self, result: Result) -> bool:
-        """Its runs took turns with nothing, since it is the baseline itself."""
+        """The runs of the baseline itself took turns with nothing."""
         return bool(result.measurements and not result.measurements.baseline_samples)
 
     def _has_values(self, result: Result) -> bool:

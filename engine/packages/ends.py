@@ -28,7 +28,7 @@ _REQUESTS_AT_ONCE, _MOST_NAMED = 8, 12
 
 
 @dataclass(frozen=True)
-class Ends:
+class EnvironmentEnds:
     good: Versions
     bad: Versions
     notes: list[str]
@@ -41,7 +41,7 @@ class Ends:
 
 def installable_ends(
     pipeline: Pipeline, repro: Repro, snapshots: tuple[Snapshot, Snapshot], torch: str | None
-) -> Ends:
+) -> EnvironmentEnds:
     """`torch` is the version to use if neither lists one."""
     notes: list[str] = []
     good, bad = (_listed(pipeline, repro, each) for each in snapshots)
@@ -68,7 +68,7 @@ def installable_ends(
                 f"These have no wheel on the index, so their moves were not tested: {names}."
             )
     kept = ({n: v for n, v in each.items() if n not in absent | local} for each in (good, bad))
-    return Ends(next(kept), next(kept), notes)
+    return EnvironmentEnds(next(kept), next(kept), notes)
 
 
 def _listed(pipeline: Pipeline, repro: Repro, snapshot: Snapshot) -> Versions:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from packaging.version import Version
 
-from torchbisect.engine.packages.ends import PYTHON, TORCH, Ends
+from torchbisect.engine.packages.ends import PYTHON, TORCH, EnvironmentEnds
 from torchbisect.runners.builds.build import BuildRef
 from torchbisect.runners.common.errors import TorchbisectError
 from torchbisect.runners.pipeline.pipeline import Pipeline
@@ -22,7 +22,7 @@ class Mix:
 
 
 class Mixes:
-    def __init__(self, pipeline: Pipeline, repro: Repro, ends: Ends) -> None:
+    def __init__(self, pipeline: Pipeline, repro: Repro, ends: EnvironmentEnds) -> None:
         self._pipeline, self._repro, self._ends = pipeline, repro, ends
         self._by_request: dict[frozenset[str], Mix | None] = {}
         self._by_moved: dict[frozenset[str], Mix] = {}

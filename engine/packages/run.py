@@ -10,7 +10,7 @@ from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.bisect.run import new_bisection, stored_or_new_bisection
 from torchbisect.engine.inputs.environments.reading import read_snapshot
 from torchbisect.engine.matrix.findings import one_test_of_each
-from torchbisect.engine.packages.ends import PYTHON, TORCH, Ends, installable_ends
+from torchbisect.engine.packages.ends import PYTHON, TORCH, EnvironmentEnds, installable_ends
 from torchbisect.engine.packages.mixes import Mixes
 from torchbisect.engine.packages.search import Guilty, find_guilty
 from torchbisect.engine.trials.session import Session
@@ -88,7 +88,7 @@ def _choose_test(session: Session, repro: Repro, mixes: Mixes, notes: list[str])
     return chosen
 
 
-def _move_of(name: str, ends: Ends) -> MovedPackage:
+def _move_of(name: str, ends: EnvironmentEnds) -> MovedPackage:
     before, after = (str(each[name]) if name in each else None for each in (ends.good, ends.bad))
     return MovedPackage(name=name, before=before, after=after)
 
@@ -116,7 +116,7 @@ def _narrow(moved: MovedPackage, part: Bisection) -> None:
         moved.before, moved.after = (old, new) if change.bug_is_new else (new, old)
 
 
-def _summary(guilty: Guilty, ends: Ends) -> str:
+def _summary(guilty: Guilty, ends: EnvironmentEnds) -> str:
     start = f"The two environments differ in {counted(len(ends.moved), 'version')}"
     if guilty.stopped:
         among = ", ".join(sorted(guilty.moved))

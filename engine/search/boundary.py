@@ -10,7 +10,7 @@ from collections.abc import Collection, Container, Sequence
 from dataclasses import dataclass
 
 from torchbisect.engine.search.belief import Belief
-from torchbisect.engine.search.verdict import Verdict
+from torchbisect.engine.search.verdict import Verdict, is_flaky
 
 CONFIDENCE = 0.997
 MOST_REPEATS = 10  # of the two ends together, while the repro looks steady
@@ -126,7 +126,11 @@ class Search:
         return None if low is None else (low, high)
 
     def _is_flaky(self, high: int) -> bool:
-        return any(position >= high for position in self._good_runs)
+        """Every build from the first bad one on has the bug, so all their runs should agree."""
+        counted = {Verdict.GOOD: self._good_runs, Verdict.BAD: self._bad_runs}
+        return is_flaky(
+            verdict for verdict, runs in counted.items() if any(p >= high for p in runs)
+        )
 
     def _is_confirmed(self, position: int, verdict: Verdict) -> bool:
         count = (self._bad_runs if verdict is Verdict.BAD else self._good_runs)[position]

@@ -21,7 +21,7 @@ class Effect(Enum):
 
 
 @dataclass(frozen=True)
-class Answer(Generic[Item]):
+class GroupResult(Generic[Item]):
     effect: Effect
     blamed: frozenset[Item] = frozenset()  # those that seem to have broken it
     is_near: bool = False  # it ran to the end with a third result, so they may be part of the cause
@@ -33,7 +33,7 @@ class GroupSearch(Generic[Item]):
     def __init__(
         self,
         ranked: Sequence[Item],
-        test: Callable[[frozenset[Item]], Answer[Item]],
+        test: Callable[[frozenset[Item]], GroupResult[Item]],
         function_of: Callable[[Item], Hashable],
         file_of: Callable[[Item], Hashable],
         announce: Callable[[Iterable[frozenset[Item]]], None] = lambda _groups: None,

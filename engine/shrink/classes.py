@@ -8,7 +8,7 @@ from functools import partial
 
 from torchbisect.engine.shrink import trees
 from torchbisect.engine.shrink.inlining import called, preceded_by
-from torchbisect.engine.shrink.program import Edit, Program
+from torchbisect.engine.shrink.program import Program, TreeEdit
 from torchbisect.engine.shrink.trees import uid_of
 from torchbisect.engine.syntax.names import (
     Node,
@@ -24,7 +24,7 @@ from torchbisect.engine.syntax.names import (
 _CALLED = ("forward", "__call__")
 
 
-def dissolved_classes(program: Program, _kept: Collection[int]) -> Iterator[Edit]:
+def dissolved_classes(program: Program, _kept: Collection[int]) -> Iterator[TreeEdit]:
     tree, uses = program.tree, loads(program.tree)
     for owner in (node for node in walk(tree) if isinstance(node, ast.ClassDef)):
         program.stop_if_cancelled()
@@ -38,7 +38,7 @@ def dissolved_classes(program: Program, _kept: Collection[int]) -> Iterator[Edit
         ]
         if len(made) == 1 == uses[owner.name] - inside:
             change = partial(_dissolved, owner, *made[0])
-            yield Edit(("class", uid_of(owner), len(list(walk(owner)))), {uid_of(tree): change})
+            yield TreeEdit(("class", uid_of(owner), len(list(walk(owner)))), {uid_of(tree): change})
 
 
 def _dissolved(owner: Node, statement: Node, call: ast.Call, tree: Node) -> Node:

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Callable, Collection, Iterator
 
 from torchbisect.engine.shrink import trees
-from torchbisect.engine.shrink.program import Edit, Program
+from torchbisect.engine.shrink.program import Program, TreeEdit
 from torchbisect.engine.shrink.statements import is_print
 from torchbisect.engine.shrink.trees import Change, uid_of
 from torchbisect.engine.syntax.arguments import defaults_of
@@ -20,7 +20,7 @@ def simplifications(
     program: Program,
     kept: Collection[int],
     are_alike: Callable[[Node, Node], bool] = lambda *_: True,
-) -> Iterator[Edit]:
+) -> Iterator[TreeEdit]:
     """A part takes the place of an expression if `are_alike` says so, or if nothing reads it."""
     modules, used = imported(program.tree), loads(program.tree)
     yield from _unused_parameters(program)
@@ -33,11 +33,11 @@ def simplifications(
             is_free = is_free and not isinstance(each, ast.Subscript)  # the whole would show more
             parts = [part for part in _parts(each, modules) if is_free or are_alike(each, part)]
             for key, part in _simpler_forms(each, parts):
-                yield Edit(("part", uid_of(each), key), {uid_of(each): part})
+                yield TreeEdit(("part", uid_of(each), key), {uid_of(each): part})
             for child in _optional_children(each):
-                yield Edit(("drop", uid_of(child)), {uid_of(child): trees.delete})
+                yield TreeEdit(("drop", uid_of(child)), {uid_of(child): trees.delete})
         if isinstance(node, ast.Assign) and _is_unused(node, used):
-            yield Edit(("unnamed", uid_of(node)), {uid_of(node): _only_its_value})
+            yield TreeEdit(("unnamed", uid_of(node)), {uid_of(node): _only_its_value})
 
 
 def _is_unused(assignment: ast.Assign, used: Collection[str]) -> bool:
@@ -148,7 +148,7 @@ def _optional_children(node: Node) -> list[Node]:
     return [each for each in decorators if dotted(each) not in _KEPT_DECORATORS]
 
 
-def _unused_parameters(program: Program) -> Iterator[Edit]:
+def _unused_parameters(program: Program) -> Iterator[TreeEdit]:
     """Remove a parameter together with its argument in each call."""
     tree = program.tree
     owners = {id(each): n for n in walk(tree) if isinstance(n, ast.ClassDef) for each in n.body}
@@ -169,10 +169,10 @@ def _unused_parameters(program: Program) -> Iterator[Edit]:
                 given += [k for call in callers for k in call.keywords if k.arg == each.arg]
                 changes: dict[int, Change] = dict.fromkeys((uid_of(a) for a in given), trees.delete)
                 changes[uid_of(arguments)] = _without_parameter(each.arg)
-                yield Edit(("parameter", uid_of(each)), changes)
+                yield TreeEdit(("parameter", uid_of(each)), changes)
         for each in filter(None, [arguments.vararg, arguments.kwarg]):
             if each.arg not in used:
-                yield Edit(("parameter", uid_of(each)), {uid_of(each): trees.delete})
+                yield TreeEdit(("parameter", uid_of(each)), {uid_of(each): trees.delete})
 
 
 def _is_wrapped(node: Node, names: Collection[str]) -> bool:
@@ -191,7 +191,7 @@ def _without_parameter(name: str) -> Change:
     return change
 
 
-def smaller_numbers(program: Program, _kept: Collection[int]) -> Iterator[Edit]:
+def smaller_numbers(program: Program, _kept: Collection[int]) -> Iterator[TreeEdit]:
     """Equal numbers shrink together first, since they are often sizes that must agree."""
     places: dict[int, list[Node]] = {}
     tests = [node.test for node in walk(program.tree) if isinstance(node, ast.Assert)]
@@ -201,7 +201,7 @@ def smaller_numbers(program: Program, _kept: Collection[int]) -> Iterator[Edit]:
             case ast.Constant(value) if type(value) is int and value > 2:
                 places.setdefault(value, []).append(node)
             case ast.Attribute(ast.Name("torch"), "rand" | "randn"):
-                yield Edit(
+                yield TreeEdit(
                     ("ones", uid_of(node)),
                     {uid_of(node): trees.put(trees.expression("torch.ones"))},
                 )
@@ -211,10 +211,10 @@ def smaller_numbers(program: Program, _kept: Collection[int]) -> Iterator[Edit]:
             for smaller in dict.fromkeys([2, max(value // 8, 2), max(value // 2, 2)]):
                 change = trees.put(ast.Constant(smaller))
                 key = "number", value, smaller, uid_of(group[0]), group is nodes
-                yield Edit(key, {uid_of(node): change for node in group})
+                yield TreeEdit(key, {uid_of(node): change for node in group})
 
 
-def simpler_backends(program: Program, _kept: Collection[int]) -> Iterator[Edit]:
+def simpler_backends(program: Program, _kept: Collection[int]) -> Iterator[TreeEdit]:
     """A bug that shows without Inductor is quicker to run, and says more."""
     for node in walk(program.tree):
         is_call = isinstance(node, ast.Call) and dotted(node.func) == "torch.compile"
@@ -230,4 +230,4 @@ def simpler_backends(program: Program, _kept: Collection[int]) -> Iterator[Edit]
                 call = ast.Call(
                     trees.expression("torch.compile"), getattr(each, "args", []), [option, *others]
                 )
-                yield Edit(("backend", uid_of(each), backend), {uid_of(each): trees.put(call)})
+                yield TreeEdit(("backend", uid_of(each), backend), {uid_of(each): trees.put(call)})

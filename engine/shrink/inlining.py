@@ -5,7 +5,7 @@ import re
 from collections.abc import Collection, Iterator
 
 from torchbisect.engine.shrink import trees
-from torchbisect.engine.shrink.program import Edit, Program
+from torchbisect.engine.shrink.program import Program, TreeEdit
 from torchbisect.engine.shrink.trees import Change, uid_of
 from torchbisect.engine.syntax.arguments import bound_arguments
 from torchbisect.engine.syntax.names import (
@@ -24,7 +24,7 @@ from torchbisect.engine.syntax.names import (
 _LONGEST_STATEMENT = 88  # a longer one would be hard to read
 
 
-def inlined_functions(program: Program, _kept: Collection[int]) -> Iterator[Edit]:
+def inlined_functions(program: Program, _kept: Collection[int]) -> Iterator[TreeEdit]:
     tree = program.tree
     calls = [
         (statement, node)
@@ -50,7 +50,7 @@ def inlined_functions(program: Program, _kept: Collection[int]) -> Iterator[Edit
             body, value = called(function, call, taken)
             changes[uid_of(call)] = trees.put(value)
             changes[uid_of(statement)] = preceded_by(body)
-        yield Edit(("function", uid_of(function), len(list(walk(function)))), changes)
+        yield TreeEdit(("function", uid_of(function), len(list(walk(function)))), changes)
 
 
 def _can_inline(node: Node) -> bool:
@@ -113,7 +113,7 @@ def _is_trivial(value: Node) -> bool:
     return isinstance(value, ast.Name) or (is_short and (is_literal or bool(dotted(value))))
 
 
-def lambdas(program: Program, _kept: Collection[int]) -> Iterator[Edit]:
+def lambdas(program: Program, _kept: Collection[int]) -> Iterator[TreeEdit]:
     """A short function that is only passed on becomes a lambda, unless it is what is compiled."""
     for block in trees.blocks(program.tree):
         for node in block:
@@ -124,10 +124,10 @@ def lambdas(program: Program, _kept: Collection[int]) -> Iterator[Edit]:
                     short = ast.Lambda(arguments, value)
                     if uses and f"compile({name}" not in program.text and _fits(short, uses, block):
                         changes = {uid_of(uses[0]): trees.put(short), uid_of(node): trees.delete}
-                        yield Edit(("lambda", uid_of(node), len(program.text)), changes)
+                        yield TreeEdit(("lambda", uid_of(node), len(program.text)), changes)
 
 
-def inlined_variables(program: Program, kept: Collection[int]) -> Iterator[Edit]:
+def inlined_variables(program: Program, kept: Collection[int]) -> Iterator[TreeEdit]:
     defined = stores(program.tree)
     for block in trees.blocks(program.tree):
         for number, node in enumerate(block):
@@ -139,7 +139,7 @@ def inlined_variables(program: Program, kept: Collection[int]) -> Iterator[Edit]
                     if uses and (_is_trivial(value) or _fits(value, uses, block)):
                         changes = {uid_of(use): trees.put(value) for use in uses}
                         key = "variable", uid_of(node), len(uses)
-                        yield Edit(key, changes | {uid_of(node): trees.delete})
+                        yield TreeEdit(key, changes | {uid_of(node): trees.delete})
 
 
 def _uses(name: str, statements: list[Node]) -> Iterator[Node]:
@@ -161,14 +161,14 @@ def _fits(value: Node, uses: list[Node], block: list[Node]) -> bool:
     return max(map(len, line.split("\n"))) <= _LONGEST_STATEMENT
 
 
-def plainer_names(program: Program, _kept: Collection[int]) -> Iterator[Edit]:
+def plainer_names(program: Program, _kept: Collection[int]) -> Iterator[TreeEdit]:
     """Drop the number that inlining has added to a name, once the name is free again."""
     taken = {*loads(program.tree), *stores(program.tree)}
     for name in sorted(taken):
         plain = re.sub(r"(_\d)+$", "", name)
         if plain != name and plain not in taken:
             change = _renaming(name, plain)
-            yield Edit(("name", name), {uid_of(program.tree): change})
+            yield TreeEdit(("name", name), {uid_of(program.tree): change})
 
 
 def _renaming(old: str, new: str) -> Change:

@@ -5,7 +5,7 @@ import ast
 from torchbisect.engine.checks.check import Seen
 from torchbisect.engine.shrink import trees
 from torchbisect.engine.shrink.candidates import Candidates
-from torchbisect.engine.shrink.program import Edit, Program
+from torchbisect.engine.shrink.program import Program, TreeEdit
 from torchbisect.engine.shrink.statements import is_print
 from torchbisect.engine.shrink.trees import uid_of
 from torchbisect.engine.syntax.names import Node
@@ -81,7 +81,7 @@ class Judge:
         differing = set((self._pair.evidence.difference or "").splitlines())
         for uid in sorted(prints, reverse=True):
             others = dict.fromkeys(set(prints) - {uid}, trees.delete)
-            quieter = program.after([Edit("prints", others)])
+            quieter = program.after([TreeEdit("prints", others)])
             if not (quieter and (seen := self.test(quieter))):
                 continue
             if differing & set((self.check.evidence(*seen).difference or "").splitlines()):

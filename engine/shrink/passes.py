@@ -5,11 +5,11 @@ from functools import partial
 from torchbisect.engine.shrink import classes, expressions, inlining, statements
 from torchbisect.engine.shrink.candidates import Candidates
 from torchbisect.engine.shrink.dependencies import libraries_of, with_library_code
-from torchbisect.engine.shrink.search import ALL, Search
+from torchbisect.engine.shrink.search import ALL, Reduction
 from torchbisect.engine.shrink.values import KnownValues
 
 
-def reduce(search: Search, candidates: Candidates) -> None:
+def reduce(search: Reduction, candidates: Candidates) -> None:
     """Edits that have failed are left out until nothing else helps, and then tried once more."""
     tried_libraries: set[str] = set()
     is_thorough = True
@@ -22,7 +22,7 @@ def reduce(search: Search, candidates: Candidates) -> None:
             search.failed.clear()
 
 
-def _one_round(search: Search, candidates: Candidates, tried_libraries: set[str]) -> None:
+def _one_round(search: Reduction, candidates: Candidates, tried_libraries: set[str]) -> None:
     steps = len(search.history)
     search.apply(statements.likely_unneeded, ALL)
     search.apply(expressions.simpler_backends, may_grow=True)

@@ -28,7 +28,7 @@ _MOST_USERS = 20  # rounds of deleting the statements that use what was deleted
 
 
 @dataclass(frozen=True)
-class Edit:
+class TreeEdit:
     key: Hashable  # the same for the same edit of a later program
     changes: Mapping[int, Change]  # by the `uid` of a node
     deletes_users: bool = False  # statements that use a deleted name go too
@@ -89,7 +89,7 @@ class Program:
             len(self.text),
         )
 
-    def after(self, edits: Sequence[Edit], kept: Collection[int] = ()) -> "Program | None":
+    def after(self, edits: Sequence[TreeEdit], kept: Collection[int] = ()) -> "Program | None":
         """Apply edits. None if the result is not worth a run.
 
         Only an edit that names them removes the statements in `kept`.

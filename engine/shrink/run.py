@@ -19,7 +19,7 @@ from torchbisect.engine.shrink.one_call import one_call
 from torchbisect.engine.shrink.passes import reduce
 from torchbisect.engine.shrink.program import Program, tidied
 from torchbisect.engine.shrink.script import formatted, lines_of_code, with_header
-from torchbisect.engine.shrink.search import Search
+from torchbisect.engine.shrink.search import Reduction
 from torchbisect.engine.trials.budget import Budget, Stop
 from torchbisect.engine.trials.session import Session
 from torchbisect.engine.trials.side import BAD, GOOD
@@ -127,7 +127,7 @@ class _Shrinker:
         after_test(first)
         try:
             with budget.up_to(), thread_pool(workers, self._pipeline.progress) as pool:
-                search = Search(first, self._judge, pool, workers, after_test)
+                search = Reduction(first, self._judge, pool, workers, after_test)
                 history = search.history
                 self._reduce(search, budget)
                 finished = budget.left > 0
@@ -176,7 +176,7 @@ class _Shrinker:
         self._on_best(source)
         self._pair.session.found(self.answer(source, dependencies, seen))
 
-    def _reduce(self, search: Search, budget: Budget) -> None:
+    def _reduce(self, search: Reduction, budget: Budget) -> None:
         # Each test of a cost takes several runs, one at a time, so the large step comes first.
         is_cost = self._pair.check.baseline is not None
         if is_cost:
@@ -185,7 +185,7 @@ class _Shrinker:
         if not is_cost:
             self._try_one_call(search, budget)
 
-    def _try_one_call(self, search: Search, budget: Budget) -> None:
+    def _try_one_call(self, search: Reduction, budget: Budget) -> None:
         """A script of torch's own operators is harder to read, so it must be clearly shorter."""
         best, left = search.best, budget.left
         lines = lines_of_code(formatted(best.text))

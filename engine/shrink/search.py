@@ -6,14 +6,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from torchbisect.engine.checks.check import Seen
 from torchbisect.engine.shrink.judge import Judge
-from torchbisect.engine.shrink.program import Edit, Program
+from torchbisect.engine.shrink.program import Program, TreeEdit
 
-Edits = Callable[[Program, Collection[int]], Iterable[Edit]]
-_Attempt = tuple[list[Edit], Program | None]
+Edits = Callable[[Program, Collection[int]], Iterable[TreeEdit]]
+_Attempt = tuple[list[TreeEdit], Program | None]
 ALL = 1 << 10
 
 
-class Search:
+class Reduction:
     def __init__(
         self,
         first: Program,
@@ -74,11 +74,11 @@ class Search:
         """The groups to try in turn, as long as each one fails."""
         best, kept = self.best, self._judge.kept
 
-        def after(group: Sequence[Edit]) -> Program | None:
+        def after(group: Sequence[TreeEdit]) -> Program | None:
             program = best.after(group, kept)
             return program if program and (may_grow or program.size < best.size) else None
 
-        def untried_edits() -> Iterator[Edit]:
+        def untried_edits() -> Iterator[TreeEdit]:
             for edit in edits(best, kept):
                 best.stop_if_cancelled()
                 if edit.key not in self.failed:
@@ -98,8 +98,8 @@ class Search:
             yield [edit], program
 
     def _worthwhile(
-        self, edits: Iterable[Edit], after: Callable[[Sequence[Edit]], Program | None]
-    ) -> Iterator[tuple[Edit, Program]]:
+        self, edits: Iterable[TreeEdit], after: Callable[[Sequence[TreeEdit]], Program | None]
+    ) -> Iterator[tuple[TreeEdit, Program]]:
         for edit in edits:
             if program := after([edit]):
                 yield edit, program
@@ -112,9 +112,9 @@ class Search:
         return self._tests[program.text]
 
 
-def _compatible(edits: Iterable[Edit]) -> list[Edit]:
+def _compatible(edits: Iterable[TreeEdit]) -> list[TreeEdit]:
     """Leave out each edit that changes a node which an earlier one changes."""
-    group: list[Edit] = []
+    group: list[TreeEdit] = []
     changed: set[int] = set()
     for edit in edits:
         if changed.isdisjoint(edit.changes):

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Collection, Iterator
 
 from torchbisect.engine.shrink import trees
-from torchbisect.engine.shrink.program import Edit, Program, is_parallel_assignment
+from torchbisect.engine.shrink.program import Program, TreeEdit, is_parallel_assignment
 from torchbisect.engine.shrink.trees import uid_of
 from torchbisect.engine.syntax.names import (
     Definition,
@@ -19,15 +19,15 @@ from torchbisect.engine.syntax.names import (
 from torchbisect.runners.warm.prelude import may_affect_imports
 
 
-def deletion(kind: str, node: Node) -> Edit:
-    return Edit((kind, uid_of(node)), {uid_of(node): trees.delete}, deletes_users=True)
+def deletion(kind: str, node: Node) -> TreeEdit:
+    return TreeEdit((kind, uid_of(node)), {uid_of(node): trees.delete}, deletes_users=True)
 
 
 def contains_any(node: Node, uids: Collection[int]) -> bool:
     return any(uid_of(each) in uids for each in walk(node))
 
 
-def likely_unneeded(program: Program, kept: Collection[int]) -> Iterator[Edit]:
+def likely_unneeded(program: Program, kept: Collection[int]) -> Iterator[TreeEdit]:
     """What nothing refers to, what follows the failure, printing, and what prevents warm runs."""
     attributes = (node.attr for node in walk(program.tree) if isinstance(node, ast.Attribute))
     used = {*loads(program.tree), *attributes, "forward", "backward", "torch"}
@@ -61,7 +61,7 @@ def is_print(node: Node) -> bool:
     return False
 
 
-def deletions(program: Program, kept: Collection[int]) -> Iterator[Edit]:
+def deletions(program: Program, kept: Collection[int]) -> Iterator[TreeEdit]:
     """Later statements come first, since they hold on to the earlier ones."""
     for block in trees.blocks(program.tree):
         for node in reversed(block):
@@ -70,11 +70,11 @@ def deletions(program: Program, kept: Collection[int]) -> Iterator[Edit]:
                 yield deletion("delete", node)
 
 
-def unwrappings(program: Program, _kept: Collection[int]) -> Iterator[Edit]:
+def unwrappings(program: Program, _kept: Collection[int]) -> Iterator[TreeEdit]:
     """Put a block in the place of its `if`, `for`, `while`, `with` or `try`."""
     for node in walk(program.tree):
         for number, change in enumerate(_unwrapped(node)):
-            yield Edit(("unwrap", uid_of(node), number), {uid_of(node): change})
+            yield TreeEdit(("unwrap", uid_of(node), number), {uid_of(node): change})
 
 
 def _unwrapped(node: Node) -> Iterator[trees.Change]:

@@ -8,7 +8,7 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from torchbisect.engine.shrink import trees
 from torchbisect.engine.shrink.candidates import Candidates
-from torchbisect.engine.shrink.program import Edit, Program
+from torchbisect.engine.shrink.program import Program, TreeEdit
 from torchbisect.engine.shrink.statements import contains_any, deletion
 from torchbisect.engine.shrink.trees import uid_of
 from torchbisect.engine.syntax.names import Import, Node, dotted, imported, walk
@@ -73,14 +73,14 @@ class KnownValues:
         kinds = {self._values.get(uid_of(node), (Value(),))[0].kind for node in (whole, part)}
         return None in kinds or len(kinds) == 1 or kinds == {"int", "float"}
 
-    def never_run(self, program: Program, kept: Collection[int]) -> Iterator[Edit]:
+    def never_run(self, program: Program, kept: Collection[int]) -> Iterator[TreeEdit]:
         for block in trees.blocks(program.tree) if self._values else ():
             for node in block:
                 inside = {uid_of(each) for each in walk(node)} & self._watched.keys()
                 if inside and inside.isdisjoint(self._values) and not contains_any(node, kept):
                     yield deletion("never run", node)
 
-    def literals(self, program: Program, _kept: Collection[int]) -> Iterator[Edit]:
+    def literals(self, program: Program, _kept: Collection[int]) -> Iterator[TreeEdit]:
         """Those that were computed last come first, since they make the most code unneeded."""
         whole = {uid_of(n.value) for n in program.statements.values() if isinstance(n, ast.Expr)}
         present = {uid_of(node) for node in walk(program.tree)} - whole
@@ -88,7 +88,7 @@ class KnownValues:
             first, last = self._values[uid]
             for source in dict.fromkeys(filter(None, [last.similar, last.exact, first.exact])):
                 change = trees.put(trees.expression(source))
-                yield Edit(("literal", uid, source), {uid: change}, deletes_inputs=True)
+                yield TreeEdit(("literal", uid, source), {uid: change}, deletes_inputs=True)
 
 
 def _expressions(program: Program) -> Iterator[Node]:

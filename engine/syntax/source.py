@@ -8,7 +8,7 @@ from torchbisect.engine.syntax.names import Import, Node
 from torchbisect.runners.common.text import parse
 
 
-class Edit(NamedTuple):
+class TextEdit(NamedTuple):
     start: tuple[int, int]  # the line, and the byte in it
     end: tuple[int, int]
     text: str
@@ -36,11 +36,11 @@ def text_of(lines: Sequence[bytes], node: ast.expr) -> str:
     return b"\n".join(parts).decode()
 
 
-def instead_of(node: ast.expr | ast.stmt, text: str) -> Edit:
-    return Edit(start_of(node), end_of(node), text)
+def instead_of(node: ast.expr | ast.stmt, text: str) -> TextEdit:
+    return TextEdit(start_of(node), end_of(node), text)
 
 
-def edited(code: str, edits: Iterable[Edit]) -> str:
+def edited(code: str, edits: Iterable[TextEdit]) -> str:
     lines = code.encode().split(b"\n")
     for (first, start), (last, end), text in sorted(edits, reverse=True):
         lines[first - 1 : last] = [lines[first - 1][:start] + text.encode() + lines[last - 1][end:]]

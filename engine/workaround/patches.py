@@ -35,7 +35,7 @@ def _summary(package: str, change: FoundChange, cure: Sequence[FileEdit]) -> str
 
 
 def _helper() -> str:
-    """Its source without the annotations, which would need an import."""
+    """The source of `patch_module`, without the annotations, which would need an import."""
     source = (PROBE / "patching.py").read_text()
     (function,) = (node for node in parse(source).body if isinstance(node, ast.FunctionDef))
     text = ast.get_source_segment(source, function) or ""

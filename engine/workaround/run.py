@@ -66,7 +66,7 @@ class _WorkaroundSearch:
         self.versions = _versions(bisection, self._pair.name(BAD))
         self._found: list[Workaround] = []
         self._notes: list[str] = []
-        self._stopped: Stop | None = None
+        self._stopped = bisection.stopped  # with more time, its lines may give a patch
 
     @property
     def uncovered(self) -> list[str]:

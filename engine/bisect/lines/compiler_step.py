@@ -6,7 +6,7 @@ search, this one looks for the first step that shows the bug when all later step
 
 from collections.abc import Callable
 
-from torchbisect.engine.bisect.lines.recording import Recording
+from torchbisect.engine.bisect.lines.recording import TracedRuns
 from torchbisect.engine.bisect.lines.trace import CompilerStep
 from torchbisect.engine.search.subset import Effect
 from torchbisect.engine.trials.side import BAD
@@ -29,7 +29,7 @@ CompilerBisector.disable_subsystem = _allow_first_steps({backend!r}, {allowed})
 
 
 def find_compiler_step(
-    recording: Recording, backend: str | None, test: Callable[[Patch], Effect]
+    recording: TracedRuns, backend: str | None, test: Callable[[Patch], Effect]
 ) -> CompilerStep | None:
     """`test` runs the build that has the bug. Returns None unless one step makes the difference."""
     difference = recording.difference

@@ -5,7 +5,7 @@ That program works on both builds, so the lines that only the repro executes are
 
 from dataclasses import replace
 
-from torchbisect.engine.bisect.lines.recording import Recording
+from torchbisect.engine.bisect.lines.recording import TracedRuns
 from torchbisect.engine.bisect.lines.trace import Trace
 from torchbisect.engine.trials.pair import Pair, Trial
 from torchbisect.engine.trials.side import Side
@@ -36,7 +36,7 @@ _BACKENDS = {
 _SCRIPT = "torchbisect_control.py"
 
 
-def trace_control(pair: Pair, recording: Recording, side: Side) -> Trace:
+def trace_control(pair: Pair, recording: TracedRuns, side: Side) -> Trace:
     """The trace is empty if the repro compiles nothing, or if the run could not be warm."""
     program = _program(recording.difference.traces)
     if not (program and recording.warm):

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from torchbisect.engine.bisect.lines import syntax
-from torchbisect.engine.bisect.lines.difference import WORD, Difference
+from torchbisect.engine.bisect.lines.difference import WORD, BuildDifference
 from torchbisect.engine.bisect.lines.hunks import Hunk, Paths
 from torchbisect.engine.bisect.lines.signatures import Signatures
 from torchbisect.engine.syntax.names import bound_by
@@ -46,7 +46,7 @@ def _fields(hunk: Hunk) -> set[str]:
 
 
 class HunkDependencies:
-    def __init__(self, difference: Difference, signatures: Signatures, host: Side) -> None:
+    def __init__(self, difference: BuildDifference, signatures: Signatures, host: Side) -> None:
         self._signatures = signatures
         self._difference = difference
         self._host, self._donor = host, host.other
@@ -99,7 +99,8 @@ class HunkDependencies:
 
         def has_name(each: Hunk) -> bool:
             return any(
-                name in n.read or name in n.bound for n in map(self._names, [each] * 2, Side)
+                name in n.read or name in n.bound
+                for n in (self._names(each, side) for side in Side)
             )
 
         if not (hunk.unit(self._host) and has_name(hunk)):

@@ -18,7 +18,7 @@ _DEFINITION = re.compile(r"(?m)^(?:def|class) (\w+)")
 _ASSIGNMENT = re.compile(r"(?m)^(\w+)(?::[^=\n]+)? = (.*)")
 
 
-class Difference:
+class BuildDifference:
     def __init__(
         self,
         files: tuple[Mapping[str, bytes], ...],

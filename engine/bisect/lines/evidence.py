@@ -5,7 +5,7 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from functools import cache
 
-from torchbisect.engine.bisect.lines.difference import WORD, Difference
+from torchbisect.engine.bisect.lines.difference import WORD, BuildDifference
 from torchbisect.engine.bisect.lines.graphs import Makers, extra_nodes, named_nodes
 from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.bisect.lines.trace import CompilerStep, Trace
@@ -25,10 +25,10 @@ _FOLDERS = {
 }
 
 
-class Evidence:
+class HunkEvidence:
     def __init__(
         self,
-        difference: Difference,
+        difference: BuildDifference,
         failure: Failure | None,
         controls: Sequence[Trace],
         backend: str | None,

@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from torchbisect.engine.bisect.lines.evidence import Evidence
+from torchbisect.engine.bisect.lines.evidence import HunkEvidence
 from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.bisect.lines.idle import only_serves_others
 from torchbisect.engine.bisect.lines.tester import HybridTester
-from torchbisect.engine.search.subset import Answer, Effect, GroupSearch
+from torchbisect.engine.search.subset import Effect, GroupResult, GroupSearch
 from torchbisect.engine.trials.side import BAD, GOOD, Side
 from torchbisect.runners.common.parallel import in_parallel, stopping_on, thread_pool
 from torchbisect.runners.common.progress import Progress
@@ -39,7 +39,7 @@ class HunkSearch:
     def __init__(
         self,
         tester: HybridTester,
-        evidence: Evidence,
+        evidence: HunkEvidence,
         ranked: Sequence[Hunk],
         progress: Progress,
         before_test: Callable[[int, frozenset[Hunk]], bool],
@@ -99,7 +99,7 @@ class HunkSearch:
 
     def _search(self, host: Side, *, whole_files: bool) -> None:
         spare = max(self._workers // 2 - 1, 0)
-        ahead: list[Future[Answer[Hunk]]] = []
+        ahead: list[Future[GroupResult[Hunk]]] = []
         with (
             suppress(_StopSearchError),
             stopping_on(self._finished, self._progress),
@@ -135,7 +135,7 @@ class HunkSearch:
 
         return sorted(self._ranks, key=position)
 
-    def _test(self, host: Side, hunks: frozenset[Hunk]) -> Answer[Hunk]:
+    def _test(self, host: Side, hunks: frozenset[Hunk]) -> GroupResult[Hunk]:
         if host not in self._shrinking:
             while self._workers == 1 and self._shrinking:  # the other build's flip goes first
                 self._progress.sleep(0.01)

@@ -238,10 +238,11 @@ class _Differ:
         fields = [
             f for f in syntax.header_fields(x) if shape(getattr(x, f)) != shape(getattr(y, f))
         ]
-        for some in [[name] for name in fields] if is_function else filter(None, [fields]):
-            yield Hunk(self._paths, (a, b), tuple(some))
         if is_function:
+            yield from (Hunk(self._paths, (a, b), (name,)) for name in fields)
             yield from self._signature_annotations(a, b, has_other_arguments="args" in fields)
+        elif fields:
+            yield Hunk(self._paths, (a, b), tuple(fields))
         for name, body in syntax.bodies(x).items():
             inner = good.inner(x, body), bad.inner(y, getattr(y, name))
             yield from self._inside(*inner) if inside or is_function else self.outside(*inner)

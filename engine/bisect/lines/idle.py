@@ -4,7 +4,7 @@ import ast
 import re
 
 from torchbisect.engine.bisect.lines import syntax
-from torchbisect.engine.bisect.lines.difference import Difference
+from torchbisect.engine.bisect.lines.difference import BuildDifference
 from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.syntax.arguments import defaults_of
 from torchbisect.engine.syntax.names import Node
@@ -13,7 +13,7 @@ from torchbisect.engine.trials.side import GOOD, Side
 _LOGGING = re.compile(r"(log|logger|\w+_log)\.\w+|warnings\.warn|trace_structured\w*")
 
 
-def is_idle(difference: Difference, hunk: Hunk) -> bool:
+def is_idle(difference: BuildDifference, hunk: Hunk) -> bool:
     """Whether it is only a branch that was not taken, a log message, or a new name for others."""
     if not hunk.unit(GOOD):
         return False
@@ -28,7 +28,7 @@ def is_idle(difference: Difference, hunk: Hunk) -> bool:
     )
 
 
-def only_serves_others(difference: Difference, hunk: Hunk) -> bool:
+def only_serves_others(difference: BuildDifference, hunk: Hunk) -> bool:
     """Whether it only adds or drops a parameter or an attribute, which other functions use."""
     nodes = (node for side in Side for node in syntax.walk(hunk.code(side)))
     stores = (type(node) is ast.Attribute and type(node.ctx) is ast.Store for node in nodes)
@@ -39,7 +39,7 @@ def _defaults(parameters: ast.arguments) -> dict[str, int]:
     return {name: syntax.shape(value) for name, value in defaults_of(parameters).items()}
 
 
-def _acts(difference: Difference, hunk: Hunk, side: Side, node: Node) -> bool:
+def _acts(difference: BuildDifference, hunk: Hunk, side: Side, node: Node) -> bool:
     trace = difference.traces[side]
     executed = trace.executed(hunk.paths[side], range(node.lineno, node.end_lineno + 1))
     match node:

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from torchbisect.engine.bisect.lines import syntax
 from torchbisect.engine.bisect.lines.difference import WORD
-from torchbisect.engine.bisect.lines.evidence import Evidence
+from torchbisect.engine.bisect.lines.evidence import HunkEvidence
 from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.bisect.lines.idle import is_idle
 from torchbisect.engine.trials.side import BAD, Side
@@ -18,7 +18,7 @@ _WORD_PART = re.compile(r"[A-Z]?[a-z]{3,}")
 _USUAL_TERMS = 50
 
 
-def rank(hunks: Sequence[Hunk], evidence: Evidence) -> list[Hunk]:
+def rank(hunks: Sequence[Hunk], evidence: HunkEvidence) -> list[Hunk]:
     """The likeliest hunk comes first."""
     annotations = [hunk for hunk in hunks if hunk.annotations_only]
     hunks = [hunk for hunk in hunks if not hunk.annotations_only]
@@ -37,7 +37,7 @@ def rank(hunks: Sequence[Hunk], evidence: Evidence) -> list[Hunk]:
     return sorted(hunks, key=score, reverse=True) + annotations
 
 
-def _weight(hunk: Hunk, evidence: Evidence) -> float:
+def _weight(hunk: Hunk, evidence: HunkEvidence) -> float:
     made_nodes = max(evidence.made_graphs_differ(hunk), evidence.made_failing_node(hunk))
     weight = 0.4 + 0.6 * max(evidence.beyond_control(hunk), made_nodes**4)
     weight *= 0.3 if evidence.is_in_other_layer(hunk) else 1
@@ -47,7 +47,7 @@ def _weight(hunk: Hunk, evidence: Evidence) -> float:
     return weight * (1 if hunk.unit(BAD) else 0.5)
 
 
-def _relevance(hunks: Sequence[Hunk], evidence: Evidence) -> dict[Hunk, float]:
+def _relevance(hunks: Sequence[Hunk], evidence: HunkEvidence) -> dict[Hunk, float]:
     """How many rare words each hunk shares with the repro, its failure and its graphs."""
     failure = evidence.failure
     texts = [evidence.difference.script, failure.last_words]
@@ -81,7 +81,7 @@ def _terms_of(hunk: Hunk) -> set[str]:
     return _terms("\n".join([hunk.function, hunk.path, *lines]))
 
 
-def _returns_or_raises(hunk: Hunk, evidence: Evidence) -> bool:
+def _returns_or_raises(hunk: Hunk, evidence: HunkEvidence) -> bool:
     """Whether a run returned or raised in it."""
     return any(
         isinstance(node, ast.Return | ast.Raise)

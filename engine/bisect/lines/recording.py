@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from torchbisect.engine.bisect.build_range import RungSkippedError
-from torchbisect.engine.bisect.lines.difference import Difference
+from torchbisect.engine.bisect.lines.difference import BuildDifference
 from torchbisect.engine.bisect.lines.trace import Trace
 from torchbisect.engine.trials.pair import Pair, Trial, longest_run
 from torchbisect.engine.trials.side import BAD, GOOD, Side
@@ -13,10 +13,10 @@ from torchbisect.runners.results.result import Outcome, Result
 
 
 @dataclass(frozen=True)
-class Recording:
+class TracedRuns:
     traced: tuple[Result, ...]
     backend: str | None  # that which was forced on the traced runs
-    difference: Difference
+    difference: BuildDifference
     # If the bug is a hang: the time of the other build without tracing. Each trial that hangs lasts
     # until its limit, so that limit must be tight.
     untraced_seconds: float | None = None
@@ -34,7 +34,7 @@ class Recording:
         return longest_run(self.traced)
 
 
-def record(pair: Pair, backend: str | None) -> Recording:
+def record(pair: Pair, backend: str | None) -> TracedRuns:
     """Raises RungSkippedError if tracing changes what the repro does."""
     with thread_pool(len(Side), pair.session.progress) as pool:
         files = pool.map(lambda side: _read_files(pair, side), Side)
@@ -45,11 +45,11 @@ def record(pair: Pair, backend: str | None) -> Recording:
         traces = tuple(Trace(run.trace) for run in traced)
         texts = (data for name, data in pair.repro.files.items() if name.endswith(".py"))
         script = b"\n".join(texts).decode(errors="replace")
-        difference = Difference(tuple(files), traces, script, pair.newer)
+        difference = BuildDifference(tuple(files), traces, script, pair.newer)
     untraced = None
     if pair.hangs and all(run.warm for run in traced):
         untraced = pair.trial(GOOD, Trial(warm=True, backend=backend, reusable=True)).seconds
-    return Recording(traced, backend, difference, untraced)
+    return TracedRuns(traced, backend, difference, untraced)
 
 
 def _trace_both(pair: Pair, backend: str | None) -> tuple[Result, ...] | None:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from difflib import SequenceMatcher
 
 from torchbisect.engine.bisect.answer import Lead, Lines
-from torchbisect.engine.bisect.lines.evidence import Evidence
+from torchbisect.engine.bisect.lines.evidence import HunkEvidence
 from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.bisect.lines.idle import is_idle
 from torchbisect.engine.trials.side import BAD
@@ -38,7 +38,7 @@ def _lines(hunk: Hunk, *, needed: bool) -> Lines:
     )
 
 
-def leads(evidence: Evidence, suspected: Sequence[Hunk]) -> list[Lead]:
+def leads(evidence: HunkEvidence, suspected: Sequence[Hunk]) -> list[Lead]:
     """`suspected` are the hunks that no trial has cleared, the likeliest first."""
     difference, step = evidence.difference, evidence.step
     reasons: list[tuple[Callable[[Hunk], float], str]] = [

@@ -15,12 +15,12 @@ from torchbisect.engine.bisect.lines import report
 from torchbisect.engine.bisect.lines.compiler_step import find_compiler_step
 from torchbisect.engine.bisect.lines.control import trace_control
 from torchbisect.engine.bisect.lines.cures import cures
-from torchbisect.engine.bisect.lines.difference import Difference
-from torchbisect.engine.bisect.lines.evidence import Evidence
+from torchbisect.engine.bisect.lines.difference import BuildDifference
+from torchbisect.engine.bisect.lines.evidence import HunkEvidence
 from torchbisect.engine.bisect.lines.hunk_search import Flip
 from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.bisect.lines.ranking import rank
-from torchbisect.engine.bisect.lines.recording import Recording, record
+from torchbisect.engine.bisect.lines.recording import TracedRuns, record
 from torchbisect.engine.bisect.lines.stages import Stages
 from torchbisect.engine.bisect.lines.tester import HybridTester
 from torchbisect.engine.bisect.progress import stretches
@@ -52,7 +52,7 @@ class LinesFindings:
 
 class LinesRung:
     # `search` sets these before it finds any hunk.
-    difference: Difference
+    difference: BuildDifference
     tester: HybridTester
 
     def __init__(self, runs: BuildRuns, build_range: BuildRange, budget: float | None) -> None:
@@ -99,7 +99,7 @@ class LinesRung:
             self.pair.kept.release()
         return findings
 
-    def _record(self) -> Recording:
+    def _record(self) -> TracedRuns:
         try:
             recording = record(self.pair, self._backend)
         except SetupError as error:
@@ -109,7 +109,7 @@ class LinesRung:
         self.difference = recording.difference
         return recording
 
-    def _gather_evidence(self, recording: Recording) -> Evidence:
+    def _gather_evidence(self, recording: TracedRuns) -> HunkEvidence:
         """The control runs go on while this thread compares the files."""
         control = partial(trace_control, self.pair, recording)
         with thread_pool(len(Side), self._progress) as pool:
@@ -117,9 +117,9 @@ class LinesRung:
             self.tester = HybridTester(self.pair, recording)
             step = find_compiler_step(recording, self._backend, partial(self.tester.try_patch, BAD))
             failure = recording.traced[BAD].failure
-            return Evidence(self.difference, failure, list(controls), self._backend, step)
+            return HunkEvidence(self.difference, failure, list(controls), self._backend, step)
 
-    def _search(self, evidence: Evidence, ranked: Sequence[Hunk]) -> LinesFindings:
+    def _search(self, evidence: HunkEvidence, ranked: Sequence[Hunk]) -> LinesFindings:
         with self._progress.step("look for the guilty lines") as detail:
             show = partial(self._show, detail)
             stages = Stages(self.tester, evidence, self._budget, self._progress, show)
@@ -159,7 +159,7 @@ class LinesRung:
         return found
 
     def _blame_none(
-        self, stages: Stages, evidence: Evidence, ranked: Sequence[Hunk]
+        self, stages: Stages, evidence: HunkEvidence, ranked: Sequence[Hunk]
     ) -> LinesFindings:
         first, last = stages.searches[0], stages.searches[-1]
         is_native = stages.all_files is Effect.SAME
@@ -206,7 +206,7 @@ def _hidden_from_gc() -> Iterator[None]:
             gc.enable()
 
 
-def _default_budget(pair: Pair, recording: Recording) -> float:
+def _default_budget(pair: Pair, recording: TracedRuns) -> float:
     """The confirmation of a hang may take the repro's whole timeout."""
     usual = min(max(_LEAST_SECONDS, _RUNS * recording.seconds), _MOST_SECONDS)
     hangs = (r.conditions.timeout for r in pair.results if r.outcome is Outcome.TIMEOUT)

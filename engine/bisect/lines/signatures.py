@@ -4,14 +4,14 @@ import ast
 from collections.abc import Iterator
 
 from torchbisect.engine.bisect.lines import syntax
-from torchbisect.engine.bisect.lines.difference import Difference
+from torchbisect.engine.bisect.lines.difference import BuildDifference
 from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.syntax.arguments import accepts
 from torchbisect.engine.trials.side import Side
 
 
 class Signatures:
-    def __init__(self, difference: Difference) -> None:
+    def __init__(self, difference: BuildDifference) -> None:
         headers: dict[str, list[Hunk]] = {}
         for hunk in difference.candidates:
             if hunk.fields == ("args",):
@@ -33,7 +33,7 @@ class Signatures:
 
 
 def _executed_calls(
-    difference: Difference, hunk: Hunk, side: Side
+    difference: BuildDifference, hunk: Hunk, side: Side
 ) -> Iterator[tuple[str, ast.Call]]:
     for node in syntax.walk(hunk.code(side)):
         match node:

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Collection, Sequence
 
-from torchbisect.engine.bisect.lines.evidence import Evidence
+from torchbisect.engine.bisect.lines.evidence import HunkEvidence
 from torchbisect.engine.bisect.lines.hunk_search import Flip, HunkSearch
 from torchbisect.engine.bisect.lines.hunks import Hunk, Paths
 from torchbisect.engine.bisect.lines.ranking import rank
@@ -30,7 +30,7 @@ class Stages:
     def __init__(
         self,
         tester: HybridTester,
-        evidence: Evidence,
+        evidence: HunkEvidence,
         budget: Budget,
         progress: Progress,
         show: Show,

@@ -8,11 +8,11 @@ from torchbisect.engine.bisect.lines.breakers import Breakers
 from torchbisect.engine.bisect.lines.dependencies import HunkDependencies
 from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.bisect.lines.hybrid import Hybrids
-from torchbisect.engine.bisect.lines.recording import Recording
+from torchbisect.engine.bisect.lines.recording import TracedRuns
 from torchbisect.engine.bisect.lines.signatures import Signatures
 from torchbisect.engine.bisect.lines.trace import Trace
 from torchbisect.engine.checks.exit_status import EXIT
-from torchbisect.engine.search.subset import Answer, Effect
+from torchbisect.engine.search.subset import Effect, GroupResult
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.trials.pair import Pair, Trial
 from torchbisect.engine.trials.side import BAD, GOOD, Side
@@ -27,7 +27,7 @@ _MOST_LOST = 0.1  # of the functions that both builds call
 
 
 class HybridTester:
-    def __init__(self, pair: Pair, recording: Recording) -> None:
+    def __init__(self, pair: Pair, recording: TracedRuns) -> None:
         self._pair = pair
         self._recording = recording
         self.runs_warm = recording.warm
@@ -50,21 +50,21 @@ class HybridTester:
     def lines_run(self, hunk: Hunk) -> int:
         return sum(len(self._difference.moments(hunk, side)) for side in Side)
 
-    def test(self, host: Side, hunks: frozenset[Hunk], *, warm: bool) -> Answer[Hunk]:
+    def test(self, host: Side, hunks: frozenset[Hunk], *, warm: bool) -> GroupResult[Hunk]:
         for _ in range(_REPAIRS):
             applied = self.with_dependencies(host, hunks)
             run = self._run(host, self._hybrids[host].patches(applied), warm=warm)
             effect = self._effect(host, run)
             if effect is not Effect.BROKEN:
-                return Answer(effect)
+                return GroupResult(effect)
             if not run.failure or self._ends_in_the_same_place(run.failure):
-                return Answer(effect, is_near=True)
+                return GroupResult(effect, is_near=True)
             breakers = self._breakers[host].find(applied, run.failure)
             with self._learning:
                 if not self._dependencies[host].learn(applied, run.failure):
                     break
         blamed = (hunk for hunk in hunks if breakers & self.with_dependencies(host, [hunk]))
-        return Answer(Effect.BROKEN, frozenset(blamed))
+        return GroupResult(Effect.BROKEN, frozenset(blamed))
 
     def try_patch(self, host: Side, patch: Patch) -> Effect:
         return self._effect(host, self._run(host, [patch], warm=self.runs_warm))

@@ -9,7 +9,7 @@ from torchbisect.engine.bisect.operators.recording import (
     Call,
     Captured,
     Cost,
-    Finding,
+    GuiltyCall,
     Plan,
     Recording,
 )
@@ -62,7 +62,7 @@ class CostSearch:
         self._excess: dict[str | None, _Excess] = {}
         self._shares: dict[str, float] = {}
 
-    def find(self) -> list[Finding]:
+    def find(self) -> list[GuiltyCall]:
         """The operators that account for a large share of the change, the largest first."""
         good, bad = _grouped(self.good), _grouped(self.bad)
         self._excess = {key: self._compare(good[key], bad[key]) for key in bad if key in good}
@@ -78,12 +78,12 @@ class CostSearch:
         for name in sorted(keys, key=self._shares.__getitem__, reverse=True)[:_MOST_OPERATORS]:
             key = max(keys[name], key=lambda each: self._excess[each].total)
             if self._shares[name] >= _LEAST_SHARE:
-                found.append(Finding(bad[key][0], "cost", self._plan, good[key][0]))
+                found.append(GuiltyCall(bad[key][0], "cost", self._plan, good[key][0]))
         if self.bad.limit and not found:
             raise stopped_at(self.bad.limit)
         return found
 
-    def confirm(self, finding: Finding, captured: Captured) -> tuple[Script, str] | None:
+    def confirm(self, finding: GuiltyCall, captured: Captured) -> tuple[Script, str] | None:
         """A script of the one call that shows the excess, and a sentence on it."""
         excess = self._excess[finding.call.key]
         repeats = excess.count

@@ -27,7 +27,9 @@ def find_kernels(
         return [], []
     tables = {name: data.decode() for name, data in _read(runner, conditions, [], trust).items()}
     name = call.name.removeprefix("aten.")
-    formulas = _entries(tables.get("derivatives.yaml", ""), "name", name) * call.is_backward
+    formulas = (
+        _entries(tables.get("derivatives.yaml", ""), "name", name) if call.is_backward else []
+    )
     if formulas:
         texts = (str(text) for each in formulas for key, text in each.items() if key != "name")
         declared = []
@@ -36,12 +38,14 @@ def find_kernels(
         declared = declared_kernels(
             tables.get("native_functions.yaml", ""), call, conditions.device
         )
-        likely = [loop.format(name.strip("_")) for loop in _LOOPS] * bool(declared)
+        likely = [loop.format(name.strip("_")) for loop in _LOOPS] if declared else []
     wanted = list(dict.fromkeys([*declared, *likely]))
     listed = _read(runner, conditions, wanted, trust).get("files.json") if wanted else None
     found = sorted(json.loads(listed or "[]"), key=lambda pair: [*wanted, pair[0]].index(pair[0]))
     functions = [*declared, *(function for function, _ in found)]
-    files = [DERIVATIVES] * bool(formulas) + [file for _, file in found]
+    files = [file for _, file in found]
+    if formulas:
+        files.insert(0, DERIVATIVES)
     return list(dict.fromkeys(functions)), list(dict.fromkeys(files))
 
 
@@ -84,7 +88,8 @@ def _kernels(native_functions: str, entry: Mapping[str, Any], key: str) -> Itera
         composite = (k for k in dispatch if k.startswith("Composite") and "Nested" not in k)
         yield from map(dispatch.__getitem__, composite)
     else:
-        yield overload.partition(".")[0] + "_out" * ("(a!) out" in entry["func"])
+        name = overload.partition(".")[0]
+        yield f"{name}_out" if "(a!) out" in entry["func"] else name
 
 
 def _overload(entry: Mapping[str, Any]) -> str:

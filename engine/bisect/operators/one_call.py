@@ -6,7 +6,7 @@ from torchbisect.engine.bisect.operators.operator_runs import OperatorRuns
 from torchbisect.engine.bisect.operators.recording import (
     Call,
     Captured,
-    Finding,
+    GuiltyCall,
     Level,
     Plan,
     Recording,
@@ -29,7 +29,7 @@ for number in range({}):
 _MOST_CONFIRMATIONS = 2
 
 
-def confirm(runs: OperatorRuns, finding: Finding, captured: Captured) -> Script | None:
+def confirm(runs: OperatorRuns, finding: GuiltyCall, captured: Captured) -> Script | None:
     """A script that differs between the two builds by the bisection's check, without the probe."""
     is_random = bool(finding.good.state or finding.call.state)
     scripts = list(candidates(captured, is_random=is_random))
@@ -59,7 +59,7 @@ def _call_places(script: Script, file: str, lines: int) -> set[str]:
     return {f"{file}:{lines - n}" for n in range(len(script.call_lines()))}
 
 
-def _try(runs: OperatorRuns, finding: Finding, scripts: list[Script]) -> list[Script]:
+def _try(runs: OperatorRuns, finding: GuiltyCall, scripts: list[Script]) -> list[Script]:
     """The scripts whose call differs in the same way, each with its own difference."""
     level: Level = finding.plan.level
     repro = scripts[0].repro(runs.repro)
@@ -78,7 +78,9 @@ def _try(runs: OperatorRuns, finding: Finding, scripts: list[Script]) -> list[Sc
     return sorted(found, key=lambda s: bool(s.difference and s.difference.kind == "generator"))
 
 
-def _differing_call(finding: Finding, bad: Recording, file: str, places: set[str]) -> Call | None:
+def _differing_call(
+    finding: GuiltyCall, bad: Recording, file: str, places: set[str]
+) -> Call | None:
     """None if an input differs already, since the script would then show another change."""
     calls = [call for call in bad.calls if (call.place or "").startswith(f"{file}:")]
     if any(call.is_swapped and call.place not in places for call in calls):
@@ -95,7 +97,7 @@ def _differing_call(finding: Finding, bad: Recording, file: str, places: set[str
     return None
 
 
-def _is_alike(finding: Finding, bad: Call, good: Call) -> bool:
+def _is_alike(finding: GuiltyCall, bad: Call, good: Call) -> bool:
     """Other inputs may show only a last digit, or another error."""
     assert finding.call.difference
     assert bad.difference

@@ -20,7 +20,7 @@ MOST_CALLS = 200_000
 MOST_BYTES = 1 << 30
 
 
-class Difference(BaseModel, frozen=True):
+class CallDifference(BaseModel, frozen=True):
     """How a call's result on the bad build differs from its result on the good build."""
 
     kind: Kind
@@ -40,7 +40,7 @@ class Plan(BaseModel, frozen=True):
     avoided: tuple[str, ...] = ()  # swap these operators without calling them, since they crash
     detailed: bool = False  # locate differences of rounding too
     capture: str | None = None  # write down the arguments of this key, and end the run
-    spot: Difference | None = None  # where that call's result differs
+    spot: CallDifference | None = None  # where that call's result differs
     watched: tuple[tuple[str, str], ...] = ()  # mark the calls below these files and functions
     most_calls: int = MOST_CALLS
     most_bytes: int = MOST_BYTES
@@ -62,7 +62,7 @@ class Call:
     error: tuple[str, str, str] | None = None  # module, type and message
     saved: Any = None
     is_swapped: bool = False
-    difference: Difference | None = None
+    difference: CallDifference | None = None
     cost: float = 0  # seconds, or the bytes that stay in use
     peak: float = 0
 
@@ -133,7 +133,7 @@ class Recording:
 
 
 @dataclass(frozen=True)
-class Finding:
+class GuiltyCall:
     """A call that makes the difference, as the bad build made it."""
 
     call: Call

@@ -15,7 +15,7 @@ from torchbisect.engine.bisect.operators.operator_runs import (
     OperatorRuns,
     StoppedError,
 )
-from torchbisect.engine.bisect.operators.recording import Captured, Finding, Level, Plan
+from torchbisect.engine.bisect.operators.recording import Captured, GuiltyCall, Level, Plan
 from torchbisect.engine.bisect.operators.swaps import SwapSearch
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.trials.budget import Stop
@@ -165,7 +165,7 @@ class OperatorRung:
                 self._found = operators = [*operators, operator]
         return is_whole and bool(operators)
 
-    def _operator(self, finding: Finding) -> Operator:
+    def _operator(self, finding: GuiltyCall) -> Operator:
         call, is_python = finding.call, finding.plan.level == "function"
         operator = Operator(
             name=call.function if is_python else call.name,
@@ -183,7 +183,7 @@ class OperatorRung:
                 operator.kernels, operator.files = find_kernels(runner, conditions, call, trust)
         return operator
 
-    def _confirm(self, search: _Search, finding: Finding, operator: Operator) -> None:
+    def _confirm(self, search: _Search, finding: GuiltyCall, operator: Operator) -> None:
         if (captured := self._capture(finding)) is None:
             return
         if isinstance(search, CostSearch):
@@ -202,7 +202,7 @@ class OperatorRung:
         if others and finding.plan.level == "function":
             operator.name = others[0]
 
-    def _capture(self, finding: Finding) -> Captured | None:
+    def _capture(self, finding: GuiltyCall) -> Captured | None:
         difference = finding.call.difference
         spot = difference if difference and difference.index is not None else None
         plan = finding.plan.model_copy(update={"capture": finding.call.key, "spot": spot})

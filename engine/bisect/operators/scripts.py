@@ -3,11 +3,12 @@
 import builtins
 import cmath
 import json
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from torchbisect.engine.bisect.operators.recording import Call, Captured, Difference
+from torchbisect.engine.bisect.operators.recording import Call, CallDifference, Captured
 from torchbisect.runners.repro.repro import Repro, repro_from_files
 
 MOST_LINES = 12
@@ -23,7 +24,7 @@ class Script:
     # `call` only makes the call. `assert` fails on the bad build, and `print` differs there.
     ending: Literal["call", "assert", "print", "repeat"] = "call"
     repeats: int = 1
-    difference: Difference | None = None
+    difference: CallDifference | None = None
     good: Call | None = None  # the call on each build, for its error
     bad: Call | None = None
 
@@ -42,12 +43,14 @@ class Script:
             name: next(ways[way] for way in ("exact", self.way, "random") if way in ways)
             for name, ways in self.captured.variables.items()
         }
-        is_packed = any("zlib." in text for text in made.values())
-        start = ["import base64, zlib"] * is_packed + ["import torch", *self.captured.settings]
-        start += [f"torch.manual_seed({self.seed})"] * (self.seed is not None)
+        start = ["import torch", *self.captured.settings]
+        if any("zlib." in text for text in made.values()):
+            start.insert(0, "import base64, zlib")
+        if self.seed is not None:
+            start.append(f"torch.manual_seed({self.seed})")
         end = self._end()
         room, names = max(MOST_LINES - len(start) - len(end), 1), list(made)
-        size = max(-(-len(names) // room), 1)  # several tensors share a line if they must
+        size = max(math.ceil(len(names) / room), 1)  # several tensors share a line if they must
         groups = [names[n : n + size] for n in range(0, len(names), size)]
         middle = [f"{', '.join(each)} = {', '.join(made[n] for n in each)}" for each in groups]
         return start + middle + end
@@ -78,7 +81,7 @@ class Script:
             return [*call, f"value = {read}", "print(value, value.as_integer_ratio())"]
         return [*call, f"print({read})"]
 
-    def _read(self, difference: Difference) -> str:
+    def _read(self, difference: CallDifference) -> str:
         if difference.kind == "generator":
             return "torch.rand(1).item()"
         subject = difference.subject
@@ -125,8 +128,8 @@ def _number(text: str) -> int | float | complex | None:
     return None
 
 
-def _condition(difference: Difference) -> str:
-    """It holds for the good build's value, and allows for rounding where the gap is wide."""
+def _condition(difference: CallDifference) -> str:
+    """The line holds for the good build's value, and allows for rounding in a wide gap."""
     good, bad = _number(difference.good), _number(difference.bad)
     if not isinstance(good, float | complex) or bad is None:
         return f"value == {difference.good}"

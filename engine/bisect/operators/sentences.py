@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from torchbisect.engine.bisect.operators.operator_runs import OperatorRuns
-from torchbisect.engine.bisect.operators.recording import Call, Finding
+from torchbisect.engine.bisect.operators.recording import Call, GuiltyCall
 from torchbisect.engine.trials.side import BAD, GOOD
 from torchbisect.runners.failures.noise import printable
 from torchbisect.runners.results.result import Outcome
@@ -12,7 +12,7 @@ _MOST_NAMES, _LONGEST_MESSAGE = 5, 200
 _WHAT = {"length": "length", "shape": "shape", "dtype": "type", "stride": "strides"}
 
 
-def difference(runs: OperatorRuns, finding: Finding) -> str:
+def difference(runs: OperatorRuns, finding: GuiltyCall) -> str:
     """Empty for a cost, which is known only once its script has been measured."""
     good, bad, found = runs.version(GOOD), runs.version(BAD), finding.call.difference
     if found is None:

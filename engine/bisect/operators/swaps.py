@@ -8,11 +8,17 @@ flips the verdict, fewer and fewer calls are swapped, until one operator decides
 from dataclasses import replace
 
 from torchbisect.engine.bisect.operators.operator_runs import OperatorRuns
-from torchbisect.engine.bisect.operators.recording import Call, Difference, Finding, Plan, Recording
+from torchbisect.engine.bisect.operators.recording import (
+    Call,
+    CallDifference,
+    GuiltyCall,
+    Plan,
+    Recording,
+)
 from torchbisect.engine.search.prefix import deciding_range
 from torchbisect.engine.trials.side import BAD, GOOD, Side
 
-_ERROR = Difference(kind="error")
+_ERROR = CallDifference(kind="error")
 
 
 class SwapSearch:
@@ -25,7 +31,7 @@ class SwapSearch:
         self._swapped: list[Call] = []
         self._is_like: dict[int, tuple[bool, bool]] = {}  # by how many calls are swapped
 
-    def find(self) -> list[Finding]:
+    def find(self) -> list[GuiltyCall]:
         """The call that flips the verdict comes first. Empty if no call has an effect."""
         last = self._swap_all()
         self._swapped = list({c.key: c for c in last.calls if c.is_swapped}.values())
@@ -90,15 +96,15 @@ class SwapSearch:
             lambda first: self._acts_like(side, first) == (side is GOOD),
         )
 
-    def _finding(self, calls: range) -> Finding:
+    def _finding(self, calls: range) -> GuiltyCall:
         """Of several calls of the operator, take the first that shows its difference best."""
         rank = {"generator": 1, "rounding": 2}
         number = min(calls, key=lambda n: rank.get((self._swapped[n].difference or _ERROR).kind, 0))
         call = self._swapped[number]
         good = self.good.by_key[call.key or ""]
-        return Finding(call, "swap", self._first(number), good, self.good)
+        return GuiltyCall(call, "swap", self._first(number), good, self.good)
 
-    def _part_of_cause(self, count: int) -> list[Finding]:
+    def _part_of_cause(self, count: int) -> list[GuiltyCall]:
         """A call whose swap takes the bug away, although the run is not like the good build's."""
         if not any(map(_is_large, self._swapped[:count])) or self._acts_like(BAD, count):
             return []
@@ -109,7 +115,7 @@ class SwapSearch:
         is_its_error = found.call.difference == _ERROR and not found.good.error
         return [replace(found, proof="error")] if is_its_error else []
 
-    def _failing_call(self, last: Recording) -> list[Finding]:
+    def _failing_call(self, last: Recording) -> list[GuiltyCall]:
         """The call that fails on the bad build alone, where its result cannot be swapped."""
         failure, call = last.result.failure, last.unfinished
         if not failure:
@@ -123,7 +129,7 @@ class SwapSearch:
         if call is None or good is None or good.error:
             return []
         plan = self._first(len(self._swapped))
-        return [Finding(replace(call, difference=_ERROR), "error", plan, good, self.good)]
+        return [GuiltyCall(replace(call, difference=_ERROR), "error", plan, good, self.good)]
 
 
 def _is_large(call: Call) -> bool:

@@ -124,8 +124,8 @@ class OutputCheck:
         if good and bad and (followed := self.difference(good, bad)):
             like_good, like_bad = (
                 (found := self.difference(end, result)) is not None
-                and found.marks(0).isdisjoint(followed.marks(side))
-                for side, end in enumerate((good, bad))
+                and found.old_marks.isdisjoint(from_end.old_marks)
+                for end, from_end in ((good, followed), (bad, followed.mirrored))
             )
             if like_good == like_bad:  # it is like both where it has noise
                 return Verdict.UNKNOWN if like_good else Verdict.OTHER

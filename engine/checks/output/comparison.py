@@ -65,17 +65,18 @@ class Difference:
     def __bool__(self) -> bool:
         return bool(self.places)
 
-    def marks(self, side: int) -> set[float]:
-        """The places in one output. The gap before the token n is n - 0.5."""
-        ranges = (pair[side] for pair in self.places)
-        return {mark for places in ranges for mark in (places or [places.start - 0.5])}
+    @property
+    def mirrored(self) -> "Difference":
+        return Difference(self.new, self.old, [(new, old) for old, new in self.places])
+
+    @property
+    def old_marks(self) -> set[float]:
+        """The places in the old output. The gap before the token n is n - 0.5."""
+        return {mark for old, _ in self.places for mark in (old or [old.start - 0.5])}
 
     def diff(self) -> str:
         """The lines that hold a difference, with `-` before the old ones and `+` before the new."""
-        old, new = (
-            [each.lines[n] for n in self._lines(side)]
-            for side, each in enumerate((self.old, self.new))
-        )
+        old, new = self._old_lines(), self.mirrored._old_lines()
         half = _MOST_LINES // 2
         rows = [f"-{line}" for line in old[:half]] + [f"+{line}" for line in new[:half]]
         if more := len(old) + len(new) - len(rows):
@@ -84,12 +85,11 @@ class Difference:
             row if len(row) <= _LONGEST_LINE else _shortened(row, rows) for row in rows
         )
 
-    def _lines(self, side: int) -> list[int]:
-        """The numbers of one output's lines that differ, or to which the other output adds."""
-        ours, theirs = (self.old.tokens, self.new.tokens)[:: -1 if side else 1]
+    def _old_lines(self) -> list[str]:
+        """The lines of the old output that differ, or to which the new output adds."""
+        ours, theirs = self.old.tokens, self.new.tokens
         lines = set()
-        for pair in self.places:
-            here, there = pair[side], pair[1 - side]
+        for here, there in self.places:
             lines |= {ours[place].line for place in here}
             if here:
                 continue
@@ -97,7 +97,7 @@ class Difference:
                 lines.add(ours[here.start - 1].line)
             elif _share_a_line(theirs, there.stop) and here.start < len(ours):
                 lines.add(ours[here.start].line)
-        return sorted(lines)
+        return [self.old.lines[number] for number in sorted(lines)]
 
 
 def _share_a_line(tokens: Sequence[Token], place: int) -> bool:
@@ -143,4 +143,5 @@ def _shortened(row: str, rows: list[str]) -> str:
     """A long line is cut around the first place at which it differs from the other side."""
     other = next((each for each in rows if each[0] != row[0]), "")
     start = max(Prefix.similarity(row[1:], other[1:]) - _LONGEST_LINE // 4, 0)
-    return f"{row[0]}{'...' * bool(start)}{row[1 + start : start + _LONGEST_LINE]}..."
+    cut = "..." if start else ""
+    return f"{row[0]}{cut}{row[1 + start : start + _LONGEST_LINE]}..."

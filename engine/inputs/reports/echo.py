@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 
 from torchbisect.engine.inputs.reports.blocks import Block
-from torchbisect.engine.syntax.source import Edit, edited, end_of, start_of
+from torchbisect.engine.syntax.source import TextEdit, edited, end_of, start_of
 from torchbisect.runners.common.text import parse
 
 # These calls return nothing, or an object that is printed with its address.
@@ -24,8 +24,8 @@ def with_values_printed(code: str, block: Block) -> tuple[str, list[int]]:
     edits = []
     for node in shown:
         brackets = 2 if isinstance(node.value, ast.Tuple) else 1
-        edits.append(Edit(start_of(node), start_of(node), "sys.displayhook" + "(" * brackets))
-        edits.append(Edit(end_of(node), end_of(node), ")" * brackets))
+        edits.append(TextEdit(start_of(node), start_of(node), "sys.displayhook" + "(" * brackets))
+        edits.append(TextEdit(end_of(node), end_of(node), ")" * brackets))
     return edited(code, edits), sorted({node.lineno for node in shown})
 
 

@@ -15,7 +15,7 @@ from torchbisect.engine.inputs.reports.cpu_counters import (
     PEAK_RESET,
 )
 from torchbisect.engine.syntax.source import (
-    Edit,
+    TextEdit,
     edited,
     end_of,
     instead_of,
@@ -88,7 +88,7 @@ class _Rewriter:
         self._questions: set[ast.AST] = set()
         self.left: set[int] = set()
 
-    def edits(self, node: ast.AST) -> Iterator[Edit]:
+    def edits(self, node: ast.AST) -> Iterator[TextEdit]:
         if (own := self._own_edits(node)) is not None:
             yield from own
             return
@@ -101,7 +101,7 @@ class _Rewriter:
                 )
             yield from () if child in keys or child in self._questions else self.edits(child)
 
-    def _own_edits(self, node: ast.AST) -> list[Edit] | None:  # noqa: C901 - a case for each idiom
+    def _own_edits(self, node: ast.AST) -> list[TextEdit] | None:  # noqa: C901 - a case for each idiom
         match node:
             case ast.If(ast.UnaryOp(), orelse=[]) | ast.Assert() if node in self._guards:
                 return [instead_of(node, "pass  # it runs on any device")]
@@ -122,7 +122,7 @@ class _Rewriter:
                 return [instead_of(event, "device_event")]
             case ast.Call(ast.Attribute(owner, "cuda") as method):
                 start = method.end_lineno or 0, (method.end_col_offset or 0) - len("cuda")
-                return [*self.edits(owner), Edit(start, end_of(node), f"to({self._name})")]
+                return [*self.edits(owner), TextEdit(start, end_of(node), f"to({self._name})")]
             case ast.Call(ast.Attribute(ast.Attribute(attr="cuda"), "current_device")):
                 return [instead_of(node, self._name)]
             case ast.Call(
@@ -134,12 +134,12 @@ class _Rewriter:
                     return []
                 more = ", " * bool(node.keywords)
                 return [
-                    Edit(start_of(node), (line, byte + 1), f"torch.autocast({self._name}{more}")
+                    TextEdit(start_of(node), (line, byte + 1), f"torch.autocast({self._name}{more}")
                 ]
             case ast.Expr(ast.Call(ast.Attribute(ast.Attribute(attr="cuda"), call))) if (
                 _HOUSEKEEPING.fullmatch(call) and not self._is_counter(call)
             ):
-                return [Edit(start_of(node), start_of(node), f"{self._on_cuda} and ")]
+                return [TextEdit(start_of(node), start_of(node), f"{self._on_cuda} and ")]
             case (
                 ast.Attribute(ast.Name("torch"), "cuda")
                 | ast.Attribute(attr="is_cuda")
@@ -154,7 +154,7 @@ class _Rewriter:
             MEMORY_COUNTER.fullmatch(name) or (self._reads_memory and PEAK_RESET.fullmatch(name))
         )
 
-    def _in_f_string(self, node: ast.JoinedStr) -> list[Edit]:
+    def _in_f_string(self, node: ast.JoinedStr) -> list[TextEdit]:
         """Edit the text, since Python 3.11 gives unreliable positions inside an f-string."""
 
         def rewritten(field: re.Match[str]) -> str:

@@ -77,9 +77,12 @@ def test_the_diff_has_only_the_lines_that_differ_by_more_than_noise():
 
 def test_a_diff_is_bounded_and_shows_the_place_of_the_difference():
     long = differs("1 " * 30_000 + "good", "1 " * 30_000 + "bad").diff()
-    assert (len(long) < 1000, "good" in long, "bad" in long) == (True, True, True)
+    assert len(long) < 1000
+    assert "good" in long
+    assert "bad" in long
     many = differs("1\n" * 30_000, "2\n" * 30_000).diff().split("\n")
-    assert (len(many), many[-1]) == (41, " ... and 59960 more lines")
+    assert len(many) == 41
+    assert many[-1] == " ... and 59960 more lines"
 
 
 @pytest.mark.parametrize("longer", ["x 1\nSize (2)\ny", "x 1\n(2) ok\ny", "x 1\n(2, 3)\ny"])

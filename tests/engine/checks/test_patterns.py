@@ -43,13 +43,15 @@ def test_a_slow_match_ends_the_job_and_the_service_goes_on_answering(index, serv
 def test_a_slow_metric_is_refused(index, script, tmp_path):
     path = script(f"import torch\nprint({WORDS!r})")
     status, said = run(tmp_path, "matrix", path, "--torch=2.7,2.8", "--metric", SLOW[1])
-    assert (status, "takes over 1 s" in said) == (2, True)
+    assert status == 2
+    assert "takes over 1 s" in said
 
 
 def test_a_slow_known_bad_lists_nothing_and_says_why(index, script, tmp_path):
     path = script(FAILS, options=f"known-bad = [{{ match = '{SLOW[1]}' }}]")
     status, said = run(tmp_path, "matrix", path, "--torch=2.8,2.9")
-    assert (status, "known-bad: the regular expression" in said) == (1, True)
+    assert status == 1
+    assert "known-bad: the regular expression" in said
     assert run(tmp_path, "show")[0] == 0
 
 

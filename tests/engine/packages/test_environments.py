@@ -6,6 +6,7 @@ import pytest
 from tests.support.commands import cli, cli_json
 from tests.support.wheels import torch_wheel, wheel
 from torchbisect import bisect
+from torchbisect.engine.trials.budget import Stop
 from torchbisect.runners.common.errors import BadInputError, TorchbisectError
 
 
@@ -25,20 +26,14 @@ def moves(answer):
     return [(each.name, each.before, each.after) for each in answer.packages]
 
 
-@pytest.mark.parametrize(
-    ("count", "guilty", "most_runs"),
-    [
-        (6, ["p04"], 6),
-        pytest.param(60, ["p37"], 9, marks=pytest.mark.acceptance),
-        pytest.param(60, ["p11", "p52"], 25, marks=pytest.mark.acceptance),
-    ],
-)
-def test_the_guilty_packages_are_found_down_to_their_lines(index, script, count, guilty, most_runs):
-    names = [f"p{n:02}" for n in range(count)]
+@pytest.mark.parametrize(("guilty", "most_runs"), [(["p2"], 5), (["p0", "p3"], 8)])
+def test_the_guilty_packages_are_found_down_to_their_lines(index, script, guilty, most_runs):
+    """The search among sixty packages is tested without runs, in test_moves.py."""
+    names = [f"p{n}" for n in range(4)]
     for name in names:
-        publish(index, name, "1.0", "1.1", "2.0", "2.1")
+        publish(index, name, "1.0", "1.1", "2.0")
     environments(
-        *(" ".join(["torch==2.8.0", *(f"{n}=={v}" for n in names)]) for v in ("1.0", "2.1"))
+        *(" ".join(["torch==2.8.0", *(f"{n}=={v}" for n in names)]) for v in ("1.0", "2.0"))
     )
     repro = script(
         f"import {', '.join(guilty)}\nassert 1 in [{', '.join(f'{n}.major()' for n in guilty)}]"
@@ -51,7 +46,19 @@ def test_the_guilty_packages_are_found_down_to_their_lines(index, script, count,
         f"{n}/__init__.py" for n in guilty
     ]
     first = cli("show", answer["id"]).stdout.partition("\n")[0]
-    assert first.startswith("The difference in repro" if guilty[1:] else f"{guilty[0]} 2.0 broke")
+    assert first.startswith(
+        "The difference in repro" if len(guilty) > 1 else f"{guilty[0]} 2.0 broke"
+    )
+
+
+def test_a_budget_that_ends_names_the_packages_that_are_left(index, script):
+    for name in "ab":
+        publish(index, name, "1.0", "2.0")
+    ends = environments("a==1.0 b==1.0", "a==2.0 b==2.0")
+    answer = bisect(script("import b\nassert b.major() == 1"), **ends, steady=True, budget=1e-9)
+    assert answer.stopped is Stop.BUDGET
+    assert moves(answer) == []
+    assert "the cause among these: a, b." in cli("show", answer.id).stdout.replace("\n", " ")
 
 
 def test_torch_moves_with_the_packages_that_are_tied_to_it(index, script):
@@ -64,7 +71,8 @@ def test_torch_moves_with_the_packages_that_are_tied_to_it(index, script):
     )
     repro = script("import torch\nprint(torch.release < (2, 8))")
     answer = bisect(repro, **ends, steady=True, until="release")
-    assert (moves(answer), answer.check) == ([("torch", "2.7.1", "2.8.0")], "output")
+    assert moves(answer) == [("torch", "2.7.1", "2.8.0")]
+    assert answer.check == "output"
     assert "the cause may lie in them: vision" in " ".join(answer.notes)
     assert "were not tested: private" in " ".join(answer.notes)
 
@@ -82,13 +90,14 @@ def test_a_removed_package_and_python_can_be_the_cause(index, script, other_pyth
     publish(index, "extra", "1.0")
     ends = environments("torch==2.8.0 extra==1.0", "torch==2.9.0")
     repro = script("import importlib.util\nassert importlib.util.find_spec('extra')")
-    assert moves(bisect(repro, **ends, steady=True)) == [("extra", "1.0", None)]
+    assert moves(bisect(repro, **ends, steady=True, until="release")) == [("extra", "1.0", None)]
 
     own = platform.python_version().rpartition(".")[0]
     ends = environments(*(f"python={v}=0 pytorch=2.8.0=0" for v in (own, other_python)))
     repro = script(f"import sys\nassert sys.version.startswith('{own}.')")
-    answer = bisect(repro, **ends, steady=True)
-    assert (moves(answer), answer.exit_status) == ([("python", own, other_python)], 0)
+    answer = bisect(repro, **ends, steady=True, until="release")
+    assert moves(answer) == [("python", own, other_python)]
+    assert answer.exit_status == 0
 
 
 def test_dates_stand_for_the_dependencies_of_those_days(empty_index, script):
@@ -110,7 +119,8 @@ def test_environments_that_are_the_same_or_act_alike_say_so(index, script):
         bisect(script(), good_env="good.txt")
     ends = environments("torch==2.8.0", "torch==2.9.0")
     answer = bisect(script(), **ends, check="exit", steady=True)
-    assert (answer.exit_status, "acts alike in both" in answer.summary) == (3, True)
+    assert answer.exit_status == 3
+    assert "acts alike in both" in answer.summary
     with pytest.raises(TorchbisectError, match="Swap --good-env and --bad-env"):
         bisect(script("import torch\nassert torch.release > (2, 8, 0)"), **ends, steady=True)
 

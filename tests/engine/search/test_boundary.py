@@ -35,7 +35,9 @@ def test_the_range_of_a_flaky_repro_holds_the_culprit_99_times_in_100():
 
 def test_both_ends_are_confirmed_and_the_passing_one_is_repeated_most():
     boundary, asked = finish(65, from_(20))
-    assert (boundary.clear, boundary.bug, boundary.flaky) == (19, 20, False)
+    assert boundary.clear == 19
+    assert boundary.bug == 20
+    assert not boundary.flaky
     assert asked.count(19) > asked.count(20) >= 2
     assert boundary.confidence > finish(65, from_(20), steady=True)[0].confidence
 
@@ -52,17 +54,22 @@ def test_results_from_before_save_runs_but_confirm_nothing():
 
 def test_untestable_builds_widen_the_range():
     boundary, _ = finish(65, from_(20, {18, 19, 20, 21}))
-    assert (boundary.clear, boundary.bug, boundary.hidden_at) == (17, 22, None)
+    assert boundary.clear == 17
+    assert boundary.bug == 22
+    assert boundary.hidden_at is None
 
 
 def test_what_is_known_to_be_untestable_is_never_asked_for():
     boundary, asked = finish(1001, from_(500), untestable=range(10, 990), steady=True)
-    assert ((boundary.clear, boundary.bug), len(asked) <= 7) == ((9, 990), True)
+    assert (boundary.clear, boundary.bug) == (9, 990)
+    assert len(asked) <= 7
 
 
 def test_a_long_stretch_of_another_bug_is_searched_at_its_edges():
     boundary, asked = finish(1001, from_(500, range(300, 700), Verdict.OTHER), steady=True)
-    assert (boundary.clear, boundary.hidden_at, boundary.bug) == (299, 699, 700)
+    assert boundary.clear == 299
+    assert boundary.hidden_at == 699
+    assert boundary.bug == 700
     assert len(asked) < 35
 
 

@@ -23,7 +23,7 @@ def test_one_of_sixty_takes_nine_runs_and_any_pair_sixteen():
     for guilty in [*combinations(MOVES, 1), *combinations(MOVES, 2)]:
         found, runs = search(guilty)
         assert found == list(guilty)
-        assert runs <= (16 if guilty[1:] else 9)
+        assert runs <= (16 if len(guilty) > 1 else 9)
 
 
 def test_mixes_that_cannot_be_tested_are_never_taken_for_bad():

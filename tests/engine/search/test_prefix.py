@@ -11,7 +11,8 @@ def test_the_range_has_one_operator_and_flips_even_if_more_swaps_flip_back(calls
     flips = [False, *inner[:-1], True]
     found = deciding_range(names, is_large, flips.__getitem__)
     assert len({names[n] for n in found}) == 1
-    assert (flips[found.start], flips[found.stop]) == (False, True)
+    assert not flips[found.start]
+    assert flips[found.stop]
 
 
 def test_a_large_difference_among_a_thousand_last_digits_takes_two_runs():

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from torchbisect.engine.search.subset import Answer, Effect, GroupSearch
+from torchbisect.engine.search.subset import Effect, GroupResult, GroupSearch
 
 
 def search(size, causes, breakers=frozenset()):
@@ -11,8 +11,8 @@ def search(size, causes, breakers=frozenset()):
     def test(items):
         tested.add(items)
         if items & breakers:
-            return Answer(Effect.BROKEN)
-        return Answer(Effect.FLIP if causes <= items else Effect.SAME)
+            return GroupResult(Effect.BROKEN)
+        return GroupResult(Effect.FLIP if causes <= items else Effect.SAME)
 
     found = GroupSearch(range(size), test, lambda item: item // 3, lambda item: item // 30)
     return next(found.flips(), None), len(tested)
@@ -42,10 +42,14 @@ def test_one_test_of_few_items_settles_that_none_is_the_cause():
 def test_items_that_change_the_result_are_combined_with_those_that_did_nothing():
     def test(items):
         if items & {20, 70}:
-            return Answer(Effect.BROKEN, items & {20, 70})
+            return GroupResult(Effect.BROKEN, items & {20, 70})
         if 3 in items:
-            return Answer(Effect.FLIP) if 90 in items else Answer(Effect.BROKEN, is_near=True)
-        return Answer(Effect.SAME)
+            return (
+                GroupResult(Effect.FLIP)
+                if 90 in items
+                else GroupResult(Effect.BROKEN, is_near=True)
+            )
+        return GroupResult(Effect.SAME)
 
     found = GroupSearch(range(100), test, lambda item: item, lambda item: item)
     assert next(found.flips()) == [3, 90]

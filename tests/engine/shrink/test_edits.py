@@ -5,6 +5,8 @@ import textwrap
 
 from torchbisect.engine.shrink import classes, expressions, inlining, statements
 from torchbisect.engine.shrink.program import Program
+from torchbisect.engine.trials.budget import Budget
+from torchbisect.runners.common.progress import Progress
 
 KINDS = [
     statements.likely_unneeded,
@@ -38,7 +40,8 @@ def test_a_class_with_one_instance_becomes_functions():
     """
     (text,) = candidates(source, [classes.dissolved_classes])
     exec(text, names := {})
-    assert ("class" in text, names["result"]) == (False, 10)
+    assert "class" not in text
+    assert names["result"] == 10
 
 
 def test_an_inlined_function_does_not_overwrite_the_callers_variables():
@@ -52,4 +55,18 @@ def test_an_inlined_function_does_not_overwrite_the_callers_variables():
     """
     (text,) = candidates(source, [inlining.inlined_functions])
     exec(text, names := {})
-    assert ("def" in text, names["result"]) == (False, 17)
+    assert "def" not in text
+    assert names["result"] == 17
+
+
+def test_the_budget_ends_the_work_on_a_long_chain_of_assignments():
+    """Deleting the call makes each assignment unused in turn, which takes minutes."""
+    chain = "".join(f"x{n + 1} = x{n} + 1\n" for n in range(1000))
+    progress = Progress()
+    program = Program(ast.parse(f"x0 = 0\n{chain}print(x1000)"), progress.stop_if_cancelled)
+    edit = next(statements.deletions(program, ()))
+    budget = Budget(0.1, progress)
+    with budget.up_to():
+        program.after([edit])
+    assert budget.ran_out
+    assert budget.spent < 10

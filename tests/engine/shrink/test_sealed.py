@@ -96,7 +96,8 @@ def test_candidates_get_what_the_original_downloaded(two_releases, script, hub, 
     two_releases()
     path = script(FETCHES.format(place=place, url=f"{hub.url}/weights"))
     shrunk = shrink(path, steady=True, cold=place.startswith("data"), **ENDS)
-    assert ("unused" in shrunk.source, said in " ".join(shrunk.notes)) == (False, True)
+    assert "unused" not in shrunk.source
+    assert said in " ".join(shrunk.notes)
     assert len(hub.requests) < 6 < shrunk.runs
 
 

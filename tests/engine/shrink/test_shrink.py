@@ -1,4 +1,5 @@
 import re
+from contextlib import suppress
 
 import pytest
 from packaging.version import Version
@@ -7,10 +8,13 @@ from tests.support.commands import cli, cli_json, outcomes
 from tests.support.programs import ENDS, PROGRAM
 from tests.support.wheels import wheel
 from torchbisect import BadInputError, TorchbisectError, matrix, shrink
+from torchbisect.engine.trials.budget import Stop
+from torchbisect.engine.trials.session import Session
+from torchbisect.runners.common.errors import CancelledError
 from torchbisect.runners.common.progress import Progress
 from torchbisect.runners.common.settings import load_settings
 from torchbisect.runners.options import RunOptions
-from torchbisect.runners.pipeline.executor import Variation
+from torchbisect.runners.pipeline.executor import Executor, Variation
 from torchbisect.runners.pipeline.pipeline import open_pipeline
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import load_repro
@@ -27,12 +31,15 @@ def test_a_program_shrinks_to_the_failing_call_and_an_assertion(two_releases, sc
     path = script(PROGRAM)
     before = path.read_text()
     answer = cli_json("shrink", path, *FLAGS)
-    assert (answer["path"], answer["dependencies"]) == ("repro_small.py", [])
-    assert (answer["lines_before"], answer["finished"]) == (30, True)
+    assert answer["path"] == "repro_small.py"
+    assert answer["dependencies"] == []
+    assert answer["lines_before"] == 30
+    assert answer["finished"]
     assert answer["lines_after"] <= 4
     assert answer["error"] == "RuntimeError: cannot scale a single value"
     assert answer["source"].splitlines()[-1].startswith("assert ")
-    assert (on_both(answer["path"]), path.read_text()) == (["pass", "fail"], before)
+    assert on_both(answer["path"]) == ["pass", "fail"]
+    assert path.read_text() == before
     again = cli("shrink", path, *FLAGS)
     assert again.stdout.startswith("The repro went from 30 lines to")
     assert "Going on from the best script" in again.stderr
@@ -43,7 +50,46 @@ def test_it_keeps_to_the_bug_of_the_repro_where_there_are_two(two_releases, scri
     two_releases(other="raise RuntimeError('another fault of this release')")
     body = "from torch import ops\nrow = [5]\nops.scale(row)\nops.other(row)"
     shrunk = shrink(script(body), steady=True, **ENDS)
-    assert ("ops.other" in shrunk.source, "single value" in shrunk.error) == (False, True)
+    assert "ops.other" not in shrunk.source
+    assert "single value" in shrunk.error
+
+
+def test_match_decides_which_failure_is_the_bug(two_releases, script):
+    two_releases("raise RuntimeError(f'cannot scale {len(values)} values')")
+    path = script("from torch import ops\nops.scale([1, 1, 1])")
+    assert "scale 3 values" not in shrink(path, steady=True, **ENDS).error
+    assert "scale 3 values" in shrink(path, match="3 values", steady=True, **ENDS).error
+    with pytest.raises(TorchbisectError, match="in a way that --match does not match"):
+        shrink(path, match="another fault", steady=True, **ENDS)
+
+
+def test_an_interrupted_call_reports_its_best_and_the_next_repeats_no_candidate(
+    two_releases, script, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("TORCHBISECT_JOBS", "1")
+    two_releases()
+    path = script("from torch import ops\nprint(0)\nrow = [5]\nrow = row[:1]\nops.scale(row)")
+    run, rejected, found = Executor.run, [], []
+
+    def run_until_two_are_rejected(self, repro, conditions, *variation, **options):
+        if len(rejected) == 2:
+            rejected.append("the interruption")
+            raise CancelledError
+        result = run(self, repro, conditions, *variation, **options)
+        if conditions.build.name == "2.8.0" and "single value" not in str(result.signature):
+            rejected.append(repro.source)
+        return result
+
+    monkeypatch.setattr(Executor, "run", run_until_two_are_rejected)
+    monkeypatch.setattr(Session, "found", lambda _session, answer: found.append(answer))
+    with suppress(CancelledError):
+        shrink(path, steady=True, **ENDS)
+    assert "print" not in found[-1].source
+    assert not found[-1].finished
+    assert found[-1].error == "RuntimeError: cannot scale a single value"
+    assert shrink(path, steady=True, **ENDS).finished
+    assert not set(rejected[:2]) & set(rejected[2:])
+    assert list(tmp_path.glob("cache/hybrids/*")) == []
 
 
 def test_another_output_becomes_an_assertion(two_releases, script):
@@ -58,15 +104,18 @@ def test_another_output_becomes_an_assertion(two_releases, script):
     """
     shrunk = shrink(script(body), check="output", **ENDS)
     assert "print" not in shrunk.source
-    assert (shrunk.check, on_both(shrunk.path)) == ("output", ["pass", "fail"])
+    assert shrunk.check == "output"
+    assert on_both(shrunk.path) == ["pass", "fail"]
 
 
-@pytest.mark.acceptance
 def test_a_slowdown_becomes_an_assertion(two_releases, script):
-    two_releases("time.sleep(0.01)")
-    shrunk = shrink(script(PROGRAM), check="time", **ENDS)
+    two_releases("time.sleep(0.05)")
+    path = script("from torch import ops\nops.other([])\nops.scale([])")
+    shrunk = shrink(path, check="time", **ENDS)
+    assert "ops.other" not in shrunk.source
     assert re.search(r"\nassert seconds < 0\.\d+", shrunk.source)
-    assert (shrunk.lines_after <= 9, on_both(shrunk.path)) == (True, ["pass", "fail"])
+    assert shrunk.lines_after <= 7
+    assert on_both(shrunk.path) == ["pass", "fail"]
 
 
 def test_the_library_code_that_ran_is_brought_in_and_the_dependency_dropped(two_releases, script):
@@ -82,11 +131,11 @@ def test_the_library_code_that_ran_is_brought_in_and_the_dependency_dropped(two_
     two_releases().add(wheel("lib", "1.0", files))
     path = script("import torch, lib\nlib.Row([7]).doubled()", header='dependencies = ["lib"]')
     shrunk = shrink(path, steady=True, **ENDS)
-    assert (shrunk.dependencies, "lib" in shrunk.source) == ([], False)
+    assert shrunk.dependencies == []
+    assert "lib" not in shrunk.source
     assert on_both(shrunk.path) == ["pass", "fail"]
 
 
-@pytest.mark.acceptance
 def test_one_pytest_test_becomes_a_script_without_the_project(history, library):
     history("...AAA")
     conftest = "import pytest\n@pytest.fixture\ndef call():\n    import mylib\n    yield mylib.op"
@@ -100,7 +149,8 @@ def test_one_pytest_test_becomes_a_script_without_the_project(history, library):
     """
     folder = library({"tests/conftest.py": conftest, "tests/test_op.py": tests})
     shrunk = shrink(project=folder, test="tests/test_op.py::test_op[2]", steady=True, **ENDS)
-    assert (shrunk.dependencies, "mylib" in shrunk.source) == ([], False)
+    assert shrunk.dependencies == []
+    assert "mylib" not in shrunk.source
     assert on_both(shrunk.path) == ["pass", "fail"]
 
 
@@ -108,9 +158,12 @@ def test_a_budget_that_ends_gives_the_best_so_far_and_a_second_call_goes_on(two_
     two_releases()
     path = script("from torch import ops\nrow = [1]\nunused = len(row)\nops.scale(row)")
     first = shrink(path, budget=0.001, out="small.py", steady=True, **ENDS)
-    assert (first.finished, "unused" in first.source) == (False, True)
+    assert not first.finished
+    assert "unused" in first.source
+    assert first.stopped is Stop.BUDGET
     second = shrink(path, out="small.py", steady=True, **ENDS)
-    assert (second.finished, "unused" in second.source) == (True, False)
+    assert second.finished
+    assert "unused" not in second.source
 
 
 @pytest.mark.parametrize(
@@ -140,6 +193,7 @@ def test_wrong_arguments_are_refused_before_any_run(script):
         shrink(path, good="2.7")
     with pytest.raises(BadInputError, match="is a file of the repro, which is never changed"):
         shrink(path, out=path.name, **ENDS)
+    assert "over 5000 lines" in cli("shrink", script("x = 1\n" * 5001), *FLAGS, status=2).stderr
     assert "line 1: syntax error" in cli("shrink", script("if"), *FLAGS, status=2).stderr
 
 

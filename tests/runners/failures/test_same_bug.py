@@ -3,13 +3,14 @@
 import pytest
 
 from torchbisect.runners.failures.failure import Failure, Frame, Raised
-from torchbisect.runners.failures.same_bug import same_bug
+from torchbisect.runners.failures.same_bug import Strictness, same_bug
 
 ENTER = Frame("torch/_dynamo/eval_frame.py", 5, "_fn")
 RESUME = Frame("torch/_dynamo/resume_execution.py", 7, "generate")
 LOWER = Frame("torch/_inductor/graph.py", 8, "run_node")
 REFUSE = Frame("torch/_dynamo/exc.py", 9, "unimplemented")
 CLOSE = Frame("torch/testing/_comparison.py", 3, "assert_close")
+STORE = Frame("torch/serialization.py", 6, "save")
 LOOKUP = Frame("lib/table.py", 4, "lookup")
 EITHER = "This function is either a Python builtin or a third-party C/C++ Python extension."
 
@@ -138,10 +139,27 @@ TWO_BUGS = {
 @pytest.mark.parametrize("name", ONE_BUG)
 def test_one_bug_stays_one(name):
     first, second = ONE_BUG[name]
-    assert (same_bug(first, second), same_bug(second, first)) == (True, True)
+    assert same_bug(first, second)
+    assert same_bug(second, first)
 
 
 @pytest.mark.parametrize("name", TWO_BUGS)
 def test_two_bugs_stay_two(name):
     first, second = TWO_BUGS[name]
-    assert (same_bug(first, second), same_bug(second, first)) == (False, False)
+    assert not same_bug(first, second)
+    assert not same_bug(second, first)
+
+
+@pytest.mark.parametrize(
+    ("other", "alike"),
+    [
+        (key("no row 3", at(8), STORE), set(Strictness)),
+        (key("no row 4", at(8), STORE), set(Strictness) - {Strictness.SIGNATURE}),
+        (key("no row 3", at(2), STORE), {Strictness.TYPE, Strictness.CAUSE, Strictness.VARIANT}),
+        (key("the table is closed", at(8), REFUSE), {Strictness.TYPE}),
+        (error("ValueError", "no row 3", at(2), STORE), set()),
+    ],
+)
+def test_each_strictness_overlooks_more_than_the_next(other, alike):
+    known = key("no row 3", at(8), STORE)
+    assert {each for each in Strictness if same_bug(other, known, each)} == alike

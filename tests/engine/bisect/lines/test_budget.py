@@ -10,7 +10,8 @@ from torchbisect.runners.common.errors import BadInputError, CancelledError
 def test_the_budget_stops_a_traced_run_and_a_bad_one_is_refused(find, script):
     repro = f"import sys, time, torch\nif sys.gettrace():\n    time.sleep(600)\n{REPRO}"
     change = find(ops("return x * 2"), ops("return x * 3"), repro, budget=0.3)
-    assert (change.lines, change.lines_unfinished) == ([], True)
+    assert change.lines == []
+    assert change.lines_unfinished
     assert "before the search began" in change.notes[0]
     with pytest.raises(BadInputError, match="--budget"):
         bisect(script(REPRO), budget=0)
@@ -34,10 +35,12 @@ def test_the_smallest_group_so_far_is_marked_and_a_second_call_goes_on(
     with monkeypatch.context() as patch:
         patch.setattr(HybridTester, "test", run_out_of_time_after_a_flip)
         first = find(ops("return x * 2"), ops("return x * 3", zero="0 * x"))
-    assert (len(guilty(first)), first.lines_unfinished) == (21, True)
+    assert len(guilty(first)) == 21
+    assert first.lines_unfinished
     assert "smallest group so far" in first.notes[0]
     (second,) = bisect(script(REPRO), steady=True).changes
-    assert (guilty(second), second.lines_unfinished) == ([("torch/ops.py", "scale")], False)
+    assert guilty(second) == [("torch/ops.py", "scale")]
+    assert not second.lines_unfinished
     assert list(tmp_path.glob("cache/hybrids/*")) == []
     (anew,) = bisect(script(REPRO), steady=True).changes
     assert second.rungs[3].runs <= anew.rungs[3].runs - 3  # two traced runs, and the first flip

@@ -66,10 +66,13 @@ def evidence(monkeypatch):
 
 def test_the_pass_is_named_and_its_hunk_is_tried_first(find, evidence):
     change = find(build("0", "0"), build("1 - 1", "1"), REPRO)
-    assert (change.layer, change.compiler_step) == ("Inductor", "the post grad pass step_6")
+    assert change.layer == "Inductor"
+    assert change.compiler_step == "the post grad pass step_6"
     assert guilty(change) == [("torch/_inductor/passes.py", "step_6")]
     found, (first, *others) = evidence
-    assert (first.function, len(others)) == ("step_6", 8)
-    assert (found.made_graphs_differ(first), found.in_step(first)) == (1, 1)
+    assert first.function == "step_6"
+    assert len(others) == 8
+    assert found.made_graphs_differ(first) == 1
+    assert found.in_step(first) == 1
     assert max(found.made_graphs_differ(hunk) for hunk in others) < 0.2
     assert not any(map(found.in_step, others))

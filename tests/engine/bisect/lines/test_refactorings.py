@@ -14,7 +14,8 @@ def test_a_function_is_followed_to_another_file(find, rest):
     old["torch/ops.py"] = ops("return times(x)", above="from torch.before import times")
     new["torch/ops.py"] = ops("return times(x)", above="from torch.after import times")
     change = find(old, new)
-    assert (guilty(change), change.proof) == ([("torch/after.py", "times")], "both")
+    assert guilty(change) == [("torch/after.py", "times")]
+    assert change.proof == "both"
     assert change.lines[0].diff.endswith("-    return y * 3\n+    return y * FACTOR")
 
 
@@ -42,7 +43,8 @@ def test_a_new_field_of_a_dataclass_is_applied_warm(wide_span):
     old = ops("return Plan(x).x * 3", above=above)
     new = ops("plan = Plan(x, by=2)\nreturn plan.x * plan.by", above=f"{above}    by: int\n")
     change = wide_span(old, new)
-    assert (("torch/ops.py", "scale") in guilty(change), change.proof) == (True, "both")
+    assert ("torch/ops.py", "scale") in guilty(change)
+    assert change.proof == "both"
 
 
 def test_a_hunk_that_needs_what_its_file_does_at_import_is_found(wide_span):
@@ -63,4 +65,5 @@ def test_hunks_that_cannot_be_tested_are_not_taken_for_a_native_cause(wide_span)
 def test_spare_workers_find_the_same_lines(find, monkeypatch):
     monkeypatch.setenv("TORCHBISECT_JOBS", "6")
     change = find(ops("return x * 2"), ops("return x * 3", zero="0 * x"))
-    assert (guilty(change), change.proof) == ([("torch/ops.py", "scale")], "both")
+    assert guilty(change) == [("torch/ops.py", "scale")]
+    assert change.proof == "both"

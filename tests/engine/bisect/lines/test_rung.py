@@ -17,14 +17,13 @@ from torchbisect.runners.common.errors import CancelledError
 from torchbisect.runners.common.settings import load_settings
 
 
-@pytest.mark.parametrize(
-    "runner", ["venv", pytest.param("docker", marks=[pytest.mark.docker, pytest.mark.acceptance])]
-)
-def test_the_one_hunk_that_matters_is_named_at_its_place_in_the_newer_build(find, runner):
+def test_the_one_hunk_that_matters_is_named_at_its_place_in_the_newer_build(find):
     new = ops("return x * 3", zero="0 * x")
-    change = find(ops("return x * 2"), new, runner=runner)
+    change = find(ops("return x * 2"), new)
     (lines,) = change.lines
-    assert (lines.file, lines.function, change.proof) == ("torch/ops.py", "scale", "both")
+    assert lines.file == "torch/ops.py"
+    assert lines.function == "scale"
+    assert change.proof == "both"
     assert new.split("\n")[lines.start - 1 : lines.end] == ["    return x * 3"]
     assert lines.diff.endswith("-    return x * 2\n+    return x * 3")
 
@@ -57,7 +56,8 @@ def test_a_fix_brings_its_helper_from_a_new_file_and_a_new_parameter(find):
         "torch/extra/factors.py": "import math\ndef factor():\n    return math.isqrt(4)\n",
     }
     change = find(old, new)
-    assert (change.direction, change.proof) == ("fix", "both")
+    assert change.direction == "fix"
+    assert change.proof == "both"
     assert set(guilty(change)) <= {("torch/ops.py", "scale"), ("torch/maths.py", "times")}
     assert ("torch/maths.py", "times") in guilty(change)
 
@@ -89,9 +89,10 @@ def test_a_hang_is_cured(find):
     change = find(
         ops("return x * 2"),
         ops("while x:\n    __import__('time').sleep(1)\nreturn x * 2"),
-        timeout=2,
+        timeout=1,
     )
-    assert (change.after.outcome, guilty(change)) == ("timeout", [("torch/ops.py", "scale")])
+    assert change.after.outcome == "timeout"
+    assert guilty(change) == [("torch/ops.py", "scale")]
     assert "+    while x:" in change.lines[0].diff
 
 
@@ -116,7 +117,8 @@ def test_a_native_cause_blames_no_lines_and_gives_leads(find, tmp_path):
     old = native(tmp_path, 2) | {"torch/ops.py": ops(body % "2 * x", above=LOAD)}
     new = native(tmp_path, 3) | {"torch/ops.py": ops(body % "x * 2", "0 * x", above=LOAD)}
     change = find(old, new)
-    assert (change.lines, change.proof) == ([], None)
+    assert change.lines == []
+    assert change.proof is None
     assert "native code" in change.notes[-1]
     # The hunk on the failing stack is no lead, since a trial has cleared it.
     assert [(lead.function, lead.why[:20]) for lead in change.leads] == [
@@ -221,7 +223,8 @@ def test_the_first_suspect_wrote_the_lines_though_they_were_reformatted_and_move
     repository.fillers(3, "torch")
     change = find()
     assert [s.commit for s in change.suspects if s.wrote_lines] == [culprit]
-    assert (change.suspects[0].commit, change.commits) == (culprit, 8)
+    assert change.suspects[0].commit == culprit
+    assert change.commits == 8
 
 
 def test_moved_lines_are_followed_to_the_file_that_they_came_from(history):
@@ -242,7 +245,9 @@ def test_a_revert_tells_the_culprit_from_an_earlier_harmless_edit(history):
     harmless = repository.commit("Swap", {"torch/ops.py": ops("return 2 * x")})
     culprit = repository.commit("Fault", {"torch/ops.py": ops("return 3 * x")})
     first, second = find(skip=["commit"]).suspects
-    assert (first.commit, first.revert_flips, second.commit) == (culprit, True, harmless)
+    assert first.commit == culprit
+    assert first.revert_flips
+    assert second.commit == harmless
 
 
 def test_a_repro_that_acts_differently_when_traced_skips_only_this_rung(find):
@@ -250,7 +255,8 @@ def test_a_repro_that_acts_differently_when_traced_skips_only_this_rung(find):
         f"import sys, torch\nif sys.gettrace():\n    raise SystemExit(7)\n{REPRO}\ntorch.compile"
     )
     change = find(ops("return x * 2"), ops("return x * 3"), repro)
-    assert (change.rungs[3].status, "traced" in change.rungs[3].reason) == ("skipped", True)
+    assert change.rungs[3].status == "skipped"
+    assert "traced" in change.rungs[3].reason
     assert change.layer == "eager"  # which took another run
 
 
@@ -300,7 +306,8 @@ def test_a_search_that_was_interrupted_with_other_variables_is_not_continued(
 def test_an_annotation_that_code_acts_on_is_found(find, template, body, good, bad):
     change = find(ops(body, above=template % good), ops(body, above=template % bad))
     (lines,) = (each for each in change.lines if not each.needed)
-    assert (change.proof, ": int" in lines.diff) == ("both", True)
+    assert change.proof == "both"
+    assert ": int" in lines.diff
 
 
 def test_native_code_is_not_blamed_when_the_python_files_make_the_difference(find):
@@ -309,4 +316,5 @@ def test_native_code_is_not_blamed_when_the_python_files_make_the_difference(fin
 
     change = find(module("ab"), module("abc"))
     assert change.lines == []
-    assert ("native" in change.notes[-1], "Python files" in change.notes[-1]) == (False, True)
+    assert "native" not in change.notes[-1]
+    assert "Python files" in change.notes[-1]

@@ -1,6 +1,6 @@
 import pytest
 
-from torchbisect.engine.bisect.lines.difference import Difference
+from torchbisect.engine.bisect.lines.difference import BuildDifference
 from torchbisect.engine.bisect.lines.idle import is_idle
 from torchbisect.engine.bisect.lines.signatures import Signatures
 from torchbisect.engine.bisect.lines.trace import Trace
@@ -15,7 +15,7 @@ def difference(old, new):
         return Trace("F 0 m.py\n" + "".join(f"L 0 {n}\n" for n, s in lines if "# not" not in s))
 
     files = tuple({"m.py": text.encode()} for text in (old, new))
-    return Difference(files, (trace(old), trace(new)), "")
+    return BuildDifference(files, (trace(old), trace(new)), "")
 
 
 @pytest.mark.parametrize(

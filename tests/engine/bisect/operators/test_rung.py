@@ -29,8 +29,17 @@ def test_a_build_that_cannot_be_recorded_skips_the_rung(empty_index, script, fil
     for version in ("2.7.1", "2.8.0"):
         empty_index.add(torch_wheel(version, files=files))
     (change,) = bisect(script(REPRO), skip=["lines"], **ENDS).changes
-    assert (change.rungs[-1].rung, change.operators) == ("operator", [])
+    assert change.rungs[-1].rung == "operator"
+    assert change.operators == []
     assert reason in change.rungs[-1].reason
+
+
+def test_the_budget_stops_a_recorded_run(empty_index, script):
+    for version in ("2.7.1", "2.8.0"):
+        empty_index.add(torch_wheel(version, files={"torchgen/__init__.py": ""}))
+    slow = "import os, time\nif os.path.exists('.torchbisect-operators'):\n    time.sleep(600)\n"
+    (change,) = bisect(script(slow + REPRO), skip=["lines"], budget=0.3, **ENDS).changes
+    assert change.rungs[-1].reason == "its budget of 0.3 s ran out (--budget)"
 
 
 def test_commits_to_the_kernels_become_suspects_and_each_report_names_the_operator(

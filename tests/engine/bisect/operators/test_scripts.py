@@ -6,7 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from torchbisect.engine.bisect.operators.recording import Call, Captured, Difference
+from torchbisect.engine.bisect.operators.recording import Call, CallDifference, Captured
 from torchbisect.engine.bisect.operators.scripts import Script, candidates
 from torchbisect.runners.repro.repro import repro_from_files
 
@@ -46,7 +46,7 @@ def passes(monkeypatch):
     ],
 )
 def test_the_assertion_holds_for_the_good_value_only(passes, kind, good, bad):
-    difference = Difference(kind=kind, read="{}", good=repr(good), bad=repr(bad))
+    difference = CallDifference(kind=kind, read="{}", good=repr(good), bad=repr(bad))
     script = Script(captured(x={"exact": "1"}), "exact", None, "assert", difference=difference)
     assert [passes(script, lambda _, value=value: value) for value in (good, bad)] == [True, False]
 
@@ -62,14 +62,14 @@ def test_the_good_builds_error_is_required_and_its_message_stays_text(passes):
 
     good, bad = (Call("aten.op", error=("builtins", "RuntimeError", m)) for m in (message, "no"))
     script = Script(captured(x={"exact": "1"}), "exact", None, "assert")
-    script = replace(script, difference=Difference(kind="error"), good=good, bad=bad)
+    script = replace(script, difference=CallDifference(kind="error"), good=good, bad=bad)
     operators = raising(message), raising("no"), abs
     assert [passes(script, each) for each in operators] == [True, False, False]
 
 
 def test_forty_tensors_fit_in_twelve_lines(passes):
     variables = {f"x{n}": {"exact": str(n)} for n in range(40)}
-    difference = Difference(kind="value", subject="inputs[39]", read="{}", good="39", bad="0")
+    difference = CallDifference(kind="value", subject="inputs[39]", read="{}", good="39", bad="0")
     script = Script(captured(**variables), "exact", None, "assert", difference=difference)
     assert len(script.lines()) <= 12
     assert passes(script, lambda *numbers: numbers.index(39))

@@ -2,7 +2,7 @@
 
 from types import SimpleNamespace
 
-from torchbisect.engine.bisect.operators.recording import Call, Difference, Plan, Recording
+from torchbisect.engine.bisect.operators.recording import Call, CallDifference, Plan, Recording
 from torchbisect.engine.bisect.operators.swaps import SwapSearch
 from torchbisect.engine.checks.exit_status import EXIT
 from torchbisect.engine.checks.output.check import OutputCheck
@@ -28,7 +28,7 @@ class Program:
             known = donor and donor.by_key.get(key)
             is_chosen = plan.only is None or key in plan.only
             is_swapped = bool(change and known and known.saved is not None and is_chosen)
-            difference = Difference(kind="rounding" if change == ROUNDING else "value")
+            difference = CallDifference(kind="rounding" if change == ROUNDING else "value")
             saved = total if name in (plan.saved or ()) else None
             facts = {"saved": saved, "is_swapped": is_swapped, "difference": difference}
             calls.append(Call(name, key=key, end=number, digest=str(total), **facts))
@@ -64,4 +64,5 @@ def test_both_causes_of_another_output_are_named():
 def test_builds_whose_calls_agree_are_recorded_once_each():
     program = Program(["add"] * 3, {})
     program.count = 0
-    assert (program.blamed(), program.count) == ([], 2)
+    assert program.blamed() == []
+    assert program.count == 2
