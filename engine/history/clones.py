@@ -1,4 +1,4 @@
-"""Clones in the cache. They are blobless, so git fetches file contents only when needed."""
+"""Blobless clones in the cache, for which git fetches file contents only when needed."""
 
 import re
 import shutil
@@ -21,7 +21,7 @@ _FULL_HASH = re.compile(r"[0-9a-f]{40}")
 
 class Clones:
     def __init__(self, cache: Cache, progress: Progress, logins: Logins) -> None:
-        """The URLs that its methods take have no logins."""
+        """The URLs that the methods take have no logins."""
         self._variables = git_variables(logins)
         self._folders = cache.work_folders
         self._root = cache.work_folders.clones

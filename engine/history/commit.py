@@ -27,7 +27,7 @@ class Commit:
 
     @property
     def title(self) -> str:
-        """Of a very long one, only the two ends: they hold its kind and its number."""
+        """Return the first line. A very long one keeps its two ends, with its kind and number."""
         line, kept = self.message.partition("\n")[0].strip(), _LONGEST_TITLE // 2
         return line if len(line) <= _LONGEST_TITLE else f"{line[:kept]}...{line[-kept:]}"
 
@@ -39,7 +39,7 @@ class Commit:
 
     @property
     def is_revert(self) -> bool:
-        return bool(self._undoings % 2) if self._undoings else self.reverts is not None
+        return self._nested_reverts % 2 == 1 if self._nested_reverts else self.reverts is not None
 
     @property
     def reverts(self) -> str | None:
@@ -47,7 +47,7 @@ class Commit:
 
     @property
     def pull_request(self) -> int | None:
-        """Its own pull request, or for a cherry-pick the original's. A bot's revert has none."""
+        """Return the number, which for a cherry-pick is the original's. A bot's revert has none."""
         if self.title.endswith('"') and self._reverted_by_bot:
             return None
         # The text of a pull request may quote this line. The bot's own comes last.
@@ -66,9 +66,9 @@ class Commit:
 
     @property
     def stacked_on(self) -> list[int]:
-        """The pull requests below it in a ghstack."""
+        """Return the pull requests below this one in a ghstack."""
         lines = re.findall(r"(?m)^ghstack dependencies: (.*)", self.message)
-        return pull_request_numbers(re.findall(r"#(\d+)", "".join(lines[-1:])))
+        return pull_request_numbers(re.findall(r"#(\d+)", lines[-1])) if lines else []
 
     @property
     def built_from(self) -> str | None:
@@ -85,14 +85,14 @@ class Commit:
         return next((each.sha for each in later if each.undoes(self)), None)
 
     def is_reland(self, earlier: Sequence["Commit"]) -> bool:
-        says_so = self._undoings or re.search(_RELAND, self.title)
+        says_so = self._nested_reverts or re.search(_RELAND, self.title)
         return not self.is_revert and bool(says_so or self.relanded_pull_request(earlier))
 
     def relanded_pull_request(self, earlier: Sequence["Commit"]) -> int | None:
         """The pull request that first landed this change, which may be its own."""
         if self.is_revert:
             return None
-        quoted = re.findall(r'\(#(\d+)\)"', self.title) if self._undoings else []
+        quoted = re.findall(r'\(#(\d+)\)"', self.title) if self._nested_reverts else []
         said = re.findall(
             rf"{_RELAND}(?: of)?\W{{0,3}}(?:#|https?://\S{{1,200}}/pull/)(\d+)", self.message
         )
@@ -114,7 +114,7 @@ class Commit:
         return re.findall(r"(?m)^Reverted \S+/pull/(\d+) on behalf of", self.message)
 
     @property
-    def _undoings(self) -> int:
+    def _nested_reverts(self) -> int:
         """How often the nested quotes of the title undo the change. `Reapply` undoes a revert."""
         start = _find(r'^((?:(?:Revert(?: D\d+:)?|Back out|Reapply) ")*)', self.title) or ""
         return start.count('"') + start.count("Reapply")
@@ -145,7 +145,7 @@ def _first(numbers: Sequence[str | int]) -> int | None:
 
 
 def pull_request_numbers(found: Sequence[str | int]) -> list[int]:
-    """A longer row of digits is no number of a pull request."""
+    """Convert the numbers, without those that are too long to be a pull request's."""
     return [int(each) for each in found if len(str(each)) <= _MOST_DIGITS]
 
 

@@ -28,8 +28,8 @@ class CommitPath:
 
 
 def find_path(history: GitHistory, old: Commit, new: Commit) -> CommitPath:
-    turn = history.merge_base(old.sha, new.sha)
-    fork = history.find(turn) if turn else None
+    base = history.merge_base(old.sha, new.sha)
+    fork = history.find(base) if base else None
     if fork is None:
         raise HistoryError(f"{old.sha[:9]} and {new.sha[:9]} have no common ancestor")
     down = history.between(fork.sha, old.sha)[::-1]

@@ -10,7 +10,7 @@ ROOTS = ("", "src/", "python/", "lib/")  # where a repository may keep its packa
 
 
 @dataclass(frozen=True)
-class Edit:
+class CommitEdit:
     """One step from the old build towards the new one.
 
     On the old release's branch a step removes its commit, so `before` is that commit there.
@@ -19,25 +19,25 @@ class Edit:
     commit: Commit
     before: str
     after: str
-    files: int | None = None  # how many it changes, where that is known
+    files: int | None = None  # how many files the step changes, where that is known
 
 
 class FileHistory(Protocol):
     """A *name* is a path in the wheel. Each method may raise HistoryError."""
 
-    def edits(self, name: str) -> list[Edit]:
+    def edits(self, name: str) -> list[CommitEdit]:
         """The steps that changed a file of the wheel, in their order."""
 
-    def source_edits(self, path: str) -> list[Edit]:
+    def source_edits(self, path: str) -> list[CommitEdit]:
         """The same for a path in the repository, or a bare file name below `aten/`."""
 
     def read(self, sha: str, name: str) -> bytes | None:
         """A file of `edits` or `changed`, at either end of its step. None where it is absent."""
 
-    def changed(self, edit: Edit) -> dict[str, str | None]:
+    def changed(self, edit: CommitEdit) -> dict[str, str | None]:
         """The Python files that a step changed, each with its patch if that is at hand."""
 
-    def branch(self, edit: Edit) -> Branch: ...
+    def branch(self, edit: CommitEdit) -> Branch: ...
 
     def known_commits(self) -> list[Commit]:
         """The commits of the range that have been read so far, oldest first."""

@@ -37,7 +37,7 @@ class FileChange:
 def git_variables(logins: Logins | None = None) -> dict[str, str]:
     """Return variables that disable prompts, transports that run commands, and GIT_DIR.
 
-    They also add the logins, so that no clone has to store one.
+    The variables also carry the logins, so that no clone has to store one.
     """
     inherited = {
         k: v
@@ -71,10 +71,10 @@ class GitHistory:
         self.folder = folder
         self._offline = offline
         self._fetched: set[str] = set()
+        self._variables = git_variables(logins)
         # A partial clone fetches missing objects by itself, so forbid that when offline.
-        self._variables = git_variables(logins) | (
-            {"GIT_ALLOW_PROTOCOL": "file"} if offline else {}
-        )
+        if offline:
+            self._variables["GIT_ALLOW_PROTOCOL"] = "file"
         self._git("rev-parse", "--git-dir")
 
     def find(self, name: str) -> Commit | None:

@@ -122,14 +122,15 @@ class GitHub:
         return self._get(f"/compare/{quote(base)}...{head}?per_page={_PAGE}", Comparison)[0]
 
     def commits_between(self, base: str, head: str) -> list[Commit]:
-        """All commits that `head` has and `base` lacks. It takes a request for each hundred."""
+        """Return the commits that `head` has and `base` lacks, with a request for each hundred."""
         url = f"/compare/{quote(base)}...{head}?per_page={_PAGE}"
         return [each.as_commit() for each in self._pages(url, Comparison, lambda c: c.commits)]
 
     def commits_of_file(self, head: str, path: str, since: datetime | None) -> list[Commit]:
         """Newest first. GitHub does not follow renames."""
         query = {"sha": head, "path": path, "per_page": _PAGE}
-        query |= {"since": f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"} if since else {}
+        if since:
+            query["since"] = f"{since.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}"
         listed = self._pages(f"/commits?{urlencode(query)}", list[ApiCommit], lambda page: page)
         return [each.as_commit() for each in listed]
 
@@ -152,7 +153,7 @@ class GitHub:
         """A file at a commit, or on a branch of another `repository`. None if it is absent."""
         name, path = repository or self.name, quote(path)
         stored = self._cache / content_hash(self._api_url, name, ref, path)
-        if _is_kept(stored, _DAY if repository else None):
+        if _is_cached(stored, _DAY if repository else None):
             return stored.read_bytes()
         data = None if stored in self._absent else self._download(name, ref, path)
         if data is None:
@@ -175,12 +176,14 @@ class GitHub:
 
     def _pages(self, path: str, kind: type[T], items: Callable[[T], list[U]]) -> list[U]:
         found: list[U] = []
+        separator = "&" if "?" in path else "?"
         for number in itertools.count(1):
-            page = f"{'&' if '?' in path else '?'}page={number}" * (number > 1)
+            page = "" if number == 1 else f"{separator}page={number}"
             reply, has_more = self._get(path + page, kind)
             if number > 1 and not (reply and items(reply)):
                 raise GitHubError("GitHub's reply lacks a page.")
-            found += items(reply) if reply else []
+            if reply:
+                found += items(reply)
             if not has_more:
                 break
         return found
@@ -189,11 +192,11 @@ class GitHub:
         """An empty reply is not cached, since it may be a fault."""
         url = f"{self._api_url}/{self.name}{path}"
         stored, key = JsonFiles(self._cache, tuple[kind, bool]), content_hash(url)  # type: ignore[valid-type]
-        if _is_kept(stored.path(key), seconds) and (known := stored.get(key)):
+        if _is_cached(stored.path(key), seconds) and (known := stored.get(key)):
             return known
         reply, has_more = self._api.json(url, kind)
         return stored.put(key, (reply, has_more)) if reply else (reply, has_more)
 
 
-def _is_kept(path: Path, seconds: float | None) -> bool:
+def _is_cached(path: Path, seconds: float | None) -> bool:
     return path.exists() and (seconds is None or time.time() - path.stat().st_mtime < seconds)

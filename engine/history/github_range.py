@@ -8,12 +8,12 @@ from contextlib import suppress
 from functools import cached_property
 
 from torchbisect.engine.history.commit import Commit, HistoryError, line_of_descent
-from torchbisect.engine.history.file_history import ROOTS, Branch, Edit
+from torchbisect.engine.history.file_history import ROOTS, Branch, CommitEdit
 from torchbisect.engine.history.github import GitHub
 
 
 class GitHubRange:
-    """It implements FileHistory."""
+    """The `FileHistory` that GitHub's API gives."""
 
     def __init__(self, github: GitHub, old: Commit, new: Commit) -> None:
         self._github = github
@@ -29,7 +29,7 @@ class GitHubRange:
         self._known: dict[str, Commit] = {}
         self._root: str | None = None
 
-    def all_edits(self) -> list[Edit]:
+    def all_edits(self) -> list[CommitEdit]:
         """Every step of the range, which takes a request for each hundred."""
 
         def line(base: Commit, head: Commit) -> list[Commit]:
@@ -41,10 +41,10 @@ class GitHubRange:
 
         return self._steps(line(self.new, self.old)[::-1], line(self.old, self.new))
 
-    def edits(self, name: str) -> list[Edit]:
+    def edits(self, name: str) -> list[CommitEdit]:
         return self.source_edits(self._root_of(name) + name)
 
-    def source_edits(self, path: str) -> list[Edit]:
+    def source_edits(self, path: str) -> list[CommitEdit]:
         github, fork = self._github, self._fork
         new = github.commits_of_file(self.new.sha, path, self._since)
         # `since` goes by date, so a listing may reach back past the branch point.
@@ -61,12 +61,13 @@ class GitHubRange:
     def read(self, sha: str, name: str) -> bytes | None:
         return self._github.read(sha, self._root_of(name) + name)
 
-    def changed(self, edit: Edit) -> dict[str, str | None]:
+    def changed(self, edit: CommitEdit) -> dict[str, str | None]:
         patches: dict[str, str | None] = {}
         for file in self._github.files_of(edit.commit.sha):
             # The patch of a renamed file does not show the lines that only moved.
             patches[file.filename] = None if file.previous_filename else file.patch
-            patches |= {file.previous_filename: None} if file.previous_filename else {}
+            if file.previous_filename:
+                patches[file.previous_filename] = None
         root = self._root or ""
         return {
             path.removeprefix(root): patch
@@ -74,7 +75,7 @@ class GitHubRange:
             if path.startswith(root) and path.endswith(".py")
         }
 
-    def branch(self, edit: Edit) -> Branch:
+    def branch(self, edit: CommitEdit) -> Branch:
         if edit.before == edit.commit.sha:
             return "old release"
         return "new release" if edit.commit.sha in self._not_on_main else "main"
@@ -90,11 +91,11 @@ class GitHubRange:
                 return {c.sha for c in self._github.commits_between(main, self.new.sha)}
         return set()
 
-    def _steps(self, down: Sequence[Commit], up: Sequence[Commit]) -> list[Edit]:
+    def _steps(self, down: Sequence[Commit], up: Sequence[Commit]) -> list[CommitEdit]:
         """`down` is the old release's branch, newest first, and `up` the rest, oldest first."""
         self._known |= {commit.sha: commit for commit in [*reversed(down), *up]}
-        removed = [Edit(c, c.sha, c.parents[0]) for c in down if c.parents]
-        return removed + [Edit(c, c.parents[0], c.sha) for c in up if c.parents]
+        removed = [CommitEdit(c, c.sha, c.parents[0]) for c in down if c.parents]
+        return removed + [CommitEdit(c, c.parents[0], c.sha) for c in up if c.parents]
 
     def _root_of(self, name: str) -> str:
         if self._root is None:

@@ -81,7 +81,8 @@ class GitHubRequests:
 
     def _send(self, url: str, accept: str) -> requests.Response:
         headers = {"Accept": accept, "User-Agent": "torchbisect"}
-        headers |= {"Authorization": f"Bearer {self._token}"} if self._token else {}
+        if self._token:
+            headers["Authorization"] = f"Bearer {self._token}"
         if self._refusal is None:
             try:
                 return requests.get(url, headers=headers, timeout=(5, 60))
@@ -107,7 +108,7 @@ def _seconds_to_wait(response: requests.Response, attempt: int) -> float | None:
     """Return how long to wait before a retry, or None if a retry would not help."""
     headers = response.headers
     if response.status_code >= 500:
-        return 0.5 * (1 << attempt)
+        return 0.5 * 2.0**attempt
     if response.status_code not in (403, 429):
         return None
     if (seconds := retry_after(response)) is not None:
@@ -118,4 +119,4 @@ def _seconds_to_wait(response: requests.Response, attempt: int) -> float | None:
     ):
         return max(int(headers["x-ratelimit-reset"]) - time.time(), 0) + 1
     limited = response.status_code == 429 or "rate limit" in response.text.lower()
-    return 60 << attempt if limited else None
+    return 60 * 2.0**attempt if limited else None

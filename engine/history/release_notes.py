@@ -23,7 +23,7 @@ _MOST_CHARACTERS = 10**6
 
 
 @dataclass(frozen=True)
-class Entry:
+class NotesItem:
     section: str
     text: str
 
@@ -32,13 +32,13 @@ class Entry:
         return _is(_INCOMPATIBLE, self.section)
 
 
-def entries_naming(notes: str, repository: str, number: int) -> list[Entry]:
+def entries_naming(notes: str, repository: str, number: int) -> list[NotesItem]:
     """`repository` is OWNER/NAME. An incompatible change comes first."""
     found = [entry for entry, block in _entries(notes) if number in _numbers(block, repository)]
     return sorted(dict.fromkeys(found), key=lambda entry: not entry.is_incompatible)
 
 
-def _entries(notes: str) -> Iterator[tuple[Entry, SyntaxTreeNode]]:
+def _entries(notes: str) -> Iterator[tuple[NotesItem, SyntaxTreeNode]]:
     """Yield each block of the notes, with the entry that it belongs to."""
     blocks = SyntaxTreeNode(MarkdownIt().enable("table").parse(notes[:_MOST_CHARACTERS])).children
     headings: dict[str, str] = {}  # by tag, such as h2, from the outermost to the innermost
@@ -52,14 +52,14 @@ def _entries(notes: str) -> Iterator[tuple[Entry, SyntaxTreeNode]]:
             may_be_entry = text != section and _is(_LONG_ENTRIES, section)
             heading_is_entry = may_be_entry and (not has_list or bool(re.search(r"#\d", text)))
             entry = text if heading_is_entry else ""
-            yield Entry(section, text), block
+            yield NotesItem(section, text), block
         elif block.type in _LISTS:
             for item in block.children:
                 entry = entry if heading_is_entry else _text(item)
-                yield Entry(section, entry), item
+                yield NotesItem(section, entry), item
         else:
             is_continued = entry and _is(_LONG_ENTRIES, section)
-            yield Entry(section, entry if is_continued else _text(block)), block
+            yield NotesItem(section, entry if is_continued else _text(block)), block
 
 
 def _numbers(node: SyntaxTreeNode, repository: str) -> set[int]:

@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from torchbisect.engine.matrix.cells import Cell
 from torchbisect.engine.matrix.grid import Grid, Row, stored_grid
-from torchbisect.engine.store.builds import Column, ids_of
+from torchbisect.engine.store.builds import StoredVersion, ids_of
 from torchbisect.engine.store.store import Store, has_outcome
 from torchbisect.runners.builds.build import Kind
 from torchbisect.runners.builds.versions import stands_for
@@ -75,7 +75,7 @@ def repro_page(store: Store, names: Sequence[str], build_offset: int, build_limi
 
 
 def cells_along(
-    store: Store, names: Sequence[str], columns: Sequence[Column], device: str | None = None
+    store: Store, names: Sequence[str], columns: Sequence[StoredVersion], device: str | None = None
 ) -> Iterator[Cell]:
     """Yield the repros' cells in the order of these columns, reading only as far as is needed."""
     tested, size = store.builds.with_results(names, columns), 2
@@ -86,7 +86,7 @@ def cells_along(
         size = min(4 * size, _MOST_BUILDS_IN_QUERY)
 
 
-def _column_matches(column: Column, query: GridQuery) -> bool:
+def _column_matches(column: StoredVersion, query: GridQuery) -> bool:
     is_named = any(stands_for(each, column.version) for each in query.versions)
     is_in_channel = not query.channels or column.kind in query.channels
     return (is_named or not query.versions) and is_in_channel

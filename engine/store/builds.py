@@ -21,7 +21,7 @@ _VERSIONS_IN_QUERY, _REPROS_IN_QUERY = 50, 500
 
 
 @dataclass(frozen=True)
-class Column:
+class StoredVersion:
     """A published version of torch. It has a stored build for each variant and Python."""
 
     version: Version
@@ -29,7 +29,7 @@ class Column:
     ids: tuple[str, ...]
 
 
-def ids_of(columns: Collection[Column]) -> list[str]:
+def ids_of(columns: Collection[StoredVersion]) -> list[str]:
     return [key for column in columns for key in column.ids]
 
 
@@ -46,7 +46,7 @@ class Builds:
         self._has_unused = lru_cache(1)(self._read_has_unused)
         self._columns = lru_cache(1)(self._read_columns)
 
-    def columns(self) -> Sequence[Column]:
+    def columns(self) -> Sequence[StoredVersion]:
         """The versions on which the project has a result, newest first."""
         builds = first(self._engine, select(func.count()).select_from(BuildRow))
         if not self._has_unused(builds):
@@ -54,7 +54,9 @@ class Builds:
         # Another project stored a build, so any new result of ours may add a column.
         return self._columns(builds, sum(outcome_counts(self._engine, self._project).values()))
 
-    def with_results(self, repros: Sequence[str], columns: Sequence[Column]) -> Iterator[Column]:
+    def with_results(
+        self, repros: Sequence[str], columns: Sequence[StoredVersion]
+    ) -> Iterator[StoredVersion]:
         """Yield the columns on which a current revision of these repros ran. It reads lazily."""
         keys = [repro_id(self._project, name) for name in repros]
         for start in range(0, len(columns), _VERSIONS_IN_QUERY):
@@ -75,7 +77,7 @@ class Builds:
     def _read_has_unused(self, _builds: int) -> bool:
         return bool(first(self._engine, select(BuildRow.id).where(~self._is_used).limit(1)))
 
-    def _read_columns(self, _builds: int, _results: int) -> Sequence[Column]:
+    def _read_columns(self, _builds: int, _results: int) -> Sequence[StoredVersion]:
         query = select(BuildRow.version, col(BuildRow.details)["kind"].as_string(), BuildRow.id)
         query = query.where(BuildRow.package == "torch", self._is_used)
         published = [
@@ -85,7 +87,9 @@ class Builds:
         ]
         published.sort(key=lambda row: row[0], reverse=True)
         groups = ((version, [*rows]) for version, rows in groupby(published, lambda row: row[0]))
-        return [Column(v, rows[0][1], tuple(key for _, _, key in rows)) for v, rows in groups]
+        return [
+            StoredVersion(v, rows[0][1], tuple(key for _, _, key in rows)) for v, rows in groups
+        ]
 
 
 _parsed = lru_cache(_CACHED_ROWS)(Version)

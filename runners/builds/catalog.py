@@ -230,9 +230,8 @@ class Catalog:
     def _page(self, channel: Kind, variant: str) -> list[File]:
         files = self.pytorch.files(channel, variant, PACKAGE)
         if not files and self._settings.upstream and self.pytorch.problem and self._index.is_down:
-            return self.pytorch.last_seen(
-                channel, variant, PACKAGE
-            )  # both indexes are down, so use the stored list
+            # Both indexes are down, so use the stored list.
+            return self.pytorch.last_seen(channel, variant, PACKAGE)
         return files
 
     def _listed(self, channel: Kind) -> set[Version]:

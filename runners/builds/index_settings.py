@@ -171,7 +171,9 @@ def _pip_files() -> dict[str, str]:
     home = Path.home()
     paths = [Path("/etc/xdg/pip/pip.conf"), Path("/etc/pip.conf"), home / ".pip/pip.conf"]
     paths += [home / "Library/Application Support/pip/pip.conf", _user_config() / "pip/pip.conf"]
-    paths += [Path(sys.prefix, "pip.conf"), *([Path(explicit)] if explicit else [])]
+    paths.append(Path(sys.prefix, "pip.conf"))
+    if explicit:
+        paths.append(Path(explicit))
     parser = configparser.RawConfigParser(strict=False)
     try:
         parser.read(paths, encoding="utf-8-sig")

@@ -1,4 +1,4 @@
-"""The builds of torch in the user's own environments. They take the place of an index's."""
+"""The builds of torch in the user's own environments, which take the place of an index's."""
 
 from collections.abc import Mapping
 from pathlib import Path

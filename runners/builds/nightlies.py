@@ -87,4 +87,6 @@ def renamed(patterns: Sequence[File], version: Version) -> list[File]:
 
 def _x86_tags(nightly: Version) -> list[str]:
     """The tag changed between the releases 2.5 and 2.7, on another day for each variant."""
-    return [_NEW_X86] * (nightly > Version("2.5")) + [_OLD_X86] * (nightly < Version("2.7"))
+    if nightly <= Version("2.5"):
+        return [_OLD_X86]
+    return [_NEW_X86, _OLD_X86] if nightly < Version("2.7") else [_NEW_X86]

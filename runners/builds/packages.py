@@ -74,7 +74,8 @@ class PackageCatalog:
         found = []
         for name, version, moment in self._nightlies():
             inside = start < moment < end if start and end and moment else old < version < new
-            found += [self.build_ref(version, target, name)] if inside else []
+            if inside:
+                found.append(self.build_ref(version, target, name))
         return found
 
     def _nightlies(self) -> list[tuple[str, Version, datetime | None]]:

@@ -45,7 +45,8 @@ def find_siblings(
         if channel is Kind.NIGHTLY:
             same_day = _made_after(version, 0, files)
             files = same_day + _made_after(version, 1, files)  # it may pin the day before's torch
-            siblings.constraints += [f"{package}>=0.dev0"] if files else []  # allows pre-releases
+            if files:
+                siblings.constraints.append(f"{package}>=0.dev0")  # allows pre-releases
         if channel is not Kind.RELEASE and package in _LIBRARIES:  # some fit any later torch
             files = files + index.files(Kind.RELEASE, build.variant, package)
         siblings.files += files

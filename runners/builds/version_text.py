@@ -83,7 +83,7 @@ def _bare(word: str) -> str:
 def _group(words: list[str], text: str) -> list[Item]:
     if any(len(word) > _LONGEST_ITEM for word in words):
         raise _no_version(max(words, key=len))
-    if words[1:] and words[1].isdecimal():
+    if len(words) > 1 and words[1].isdecimal():
         _refuse_number_after_comma(words, text)
     bounds = [word for word in words if re.match(r"[<>]|[!~]=", word)]
     if not bounds:

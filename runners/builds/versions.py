@@ -118,7 +118,7 @@ def _select_specified(item: SpecifierSet, catalog: Listing) -> list[Version]:
     if fitting := newest_patches(item.filter(releases)):
         return fitting
     parts = sorted(map(str, item))
-    if parts[1:] and all(any(SpecifierSet(part).filter(releases)) for part in parts):
+    if len(parts) > 1 and all(any(SpecifierSet(part).filter(releases)) for part in parts):
         raise BadInputError(
             f"no release of {catalog.package} is {' and '.join(parts)} at once. "
             f"For the releases that fit any of these, write '{'; '.join(parts)}'."

@@ -93,19 +93,13 @@ def _facts(archive: zipfile.ZipFile, wheel: File) -> WheelFacts:
         names = archive.namelist()
         tops = {name.partition("/")[0] for name in names if name.endswith(".py")}
         # Prefer the folder that has the distribution's name.
-        ordered = sorted(
-            tops,
-            key=lambda top: (not f"{wheel.filename}".replace("-", "_").startswith(f"{top}_"), top),
-        )
-        paths = [
-            path
-            for top in ordered[:1]
-            for file in _VERSION_FILES
-            if (path := f"{top}/{file}") in names
-        ]
+        filename = wheel.filename.replace("-", "_")
+        ordered = sorted(tops, key=lambda top: (not filename.startswith(f"{top}_"), top))
+        main = ordered[0] if ordered else ""
+        paths = [path for file in _VERSION_FILES if (path := f"{main}/{file}") in names]
         source = "\n".join(archive.read(path).decode(errors="replace") for path in paths)
         listed = [name for name in names if re.fullmatch(r"[^/]+\.dist-info/METADATA", name)]
-        metadata = "".join(archive.read(name).decode(errors="replace") for name in listed[:1])
+        metadata = archive.read(listed[0]).decode(errors="replace") if listed else ""
         size = sum(member.compress_size for member in archive.infolist())
 
     def assigned(name: str) -> str:

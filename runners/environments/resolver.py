@@ -28,7 +28,7 @@ from torchbisect.runners.environments.locking import Locker, LockInput
 from torchbisect.runners.options import RunOptions
 
 # uv downloads any wheel without a hash, such as a nightly, to lock it. A dummy hash avoids that.
-# It is this prefix and a hash of the URL, since uv takes two wheels with one hash for the same.
+# The dummy is this prefix and a hash of the URL, since uv takes equal hashes for equal wheels.
 _NO_HASH = "0" * 32
 
 

@@ -54,7 +54,9 @@ def read_environments(
     counts = Counter(each.build.version for each in environments)
     found = {}
     for place, each in enumerate(environments, 1):
-        version = each.build.version + f"+{place}" * (counts[each.build.version] > 1)
+        version = each.build.version
+        if counts[version] > 1:
+            version += f"+{place}"
         found[Version(version)] = replace(each, build=replace(each.build, version=version))
     return found, installations
 
@@ -123,7 +125,8 @@ def _describe(text: str, python: Path) -> _Facts:
     _, is_python, answer = done.stdout.rpartition(_MARK)
     if not is_python:
         said = done.stderr.strip().rpartition("\n")[2]
-        raise _refusal(text, "this is not Python 3.9 or later" + f": {said}" * bool(said))
+        problem = "this is not Python 3.9 or later"
+        raise _refusal(text, f"{problem}: {said}" if said else problem)
     return _Facts.model_validate_json(answer.partition("\n")[0])
 
 

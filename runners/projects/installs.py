@@ -58,7 +58,8 @@ class Installs:
         files = repro.files_to_run
         pyproject = read_pyproject(files)
         declared = requirements.for_tests(pyproject, files)
-        declared += ["pytest"] * (repro.pytest_arguments is not None)
+        if repro.pytest_arguments is not None:
+            declared.append("pytest")
         if is_package(pyproject, files):
             built = self._build(repro, torch, target, device)
             name, extras = built.wheel.distribution, self._extras(repro, built)
@@ -85,7 +86,7 @@ class Installs:
             raise BadInputError(
                 f"{repro.suite} has no extra {min(unknown)}. Its extras: {known or 'none'}"
             )
-        if named is None and built.extras[1:]:
+        if named is None and len(built.extras) > 1:
             self._progress.notice(
                 f"{repro.suite} is installed with all its extras: {known}. "
                 f"To choose: --project 'DIR[{built.extras[-1]}]'"

@@ -27,7 +27,8 @@ def pytest_spec(spec: RunSpec, repro: Repro, done: list[str] | None = None) -> R
     With `done`, it records a row for each test that is not in `done`. Without, it gives one result.
     """
     arguments = list(replace(repro, command=repro.command_to_run).pytest_arguments or ())
-    options = {"only": repro.test, "done": done or [], "seconds": spec.timeout * (done is not None)}
+    seconds = 0 if done is None else spec.timeout
+    options = {"only": repro.test, "done": done or [], "seconds": seconds}
     call = f"main({arguments!a}, {repro.command[1:2] == ('-m',)}, **{options!a})"
     files = {f"{FOLDER}/{path}": data for path, data in spec.files.items()}
     files[PYTEST_SCRIPT] = f"import torchbisect_pytest\ntorchbisect_pytest.{call}\n".encode()
@@ -75,9 +76,8 @@ def run_suite(
     if execution.exit_report.refused:  # it made the whole run an error, but only some tests
         is_explained = any(row.outcome not in (Outcome.PASS, Outcome.SKIP) for row in rows.values())
     if overall.outcome not in (Outcome.PASS, Outcome.SKIP) and not (is_explained or cut_off):
-        rows.setdefault(
-            PYTEST_ITSELF, replace(overall, test_id=PYTEST_ITSELF)
-        )  # otherwise no row would show this failure
+        # Otherwise no row would show this failure.
+        rows.setdefault(PYTEST_ITSELF, replace(overall, test_id=PYTEST_ITSELF))
     worst = min(rows.values(), key=lambda row: (not row.failure, row.outcome is not Outcome.ERROR))
     whole = Result(conditions, worst.outcome, worst.failure, worst.reason, "\n".join(logs), seconds)
     return replace(whole, test_id=WHOLE_SUITE), list(rows.values())

@@ -141,8 +141,10 @@ def _paths(folder: Path) -> Iterator[Path]:
             parts = path.relative_to(folder).parts
             above = (folder.joinpath(*parts[:n]) for n in range(1, len(parts) + 1))
             if not any(map(_is_no_source, above)):
-                is_submodule = path.is_dir() and not path.is_symlink()
-                yield from _paths(path) if is_submodule else [path] * path.is_file()
+                if path.is_file():
+                    yield path
+                elif path.is_dir() and not path.is_symlink():  # a submodule
+                    yield from _paths(path)
         return
     for parent, folders, names in os.walk(folder):
         output = _OUTPUT if Path(parent) == folder else ()

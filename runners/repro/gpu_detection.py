@@ -24,7 +24,8 @@ _EXITS = ("exit", "quit", "_exit", "skip", "skipTest")
 def lacks_gpu(failure: Failure) -> bool:
     own = failure.statement
     texts = [failure.last_words, *(raised.message for raised in failure.chain)]
-    texts += [own.code] if own and own.code.startswith("assert") else []
+    if own and own.code.startswith("assert"):
+        texts.append(own.code)
     return any(map(_NO_GPU.search, texts))
 
 
@@ -47,11 +48,13 @@ def _guards(body: Sequence[ast.stmt]) -> Iterator[ast.If | ast.Assert]:
             case ast.Assert(test) if asks_for_gpu(test):
                 yield node
             case ast.If(ast.UnaryOp(ast.Not(), test), [*_, last]) if asks_for_gpu(test):
-                yield from [node] * _ends(last)
+                if _ends(last):
+                    yield node
             case ast.If(test, orelse=rest) if asks_for_gpu(test):
-                is_all = node is body[-1] and not any(map(_does_work, [*body[:-1], *rest]))
-                is_all &= not all(map(_is_routine, node.body))
-                yield from [node] * (is_all or any(map(_ends, rest[-1:])))
+                guards_all_work = node is body[-1] and not any(map(_does_work, [*body[:-1], *rest]))
+                guards_all_work &= not all(map(_is_routine, node.body))
+                if guards_all_work or (rest and _ends(rest[-1])):
+                    yield node
             case ast.If(ast.Compare(ast.Name("__name__"))) | ast.FunctionDef("main"):
                 yield from _guards(node.body)
 

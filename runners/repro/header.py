@@ -103,7 +103,7 @@ class PackageSource(_Table):
     repo: str | None = None
 
 
-class Options(_Table):
+class HeaderOptions(_Table):
     """The `[tool.torchbisect]` table."""
 
     issue: str | None = None
@@ -142,7 +142,7 @@ class Options(_Table):
 
 
 class _Tools(BaseModel):
-    torchbisect: Options = Options()
+    torchbisect: HeaderOptions = HeaderOptions()
 
 
 class Header(_Table):
@@ -151,7 +151,7 @@ class Header(_Table):
     tool: _Tools = _Tools()
 
     @property
-    def options(self) -> Options:
+    def options(self) -> HeaderOptions:
         return self.tool.torchbisect
 
 

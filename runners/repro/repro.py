@@ -116,7 +116,7 @@ class Repro:
         return self.name.partition("::")[2] or None if self.project else None
 
     def with_source(self, source: str, **more: bytes) -> "Repro":
-        """Return a script with other code and more files. It keeps its header's options."""
+        """Return a script with other code and more files, and the same header."""
         files = {**self.files, self.command[1]: source.encode(), **more}
         return replace(self, files=files, path=None)
 
@@ -209,7 +209,7 @@ def _parse(data: bytes, path: Path) -> tuple[str, ast.Module]:
         tree = parse(source)
     except SyntaxError as error:
         is_report = path.suffix in (".md", ".txt", ".rst") or "```" in source or ">>> " in source
-        hint = ". `torchbisect add` takes the code from a report" * is_report
+        hint = ". `torchbisect add` takes the code from a report" if is_report else ""
         raise BadInputError(
             f"{path}, line {error.lineno}: syntax error: {error.msg}{hint}"
         ) from None

@@ -139,8 +139,8 @@ def _setup_problem(conditions: Conditions, execution: Execution, report: _Report
     if expected and report.torch_version and report.torch_version != expected:
         return f"the repro imported torch {report.torch_version} instead of the build, {expected}"
     if report.problem:
-        said = re.findall(r"(?m)^(?:ERROR: |.*\berror: )(.*)", printable(execution.log))[-1:]
-        return ": ".join([report.problem, *said])
+        said = re.findall(r"(?m)^(?:ERROR: |.*\berror: )(.*)", printable(execution.log))
+        return f"{report.problem}: {said[-1]}" if said else report.problem
     disk_is_full = exit_report.free_bytes is not None and exit_report.free_bytes < _NEARLY_FULL
     if exit_report.status != 0 and disk_is_full:
         return "the disk that holds the run's scratch folder is full: free some, or set TMPDIR"

@@ -57,7 +57,7 @@ class Conditions:
 
     @property
     def build_key(self) -> str:
-        """It is the same for the same build in the same environment."""
+        """Return a key that is equal for the same build in the same environment."""
         return content_hash(self.environment and self.environment.id, self.build.name)
 
     @property
@@ -93,7 +93,7 @@ class Result:
     )  # likewise
     test_id: str | None = None
     part_of: UUID | None = None  # for a test: the run of its whole suite
-    measurements: Measurements | None = None  # None after a crash, and in an older result
+    measurements: Measurements | None = None  # None if nothing was measured, as after a crash
     id: UUID = field(default_factory=uuid4)
     finished: datetime = field(default_factory=lambda: datetime.now(UTC))
 

@@ -18,7 +18,7 @@ from torchbisect.engine.history.github import GitHub
 from torchbisect.engine.history.github_requests import GitHubError
 from torchbisect.engine.history.sources import Repository, open_clone
 
-# It gets the history and the repository's page, and yields its suspects so far, best first.
+# A `Blame` gets the history and the repository's page, and yields its suspects so far, best first.
 Blame = Callable[[FileHistory, str | None], Iterator[list[Suspect]]]
 
 

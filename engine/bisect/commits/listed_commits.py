@@ -1,4 +1,4 @@
-"""The commit rung with no clone. It counts and lists the commits, but cannot test them."""
+"""The commit rung with no clone, which counts and lists the commits but cannot test them."""
 
 from torchbisect.engine.bisect.build_range import BuildRange
 from torchbisect.engine.bisect.build_runs import BuildRuns

@@ -79,9 +79,9 @@ def add_release_notes(
 
 
 def _notes(release: Version, github: GitHub) -> Iterator[tuple[str, str, bool]]:
-    """The published text comes first. It has a limit of size, so torch's draft may say more."""
+    """Yield the published notes, and then torch's draft, which has no limit of size."""
     is_torch = github.name == "pytorch/pytorch"
-    for tag in tags_of(str(release))[: 1 if is_torch else None]:
+    for tag in [f"v{release}"] if is_torch else tags_of(str(release)):
         if body := github.release_notes(tag):
             yield body, f"{github.page}/releases/tag/{tag}", False
             break

@@ -84,7 +84,7 @@ class CommitRung:
         # Also overlay the new commit on the old wheel. Otherwise that commit would be blamed for
         # every other difference between the two wheels.
         if last > first:
-            line[last] = tree.overlaid(last, wheels[:1])
+            line[last] = tree.overlaid(last, [(first, build_range.old)])
         self._narrow(build_range, line)
 
     def _search_source_builds(self, tree: SourceTree) -> None:

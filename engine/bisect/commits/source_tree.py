@@ -1,6 +1,7 @@
 """Find which commits can be tested by overlaying their Python files on a published wheel."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from pathlib import PurePosixPath
 
 from torchbisect.engine.history.commit import HistoryError
@@ -44,14 +45,13 @@ class SourceTree:
                 self._places[root + top] = root
         if not self._places:
             raise HistoryError(f"{history.folder} has no folder {' or '.join(wheel.top_level)}")
-        self.steps = [[], *history.changes(list(zip(self._shas, self._shas[1:], strict=False)))]
+        self.steps = [[], *history.changes(list(pairwise(self._shas)))]
         self.native_states = [0]  # equal numbers mean equal native code, after a revert too
         for changes in self.steps[1:]:
             state = self.native_states[-1]
             for change in filter(self._is_native, changes):
-                state ^= int(content_hash(change.path, change.old), 16) ^ int(
-                    content_hash(change.path, change.new), 16
-                )
+                for blob in (change.old, change.new):
+                    state ^= int(content_hash(change.path, blob), 16)
             self.native_states.append(state)
 
     def has_effect(self, step: int) -> bool:

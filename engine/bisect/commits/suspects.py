@@ -1,12 +1,12 @@
 """Describe a commit as a suspect."""
 
 from torchbisect.engine.bisect.answer import Suspect
-from torchbisect.engine.history.file_history import Edit, FileHistory
+from torchbisect.engine.history.file_history import CommitEdit, FileHistory
 
 MOST_SUSPECTS = 30
 
 
-def suspect_of(edit: Edit, history: FileHistory, page: str | None) -> Suspect:
+def suspect_of(edit: CommitEdit, history: FileHistory, page: str | None) -> Suspect:
     """`page` is the repository's address on the web."""
     commit, known = edit.commit, history.known_commits()
     place = [each.sha for each in known].index(commit.sha)
@@ -31,5 +31,5 @@ def suspect_of(edit: Edit, history: FileHistory, page: str | None) -> Suspect:
 
 
 def is_undone(suspect: Suspect, others: list[Suspect]) -> bool:
-    """Whether it is one of a commit and its revert, which together change nothing."""
+    """Whether the suspect is a reverted commit or its revert, which together change nothing."""
     return bool(suspect.reverted_by) or any(each.reverted_by == suspect.commit for each in others)

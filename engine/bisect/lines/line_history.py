@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from torchbisect.engine.bisect.lines import syntax
 from torchbisect.engine.bisect.lines.hunks import Hunk, SourceFile, diff
 from torchbisect.engine.bisect.lines.statement_counts import functions_of, net, outline, statements
-from torchbisect.engine.history.file_history import Edit, FileHistory
+from torchbisect.engine.history.file_history import CommitEdit, FileHistory
 from torchbisect.engine.syntax.source import first_line
 from torchbisect.engine.trials.side import Side
 
@@ -23,7 +23,7 @@ _MOST_ORIGINS = 20  # files of one commit that are read to see where code came f
 
 @dataclass(frozen=True)
 class Touch:
-    edit: Edit
+    edit: CommitEdit
     weight: int  # how many of the statements it changed
     names: set[str]  # the files that hold them
 
@@ -33,7 +33,7 @@ class LineHistory:
         self.history = history
         # Each file that is still to be searched, with the step that moved code out of it.
         paths = [hunk.path for hunk in guilty] + [hunk.paths[hunk.older] for hunk in guilty]
-        self._pending: dict[str, Edit | None] = dict.fromkeys(paths)
+        self._pending: dict[str, CommitEdit | None] = dict.fromkeys(paths)
         self._names = set(self._pending)
         self._functions = {name for hunk in guilty for name in functions_of(hunk)}
         self._followed: dict[int, str] = {}  # each statement's text, without layout
@@ -58,11 +58,11 @@ class LineHistory:
                     if touch := self._examine(edit, name):
                         yield touch
 
-    def versions(self, edit: Edit, name: str) -> tuple[SourceFile, SourceFile]:
+    def versions(self, edit: CommitEdit, name: str) -> tuple[SourceFile, SourceFile]:
         before, after = (self.history.read(sha, name) for sha in (edit.before, edit.after))
         return SourceFile.decode(before), SourceFile.decode(after)
 
-    def _last_change(self, name: str, edits: list[Edit]) -> Edit | None:
+    def _last_change(self, name: str, edits: list[CommitEdit]) -> CommitEdit | None:
         """The step that gave the lines the form which they have after all of `edits`."""
         if not edits:
             return None
@@ -87,7 +87,7 @@ class LineHistory:
                 return edit
         return None
 
-    def _only_inherits(self, edit: Edit, name: str) -> bool:
+    def _only_inherits(self, edit: CommitEdit, name: str) -> bool:
         """Where branches were merged, a commit need not be a child of the one listed before it."""
         parents = (edit.before, *edit.commit.parents[1:])
         return self._state(edit.after, name) in (self._state(sha, name) for sha in parents)
@@ -111,7 +111,7 @@ class LineHistory:
                 text = "\n".join(lines[first_line(node) - 1 : stop])
                 self._followed[key] = _LAYOUT.sub("", text)
 
-    def _examine(self, edit: Edit, name: str) -> Touch | None:
+    def _examine(self, edit: CommitEdit, name: str) -> Touch | None:
         if not self._ours(self._hunks(edit, [name])):
             return None
         patches = self.history.changed(edit)
@@ -134,7 +134,7 @@ class LineHistory:
                 self._follow(hunk, hunk.older, counts)
         return Touch(edit, len(touched), {hunk.path for hunk in ours})
 
-    def _hunks(self, edit: Edit, names: Iterable[str]) -> list[Hunk]:
+    def _hunks(self, edit: CommitEdit, names: Iterable[str]) -> list[Hunk]:
         return [hunk for name in names for hunk in diff((name, name), *self.versions(edit, name))]
 
     def _ours(self, hunks: list[Hunk]) -> list[Hunk]:
@@ -144,7 +144,7 @@ class LineHistory:
         return net(hunks).keys() & self._followed.keys()
 
     def _origins(
-        self, edit: Edit, ours: list[Hunk], beside: list[Hunk], patches: dict[str, str | None]
+        self, edit: CommitEdit, ours: list[Hunk], beside: list[Hunk], patches: dict[str, str | None]
     ) -> list[Hunk]:
         """Return the hunks that the code was moved from: they lose most of what `ours` gain."""
         gained = {key for key, count in net(ours).items() if count > 0 and key in self._followed}
@@ -166,7 +166,7 @@ class LineHistory:
             for hunk in some
         ]
 
-    def _lost(self, edit: Edit, name: str) -> Iterable[str]:
+    def _lost(self, edit: CommitEdit, name: str) -> Iterable[str]:
         old, new = (Counter(source.lines) for source in self.versions(edit, name))
         return old - new
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from torchbisect.engine.bisect.answer import Operator, Suspect
 from torchbisect.engine.bisect.commits.suspects import MOST_SUSPECTS, is_undone, suspect_of
-from torchbisect.engine.history.file_history import Edit, FileHistory
+from torchbisect.engine.history.file_history import CommitEdit, FileHistory
 
 
 def find_kernel_suspects(
@@ -16,7 +16,7 @@ def find_kernel_suspects(
     """
     words = {operator.name.rpartition(".")[2].strip("_").lower() for operator in operators}
     words |= {word.removesuffix("_backward") for word in words}
-    edits: dict[Edit, None] = {}
+    edits: dict[CommitEdit, None] = {}
     for file in dict.fromkeys(file for operator in operators for file in operator.files):
         edits |= dict.fromkeys(history.source_edits(file))
         found = [suspect_of(e, history, page) for e in sorted(edits, key=lambda e: e.files or 0)]

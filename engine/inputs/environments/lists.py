@@ -32,11 +32,12 @@ def read_pip_list(text: str, snapshot: Snapshot) -> None:
             raise snapshot.refusal(place, f"{line!r} names another file. Give all in one file.")
         if words[0] in ("-e", "--editable") or re.match(r"[\w+]+://|[./]", line):
             snapshot.local.append(line.partition("#egg=")[2].partition("&")[0] or words[-1])
-        elif words[1:] and _VERSION.fullmatch(words[1]):
-            is_editable = any("/" in word or "\\" in word for word in words[2:])
-            snapshot.local.append(words[0]) if is_editable else snapshot.add(
-                words[0], words[1], place
-            )
+        elif len(words) > 1 and _VERSION.fullmatch(words[1]):
+            name, version, *location = words
+            if any("/" in word or "\\" in word for word in location):  # an editable install
+                snapshot.local.append(name)
+            else:
+                snapshot.add(name, version, place)
         elif not line.startswith("-"):
             _read_requirement(line.partition(" --")[0], place, snapshot)
 
@@ -84,11 +85,12 @@ def read_conda_list(text: str, snapshot: Snapshot) -> None:
 
 
 def read_collect_env(text: str, snapshot: Snapshot) -> None:
-    """It lists only the packages that matter to torch, and some of them twice."""
-    for pattern in (r"PyTorch version: (\d\S*)()", r"\[pip3?] (\S+)==(\S+)"):
-        for first, second in re.findall(pattern, text):
-            if not (second and first == "torch" and "torch" in snapshot.packages):
-                snapshot.add(*((first, second) if second else ("torch", first)))
+    """collect_env lists only the packages that matter to torch, and some of them twice."""
+    for version in re.findall(r"PyTorch version: (\d\S*)", text):
+        snapshot.add("torch", version)
+    for name, version in re.findall(r"\[pip3?] (\S+)==(\S+)", text):
+        if name != "torch" or name not in snapshot.packages:
+            snapshot.add(name, version)
     for name, version in re.findall(r"\[conda] (\S+) +(\d\S*)", text):
         _add_from_conda([name, version], "", snapshot)
     if python := re.search(r"Python version: (3\.\d+)", text):
@@ -98,7 +100,7 @@ def read_collect_env(text: str, snapshot: Snapshot) -> None:
 def _add_from_conda(words: list[str], place: str, snapshot: Snapshot) -> None:
     """Libraries of the system have names and versions that no Python package could have."""
     name = words[0].rpartition("::")[2].lower()
-    if not words[1:]:
+    if len(words) < 2:
         raise snapshot.refusal(place, f"{name} has no version. Use `conda env export`.")
     name, version = _CONDA_NAMES.get(name, name), words[1]
     is_from_pip = re.sub(r"[_.]", "-", name) in snapshot.packages

@@ -10,7 +10,7 @@ _NOT_FROM_AN_INDEX = {"editable", "virtual", "directory", "git", "vcs", "file", 
 
 
 def read_lock(lock: dict[str, Any], snapshot: Snapshot) -> None:
-    """A lock for many platforms has a package more than once. Its markers choose one."""
+    """A lock for many platforms may list a package more than once, and markers choose one."""
     for entry in lock.get("package") or lock.get("packages") or ():
         source = entry.get("source", {})
         is_local = _NOT_FROM_AN_INDEX & {*source, source.get("type"), *entry}
@@ -23,9 +23,9 @@ def read_lock(lock: dict[str, Any], snapshot: Snapshot) -> None:
 def _applies(entry: dict[str, Any], snapshot: Snapshot) -> bool:
     """Any one of its markers is enough. A marker about extras or groups counts as true."""
     given = entry.get("resolution-markers") or entry.get("markers") or entry.get("marker") or ()
-    texts = (
-        [given] if isinstance(given, str) else given.values() if isinstance(given, dict) else given
-    )
+    if isinstance(given, str):
+        given = [given]
+    texts = given.values() if isinstance(given, dict) else given
     return not texts or any(
         "extra" in text
         or "dependency_groups" in text

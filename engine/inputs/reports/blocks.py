@@ -9,7 +9,7 @@ from typing import Any
 
 from markdown_it import MarkdownIt
 
-from torchbisect.engine.inputs.reports.lines import Line, from_transcript, runs_of_code
+from torchbisect.engine.inputs.reports.lines import ReportLine, from_transcript, runs_of_code
 from torchbisect.engine.inputs.reports.pasted_output import is_output, is_output_line
 from torchbisect.runners.common.errors import BadInputError
 from torchbisect.runners.common.limits import NOTEBOOK_CELLS, REPORT, REPORT_BLOCKS
@@ -29,7 +29,7 @@ _SHELL_CELL = re.compile(r"\s*%%(bash|sh|script|shell|html|markdown|javascript)"
 
 @dataclass(frozen=True)
 class Block:
-    lines: list[Line]
+    lines: list[ReportLine]
     lead: str = ""  # the sentence or heading just before its fence
 
     @property
@@ -40,9 +40,9 @@ class Block:
         return self.lines[min(number or 1, len(self.lines)) - 1].place
 
     def __str__(self) -> str:
-        said = (line.text.strip() for line in self.lines)
-        telling = [text for text in said if text and not text.startswith(("import ", "from ", "#"))]
-        return f"{self.place(1)}, {len(self.lines)} lines: {(telling or [''])[0][:70]}"
+        texts = (line.text.strip() for line in self.lines)
+        statements = (t for t in texts if t and not t.startswith(("import ", "from ", "#")))
+        return f"{self.place(1)}, {len(self.lines)} lines: {next(statements, '')[:70]}"
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ def read_report(text: str, origin: str) -> Report:
     lines = _numbered(plain_code(text), "line ", 1)
     has_markup = _FENCE.search(text) or from_transcript(lines)
     if _is_python(lines) or (origin.endswith(".py") and not has_markup):
-        return Report([Block(lines)] * bool(text.strip()), text, is_script=True)
+        return Report([Block(lines)] if text.strip() else [], text, is_script=True)
     text = plain_blanks(text)
     lines = list(_split_closing_fences(_numbered(text, "line ", 1)))
     found, lead = [], ""
@@ -72,14 +72,16 @@ def read_report(text: str, origin: str) -> Report:
             inside = [line._replace(text=each) for line, each in own]
             blocks = _blocks_in(inside, is_python=language in _PYTHON)
             found += [Block(block.lines, lead) for block in blocks]
-        if token.type in ("inline", "fence"):
-            lead = re.split(r"(?<=[.!?])\s+", token.content)[-1] if token.type == "inline" else ""
+        if token.type == "inline":
+            lead = re.split(r"(?<=[.!?])\s+", token.content)[-1]
+        elif token.type == "fence":
+            lead = ""
     blocks = _likely_repros(found) or _likely_repros(_blocks_in(lines, is_python=False))
     REPORT_BLOCKS.require(len(blocks), origin)
     return Report(blocks, text)
 
 
-def _split_closing_fences(lines: list[Line]) -> Iterator[Line]:
+def _split_closing_fences(lines: list[ReportLine]) -> Iterator[ReportLine]:
     """Move a closing fence to its own line. People often put it on their last line of code."""
     for line in lines:
         if glued := re.fullmatch(r"([^`]*[^`\s>])\s*```\s*", line.text):
@@ -88,7 +90,7 @@ def _split_closing_fences(lines: list[Line]) -> Iterator[Line]:
             yield line
 
 
-def _blocks_in(lines: list[Line], *, is_python: bool) -> list[Block]:
+def _blocks_in(lines: list[ReportLine], *, is_python: bool) -> list[Block]:
     """Find the code in a fence. One marked as Python is taken whole, unless it contains a log."""
     if typed := list(filter(None, map(_without_magic, from_transcript(lines)))):
         scripts = (Block(run) for run in runs_of_code(lines))
@@ -103,7 +105,7 @@ def _blocks_in(lines: list[Line], *, is_python: bool) -> list[Block]:
     return list(map(Block, runs_of_code(lines)))
 
 
-def _without_output_at_end(lines: list[Line]) -> list[Line]:
+def _without_output_at_end(lines: list[ReportLine]) -> list[ReportLine]:
     """Drop what the code printed, where that was pasted into the same fence."""
     if re.search(r"import .{0,500}?(\*|\b(tensor|array|device)\b)", Block(lines).code):
         return lines
@@ -145,21 +147,21 @@ def _likely_repros(blocks: list[Block]) -> list[Block]:
     return kept or doubtful
 
 
-def _is_python(lines: list[Line]) -> bool:
+def _is_python(lines: list[ReportLine]) -> bool:
     try:
         return bool(parse(textwrap.dedent(Block(lines).code)).body)
     except SyntaxError:
         return False
 
 
-def _numbered(text: str, prefix: str, first: int) -> list[Line]:
+def _numbered(text: str, prefix: str, first: int) -> list[ReportLine]:
     lines = text.rstrip("\n").split("\n")
-    return [Line(f"{prefix}{number}", line) for number, line in enumerate(lines, first)]
+    return [ReportLine(f"{prefix}{number}", line) for number, line in enumerate(lines, first)]
 
 
 def _notebook(text: str, origin: str) -> Report:
     """Return a notebook's code cells in order, without magics and shell lines."""
-    lines: list[Line] = []
+    lines: list[ReportLine] = []
     room = REPORT.most  # for outputs, which are only searched for versions
     try:
         cells = load_data(json.loads, text, origin)["cells"]
@@ -170,15 +172,9 @@ def _notebook(text: str, origin: str) -> Report:
             for output in cell.get("outputs", []):
                 printed = _joined(output.get("text"))[: min(room, _KEPT_OF_OUTPUT)]
                 room -= len(printed)
-                said += [printed, "Traceback (most" * ("traceback" in output)]
+                said += [printed, "Traceback (most" if "traceback" in output else ""]
             if cell["cell_type"] == "code" and not _SHELL_CELL.match(source):
-                own = _numbered(plain_code(source), f"cell {number}, line ", 1)
-                lines += own if _is_python(own) else filter(None, map(_without_magic, own))
-                if lines and any(
-                    each.get("output_type") == "execute_result" for each in cell.get("outputs", [])
-                ):
-                    lines[-1] = lines[-1]._replace(echoes=True)
-                lines.append(Line(f"cell {number}", ""))
+                lines += _cell_lines(source, number, cell.get("outputs", []))
     except json.JSONDecodeError as error:
         raise BadInputError(
             f"{origin}, line {error.lineno}: broken notebook: {error.msg}"
@@ -187,19 +183,30 @@ def _notebook(text: str, origin: str) -> Report:
         raise BadInputError(
             f"{origin} is not a notebook of format 4 with a list of cells"
         ) from None
-    return Report([Block(lines)] * any(line.text for line in lines), "\n".join(said))
+    has_code = any(line.text for line in lines)
+    return Report([Block(lines)] if has_code else [], "\n".join(said))
+
+
+def _cell_lines(source: str, number: int, outputs: list[dict[str, Any]]) -> list[ReportLine]:
+    """Return a cell's code, and a blank line after it."""
+    lines = _numbered(plain_code(source), f"cell {number}, line ", 1)
+    if not _is_python(lines):
+        lines = list(filter(None, map(_without_magic, lines)))
+    if lines and any(output.get("output_type") == "execute_result" for output in outputs):
+        lines[-1] = lines[-1]._replace(echoes=True)
+    return [*lines, ReportLine(f"cell {number}", "")]
 
 
 def _joined(text: Any) -> str:
     return from_json("".join(text or ""))
 
 
-def _without_magic(line: Line) -> Line | None:
+def _without_magic(line: ReportLine) -> ReportLine | None:
     indent, rest = re.findall(r"(\s*)(.*)", line.text)[0]
     if timed := re.match(r"%time(?:it)?(?: -\w ?\d*)* (.*)", rest):
-        return Line(line.place, indent + timed[1])
+        return ReportLine(line.place, indent + timed[1])
     if variable := re.match(r"%env (\w+)[= ](.*)", rest):
-        return Line(line.place, f"{indent}os.environ[{variable[1]!r}] = {variable[2]!r}")
+        return ReportLine(line.place, f"{indent}os.environ[{variable[1]!r}] = {variable[2]!r}")
     if re.match(r"[!%]+[a-z]|pip install ", rest) and rest.count(")") <= rest.count("("):
-        return Line(line.place, f"{indent}pass") if indent else None
+        return ReportLine(line.place, f"{indent}pass") if indent else None
     return line

@@ -16,8 +16,8 @@ def why_it_cannot_fail(tree: ast.Module, place: Callable[[int], str]) -> Iterato
                         f"The `except` at {place(handler.lineno)} swallows the exception, so the "
                         "script cannot fail there. Remove it, or end it with `raise`."
                     )
-    if line := next(map(_unused_comparison, filter(_unused_comparison, tree.body)), None):
-        yield f"The comparison at {place(line)} is unused. Put `assert` before it."
+    if unused := next(filter(_is_unused_comparison, tree.body), None):
+        yield f"The comparison at {place(unused.lineno)} is unused. Put `assert` before it."
 
 
 def only_defines(tree: ast.Module) -> bool:
@@ -27,12 +27,11 @@ def only_defines(tree: ast.Module) -> bool:
     )
 
 
-def _unused_comparison(node: ast.stmt) -> int:
-    """Return the line of a comparison whose result is unused, or 0 if there is none."""
+def _is_unused_comparison(node: ast.stmt) -> bool:
     match node:
         case ast.Expr(ast.Compare() | ast.Call(ast.Attribute(attr="allclose" | "equal"))):
-            return node.lineno
-    return 0
+            return True
+    return False
 
 
 def _reports(node: ast.AST) -> bool:
@@ -47,6 +46,5 @@ def _called(call: ast.Call) -> str:
 
 
 def _only_imports(body: list[ast.stmt]) -> bool:
-    return any(isinstance(node, ast.Import | ast.ImportFrom) for node in body[:1]) and not any(
-        isinstance(each, ast.Call) for node in body for each in ast.walk(node)
-    )
+    has_call = any(isinstance(each, ast.Call) for node in body for each in ast.walk(node))
+    return isinstance(body[0], ast.Import | ast.ImportFrom) and not has_call

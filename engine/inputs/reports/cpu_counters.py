@@ -1,7 +1,7 @@
 """The code that a portable script gets in place of CUDA's memory counters and timing events.
 
-It imports inside its functions, so it replaces none of the script's names, and it does not import
-torch before the script has set its environment variables.
+That code imports inside its functions, so it replaces none of the script's names, and does not
+import torch before the script has set its environment variables.
 """
 
 import re

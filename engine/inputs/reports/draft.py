@@ -1,5 +1,6 @@
 """Draft a repro from a user's input, with notes on what was changed and guessed."""
 
+import ast
 import re
 import sys
 import textwrap
@@ -24,6 +25,8 @@ from torchbisect.runners.common.limits import DEPENDENCIES
 from torchbisect.runners.common.text import parse
 from torchbisect.runners.repro.header import parse_header
 from torchbisect.runners.repro.repro import imported_names, take_logins
+
+_MOST_PLACES = 5  # in one message
 
 
 class SeveralBlocksError(BadInputError):
@@ -78,12 +81,22 @@ def draft_repro(
     code = _showing_its_result(code, chosen, draft)
     tree = parse(code)
     draft.warnings += why_it_cannot_fail(tree, chosen.place)
-    code = _on_any_device(code, chosen, draft) if portable else code
-    if not portable and (lines := hard_coded_lines(code)):
+    if portable:
+        code = _on_any_device(code, chosen, draft)
+    elif lines := hard_coded_lines(code):
         draft.warnings.append(
             f"It uses CUDA at {_places(chosen, lines)}, so it is skipped without a GPU. "
             "--portable rewrites that."
         )
+    code = _with_missing_imports(code, tree, chosen, draft).strip("\n") + "\n"
+    code = with_header(code, origin, report, provenance or Provenance(), draft)
+    draft.source = _without_logins(code, origin, draft)
+    draft.ends = good_and_bad(report, needed_modules(parse(code), report))
+    return draft
+
+
+def _with_missing_imports(code: str, tree: ast.Module, block: Block, draft: Draft) -> str:
+    """`tree` has the block's line numbers, which `code` may have lost."""
     imports, undefined = [], undefined_names(tree)
     obvious, echoes = imports_for(undefined, tree), "sys.displayhook(" in code
     for name, line in sorted(undefined.items()):
@@ -91,13 +104,8 @@ def draft_repro(
             imports.append(statement)
             draft.changes.append(f"Added `{statement}`.")
         elif not (name == "_" and echoes):  # the hook sets it
-            draft.warnings.append(f"`{name}` at {chosen.place(line)} is never defined.")
-    code = with_lines_on_top(code, imports) if imports else code
-    code = code.strip("\n") + "\n"
-    code = with_header(code, origin, report, provenance or Provenance(), draft)
-    draft.source = _without_logins(code, origin, draft)
-    draft.ends = good_and_bad(report, needed_modules(parse(code), report))
-    return draft
+            draft.warnings.append(f"`{name}` at {block.place(line)} is never defined.")
+    return with_lines_on_top(code, imports) if imports else code
 
 
 def _without_logins(code: str, origin: str, draft: Draft) -> str:
@@ -121,7 +129,7 @@ def _choose(report: Report, origin: str, wanted: str | None, draft: Draft) -> Bl
     blocks = report.blocks
     if not blocks:
         raise BadInputError(f"{origin} contains no text that looks like Python code")
-    if wanted is None and blocks[1:]:
+    if wanted is None and len(blocks) > 1:
         if not (plain := plain_repro(blocks)):
             raise SeveralBlocksError(origin, blocks)
         wanted = str(plain[0])
@@ -133,7 +141,7 @@ def _choose(report: Report, origin: str, wanted: str | None, draft: Draft) -> Bl
     numbers = (wanted or "1").replace(",", " ").split()
     if not numbers or not by_number.keys() >= set(numbers):
         raise BadInputError(f"--block takes 1 to {len(blocks)} here, not {wanted!r}", "block")
-    if not numbers[1:]:
+    if len(numbers) == 1:
         return by_number[numbers[0]]
     pairs = (
         zip(block.lines, textwrap.dedent(block.code).split("\n"), strict=False)
@@ -181,4 +189,6 @@ def _on_any_device(code: str, block: Block, draft: Draft) -> str:
 
 def _places(block: Block, numbers: Iterable[int]) -> str:
     places = list(map(block.place, numbers))
-    return "; ".join(places[:5]) + f" and {len(places) - 5} more" * bool(places[5:])
+    listed = "; ".join(places[:_MOST_PLACES])
+    more = len(places) - _MOST_PLACES
+    return f"{listed} and {more} more" if more > 0 else listed

@@ -1,4 +1,4 @@
-"""The releases of torch that a report names as good and as bad. In doubt, it names none."""
+"""The releases of torch that a report names as good and as bad. In doubt, none is taken."""
 
 import re
 from collections.abc import Collection, Iterator
@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from packaging.version import Version
 
 from torchbisect.engine.inputs.reports.blocks import Report
-from torchbisect.engine.inputs.reports.verdicts import (
-    Verdict,
+from torchbisect.engine.inputs.reports.claims import (
+    Claim,
+    claims_in,
     marked,
     names_the_setup,
-    verdicts_in,
     versions_in,
 )
 from torchbisect.engine.inputs.reports.versions import is_published, versions_named
@@ -48,11 +48,12 @@ def good_and_bad(report: Report, packages: Collection[str]) -> Ends:
     sentences = [marked(s, packages) for line, _ in lines for s in re.split(r"(?<=[.!?])\s+", line)]
     is_reversed = _ERROR_IS_RIGHT.search(report.text)
     clear = [s for s in sentences if versions_in(s) and not (is_reversed and _OUTCOME.search(s))]
-    said = [pair for each in clear if len(each) <= _LONGEST_SENTENCE for pair in verdicts_in(each)]
+    said = [pair for each in clear if len(each) <= _LONGEST_SENTENCE for pair in claims_in(each)]
     values = {number for number in dict(said) if _is_a_value(number, report)}
     said = [pair for pair in dict.fromkeys(said) if pair[0] not in values]
     said += _from_labels(lines, packages, report.text, said)
-    good, bad = ({v for v, verdict in said if verdict is wanted} for wanted in Verdict)
+    good = {version for version, claim in said if claim is Claim.GOOD}
+    bad = {version for version, claim in said if claim is Claim.BAD}
     good, bad = _with_patches(good, bad), _with_patches(bad, good)
     if own := _reporters_version(report.text, sentences):
         is_good = any(_overlap(own, each) for each in good)
@@ -97,16 +98,16 @@ def _prose(report: Report) -> Iterator[tuple[str, str]]:
             ):
                 yield line[:_LONGEST_LINE].partition("# ")[2], ""
             elif not _LOG.match(line[:_LONGEST_SENTENCE]):
-                is_last = place == len(lines) and not is_fenced
-                yield line[:_LONGEST_LINE], "".join(parts[number + 1 : number + 2]) * is_last
+                precedes_fence = place == len(lines) and not is_fenced and number + 1 < len(parts)
+                yield line[:_LONGEST_LINE], parts[number + 1] if precedes_fence else ""
 
 
 def _from_labels(
     lines: list[tuple[str, str]],
     packages: Collection[str],
     text: str,
-    said: list[tuple[str, Verdict]],
-) -> list[tuple[str, Verdict]]:
+    said: list[tuple[str, Claim]],
+) -> list[tuple[str, Claim]]:
     """Read two outputs or two rows of a table that are each labelled with a version."""
     raises: dict[str, bool] = {}
     titled = {}
@@ -118,14 +119,14 @@ def _from_labels(
     if len(raises) != 2:
         return []
     if {"expected", "actual"} <= titled.keys():
-        return [(titled["expected"], Verdict.GOOD), (titled["actual"], Verdict.BAD)]
+        return [(titled["expected"], Claim.GOOD), (titled["actual"], Claim.BAD)]
     if _ERROR_IS_RIGHT.search(text):
         return []
     old, new = sorted(raises, key=Version)
     if raises[old] != raises[new]:
-        guess = [(each, Verdict.BAD if raises[each] else Verdict.GOOD) for each in raises]
+        guess = [(each, Claim.BAD if raises[each] else Claim.GOOD) for each in raises]
     elif not raises[old] and _GOT_WORSE.search(text) and not _GOT_BETTER.search(text):
-        guess = [(old, Verdict.GOOD), (new, Verdict.BAD)]
+        guess = [(old, Claim.GOOD), (new, Claim.BAD)]
     else:
         return []
     is_denied = any(_overlap(a, b) and one is not other for a, one in guess for b, other in said)

@@ -44,7 +44,7 @@ def with_header(
 ) -> str:
     """Add a header to the code. The user's own header keeps all its entries."""
     header, lines, tree = parse_header(code, origin), code.split("\n"), parse(code)
-    top = int(code.startswith("#!"))
+    top = 1 if code.startswith("#!") else 0
     start, end, toml = find_block(code) or (top, top, "")
     document = tomlkit.parse(toml.lstrip("\n"))
     dependencies = document.setdefault("dependencies", [])

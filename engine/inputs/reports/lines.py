@@ -12,7 +12,7 @@ from torchbisect.engine.inputs.reports.pasted_output import is_output_line, shor
 from torchbisect.runners.common.text import parse
 
 
-class Line(NamedTuple):
+class ReportLine(NamedTuple):
     place: str  # in the report, for messages
     text: str
     echoes: bool = False  # a prompt or a notebook shows the value of an expression here
@@ -39,12 +39,9 @@ _WORDS = re.compile(r"(?<![\w.])([A-Za-z][\w']*),? +(?=([A-Za-z][\w']*))")
 _QUOTED = re.compile(r"""("[^"]*"|(?<!\w)'[^']*'|#.*)""")
 
 
-def from_transcript(lines: Sequence[Line]) -> list[Line]:
-    """Return what was typed at the prompts, without the output.
-
-    It is empty if there is no prompt.
-    """
-    typed: list[Line] = []
+def from_transcript(lines: Sequence[ReportLine]) -> list[ReportLine]:
+    """Return what was typed at the prompts, if there are any, without the output."""
+    typed: list[ReportLine] = []
     is_open = is_prompted = in_string = False
     for place, text, _ in lines:
         prompt = None if in_string else (_CONTINUED if is_open else _PROMPT).match(text)
@@ -52,7 +49,7 @@ def from_transcript(lines: Sequence[Line]) -> list[Line]:
         # IDLE shows no prompt before the lines of a body.
         is_body = is_open and text[:1].isspace() and _opens_a_body(typed[-1].text)
         if prompt or (is_body and not is_prompted):
-            typed.append(Line(place, text[prompt.end() if prompt else 0 :], echoes=True))
+            typed.append(ReportLine(place, text[prompt.end() if prompt else 0 :], echoes=True))
         is_open = bool(prompt) or (is_body and not is_prompted)
         is_prompted = bool(prompt) and not _PROMPT.match(text)
     return typed
@@ -63,14 +60,14 @@ def _opens_a_body(text: str) -> bool:
 
 
 class _Run:
-    """Lines of code so far, with what the next line is judged by."""
+    """The lines of code so far, with the names and the open brackets that they have."""
 
     def __init__(self) -> None:
-        self.lines: list[Line] = []
+        self.lines: list[ReportLine] = []
         self.names: set[str] = set()
         self._open_brackets = 0
 
-    def append(self, line: Line) -> None:
+    def append(self, line: ReportLine) -> None:
         self.lines.append(line)
         bare = _QUOTED.sub("", line.text)
         self.names.update(re.findall(r"(?<![\w.])\w+", bare))
@@ -80,15 +77,16 @@ class _Run:
     def has_open_bracket(self) -> bool:
         return self._open_brackets > 0
 
-    def finished(self) -> Iterator[list[Line]]:
+    def finished(self) -> Iterator[list[ReportLine]]:
         """Drop trailing comments, since a Markdown heading also parses as a comment."""
         lines = list(self.lines)
         while lines and (not lines[-1].text.strip() or lines[-1].text.startswith("#")):
             lines.pop()
-        yield from [lines] * bool(lines)
+        if lines:
+            yield lines
 
 
-def runs_of_code(lines: Sequence[Line]) -> Iterator[list[Line]]:
+def runs_of_code(lines: Sequence[ReportLine]) -> Iterator[list[ReportLine]]:
     """Find stretches of code. A doubtful line inside one stays, so that a typo is reported."""
     run = _Run()
     depth, in_string, in_log = 0, False, False
@@ -146,7 +144,7 @@ def _is_wordy(text: str) -> bool:
 def _continues_code(run: _Run, text: str) -> bool:
     """Return whether a line continues the code.
 
-    It always does inside an open bracket, or if it uses only names from the code before it.
+    A line always does so inside an open bracket, or if it uses only names from the code before it.
     """
     if (
         run.has_open_bracket

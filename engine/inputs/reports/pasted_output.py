@@ -19,7 +19,7 @@ _KEPT_OF_LINE = 250  # characters, at each end
 
 
 def shortened(line: str) -> str:
-    """The two ends of a long line. They show its kind, and the patterns are slow on all of it."""
+    """Keep the two ends of a long line, which show its kind. The patterns are slow on it all."""
     is_long = len(line) > 2 * _KEPT_OF_LINE
     return line[:_KEPT_OF_LINE] + line[-_KEPT_OF_LINE:] if is_long else line
 

@@ -65,14 +65,14 @@ def make_portable(code: str) -> Portable:
     if edits:
         code = edited(code, edits)
         needs_os = not re.match(r"(?s)((import|from|#)[^\n]*\n|\n)*import os\n", code)
-        top = ["import os"] * needs_os + [
-            "",
-            f'{name} = os.environ.get("TORCHBISECT_DEVICE", "cpu")',
-        ]
-        helpers = [MEMORY] * reads_memory + [EVENTS] * has_events
-        top += ["\n" + helper.format(device=name).rstrip() for helper in helpers] + [""] * bool(
-            helpers
-        )
+        top = ["import os"] if needs_os else []
+        top += ["", f'{name} = os.environ.get("TORCHBISECT_DEVICE", "cpu")']
+        if reads_memory:
+            top.append("\n" + MEMORY.format(device=name).rstrip())
+        if has_events:
+            top.append("\n" + EVENTS.format(device=name).rstrip())
+        if reads_memory or has_events:
+            top.append("")
         code = with_lines_on_top(code, top, below_imports=True)
     changed = sorted({edit.start[0] for edit in edits})
     return Portable(code, changed, sorted(rewriter.left), reads_memory, has_events)
@@ -85,7 +85,7 @@ class _Rewriter:
         self._guards = set(insisting_guards(tree))
         self._on_cuda = f'{name} == "cuda"'
         self._reads_memory = bool(_COUNTER_IN_TEXT.search(code))
-        self._questions: set[ast.AST] = set()
+        self._comparisons: set[ast.AST] = set()
         self.left: set[int] = set()
 
     def edits(self, node: ast.AST) -> Iterator[TextEdit]:
@@ -96,10 +96,11 @@ class _Rewriter:
         for child in ast.iter_child_nodes(node):
             # `if device == "cuda"` tests the device, so it must stay as it is.
             if child is getattr(node, "test", None) and not isinstance(node, ast.Assert):
-                self._questions.update(
+                self._comparisons.update(
                     each for each in ast.walk(child) if isinstance(each, ast.Compare)
                 )
-            yield from () if child in keys or child in self._questions else self.edits(child)
+            if child not in keys and child not in self._comparisons:
+                yield from self.edits(child)
 
     def _own_edits(self, node: ast.AST) -> list[TextEdit] | None:  # noqa: C901 - a case for each idiom
         match node:
@@ -132,7 +133,7 @@ class _Rewriter:
                 if node.args:  # the replacement takes positional arguments in another order
                     self.left.add(node.lineno)
                     return []
-                more = ", " * bool(node.keywords)
+                more = ", " if node.keywords else ""
                 return [
                     TextEdit(start_of(node), (line, byte + 1), f"torch.autocast({self._name}{more}")
                 ]
@@ -171,7 +172,7 @@ class _Rewriter:
 
         old = text_of(self._lines, node)
         new = _FIELD.sub(rewritten, old)
-        return [instead_of(node, new)] * (new != old)
+        return [] if new == old else [instead_of(node, new)]
 
 
 def _is_torch_cuda(node: ast.expr) -> bool:

@@ -53,11 +53,12 @@ def _repaired(block: Block, origin: str) -> tuple[str, list[str]]:
     end = len(code.rstrip("\\ \t\f\n"))
     if "\\" in code[end:]:  # it continues the last line with nothing
         code = code[:end] + code[end:].replace("\\", "")
-    tries = [code, textwrap.dedent(code), *_with_first_line_aligned(code)]
-    for number, text in enumerate(tries):
+    if _error_in(code) is None:
+        return code, []
+    for text in (textwrap.dedent(code), *_with_first_line_aligned(code)):
         if _error_in(text) is None:
-            return text, ["Removed the indentation that all lines had."] * bool(number)
-    code, notes = tries[1], list[str]()
+            return text, ["Removed the indentation that all lines had."]
+    code, notes = textwrap.dedent(code), list[str]()
     while (error := _error_in(code)) and error.msg == "unexpected indent":
         if len(notes) == _MOST_REPAIRS or not error.lineno:
             break

@@ -11,7 +11,7 @@ from torchbisect.engine.bisect.command import run_line
 from torchbisect.engine.matrix.grid import is_on_the_grid
 from torchbisect.engine.matrix.grid_pages import cells_along
 from torchbisect.engine.search.verdict import Verdict
-from torchbisect.engine.store.builds import Column
+from torchbisect.engine.store.builds import StoredVersion
 from torchbisect.engine.store.store import Store
 from torchbisect.runners.results.result import Result
 from torchbisect.service.api.common import TheServices
@@ -67,7 +67,7 @@ def _neighbours(store: Store, name: str, result: Result) -> tuple[Result | None,
     version = Version(own.build.version)
     place = bisect_left(columns, True, key=lambda column: column.version <= version)
 
-    def nearest(side: Sequence[Column]) -> Result | None:
+    def nearest(side: Sequence[StoredVersion]) -> Result | None:
         cells = cells_along(store, [name], side, own.device)
         alike = (cell for cell in cells if setup_of(cell.result) == setup_of(result))
         return next((cell.result for cell in alike if cell.verdict is not Verdict.UNKNOWN), None)

@@ -7,13 +7,13 @@ from enum import Enum
 from packaging.version import Version
 
 
-class Verdict(Enum):
+class Claim(Enum):
     GOOD = "good"
     BAD = "bad"
 
     @property
-    def opposite(self) -> "Verdict":
-        return Verdict.BAD if self is Verdict.GOOD else Verdict.GOOD
+    def opposite(self) -> "Claim":
+        return Claim.BAD if self is Claim.GOOD else Claim.GOOD
 
 
 _TORCH = r"(?<![\w/-])(?:(?:py)?torch|pt)(?: versions?)?(?::| is)? ?(?:==?|>=|-)? ?"
@@ -97,7 +97,7 @@ def versions_in(text: str) -> list[str]:
     return re.findall(_VERSION, text)
 
 
-def verdicts_in(text: str) -> list[tuple[str, Verdict]]:
+def claims_in(text: str) -> list[tuple[str, Claim]]:
     """Return what a `marked` sentence says of each version. A doubtful one says nothing."""
     if _DOUBT.search(text):
         return []
@@ -112,7 +112,7 @@ def names_the_setup(text: str) -> bool:
     return bool(_SETUP.search(text)) and not (is_other or _DOUBT.search(text))
 
 
-def _compared(text: str) -> list[tuple[str, Verdict]]:
+def _compared(text: str) -> list[tuple[str, Claim]]:
     """Read "slower on A than on B"."""
     found = re.search(rf"{_VERSION}.*\b(?:than|as|compared (?:to|with))\b[^<,;]*{_VERSION}", text)
     worse, better = re.search(_WORSE, text), re.search(_BETTER, text)
@@ -120,14 +120,14 @@ def _compared(text: str) -> list[tuple[str, Verdict]]:
         not found
         or bool(worse) == bool(better)
         or re.search(_NEGATION, text)
-        or versions_in(text)[2:]
+        or len(versions_in(text)) > 2
     ):
         return []
-    first = Verdict.BAD if worse else Verdict.GOOD
+    first = Claim.BAD if worse else Claim.GOOD
     return [(found[1], first), (found[2], first.opposite)]
 
 
-def _moved(text: str) -> list[tuple[str, Verdict]]:
+def _moved(text: str) -> list[tuple[str, Claim]]:
     """Read "from A to B", where the move either brought the bug or ended it."""
     if found := (
         re.search(rf"{_VERSION} ?(?:to|->|→) ?{_VERSION}", text)
@@ -139,32 +139,32 @@ def _moved(text: str) -> list[tuple[str, Verdict]]:
     else:
         return []
     if _FIX.search(text):
-        return [] if re.search(_NEGATION, text) else [(old, Verdict.BAD), (new, Verdict.GOOD)]
+        return [] if re.search(_NEGATION, text) else [(old, Claim.BAD), (new, Claim.GOOD)]
     # Without such a word, "fails from A to B" gives a range of bad versions.
     is_change = re.search(rf"{_UPGRADE}|regress|broke\b|{_WORSE}|slowdown|increas|doubl", text)
-    is_better = _verdict(text) is Verdict.GOOD or re.search(
+    is_better = _claim(text) is Claim.GOOD or re.search(
         rf"{_BETTER}|speed|\b(fell|still|help|tried)\b", text
     )
     if is_change and not is_better and Version(old) < Version(new):
-        return [(old, Verdict.GOOD), (new, Verdict.BAD)]
+        return [(old, Claim.GOOD), (new, Claim.BAD)]
     return []
 
 
-def _by_clause(text: str) -> Iterator[tuple[str, Verdict]]:
+def _by_clause(text: str) -> Iterator[tuple[str, Claim]]:
     previous = None
     for clause in _CLAUSE_END.split(_with_lists_joined(text)):
-        verdict = previous.opposite if previous and _DENIAL.fullmatch(clause) else _verdict(clause)
-        previous = verdict
+        claim = previous.opposite if previous and _DENIAL.fullmatch(clause) else _claim(clause)
+        previous = claim
         lists = list(re.finditer(r"<[\d.]+>(?:(?: | or | ?/ ?)<[\d.]+>)*", clause))
         # Where a clause names versions in two places, it contrasts them.
-        if verdict is None or len(lists) != 1:
+        if claim is None or len(lists) != 1:
             continue
         before = clause[: lists[0].start()]
-        if verdict is Verdict.GOOD and re.search(rf"(before|until) (\w+ )?{_UPGRADE} to $", before):
-            verdict = Verdict.BAD
+        if claim is Claim.GOOD and re.search(rf"(before|until) (\w+ )?{_UPGRADE} to $", before):
+            claim = Claim.BAD
         elif _BOUND.search(before) or _BASELINE.search(before):
             continue
-        yield from ((version, verdict) for version in versions_in(clause))
+        yield from ((version, claim) for version in versions_in(clause))
 
 
 def _with_lists_joined(text: str) -> str:
@@ -174,18 +174,18 @@ def _with_lists_joined(text: str) -> str:
     return re.sub(rf"^(\W*(?:in|on|with|under|using) {_VERSION}),", r"\1", text)
 
 
-def _verdict(clause: str) -> Verdict | None:
+def _claim(clause: str) -> Claim | None:
     found = set()
     for word in re.finditer(rf"({_NEGATION})?\b(?:({_GOOD})|{_BAD})\b", clause):
-        found.add(Verdict.GOOD if bool(word[2]) != bool(word[1]) else Verdict.BAD)
-    found |= {Verdict.GOOD for sign in "✅✔✓" if sign in clause}
-    found |= {Verdict.BAD for sign in "❌✗✘" if sign in clause}
+        found.add(Claim.GOOD if bool(word[2]) != bool(word[1]) else Claim.BAD)
+    found |= {Claim.GOOD for sign in "✅✔✓" if sign in clause}
+    found |= {Claim.BAD for sign in "❌✗✘" if sign in clause}
     if _FIX.search(clause) and not re.search(_NEGATION, clause):
-        return Verdict.GOOD  # "the error is fixed"
+        return Claim.GOOD  # "the error is fixed"
     if re.search(r"used to|previously|that worked", clause) and re.search(
         rf"since|{_UPGRADE}", clause
     ):
         return None  # what worked was the version before this one
     if not found and re.search(rf"(since|starting (with|from|in)|{_UPGRADE} to) <", clause):
-        return Verdict.BAD if re.search("since|starting|after", clause) else None
+        return Claim.BAD if re.search("since|starting|after", clause) else None
     return found.pop() if len(found) == 1 else None
