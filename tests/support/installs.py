@@ -16,18 +16,24 @@ def output_of(*command, variables=None):
     return subprocess.check_output(command, env=variables, text=True)
 
 
+def uv(*arguments):
+    output_of(find_uv_bin(), "--quiet", *arguments, variables=_USERS_VARIABLES)
+
+
+def build_wheel(folder, checkout=ROOT):
+    """uv builds the sdist first, and the wheel from that."""
+    uv("build", checkout, "--out-dir", folder)
+    (wheel,) = folder.glob("*.whl")
+    return wheel
+
+
 def install_torchbisect(source, folder):
     """Gives the command. `source` is "wheel" or "git", and is gone afterwards."""
-
-    def uv(*arguments):
-        output_of(find_uv_bin(), "--quiet", *arguments, variables=_USERS_VARIABLES)
-
     copy, venv = folder / "copy", folder / "venv"
     ignored = shutil.ignore_patterns(".git", ".nox", ".venv", ".*_cache", "__pycache__")
     shutil.copytree(ROOT, copy, symlinks=True, ignore=ignored)
     if source == "wheel":
-        uv("build", "--wheel", copy, "--out-dir", folder / "dist")
-        (package,) = folder.glob("dist/*.whl")
+        package = build_wheel(folder / "dist", copy)
     else:
         git = ["git", "-C", copy, "-c", "user.name=test", "-c", "user.email=test@example.org"]
         for arguments in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "All"]):

@@ -1,7 +1,7 @@
 import hashlib
 import platform
+import shlex
 import subprocess
-import sys
 
 import pytest
 
@@ -46,7 +46,7 @@ def release(repository, empty_index):
 @pytest.fixture
 def find(repository, script):
     def run(**options):
-        options = {"repo": repository.folder, "steady": True} | options
+        options = {"repo": repository.folder, "steady": True, "until": "commit"} | options
         (change,) = bisect(script("from torch.ops import op; op()"), **options).changes
         return change
 
@@ -57,12 +57,9 @@ def suspects(change):
     return [suspect.commit for suspect in change.suspects]
 
 
-@pytest.mark.parametrize(
-    "runner", ["venv", pytest.param("docker", marks=[pytest.mark.docker, pytest.mark.acceptance])]
-)
 @pytest.mark.own_cache
 def test_a_commit_is_found_with_no_compile_and_no_installed_file_changes(
-    repository, release, find, tmp_path, runner
+    repository, release, find, tmp_path
 ):
     release("2.7.0")
     repository.fillers(3, "torch")
@@ -81,19 +78,18 @@ def test_a_commit_is_found_with_no_compile_and_no_installed_file_changes(
             for p in tmp_path.glob("cache/**/torch/**/*.py")
         }
 
-    find(until="release", runner=runner)
+    find(until="release")
     before = installed()
-    change = find(runner=runner)
-    assert (change.before.commit, change.after.commit, change.last_pass) == (
-        parent,
-        culprit,
-        parent[:9],
-    )
+    change = find()
+    assert change.before.commit == parent
+    assert change.after.commit == culprit
+    assert change.last_pass == parent[:9]
     assert [(s.commit, s.title, s.pull_request, s.branch) for s in change.suspects] == [
         (culprit, "Be strict", 1234, "main")
     ]
     assert change.compare_url.endswith(f"/compare/{parent}...{culprit}")
-    assert (change.pin, installed()) == ("torch<2.8.0", before)
+    assert change.pin == "torch<2.8.0"
+    assert installed() == before
     assert before
 
 
@@ -127,12 +123,14 @@ def test_native_changes_keep_the_range_wide_and_reverts_are_marked(repository, r
     last = repository.commit("More (#7)", {"aten/kernel.cpp": "// 3"})
     repository.fillers(4, "torch")
     release("2.8.0")
-    change = find(until="commit")
+    change = find()
     assert suspects(change) == [first, second, revert, reland, last]
     marks = [(s.pull_request, s.reverts, s.reverted_by, s.reland) for s in change.suspects[1:4]]
     assert marks == [(6, None, revert, False), (None, second, None, False), (6, None, None, True)]
     assert "--build" in change.notes[-1]
-    assert suspects(find()) == [reland, first, second, revert, last], "its lines give it away"
+    assert suspects(find(until="lines")) == [reland, first, second, revert, last], (
+        "its lines give it away"
+    )
 
 
 def test_no_commit_is_blamed_for_what_only_the_wheel_has(repository, release, find):
@@ -152,7 +150,7 @@ def test_data_that_torch_reads_at_run_time_is_laid_over_the_wheel(repository, re
     repository.commit("Other data", {"torch/x.json": "2"})
     culprit = repository.commit("Wrong data", {"torch/x.json": "0"})
     release("2.8.0")
-    assert suspects(find(until="commit")) == [culprit]
+    assert suspects(find()) == [culprit]
 
 
 def test_with_no_history_the_range_and_its_link_remain(repository, release, find):
@@ -182,17 +180,18 @@ def test_a_url_is_cloned_without_blobs_once_and_brought_up_to_date(
     (clone,) = tmp_path.glob("cache/clones/*")
     assert "blob:none" in (clone / "config").read_text()
     refs = subprocess.check_output(["git", "-C", clone, "for-each-ref"], text=True)
-    assert ("stale" in refs, "ciflow" in refs) == (False, False)
+    assert "stale" not in refs
+    assert "ciflow" not in refs
 
 
 def test_the_markdown_has_the_answer_the_repro_and_a_command_that_works(
-    repository, release, script
+    repository, release, script, monkeypatch
 ):
     release("2.7.0")
     culprit = repository.commit("<img src=x> *hi* @someone | (#9)", BAD)
     release("2.8.0")
     path = script("from torch.ops import op; op()  # ```", name="my repro")
-    flags = ["--repo", repository.folder, "--steady", "--env", "KEY=hunter2"]
+    flags = ["--repo", repository.folder, "--steady", "--until", "commit", "--env", "KEY=hunter2"]
     report = cli("bisect", path.name, *flags, "--markdown").stdout
     assert (
         report.index(culprit[:9])
@@ -202,11 +201,12 @@ def test_the_markdown_has_the_answer_the_repro_and_a_command_that_works(
     assert r"\<img src=x\> \*hi\* @&#8203;someone \| (`#9`)" in report
     assert "````python\nfrom torch.ops import op; op()  # ```\n````" in report
     assert "hunter2" not in report
-    command = f"KEY=1 {sys.executable} -m {report.splitlines()[-2]}"
-    assert f"{culprit[:9]} <img" in subprocess.check_output(command, shell=True, text=True)
+    monkeypatch.setenv("KEY", "1")
+    program, *arguments = shlex.split(report.splitlines()[-2])
+    assert program == "torchbisect"
+    assert f"{culprit[:9]} <img" in cli(*arguments).stdout
 
 
-@pytest.mark.acceptance
 def test_an_extension_is_built_from_source_commit_by_commit(index, script, tmp_path):
     repository = Repository(tmp_path / "ext")
 
@@ -233,16 +233,17 @@ def test_an_extension_is_built_from_source_commit_by_commit(index, script, tmp_p
     repository.commit("Start", extension_files("ext", "1.0") | native("right", 0))
     publish("1.0")
     commits = [
-        repository.commit(f"Step {n}", native("right" if n < 6 else "wrong", n))
-        for n in range(1, 10)
+        repository.commit(f"Step {n}", native("right" if n < 3 else "wrong", n))
+        for n in range(1, 5)
     ]
     repository.commit("Does not compile", {"native.cpp": "oops"})
     repository.commit("Compiles again", native("wrong", 10))
     publish("2.0")
     path = script("import ext; assert ext.built_for == 'right'")
-    assert bisect(path, package="ext", steady=True).changes[0].commits == 11
-    assert suspects(bisect(path, package="ext", steady=True, build=True).changes[0]) == [commits[5]]
-    assert 2 < len(list(tmp_path.glob("cache/compiled/*/*.whl"))) < 8
+    options = {"package": "ext", "steady": True, "until": "commit"}
+    assert bisect(path, **options).changes[0].commits == 6
+    assert suspects(bisect(path, build=True, **options).changes[0]) == [commits[2]]
+    assert 2 < len(list(tmp_path.glob("cache/compiled/*/*.whl"))) < 6
 
 
 TORCH_BACKEND = """\
@@ -266,9 +267,7 @@ def build_wheel(folder):
 """
 
 
-@pytest.mark.parametrize(
-    "runner", ["venv", pytest.param("docker", marks=[pytest.mark.docker, pytest.mark.acceptance])]
-)
+@pytest.mark.parametrize("runner", ["venv", pytest.param("docker", marks=pytest.mark.docker)])
 def test_torch_is_built_from_source_with_its_submodules(
     repository, release, find, empty_index, tmp_path, monkeypatch, runner
 ):

@@ -11,7 +11,6 @@ from torchbisect import bisect
 NATIVE = f"py3-none-linux_{platform.machine()}"
 
 
-@pytest.mark.acceptance
 @pytest.mark.skipif(
     bool(shutil.which("nvcc")) or Path("/usr/local/cuda").exists(), reason="this machine has CUDA"
 )

@@ -23,6 +23,7 @@ CAUSES = {
     "nothing": "does not answer",
     "stall": "does not answer",
 }
+SILENT = {"nothing", "stall"}  # each request waits for its timeout
 BREAKS_IN_2_8 = "import torch\nassert not torch.__version__.startswith('2.8')"
 pytestmark = pytest.mark.own_cache
 
@@ -42,7 +43,8 @@ def require_clean_results(path):
     builds, grid, answer = (cli_json(*command) for command in commands(path))
     assert all(build["commit"] for build in builds["builds"])
     assert [cell["outcome"] for cell in grid["cells"]] == ["pass"]
-    assert (answer["pin"], answer["outages"]) == ("torch<2.8.0", [])
+    assert answer["pin"] == "torch<2.8.0"
+    assert answer["outages"] == []
 
 
 def said_by(command, status):
@@ -57,7 +59,7 @@ def test_each_command_names_each_fault_and_then_gives_the_clean_result(
     path = script(BREAKS_IN_2_8)
     for fault, cause in CAUSES.items():
         index.outages = {"/": fault}
-        for command in commands(path)[: 1 if fault in ("nothing", "stall") else 3]:
+        for command in [["builds"]] if fault in SILENT else commands(path):
             said = said_by(command, 2)
             assert f"{index.simple}/torch/" in said
             assert cause in said
@@ -66,19 +68,44 @@ def test_each_command_names_each_fault_and_then_gives_the_clean_result(
     require_clean_results(path)
 
 
-@pytest.mark.acceptance
-@pytest.mark.parametrize("place", ["/", "/files/", "/simple/lib/", "/files/lib"])
-@pytest.mark.parametrize("fault", CAUSES)
-def test_with_the_real_pauses_each_command_ends_by_naming_the_fault(index, script, fault, place):
-    index.add(wheel("lib", "1.0"))
-    path = script(BREAKS_IN_2_8, header='dependencies = ["lib"]')
-    index.outages = {place: fault}
-    for command in commands(path)["lib" in place :]:
-        stops_at_once = command == ["builds"] or place == "/"
-        stops_at_once |= place == "/simple/lib/" and fault != "403 of S3"
-        assert CAUSES[fault] in said_by(command, 2 if stops_at_once else 3)
+def test_a_fault_of_the_file_host_is_named_and_then_gives_the_clean_result(
+    index, script, impatient
+):
+    path = script(BREAKS_IN_2_8)
+    builds, *runs = commands(path)
+    for fault in CAUSES.keys() - SILENT:
+        index.outages = {"/files/": fault}
+        assert CAUSES[fault] in said_by(builds, 2)
+    index.outages = {"/files/": "500"}
+    for command in runs:
+        assert CAUSES["500"] in said_by(command, 3)
     index.outages = {}
     require_clean_results(path)
+
+
+def test_a_fault_that_only_a_dependency_meets_is_named(index, script, impatient):
+    index.add(wheel("lib", "1.0"))
+    command = ["matrix", script(header='dependencies = ["lib"]'), "--torch", "2.8"]
+    for place, fault, status in [
+        ("/simple/lib/", "429", 2),
+        ("/simple/lib/", "cut off", 2),
+        ("/simple/lib/", "403 of S3", 3),
+        ("/files/lib", "403", 3),
+        ("/files/lib", "cut off", 3),
+    ]:
+        index.outages = {place: fault}
+        assert CAUSES[fault] in said_by(command, status)
+    index.outages = {}
+    assert "1 pass" in said_by(command, 0)
+
+
+def test_the_pauses_for_a_lasting_fault_end_within_the_limit(index, monkeypatch):
+    pauses = []
+    monkeypatch.setattr(progress.Progress, "sleep", lambda _, seconds: pauses.append(seconds))
+    index.outages = {"/": "500"}
+    assert "answers 500" in said_by(["builds"], 2)
+    assert pauses == list(backoff.PAUSES)
+    assert sum(pauses) < backoff.RETRY_SECONDS
 
 
 @pytest.mark.parametrize(

@@ -118,7 +118,7 @@ def test_a_long_outage_is_skipped_and_leaves_no_empty_page(indexes, network, mon
 
 @pytest.mark.parametrize(
     ("library", "during"),
-    [pytest.param("torchao", "pass", marks=pytest.mark.acceptance), ("torchvision", "error")],
+    [("torchao", "pass"), ("torchvision", "error")],
 )
 def test_a_resolution_that_missed_a_page_is_not_stored(
     pytorch, index, script, network, monkeypatch, library, during

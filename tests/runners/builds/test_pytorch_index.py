@@ -211,7 +211,6 @@ def test_a_release_that_the_package_index_yanked_stays_yanked(pytorch, index):
     assert [b["version"] for b in cli_json("builds", "--torch", "latest")["builds"]] == ["2.9.1"]
 
 
-@pytest.mark.acceptance
 def test_an_index_that_never_answers_is_asked_once(pytorch, script, monkeypatch):
     with socket.create_server(("127.0.0.1", 0)) as silent:
         monkeypatch.setenv(

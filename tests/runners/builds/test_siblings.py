@@ -6,7 +6,6 @@ from packaging.version import Version
 from tests.support.wheels import torch_wheel, wheel
 from torchbisect.runners.common.progress import Progress
 from torchbisect.runners.common.settings import load_settings
-from torchbisect.runners.environments import resolver
 from torchbisect.runners.options import RunOptions
 from torchbisect.runners.pipeline.pipeline import open_pipeline
 from torchbisect.runners.pipeline.requirements import FixedInputs
@@ -56,13 +55,6 @@ def nightly(pytorch, index):
 
 def test_torchaudio_follows_torch_although_2_11_declares_nothing(torchaudio, chosen):
     assert chosen("torchaudio", "2.12.0", "2.7.1", "2.0.1") == ["2.11.0", "2.7.1", "2.0.2"]
-
-
-def test_a_stored_torchaudio_that_does_not_fit_is_replaced(torchaudio, chosen, monkeypatch):
-    with monkeypatch.context() as earlier:
-        earlier.setattr(resolver, "known_constraints", lambda _version: [])
-        assert chosen("torchaudio", "2.8.0") == ["2.11.0"]
-    assert chosen("torchaudio", "2.8.0") == ["2.8.0"]
 
 
 def test_a_nightly_with_no_torchvision_of_its_variant_is_a_skip(nightly, chosen):

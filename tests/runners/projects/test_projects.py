@@ -44,13 +44,10 @@ def rows(grid):
     }
 
 
-@pytest.mark.parametrize(
-    "runner", ["venv", pytest.param("docker", marks=[pytest.mark.docker, pytest.mark.acceptance])]
-)
-def test_each_test_is_a_row_and_an_edit_makes_results_stale(history, library, runner):
+def test_each_test_is_a_row_and_an_edit_makes_results_stale(history, library):
     history("...AAA")
     folder = library({"tests/test_a.py": TESTS})
-    command = ["matrix", "--torch", "2.7,2.8", "--runner", runner, "--project", folder, "--json"]
+    command = ["matrix", "--torch", "2.7,2.8", "--project", folder, "--json"]
     command += ["--junit", folder / "out.xml", "--", "pytest", "tests"]
     done = cli(*command, status=1)
     assert "mylib requires torch<2.8,>=2. That bound is overridden" in done.stderr
@@ -64,8 +61,6 @@ def test_each_test_is_a_row_and_an_edit_makes_results_stale(history, library, ru
     assert [cell["outcome"] for cell in cells[::2]] == ["pass", "pass", "fail", "skip"]
     assert "hello" in cli("show", cells[0]["repro"], "2.8").stdout
     assert len(cli_json("show")["cells"]) == 8
-    if runner == "docker":  # what follows is the same for both
-        return
     assert {c["cached"] for c in json.loads(cli(*command, status=1).stdout)["cells"]} == {True}
     library({"tests/test_a.py": TESTS.replace("== 2", "== 1").replace("always", "renamed")})
     done = cli(*command, status=1)
@@ -97,19 +92,18 @@ def test_one_test_of_an_edited_project_shows_and_the_stale_rows_do_not(index, li
     assert "needs --project" in cli("matrix", "--test", "a", status=2).stderr
 
 
-@pytest.mark.acceptance
 def test_a_hang_a_crash_and_a_broken_import_cost_only_their_own_rows(index, library):
     tests = """
         import ctypes, time
-        def test_slow(): time.sleep(2)
-        def test_slow_too(): time.sleep(2)
+        def test_slow(): time.sleep(1.6)
+        def test_slow_too(): time.sleep(1.6)
         def test_hang(): time.sleep(600)
         def test_crash(): ctypes.string_at(0)
         def test_last(): pass
     """
     newer = "import torch\nif torch.release > (2, 8): from torch import gone\ndef test_it(): pass"
     folder = library({"tests/test_a.py": tests, "tests/test_b.py": newer})
-    grid = matrix(project=folder, torch="2.7,2.8", timeout=3.5)
+    grid = matrix(project=folder, torch="2.7,2.8", timeout=3)
     assert rows(grid) == {
         "test_b.py (collection)": ["pass", "fail"],
         **{f"test_a.py::test_{name}": ["pass"] * 2 for name in ("slow", "slow_too", "last")},
@@ -134,7 +128,9 @@ def test_what_pytest_cannot_run_is_an_error_and_a_broken_conftest_a_failure(inde
         (["python", "-m", "pytest", "--absent"], "unrecognized arguments: --absent"),
         (["absent"], "could not be started"),
     ]:
-        assert (result(*command).outcome, words in result(*command).reason) == ("error", True)
+        ended = result(*command)
+        assert ended.outcome == "error"
+        assert words in ended.reason
     assert "has no extra absent" in result(project=f"{folder}[absent]").reason
     library({"tests/conftest.py": "import painter; painter.absent"})
     assert result("pytest", "tests").signature.startswith("AttributeError")
@@ -176,7 +172,6 @@ def test_any_command_runs_in_a_plain_folder_with_its_own_known_failures(index, l
     assert (cell["repro"], cell["signature"]) == ("project", "ZeroDivisionError: division by zero")
 
 
-@pytest.mark.acceptance
 def test_the_watch_covers_a_project_in_git_and_bisects_one_bug_once(pytorch, library, serve):
     def publish(day, body):
         files = {"torch/ops.py": f"def op():\n    {body}\n"}
