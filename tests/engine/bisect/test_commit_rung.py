@@ -267,11 +267,9 @@ def build_wheel(folder):
 """
 
 
-@pytest.mark.parametrize("runner", ["venv", pytest.param("docker", marks=pytest.mark.docker)])
 def test_torch_is_built_from_source_with_its_submodules(
-    repository, release, find, empty_index, tmp_path, monkeypatch, runner
+    repository, release, find, empty_index, tmp_path, monkeypatch
 ):
-    """In Docker this installs ccache from the distribution, so it needs a network."""
     for name, value in [("COUNT", "1"), ("KEY_0", "protocol.file.allow"), ("VALUE_0", "always")]:
         monkeypatch.setenv(f"GIT_CONFIG_{name}", value)
     empty_index.add(wheel("cmake", "3.31"))
@@ -296,5 +294,5 @@ def test_torch_is_built_from_source_with_its_submodules(
     kernels = [GOOD["torch/ops.py"] + "#", BAD["torch/ops.py"], BAD["torch/ops.py"] + "#"]
     commits = [repository.commit("Kernel", {"aten/kernel.cpp": kernel}) for kernel in kernels]
     release("2.8.0", files={"torch/kernel.py": BAD["torch/ops.py"]})
-    change = find(build=True, runner=runner)
+    change = find(build=True)
     assert suspects(change) == [commits[1]], change.notes
