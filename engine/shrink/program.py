@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from torchbisect.engine.shrink import trees
 from torchbisect.engine.shrink.trees import Change, uid_of
@@ -136,6 +136,8 @@ def _tidied(
 ) -> Node:
     """Remove what does nothing, and what only the removed code had used."""
 
+    may_go = partial(_may_go, kept=kept, calls=calls)
+
     def clean(node: Node) -> Node | None:
         match node:
             case ast.Pass() | ast.Expr(ast.Constant()) | ast.If(_, [ast.Pass()], []):
@@ -148,9 +150,8 @@ def _tidied(
                 return None
             case ast.alias() if bound_by(node) in unused and node.name != "torch":
                 return None
-            case ast.Assign([ast.Name(name)], value) if name in unused:
-                is_needed = uid_of(node) in kept or (trees.has_call(value) and not calls)
-                return node if is_needed else None
+            case ast.Assign([ast.Name(name)]) if name in unused:
+                return None if may_go(node) else node
             case ast.Try(handlers=[], finalbody=[]):
                 return [*node.body, *node.orelse]
         is_unused = isinstance(node, Definition) and node.name in unused
@@ -164,10 +165,32 @@ def _tidied(
         members = scope_names(
             each for node in walk(tree) if isinstance(node, ast.ClassDef) for each in node.body
         )
-        now = set(were_used) - loads(tree).keys() - (members & attributes) - {"forward"}
+        watched = set(were_used) - (members & attributes) - {"forward"}
+        now = _unused_in_turn(tree, watched, may_go)
         if now <= unused:
             return _with_imports_once(tree)
         unused |= now
+
+
+def _may_go(assignment: ast.Assign, kept: Collection[int], *, calls: bool) -> bool:
+    """Whether an assignment may be removed once nothing reads its name."""
+    return uid_of(assignment) not in kept and (calls or not trees.has_call(assignment.value))
+
+
+def _unused_in_turn(
+    tree: Node, watched: set[str], may_go: Callable[[ast.Assign], bool]
+) -> set[str]:
+    """The watched names that nothing reads, once the assignments to such names are gone.
+
+    Going backwards frees a whole chain of assignments at once, and not one in each pass.
+    """
+    reads = loads(tree)
+    for node in reversed([node for block in trees.blocks(tree) for node in block]):
+        match node:
+            case ast.Assign([ast.Name(name)], value) if name in watched and not reads[name]:
+                if may_go(node):
+                    reads.subtract(loads(value))
+    return {name for name in watched if not reads[name]}
 
 
 def _is_bare_super(call: Node) -> bool:

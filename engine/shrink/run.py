@@ -115,6 +115,7 @@ class _Shrinker:
         """
         pair, workers = self._pair, self._pair.slots.workers
         pair.kept.hold()
+        show("check that the first script shows the bug")
         first, finished = self._start(scripts, folder)
         if finished:
             return [first], True

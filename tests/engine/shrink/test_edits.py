@@ -1,6 +1,7 @@
 """The edits alone, with no runs."""
 
 import ast
+import itertools
 import textwrap
 
 from torchbisect.engine.shrink import classes, expressions, inlining, statements
@@ -59,11 +60,20 @@ def test_an_inlined_function_does_not_overwrite_the_callers_variables():
     assert names["result"] == 17
 
 
-def test_the_budget_ends_the_work_on_a_long_chain_of_assignments():
-    """Deleting the call makes each assignment unused in turn, which takes minutes."""
-    chain = "".join(f"x{n + 1} = x{n} + 1\n" for n in range(1000))
+def test_a_chain_of_assignments_goes_with_its_last_user_in_a_few_passes():
+    chain = "".join(f"x{n + 1} = x{n} + 1\n" for n in range(200))
+    passes = itertools.count()
+    program = Program(ast.parse(f"x0 = 0\n{chain}print(x200)\nprint(1)"), passes.__next__)
+    _, edit, *_ = statements.deletions(program, ())
+    assert program.after([edit]).text == "print(1)\n"
+    assert next(passes) == 2
+
+
+def test_the_budget_ends_an_edit_that_takes_minutes():
+    """Deleting the call makes each function unused in turn."""
+    chain = "".join(f"def f{n + 1}(): f{n}()\n" for n in range(1000))
     progress = Progress()
-    program = Program(ast.parse(f"x0 = 0\n{chain}print(x1000)"), progress.stop_if_cancelled)
+    program = Program(ast.parse(f"f0 = int\n{chain}f1000()"), progress.stop_if_cancelled)
     edit = next(statements.deletions(program, ()))
     budget = Budget(0.1, progress)
     with budget.up_to():
