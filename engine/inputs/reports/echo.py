@@ -23,9 +23,9 @@ def with_values_printed(code: str, block: Block) -> tuple[str, list[int]]:
     shown = [node for node in _expressions(parse(code)) if node.end_lineno in echoing]
     edits = []
     for node in shown:
-        brackets = 2 if isinstance(node.value, ast.Tuple) else 1
-        edits.append(TextEdit(start_of(node), start_of(node), "sys.displayhook" + "(" * brackets))
-        edits.append(TextEdit(end_of(node), end_of(node), ")" * brackets))
+        opening, closing = ("((", "))") if isinstance(node.value, ast.Tuple) else ("(", ")")
+        edits.append(TextEdit(start_of(node), start_of(node), f"sys.displayhook{opening}"))
+        edits.append(TextEdit(end_of(node), end_of(node), closing))
     return edited(code, edits), sorted({node.lineno for node in shown})
 
 
