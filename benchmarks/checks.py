@@ -65,7 +65,7 @@ def opened(path: Path) -> Iterator[tuple[Session, Repro, list[Conditions]]]:
         builds = (pipeline.indexes.catalog.build_ref(Version(v), target) for v in VERSIONS)
         plans = (pipeline.planner.plan(repro, build, FixedInputs(target)) for build in builds)
         session = Session(pipeline, store, Budget(None, pipeline.progress))
-        yield session, repro, [p.measured for p in plans if isinstance(p, Conditions)]
+        yield session, repro, [plan.measured.conditions for plan in plans if not plan.refusal]
 
 
 def compare_equal_builds(name: str, count: int) -> str:

@@ -33,7 +33,6 @@ def serve() -> None:
     from torchbisect.runners.pipeline.pipeline import open_pipeline
     from torchbisect.runners.pipeline.requirements import FixedInputs
     from torchbisect.runners.repro.repro import load_repro
-    from torchbisect.runners.results.result import Conditions
 
     options = RunOptions(runner="venv", device="cpu")
     with open_pipeline(load_settings(), options, Progress()) as pipeline:
@@ -42,8 +41,7 @@ def serve() -> None:
             repro = load_repro(Path(path))
             target = pipeline.planner.choose_target([repro], [Version(VERSION)])
             build = pipeline.indexes.catalog.build_ref(Version(VERSION), target)
-            conditions = pipeline.planner.plan(repro, build, FixedInputs(target))
-            assert isinstance(conditions, Conditions), conditions
+            conditions = pipeline.planner.plan(repro, build, FixedInputs(target)).conditions
             started = time.perf_counter()
             result = pipeline.executor.run(repro, conditions, warm=how == "warm")
             seconds = time.perf_counter() - started

@@ -22,7 +22,6 @@ from torchbisect.runners.pipeline.pipeline import open_pipeline
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.corpus import find_repros
 from torchbisect.runners.repro.repro import Repro
-from torchbisect.runners.results.result import Conditions
 
 ROUNDS = 7
 
@@ -41,8 +40,7 @@ def single_runs(repro: Repro) -> list[float]:
         target = pipeline.planner.choose_target([repro], [Version(VERSION)])
         conditions = pipeline.planner.plan(
             repro, pipeline.indexes.catalog.build_ref(Version(VERSION), target), FixedInputs(target)
-        )
-        assert isinstance(conditions, Conditions)
+        ).conditions
         seconds = []
         for _ in range(1 + ROUNDS):  # the first starts the server
             started = time.perf_counter()

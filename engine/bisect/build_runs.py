@@ -23,6 +23,7 @@ from torchbisect.engine.trials.side import Side
 from torchbisect.runners.builds.build import BuildRef, Kind
 from torchbisect.runners.common.hashing import content_hash
 from torchbisect.runners.common.parallel import thread_pool
+from torchbisect.runners.pipeline.planner import Plan
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.results.result import Conditions, Result
@@ -57,7 +58,7 @@ class BuildRuns:
         self.since = since
         self.ladder = ladder
         self.may_be_warm = not session.store.is_cold_only(repro.revision)
-        self._plans: dict[BuildRef, Conditions | Result] = {}
+        self._plans: dict[BuildRef, Plan] = {}
         self._results: dict[tuple[BuildRef, bool], list[Result]] = {}
         self._stack = ExitStack()
         self._fetcher = self._stack.enter_context(thread_pool(1, session.progress))
@@ -72,19 +73,17 @@ class BuildRuns:
     def hold_dependencies(self, preferred_first: Iterable[BuildRef]) -> None:
         """From now on, keep the dependencies at the versions of the first usable build."""
         for build in preferred_first:
-            if isinstance(planned := self._plan(build), Conditions):
+            if (planned := self.conditions(build)).environment:
                 self.fixed = replace(self.fixed, like=planned.environment)
                 return
 
     def adopt(self, build: BuildRef, conditions: Conditions) -> None:
         """Run this build under conditions that were planned elsewhere."""
-        self._plans[build] = conditions
+        self._plans[build] = Plan(conditions)
 
     def conditions(self, build: BuildRef) -> Conditions:
-        """Return the conditions of a build that has already been run."""
-        planned = self._plan(build)
-        assert isinstance(planned, Conditions)
-        return planned
+        """Return the conditions of a build. They have no environment if it cannot run."""
+        return self._plan(build).conditions
 
     @property
     def check(self) -> Check:
@@ -102,8 +101,7 @@ class BuildRuns:
 
     def own_check(self, check: CostCheck, build: BuildRef) -> CostCheck:
         """The check with this build as its baseline."""
-        planned = self.judged_by(check)._plan(build)
-        return check.against(planned if isinstance(planned, Conditions) else planned.conditions)
+        return check.against(self.judged_by(check).conditions(build))
 
     def alone(self, check: CostCheck, build: BuildRef) -> Result:
         """One measured run of a build, which shows whether it can be a baseline."""
@@ -121,18 +119,14 @@ class BuildRuns:
     def _known(self, build: BuildRef) -> list[Result]:
         key = build, self.is_measuring
         if key not in self._results:
-            planned = self._plan(build)
-            stored = (
-                stored_for(self.session, self.repro, planned)
-                if isinstance(planned, Conditions)
-                else []
-            )
+            plan = self._plan(build)
+            stored = [] if plan.refusal else stored_for(self.session, self.repro, plan.conditions)
             usable = (
                 r for r in reversed(stored) if self.is_fresh(r) or not self.pipeline.options.fresh
             )
-            if self.is_measuring and isinstance(planned, Conditions):
+            if self.is_measuring:
                 # It may become a baseline, which is run again, and stored addresses go stale.
-                usable = (replace(each, conditions=planned) for each in usable)
+                usable = (replace(each, conditions=plan.conditions) for each in usable)
             self._results[key] = list(usable)
         return self._results[key]
 
@@ -142,17 +136,18 @@ class BuildRuns:
         Only a build's first run is warm. Forks share their server's hash seed and addresses, so
         warm repeats would miss a failure that depends on those.
         """
-        known, planned = self._known(build), self._plan(build)
-        if isinstance(planned, Conditions) and self.is_measuring:
-            known.append(measure_and_store(self.session, self.repro, self.check, planned))
+        known, plan = self._known(build), self._plan(build)
+        if refusal := plan.refusal:
+            # A fixed id, so that a continued bisection does not store this skip or error again.
+            what = [self.repro.name, str(self.since), str(plan.conditions), refusal.reason]
+            plan = replace(plan, refusal=replace(refusal, id=UUID(content_hash(*what))))
+        elif self.is_measuring:
+            known.append(measure_and_store(self.session, self.repro, self.check, plan.conditions))
             self._say(build, known[-1], "")
             return known[-1]
-        if isinstance(planned, Conditions):
-            self.pipeline.executor.release(keep=planned.environment)
-        else:  # a fixed id, so that a continued bisection does not store this skip or error again
-            what = [self.repro.name, str(self.since), str(planned.conditions), planned.reason]
-            planned = replace(planned, id=UUID(content_hash(*what)))
-        result = run_and_store(self.session, self.repro, planned, warm=not known)
+        else:
+            self.pipeline.executor.release(keep=plan.conditions.environment)
+        result = run_and_store(self.session, self.repro, plan, warm=not known)
         if self.may_be_warm and self._store.is_cold_only(self.repro.revision):
             raise WarmDisagreedError(build.name)
         known.append(result)
@@ -195,9 +190,8 @@ class BuildRuns:
         return Pair(self.session, self.repro, ends, newer, check, self.may_be_warm, slots, kept)
 
     def _end(self, build: BuildRef) -> End:
-        result, planned = self.deciding_result(build), self._plans[build]
-        assert isinstance(planned, Conditions)
-        return End(build.name, planned, result)
+        result = self.deciding_result(build)
+        return End(build.name, self._plans[build].conditions, result)
 
     def with_backend(self, build: BuildRef, backend: str) -> Result:
         with BuildRuns(
@@ -269,10 +263,8 @@ class BuildRuns:
     def _fetch(self, build: BuildRef) -> None:
         install_ahead(self.session, self.repro, self._plan(build))
 
-    def _plan(self, build: BuildRef) -> Conditions | Result:
+    def _plan(self, build: BuildRef) -> Plan:
         if build not in self._plans:
             self._plans[build] = self.pipeline.planner.plan(self.repro, build, self.fixed)
-        planned = self._plans[build]
-        return (
-            planned.measured if self.is_measuring and isinstance(planned, Conditions) else planned
-        )
+        plan = self._plans[build]
+        return plan.measured if self.is_measuring else plan

@@ -87,10 +87,10 @@ def open_pair(
 
 
 def _plan(runs: BuildRuns, build: BuildRef) -> Conditions:
-    planned = runs.pipeline.planner.plan(runs.repro, build, runs.fixed)
-    if isinstance(planned, Result):
-        raise _cannot_run(runs.repro, planned, planned.reason)
-    return planned
+    plan = runs.pipeline.planner.plan(runs.repro, build, runs.fixed)
+    if plan.refusal:
+        raise _cannot_run(runs.repro, plan.refusal, plan.refusal.reason)
+    return plan.conditions
 
 
 def _require_steady(pair: Pair, side: Side, known: list[Result]) -> None:

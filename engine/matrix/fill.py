@@ -31,17 +31,17 @@ def fill_cell(
     """Return a cell from the store, or run it. Without `warm`, only a cold result is reused."""
     if result_id and (done := session.store.result(result_id)):
         return make_cell(repro.name, repro.header, done, cached=False)
-    planned = session.pipeline.planner.plan(
+    plan = session.pipeline.planner.plan(
         repro, session.pipeline.catalog.build_ref(version, fixed.target), fixed
     )
-    if isinstance(planned, Conditions) and repro.pytest_arguments is not None and not repro.test:
-        return _fill_suite(session, repro, planned, result_id)
-    if isinstance(planned, Conditions) and not session.options.fresh:
-        newest = next(iter(stored_for(session, repro, planned)), None)
+    if not plan.refusal and repro.pytest_arguments is not None and not repro.test:
+        return _fill_suite(session, repro, plan.conditions, result_id)
+    if not plan.refusal and not session.options.fresh:
+        newest = next(iter(stored_for(session, repro, plan.conditions)), None)
         if newest and (warm or not newest.warm):
             return make_cell(repro.name, repro.header, newest, cached=True)
     warm = warm and worth_a_server and not _hung_last(session.store, repro)
-    result = run_and_store(session, repro, planned, warm=warm, result_id=result_id)
+    result = run_and_store(session, repro, plan, warm=warm, result_id=result_id)
     return make_cell(repro.name, repro.header, result, cached=False)
 
 

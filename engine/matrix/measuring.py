@@ -69,9 +69,9 @@ def _planned_again(pipeline: Pipeline, repro: Repro, stored: Conditions) -> Cond
     version = Version(stored.build.version)
     target = pipeline.planner.target_of(stored)
     build = pipeline.catalog.build_ref(version, target)
-    planned = pipeline.planner.plan(repro, build, FixedInputs(target, stored.with_))
-    is_same = isinstance(planned, Conditions) and planned.build_key == stored.build_key
-    return planned.measured if isinstance(planned, Conditions) and is_same else None
+    plan = pipeline.planner.plan(repro, build, FixedInputs(target, stored.with_))
+    is_same = not plan.refusal and plan.conditions.build_key == stored.build_key
+    return plan.conditions.measured if is_same else None
 
 
 def with_stored_differences(

@@ -16,7 +16,6 @@ from torchbisect.runners.common.parallel import in_parallel
 from torchbisect.runners.pipeline.pipeline import Pipeline
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import Repro
-from torchbisect.runners.results.result import Result
 
 PYTHON, TORCH = "python", "torch"
 Versions = dict[str, Version]  # Python is one of them
@@ -88,9 +87,10 @@ def _as_of(pipeline: Pipeline, repro: Repro, day: str) -> Versions:
     with pipeline.with_options(replace(pipeline.options, exclude_newer=day), [repro]) as dated:
         target = dated.planner.choose_target([repro], [torch])
         fixed = FixedInputs(target, tuple(pipeline.options.with_))
-        planned = dated.planner.plan(repro, dated.catalog.build_ref(torch, target), fixed)
-    if isinstance(planned, Result):
-        raise BadInputError(f"the dependencies cannot be resolved as of {day}: {planned.reason}")
+        plan = dated.planner.plan(repro, dated.catalog.build_ref(torch, target), fixed)
+    if refusal := plan.refusal:
+        raise BadInputError(f"the dependencies cannot be resolved as of {day}: {refusal.reason}")
+    planned = plan.conditions
     assert planned.environment
     return {n: Version(Version(v).public) for n, v in planned.environment.packages.items()}
 

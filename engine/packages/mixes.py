@@ -9,9 +9,10 @@ from torchbisect.engine.packages.ends import PYTHON, TORCH, EnvironmentEnds
 from torchbisect.runners.builds.build import BuildRef
 from torchbisect.runners.common.errors import TorchbisectError
 from torchbisect.runners.pipeline.pipeline import Pipeline
+from torchbisect.runners.pipeline.planner import Plan
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import Repro
-from torchbisect.runners.results.result import MIX_VARIABLE, Conditions, Outcome, Result
+from torchbisect.runners.results.result import MIX_VARIABLE, Conditions, Outcome
 
 
 @dataclass(frozen=True)
@@ -56,13 +57,14 @@ class Mixes:
         return (self._ends.bad if name in moves else self._ends.good)[name]
 
     def _end(self, side: str, moves: Collection[str]) -> Mix:
-        planned = self._plan(moves, ())
-        if isinstance(planned, Result):
-            raise TorchbisectError(f"the {side} environment cannot be installed: {planned.reason}")
-        mix = self._by_request[frozenset(moves)] = self._named(frozenset(moves), planned, side)
+        plan = self._plan(moves, ())
+        if refusal := plan.refusal:
+            raise TorchbisectError(f"the {side} environment cannot be installed: {refusal.reason}")
+        mix = self._named(frozenset(moves), plan.conditions, side)
+        self._by_request[frozenset(moves)] = mix
         return mix
 
-    def _plan(self, moves: Collection[str], free: Collection[str]) -> Conditions | Result:
+    def _plan(self, moves: Collection[str], free: Collection[str]) -> Plan:
         pipeline = self._pipeline
         target = pipeline.executor.runner.target(str(self.version(PYTHON, moves)))
         like = self.good.conditions.environment if free else None
@@ -70,11 +72,12 @@ class Mixes:
         build = pipeline.catalog.build_ref(self.version(TORCH, moves), target)
         return pipeline.planner.plan(self._repro, build, fixed)
 
-    def _mix(self, asked: frozenset[str], planned: Conditions | Result) -> Mix | None:
-        if isinstance(planned, Result):
-            if planned.outcome is Outcome.ERROR:  # such as an outage, which says nothing of the mix
-                raise TorchbisectError(f"a mix of the environments failed: {planned.reason}")
+    def _mix(self, asked: frozenset[str], plan: Plan) -> Mix | None:
+        if refusal := plan.refusal:
+            if refusal.outcome is Outcome.ERROR:  # such as an outage, which says nothing of the mix
+                raise TorchbisectError(f"a mix of the environments failed: {refusal.reason}")
             return None
+        planned = plan.conditions
         assert planned.environment
         has = {n: Version(Version(v).public) for n, v in planned.environment.packages.items()}
         good, bad = self._ends.good, self._ends.bad

@@ -98,7 +98,7 @@ class Confirmation:
             small, fixed = script(needed, []), replace(runs.fixed, with_=())
             builds = map(pair.build_range.end, Side)
             planned = [runs.pipeline.planner.plan(small, build, fixed) for build in builds]
-            if len(usable := [each for each in planned if isinstance(each, Conditions)]) == 2:
+            if len(usable := [plan.conditions for plan in planned if not plan.refusal]) == 2:
                 yield small, usable
         if runs.repro.project or helpers or needed != declared or libraries - {"numpy"}:
             yield script(needed if runs.repro.project else declared, helpers), list(pair.conditions)

@@ -9,14 +9,15 @@ from torchbisect.engine.trials.events import RunEnded
 from torchbisect.engine.trials.reuse import still_valid
 from torchbisect.engine.trials.session import Session
 from torchbisect.runners.common.errors import TorchbisectError
+from torchbisect.runners.pipeline.planner import Plan
 from torchbisect.runners.repro.repro import Repro
-from torchbisect.runners.results.result import Conditions, Outcome, Result
+from torchbisect.runners.results.result import Outcome, Result
 
 
 def run_and_store(
     session: Session,
     repro: Repro,
-    planned: Conditions | Result,
+    plan: Plan,
     *,
     warm: bool,
     result_id: UUID | None = None,
@@ -27,8 +28,9 @@ def run_and_store(
     be repeated after a crash passes `result_id`, so that its result is stored only once.
     """
     session.progress.stop_if_cancelled()
-    if isinstance(planned, Result):
-        result = planned
+    planned = plan.conditions
+    if plan.refusal:
+        result = plan.refusal
     else:
         result = session.pipeline.executor.run(
             repro, planned, warm=warm and not session.store.is_cold_only(repro.revision)
@@ -47,12 +49,13 @@ def run_and_store(
     return result
 
 
-def install_ahead(session: Session, repro: Repro, planned: Conditions | Result) -> bool:
+def install_ahead(session: Session, repro: Repro, plan: Plan) -> bool:
     """Install an environment early, and return whether a run will need it.
 
     Nothing is evicted for it. An error is ignored here, because the run will report it.
     """
-    if isinstance(planned, Result) or not (environment := planned.environment):
+    planned = plan.conditions
+    if not (environment := planned.environment):
         return False
     stored = [] if session.options.fresh else session.store.results_under(repro.name, planned)
     if still_valid(stored, planned.timeout):

@@ -88,12 +88,12 @@ class Verifier:
     def _judged(self, proposal: Proposal, version: str, *, warm: bool) -> Result | None:
         pair, runs = self.pair, self.pair.runs
         build = pair.catalog.build_ref(Version(version), runs.fixed.target)
-        conditions = runs.pipeline.planner.plan(runs.repro, build, runs.fixed)
-        if isinstance(conditions, Result):
+        plan = runs.pipeline.planner.plan(runs.repro, build, runs.fixed)
+        if plan.refusal:
             return None
         if version != pair.name(BAD):
             runs.pipeline.executor.release(keep=pair.conditions[BAD].environment)
-        pair = pair.under(BAD, conditions)
+        pair = pair.under(BAD, plan.conditions)
         trial = replace(_COLD, script=self._applied(proposal, [version]), warm=warm)
         result = pair.trial(BAD, trial)
         if not self._acts_well(proposal, result):

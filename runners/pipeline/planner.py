@@ -1,7 +1,7 @@
 """Decide what a run will use: the Python, the build and the pinned dependencies."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from packaging.requirements import Requirement
@@ -42,6 +42,16 @@ from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.repro.strangers import why_consent_is_needed
 from torchbisect.runners.results.classify import not_run
 from torchbisect.runners.results.result import Conditions, Result
+
+
+@dataclass(frozen=True)
+class Plan:
+    conditions: Conditions  # without an environment if the repro cannot run
+    refusal: Result | None = None  # the skip or the error that takes the place of a run
+
+    @property
+    def measured(self) -> "Plan":
+        return self if self.refusal else Plan(self.conditions.measured)
 
 
 class Planner:
@@ -116,8 +126,8 @@ class Planner:
             self._progress.notice(f"Using Python {fallback.python}, since {error}")
             return self._runner().target(fallback.python)
 
-    def plan(self, repro: Repro, build: BuildRef, fixed: FixedInputs) -> Conditions | Result:
-        """Return all that the run will depend on, or a skip or an error if it cannot run."""
+    def plan(self, repro: Repro, build: BuildRef, fixed: FixedInputs) -> Plan:
+        """Return all that the run will depend on, with a skip or an error if it cannot run."""
         options, target = repro.header.options, self._python_of(build, fixed)
         variables = {
             **self._options.env,
@@ -146,8 +156,8 @@ class Planner:
                     raise SetupError(why)
                 environment = self._environment_for(repro, conditions, fixed)
         except TorchbisectError as error:
-            return not_run(conditions, error)
-        return replace(conditions, environment=environment)
+            return Plan(conditions, not_run(conditions, error))
+        return Plan(replace(conditions, environment=environment))
 
     def _python_of(self, build: BuildRef, fixed: FixedInputs) -> Target:
         return fixed.target

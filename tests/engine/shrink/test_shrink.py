@@ -203,7 +203,7 @@ def test_a_candidate_has_a_cap_on_its_memory(two_releases, script):
     with open_pipeline(load_settings(), RunOptions(), Progress()) as pipeline:
         repro, target = load_repro(path), pipeline.planner.choose_target([], [])
         build = pipeline.indexes.catalog.build_ref(Version("2.8.0"), target)
-        conditions = pipeline.planner.plan(repro, build, FixedInputs(target))
+        conditions = pipeline.planner.plan(repro, build, FixedInputs(target)).conditions
         results = [
             pipeline.executor.run(
                 repro, conditions, Variation(is_variant=True, memory_limit=limit), warm=warm

@@ -10,7 +10,6 @@ from torchbisect.runners.options import RunOptions
 from torchbisect.runners.pipeline.pipeline import open_pipeline
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import load_repro
-from torchbisect.runners.results.result import Result
 
 NIGHTLY = "2.15.0.dev20260910"
 
@@ -26,12 +25,12 @@ def chosen(script):
             target = pipeline.planner.choose_target([], [])
             for torch in torches:
                 build = pipeline.indexes.catalog.build_ref(Version(torch), target)
-                planned = pipeline.planner.plan(repro, build, FixedInputs(target, like=like))
-                if isinstance(planned, Result):
-                    found.append(f"{planned.outcome}: {planned.reason}")
+                plan = pipeline.planner.plan(repro, build, FixedInputs(target, like=like))
+                if plan.refusal:
+                    found.append(f"{plan.refusal.outcome}: {plan.refusal.reason}")
                 else:
-                    like = like or planned.environment
-                    found.append(planned.environment.packages[library])
+                    like = like or plan.conditions.environment
+                    found.append(plan.conditions.environment.packages[library])
         return found
 
     return resolve
