@@ -10,7 +10,8 @@ from pathlib import Path
 from tests.engine.inputs.environments.test_reading import FORMS
 from tests.support import reports
 from torchbisect.engine.bisect.build_range import RungSkippedError
-from torchbisect.engine.bisect.lines.hunks import SourceFile, diff
+from torchbisect.engine.bisect.lines.diffing import diff
+from torchbisect.engine.bisect.lines.hunks import SourceFile
 from torchbisect.engine.bisect.lines.hybrid import Hybrids
 from torchbisect.engine.checks.output.comparison import Output, compare
 from torchbisect.engine.history.commit import Commit

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from functools import cached_property
 
 from torchbisect.engine.bisect.lines import syntax
-from torchbisect.engine.bisect.lines.hunks import Hunk, Paths, SourceFile, diff
+from torchbisect.engine.bisect.lines.diffing import diff
+from torchbisect.engine.bisect.lines.hunks import Hunk, Paths, SourceFile
 from torchbisect.engine.bisect.lines.trace import Trace
 from torchbisect.engine.syntax.names import Definition, Function, Node
 from torchbisect.engine.syntax.source import first_line

@@ -10,7 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 from torchbisect.engine.bisect.lines import syntax
-from torchbisect.engine.bisect.lines.hunks import Hunk, SourceFile, diff
+from torchbisect.engine.bisect.lines.diffing import diff
+from torchbisect.engine.bisect.lines.hunks import Hunk, SourceFile
 from torchbisect.engine.bisect.lines.statement_counts import functions_of, net, outline, statements
 from torchbisect.engine.history.file_history import CommitEdit, FileHistory
 from torchbisect.engine.syntax.source import first_line

@@ -4,7 +4,8 @@ import pytest
 
 from tests.support.repository import Repository
 from torchbisect.engine.bisect.answer import Operator
-from torchbisect.engine.bisect.lines.hunks import SourceFile, diff
+from torchbisect.engine.bisect.lines.diffing import diff
+from torchbisect.engine.bisect.lines.hunks import SourceFile
 from torchbisect.engine.bisect.lines.line_history import LineHistory
 from torchbisect.engine.bisect.operators.suspects import find_kernel_suspects
 from torchbisect.engine.history.git import FileChange, GitHistory

@@ -7,7 +7,8 @@ import textwrap
 import pytest
 
 from torchbisect.engine.bisect.lines.cures import cures
-from torchbisect.engine.bisect.lines.hunks import SourceFile, diff
+from torchbisect.engine.bisect.lines.diffing import diff
+from torchbisect.engine.bisect.lines.hunks import SourceFile
 from torchbisect.runners.probe.patching import patch_module
 
 GOOD = """

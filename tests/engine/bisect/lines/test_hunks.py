@@ -7,7 +7,8 @@ import textwrap
 import pytest
 
 from torchbisect.engine.bisect.lines import syntax
-from torchbisect.engine.bisect.lines.hunks import SourceFile, diff
+from torchbisect.engine.bisect.lines.diffing import diff
+from torchbisect.engine.bisect.lines.hunks import SourceFile
 from torchbisect.engine.bisect.lines.hybrid import Hybrids
 from torchbisect.engine.trials.side import BAD, GOOD
 

@@ -203,9 +203,11 @@ def history(tmp_path, empty_index, script):
         head = repository.commit("Release", {"aten/kernel.cpp": version})
         empty_index.add(torch_wheel(version, files=repository.files("torch"), commit=head, tag=tag))
 
-    def find(**options):
+    def find(expected=4, **options):
         release("2.8.0")
-        repro = script("import torch\nfrom torch.front import scale\nassert scale(2) == 4")
+        repro = script(
+            f"import torch\nfrom torch.front import scale\nassert scale(2) == {expected}"
+        )
         return bisect(repro, steady=True, repo=repository.folder, **options).changes[0]
 
     repository.commit("Start", {"torch/ops.py": ops("return x * 2"), "torch/front.py": front})
@@ -248,6 +250,16 @@ def test_a_revert_tells_the_culprit_from_an_earlier_harmless_edit(history):
     assert first.commit == culprit
     assert first.revert_flips
     assert second.commit == harmless
+
+
+def test_a_fix_is_shown_from_the_older_to_the_newer_text_and_traced_to_its_commit(history):
+    repository, find = history
+    fix = repository.commit("Fix", {"torch/ops.py": ops("return 3 * x")})
+    change = find(expected=6, skip=["commit"])
+    assert change.direction == "fix"
+    assert change.lines[0].diff.endswith("-    return x * 2\n+    return 3 * x")
+    assert change.suspects[0].commit == fix
+    assert change.suspects[0].revert_flips
 
 
 def test_a_repro_that_acts_differently_when_traced_skips_only_this_rung(find):
