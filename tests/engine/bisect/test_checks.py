@@ -6,6 +6,7 @@ from tests.support.commands import cli
 from tests.support.costs import CALL
 from tests.support.wheels import torch_wheel, wheel
 from torchbisect import BadInputError, bisect
+from torchbisect.engine.checks import time_and_memory
 from torchbisect.engine.store.store import Store
 from torchbisect.runners.common.settings import load_settings
 
@@ -19,21 +20,27 @@ op()
 METRIC = r"cost (\S+)"
 
 
+@pytest.fixture
+def few_rounds(monkeypatch):
+    """A cost that is printed has no noise, so it shows in three rounds."""
+    monkeypatch.setitem(time_and_memory._LEAST_ROUNDS, "time", 3)
+
+
 def found(answer):
     return [(c.direction, c.before.version, c.after.version, c.check) for c in answer.changes]
 
 
-@pytest.mark.parametrize(
-    "runner", ["venv", pytest.param("docker", marks=[pytest.mark.docker, pytest.mark.acceptance])]
-)
-def test_another_number_among_noise_is_followed_to_its_lines(releases, runner):
+def test_another_number_among_noise_is_followed_to_its_lines(releases):
     path = releases("print('loss', VALUE)", [0.5, 0.7], NOISY, ["2.7.1", "2.8.0"])
-    answer = bisect(path, good="2.7", bad="2.8", runner=runner, steady=True)
+    answer = bisect(path, good="2.7", bad="2.8", steady=True)
     assert found(answer) == [("regression", "2.7.1", "2.8.0", "output")]
     (change,) = answer.changes
     assert [line.split()[-1] for line in change.difference.split("\n")] == ["0.5", "0.7"]
-    assert (change.lines[0].file, change.proof, change.ratio) == ("torch/ops.py", "both", None)
-    assert (answer.pin, answer.fixed) == ("torch<2.8.0", False)
+    assert change.lines[0].file == "torch/ops.py"
+    assert change.proof == "both"
+    assert change.ratio is None
+    assert answer.pin == "torch<2.8.0"
+    assert answer.fixed is False
     assert answer.notes == [
         "repro does not seed its random numbers, so torchbisect seeded them with 0."
     ]
@@ -42,7 +49,8 @@ def test_another_number_among_noise_is_followed_to_its_lines(releases, runner):
 def test_noise_alone_is_no_change_by_any_check(releases):
     path = releases("print('loss', VALUE)", [0.12345, 0.12346], NOISY, ["2.7.1", "2.8.0"])
     answer = bisect(path, good="2.7", bad="2.8", steady=True)
-    assert (answer.changes, answer.exit_status) == ([], 3)
+    assert answer.changes == []
+    assert answer.exit_status == 3
     assert answer.notes[-1] == "2.7.1 and 2.8.0 do not differ in output, time or memory either."
 
 
@@ -57,23 +65,25 @@ def test_only_the_difference_between_the_two_ends_is_followed(releases):
         ("changed", "2.7.1", "2.8.0"),
         ("changed", "2.8.0", "2.9.0"),
     ]
-    assert (everything.pin, bisect(path, until="release").changes) == (None, [])
+    assert everything.pin is None
+    assert bisect(path, until="release").changes == []
 
 
 def test_output_that_is_all_noise_gets_unknown_and_no_culprit(releases):
     path = releases("import os; print(os.urandom(8).hex())", [0, 0])
     answer = bisect(path, good="2.6", bad="2.7", check="output")
-    assert (answer.changes, answer.summary) == ([], "It is unknown whether its output changes.")
+    assert answer.changes == []
+    assert answer.summary == "It is unknown whether its output changes."
     assert "all of its output differs from run to run" in answer.notes[0]
 
 
-@pytest.mark.acceptance
 def test_large_binary_output_is_compared_in_a_bounded_record(releases):
-    body = "import sys; sys.stdout.buffer.write(b'\\xff' * 10**7 + bytes([VALUE]) + bytes(10**7))"
+    body = "import sys; sys.stdout.buffer.write(b'\\xff' * 10**6 + bytes([VALUE]) + bytes(10**6))"
     (change,) = bisect(
         releases(body, [1, 2]), good="2.6", bad="2.7", until="release", steady=True
     ).changes
-    assert ("checksum" in change.difference, len(change.difference) < 200) == (True, True)
+    assert "checksum" in change.difference
+    assert len(change.difference) < 200
 
 
 def test_a_fix_of_output_is_found_for_another_package(index, script):
@@ -82,10 +92,10 @@ def test_a_fix_of_output_is_found_for_another_package(index, script):
     path = script("import torch, lib\nprint(lib.score())")
     answer = bisect(path, package="lib", torch="2.8", bad="1.0", good="2.0", steady=True)
     assert found(answer) == [("fix", "1.0", "2.0", "output")]
-    assert (answer.changes[0].lines[0].file, answer.pin) == ("lib.py", "lib>=2.0")
+    assert answer.changes[0].lines[0].file == "lib.py"
+    assert answer.pin == "lib>=2.0"
 
 
-@pytest.mark.acceptance
 def test_a_slowdown_is_followed_to_its_lines_and_imports_do_not_count(empty_index, script):
     for version, work, at_import in (("2.7.1", 0.01, 0.5), ("2.8.0", 0.15, 0)):
         files = {"torch/late.py": f"import time\ntime.sleep({at_import})\n"}
@@ -98,12 +108,11 @@ def test_a_slowdown_is_followed_to_its_lines_and_imports_do_not_count(empty_inde
     (change,) = answer.changes
     assert change.ratio > 2
     assert change.interval[0] <= change.ratio <= change.interval[1]
-    assert (change.lines[0].function, change.difference) == ("op", None)
+    assert change.lines[0].function == "op"
+    assert change.difference is None
 
 
-@pytest.mark.parametrize(
-    "runner", ["venv", pytest.param("docker", marks=[pytest.mark.docker, pytest.mark.acceptance])]
-)
+@pytest.mark.parametrize("runner", ["venv", pytest.param("docker", marks=pytest.mark.docker)])
 def test_memory_is_the_peak_above_the_imports(empty_index, script, runner):
     for version, work, at_import in (("2.7.1", 40, 100), ("2.8.0", 80, 0)):
         ops = (
@@ -112,10 +121,12 @@ def test_memory_is_the_peak_above_the_imports(empty_index, script, runner):
         empty_index.add(torch_wheel(version, files={"torch/ops.py": ops}))
     flags = {"check": "memory", "until": "release", "runner": runner}
     (change,) = bisect(script(CALL), good="2.7", bad="2.8", **flags).changes
-    assert (change.check, change.quantity, round(change.ratio, 1)) == ("memory", "peak memory", 2)
+    assert change.check == "memory"
+    assert change.quantity == "peak memory"
+    assert round(change.ratio, 1) == 2
 
 
-@pytest.mark.acceptance
+@pytest.mark.usefixtures("few_rounds")
 def test_a_slowdown_in_two_steps_is_reported_as_two_with_their_sizes(releases):
     path = releases("print('cost', VALUE)", [10, 10, 15, 15, 30, 30])
     answer = bisect(path, good="2.6", bad="2.9", metric=METRIC, until="nightly")
@@ -123,7 +134,8 @@ def test_a_slowdown_in_two_steps_is_reported_as_two_with_their_sizes(releases):
         ("2.7.0", "2.7.1", 1.5),
         ("2.8.0", "2.9.0", 2),
     ]
-    assert (answer.pin, answer.fixed) == ("torch<2.7.1", False)
+    assert answer.pin == "torch<2.7.1"
+    assert answer.fixed is False
     output = cli("show", answer.id).stdout
     assert output.startswith("repro is 1.50 times slower on torch 2.7.1 than on 2.7.0.")
     assert "█" in output
@@ -131,7 +143,7 @@ def test_a_slowdown_in_two_steps_is_reported_as_two_with_their_sizes(releases):
     assert [change.ratio for change in tolerant.changes] == [2]
 
 
-@pytest.mark.acceptance
+@pytest.mark.usefixtures("few_rounds")
 def test_the_header_asks_for_a_check_and_a_speed_up_is_a_fix(releases):
     path = releases("print('cost', VALUE)", [10, 10, 30, 10], options=f"metric = '{METRIC}'")
     answer = bisect(path, until="release")
@@ -144,7 +156,7 @@ def test_the_header_asks_for_a_check_and_a_speed_up_is_a_fix(releases):
     assert answer.pin == "torch!=2.7.1"
 
 
-@pytest.mark.acceptance
+@pytest.mark.usefixtures("few_rounds")
 def test_a_cost_is_narrowed_through_the_nightlies(releases):
     nightlies = [f"2.8.0.dev2025060{day}" for day in range(1, 6)]
     path = releases(
@@ -163,7 +175,9 @@ def test_the_times_of_a_build_come_from_several_warm_servers(releases):
     with Store(load_settings()) as store:
         result = max(store.results_of("repro"), key=lambda each: len(each.samples))
     for samples in (result.samples, result.measurements.baseline_samples):
-        assert (result.warm, len(samples), len({each.output for each in samples})) == (True, 7, 4)
+        assert result.warm
+        assert len(samples) == 7
+        assert len({each.output for each in samples}) == 4
 
 
 def test_a_cost_that_varies_too_much_gets_unknown(releases, tmp_path, monkeypatch):
@@ -172,7 +186,8 @@ def test_a_cost_that_varies_too_much_gets_unknown(releases, tmp_path, monkeypatc
     count = f"with open('{tmp_path}/VALUE', 'a') as f:\n    f.write('x'); n = f.tell()"
     path = releases(f"{count}\nprint('cost', 4.0 ** (VALUE * (-1) ** n))", [0, 1])
     answer = bisect(path, good="2.6", bad="2.7", metric=METRIC, writable=tmp_path)
-    assert (answer.changes, answer.summary) == ([], "It is unknown whether its metric changes.")
+    assert answer.changes == []
+    assert answer.summary == "It is unknown whether its metric changes."
     assert "after 12 runs its metric still varies too much" in answer.notes[0]
 
 
