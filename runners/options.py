@@ -1,4 +1,4 @@
-"""The options that `matrix` and `bisect` share. Each is declared here, and nowhere else."""
+"""The options of every command that runs repros. Each is declared here, and nowhere else."""
 
 import itertools
 import math
@@ -19,8 +19,8 @@ from torchbisect.runners.common.logins import Logins, logins_in, without_logins
 from torchbisect.runners.common.option_declarations import Option, declared, given
 from torchbisect.runners.repro.header import VARIABLE_NAME, checked_requirement
 from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.repro.strangers import LONGEST_REMOTE_SECONDS
 
-LONGEST_REMOTE_SECONDS = 3600
 RemoteSeconds = Annotated[float, Field(gt=0, le=LONGEST_REMOTE_SECONDS)] | None
 CHECKS = ("auto", "exit", "output", "time", "memory")
 _ABOUT_INSTALLS = ("with_", "runner", "python", "build", "exclude_newer")
@@ -94,7 +94,7 @@ def _read_variables(items: Iterable[str]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class RunOptions:
-    """Queued jobs store these names, so none may change."""
+    """Jobs and answers store these names, so a new name needs a migration."""
 
     with_: Annotated[
         Sequence[str],
@@ -141,6 +141,23 @@ class RunOptions:
             label="Timeout in seconds",
         ),
     ] = None
+    time_limit: Annotated[
+        float | None,
+        Option(
+            "The time limit of the whole command, which then answers with what it has.",
+            "SECONDS",
+            check=_seconds,
+            remote=True,
+            remote_type=Annotated[float, Field(gt=0, allow_inf_nan=False)] | None,
+            label="Time limit in seconds",
+        ),
+    ] = None
+    only: Annotated[
+        bool,
+        Option(
+            "Run no release that --torch does not name.", remote=True, label="Only these releases"
+        ),
+    ] = False
     env: Annotated[
         Mapping[str, str],
         Option(

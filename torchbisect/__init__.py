@@ -8,16 +8,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from torchbisect.calls import bisect, matrix
+    from torchbisect.calls import bisect, matrix, shrink, triage, workaround
     from torchbisect.engine.answers.triage import Triage
     from torchbisect.engine.bisect.answer import Bisection
     from torchbisect.engine.matrix.grid import Grid
     from torchbisect.engine.shrink.answer import Shrunk
     from torchbisect.engine.workaround.answer import Workarounds
-    from torchbisect.follow_ups import shrink, workaround
     from torchbisect.runners.common.errors import BadInputError, TorchbisectError
     from torchbisect.runners.results.result import Outcome
-    from torchbisect.triaging import triage
 
 __all__ = [
     "BadInputError",
@@ -47,9 +45,9 @@ _MODULES = {
     "Workarounds": "torchbisect.engine.workaround.answer",
     "bisect": "torchbisect.calls",
     "matrix": "torchbisect.calls",
-    "shrink": "torchbisect.follow_ups",
-    "triage": "torchbisect.triaging",
-    "workaround": "torchbisect.follow_ups",
+    "shrink": "torchbisect.calls",
+    "triage": "torchbisect.calls",
+    "workaround": "torchbisect.calls",
 }
 
 

@@ -2,20 +2,25 @@
 
 import re
 import sys
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from torchbisect.engine.history.github_requests import callers_token
 from torchbisect.engine.inputs.issues import is_url, read_issue
-from torchbisect.engine.inputs.reports.draft import Draft, draft_repro
+from torchbisect.engine.inputs.reports.draft import Draft, draft_own_script, draft_repro
+from torchbisect.engine.inputs.reports.good_and_bad import Ends
 from torchbisect.engine.inputs.reports.headers import Provenance
+from torchbisect.runners.common import machine
 from torchbisect.runners.common.limits import FILES, NOTEBOOK, REPORT
 from torchbisect.runners.common.scratch import scratch_folder
 from torchbisect.runners.common.settings import load_settings
 from torchbisect.runners.common.text import decode_script
 from torchbisect.runners.failures.noise import printable
+from torchbisect.runners.options import RunOptions
 from torchbisect.runners.repro.header import parse_header
-from torchbisect.runners.repro.repro import load_repro
+from torchbisect.runners.repro.repro import Repro, load_repro, repro_from_files
+from torchbisect.subject import Subject
 
 _REPORT_SUFFIXES = (".md", ".py", ".rst", ".log")
 
@@ -65,6 +70,33 @@ def read_input(given: str) -> Given:
     path = Path(given)
     limit = REPORT if path.suffix in _REPORT_SUFFIXES else NOTEBOOK
     return Given(decode_script(limit.read_file(path), given), given, path.stem, path=path)
+
+
+@dataclass(frozen=True)
+class ToTriage:
+    repro: Repro
+    ends: Ends = field(default_factory=Ends)  # the versions that its text names
+    notes: Sequence[str] = ()
+    is_drafted: bool = False  # whether it differs from the file that was given
+
+
+def read_for_triage(given: str, block: str | None, options: RunOptions) -> ToTriage:
+    if not (is_url(given) or given == "-" or Path(given).is_file()):
+        return ToTriage(Subject([given]).load_one(options))
+    source = read_input(given)
+    if source.is_own_script:
+        own = Subject([given]).load_one(options)
+        draft = draft_own_script(own.source, given, Path(given).parent)
+        if parse_header(draft.source, given) == own.header:
+            return ToTriage(own, draft.ends, draft.notes)
+    else:
+        has_gpu = options.device != "cpu" and bool(machine.gpus())
+        draft = source.draft(block=block, portable=not has_gpu)
+    others = source.files_beside(draft.source)
+    repro = repro_from_files(as_name(source.stem), draft.source.encode(), others)
+    if source.is_own_script:
+        repro = replace(repro, logins=own.logins)
+    return ToTriage(repro, draft.ends, draft.notes, is_drafted=True)
 
 
 def as_name(stem: str) -> str:

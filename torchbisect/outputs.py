@@ -18,23 +18,19 @@ from torchbisect.runners.common.home import private_home
 from torchbisect.runners.common.json_files import JsonFiles, mode_of
 from torchbisect.runners.common.settings import load_settings
 from torchbisect.runners.repro.repro import Repro
-from torchbisect.subject import ReproName
-
-
-def as_path(name: ReproName | None) -> Path | None:
-    return None if name is None else Path(name)
 
 
 def require_writable(
-    out: Path | None, repro: Repro, project: str | None = None, content: bytes | None = None
+    out: Path | None, repro: Repro | None, project: str | None = None, content: bytes | None = None
 ) -> None:
     """`content` is what will be written, if that is known."""
     if out is None:
         return
-    folder = repro.path.parent if repro.path else Path(project or ".")
-    inputs = [repro.path] if repro.path else []
-    if repro.path or project:
-        inputs += [folder / name for name in repro.files]
+    inputs = []
+    if repro and repro.path:
+        inputs = [repro.path, *(repro.path.parent / name for name in repro.files)]
+    elif repro and project:
+        inputs = [Path(project, name) for name in repro.files]
     if out.exists() and any(each.exists() and out.samefile(each) for each in inputs):
         raise BadInputError(f"--out {out} is a file of the repro, which is never changed")
     if out.exists() and not out.is_file():
@@ -45,8 +41,8 @@ def require_writable(
         raise BadInputError(f"--out {out}: {parent} is not a folder that can be written")
 
 
-def stem_of(repro: Repro) -> str:
-    return re.sub(r"[^\w-]+", "_", repro.name.rpartition("::")[2]).strip("_-") or "repro"
+def stem_of(name: str) -> str:
+    return re.sub(r"[^\w-]+", "_", name.rpartition("::")[2]).strip("_-") or "repro"
 
 
 def unused_file(stem: str, text: str) -> Path:

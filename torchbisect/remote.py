@@ -2,16 +2,27 @@
 
 import json
 import time
-from collections.abc import Iterator, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from typing import Any, TypeVar, cast
 from urllib.parse import urlsplit
+from uuid import UUID
 
 import requests
+from pydantic_core import to_jsonable_python
 from requests.adapters import HTTPAdapter
 from urllib3 import Retry
 
+from torchbisect.engine.answers.triage import Triage
 from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.engine.bisect.command_lines import Invocation, flags_of, resume_line
 from torchbisect.engine.bisect.request import Request
+from torchbisect.engine.commands.stored_answers import StoredAnswer
+from torchbisect.engine.matrix.grid import Grid
+from torchbisect.engine.shrink.answer import Shrunk
+from torchbisect.engine.store.store import Store
+from torchbisect.engine.trials.answer import Answer
+from torchbisect.engine.workaround.answer import Workarounds
 from torchbisect.runners.builds.index_settings import without_password
 from torchbisect.runners.common.errors import (
     BadInputError,
@@ -30,10 +41,29 @@ from torchbisect.service.api.uploads import MOST_RESULTS, Upload
 
 _TIMEOUTS = 10, 120
 _BATCH_CHARACTERS = 10**6
+_ROUTES: dict[type[Answer], str] = {
+    Bisection: "bisections",
+    Shrunk: "shrinks",
+    Workarounds: "workarounds",
+    Triage: "triages",
+}
+Found = TypeVar("Found", bound=StoredAnswer)
+
+
+class _NoSuchThingError(BadInputError):
+    """The service answers 404."""
 
 
 class Remote:
-    def __init__(self, url: str, settings: Settings) -> None:
+    def __init__(
+        self,
+        url: str,
+        settings: Settings,
+        progress: Progress,
+        on_finding: Callable[[object], None] = lambda _answer: None,
+    ) -> None:
+        self._progress = progress
+        self._on_finding = on_finding
         try:
             parts = urlsplit(url)
         except ValueError:
@@ -67,39 +97,117 @@ class Remote:
         bodies = (Upload.of(repro, batch).model_dump_json() for batch in batches)
         return sum(self._request("POST", "uploads", body).json()["new"] for body in bodies)
 
+    def upload_grid(self, store: Store, repros: Sequence[Repro], grid: Grid) -> None:
+        """Upload reused results too, so that repeating the command completes a failed upload."""
+        new = 0
+        with self._progress.step(f"upload to {self.url}"):
+            for repro in repros:
+                results = (store.result(c.result.id) for c in grid.cells if c.repro == repro.name)
+                new += self.upload(repro, [result for result in results if result])
+        total = len(grid.cells)
+        self._progress.notice(f"Uploaded to {self.url}: {new} of {total} results were new there.")
+
     def bisect(
-        self, repro: Repro | str, request: Request, options: RunOptions, progress: Progress
+        self,
+        repro: Repro | None,
+        called: str,
+        request: Request,
+        options: RunOptions,
+        environments: tuple[str, str] | None,
     ) -> Bisection:
-        """Run a bisection on the service. `repro` is uploaded, unless it is only a name."""
-        body: dict[str, Any] = {}
+        """`environments` are the texts of the files that the request names."""
+        texts = dict(zip(("good_env", "bad_env"), environments or (), strict=False))
+        path = self._start(Bisection, repro, called, request.model_copy(update=texts), options)
+        invocation = self._invocation(called, flags_of(request, options))
+        return self._follow(Bisection, path, lambda found: found.repeat_as(invocation, request))
+
+    def search(
+        self,
+        kind: type[Found],
+        repro: Repro | None,
+        called: str,
+        request: Request,
+        options: RunOptions,
+        own_flags: Mapping[str, str | None],
+    ) -> Found:
+        """Shrink, or find workarounds. With no `repro`, `called` names one of the service's."""
+        invocation = self._invocation(called, {**flags_of(request, options), **own_flags})
+
+        def correct(found: Answer) -> None:
+            if found.resume:
+                found.resume = resume_line(_ROUTES[kind].removesuffix("s"), invocation, request)
+
+        return self._follow(kind, self._start(kind, repro, called, request, options), correct)
+
+    def answer(self, answer_id: UUID) -> StoredAnswer:
+        """Return what the job or the bisection with this id has found."""
+        for kind in (Bisection, Shrunk, Workarounds, Triage):
+            with suppress(_NoSuchThingError):
+                if found := self._read(kind, f"{_ROUTES[kind]}/{answer_id}"):
+                    if isinstance(found, Bisection):
+                        invocation = found.invocation.with_flags(server=self.url)
+                        found.repeat_as(invocation, found.request)
+                    return found
+                raise TorchbisectError(f"the job {answer_id} has not begun")
+        raise BadInputError(f"{self.url} has no answer with the id {answer_id}")
+
+    def _invocation(self, called: str, flags: Mapping[str, Any]) -> Invocation:
+        """The service prints commands for its own machine, and these work on the user's."""
+        return Invocation(names=[called]).with_flags(**to_jsonable_python(flags), server=self.url)
+
+    def _start(
+        self,
+        kind: type[Answer],
+        repro: Repro | None,
+        called: str,
+        request: Request,
+        options: RunOptions,
+    ) -> str:
+        body: dict[str, Any] = {"repro": called}
         for each, value in (given(request) | given(options)).items():
             if not each.option.remote:
                 raise BadInputError(
                     f"{each.flag} does not go with --server, whose operator chooses that"
                 )
             body[each.key] = value
-        body["repro"] = repro
-        if isinstance(repro, Repro):
+        if repro:
             self.upload(repro, [])
             body |= {"repro": repro.name, "revision": repro.revision}
-        path = f"bisections/{self._request('POST', 'bisections', json.dumps(body)).json()['id']}"
-        progress.say(
-            f"It runs at {self.url}/api/v1/{path}, and continues if you stop this command."
-        )
-        with progress.step("wait for the service") as detail:
-            for data in self._events(f"{path}/events"):
-                if "text" in data:
-                    progress.say(data["text"])
-                    detail(data["text"])
-        bisection = Bisection.model_validate(self._request("GET", path).json())
-        if bisection.status == "cancelled":
-            raise TorchbisectError("the bisection was cancelled")
-        if bisection.status != "done":
-            raise TorchbisectError(f"the bisection failed: {bisection.summary}")
-        return bisection
+        route = _ROUTES[kind]
+        path = f"{route}/{self._request('POST', route, json.dumps(body)).json()['id']}"
+        self._progress.say(f"It runs at {self.url}/{path}, and continues if you stop this command.")
+        return path
 
-    def _events(self, path: str) -> Iterator[dict[str, Any]]:
-        """The data of each event until `end`. It connects again when the connection breaks."""
+    def _follow(self, kind: type[Found], path: str, correct: Callable[[Found], None]) -> Found:
+        def report() -> Found | None:
+            if found := self._read(kind, path):
+                correct(found)
+                if found.status != "failed":
+                    self._on_finding(found)
+            return found
+
+        with self._progress.step("wait for the service") as detail:
+            for event, data in self._events(f"{path}/events"):
+                if event == "finding":
+                    report()
+                elif "text" in data:
+                    self._progress.say(data["text"])
+                    detail(data["text"])
+        found, noun = report(), _ROUTES[kind].removesuffix("s")
+        if data["status"] == "cancelled":
+            raise TorchbisectError(f"the {noun} was cancelled")
+        if data["status"] != "done" or found is None:
+            raise TorchbisectError(f"the {noun} failed: {data['error']}")
+        return found
+
+    def _read(self, kind: type[Found], path: str) -> Found | None:
+        body = self._request("GET", path).json()
+        if kind is not Bisection:
+            body = body["answer"] or body["so_far"]
+        return cast(Found, kind.model_validate(body)) if body else None
+
+    def _events(self, path: str) -> Iterator[tuple[str, dict[str, Any]]]:
+        """Yield each event's kind and data, up to `end`. A broken connection is made again."""
         last = "0"
         while True:
             fields: dict[str, str] = {}
@@ -108,10 +216,10 @@ class Remote:
                     for line in response.iter_lines():
                         name, _, value = line.decode().partition(": ")
                         fields[name] = value
-                        if fields.get("event") == "end":
-                            return
                         if not line:
-                            yield json.loads(fields.get("data", "{}"))
+                            yield fields.get("event", ""), json.loads(fields.get("data", "{}"))
+                            if fields.get("event") == "end":
+                                return
                             last, fields = fields.get("id", last), {}
             except requests.RequestException:
                 pass
@@ -145,5 +253,9 @@ class Remote:
             message = response.json()["error"]["message"]
         except (ValueError, KeyError, TypeError):
             message = f"{response.reason}, and the reply did not come from torchbisect"
-        kind = BadInputError if response.status_code < 500 else UnreachableError
+        kind: type[TorchbisectError] = BadInputError
+        if response.status_code == 404:
+            kind = _NoSuchThingError
+        elif response.status_code >= 500:
+            kind = UnreachableError
         raise kind(f"{self.url} answers {response.status_code}: {message}")

@@ -1,4 +1,4 @@
-"""What a matrix or a bisection is asked to run: repros, or a command in a project."""
+"""What a command is asked to run: repros, or a command in a project."""
 
 import os
 import shlex
@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from torchbisect.runners.common.errors import BadInputError
-from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.common.errors import BadInputError, explaining_os_errors
+from torchbisect.runners.common.settings import load_settings
 from torchbisect.runners.options import RunOptions
 from torchbisect.runners.projects.reading import load_project
 from torchbisect.runners.repro.corpus import find_repros
@@ -51,7 +51,25 @@ class Subject:
             raise BadInputError("this command takes one repro, or --project DIR -- COMMAND")
         return self.names[0] if self.project is None else self.project
 
-    def load(self, settings: Settings, options: RunOptions, server: str | None) -> list[Repro]:
+    @property
+    def is_only_a_name(self) -> bool:
+        """Whether it names no file or folder. With `--server`, it is then the service's."""
+        called = self.called
+        return not (
+            self.project or Path(called).exists() or called.endswith(".py") or "/" in called
+        )
+
+    def load_one(self, options: RunOptions, server: str | None = None) -> Repro:
+        called = self.called
+        repro, *others = self.load(options, server)
+        if others:
+            count = len(others) + 1
+            raise BadInputError(f"{called} holds {count} repros, and this command takes one")
+        return repro
+
+    @explaining_os_errors()
+    def load(self, options: RunOptions, server: str | None) -> list[Repro]:
+        settings = load_settings()
         if self.project is None:
             return find_repros(self.names, settings.corpus)
         if server is not None:

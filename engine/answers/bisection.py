@@ -1,5 +1,6 @@
 """The document of a bisection: the answer, then the evidence, then the method."""
 
+import shlex
 from collections.abc import Sequence
 
 from torchbisect.engine.answers import differences, summary
@@ -21,6 +22,8 @@ from torchbisect.engine.answers.document import (
 from torchbisect.engine.answers.stops import stop_facts
 from torchbisect.engine.bisect import wording
 from torchbisect.engine.bisect.answer import Bisection, FoundChange, Operator, Suspect, Tested
+from torchbisect.engine.bisect.command_lines import command_line
+from torchbisect.engine.bisect.headline import change_headline
 
 
 def bisection_document(bisection: Bisection) -> Document:
@@ -30,7 +33,7 @@ def bisection_document(bisection: Bisection) -> Document:
         if number == 0:
             sections.append(Section("The evidence", ends, Prominence.EXTRA))
         else:
-            title = summary.change_headline(bisection, change)
+            title = change_headline(bisection, change)
             sections.append(Section(title, with_lines(summary.change_facts(bisection, change))))
             sections.append(Section("", ends, Prominence.EXTRA, is_minor=True))
         sections += evidence(change)
@@ -40,7 +43,7 @@ def bisection_document(bisection: Bisection) -> Document:
         Section("To repeat the search", [Code(bisection.command, "sh", "command")]),
     ]
     return Document(
-        summary.headline(bisection),
+        bisection.summary,
         [*summary.facts(bisection), *stop_facts(bisection.stopped, bisection.resume)],
         sections,
         appendix,
@@ -119,14 +122,16 @@ def tested_table(builds: Sequence[Tested]) -> list[TextTable]:
 def _next_steps(bisection: Bisection) -> list[Command]:
     if not bisection.changes:
         return []
-    steps = []
+    invocation, request, steps = bisection.invocation, bisection.request, []
     # These two take the flags of `bisect`, and need both versions.
-    if bisection.request.good and bisection.request.bad and not bisection.changes[0].repro:
-        arguments = bisection.command.removeprefix("torchbisect bisect ")
-        steps.append(Command("Keep it working", f"torchbisect workaround {arguments}"))
-        steps.append(Command("Make the repro small", f"torchbisect shrink {arguments}"))
+    if request.good and request.bad and not bisection.changes[0].repro:
+        whole = invocation.with_flags(time_limit=None, fresh=None)
+        steps.append(Command("Keep it working", command_line("workaround", whole, request)))
+        steps.append(Command("Make the repro small", command_line("shrink", whole, request)))
+    server = invocation.flags.get("server")
+    show = shlex.join(["torchbisect", "show", *(["--server", server] if server else [])])
     return [
         *steps,
-        Command("Print a report for an issue", f"torchbisect show --markdown {bisection.id}"),
-        Command("See each run", f"torchbisect show --verbose {bisection.id}"),
+        Command("Print a report for an issue", f"{show} --markdown {bisection.id}"),
+        Command("See each run", f"{show} --verbose {bisection.id}"),
     ]

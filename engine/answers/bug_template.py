@@ -42,7 +42,7 @@ def issue_title(bisection: Bisection) -> str:
     """Name the error or the operator, since nobody upstream knows the repro's name."""
     if not bisection.changes:
         errors = [each.signature for each in bisection.tested if each.outcome.is_failure]
-        return _short(errors[-1] or "") if errors else summary.headline(bisection)
+        return _short(errors[-1] or "") if errors else bisection.summary
     change = bisection.changes[0]
     old, new = (each.version for each in change.releases)
     places = [each.name for each in change.operators if each.proof]
@@ -111,7 +111,7 @@ def _opening(bisection: Bisection, shrunk: Shrunk | None) -> str:
     if ran and not bisection.changes and all(each.outcome.is_failure for each in ran):
         versions = ", ".join(each.version for each in ran)
         return f"This script fails on each {bisection.package} that was tested: {versions}."
-    text = summary.headline(bisection.model_copy(update={"repro": "this script"}))
+    text = bisection.model_copy(update={"repro": "this script"}).summary
     return re.sub(r"^this", "This", text)
 
 
@@ -135,7 +135,7 @@ def _workaround(package: str, workaround: Workaround) -> list[Section]:
 
 def _origin(bisection: Bisection) -> Paragraph:
     text = f"The builds were run by torchbisect, with {bisection.setting}."
-    is_script = "--project" not in bisection.command.split()[2:3]
+    is_script = bisection.invocation.project_command is None
     issue = parse_header(bisection.source, "").options.issue if is_script else None
     if issue and is_web_link(issue):
         return Paragraph(("First reported at ", Span(issue, url=issue), f". {text}"))

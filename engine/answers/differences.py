@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from torchbisect.engine.bisect.headline import how_much
 from torchbisect.engine.checks.check import Evidence
 from torchbisect.engine.checks.quantities import formatted
 from torchbisect.engine.checks.ratios import CONFIDENCE
@@ -9,15 +10,6 @@ from torchbisect.engine.matrix.grid import RowDifference
 
 _BAR_WIDTH = 24
 _BRIEF_LINES = 2  # of each side of a diff
-
-
-def how_much(check: str, ratio: float | None) -> str:
-    """Return the words that go between the name of a repro and `than`."""
-    ratio = ratio or 1
-    factor = f"{max(ratio, 1 / ratio):.2f} times"
-    if check == "memory":
-        return f"takes {factor} {'more' if ratio > 1 else 'less'} memory"
-    return f"is {factor} {'slower' if ratio > 1 else 'faster'}"
 
 
 def sentence(found: RowDifference) -> str:

@@ -14,7 +14,7 @@ from torchbisect.engine.answers.document import (
     Span,
     optional,
 )
-from torchbisect.engine.answers.stops import stop_facts, was_cut_short
+from torchbisect.engine.answers.stops import stop_facts
 from torchbisect.engine.answers.triage import Triage
 from torchbisect.engine.shrink.answer import Shrunk
 from torchbisect.engine.workaround.answer import Workaround, Workarounds
@@ -23,7 +23,8 @@ from torchbisect.runners.common.words import counted
 _MOST_LINES = 30  # of a workaround's code in the terminal
 
 
-def shrunk_document(shrunk: Shrunk, *, is_partial: bool) -> Document:
+def shrunk_document(shrunk: Shrunk) -> Document:
+    is_partial = shrunk.is_partial
     settled = Settled.NOTHING if is_partial else Settled.ALL
     if not shrunk.source:
         facts = [Fact("Note", shrunk.notes), *stop_facts(shrunk.stopped, shrunk.resume)]
@@ -48,12 +49,12 @@ def shrunk_document(shrunk: Shrunk, *, is_partial: bool) -> Document:
     )
 
 
-def workarounds_document(found: Workarounds, file: str | None, *, is_partial: bool) -> Document:
-    """`file` is where the best workaround was written."""
+def workarounds_document(found: Workarounds) -> Document:
+    is_partial = found.is_partial
     facts = []
     if found.workarounds:
         facts += [
-            Fact("File", optional(file)),
+            Fact("File", optional(found.path)),
             Fact("Graphs", [f"{found.good} compiles {_graphs(found.good_graphs)}."]),
             Fact("Or pin", optional(found.pin), is_code=True),
         ]
@@ -66,11 +67,9 @@ def workarounds_document(found: Workarounds, file: str | None, *, is_partial: bo
     )
 
 
-def triage_document(found: Triage, *, is_partial: bool) -> Document:
-    bisection, shrunk = found.bisection, found.shrunk
-    is_shrinking = is_partial and not (
-        found.workarounds or (shrunk and (shrunk.finished or shrunk.stopped))
-    )
+def triage_document(found: Triage) -> Document:
+    bisection, shrunk, is_partial = found.bisection, found.shrunk, found.is_partial
+    is_shrinking = is_partial and not found.workarounds and (not shrunk or shrunk.is_partial)
     small = shrunk_headline(shrunk, is_partial=is_shrinking) if shrunk else None
     facts = [
         *summary.facts(bisection),
@@ -103,14 +102,14 @@ def triage_document(found: Triage, *, is_partial: bool) -> Document:
     settled = Settled.ALL
     if is_partial:  # a bisection that found nothing may be followed by one of other versions
         settled = Settled.START if bisection.changes else Settled.NOTHING
-    return Document(summary.headline(bisection), facts, sections, settled=settled)
+    return Document(bisection.summary, facts, sections, settled=settled)
 
 
 def _best_workaround(found: Triage, *, is_partial: bool) -> list[str]:
     if found.workarounds:
         best = found.workarounds[0]
         return [f"{best.summary} {where_it_works(found.bisection.package, best)}"]
-    if is_partial or was_cut_short(found.stopped) or not found.bisection.changes:
+    if is_partial or found.was_cut_short or not found.bisection.changes:
         return []
     return ["None was found."]
 
@@ -147,7 +146,7 @@ def _workaround_sections(
 
 def shrunk_headline(shrunk: Shrunk, *, is_partial: bool) -> str:
     needs = ", ".join(shrunk.dependencies) or "only torch"
-    is_unfinished = is_partial or was_cut_short(shrunk.stopped)
+    is_unfinished = is_partial or shrunk.was_cut_short
     if shrunk.lines_after >= shrunk.lines_before:
         start = "The repro is no shorter yet" if is_unfinished else "The repro did not get shorter"
         return f"{start}. It has {counted(shrunk.lines_after, 'line')}, and needs {needs}."

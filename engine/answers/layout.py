@@ -17,21 +17,15 @@ from torchbisect.engine.workaround.answer import Workarounds
 AnyAnswer = Bisection | Shrunk | Workarounds | Triage | Grid
 
 
-def document_of(
-    answer: AnyAnswer, *, is_partial: bool = False, file: str | None = None
-) -> Document:
-    """`is_partial` says that the command is still at work. A bisection's status says so itself.
-
-    `file` is where the best workaround was written.
-    """
+def document_of(answer: AnyAnswer) -> Document:
     match answer:
         case Bisection():
             return bisection_document(answer)
         case Shrunk():
-            return shrunk_document(answer, is_partial=is_partial)
+            return shrunk_document(answer)
         case Workarounds():
-            return workarounds_document(answer, file, is_partial=is_partial)
+            return workarounds_document(answer)
         case Triage():
-            return triage_document(answer, is_partial=is_partial)
+            return triage_document(answer)
         case Grid():
-            return matrix_document(answer, is_partial=is_partial)
+            return matrix_document(answer, is_partial=False)

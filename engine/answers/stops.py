@@ -18,8 +18,3 @@ def stop_facts(stopped: Stop | None, resume: str | None) -> list[Fact]:
         Fact("Stopped", [_REASONS[stopped]], is_final=False),
         Fact("To go on", optional(resume), is_code=True, is_final=False),
     ]
-
-
-def was_cut_short(stopped: Stop | None) -> bool:
-    """Whether the whole command ended early. After a search's budget, the command goes on."""
-    return stopped not in (None, Stop.BUDGET)

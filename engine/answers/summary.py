@@ -7,11 +7,11 @@ from dataclasses import fields, replace
 
 from torchbisect.engine.answers import differences, pull_requests
 from torchbisect.engine.answers.document import Fact, Settled, optional
-from torchbisect.engine.answers.stops import was_cut_short
 from torchbisect.engine.bisect import wording
-from torchbisect.engine.bisect.answer import Bisection, FoundChange, MovedPackage, Tested
+from torchbisect.engine.bisect.answer import Bisection, FoundChange, Tested
+from torchbisect.engine.bisect.headline import change_headline
 from torchbisect.engine.bisect.request import RUNGS, Rung
-from torchbisect.engine.checks.check import Direction, Evidence
+from torchbisect.engine.checks.check import Evidence
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.runners.builds.build import Kind
 from torchbisect.runners.common.words import counted
@@ -26,24 +26,8 @@ _MEASURED_VERDICTS: dict[Verdict | None, str] = {
 }
 
 
-def headline(bisection: Bisection) -> str:
-    """Return the first line of the answer. Later rungs and later releases do not change it."""
-    repro = bisection.repro
-    if len(bisection.packages) > 1 or (bisection.packages and not bisection.changes):
-        moves = " together with ".join(map(_move, bisection.packages))
-        return f"The difference in {repro} comes from {moves}."
-    if bisection.changes:
-        return change_headline(bisection, bisection.changes[0])
-    if was_cut_short(bisection.stopped):
-        return f"The bisection of {repro} stopped before it found a change."
-    if bisection.status == "done":
-        return f"No change was found in {repro}. {bisection.summary}"
-    state = "failed" if bisection.status == "failed" else f"is {bisection.status}"
-    return f"The bisection of {repro} {state}. {bisection.summary}".strip()
-
-
 def is_under_way(bisection: Bisection) -> bool:
-    return bisection.status in ("queued", "running") and not was_cut_short(bisection.stopped)
+    return bisection.status in ("queued", "running") and not bisection.was_cut_short
 
 
 def settled(bisection: Bisection) -> Settled:
@@ -51,58 +35,6 @@ def settled(bisection: Bisection) -> Settled:
         return Settled.ALL
     # One guilty package is bisected next, and its release then makes the headline.
     return Settled.START if bisection.changes or len(bisection.packages) > 1 else Settled.NOTHING
-
-
-def _move(package: MovedPackage) -> str:
-    if package.before and package.after:
-        return f"moving {package.name} from {package.before} to {package.after}"
-    verb = "adding" if package.after else "removing"
-    return f"{verb} {package.name} {package.after or package.before}"
-
-
-def change_headline(bisection: Bisection, change: FoundChange) -> str:
-    """Name the two releases, since people install those. `Cause` has the narrower range."""
-    if change.check != "exit":
-        sentences = [_measured_headline(bisection, change)]
-    else:
-        sentences = [_exit_headline(bisection, change)]
-        if change.other_bug:
-            sentences.append("This is another bug than the one that was asked about.")
-    return " ".join(sentences)
-
-
-def _exit_headline(bisection: Bisection, change: FoundChange) -> str:
-    before, after = change.releases
-    package, repro = change.package or bisection.package, change.repro or bisection.repro
-    old, new = before.version, after.version
-    if Outcome.PASS not in (before.outcome, after.outcome):
-        return f"{repro} fails on {package} {old} and on {new}, but in different ways."
-    is_fix = before.outcome is not Outcome.PASS
-    was, now = ("fails", "works") if is_fix else ("works", "fails")
-    if change.untested != [] or before.kind is not Kind.RELEASE:  # a build between may be the one
-        return f"{repro} {was} on {package} {old} and {now} on {new}.{_gap(change)}"
-    verb = "fixed" if is_fix else "broke"
-    return f"{package} {new} {verb} {repro}. The release before it, {old}, {was}."
-
-
-def _measured_headline(bisection: Bisection, change: FoundChange) -> str:
-    before, after = change.releases
-    package, repro = change.package or bisection.package, change.repro or bisection.repro
-    old, new = before.version, after.version
-    if change.check != "output":
-        how = differences.how_much(change.check, change.ratio)
-        return f"{repro} {how} on {package} {new} than on {old}.{_gap(change)}"
-    is_judged = bisection.request.good or bisection.request.bad
-    are_neighbours = not (change.untested or before.kind is Kind.INSTALLED)
-    if change.direction is Direction.CHANGED or not (are_neighbours and is_judged):
-        return f"{repro} prints something else on {package} {new} than on {old}.{_gap(change)}"
-    verb, kind = ("changed", "good") if change.bug_is_new else ("fixed", "bad")
-    last = f"The release before it, {old}, has the {kind} output."
-    return f"{package} {new} {verb} what {repro} prints. {last}"
-
-
-def _gap(change: FoundChange) -> str:
-    return " The releases between them were not tested." if change.untested else ""
 
 
 def facts(bisection: Bisection) -> list[Fact]:
@@ -113,7 +45,7 @@ def facts(bisection: Bisection) -> list[Fact]:
     is_over = not is_under_way(bisection)
     found = []
     if bisection.packages:
-        found.append(Fact("Packages", optional(bisection.summary), is_final=is_over))
+        found.append(Fact("Packages", optional(bisection.conclusion), is_final=is_over))
     if bisection.changes:
         first = bisection.changes[0]
         if len(bisection.packages) > 1:
@@ -127,7 +59,7 @@ def facts(bisection: Bisection) -> list[Fact]:
         Fact("Note", bisection.notes),
     ]
     if bisection.status == "failed" and bisection.changes:
-        last.append(Fact("Failed", optional(bisection.summary)))
+        last.append(Fact("Failed", optional(bisection.conclusion)))
     found += [replace(fact, is_final=is_over) for fact in last]
     return [fact for fact in found if fact.lines or not fact.is_final]
 

@@ -5,6 +5,7 @@ from pydantic import Field
 from torchbisect.engine.bisect.answer import Bisection
 from torchbisect.engine.shrink.answer import Shrunk
 from torchbisect.engine.trials.answer import Answer
+from torchbisect.engine.trials.budget import Stop
 from torchbisect.engine.workaround.answer import Workaround
 
 
@@ -17,6 +18,11 @@ class Triage(Answer):
     markdown: str = Field(description="The issue's text, in the form of PyTorch's bug template.")
     notes: list[str] = []
     folder: str | None = Field(default=None, description="Null where no files were written.")
+
+    def stop(self, why: Stop) -> None:
+        super().stop(why)
+        if self.bisection.is_partial:
+            self.bisection.stop(why)
 
     @property
     def exit_status(self) -> int:

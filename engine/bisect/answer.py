@@ -1,15 +1,18 @@
 """The answer of a bisection, in the shape in which it is stored and printed as JSON."""
 
 import datetime as dt
-from typing import Any, Literal
-from uuid import UUID, uuid4
+from typing import Literal
+from uuid import UUID
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, computed_field
 
+from torchbisect.engine.bisect.command_lines import Invocation, command_line, resume_line
+from torchbisect.engine.bisect.headline import headline
 from torchbisect.engine.bisect.request import Request, Rung
 from torchbisect.engine.checks.check import CheckName, Direction
 from torchbisect.engine.search.verdict import Verdict
-from torchbisect.engine.trials.answer import Answer
+from torchbisect.engine.trials.answer import Answer, Status
+from torchbisect.engine.trials.budget import Stop
 from torchbisect.runners.builds.build import Kind
 from torchbisect.runners.results.result import Outcome
 
@@ -35,9 +38,10 @@ class Tested(BaseModel):
     result_id: UUID
     runs: int
     failures: int
-    verdict: Verdict | None = None  # None in an older answer
+    verdict: Verdict
     seen: str = ""  # what a check of output, time or memory saw, in words
     values: list[float] = []  # of each run, for a check of time or memory
+    position: int | None = None  # in the ladder: its place in the rung's line of builds
 
     @property
     def is_flaky(self) -> bool:
@@ -52,11 +56,9 @@ class Tested(BaseModel):
     def detail(self) -> str:
         reason = "compiled no graph" if self.compiled_nothing else self.signature or ""
         reason = self.seen or reason
-        runs = (
-            f"{self.failures} of {self.runs} runs"
-            if self.is_flaky
-            else f"{self.runs} runs" * (self.runs > 1)
-        )
+        runs = f"{self.runs} runs" if self.runs > 1 else ""
+        if self.is_flaky:
+            runs = f"{self.failures} of {self.runs} runs"
         return "; ".join(filter(None, [runs, "" if reason == self.outcome else reason]))
 
 
@@ -87,19 +89,29 @@ class Suspect(BaseModel):
 
     @property
     def marks(self) -> list[str]:
-        marks = [f"on the {self.branch}'s branch"] * (self.branch != "main")
-        marks += [f"a revert of {self.reverts[:9]}" if self.reverts else "a revert"] * self.revert
-        first = self.relands_pull_request
-        marks += [f"a reland of #{first}" if first else "a reland"] * self.reland
-        marks += [f"stacked on #{number}" for number in self.stacked_on[-1:]]
-        marks += ["changed the guilty lines"] * self.wrote_lines
-        marks += ["changed a source file of the operator"] * self.changed_kernels
+        marks = []
+        if self.branch != "main":
+            marks.append(f"on the {self.branch}'s branch")
+        if self.revert:
+            marks.append(f"a revert of {self.reverts[:9]}" if self.reverts else "a revert")
+        if self.reland:
+            first = self.relands_pull_request
+            marks.append(f"a reland of #{first}" if first else "a reland")
+        if self.stacked_on:
+            marks.append(f"stacked on #{self.stacked_on[-1]}")
+        if self.wrote_lines:
+            marks.append("changed the guilty lines")
+        if self.changed_kernels:
+            marks.append("changed a source file of the operator")
         if self.revert_flips is not None:
             marks.append(
                 f"reverting it {'flips' if self.revert_flips else 'does not flip'} the repro"
             )
-        marks += ["applying it to the older build flips the repro"] * bool(self.apply_flips)
-        return marks + ([f"reverted by {self.reverted_by[:9]}"] if self.reverted_by else [])
+        if self.apply_flips:
+            marks.append("applying it to the older build flips the repro")
+        if self.reverted_by:
+            marks.append(f"reverted by {self.reverted_by[:9]}")
+        return marks
 
 
 class NotesEntry(BaseModel):
@@ -179,33 +191,20 @@ class Operator(BaseModel):
 
 
 class RungReport(BaseModel):
+    """A rung while it runs, and afterwards."""
+
     rung: Rung
-    status: Literal["done", "skipped"]
+    status: Literal["running", "done", "skipped"] = "running"
     reason: str | None = None
     before: str | None = None  # the range after this rung
     after: str | None = None
     tested: list[Tested] = []
     runs: int | None = None  # set for the lines and operator rungs, which test no builds
     seconds: float | None = None
-
-
-class Mark(BaseModel):
-    position: int
-    version: str
-    outcome: Outcome
-    result_id: UUID
-    verdict: Verdict | None = None
-
-
-class Step(BaseModel):
-    """A rung while it runs, and afterwards. Its builds or hunks lie in a line, from 0 to `size`."""
-
-    rung: Rung
-    within: str  # the change of the release rung that it narrows
-    status: Literal["running", "done", "skipped"] = "running"
-    said: str = ""
+    stopped: Stop | None = None  # if its budget ended
+    # These are set in the ladder, where a rung's builds or hunks lie in a line from 0 to `size`.
+    within: str = ""  # the change of the release rung that it narrows
     size: int = 0
-    marks: list[Mark] = []
     left: list[tuple[int, int]] = []  # the ranges of positions that may still hold the cause
 
 
@@ -240,20 +239,27 @@ class FoundChange(BaseModel):
     layer: Layer | None = None
     moved: dict[str, tuple[str | None, str | None]] = {}  # what else differs between the ends
     commits: int | None = None  # how many the range holds
-    untested: list[str] | None = None  # releases inside the range; None in an older answer
+    untested: list[str] = []  # the releases inside the range
     notes: list[str] = []
     suspects: list[Suspect] = []
     pull_request: PullRequest | None = None
     unread: list[str] = []  # what GitHub did not answer, and why
     lines: list[Lines] = []
     proof: Proof | None = None
-    # Ways to undo the bug with the guilty lines, for `workaround` to try. None in an older answer.
-    cures: list[list[FileEdit]] | None = None
+    # Ways to undo the bug with the guilty lines, for `workaround` to try.
+    cures: list[list[FileEdit]] = []
     lines_unfinished: bool = False  # the budget ended, so `lines` may be too many, or none
     compiler_step: str | None = None  # the first pass, decomposition or lowering that shows the bug
     leads: list[Lead] = []
     operators: list[Operator] = []
     rungs: list[RungReport] = []
+    finished: bool = True  # False while later rungs may still narrow it
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether every rung has done all that it can."""
+        is_cut_short = self.lines_unfinished or self.unread or any(r.stopped for r in self.rungs)
+        return self.finished and not is_cut_short
 
     @property
     def releases(self) -> tuple[Tested, Tested]:
@@ -271,22 +277,22 @@ class FoundChange(BaseModel):
 
 
 class Bisection(Answer):
-    id: UUID = Field(default_factory=uuid4)
-    status: Literal["queued", "running", "done", "failed", "cancelled"] = "running"
+    status: Status = "running"
     started: dt.datetime = Field(default_factory=lambda: dt.datetime.now(dt.UTC))
     repro: str
     source: str = ""
     package: str = "torch"
     request: Request
-    command: str = ""
+    invocation: Invocation = Invocation()
+    command: str = ""  # the one that repeats it
     requirements: list[str] = []  # those of `--with`
-    # It tells whether a later command may continue this one. It is salted with the id, because
+    # This tells whether a later command may continue this one. It is salted with the id, because
     # the values of `--env` may be secrets.
     conditions_hash: str = ""
     setting: str = ""  # what all runs had in common: Python, device and runner
     check: CheckName = "exit"  # the one that it followed
     quantity: str | None = None  # that of the `values` in `tested`
-    summary: str = ""
+    conclusion: str = ""  # what the search saw in all, or why it failed
     packages: list[MovedPackage] = []  # of two environments: those that make the difference
     package_runs: int | None = None  # how many runs it took to find those
     changes: list[FoundChange] = []
@@ -294,15 +300,36 @@ class Bisection(Answer):
     fixed: bool | None = None  # in the newest build; None where that is not known
     fixed_in: str | None = None  # the first release that works after the last one with the bug
     fix_command: str | None = None  # the bisection that finds that fix
+    fixed_after: str | None = None  # the release before `fixed_in`, where `fix_command` starts
     newest: list[Tested] = []
     notes: list[str] = []
     tested: list[Tested] = []  # the releases
-    ladder: list[Step] = []
+    ladder: list[RungReport] = []
+    parts: list[UUID] = []  # the bisections of single packages or tests that make up this one
     outages: list[str] = []  # what went wrong with indexes meanwhile; such an answer is not reused
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def summary(self) -> str:
+        """The first line of the answer."""
+        return headline(self)
 
     @property
     def exit_status(self) -> int:
         return 0 if self.changes or self.packages else 3
 
-    def to_json(self) -> dict[str, Any]:
-        return self.model_dump(mode="json")
+    @property
+    def is_whole(self) -> bool:
+        """Whether asking again could add nothing to it."""
+        is_cut_short = self.status != "done" or self.stopped or self.outages
+        return not is_cut_short and all(change.is_whole for change in self.changes)
+
+    def repeat_as(self, invocation: Invocation, request: Request) -> None:
+        """Set how it was called, and write the commands that follow from that."""
+        self.invocation, self.request = invocation, request
+        self.command = command_line("bisect", invocation, request)
+        if self.status != "done" or self.stopped:
+            self.resume = resume_line("bisect", invocation, request)
+        if self.fixed_after:
+            ends = request.model_copy(update={"bad": self.fixed_after, "good": self.fixed_in})
+            self.fix_command = command_line("bisect", invocation, ends)

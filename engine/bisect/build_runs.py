@@ -8,7 +8,7 @@ from dataclasses import replace
 from datetime import datetime
 from uuid import UUID
 
-from torchbisect.engine.bisect.answer import Mark, Tested
+from torchbisect.engine.bisect.answer import Tested
 from torchbisect.engine.bisect.progress import LadderRecorder
 from torchbisect.engine.checks.check import Check
 from torchbisect.engine.checks.time_and_memory import CostCheck
@@ -226,19 +226,12 @@ class BuildRuns:
             values=check.values(result.samples),
         )
 
-    def marks(self, line: Sequence[BuildRef | None]) -> list[Mark]:
-        """A mark on the ladder for each build of `line` that has a result."""
-        tried = {n: build for n, build in enumerate(line) if build and self.was_tried(build)}
-        results = ((n, build, self.deciding_result(build)) for n, build in tried.items())
+    def marks(self, line: Sequence[BuildRef | None]) -> list[Tested]:
+        """Return each build of `line` that has a result, with its position."""
         return [
-            Mark(
-                position=n,
-                version=build.name,
-                outcome=result.outcome,
-                result_id=result.id,
-                verdict=self.check.verdict(result),
-            )
-            for n, build, result in results
+            self.tested(build).model_copy(update={"position": position})
+            for position, build in enumerate(line)
+            if build and self.was_tried(build)
         ]
 
     def was_tried(self, build: BuildRef) -> bool:

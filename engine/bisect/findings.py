@@ -22,7 +22,7 @@ def conclude(
     found: Sequence[tuple[Change, FoundChange]],
     releases: Sequence[Version],
 ) -> None:
-    """`later` are the releases that were run only for the pin."""
+    """Fill the answer with all that is known so far. `later` were run only to find the fix."""
     tested = dict(sorted((scan.tested() | later).items()))
     known = {Version(each.version): each for each in bisection.newest} | tested
     passing = {version for version, each in known.items() if each.verdict is Verdict.GOOD}
@@ -40,26 +40,33 @@ def conclude(
             bisection.package, [v for v in releases if start <= v <= after], passing, failing
         )
         inside = [str(version) for version in releases if before < version < after]
-        answer.untested = inside if releases else None
-        if inside and (answer.before.version, answer.after.version) == (str(before), str(after)):
-            answer.notes.append(
-                f"These releases in between have no usable result: {', '.join(inside)}."
-            )
+        answer.untested = inside
+        note = f"These releases in between have no usable result: {', '.join(inside)}."
+        are_the_ends = (answer.before.version, answer.after.version) == (str(before), str(after))
+        if inside and are_the_ends and note not in answer.notes:
+            answer.notes.append(note)
     bisection.changes = [answer for _, answer in found]
     bisection.tested = list(tested.values())
     bisection.pin = pin_specifier(bisection.package, releases, passing, failing)
-    bisection.summary = _summary(bisection, scan)
+    bisection.conclusion = _summary(bisection, scan)
     bisection.notes = _notes(scan, tested, bisection)
-    if untested := shut_out(bisection.pin, [v for v in releases if v not in known]):
-        span = " to ".join(map(str, dict.fromkeys([untested[0], untested[-1]])))
-        bisection.notes.append(
-            f"The pin also shuts out {counted(len(untested), 'untested release')}: {span}."
-        )
+    untested = [release for release in releases if release not in known]
+    if excluded := shut_out(bisection.pin, untested):
+        bisection.notes.append(f"The pin also shuts out {_untested(excluded)}.")
+    if bisection.pin and bisection.fixed_in:
+        fix = Version(bisection.fixed_in)
+        if allowed := [v for v in untested if v > fix and v not in excluded]:
+            bisection.notes.append(f"After the fix, the pin allows {_untested(allowed)}.")
     arguments = runs.repro.pytest_arguments
     if arguments is not None and not (runs.repro.test or any("::" in a for a in arguments)):
         bisection.notes.append(
             "The search followed the first test that fails. Choose another with --test FILE::TEST."
         )
+
+
+def _untested(releases: list[Version]) -> str:
+    span = f"{releases[0]} to {releases[-1]}" if len(releases) > 1 else str(releases[0])
+    return f"{counted(len(releases), 'untested release')}: {span}"
 
 
 def _summary(bisection: Bisection, scan: ReleaseScan) -> str:
@@ -94,7 +101,7 @@ def _no_difference(bisection: Bisection, scan: ReleaseScan) -> str:
     what, verdicts = bisection.quantity or bisection.check, scan.verdicts()
     judged = [version for version in verdicts if verdicts[version] is not Verdict.UNKNOWN]
     ends = (end for end in (scan.plan.good, scan.plan.bad) if end)
-    if not judged[1:] or not all(end in judged for end in ends):
+    if len(judged) < 2 or not all(end in judged for end in ends):
         return f"It is unknown whether its {what} changes."
     return f"Its {what} is the same on {min(judged)} and on {max(judged)}."
 

@@ -1,6 +1,6 @@
 """Narrow one change of the release rung with each of the later rungs."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 
@@ -34,6 +34,7 @@ class _Narrowed:
     build_range: BuildRange
     rungs: list[RungReport]
     attribution: Attribution
+    other_bug: bool
     lines_rung: LinesRung | None = None
     lines: LinesFindings = field(default_factory=LinesFindings)
     operators: list[Operator] = field(default_factory=list)
@@ -42,54 +43,89 @@ class _Narrowed:
 
 class ChangeNarrower:
     def __init__(
-        self, runs: BuildRuns, request: Request, catalog: AnyCatalog, repository: Repository
+        self,
+        runs: BuildRuns,
+        request: Request,
+        catalog: AnyCatalog,
+        repository: Repository,
+        change: Change,
+        build_range: BuildRange,
     ) -> None:
-        self._runs = runs
+        self._runs = runs.judged_by(build_range.check) if runs.is_measuring else runs
+        self._change = change
+        self._releases = build_range
         self._request = request
         self._catalog = catalog
         self._repository = repository
         self._github = open_github(repository, runs.pipeline)
         self._shas: dict[BuildRef, str] = {}
 
-    def follow(self, change: Change, build_range: BuildRange, *, other_bug: bool) -> FoundChange:
-        request, ladder = self._request, self._runs.ladder
+    def begin(self, *, other_bug: bool) -> FoundChange:
+        """Return the change as far as the release rung knows it."""
+        return self._found(self._start(other_bug=other_bug))
+
+    def follow(self, begun: FoundChange, known: Sequence[FoundChange]) -> Iterator[FoundChange]:
+        """Yield the change again after each rung. The last one is finished.
+
+        `known` are the changes of the bisection from which this one goes on.
+        """
+        for each in known:
+            if each.is_whole and _ends(each) == _ends(begun):
+                yield each
+                return
+        state, old, new = (
+            self._start(other_bug=begun.other_bug),
+            self._releases.old,
+            self._releases.new,
+        )
+        for rung in RUNGS[1 : RUNGS.index(self._request.until) + 1]:
+            self._runs.ladder.begin(rung, f"{self._change.direction} from {old.name} to {new.name}")
+            state.rungs.append(report := self._run_rung(rung, state))
+            self._runs.ladder.end(report)
+            if report.status == "done":
+                yield self._found(state)
+        yield self._finish(state)
+
+    def _start(self, *, other_bug: bool) -> _Narrowed:
+        build_range = self._releases
         for end in build_range.pair:
             self._runs.deciding_result(end)  # a step of time or memory has a baseline of its own
-        state = _Narrowed(
+        return _Narrowed(
             build_range,
             [self._report("release", build_range, [build_range.old, build_range.new])],
-            Attribution(self._runs, request, self._repository, self._github),
+            Attribution(self._runs, self._request, self._repository, self._github),
+            other_bug,
         )
+
+    def _run_rung(self, rung: Rung, state: _Narrowed) -> RungReport:
         steps = {
             "nightly": self._nightly,
             "commit": self._commit,
             "lines": self._lines,
             "operator": self._operator,
         }
-        for rung in RUNGS[1 : RUNGS.index(request.until) + 1]:
-            ladder.begin(
-                rung, f"{change.direction} from {build_range.old.name} to {build_range.new.name}"
-            )
-            try:
-                if rung in request.skip or other_bug:
-                    raise RungSkippedError(
-                        "this is another bug" if other_bug else "--skip names it"
-                    )
-                state.rungs.append(steps[rung](state))
-            except (RungSkippedError, HistoryError) as error:
-                state.rungs.append(RungReport(rung=rung, status="skipped", reason=str(error)))
-            ladder.end(state.rungs[-1])
-        old, new = (Version(end.name) for end in (build_range.old, build_range.new))
+        try:
+            if state.other_bug:
+                raise RungSkippedError("this is another bug")
+            if rung in self._request.skip:
+                raise RungSkippedError("--skip names it")
+            return steps[rung](state)
+        except (RungSkippedError, HistoryError) as error:
+            return RungReport(rung=rung, status="skipped", reason=str(error))
+
+    def _finish(self, state: _Narrowed) -> FoundChange:
+        old, new = Version(self._releases.old.name), Version(self._releases.new.name)
         pull_request = state.attribution.pull_request(
             [release for release in self._catalog.releases() if old < release <= new]
         )
-        found = self._found(change, state)
+        self._confirm_cold(state.build_range)
+        found = self._found(state)
         found.pull_request, found.unread = pull_request, state.attribution.unread
         if state.lines_rung and found.unread:
             state.lines_rung.pair.kept.hold()
-        found.other_bug = other_bug
-        if not other_bug and request.until != "release":
+        if not state.other_bug and self._request.until != "release":
             found.layer = find_layer(self._runs, state.build_range)
+        found.finished = True
         return found
 
     def _nightly(self, state: _Narrowed) -> RungReport:
@@ -156,21 +192,15 @@ class ChangeNarrower:
             tested=tested,
         )
 
-    def _found(self, change: Change, state: _Narrowed) -> FoundChange:
-        runs, build_range = self._runs, state.build_range
+    def _found(self, state: _Narrowed) -> FoundChange:
+        runs, change, build_range = self._runs, self._change, state.build_range
         old, new = build_range.pair
-        self._confirm_cold(build_range)
         before, after = runs.deciding_result(old), runs.deciding_result(new)
         is_exit = not runs.is_measuring
         direction = (is_exit and runs.check.direction(before, after)) or change.direction
-        passed = runs.verdict(build_range.old) is Verdict.GOOD
-        last_pass = (
-            build_range.old.name
-            if passed
-            else change.last_pass.conditions.build.name
-            if change.last_pass
-            else None
-        )
+        last_pass = change.last_pass.conditions.build.name if change.last_pass else None
+        if runs.verdict(build_range.old) is Verdict.GOOD:
+            last_pass = build_range.old.name
         ends = [self._tested(old), self._tested(new)]
         notes = []
         if is_exit and direction is Direction.CHANGED and build_range.bug_is_new:
@@ -215,6 +245,8 @@ class ChangeNarrower:
             leads=state.lines.leads,
             operators=state.operators,
             rungs=state.rungs,
+            other_bug=state.other_bug,
+            finished=False,
         )
 
     def _compare_url(self, old: Tested, new: Tested) -> str | None:
@@ -223,6 +255,10 @@ class ChangeNarrower:
         ]
         page = self._repository.page
         return f"{page}/compare/{names[0]}...{names[1]}" if page and all(names) else None
+
+
+def _ends(change: FoundChange) -> list[object]:
+    return [(end.version, end.verdict, end.signature) for end in change.releases]
 
 
 def _other_differences(before: Result, after: Result) -> dict[str, tuple[str | None, str | None]]:

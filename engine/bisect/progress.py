@@ -3,29 +3,30 @@
 import threading
 from collections.abc import Callable, Iterable
 
-from torchbisect.engine.bisect import wording
-from torchbisect.engine.bisect.answer import Mark, RungReport, Step
+from torchbisect.engine.bisect.answer import RungReport, Tested
 from torchbisect.engine.bisect.request import Rung
 from torchbisect.runners.common.progress import Progress
 
 
 class LadderRecorder:
-    def __init__(self, steps: list[Step], save: Callable[[], None], progress: Progress) -> None:
+    def __init__(
+        self, steps: list[RungReport], save: Callable[[], None], progress: Progress
+    ) -> None:
         self._progress = progress
         self._steps = steps
         self._save = save
         self._lock = threading.Lock()  # the lines rung reports from two threads
 
     def begin(self, rung: Rung, within: str = "") -> None:
-        self._steps.append(Step(rung=rung, within=within))
+        self._steps.append(RungReport(rung=rung, within=within))
         self._update()
 
-    def show(self, size: int, marks: Iterable[Mark], left: Iterable[tuple[int, int]]) -> None:
-        self._update(size=size, marks=list(marks), left=list(left))
+    def show(self, size: int, tested: Iterable[Tested], left: Iterable[tuple[int, int]]) -> None:
+        self._update(size=size, tested=list(tested), left=list(left))
 
     def end(self, report: RungReport | None = None) -> None:
         if report:
-            self._update(status=report.status, said=wording.rung_outcome(report))
+            self._update(**report.model_dump(exclude={"tested", "within", "size", "left"}))
         else:
             self._update(status="done")
 
@@ -36,14 +37,14 @@ class LadderRecorder:
             self._save()
 
 
-def _status_line(step: Step) -> str:
+def _status_line(step: RungReport) -> str:
     name = f"The {step.rung} rung"
     if step.status != "running":
         return f"{name} is {step.status}"
     if not step.size:
         return f"{name} has begun"
     if step.rung == "release":
-        return f"{name} has tested {len(step.marks)} of {step.size + 1} builds"
+        return f"{name} has tested {len(step.tested)} of {step.size + 1} builds"
     left = sum(last - first for first, last in step.left)
     return f"{name} has {left} of {step.size} {'hunks' if step.rung == 'lines' else 'builds'} left"
 

@@ -1,95 +1,108 @@
-"""A bisection from start to end."""
+"""The bisection of one package, from start to end."""
 
-import shlex
-from collections.abc import Mapping
 from functools import cache
 
 from packaging.version import Version
 
-from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.engine.bisect.answer import Bisection, FoundChange, Tested
 from torchbisect.engine.bisect.build_runs import BuildRuns, WarmDisagreedError
 from torchbisect.engine.bisect.check_choice import choose_check
-from torchbisect.engine.bisect.combined import recording
-from torchbisect.engine.bisect.command import command_line
+from torchbisect.engine.bisect.command import Command
 from torchbisect.engine.bisect.findings import conclude
 from torchbisect.engine.bisect.narrowing import ChangeNarrower
 from torchbisect.engine.bisect.progress import LadderRecorder
 from torchbisect.engine.bisect.releases.cost_steps import CostScan
 from torchbisect.engine.bisect.releases.later import LaterReleases
 from torchbisect.engine.bisect.releases.rung import ReleaseScan, plan_releases
-from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.bisect.setup import (
     asked_check,
     catalog_in,
     choose_fixed_inputs,
     package_source,
 )
+from torchbisect.engine.bisect.stored import (
+    go_on,
+    new_bisection,
+    recording_bisection,
+    save,
+    whole_answer,
+)
+from torchbisect.engine.checks.changes import Change
 from torchbisect.engine.checks.check import Direction
 from torchbisect.engine.checks.exit_status import ExitCheck
 from torchbisect.engine.checks.time_and_memory import CostCheck
 from torchbisect.engine.history.sources import Repository
-from torchbisect.engine.store.store import Store
+from torchbisect.engine.trials.budget import Stop
 from torchbisect.engine.trials.kept import forget_trials
 from torchbisect.engine.trials.session import Session
 from torchbisect.runners.builds.build import BuildRef
-from torchbisect.runners.builds.versions import AnyCatalog
-from torchbisect.runners.builds.web import Web
+from torchbisect.runners.builds.web import host_of
 from torchbisect.runners.common.errors import TorchbisectError, UnreachableError
-from torchbisect.runners.common.hashing import content_hash
-from torchbisect.runners.common.logins import mask_logins
-from torchbisect.runners.options import RunOptions
-from torchbisect.runners.pipeline.pipeline import Pipeline
-from torchbisect.runners.pipeline.requirements import FixedInputs
-from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.results.result import Outcome
 
 
-def run_bisection(
-    session: Session,
-    repro: Repro,
-    request: Request,
-    called: str,
-    job: Bisection | None = None,
-    *,
-    will_be_repeated: bool = False,
-) -> Bisection:
-    """Run a bisection, or continue an interrupted one that had the same command.
+def run_bisection(session: Session, command: Command, bisection: Bisection) -> None:
+    """Fill a new bisection. If one that asked the same was cut short, this goes on from there."""
+    _Bisector(session, command, bisection).run()
 
-    `called` is how the user named the repro. `job` is the record of a job of the service. For
-    safety, a job does not read a repository that only a package's metadata names. A search that
-    `will_be_repeated` raises UnreachableError in place of an answer that an outage has widened.
-    """
-    catalog = catalog_in(session.pipeline, repro, request)
-    plan = plan_releases(request, catalog)
-    fixed = choose_fixed_inputs(session.pipeline, repro, request, plan)
 
-    @cache
-    def build_ref(version: Version) -> BuildRef:
-        return catalog.build_ref(version, fixed.target)
+def stored_or_new_bisection(session: Session, command: Command) -> Bisection:
+    """Return the whole answer to the same command, or else find it."""
+    bisection = new_bisection(command, session.options)
+    bisector = _Bisector(session, command, bisection)
+    if stored := whole_answer(session, command.repro, bisection):
+        session.found(stored)
+        return stored
+    bisector.run()
+    return bisection
 
-    named = request.repo or package_source(repro, request).repo
-    location = named or session.pipeline.settings.repositories.get(request.package)
-    repository = Repository.at(
-        location, _known_repository(session.pipeline, build_ref(max(plan.versions)))
-    )
-    if job and not location and request.package != "torch":
-        repository = Repository(None, repository.page)
-    options, setting = session.options, _setting(session.pipeline, fixed)
-    new = new_bisection(repro, called, request, options)
-    bisection = job or _continue_or_start(session.store, repro, new, setting, options.env)
-    bisection.setting, bisection.requirements = setting, new.requirements
 
-    asked = asked_check(repro, request, options)
-    check = ExitCheck(asked)
+class _Bisector:
+    def __init__(self, session: Session, command: Command, bisection: Bisection) -> None:
+        self._session = session
+        self._command = command
+        self._bisection = bisection
+        pipeline, repro, request = session.pipeline, command.repro, command.request
+        self._catalog = catalog_in(pipeline, repro, request)
+        self._plan = plan_releases(request, self._catalog, only=session.options.only)
+        self._fixed = fixed = choose_fixed_inputs(pipeline, repro, request, self._plan)
+        self._build_ref = cache(lambda version: self._catalog.build_ref(version, fixed.target))
+        held = [f"torch {fixed.torch.name}"] if fixed.torch else []
+        bisection.setting = ", ".join([*held, pipeline.planner.describe(fixed.target)])
 
-    def save() -> None:
-        session.store.bisections.save(repro, bisection.to_json())
+    def run(self) -> None:
+        session, bisection, repro = self._session, self._bisection, self._command.repro
+        repository = self._repository()
+        session.store.repros.keep(repro)
+        earlier = go_on(session, self._command, bisection)
+        known = earlier.changes if earlier and not earlier.outages else []
+        with recording_bisection(session, repro, bisection):
+            try:
+                self._search(repository, known)
+            except WarmDisagreedError as build:
+                bisection.changes, bisection.newest, bisection.fixed_in = [], [], None
+                self._search(repository, [], doubted=str(build))
+                bisection.notes.append(
+                    f"A warm and a cold run disagreed on {build}, so only cold runs count. "
+                    "The repro may be flaky."
+                )
+            if any(rung.stopped for change in bisection.changes for rung in change.rungs):
+                bisection.stopped = Stop.BUDGET
+            self._note_outages()
 
-    def search(doubted: str | None = None) -> None:
+    def _search(
+        self, repository: Repository, known: list[FoundChange], doubted: str | None = None
+    ) -> None:
+        session, bisection, plan = self._session, self._bisection, self._plan
+        repro, request, build_ref = self._command.repro, self._command.request, self._build_ref
         bisection.ladder = []
-        ladder = LadderRecorder(bisection.ladder, save, session.progress)
+        ladder = LadderRecorder(
+            bisection.ladder, lambda: save(session, repro, bisection), session.progress
+        )
         ladder.begin("release")
-        with BuildRuns(session, repro, fixed, check, bisection.started, ladder) as first:
+        asked = asked_check(repro, request, session.options)
+        check = ExitCheck(asked)
+        with BuildRuns(session, repro, self._fixed, check, bisection.started, ladder) as first:
             first.hold_dependencies(map(build_ref, sorted(plan.versions, reverse=True)))
             good, bad = (build_ref(end) if end else None for end in (plan.good, plan.bad))
             ends = build_ref(min(plan.versions)), build_ref(max(plan.versions))
@@ -98,145 +111,94 @@ def run_bisection(
             cost = choice.check if isinstance(choice.check, CostCheck) else None
             bisection.quantity = cost.quantities[0].name if cost else None
             scan = (CostScan if cost else ReleaseScan)(plan, request, runs, build_ref, doubted)
-            if fix := _run_rungs(bisection, runs, scan, catalog, repository):
-                ends_of_fix = request.model_copy(update={"bad": str(fix[0]), "good": str(fix[1])})
-                bisection.fix_command = command_line(repro, called, ends_of_fix, options)
-            bisection.notes += choice.notes if runs.is_measuring or not bisection.changes else []
+            self._run_rungs(runs, scan, repository, known)
+            if runs.is_measuring or not bisection.changes:
+                bisection.notes += choice.notes
             forget_trials(session, repro)
 
-    with recording(session.store, repro, bisection):
-        try:
-            search()
-        except WarmDisagreedError as build:
-            bisection.newest, bisection.fixed_in = [], None
-            search(doubted=str(build))
-            bisection.notes.append(
-                f"A warm and a cold run disagreed on {build}, so only cold runs count. "
-                "The repro may be flaky."
-            )
-        web, refusal = session.pipeline.indexes.web, session.pipeline.indexes.catalog.refusal
-        bisection.outages = [*web.outages.values(), *filter(None, [refusal])]
-        if will_be_repeated and web.outages and _is_widened(bisection, web):
-            raise UnreachableError(bisection.outages[0])
-    return bisection
+    def _run_rungs(
+        self, runs: BuildRuns, scan: ReleaseScan, repository: Repository, known: list[FoundChange]
+    ) -> None:
+        bisection, releases = self._bisection, self._catalog.published_releases()
+        found: list[tuple[Change, FoundChange]] = []
+        later: dict[Version, Tested] = {}
 
+        def narrower(change: Change) -> ChangeNarrower:
+            build_range, request = scan.build_range(change), self._command.request
+            return ChangeNarrower(runs, request, self._catalog, repository, change, build_range)
 
-def _is_widened(bisection: Bisection, web: Web) -> bool:
-    """Whether a build could not be set up, or a rung was skipped for a host that may come back."""
-    is_error = any(
-        mark.outcome is Outcome.ERROR for step in bisection.ladder for mark in step.marks
-    )
-    hosts = [host for host in web.outages if not web.backoff(f"//{host}").is_blocked]
-    return is_error or any(host in step.said for host in hosts for step in bisection.ladder)
+        def report() -> None:
+            conclude(bisection, runs, scan, later, found, releases)
+            save(self._session, self._command.repro, bisection)
+            if bisection.changes and scan.knows_which_bug_is_followed:
+                self._session.found(bisection)
 
+        def report_releases() -> None:
+            found[:] = [
+                (change, narrower(change).begin(other_bug=other_bug))
+                for change, other_bug in scan.ranked_changes()
+            ]
+            report()
 
-def stored_or_new_bisection(
-    session: Session,
-    repro: Repro,
-    request: Request,
-    called: str,
-    *,
-    is_job: bool = False,
-) -> Bisection:
-    """Return the finished answer to the same command, or else run it."""
-    new, options = new_bisection(repro, called, request, session.options), session.options
-    plan = plan_releases(request, catalog_in(session.pipeline, repro, request))
-    setting = _setting(
-        session.pipeline, choose_fixed_inputs(session.pipeline, repro, request, plan)
-    )
-    finished = [] if options.fresh else session.store.bisections.finished(repro)
-    for each in map(Bisection.model_validate, finished):
-        # A job has no hash, and no variables either.
-        hashes = [_conditions_hash(each, setting, options.env), *[""] * (not options.env)]
-        is_same = (_flags(each), each.setting) == (_flags(new), setting)
-        is_whole = not any(c.lines_unfinished or c.unread or c.cures is None for c in each.changes)
-        if is_same and is_whole and not each.outages and each.conditions_hash in hashes:
-            return each
-    return run_bisection(session, repro, request, called, new if is_job else None)
+        scan.run(report_releases)
+        runs.ladder.end()
+        report_releases()
+        for number, (change, begun) in enumerate(found):
+            for narrowed in narrower(change).follow(begun, known):
+                found[number] = change, narrowed
+                report()
+        if found and self._may_be_fixed_later(runs, *found[0]):
+            search = LaterReleases(runs, scan, self._catalog)
+            search.run(bisection, scan.build_range(found[0][0]))
+            later |= search.tested
+            if search.fix:
+                bisection.fixed_after = str(search.fix[0])
+                bisection.repeat_as(bisection.invocation, bisection.request)
+            conclude(bisection, runs, scan, later, found, releases)
 
-
-def _flags(bisection: Bisection) -> list[str]:
-    """Its command, without the name by which the repro was called."""
-    words = shlex.split(bisection.command)[2:]
-    return words[2:] if words[:1] == ["--project"] else words[1:]
-
-
-def _setting(pipeline: Pipeline, fixed: FixedInputs) -> str:
-    held = [f"torch {fixed.torch.name}"] if fixed.torch else []
-    return ", ".join([*held, pipeline.planner.describe(fixed.target)])
-
-
-def _conditions_hash(bisection: Bisection, setting: str, variables: Mapping[str, str]) -> str:
-    return content_hash(str(bisection.id), setting, dict(variables))
-
-
-def _run_rungs(
-    bisection: Bisection,
-    runs: BuildRuns,
-    scan: ReleaseScan,
-    catalog: AnyCatalog,
-    repository: Repository,
-) -> tuple[Version, Version] | None:
-    """Returns the releases around a later fix that was not narrowed."""
-    request = bisection.request
-    scan.run()
-    runs.ladder.end()
-    changes = [
-        (change, scan.is_followed(change.before) is False and not scan.is_followed(change.after))
-        for change in scan.changes()
-    ]
-    changes.sort(key=lambda pair: pair[1])  # the bug that was asked about comes first
-    has_index = bool(catalog.published_releases())
-    is_limited = request.until == "release" or (
-        request.package == "torch" and (request.torch is not None or not has_index)
-    )
-    found = []
-    for change, other in changes:
-        build_range = scan.build_range(change)
-        judged = runs.judged_by(build_range.check) if runs.is_measuring else runs
-        narrower = ChangeNarrower(judged, request, catalog, repository)
-        found.append((change, narrower.follow(change, build_range, other_bug=other)))
-    later = LaterReleases(runs, scan, catalog)
-    for change, other in changes[:1]:
+    def _may_be_fixed_later(self, runs: BuildRuns, change: Change, found: FoundChange) -> bool:
+        request = self._command.request
         # Where the output only changes, neither form of it is a bug that could be fixed.
-        is_bug = not (other or (runs.is_measuring and change.direction is Direction.CHANGED))
-        if is_bug and not is_limited:
-            later.run(bisection, scan.build_range(change))
-    conclude(bisection, runs, scan, later.tested, found, catalog.releases() if has_index else [])
-    return later.fix
+        if found.other_bug or (runs.is_measuring and change.direction is Direction.CHANGED):
+            return False
+        if request.until == "release" or not self._catalog.published_releases():
+            return False
+        is_bounded = request.torch is not None or self._session.options.only
+        return request.package != "torch" or not is_bounded
 
+    def _repository(self) -> Repository:
+        """For safety, the service reads no repository that only a package's metadata names."""
+        pipeline, request = self._session.pipeline, self._command.request
+        named = request.repo or package_source(self._command.repro, request).repo
+        location = named or pipeline.settings.repositories.get(request.package)
+        repository = Repository.at(location, self._known_repository())
+        if not (pipeline.is_local or location or request.package == "torch"):
+            return Repository(None, repository.page)
+        return repository
 
-def _known_repository(pipeline: Pipeline, newest: BuildRef) -> str | None:
-    if newest.package == "torch":
-        return f"{pipeline.settings.github_url.rstrip('/')}/pytorch/pytorch"
-    try:
-        return newest.fetch().repository
-    except TorchbisectError:  # its run will say what is wrong
-        return None
+    def _known_repository(self) -> str | None:
+        newest: BuildRef = self._build_ref(max(self._plan.versions))
+        if newest.package == "torch":
+            return f"{self._session.pipeline.settings.github_url.rstrip('/')}/pytorch/pytorch"
+        try:
+            return newest.fetch().repository
+        except TorchbisectError:  # its run will say what is wrong
+            return None
 
+    def _note_outages(self) -> None:
+        indexes, bisection = self._session.pipeline.indexes, self._bisection
+        bisection.outages = [
+            *indexes.web.outages.values(),
+            *filter(None, [indexes.catalog.refusal]),
+        ]
+        if self._command.will_be_repeated and indexes.web.outages and self._is_widened():
+            raise UnreachableError(bisection.outages[0])
 
-def new_bisection(repro: Repro, called: str, request: Request, options: RunOptions) -> Bisection:
-    return Bisection(
-        repro=repro.name,
-        source=mask_logins(repro.source),
-        package=request.package,
-        request=request,
-        command=command_line(repro, called, request, options),
-        requirements=list(options.with_),
-    )
-
-
-def _continue_or_start(
-    store: Store, repro: Repro, new: Bisection, setting: str, variables: Mapping[str, str]
-) -> Bisection:
-    """Continue an unfinished bisection only if its command and all its conditions are the same."""
-    store.repros.keep(repro)
-    for earlier in map(Bisection.model_validate, store.bisections.unfinished(repro)):
-        # Older versions of torchbisect stored no hash. Comparing the command is enough for their
-        # records, unless the command sets variables.
-        allowed = [_conditions_hash(earlier, setting, variables), *([] if variables else [""])]
-        if earlier.command == new.command and earlier.conditions_hash in allowed:
-            new.id, new.started = earlier.id, earlier.started
-            break
-    new.conditions_hash = _conditions_hash(new, setting, variables)
-    return new
+    def _is_widened(self) -> bool:
+        """Whether a build could not be set up, or the nightlies' host is down and may come back."""
+        pipeline, ladder = self._session.pipeline, self._bisection.ladder
+        if any(each.outcome is Outcome.ERROR for rung in ladder for each in rung.tested):
+            return True
+        web, url = pipeline.indexes.web, pipeline.settings.pytorch_index_url
+        is_down = host_of(url) in web.outages and not web.backoff(url).is_blocked
+        return is_down and any(s.rung == "nightly" and s.status == "skipped" for s in ladder)

@@ -1,4 +1,4 @@
-"""`triage` from a repro to its report. A step that finds nothing does not stop the others."""
+"""The command `triage`. A step that finds nothing does not stop the others."""
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -9,76 +9,154 @@ from packaging.version import Version
 from torchbisect.engine.answers.bug_template import Failing, issue_title, render_issue
 from torchbisect.engine.answers.triage import Triage
 from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.engine.bisect.command import Command
 from torchbisect.engine.bisect.request import Request
+from torchbisect.engine.bisect.run import stored_or_new_bisection
+from torchbisect.engine.bisect.stored import new_bisection
 from torchbisect.engine.checks.choice import check_options
-from torchbisect.engine.commands.versions_section import collect_env
+from torchbisect.engine.commands.answering import answering, known_bisection
+from torchbisect.engine.commands.shrink import shrink_step
+from torchbisect.engine.commands.versions_section import collect_env, versions_text
+from torchbisect.engine.commands.workaround import workaround_step
 from torchbisect.engine.inputs.reports.good_and_bad import Ends
 from torchbisect.engine.search.verdict import Verdict
-from torchbisect.engine.shrink.run import run_shrink
+from torchbisect.engine.shrink.answer import Shrunk
+from torchbisect.engine.trials.recording import within_time_limit
 from torchbisect.engine.trials.session import Session
-from torchbisect.engine.workaround.run import Bisect, run_workaround
+from torchbisect.engine.workaround.answer import Workarounds
 from torchbisect.runners.builds.versions import select_versions
 from torchbisect.runners.common.errors import TorchbisectError
 from torchbisect.runners.common.logins import mask_logins
-from torchbisect.runners.common.trust import Trust
 from torchbisect.runners.options import RunOptions
 from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.results.result import Result
 
 Value = TypeVar("Value")
 
 
-def run_triage(
-    session: Session,
-    repro: Repro,
-    request: Request,
-    bisect: Bisect,
-    guess: Request | None = None,
-    bisection: Bisection | None = None,
-) -> Triage:
-    """`guess` has the versions that a report names, and is tried first."""
-    notes: list[str] = []
+def triage(session: Session, command: Command) -> Triage:
+    answer = Triage(
+        repro=command.repro.name,
+        bisection=new_bisection(command.step(command.request), session.options),
+        shrunk=None,
+        workarounds=[],
+        title="",
+        markdown="",
+    )
+    with (
+        within_time_limit(session, answer),
+        answering(session, "triage", command, answer) as report,
+    ):
+        _Triager(session, command, answer, report).run()
+    return answer
 
-    def attempt(what: str, step: Callable[[], Value]) -> Value | None:
+
+class _Triager:
+    def __init__(
+        self, session: Session, command: Command, answer: Triage, report: Callable[[], None]
+    ) -> None:
+        self._session = session
+        self._command = command
+        self._answer = answer
+        self._report = report
+
+    def run(self) -> None:
+        session, answer = self._session, self._answer
+        found = known_bisection(session, self._command) or self._bisect_as_reported()
+        found = found or self._bisect(self._command.request)
+        self._take_bisection(found)
+        answer.stopped = found.stopped
+        is_unjudged = not (found.request.good or found.request.bad)
+        if found.check == "output" and found.changes and is_unjudged:
+            answer.notes.append(
+                "The older output was taken as right. If it is not, give --good and --bad."
+            )
+        if ends := request_for_ends(found):
+            self._shrink(ends)
+            self._find_workarounds(ends)
+        self._write_issue(describes_machine=True)
+
+    def _bisect_as_reported(self) -> Bisection | None:
+        guess = self._command.guess
+        if guess is None:
+            return None
+        found = self._attempt(
+            "The report's versions could not be used", lambda: self._bisect(guess)
+        )
+        if found is None or found.changes or not guess.bad:
+            return found
+        if guess.good:
+            self._answer.notes.append(
+                f"Contrary to the report, the repro acts alike on {guess.good} and {guess.bad}."
+            )
+            return None
+        # No older release is better, so it is an old bug, which may have been fixed since.
+        newest = select_versions(guess.torch or "all", self._session.pipeline.catalog)[-1]
+        if any(Version(each.version) >= newest for each in found.tested):
+            return found
+        forward = guess.model_copy(update={"good": str(newest)})
+        fix = self._attempt("No fix was looked for", lambda: self._bisect(forward))
+        return fix if fix and fix.changes else found
+
+    def _bisect(self, request: Request) -> Bisection:
+        session = self._session.handling_findings(self._take_bisection)
+        return stored_or_new_bisection(session, self._command.step(request))
+
+    def _take_bisection(self, found: object) -> None:
+        assert isinstance(found, Bisection)
+        self._answer.bisection = found
+        if found.changes:  # else another search may follow
+            self._write_issue()
+
+    def _shrink(self, ends: Request) -> None:
+        answer = self._answer
+
+        def take(found: object) -> None:
+            if isinstance(found, Shrunk) and found.source:
+                answer.shrunk = found
+                self._report()
+
+        session, command = self._session.handling_findings(take), self._command.step(ends)
+        answer.shrunk = self._attempt("It was not shrunk", lambda: shrink_step(session, command))
+        if answer.shrunk:
+            answer.notes += answer.shrunk.notes
+            answer.stopped = answer.stopped or answer.shrunk.stopped
+            self._write_issue()
+
+    def _find_workarounds(self, ends: Request) -> None:
+        answer = self._answer
+
+        def take(found: object) -> None:
+            if isinstance(found, Workarounds) and found.workarounds != answer.workarounds:
+                answer.workarounds = found.workarounds
+                self._write_issue()
+
+        session = self._session.handling_findings(take)
+        command = replace(self._command.step(ends), bisection_id=answer.bisection.id)
+        found = self._attempt("No workaround was tried", lambda: workaround_step(session, command))
+        if found:
+            answer.notes += found.notes
+            answer.stopped = answer.stopped or found.stopped
+
+    def _attempt(self, what: str, step: Callable[[], Value]) -> Value | None:
         try:
             return step()
         except TorchbisectError as error:
-            notes.append(f"{what}: {str(error).removesuffix('.')}.")
+            self._answer.notes.append(f"{what}: {str(error).removesuffix('.')}.")
             return None
 
-    if guess and not bisection:
-        bisection = attempt("The report's versions could not be used", lambda: bisect(guess))
-        if bisection and not bisection.changes and guess.good and guess.bad:
-            notes.append(f"It does not differ between {guess.good} and {guess.bad}, as reported.")
-            bisection = None
-        elif bisection and not bisection.changes and guess.bad:
-            # No older release is better, so it is an old bug, which may have been fixed since.
-            newest = str(select_versions(guess.torch or "all", session.pipeline.catalog)[-1])
-            if all(Version(each.version) < Version(newest) for each in bisection.tested):
-                forward = guess.model_copy(update={"good": newest})
-                fix = attempt("No fix was looked for", lambda: bisect(forward))
-                bisection = fix if fix and fix.changes else bisection
-    found = bisection or bisect(request)
-    if found.check == "output" and found.changes and not (found.request.good or found.request.bad):
-        notes.append("The older output was taken as right. If it is not, give --good and --bad.")
-    shrunk, workarounds = None, None
-    if ends := request_for_ends(found):
-        shrunk = attempt("It was not shrunk", lambda: run_shrink(session, repro, ends))
-        workarounds = attempt(
-            "No workaround was tried",
-            lambda: run_workaround(session, repro, ends, bisect, found),
-        )
-    notes += [note for each in (shrunk, workarounds) if each for note in each.notes]
-    offered = workarounds.workarounds if workarounds else []
-    failing = _failing(session, found, repro.trust)
-    return Triage(
-        repro=repro.name,
-        bisection=found,
-        shrunk=shrunk,
-        workarounds=offered,
-        title=issue_title(found),
-        markdown=mask_logins(render_issue(found, shrunk, offered, failing)),
-        notes=notes,
-    )
+    def _write_issue(self, *, describes_machine: bool = False) -> None:
+        """Describing the machine takes a run, so that is left for the end."""
+        answer, failing = self._answer, Failing("", "", "")
+        if result := _failing_result(self._session, answer.bisection):
+            conditions, summary = result.conditions, ""
+            if describes_machine:
+                summary = collect_env(self._session.pipeline, conditions, self._command.repro.trust)
+            failing = Failing(conditions.build.name, result.log, versions_text(conditions, summary))
+        answer.title = issue_title(answer.bisection)
+        text = render_issue(answer.bisection, answer.shrunk, answer.workarounds, failing)
+        answer.markdown = mask_logins(text)
+        self._report()
 
 
 def guess_from(ends: Ends, request: Request) -> Request | None:
@@ -95,22 +173,18 @@ def with_any_check(options: RunOptions, repro: Repro, request: Request) -> RunOp
 
 def request_for_ends(bisection: Bisection) -> Request | None:
     """The request about the two releases around the first change."""
-    for change in bisection.changes[:1]:
-        ends = [each.version for each in change.releases]
-        good, bad = ends if change.bug_is_new else ends[::-1]
-        return bisection.request.model_copy(update={"good": good, "bad": bad})
-    return None
+    if not bisection.changes:
+        return None
+    change = bisection.changes[0]
+    old, new = (each.version for each in change.releases)
+    good, bad = (old, new) if change.bug_is_new else (new, old)
+    return bisection.request.model_copy(update={"good": good, "bad": bad})
 
 
-def _failing(session: Session, bisection: Bisection, trust: Trust) -> Failing:
-    """The log and the environment of a build that has the bug, or else of the newest one."""
+def _failing_result(session: Session, bisection: Bisection) -> Result | None:
+    """Return the result of a build that has the bug, or else of the newest one."""
     ends, tested = request_for_ends(bisection), bisection.tested
     shown = [each for each in tested if ends and each.version == ends.bad]
     shown = shown or [each for each in tested if each.verdict is Verdict.BAD] or tested
     newest = max(shown, key=lambda each: Version(each.version), default=None)
-    result = newest and session.store.result(newest.result_id)
-    if not (newest and result):
-        return Failing("", "", "")
-    return Failing(
-        newest.version, result.log, collect_env(session.pipeline, result.conditions, trust)
-    )
+    return session.store.result(newest.result_id) if newest else None

@@ -16,7 +16,7 @@ collect_env.main()
 
 
 def collect_env(pipeline: Pipeline, conditions: Conditions, trust: Trust) -> str:
-    """torch's own summary, and then the packages, which it cannot list where pip is absent."""
+    """Return torch's own summary of the machine and the build."""
     environment = conditions.environment
     if environment is None:
         return ""
@@ -29,6 +29,13 @@ def collect_env(pipeline: Pipeline, conditions: Conditions, trust: Trust) -> str
     _, first, rest = log.partition(_FIRST_LINE)
     summary = (first + rest).partition("Versions of relevant libraries")[0]
     lines = [line for line in summary.split("\n") if not line.startswith(("Flags:", "Vulnerab"))]
-    packages = (f"{name}=={version}" for name, version in sorted(environment.packages.items()))
-    start = "\n".join(lines).strip() or f"Python version: {conditions.python}"
+    return "\n".join(lines).strip()
+
+
+def versions_text(conditions: Conditions, summary: str) -> str:
+    """Add the packages to the summary, since torch cannot list them where pip is absent."""
+    if conditions.environment is None:
+        return ""
+    packages = [f"{name}=={v}" for name, v in sorted(conditions.environment.packages.items())]
+    start = summary or f"Python version: {conditions.python}"
     return "\n".join([start, "", "Installed packages:", *packages])

@@ -1,7 +1,7 @@
 """Run repros on builds, build by build."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence, Sized
+from collections.abc import Sequence, Sized
 from itertools import pairwise
 
 from packaging.version import Version
@@ -13,7 +13,10 @@ from torchbisect.engine.matrix.suites import by_test
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.trials.execute import install_ahead
 from torchbisect.engine.trials.session import Session
+from torchbisect.runners.builds.catalog import Catalog
+from torchbisect.runners.builds.installed import InstalledCatalog
 from torchbisect.runners.builds.versions import select_version, select_versions
+from torchbisect.runners.common.errors import BadInputError, blaming
 from torchbisect.runners.common.limits import CELLS
 from torchbisect.runners.common.parallel import in_parallel
 from torchbisect.runners.options import RunOptions, requirements_of
@@ -21,18 +24,27 @@ from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import Repro
 
 
+def choose_versions(
+    catalog: Catalog | InstalledCatalog, torch: str | None, baseline: str | None, *, only: bool
+) -> tuple[list[Version], Version | None]:
+    """Return the columns of a matrix, and the baseline among them."""
+    with blaming("torch"):
+        versions = select_versions(catalog.default_versions() if torch is None else torch, catalog)
+    if baseline is None:
+        return versions, None
+    with blaming("baseline"):
+        base = select_version(baseline, catalog)
+    if only and base not in versions:
+        raise BadInputError(f"--only forbids running {base}: add it to --torch", "only")
+    return sorted({*versions, base}), base
+
+
 def run_matrix(
-    session: Session,
-    repros: Sequence[Repro],
-    torch: str | None = None,
-    watch: Callable[[Grid], None] = lambda _grid: None,
-    baseline: str | None = None,
+    session: Session, repros: Sequence[Repro], torch: str | None, baseline: str | None = None
 ) -> Grid:
-    """Run every repro on every version. `watch` gets the grid, and may read it as it fills."""
-    default = session.pipeline.catalog.default_versions()
-    versions = select_versions(default if torch is None else torch, session.pipeline.catalog)
-    base = None if baseline is None else select_version(baseline, session.pipeline.catalog)
-    versions = sorted({*versions, *filter(None, [base])})
+    """Run every repro on every version. The first finding is the grid, which then fills."""
+    catalog, only = session.pipeline.catalog, session.options.only
+    versions, base = choose_versions(catalog, torch, baseline, only=only)
     require_few_cells(repros, session.options, versions)
     target = session.pipeline.planner.choose_target(repros, versions)
     by_name = {repro.name: repro for repro in repros}
@@ -42,7 +54,7 @@ def run_matrix(
     )
     for repro in repros:
         session.store.repros.keep_with_suite(repro)
-    watch(grid)
+    session.found(grid)
     # A warm server that serves only one run saves no time, and that run may have to be repeated
     # cold.
     requirements = {

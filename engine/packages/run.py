@@ -5,9 +5,11 @@ from dataclasses import replace
 from packaging.requirements import Requirement
 
 from torchbisect.engine.bisect.answer import Bisection, MovedPackage
-from torchbisect.engine.bisect.combined import combine, recording
+from torchbisect.engine.bisect.combined import Parts
+from torchbisect.engine.bisect.command import Command
 from torchbisect.engine.bisect.request import Request
-from torchbisect.engine.bisect.run import new_bisection, stored_or_new_bisection
+from torchbisect.engine.bisect.run import stored_or_new_bisection
+from torchbisect.engine.bisect.stored import recording_bisection, save
 from torchbisect.engine.inputs.environments.reading import read_snapshot
 from torchbisect.engine.matrix.findings import one_test_of_each
 from torchbisect.engine.packages.ends import PYTHON, TORCH, EnvironmentEnds, installable_ends
@@ -20,21 +22,16 @@ from torchbisect.runners.options import RunOptions
 from torchbisect.runners.repro.repro import Repro
 
 
-def bisect_environments(
-    session: Session,
-    repro: Repro,
-    request: Request,
-    texts: tuple[str, str],
-    called: str,
-    job: Bisection | None = None,
-) -> Bisection:
-    """`texts` describe the good and the bad environment. A job's request holds them itself."""
+def bisect_environments(session: Session, command: Command, answer: Bisection) -> None:
+    """Fill a new answer: first the packages that matter, and then the releases of each."""
+    repro, request, texts = command.repro, command.request, command.environments
+    assert texts
     options = session.options
-    if options.interpreter or options.exclude_newer or options.combinations()[1:]:
+    if options.interpreter or options.exclude_newer or len(options.combinations()) > 1:
         raise BadInputError(
             "--good-env does not go with --interpreter, --exclude-newer, or a package named twice"
         )
-    origins = ("good_env", "bad_env") if job else (request.good_env, request.bad_env)
+    origins = ("good_env", "bad_env") if command.job_id else (request.good_env, request.bad_env)
     good, bad = (
         read_snapshot(text, str(origin), options.python)
         for text, origin in zip(texts, origins, strict=True)
@@ -44,8 +41,7 @@ def bisect_environments(
         raise BadInputError(
             " ".join([f"{good.origin} and {bad.origin} do not differ in any version.", *ends.notes])
         )
-    answer = job or new_bisection(repro, called, request, options)
-    with recording(session.store, repro, answer):
+    with recording_bisection(session, repro, answer):
         # Each mix runs once or a few times, so a warm server would save nothing.
         with session.with_options(replace(options, cold=True), [repro]) as cold:
             mixes = Mixes(cold.pipeline, repro, ends)
@@ -58,21 +54,21 @@ def bisect_environments(
             f"{session.pipeline.planner.device}, {session.pipeline.executor.runner.name}"
         )
         answer.packages = [_move_of(name, ends) for name in guilty.names]
-        notes, parts = ends.notes, []
+        answer.conclusion = summary = _summary(guilty, ends)
+        session.progress.say(summary)
+        save(session, command.repro, answer)
+        notes, parts = ends.notes, Parts(session, command.repro, answer)
         for moved in (m for m in answer.packages if m.before and m.after and m.name != PYTHON):
             own, held = _bisection_of(moved, request, options, mixes, guilty)
             try:
-                with session.with_options(held, [repro]) as inner:
-                    part = stored_or_new_bisection(inner, repro, own, called, is_job=bool(job))
+                with parts.session.with_options(held, [repro]) as inner:
+                    _narrow(moved, stored_or_new_bisection(inner, command.step(own, repro)))
             except TorchbisectError as error:
                 notes.append(f"The releases of {moved.name} could not be searched: {error}")
-            else:
-                parts.append(part)
-                _narrow(moved, part)
-        combine(answer, parts)
-        answer.summary = _summary(guilty, ends)
-        answer.notes += notes + ([] if any(c.lines for c in answer.changes) else _notes(guilty))
-    return answer
+        answer.notes += notes
+        forced = ", ".join(sorted(guilty.moved - set(guilty.names)))
+        if forced and not guilty.stopped and not any(change.lines for change in answer.changes):
+            answer.notes.append(f"These had to move too, so the cause may lie in them: {forced}.")
 
 
 def _choose_test(session: Session, repro: Repro, mixes: Mixes, notes: list[str]) -> Repro:
@@ -111,7 +107,8 @@ def _bisection_of(
 
 
 def _narrow(moved: MovedPackage, part: Bisection) -> None:
-    for change in (each for each in part.changes[:1] if not each.other_bug):
+    if part.changes and not part.changes[0].other_bug:
+        change = part.changes[0]
         old, new = (each.version for each in change.releases)
         moved.before, moved.after = (old, new) if change.bug_is_new else (new, old)
 
@@ -125,10 +122,3 @@ def _summary(guilty: Guilty, ends: EnvironmentEnds) -> str:
         return f"{start}, but it acts alike in both: {guilty.seen}"
     how = "alone" if len(guilty.names) == 1 else "together"
     return f"{start}. Moving {' and '.join(guilty.names)} {how} makes the difference."
-
-
-def _notes(guilty: Guilty) -> list[str]:
-    if guilty.stopped:
-        return []
-    forced = ", ".join(sorted(guilty.moved - set(guilty.names)))
-    return [f"These had to move too, so the cause may lie in them: {forced}."] * bool(forced)

@@ -25,3 +25,27 @@ class Shrunk(Answer):
     runs: int
     seconds: float
     notes: list[str] = []
+
+    @property
+    def exit_status(self) -> int:
+        return 0 if self.source else 3
+
+    @classmethod
+    def nothing_yet(cls, package: str, good: str, bad: str) -> "Shrunk":
+        """Return the answer before any script has shown the bug. Its `source` is empty."""
+        return cls(
+            source="",
+            lines_before=0,
+            lines_after=0,
+            dependencies=[],
+            package=package,
+            good=good,
+            bad=bad,
+            check="exit",
+            error=None,
+            good_error=None,
+            log="",
+            finished=False,
+            runs=0,
+            seconds=0,
+        )

@@ -59,10 +59,12 @@ class Bisections:
         return str(first(self._engine, query))
 
     def page(self, repro: str | None, status: str | None, offset: int, limit: int) -> list[Answer]:
-        filters = [ReproRow.name == repro] * (repro is not None)
-        return self._answers(
-            *filters, *[status == _STATUS] * (status is not None), offset=offset, limit=limit
-        )
+        filters = []
+        if repro is not None:
+            filters.append(ReproRow.name == repro)
+        if status is not None:
+            filters.append(status == _STATUS)
+        return self._answers(*filters, offset=offset, limit=limit)
 
     def current(self, repros: Collection[str]) -> list[Answer]:
         """Return the bisections of these repros' current revisions."""
@@ -71,20 +73,12 @@ class Bisections:
             BisectionRow.revision_id == current_revision(BisectionRow.repro_id),
         )
 
-    def unfinished(self, repro: Repro) -> list[Answer]:
-        """Return this revision's unfinished bisections, except jobs, which the service resumes."""
-        return self._answers(
-            ReproRow.name == repro.name,
-            BisectionRow.revision_id == repro.revision,
-            BisectionRow.status != "done",
-            col(JobRow.id).is_(None),
-        )
-
     def finished(self, repro: Repro) -> list[Answer]:
+        return [answer for answer in self.of_revision(repro) if answer["status"] == "done"]
+
+    def of_revision(self, repro: Repro) -> list[Answer]:
         return self._answers(
-            ReproRow.name == repro.name,
-            BisectionRow.revision_id == repro.revision,
-            BisectionRow.status == "done",
+            ReproRow.name == repro.name, BisectionRow.revision_id == repro.revision
         )
 
     def _answers(self, *filters: Any, offset: int = 0, limit: int | None = None) -> list[Answer]:
@@ -97,6 +91,6 @@ class Bisections:
             .order_by(col(BisectionRow.updated).desc())
         )
         return [
-            answer | {"status": status} | ({"summary": error} if error else {})
+            answer | {"status": status} | ({"conclusion": error} if error else {})
             for answer, status, error in fetch(self._engine, query.offset(offset).limit(limit))
         ]

@@ -54,8 +54,9 @@ class JobRecords:
 
     def page(self, kind: str, status: str | None, offset: int, limit: int) -> Sequence[JobRow]:
         """Return one page of jobs, newest first."""
-        query = self._own(JobRow.kind == kind, *[JobRow.status == status] * (status is not None))
-        query = query.order_by(col(JobRow.created).desc())
+        query = self._own(JobRow.kind == kind).order_by(col(JobRow.created).desc())
+        if status is not None:
+            query = query.where(JobRow.status == status)
         return fetch(self._engine, query.offset(offset).limit(limit))
 
     def incomplete(self, since: datetime) -> Sequence[JobRow]:
@@ -87,18 +88,16 @@ class JobRecords:
         insert(connection, row)
         _add_event(connection, row.id, "status", {"status": row.status})
 
-    def requeue(self, connection: Connection, row: JobRow) -> None:
-        _move(connection, row, [row.status], status="queued", attempt=row.attempt + 1, error=None)
+    def requeue(self, connection: Connection, row: JobRow) -> bool:
+        """Returns False if the job has moved on since `row` was read."""
+        attempt = row.attempt + 1
+        return _move(connection, row, [row.status], status="queued", attempt=attempt, error=None)
 
     def move(self, row: JobRow, status: str, error: str | None = None) -> bool:
         """Change a job's status. Returns False if this attempt at the job has already ended."""
         before = [each for each in ACTIVE if each != status]
         with transaction(self._engine) as connection:
             return _move(connection, row, before, status=status, error=error)
-
-    def set_answer(self, job_id: UUID, answer: dict[str, Any]) -> None:
-        with transaction(self._engine) as connection:
-            connection.execute(update(JobRow).where(col(JobRow.id) == job_id).values(answer=answer))
 
     def tell(self, job_id: UUID, kind: str, data: dict[str, Any]) -> None:
         with transaction(self._engine) as connection:

@@ -12,6 +12,7 @@ from sqlalchemy import ColumnElement, Connection, Engine, Text, cast, delete, ex
 from sqlmodel import col, select
 
 from torchbisect.engine.store import counts
+from torchbisect.engine.store.answers import Answers
 from torchbisect.engine.store.bisections import Bisections
 from torchbisect.engine.store.builds import Builds
 from torchbisect.engine.store.database import open_database, transaction
@@ -69,6 +70,7 @@ class Store:
         self.project = settings.project
         self.repros = Repros(self.engine, self.project)
         self.bisections = Bisections(self.engine, self.project)
+        self.answers = Answers(self.engine, self.project)
         self.builds = Builds(self.engine, self.project)
         # An environment's key is a content hash, so its row never changes.
         self._environment = lru_cache(_CACHED_ROWS)(self._read_environment)

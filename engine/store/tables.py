@@ -147,7 +147,7 @@ class ResultRow(Table, table=True):
 
 
 class ResultCountRow(Table, table=True):
-    """It is kept up as results are added, since counting millions of them takes too long."""
+    """Counts are kept up as results are added, since counting millions takes too long."""
 
     __tablename__ = "result_count"
 
@@ -176,23 +176,34 @@ class BisectionRow(Table, table=True):
     updated: datetime = Field(sa_type=Moment, index=True)
 
 
+class AnswerRow(Table, table=True):
+    """The answer of a shrink, a workaround or a triage, or how a matrix job ended."""
+
+    __tablename__ = "answer"
+
+    id: UUID = Field(primary_key=True)
+    project: str = Field(foreign_key="project.name")
+    kind: str
+    repro: str = Field(index=True)
+    answer: dict[str, Any] = Field(sa_type=JSON)
+    updated: datetime = Field(sa_type=Moment)
+
+
 class JobRow(Table, table=True):
     """A job's request and status. The queue itself is in the tables of DBOS."""
 
     __tablename__ = "job"
     __table_args__ = (Index(None, "project", "status"), Index(None, "project", "kind", "created"))
 
-    id: UUID = Field(primary_key=True)  # a bisection's job has the bisection's id
+    id: UUID = Field(primary_key=True)  # its answer has the same id
     project: str = Field(foreign_key="project.name")
     kind: str
     key: str  # equal for jobs with the same request
     status: str
     attempt: int
     events: int
-    order: dict[str, Any] = Field(sa_type=JSON)  # the `JobSpec`; the column keeps its old name
+    spec: dict[str, Any] = Field(sa_type=JSON)  # a `JobSpec`
     error: str | None
-    # Of a shrink, a workaround or a triage.
-    answer: dict[str, Any] | None = Field(default=None, sa_type=JSON, nullable=True)
     # Why a job of the watch is incomplete, and will be tried again.
     missing: str | None = Field(default=None, index=True)
     created: datetime = Field(sa_type=Moment)

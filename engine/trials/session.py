@@ -1,12 +1,12 @@
 """What one command works with: its pipeline, the store, its time and its listener."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.trials.budget import Budget
-from torchbisect.engine.trials.events import Finding, Listener
+from torchbisect.engine.trials.events import Event, Finding, Listener
 from torchbisect.runners.common.progress import Progress
 from torchbisect.runners.options import RunOptions
 from torchbisect.runners.pipeline.pipeline import Pipeline
@@ -31,6 +31,17 @@ class Session:
     def found(self, answer: object) -> None:
         """Report the answer so far. If the command is stopped, its answer is the last of these."""
         self.listener(Finding(answer))
+
+    def handling_findings(self, handle: Callable[[object], None]) -> "Session":
+        """Return a session for one step of a command. The step's answers go to `handle`."""
+
+        def listen(event: Event) -> None:
+            if isinstance(event, Finding):
+                handle(event.answer)
+            else:
+                self.listener(event)
+
+        return replace(self, listener=listen)
 
     @contextmanager
     def with_options(self, options: RunOptions, repros: Collection[Repro]) -> Iterator["Session"]:

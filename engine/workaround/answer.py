@@ -23,13 +23,14 @@ class Workaround(BaseModel):
 
 class Workarounds(Answer):
     workarounds: list[Workaround] = Field(description="The best first.")
+    path: str | None = Field(default=None, description="The file that holds the best, if any.")
     repro: str
     package: str
     good: str
     bad: str
     good_graphs: int = Field(description="How many graphs the good build compiles.")
     pin: str | None
-    bisection_id: UUID
+    bisection_id: UUID | None = Field(description="Null if it was stopped before that began.")
     notes: list[str] = []
 
     @property

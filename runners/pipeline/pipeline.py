@@ -27,7 +27,7 @@ from torchbisect.runners.pipeline.indexes import Indexes
 from torchbisect.runners.pipeline.planner import Planner
 from torchbisect.runners.pipeline.runner_choice import choose_runner
 from torchbisect.runners.repro.repro import Repro
-from torchbisect.runners.repro.strangers import require_allowed_sources, why_consent_is_needed
+from torchbisect.runners.repro.strangers import require_acceptable, why_consent_is_needed
 
 
 @dataclass(frozen=True)
@@ -128,7 +128,7 @@ def _check_repro(repro: Repro, settings: Settings, options: RunOptions, progress
     if not repro.is_strangers:
         return
     if repro.header.options.origin is not None:
-        require_allowed_sources(repro, settings.repositories)
+        require_acceptable(repro, settings.repositories)
     lacks = [f"--env {name}" for name, value in options.env.items() if is_secret(name, value)]
     if options.writable:
         lacks.append("--writable")

@@ -6,6 +6,8 @@ from torchbisect.runners.common.errors import BadInputError
 from torchbisect.runners.common.trust import SandboxKind, Trust
 from torchbisect.runners.repro.repro import Repro
 
+MOST_DEPENDENCIES = 100
+LONGEST_REMOTE_SECONDS = 3600
 _LACKING = {
     "landlock": "this machine's sandbox is only Landlock, which is not enough for that",
     "none": "this machine has no sandbox",
@@ -22,10 +24,17 @@ def require_index_names(requirements: Iterable[str], field: str | None = None) -
             )
 
 
-def require_allowed_sources(
+def require_acceptable(
     repro: Repro, repositories: Mapping[str, str], field: str | None = None
 ) -> None:
-    """Refuse a stranger's header that names a wheel or a repository. `repositories` are ours."""
+    """Refuse a stranger's header that names a wheel or a repository, or that asks for too much.
+
+    `repositories` are those of our settings.
+    """
+    if len(repro.header.dependencies) > MOST_DEPENDENCIES:
+        raise BadInputError(f"{repro.name} has over {MOST_DEPENDENCIES} dependencies", field)
+    if repro.header.options.timeout > LONGEST_REMOTE_SECONDS:
+        raise BadInputError(f"{repro.name}: its timeout is over {LONGEST_REMOTE_SECONDS} s", field)
     require_index_names(repro.header.dependencies, field)
     for package, source in repro.header.options.packages.items():
         if source.repo and source.repo != repositories.get(package):

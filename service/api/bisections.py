@@ -11,10 +11,12 @@ from pydantic import Field
 
 from torchbisect.engine.answers.markdown import render_markdown
 from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.engine.trials.answer import Status
+from torchbisect.engine.trials.recording import note_if_killed
 from torchbisect.service.api.common import Limit, Offset, Page, Text, TheServices
 from torchbisect.service.api.errors import documented
 from torchbisect.service.api.events import LastEventId, follow
-from torchbisect.service.api.run_options import SearchBody, Status, request_of, run_options_of
+from torchbisect.service.api.run_options import SearchBody, request_of, run_options_of
 from torchbisect.service.jobs.errors import ConflictError, NotFoundError
 from torchbisect.service.jobs.services import Services
 
@@ -60,7 +62,7 @@ def list_bisections(
 
 @router.get("/{id}")
 def get_bisection(services: TheServices, id: UUID) -> BisectionOut:
-    """Get a bisection's status, and its answer when done. If it failed, `summary` says why."""
+    """Get a bisection's status, and what it has found. `summary` is its first line."""
     if answer := services.store.bisections.get(id):
         return _out(services, answer)
     raise NotFoundError(f"no bisection has the id {id}", "id")
@@ -73,7 +75,7 @@ TheBisection = Annotated[BisectionOut, Depends(get_bisection)]
 async def follow_bisection(
     services: TheServices, bisection: TheBisection, last_event_id: LastEventId = 0
 ) -> AsyncIterator[ServerSentEvent]:
-    """Stream the events `status`, `progress`, `result` and `waiting`, and finally `end`."""
+    """Stream `status`, `progress`, `result`, `finding` and `waiting`, and finally `end`."""
     async for event in follow(services, bisection.id, last_event_id, bisection.status):
         yield event
 
@@ -100,5 +102,9 @@ def retry_bisection(services: TheServices, id: UUID) -> BisectionOut:
 
 
 def _out(services: Services, answer: dict[str, Any]) -> BisectionOut:
-    waiting = services.queue.waiting(services.records.get(UUID(answer["id"])))
-    return BisectionOut.model_validate(answer | {"waiting": waiting})
+    job = services.records.get(UUID(answer["id"]))
+    waiting = services.queue.waiting(job)
+    bisection = BisectionOut.model_validate(answer | {"waiting": waiting})
+    if job is None:  # a job that was killed is taken up again
+        note_if_killed(bisection, services.settings)
+    return bisection

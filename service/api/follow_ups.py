@@ -9,25 +9,21 @@ from fastapi import APIRouter, Depends
 from fastapi.sse import EventSourceResponse, ServerSentEvent
 from pydantic import BaseModel, Field, ValidationError
 
-from torchbisect.engine.answers.triage import Triage
-from torchbisect.engine.inputs.reports.draft import draft_repro
-from torchbisect.engine.inputs.reports.good_and_bad import Ends
+from torchbisect.engine.commands.answering import ANSWERS, Verb
+from torchbisect.engine.inputs.reports.draft import Draft, draft_repro
 from torchbisect.engine.inputs.reports.headers import Provenance
-from torchbisect.engine.shrink.answer import Shrunk
 from torchbisect.engine.store.sql import with_zone
 from torchbisect.engine.store.tables import JobRow
-from torchbisect.engine.workaround.answer import Workarounds
+from torchbisect.engine.trials.answer import Status
 from torchbisect.runners.common.errors import BadInputError, blaming, explain_invalid
 from torchbisect.service.api.common import Limit, Offset, Page, Text, TheServices
 from torchbisect.service.api.errors import documented
 from torchbisect.service.api.events import LastEventId, follow
 from torchbisect.service.api.repros import Code, NewRepro, store_repro
-from torchbisect.service.api.run_options import SearchBody, Status, request_of, run_options_of
+from torchbisect.service.api.run_options import SearchBody, request_of, run_options_of
 from torchbisect.service.jobs.services import Services
-from torchbisect.service.jobs.spec import FollowUpKind
 
 Answer = TypeVar("Answer")
-ANSWERS: dict[FollowUpKind, Any] = {"shrink": Shrunk, "workaround": Workarounds, "triage": Triage}
 
 
 class NewFollowUp(SearchBody):
@@ -39,11 +35,12 @@ class NewFollowUp(SearchBody):
     report: Code | None = Field(
         default=None, description="The text of a bug report. Its code is added under `repro`."
     )
+    block: Text | None = Field(default=None, description="Which piece of the report's code.")
 
 
 class FollowUp(BaseModel, Generic[Answer]):
     id: UUID
-    kind: FollowUpKind
+    kind: Verb
     status: Status
     error: str | None
     waiting: str | None = Field(description="Why the job cannot proceed.")
@@ -51,9 +48,11 @@ class FollowUp(BaseModel, Generic[Answer]):
     created: datetime
     updated: datetime
     answer: Answer | None = Field(description="As `--json` prints it. Null until the job is done.")
+    so_far: Answer | None = Field(description="What a job that is not done has found.")
+    notes: list[str] = Field(description="What was changed and guessed in its report's code.")
 
 
-def start(services: Services, kind: FollowUpKind, body: NewFollowUp) -> JobRow:
+def start(services: Services, kind: Verb, body: NewFollowUp) -> JobRow:
     if body.bisection:
         if others := body.model_fields_set - {"bisection"}:
             field = min(others).rstrip("_")
@@ -62,25 +61,34 @@ def start(services: Services, kind: FollowUpKind, body: NewFollowUp) -> JobRow:
     if body.repro is None:
         raise BadInputError("give repro, or bisection", "repro")
     request, options = request_of(body), run_options_of(body)
-    ends = Ends() if body.report is None else _add_report(services, body.repro, body)
-    return services.submitter.follow_up(kind, body.repro, request, options, body.revision, ends)
+    if body.block and body.report is None:
+        raise BadInputError("block goes with report", "block")
+    draft = None if body.report is None else _add_report(services, body.repro, body)
+    return services.submitter.follow_up(kind, body.repro, request, options, body.revision, draft)
 
 
-def _add_report(services: Services, name: str, body: NewFollowUp) -> Ends:
+def _add_report(services: Services, name: str, body: NewFollowUp) -> Draft:
     with blaming("report"):
         provenance = Provenance(stranger="a submitted report")
-        draft = draft_repro(body.report or "", "the report", portable=True, provenance=provenance)
+        draft = draft_repro(
+            body.report or "", "the report", block=body.block, portable=True, provenance=provenance
+        )
     try:
         new = NewRepro(name=name, source=draft.source)
     except ValidationError as error:
         raise BadInputError(explain_invalid(error), "repro") from None
     store_repro(services, name, new, replacing=False)
-    return draft.ends
+    return draft
 
 
 def describe(services: Services, row: JobRow) -> Any:
+    stored, is_done = services.store.answers.get(row.id), row.status == "done"
+    answer = stored.answer if stored else None
     more = {
-        "repro": row.order["repros"][0]["name"],
+        "answer": answer if is_done else None,
+        "so_far": None if is_done else answer,
+        "notes": row.spec.get("notes", []),
+        "repro": row.spec["repros"][0]["name"],
         "waiting": services.queue.waiting(row),
         "created": with_zone(row.created),
         "updated": with_zone(row.updated),
@@ -91,7 +99,7 @@ def describe(services: Services, row: JobRow) -> Any:
 _MODELS: dict[str, Any] = {kind: FollowUp[answer] for kind, answer in ANSWERS.items()}  # type: ignore[valid-type]
 
 
-def _routes(kind: FollowUpKind) -> APIRouter:
+def _routes(kind: Verb) -> APIRouter:
     routes = APIRouter(prefix=f"/{kind}s", tags=[f"{kind}s"], responses=documented(404))
     model = _MODELS[kind]
 
@@ -126,7 +134,7 @@ def _routes(kind: FollowUpKind) -> APIRouter:
         job: Annotated[JobRow, Depends(the_job)],
         last_event_id: LastEventId = 0,
     ) -> AsyncIterator[ServerSentEvent]:
-        """Stream the events `status`, `progress`, `result` and `waiting`, and finally `end`."""
+        """Stream `status`, `progress`, `result`, `finding` and `waiting`, and finally `end`."""
         async for event in follow(services, job.id, last_event_id):
             yield event
 

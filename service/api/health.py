@@ -16,9 +16,9 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from torchbisect.engine.store.sql import with_zone
 from torchbisect.engine.store.workers import live_workers
+from torchbisect.engine.trials.answer import Status
 from torchbisect.runners.results.result import Outcome
 from torchbisect.service.api.common import TheServices
-from torchbisect.service.api.run_options import Status
 from torchbisect.service.jobs.overdue import overdue_jobs
 from torchbisect.service.jobs.services import Services
 from torchbisect.service.jobs.spec import Device, JobKind
@@ -95,7 +95,7 @@ class StoreMetrics(Collector):
         about = "The age of the oldest overdue job."
         age = GaugeMetricFamily("torchbisect_overdue_seconds", about, labels=labels)
         for values in product(("matrix", "bisection"), get_args(Device)):
-            own = [each for each in overdue if (each.job.kind, each.job.order["device"]) == values]
+            own = [each for each in overdue if (each.job.kind, each.job.spec["device"]) == values]
             jobs.add_metric(values, len(own))
             age.add_metric(values, own[0].seconds if own else 0)
         since = self._services.watch.failing_since

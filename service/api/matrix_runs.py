@@ -14,12 +14,13 @@ from torchbisect.engine.matrix.grid import Grid
 from torchbisect.engine.matrix.models import GridJson
 from torchbisect.engine.store.sql import with_zone
 from torchbisect.engine.store.tables import JobRow
+from torchbisect.engine.trials.answer import Status
 from torchbisect.engine.trials.budget import Stop
 from torchbisect.runners.builds.catalog import remembered_releases
 from torchbisect.service.api.common import Limit, Offset, Page, Text, TheServices
 from torchbisect.service.api.errors import documented
 from torchbisect.service.api.events import LastEventId, follow
-from torchbisect.service.api.run_options import RunBody, Status, run_options_of
+from torchbisect.service.api.run_options import RunBody, run_options_of
 from torchbisect.service.jobs.matrix_runs import compared_grid_of
 from torchbisect.service.jobs.services import Services
 from torchbisect.service.jobs.spec import JobSpec
@@ -115,7 +116,7 @@ def answer_of(services: Services, job: JobRow) -> Grid:
     grid = compared_grid_of(services.store, job)
     if job.status == "cancelled":
         grid.stopped = Stop.INTERRUPTED
-    named = JobSpec.model_validate(job.order).repros
+    named = JobSpec.model_validate(job.spec).repros
     if len(named) == 1:  # only a matrix of one project is a suite
         repros = [services.store.repros.load(named[0].name, named[0].revision)]
         grid.note_projects(repros)
@@ -127,9 +128,9 @@ def answer_of(services: Services, job: JobRow) -> Grid:
 def _summary(services: Services, row: JobRow) -> MatrixRun:
     return MatrixRun.model_validate(
         row.model_dump()
-        | row.order
+        | row.spec
         | {
-            "repros": [each["name"] for each in row.order["repros"]],
+            "repros": [each["name"] for each in row.spec["repros"]],
             "waiting": services.queue.waiting(row),
             "created": with_zone(row.created),
             "updated": with_zone(row.updated),

@@ -10,7 +10,6 @@ from torchbisect.runners.common.option_declarations import Declared, declared
 from torchbisect.runners.options import RunOptions
 from torchbisect.service.api.common import Body, Text
 
-Status = Literal["queued", "running", "done", "failed", "cancelled"]
 _MOST_ITEMS = 20
 
 

@@ -8,7 +8,7 @@ from functools import cache
 
 from markupsafe import Markup
 
-from torchbisect.engine.bisect.command import run_line
+from torchbisect.engine.bisect.command_lines import run_line
 from torchbisect.engine.matrix.cells import Cell, with_flakiness
 from torchbisect.engine.matrix.grid import Grid
 from torchbisect.engine.store.rows import build_id

@@ -12,10 +12,10 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import PythonLexer
 
-from torchbisect.engine.answers import summary
 from torchbisect.engine.answers.document import spans_of
 from torchbisect.engine.answers.layout import document_of
-from torchbisect.engine.answers.matrix import passing_sections
+from torchbisect.engine.answers.matrix import matrix_document, passing_sections
+from torchbisect.engine.bisect import wording
 from torchbisect.engine.store.sql import with_zone
 from torchbisect.runners.builds.nightlies import date_of
 from torchbisect.runners.common.text import is_web_link
@@ -87,7 +87,8 @@ TEMPLATES.globals |= {
     "symbols": SYMBOLS,
     "document_of": document_of,
     "spans_of": spans_of,
-    "summary": summary,
+    "matrix_document": matrix_document,
+    "wording": wording,
     "passing_sections": passing_sections,
 }
 TEMPLATES.globals |= {"bisection_plot": bisection_plot, "grid_plots": grid_plots}

@@ -11,8 +11,8 @@ from torchbisect.runners.common.package_data import shipped_folder
 from torchbisect.runners.common.settings import Settings
 from torchbisect.runners.repro.corpus import read_folder
 from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.repro.strangers import require_acceptable
 from torchbisect.service.jobs.errors import ConflictError, NotFoundError
-from torchbisect.service.jobs.policy import require_acceptable
 from torchbisect.service.jobs.projects import configured_project
 
 _log = logging.getLogger("torchbisect")
@@ -31,7 +31,7 @@ class ServiceCorpus:
 
     def add(self, repro: Repro, *, replacing: bool) -> bool:
         """Add a repro, and return whether its name is new. Earlier revisions are kept."""
-        require_acceptable(repro, self._settings, "source")
+        require_acceptable(repro, self._settings.repositories, "source")
         if repro.name in self._settings.projects:
             raise ConflictError(f"{repro.name} is a project of this service", "name")
         known = self._repros.record(repro.name)
@@ -106,7 +106,7 @@ class ServiceCorpus:
         repro = self._repros.load(known.name, revision)
         (submitted,) = (each.submitted for each in known.revisions if each.id == revision)
         if submitted:
-            require_acceptable(repro, self._settings, field)
+            require_acceptable(repro, self._settings.repositories, field)
         if revision != known.revisions[0].id:  # the grid shows the one that is about to run
             self._repros.keep(repro, submitted=submitted)
         return repro.as_strangers() if submitted else repro

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 from functools import cache
-from typing import Any
 from uuid import UUID
 
 from packaging.version import Version
 
+from torchbisect.engine.commands.matrix import matrix_resume_line
 from torchbisect.engine.matrix.cells import make_cell
 from torchbisect.engine.matrix.grid import Grid, Row
 from torchbisect.engine.matrix.measuring import with_stored_differences
@@ -15,6 +15,8 @@ from torchbisect.engine.matrix.suites import by_test
 from torchbisect.engine.store.jobs import JobRecords, result_ids_of
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.store.tables import JobRow
+from torchbisect.engine.trials.answer import Answer
+from torchbisect.engine.trials.budget import Stop
 from torchbisect.runners.builds.versions import stands_for
 from torchbisect.runners.repro.header import Header
 from torchbisect.service.jobs.spec import JobSpec
@@ -26,7 +28,10 @@ def grid_of(store: Store, job_id: UUID) -> Grid:
 
 def compared_grid_of(store: Store, job: JobRow) -> Grid:
     """The grid with the differences that the job has measured so far."""
-    spec, grid = JobSpec.model_validate(job.order), grid_of(store, job.id)
+    spec, grid = JobSpec.model_validate(job.spec), grid_of(store, job.id)
+    if ended := store.answers.get(job.id):
+        answer = Answer.model_validate(ended.answer)
+        grid.stopped, grid.resume = answer.stopped, answer.resume
     baseline = baseline_of(spec, grid)
     if spec.baseline and not baseline:  # it has not run yet
         return grid
@@ -55,11 +60,21 @@ def _as_run(store: Store, job_id: UUID) -> Grid:
     return Grid.of(filled)
 
 
-def unconfirmed(store: Store, job_id: UUID) -> dict[str, list[Any]]:
+def unconfirmed(store: Store, job_id: UUID) -> dict[str, list[Row]]:
     """For each build, the rows that must still be run cold."""
     grid = _as_run(store, job_id)
-    rows: dict[str, list[Any]] = {}
+    rows: dict[str, list[Row]] = {}
     for row in grid.rows:
         for _, version in to_confirm(grid, row, store):
-            rows.setdefault(str(version), []).append([row.repro, list(row.with_)])
+            rows.setdefault(str(version), []).append(row)
     return rows
+
+
+def record_time_limit(store: Store, job: JobRow) -> None:
+    spec = JobSpec.model_validate(job.spec)
+    first, names = spec.repros[0], [each.name for each in spec.repros]
+    repro = store.repros.load(first.name, first.revision)
+    names = ["."] if repro.project else names
+    resume = matrix_resume_line(repro, names, spec.torch, spec.baseline, spec.run_options())
+    answer = Answer(id=job.id, stopped=Stop.TIME_LIMIT, resume=resume)
+    store.answers.save("matrix", first.name, answer.to_json())

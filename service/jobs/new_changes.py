@@ -32,8 +32,8 @@ def bisect_new_builds(services: Services, job_id: UUID) -> None:
     The job's id is derived from the change, so no change is ever bisected twice.
     """
     job = services.queue.job("matrix", job_id)
-    spec = JobSpec.model_validate(job.order)
-    if not spec.news:
+    spec = JobSpec.model_validate(job.spec)
+    if not spec.new_builds:
         return
     builds = _new_builds(services, spec)
     grid = compared_grid_of(services.store, job)
@@ -79,7 +79,7 @@ def _bisect(
     services: Services, spec: JobSpec, chosen: JobRepro, repro: Repro, found: _Found
 ) -> None:
     before, after = found.before, found.after
-    update = {"repros": [chosen], "torch": None, "request": found.request, "news": [after]}
+    update = {"repros": [chosen], "torch": None, "request": found.request, "new_builds": [after]}
     new = UUID(content_hash(services.store.project, repro.name, spec.device, before, after))
     with services.records.in_turn() as connection:
         if not services.records.get(new, connection):
@@ -95,8 +95,8 @@ def _is_bisected(services: Services, matrix: JobRow, repro: Repro, found: _Found
     """
     before, after = Version(found.before), Version(found.after)
     for job in services.records.bisections_of(repro.name):
-        other = JobSpec.model_validate(job.order)
-        if not (other.news and other.request and other.device == matrix.order["device"]):
+        other = JobSpec.model_validate(job.spec)
+        if not (other.new_builds and other.request and other.device == matrix.spec["device"]):
             continue
         ends = other.request.torch or f"{other.request.good},{other.request.bad}"
         first, last = sorted(map(Version, ends.split(",")))
@@ -117,15 +117,17 @@ def _new_builds(services: Services, spec: JobSpec) -> set[str]:
     The latter count because their first run may have ended in an error.
     """
     jobs = services.records.page("matrix", None, 0, _RECENT_JOBS)
-    earlier = {v for row in jobs if row.order["device"] == spec.device for v in row.order["news"]}
-    return {*spec.news, *earlier.intersection(str(spec.torch).split(","))}
+    earlier = {
+        v for row in jobs if row.spec["device"] == spec.device for v in row.spec["new_builds"]
+    }
+    return {*spec.new_builds, *earlier.intersection(str(spec.torch).split(","))}
 
 
 def _changes(services: Services, repro: Repro, spec: JobSpec, builds: set[str]) -> Iterator[Change]:
     """Find changes in the stored results, so that one can span a build that could not run."""
-    kind = Kind.of(Version(spec.news[0]))
+    kind = Kind.of(Version(spec.new_builds[0]))
     newest = {}
-    last = max(map(Version, spec.news))
+    last = max(map(Version, spec.new_builds))
     columns = [c for c in services.store.builds.columns() if c.kind in (kind, Kind.RELEASE)]
     recent = [column for column in columns if column.version <= last][:_MOST_BUILDS_BACK]
     for result in reversed(services.store.distinct_results(repro.name, ids_of(recent))):

@@ -25,7 +25,7 @@ from torchbisect.runners.common.progress import Progress
 from torchbisect.runners.common.settings import Settings
 from torchbisect.runners.pipeline.cache import open_cache
 from torchbisect.service.jobs.services import Services
-from torchbisect.service.jobs.spec import APPLICATION, APPLICATION_VERSION, Device, service_queue
+from torchbisect.service.jobs.spec import APPLICATION, WORKFLOW_VERSION, Device, service_queue
 from torchbisect.service.jobs.worker import Worker
 from torchbisect.service.jobs.workflows import (
     POLL_SECONDS,
@@ -114,7 +114,7 @@ def _launch(
     DBOS(
         config={
             "name": APPLICATION,
-            "application_version": APPLICATION_VERSION,
+            "application_version": WORKFLOW_VERSION,
             "executor_id": name,
             "system_database_url": url.render_as_string(hide_password=False),
             "serializer": DBOSPortableJSONSerializer(),
@@ -132,10 +132,9 @@ def _launch(
         DBOS.register_queue(queue, worker_concurrency=1, polling_interval_sec=POLL_SECONDS)
     if services:
         DBOS.register_queue(coordinator_queue, polling_interval_sec=POLL_SECONDS)
-        for schedule, cron in (("watch", settings.watch), ("tidy", _CLEANUP_CRON)):
-            _schedule(
-                f"{schedule}-{settings.project}", scheduled[schedule], cron, coordinator_queue
-            )
+        services.queue.requeue_jobs_of_other_versions()
+        crons = {"watch": settings.watch, "cleanup": _CLEANUP_CRON}
+        _schedule(settings.project, scheduled, crons)
 
 
 def _without_noise(record: logging.LogRecord) -> bool:
@@ -146,15 +145,25 @@ def _without_noise(record: logging.LogRecord) -> bool:
     return not isinstance(error, dbos_error.DBOSAwaitedWorkflowCancelledError)
 
 
-def _schedule(name: str, workflow: Scheduled, cron: str, queue: str) -> None:
-    """Schedule a workflow, and run it once now to make up for any runs that were missed."""
-    if cron == "off":
-        DBOS.delete_schedule(name)
-        return
-    DBOS.apply_schedules(
-        [{"schedule_name": name, "workflow_fn": workflow, "schedule": cron, "queue_name": queue}]
-    )
-    DBOS.enqueue_workflow(queue, workflow, datetime.now(UTC), None)
+def _schedule(project: str, workflows: dict[str, Scheduled], crons: dict[str, str]) -> None:
+    """Make these the project's only schedules, and run each once now, for any that were missed."""
+    queue = service_queue(project)
+    wanted = {f"{name}-{project}": name for name, cron in crons.items() if cron != "off"}
+    for each in DBOS.list_schedules():
+        if each["queue_name"] == queue and each["schedule_name"] not in wanted:
+            DBOS.delete_schedule(each["schedule_name"])
+    for schedule, name in wanted.items():
+        DBOS.apply_schedules(
+            [
+                {
+                    "schedule_name": schedule,
+                    "workflow_fn": workflows[name],
+                    "schedule": crons[name],
+                    "queue_name": queue,
+                }
+            ]
+        )
+        DBOS.enqueue_workflow(queue, workflows[name], datetime.now(UTC), None)
 
 
 def _recover_dead_workers(store: Store, locks: Locks) -> None:

@@ -40,7 +40,7 @@ def overdue_jobs(services: Services) -> list[Overdue]:
     return [
         Overdue(row, row.missing or row.error or "", next_attempt(row, services.settings.watch))
         for row in rows
-        if row.order["news"]
+        if row.spec["new_builds"]
     ]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from uuid import UUID
 
+from torchbisect.engine.answers.layout import AnyAnswer, document_of
 from torchbisect.engine.store.jobs import JobRecords
 from torchbisect.engine.trials.events import Event, RunEnded
 from torchbisect.runners.common.progress import Progress
@@ -19,6 +20,7 @@ class JobProgress(Progress):
         super().__init__()
         self._records = records
         self._job_id = job_id
+        self._last_finding: object = None
 
     def say(self, text: str) -> None:
         self._add_event("progress", text=printable(text))
@@ -26,6 +28,16 @@ class JobProgress(Progress):
     def listen(self, event: Event) -> None:
         if isinstance(event, RunEnded):
             self._stored(event.repro, event.result)
+        elif isinstance(event.answer, AnyAnswer):
+            self._found(event.answer)
+
+    def _found(self, answer: AnyAnswer) -> None:
+        document = document_of(answer)
+        facts = {fact.label: list(map(printable, fact.lines)) for fact in document.final_facts}
+        finding = {"summary": printable(document.headline), "facts": facts}
+        if finding != self._last_finding:
+            self._last_finding = finding
+            self._add_event("finding", **finding)
 
     def _stored(self, repro: str, result: Result) -> None:
         build = result.conditions.build

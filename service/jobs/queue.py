@@ -1,12 +1,13 @@
 """The queue of jobs: add one, cancel it, or try it again."""
 
 from datetime import UTC, datetime
+from typing import Any
 from uuid import UUID, uuid4
 
 from dbos import DBOSClient, DBOSPortableJSONSerializer
 from sqlalchemy import Connection
 
-from torchbisect.engine.bisect.run import new_bisection
+from torchbisect.engine.bisect.stored import new_bisection
 from torchbisect.engine.store.jobs import ACTIVE, JobRecords
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.store.tables import JobRow
@@ -16,7 +17,7 @@ from torchbisect.runners.repro.repro import Repro
 from torchbisect.service.jobs.errors import ConflictError, NotFoundError, QueueFullError
 from torchbisect.service.jobs.spec import (
     APPLICATION,
-    APPLICATION_VERSION,
+    WORKFLOW_VERSION,
     JobKind,
     JobSpec,
     service_queue,
@@ -55,16 +56,15 @@ class JobQueue:
             status="queued",
             attempt=1,
             events=0,
-            order=spec.model_dump(mode="json"),
+            spec=spec.model_dump(mode="json"),
             error=None,
             created=now,
             updated=now,
         )
         self._records.add(connection, row)
         if spec.request and bisected:
-            called = "." if bisected.project else bisected.name
-            answer = new_bisection(bisected, called, spec.request, spec.run_options())
-            answer.id, answer.status = row.id, "queued"
+            answer = new_bisection(spec.command(bisected, row.id), spec.run_options())
+            answer.status = "queued"
             self._store.bisections.add(connection, bisected, answer.to_json())
         self._enqueue(connection, row.id, row.attempt)
         return row
@@ -119,6 +119,21 @@ class JobQueue:
                 self._records.requeue(connection, row)
                 self._enqueue(connection, row.id, row.attempt + 1)
 
+    def requeue_jobs_of_other_versions(self) -> None:
+        """Queue each job again whose workflow has other steps than today's, and cannot replay."""
+        brief: dict[str, Any] = {"load_input": False, "load_output": False}
+        for each in self._dbos.list_workflows(status=["PENDING", "ENQUEUED"], **brief):
+            if each.app_version not in (None, WORKFLOW_VERSION):
+                self._dbos.cancel_workflow(each.workflow_id)
+        for row in self._records.active():
+            ids = [_workflow_id(row.id, row.attempt)]
+            if not self._dbos.list_workflows(
+                workflow_ids=ids, app_version=WORKFLOW_VERSION, **brief
+            ):
+                with self._records.in_turn() as connection:
+                    if self._records.requeue(connection, row):
+                        self._enqueue(connection, row.id, row.attempt + 1)
+
     def fail_abandoned_jobs(self) -> None:
         """Fail each job whose workflow DBOS has given up, so that it can be tried again."""
         active = {_workflow_id(row.id, row.attempt): row for row in self._records.active()}
@@ -132,7 +147,7 @@ class JobQueue:
         if (
             row
             and row.status in ACTIVE
-            and (device := row.order["device"]) not in self.served_queues()
+            and (device := row.spec["device"]) not in self.served_queues()
         ):
             return f"No {device} worker is running. Start one: torchbisect worker --queue {device}"
         return None
@@ -152,7 +167,7 @@ class JobQueue:
                 "workflow_name": "job",
                 "queue_name": service_queue(self._store.project),
                 "workflow_id": _workflow_id(job_id, attempt),
-                "app_version": APPLICATION_VERSION,
+                "app_version": WORKFLOW_VERSION,
             },
             str(job_id),
             attempt,

@@ -1,22 +1,24 @@
-"""What a job is to do, as it is stored. Later releases must be able to read it."""
+"""What a job is to do, as it is stored. A change here needs a migration."""
 
 from typing import Any, Literal
 from uuid import UUID
 
 from pydantic import BaseModel
 
+from torchbisect.engine.bisect.command import Command
 from torchbisect.engine.bisect.request import Request
+from torchbisect.engine.commands.answering import Verb
 from torchbisect.runners.common.hashing import content_hash
 from torchbisect.runners.options import RunOptions
+from torchbisect.runners.repro.repro import Repro
 
 Device = Literal["cpu", "cuda"]  # also the names of the workers' queues
-FollowUpKind = Literal["shrink", "workaround", "triage"]
-JobKind = Literal["matrix", "bisection", FollowUpKind]
+JobKind = Literal["matrix", "bisection", Verb]
 
 APPLICATION = "torchbisect"
-# DBOS resumes a workflow only under the version that began it, and by default that is a hash of the
-# code. So this stays as it is, and `workflows.py` keeps the order of its steps.
-APPLICATION_VERSION = "1"
+# DBOS replays a workflow's steps by their order. Raise this when that order or a task's form
+# changes: the server then queues each unfinished job again, and it goes on from its results.
+WORKFLOW_VERSION = "2"
 
 
 def service_queue(project: str) -> str:
@@ -27,35 +29,44 @@ def service_queue(project: str) -> str:
 class JobRepro(BaseModel, frozen=True):
     name: str
     revision: str
-    foreign: bool  # the repro, or a package that the request adds, is not the operator's choice
+    is_strangers: bool  # the repro, or a package that the request adds, is not the operator's
 
 
 class JobSpec(BaseModel, frozen=True):
     repros: list[JobRepro]
     device: Device
-    auto: bool = False  # a CPU-only repro then runs on the CPU, even on the cuda queue
+    auto: bool = False  # a repro that names no GPU then runs on the CPU, though the queue is cuda
     options: dict[str, Any]  # of RunOptions
     torch: str | None = None  # for a matrix
     baseline: str | None = None  # for a matrix
     request: Request | None = None  # for all but a matrix
     bisection_id: UUID | None = None  # the finished bisection that this job goes on from
     guess: Request | None = None  # for a triage: with the versions that its report names
-    # The new builds that made the watch start this job. Stored jobs use this name.
-    news: list[str] = []
+    notes: list[str] = []  # what was changed and guessed to make a repro of its report
+    new_builds: list[str] = []  # those that made the watch start this job
 
     def run_options(self, **more: Any) -> RunOptions:
-        device = "auto" if self.auto and self.device == "cuda" else self.device
+        device = "auto" if self.auto else self.device
         return RunOptions(**self.options | more, device=device)
+
+    def command(self, repro: Repro, job_id: UUID) -> Command:
+        request = self.request
+        assert request
+        texts = (
+            (request.good_env, request.bad_env) if request.good_env and request.bad_env else None
+        )
+        return Command(
+            repro,
+            "." if repro.project else repro.name,
+            request,
+            job_id=job_id,
+            environments=texts,
+            guess=self.guess,
+            bisection_id=self.bisection_id,
+            notes=self.notes,
+        )
 
     @property
     def key(self) -> str:
         """A hash that is equal for jobs with the same request."""
-        # A job that was stored before these fields existed must keep its key.
-        unset = (name for name in ("baseline", "bisection_id", "guess") if not getattr(self, name))
-        left_out = {"news", "auto", *unset}
-        fields = self.model_dump(mode="json", exclude=left_out)
-        if request := fields["request"]:  # and so must one from when `lines` was the last rung
-            renamed = {"operator": "lines", "lines": "lines, not operator"}
-            request["until"] = renamed.get(request["until"], request["until"])
-            fields["request"] = {k: v for k, v in request.items() if v or not k.endswith("_env")}
-        return content_hash(fields)
+        return content_hash(self.model_dump(mode="json", exclude={"new_builds", "notes"}))

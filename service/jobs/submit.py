@@ -7,15 +7,16 @@ from typing import Any
 from uuid import UUID
 
 from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.engine.bisect.command_lines import options_of
 from torchbisect.engine.bisect.pair import require_both_ends
 from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.bisect.setup import catalog_for
+from torchbisect.engine.commands.answering import Verb
 from torchbisect.engine.commands.triage import guess_from, request_for_ends, with_any_check
 from torchbisect.engine.inputs.environments.reading import read_snapshot
-from torchbisect.engine.inputs.reports.good_and_bad import Ends
+from torchbisect.engine.inputs.reports.draft import Draft
 from torchbisect.engine.inputs.scripts.from_project import as_scripts
-from torchbisect.engine.matrix.run import require_few_cells
-from torchbisect.engine.store.jobs import JobRecords
+from torchbisect.engine.matrix.run import choose_versions, require_few_cells
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.store.tables import JobRow
 from torchbisect.runners.builds.versions import select_version, select_versions
@@ -33,13 +34,13 @@ from torchbisect.service.jobs.errors import ConflictError, NotFoundError
 from torchbisect.service.jobs.queue import JobQueue
 from torchbisect.service.jobs.spec import (
     Device,
-    FollowUpKind,
     JobRepro,
     JobSpec,
 )
 
 MOST_BUILDS = 100
 MOST_COMBINATIONS = 32
+_ONLY_LOCAL = {"env", "interpreter", "writable"}  # a job without them would ask something else
 
 
 class JobSubmitter:
@@ -63,14 +64,14 @@ class JobSubmitter:
             raise BadInputError("the corpus is empty: add a repro first", "repros")
         spec = self.spec(repros, options, torch=torch or self._settings.torch, baseline=baseline)
         with self._indexes() as indexes, blaming("torch"):
-            versions = select_versions(str(spec.torch), indexes.catalog)
+            versions, base = choose_versions(
+                indexes.catalog, spec.torch, baseline, only=options.only
+            )
             if len(versions) > MOST_BUILDS:
                 raise BadInputError(f"a matrix run takes {MOST_BUILDS} builds at most")
             require_few_cells(repros, options, versions)
-            with blaming("baseline"):
-                if baseline is not None:  # stored as one version, since `latest` may move
-                    exact = str(select_version(baseline, indexes.catalog))
-                    spec = spec.model_copy(update={"baseline": exact})
+            if base:  # stored as one version, since `latest` may move
+                spec = spec.model_copy(update={"baseline": str(base)})
         return self._queue.add_unless_active("matrix", spec, spec.key)
 
     def bisection(
@@ -86,28 +87,36 @@ class JobSubmitter:
 
     def follow_up(
         self,
-        kind: FollowUpKind,
+        kind: Verb,
         name: str,
         request: Request,
         options: RunOptions,
         revision: str | None,
-        ends: Ends,
+        draft: Draft | None = None,
         bisection_id: UUID | None = None,
     ) -> JobRow:
-        """`ends` are the versions that the repro's report names."""
+        """`draft` is the repro as it was made of a report."""
         if request.good_env:
             raise BadInputError("only a bisection takes environments", "good_env")
-        repro, guess = self._repro(name, revision), guess_from(ends, request)
+        draft = draft or Draft()
+        repro, guess = self._repro(name, revision), guess_from(draft.ends, request)
         if kind == "triage":
             options = with_any_check(options, repro, request)
         else:
             request, guess = guess or request, None
             require_both_ends(request, kind)
             as_scripts(repro)
-        spec = self.spec([repro], options, request=request, guess=guess, bisection_id=bisection_id)
+        spec = self.spec(
+            [repro],
+            options,
+            request=request,
+            guess=guess,
+            bisection_id=bisection_id,
+            notes=draft.notes,
+        )
         return self._queue.add_unless_active(kind, spec, content_hash(kind, self._key(repro, spec)))
 
-    def follow_up_of(self, kind: FollowUpKind, bisection_id: UUID) -> JobRow:
+    def follow_up_of(self, kind: Verb, bisection_id: UUID) -> JobRow:
         """Go on from a finished bisection, with its repro and its options."""
         stored = self._store.bisections.get(bisection_id)
         if stored is None:
@@ -119,14 +128,23 @@ class JobSubmitter:
                 "has found no change" if bisection.status == "done" else f"is {bisection.status}"
             )
             raise ConflictError(f"the bisection {state}", "bisection")
-        job = JobRecords(self._store.engine, self._store.project).get(bisection_id)
-        options = JobSpec.model_validate(job.order).run_options() if job else None
-        held = bisection.requirements
-        options = replace(options or RunOptions(), with_=held, check=bisection.check, fresh=False)
+        flags = bisection.invocation.flags
+        if needed := sorted(_ONLY_LOCAL.intersection(flags)):
+            raise ConflictError(
+                f"the bisection needs --{needed[0]}, which only the command line takes",
+                "bisection",
+            )
+        options = replace(
+            options_of(bisection.invocation),
+            with_=bisection.requirements,
+            check=bisection.check,
+            fresh=False,
+            time_limit=None,
+        )
         revision = self._store.bisections.revision(bisection_id)
         request = request or bisection.request
         return self.follow_up(
-            kind, bisection.repro, request, options, revision, Ends(), bisection_id
+            kind, bisection.repro, request, options, revision, bisection_id=bisection_id
         )
 
     def _repro(self, name: str, revision: str | None) -> Repro:
@@ -137,7 +155,7 @@ class JobSubmitter:
         """Check a job's request, and return its key."""
         request = spec.request
         assert request
-        if spec.run_options().combinations()[1:]:
+        if len(spec.run_options().combinations()) > 1:
             raise BadInputError("a bisection takes one requirement for each package", "with")
         for field, text in (("good_env", request.good_env), ("bad_env", request.bad_env)):
             with blaming(field):
@@ -149,7 +167,8 @@ class JobSubmitter:
 
     def spec(self, repros: Sequence[Repro], options: RunOptions, **more: Any) -> JobSpec:
         chosen = {each.name: value for each, value in given(options).items()}
-        device = chosen.pop("device", "auto")
+        requested = chosen.pop("device", "auto")
+        device = self._device(requested)
         require_index_names(options.with_, "with")
         if len(options.combinations()) > MOST_COMBINATIONS:
             raise BadInputError(f"it makes over {MOST_COMBINATIONS} rows for each repro", "with")
@@ -159,11 +178,13 @@ class JobSubmitter:
         )
         return JobSpec(
             repros=[
-                JobRepro(name=r.name, revision=r.revision, foreign=r.is_strangers or adds_packages)
+                JobRepro(
+                    name=r.name, revision=r.revision, is_strangers=r.is_strangers or adds_packages
+                )
                 for r in repros
             ],
-            device=self._device(device),
-            auto=device == "auto",
+            device=device,
+            auto=requested == "auto" and device == "cuda",
             options=chosen,
             **more,
         )

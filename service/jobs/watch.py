@@ -58,10 +58,10 @@ def _check_device(services: Services, device: str, channels: list[list[Version]]
                     repros,
                     RunOptions(device=device),
                     torch=versions,
-                    news=list(map(str, new_builds)),
+                    new_builds=list(map(str, new_builds)),
                 )
                 services.queue.add(connection, "matrix", spec)
-                _log.info("new on %s: %s", device, ", ".join(spec.news))
+                _log.info("new on %s: %s", device, ", ".join(spec.new_builds))
             for version in set(listed) - seen:
                 services.records.mark_watched(connection, device, str(version))
 

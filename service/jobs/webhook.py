@@ -17,7 +17,7 @@ _LONGEST_LINE = 300
 
 def announce(services: Services, job_id: UUID, attempt: int) -> None:
     url, row = services.settings.webhook_url, services.records.get(job_id)
-    if not (url and row and row.kind == "bisection" and row.order["news"]):
+    if not (url and row and row.kind == "bisection" and row.spec["new_builds"]):
         return
     if row.attempt != attempt or row.status not in ("done", "failed"):
         return
@@ -48,7 +48,7 @@ def announce(services: Services, job_id: UUID, attempt: int) -> None:
 
 
 def slack_text(bisection: Bisection, link: str | None) -> str:
-    lines = [summary.headline(bisection)]
+    lines = [bisection.summary]
     lines += [
         f"{fact.label.removesuffix('?')}: {line}"
         for fact in summary.facts(bisection)

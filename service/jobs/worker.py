@@ -8,6 +8,7 @@ from contextlib import contextmanager, suppress
 from typing import Any
 from uuid import UUID
 
+import tenacity
 from dbos import DBOS
 
 from torchbisect.engine.store.database import DatabaseError
@@ -18,7 +19,7 @@ from torchbisect.runners.common.progress import Progress
 from torchbisect.runners.common.settings import Settings
 from torchbisect.runners.failures.noise import printable
 from torchbisect.service.jobs.progress import JobProgress
-from torchbisect.service.jobs.tasks import JobTasks
+from torchbisect.service.jobs.tasks import JobTasks, Task
 
 _log = logging.getLogger("torchbisect")
 _POLL_SECONDS = 0.5
@@ -40,39 +41,37 @@ class Worker:
         while self._busy and time.monotonic() < deadline:
             time.sleep(0.05)
 
-    def do(self, project: str, job_id: str, attempt: int, task: list[Any]) -> dict[str, Any]:
-        """Run a task, given as its name in `JobTasks.run` and its arguments.
-
-        The answer has `value`, or `error`, or neither if the task was cancelled.
-        """
+    def do(self, project: str, job_id: str, attempt: int, task: Task) -> dict[str, Any]:
+        """Run a task. The answer has `value`, or `error`, or neither if the task was cancelled."""
         answer: dict[str, Any] = {}
-        for tries_left in reversed(range(_DATABASE_TRIES)):
-            try:
-                answer = {"value": self._do(project, UUID(job_id), attempt, task)}
-            except CancelledError:
-                pass
-            except TorchbisectError as error:
-                if isinstance(error, DatabaseError) and tries_left:
-                    _log.warning("%s", error)
-                    time.sleep(_PAUSE_SECONDS)
-                    continue
-                answer = {"error": printable(str(error))}
-            except Exception as error:  # noqa: BLE001 - the job fails, and the worker continues
-                _log.exception("job %s met a fault of torchbisect", job_id)
-                answer = {"error": printable(f"a fault of torchbisect: {error!r}")}
-            break
+        try:
+            answer = {"value": self._do(project, UUID(job_id), attempt, task)}
+        except CancelledError:
+            pass
+        except TorchbisectError as error:
+            answer = {"error": printable(str(error))}
+        except Exception as error:  # noqa: BLE001 - the job fails, and the worker continues
+            _log.exception("job %s met a fault of torchbisect", job_id)
+            answer = {"error": printable(f"a fault of torchbisect: {error!r}")}
         if self._stopping.is_set() and "value" not in answer:
             threading.Event().wait()  # the process is about to end, and DBOS must record nothing
         return answer
 
-    def _do(self, project: str, job_id: UUID, attempt: int, task: list[Any]) -> Any:
+    @tenacity.retry(
+        retry=tenacity.retry_if_exception_type(DatabaseError),
+        wait=tenacity.wait_fixed(_PAUSE_SECONDS),
+        stop=tenacity.stop_after_attempt(_DATABASE_TRIES),
+        before_sleep=lambda state: _log.warning("%s", state.outcome and state.outcome.exception()),
+        reraise=True,
+    )
+    def _do(self, project: str, job_id: UUID, attempt: int, task: Task) -> Any:
         settings = self._settings.model_copy(update={"project": project})
         records, workflow = JobRecords(self._engine, project), str(DBOS.workflow_id)
         job = records.current(job_id, attempt)
         if job is None or self._stopping.is_set():
             raise CancelledError
         records.move(job, "running")
-        _log.info("job %s: %s", job_id, " ".join(word for word in task if isinstance(word, str)))
+        _log.info("job %s: %s", job_id, task)
 
         def should_continue() -> bool:
             status = DBOS.get_workflow_status(workflow)
@@ -85,7 +84,7 @@ class Worker:
         progress = JobProgress(records, job_id)
         with self._cancelling_unless(progress, should_continue), explaining_os_errors():
             tasks = JobTasks(settings, Store(settings, self._engine), job, progress)
-            return tasks.run(*task)
+            return tasks.run(task)
 
     @contextmanager
     def _cancelling_unless(

@@ -1,8 +1,4 @@
-"""The DBOS workflows.
-
-A workflow that an earlier release started must still replay, so never rename or reorder steps, and
-add new ones only at the end. That is why some stored names differ from the code's.
-"""
+"""The DBOS workflows. If their steps change, raise `WORKFLOW_VERSION`."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -11,14 +7,16 @@ from uuid import UUID
 
 from dbos import DBOS
 from dbos import error as dbos_error
+from pydantic_core import to_jsonable_python
 
 from torchbisect.runners.failures.noise import printable
 from torchbisect.service.jobs import watch, webhook
-from torchbisect.service.jobs.matrix_runs import unconfirmed
+from torchbisect.service.jobs.matrix_runs import record_time_limit, unconfirmed
 from torchbisect.service.jobs.new_changes import bisect_new_builds
 from torchbisect.service.jobs.overdue import missing_cells
 from torchbisect.service.jobs.services import Services
-from torchbisect.service.jobs.spec import APPLICATION_VERSION
+from torchbisect.service.jobs.spec import WORKFLOW_VERSION
+from torchbisect.service.jobs.tasks import MatrixPlan, Task
 from torchbisect.service.jobs.upkeep import clean_up
 from torchbisect.service.jobs.worker import Worker
 
@@ -40,9 +38,9 @@ def _step(name: str, work: Callable[[], Value]) -> Value:
 
 
 def register_tasks(worker: Worker) -> None:
-    @DBOS.workflow(name="part")
-    def task(project: str, job_id: str, attempt: int, what: list[Any]) -> dict[str, Any]:
-        return worker.do(project, job_id, attempt, what)
+    @DBOS.workflow(name="task")
+    def run_task(project: str, job_id: str, attempt: int, task: dict[str, Any]) -> dict[str, Any]:
+        return worker.do(project, job_id, attempt, Task.model_validate(task))
 
 
 def register_coordinator(services: Services) -> dict[str, Scheduled]:
@@ -54,13 +52,13 @@ def register_coordinator(services: Services) -> dict[str, Scheduled]:
 
     @DBOS.workflow(name="watch")
     def check_for_new_builds(_due: datetime, _context: Any) -> None:
-        DBOS.run_step({"name": "look"}, lambda: watch.check_for_new_builds(services))
+        DBOS.run_step({"name": "watch"}, lambda: watch.check_for_new_builds(services))
 
-    @DBOS.workflow(name="tidy")
+    @DBOS.workflow(name="cleanup")
     def run_cleanup(_due: datetime, _context: Any) -> None:
-        DBOS.run_step({"name": "tidy"}, lambda: clean_up(services))
+        DBOS.run_step({"name": "cleanup"}, lambda: clean_up(services))
 
-    return {"watch": check_for_new_builds, "tidy": run_cleanup}
+    return {"watch": check_for_new_builds, "cleanup": run_cleanup}
 
 
 class JobCoordinator:
@@ -75,13 +73,12 @@ class JobCoordinator:
         services, error = self._services, None
         try:
             kind, device = self._require_active()
-            if kind == "bisection":
-                self._run_tasks(device, [["bisect"]])
-            elif kind != "matrix":
-                self._run_tasks(device, [["follow up"]])
+            if kind == "matrix":
+                if not self._fill_matrix(device):
+                    _step("record the time limit", self._record_time_limit)
+                _step("bisect new builds", lambda: bisect_new_builds(services, self._id))
             else:
-                self._matrix(device)
-                _step("bisect the news", lambda: bisect_new_builds(services, self._id))
+                self._run_tasks(device, [Task(name="answer")])
         except _JobEndedError as ended:
             (error,) = ended.args
             if error is None:
@@ -91,25 +88,36 @@ class JobCoordinator:
         _step("finish", lambda: self._finish(error))
         _step("announce", lambda: webhook.announce(services, self._id, self._attempt))
 
-    def _matrix(self, device: str) -> None:
-        (plan,) = self._run_tasks(device, [["plan"]])
-        rows: dict[str, Any] = dict.fromkeys(plan["versions"])
-        while rows:
-            self._run_tasks(
-                device, [["build", plan, version, each] for version, each in rows.items()]
-            )
-            rows = _step("find the ends", lambda: unconfirmed(self._services.store, self._id))
-        if plan.get("compare"):  # a job that an earlier release has planned has no such step
-            self._run_tasks(device, [["compare", plan]])
+    def _fill_matrix(self, device: str) -> bool:
+        """Returns False if the time limit ended it."""
+        (planned,) = self._run_tasks(device, [Task(name="plan")])
+        plan = MatrixPlan.model_validate(planned)
 
-    def _run_tasks(self, queue: str, tasks: list[list[Any]], tries: int = 1) -> list[Any]:
+        def to_confirm() -> Any:
+            return to_jsonable_python(unconfirmed(self._services.store, self._id))
+
+        rows: dict[str, Any] = dict.fromkeys(plan.versions)
+        while rows:
+            builds = [
+                Task(name="build", plan=plan, version=version, to_confirm=each)
+                for version, each in rows.items()
+            ]
+            if not all(self._run_tasks(device, builds)):
+                return False
+            rows = _step("find the cells to confirm", to_confirm)
+        return all(self._run_tasks(device, [Task(name="compare", plan=plan)]))
+
+    def _record_time_limit(self) -> None:
+        record_time_limit(self._services.store, self._services.queue.job("matrix", self._id))
+
+    def _run_tasks(self, queue: str, tasks: list[Task], tries: int = 1) -> list[Any]:
         handles = [
             DBOS.enqueue_workflow_with_options(
-                {"workflow_name": "part", "queue_name": queue, "app_version": APPLICATION_VERSION},
+                {"workflow_name": "task", "queue_name": queue, "app_version": WORKFLOW_VERSION},
                 self._services.store.project,
                 str(self._id),
                 self._attempt,
-                task,
+                task.model_dump(mode="json"),
             )
             for task in tasks
         ]
@@ -118,19 +126,19 @@ class JobCoordinator:
             answer = handle.get_result(polling_interval_sec=POLL_SECONDS)
             if "error" in answer:
                 raise _JobEndedError(answer["error"])
-            if "value" not in answer:
-                self._require_active()
-                if tries == _MOST_TRIES:
-                    raise _JobEndedError(
-                        f"its task {task[0]!r} stopped {tries} times with no answer"
-                    )
-            values += [answer["value"]] if answer else self._run_tasks(queue, [task], tries + 1)
+            if "value" in answer:
+                values.append(answer["value"])
+                continue
+            self._require_active()
+            if tries == _MOST_TRIES:
+                raise _JobEndedError(f"its task {task.name!r} stopped {tries} times with no answer")
+            values += self._run_tasks(queue, [task], tries + 1)
         return values
 
     def _require_active(self) -> list[str]:
         def read() -> list[str]:
             row = self._services.records.current(self._id, self._attempt)
-            return [row.kind, row.order["device"]] if row else []
+            return [row.kind, row.spec["device"]] if row else []
 
         if facts := _step("read the job", read):
             return facts
@@ -138,6 +146,6 @@ class JobCoordinator:
 
     def _finish(self, error: str | None) -> None:
         if row := self._services.records.current(self._id, self._attempt):
-            if row.kind == "matrix" and row.order["news"]:
+            if row.kind == "matrix" and row.spec["new_builds"]:
                 self._services.records.set_missing(row, error or missing_cells(self._services, row))
             self._services.records.move(row, "failed" if error else "done", error)

@@ -20,9 +20,9 @@ from tests.support.wheels import torch_wheel
 
 DATA = Path(__file__).with_name("data")
 COMMANDS = ["", "matrix", "bisect", "add", "show", "builds", "images", "serve", "worker", "doctor"]
-COMMANDS += ["cache", "cache list", "cache prune"]
+COMMANDS += ["cache", "cache list", "cache prune", "shrink", "workaround", "triage"]
 SCALE = "from torch.ops import scale\nassert scale(2) == 4, 'wrong product'\n"
-# It hangs on 2.8.0 while a folder of this name exists, which is only so during the recording.
+# PAUSED hangs on 2.8.0 while this folder exists, which is only so during the recording.
 PAUSE = "/tmp/torchbisect-recording"
 PAUSED = f"""\
 import os, time, torch
@@ -43,23 +43,35 @@ def record_commands():
     cli("matrix", "scale.py", "--torch", "2.7..2.9", status=1)
     cli("matrix", "scale.py", "--torch", "2.8", "--env", "MODE=fast", status=1)
     bisection = cli_json("bisect", "scale.py", "--good", "2.7", "--bad", "2.8", "--steady")
-    return [["scale"], ["scale", "2.8"], [bisection["id"]]]
+    shown = [["scale"], ["scale", "2.8"], [bisection["id"]]]
+    if "triage" in cli("--help").stdout:
+        flags = ["--good", "2.7.0", "--bad", "2.8", "--steady", "--timeout", "50"]
+        shown.append([cli_json("triage", "scale.py", *flags)["bisection"]["id"]])
+    return shown
 
 
 def record_jobs(folder):
-    """Leaves a matrix run half done, and a bisection queued behind it."""
+    """Leave a matrix run half done, and a job of each other kind queued behind it."""
     settings = {"token": TOKEN, "watch": "off", "corpus": folder / "corpus"}
     (folder / "corpus").mkdir()
     service = Service(folder / "serve.log", [], settings).start()
+    openapi, ends = service.get("/openapi.json"), {"good": "2.7", "bad": "2.8", "steady": True}
+    kinds = ["shrinks", "workarounds", "triages"]
+    kinds = [kind for kind in kinds if f"/api/v1/{kind}" in openapi["paths"]]
     Path(PAUSE).mkdir()
     try:
+        service.ask("POST", "repros", {"name": "product", "source": SCALE}, status=201)
+        paths = [service.begin(kind, repro="product", **ends) for kind in kinds]
+        finished = {path: service.outcome(path) for path in paths}
         service.ask("POST", "repros", {"name": "paused", "source": PAUSED}, status=201)
         matrix = {"repros": ["paused"], "torch": "2.7,2.8", "timeout": 100}
-        job = service.begin("matrix-runs", **matrix)
+        jobs = {service.begin("matrix-runs", **matrix): matrix}
         wait_until(lambda: "build 2.8.0" in service.log.read_text())
-        bisection = {"repro": "paused", "good": "2.7", "bad": "2.8", "steady": True, "cold": True}
-        jobs = {job: matrix, service.begin("bisections", **bisection): bisection}
-        return jobs, service.get("/openapi.json")
+        bisection = {"repro": "paused", "cold": True, **ends}
+        jobs[service.begin("bisections", **bisection)] = bisection
+        follow_up = {"repro": "product", "timeout": 100, **ends}
+        jobs |= {service.begin(kind, **follow_up): follow_up for kind in kinds}
+        return jobs, finished, openapi
     finally:
         service.stop()
         Path(PAUSE).rmdir()
@@ -69,7 +81,7 @@ def record(folder, out):
     shown = record_commands()
     expected = {"show": [[words, cli_json("show", *words)] for words in shown]}
     if "serve" in cli("--help").stdout:
-        expected["jobs"], openapi = record_jobs(folder)
+        expected["jobs"], expected["finished"], openapi = record_jobs(folder)
         expected["help"] = {name: cli(*name.split(), "--help").stdout for name in COMMANDS}
         (out / "openapi.json").write_text(json.dumps(openapi, sort_keys=True) + "\n")
     (out / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")

@@ -23,6 +23,23 @@ def restore_home(name, home):
         database.executescript(script)
 
 
+def as_upgraded(value):
+    """Apply the changes to JSON that CHANGELOG.md lists."""
+    if isinstance(value, list):
+        return list(map(as_upgraded, value))
+    if not isinstance(value, dict):
+        return value
+    value = {key: as_upgraded(each) for key, each in value.items()}
+    if "changes" in value and "summary" in value:
+        value["conclusion"] = value.pop("summary")
+        if not value.get("conditions_hash"):
+            value.pop("conditions_hash", None)
+    if "said" in value:  # a rung of the ladder
+        del value["said"]
+        value["tested"] = value.pop("marks")
+    return value
+
+
 def lost(old, new, place=""):
     """The places of `old` that `new` lacks or has changed. New keys of an object are allowed."""
     if isinstance(old, dict) and isinstance(new, dict):

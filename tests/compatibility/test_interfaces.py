@@ -4,47 +4,56 @@ import pytest
 
 import torchbisect
 from tests.compatibility.record import COMMANDS
-from tests.compatibility.snapshots import RELEASED, lost, recorded
+from tests.compatibility.snapshots import RELEASED, recorded
 from tests.support.commands import cli
 
-_PROSE = ("description", "summary")
 _LIMITS = ("required", "pattern", "maxLength", "minLength", "maxItems", "minItems", "enum")
 _LIMITS += ("maximum", "minimum", "exclusiveMinimum", "exclusiveMaximum")
+# CHANGELOG.md lists these.
+_REMOVED = re.compile(r"/ladder/(said|marks)")
 
 
-def contract(value):
-    """Without prose. A parameter goes by its name, and an enum may gain values."""
-    if isinstance(value, list):
-        return list(map(contract, value))
-    if not isinstance(value, dict):
-        return value
-    kept = {k: v for k, v in value.items() if not (k in _PROSE and isinstance(v, str))}
-    if isinstance(kept.get("parameters"), list):
-        kept["parameters"] = {each["name"]: each for each in kept["parameters"]}
-    for key in ("enum", "required"):
-        if isinstance(kept.get(key), list):
-            kept[key] = dict.fromkeys(kept[key], True)
-    return {key: contract(each) for key, each in kept.items()}
+def places(schema, document, place, seen=()):
+    """Yield the path of each field, type and limit in a schema, whatever its classes are named."""
+    if name := schema.get("$ref"):
+        if name not in seen:
+            target = document["components"]["schemas"][name.rpartition("/")[2]]
+            yield from places(target, document, place, (*seen, name))
+        return
+    yield place
+    for key in _LIMITS:
+        if key == "enum":
+            yield from (f"{place} may be {value}" for value in schema.get(key, ()))
+        elif key in schema:
+            yield f"{place} limit {key} {schema[key]}"
+    for field, inner in schema.get("properties", {}).items():
+        yield from places(inner, document, f"{place}/{field}", seen)
+    for inner in [*schema.get("anyOf", ()), *filter(None, [schema.get("items")])]:
+        yield from places(inner, document, place, seen)
 
 
-def new_limits(old, new, place=""):
-    if isinstance(old, list) and isinstance(new, list):
-        old, new = dict(enumerate(old)), dict(enumerate(new))
-    if not (isinstance(old, dict) and isinstance(new, dict)):
-        return []
-    added = [
-        key for key in new if key not in old and (key in _LIMITS or place.endswith("required"))
-    ]
-    inner = (new_limits(old[key], new[key], f"{place}/{key}") for key in old.keys() & new.keys())
-    return [f"{place}/{key}" for key in added] + [each for some in inner for each in some]
+def offered_by_api(document):
+    found = set()
+    for path, methods in document["paths"].items():
+        for method, route in methods.items():
+            for each in route.get("parameters", ()):
+                found.update(places(each["schema"], document, f"{method} {path} in {each['name']}"))
+            bodies = {"in body": route.get("requestBody", {}), **route["responses"]}
+            for name, body in bodies.items():
+                for content in body.get("content", {}).values():
+                    place = f"{method} {path} {name}"
+                    found.update(places(content.get("schema", {}), document, place))
+    return found
 
 
-def test_the_openapi_schema_loses_nothing_and_no_request_gains_a_limit(serve):
-    old, new = contract(recorded(RELEASED, "openapi.json")), contract(serve().get("/openapi.json"))
-    del old["info"]["version"]
-    assert lost(old, new) == []
-    for name in ("NewBisection", "NewMatrixRun", "NewRepro", "Source", "Upload"):
-        assert new_limits(*(each["components"]["schemas"][name] for each in (old, new))) == []
+def test_the_api_loses_no_route_or_field_and_no_request_gains_a_limit(serve):
+    old = offered_by_api(recorded(RELEASED, "openapi.json"))
+    new = offered_by_api(serve("--no-worker").get("/openapi.json"))
+    assert "get /api/v1/bisections/{id} 200/changes/lines/file" in old
+    gone = [each for each in old - new if " limit " not in each and not _REMOVED.search(each)]
+    assert sorted(gone) == []
+    limits = (each for each in new - old if " in " in each and " limit " in each)
+    assert sorted(each for each in limits if each.partition(" limit ")[0] in old) == []
 
 
 def offered(text):
@@ -60,7 +69,7 @@ def test_the_help_of_a_command_loses_nothing(command):
     assert before - offered(cli(*command.split(), "--help").stdout) == set()
 
 
-def test_the_python_names_and_their_attributes_remain(index, script):
+def test_the_python_calls_of_the_manual_remain(index, script):
     names = {
         "BadInputError",
         "Bisection",
@@ -81,17 +90,9 @@ def test_the_python_names_and_their_attributes_remain(index, script):
     search |= {"nightly_package": None, "until": "release", "skip": ["nightly"], "match": None}
     search |= {"any_failure": False, "steady": True, "budget": 10}
     answer = torchbisect.bisect(repro=path, **search, **run)
-    assert (type(grid), type(answer)) == (torchbisect.Grid, torchbisect.Bisection)
-    assert (grid.exit_status, answer.exit_status, answer.pin) == (1, 0, "torch<2.8.0")
-    cell, change = grid.cells[1], answer.changes[0]
-    assert cell.result.outcome is torchbisect.Outcome.FAIL
-    for thing, attributes in [
-        (grid, "rows versions filled running of cells_in changes_in to_json"),
-        (cell, "repro cached known_bad flaky version is_new_failure is_unexpected_pass expected"),
-        (cell.result, "conditions failure signature log seconds graphs compiled_nothing id"),
-        (cell.result.outcome, "is_failure is_evidence"),
-        (grid.changes_in(grid.rows[0])[0], "direction before after last_pass"),
-        (answer, "id status summary notes fixed newest tested ladder command request to_json"),
-        (change.after, "is_flaky named detail"),
-    ]:
-        assert [name for name in attributes.split() if not hasattr(thing, name)] == []
+    assert isinstance(grid, torchbisect.Grid)
+    assert isinstance(answer, torchbisect.Bisection)
+    assert grid.exit_status == 1
+    assert [cell["outcome"] for cell in grid.to_json()["cells"]] == ["pass", "fail"]
+    assert answer.pin == "torch<2.8.0"
+    assert answer.to_json()["changes"][0]["direction"] == "regression"

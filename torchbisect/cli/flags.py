@@ -28,7 +28,7 @@ Verbose = Annotated[
 ]
 Server = Annotated[
     str | None,
-    _flag("--server", "Upload the matrix to this service, or run the bisection there.", "URL"),
+    _flag("--server", "Work on this service. A matrix runs here, and is uploaded.", "URL"),
 ]
 Block = Annotated[str | None, _flag("--block", "Which piece of code. 1,2 joins two.", "N")]
 Json = Annotated[bool, _flag("--json", "Print one JSON object.")]

@@ -1,6 +1,5 @@
 """`shrink`, `workaround` and `triage`. They import the engine when they run."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -11,7 +10,6 @@ from torchbisect.cli.declared_flags import with_declared_flags
 from torchbisect.cli.runs import subject_of
 from torchbisect.engine.bisect.request import Request
 from torchbisect.runners.options import RunOptions
-from torchbisect.runners.repro.repro import Repro
 
 _Repro = Annotated[
     list[str] | None, typer.Argument(metavar="REPRO", help="A script, or a name in the corpus.")
@@ -27,6 +25,7 @@ def shrink(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Default: NAME_small.py, in this folder.")
     ] = None,
+    server: flags.Server = None,
     project: flags.Project = None,
     test: flags.Test = None,
     as_json: flags.Json = False,
@@ -34,14 +33,17 @@ def shrink(
     """It needs --good and --bad. The same command goes on after an interruption.
     It exits 0 with a small repro, and 3 if the repro is flaky or does not differ.
     """
-    from torchbisect.follow_ups import watched_shrink
-    from torchbisect.terminal.answer import AnswerPrinter
-    from torchbisect.terminal.live import TerminalProgress
+    from torchbisect.cli.answering import answer_with
+    from torchbisect.engine.shrink.answer import Shrunk
 
     subject = subject_of(repro or [], project, test, [out] if out else [])
-    with TerminalProgress() as progress:
-        shrunk = watched_shrink(subject, request, options, progress, out)
-    AnswerPrinter(as_json=as_json).finish(shrunk)
+    answer_with(
+        lambda caller: caller.shrink(subject, request, out),
+        Shrunk,
+        options,
+        server,
+        as_json=as_json,
+    )
 
 
 @with_declared_flags()
@@ -53,6 +55,7 @@ def workaround(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write the best workaround to this file.")
     ] = None,
+    server: flags.Server = None,
     project: flags.Project = None,
     test: flags.Test = None,
     as_json: flags.Json = False,
@@ -60,15 +63,17 @@ def workaround(
     """It needs --good and --bad, and bisects first unless that answer is stored.
     It exits 0 when it finds a workaround, and 3 when it does not.
     """
-    from torchbisect.follow_ups import watched_workaround
-    from torchbisect.terminal.answer import AnswerPrinter
-    from torchbisect.terminal.live import TerminalProgress
+    from torchbisect.cli.answering import answer_with
+    from torchbisect.engine.workaround.answer import Workarounds
 
     subject = subject_of(repro or [], project, test, [out] if out else [])
-    with TerminalProgress() as progress:
-        found = watched_workaround(subject, request, options, progress, out)
-    AnswerPrinter(as_json=as_json).finish(found, str(out) if out else None)
-    raise typer.Exit(found.exit_status)
+    answer_with(
+        lambda caller: caller.workaround(subject, request, out),
+        Workarounds,
+        options,
+        server,
+        as_json=as_json,
+    )
 
 
 @with_declared_flags()
@@ -89,17 +94,9 @@ def triage(
     """It writes a folder with a small repro, a workaround and the text of an issue.
     It posts nothing. It exits 0 when it finds a change, and 3 when it does not.
     """
-    from torchbisect.terminal.answer import AnswerPrinter
-    from torchbisect.terminal.live import TerminalProgress
-    from torchbisect.triaging import watched_triage
+    from torchbisect.cli.answering import answer_with
+    from torchbisect.engine.answers.triage import Triage
 
-    def ask(repro: Repro) -> bool:
-        with progress.paused():
-            progress.say(f"\n{repro.source}")
-            question = "This machine cannot keep a stranger's code in. Run it anyway?"
-            return sys.stdin.isatty() and typer.confirm(question, err=True)
-
-    with TerminalProgress() as progress:
-        found = watched_triage(given, request, options, progress, out, block, ask)
-    AnswerPrinter(as_json=as_json).finish(found)
-    raise typer.Exit(found.exit_status)
+    answer_with(
+        lambda caller: caller.triage(given, request, out, block), Triage, options, as_json=as_json
+    )

@@ -20,7 +20,7 @@ COMMANDS = {
     "shrink": ("follow_ups", "Make a repro small, and free of its libraries."),
     "workaround": ("follow_ups", "Find a setting or a patch that avoids the bug."),
     "add": ("add", "Make a repro from a script, a bug report or a notebook."),
-    "show": ("show", "Show stored results, or a stored bisection."),
+    "show": ("show", "Show stored results, or a stored answer."),
     "builds": ("builds", "List builds of torch with their commits."),
     "images": ("images", "Build the Docker image of each build."),
     "serve": ("service", "Serve the dashboard and the REST API."),

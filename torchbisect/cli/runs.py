@@ -10,8 +10,11 @@ import typer
 from torchbisect.cli import flags
 from torchbisect.cli.declared_flags import with_declared_flags
 from torchbisect.engine.bisect.request import Request
+from torchbisect.engine.trials.budget import Stop
 from torchbisect.runners.options import RunOptions
 from torchbisect.subject import Subject
+
+INTERRUPTED = 130  # the exit status
 
 
 @with_declared_flags()
@@ -36,21 +39,27 @@ def matrix(
     repro's header does not list or on a difference that --check finds,
     else 3 if a run had an error, else 0. It exits 3 if none of a project's tests ran.
     """
-    from torchbisect.calls import watched_matrix
+    from torchbisect.caller import Caller
     from torchbisect.cli.files import Files
     from torchbisect.terminal.answer import AnswerPrinter
     from torchbisect.terminal.live import TerminalProgress
 
     files = Files(junit, summary, html)
     subject = subject_of(repros or [], project, test, files.paths)
-    with TerminalProgress() as progress:
-        grid = watched_matrix(subject, torch, options, progress, progress.watch, server, baseline)
+    try:
+        with TerminalProgress() as progress:
+            caller = Caller(options, server, progress, progress.watch)
+            grid = caller.matrix(subject, torch, baseline)
+    except KeyboardInterrupt:
+        if not (progress.grid and progress.grid.stopped):
+            raise
+        grid = progress.grid
     interpreters = [word for path in options.interpreter for word in ("--interpreter", str(path))]
     grid.project_flags = ["--project", str(project), *interpreters]
     grid.project_command = subject.command or ["pytest"]
     files.write(grid)
     AnswerPrinter(as_json=as_json).finish(grid, notices=progress.notices)
-    raise typer.Exit(grid.exit_status)
+    raise typer.Exit(INTERRUPTED if grid.stopped is Stop.INTERRUPTED else grid.exit_status)
 
 
 @with_declared_flags()
@@ -71,16 +80,19 @@ def bisect(
     """A --good that is newer than --bad searches for the fix. With neither, all changes are found.
     It exits 0 when it finds a change, and 3 when it does not.
     """
-    from torchbisect.calls import watched_bisect
-    from torchbisect.terminal.answer import AnswerPrinter
-    from torchbisect.terminal.live import TerminalProgress
+    from torchbisect.cli.answering import answer_with
+    from torchbisect.engine.bisect.answer import Bisection
 
-    printer = AnswerPrinter(as_json=as_json, markdown=markdown, verbose=verbose)
     subject = subject_of(repro or [], project, test)
-    with TerminalProgress() as progress:
-        bisection = watched_bisect(subject, request, options, progress, server)
-    printer.finish(bisection)
-    raise typer.Exit(bisection.exit_status)
+    answer_with(
+        lambda caller: caller.bisect(subject, request),
+        Bisection,
+        options,
+        server,
+        as_json=as_json,
+        markdown=markdown,
+        verbose=verbose,
+    )
 
 
 def subject_of(

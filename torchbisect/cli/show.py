@@ -9,7 +9,12 @@ from uuid import UUID
 import typer
 
 from torchbisect.cli import flags
-from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.engine.answers.layout import document_of
+from torchbisect.engine.commands.stored_answers import (
+    StoredAnswer,
+    stored_answer,
+    unfinished_answers,
+)
 from torchbisect.engine.matrix.grid import stored_grid
 from torchbisect.engine.matrix.grid_pages import (
     GridPage,
@@ -23,19 +28,21 @@ from torchbisect.engine.store.store import Store
 from torchbisect.runners.builds.version_text import bare_version
 from torchbisect.runners.builds.versions import stands_for
 from torchbisect.runners.common.errors import BadInputError
-from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import Settings, load_settings
 from torchbisect.runners.results.result import Result
 from torchbisect.terminal.answer import AnswerPrinter, print_grid_page
 from torchbisect.terminal.output import plain, print_json, print_parts
 from torchbisect.terminal.result import full_result_json, render_result
 
 REPROS, BUILDS = 50, 40  # on a page
+Found = GridPage | StoredAnswer | list[Result]
 
 
 def show(
     subject: Annotated[
         str | None,
-        typer.Argument(metavar="[REPRO|ID]", help="A repro, or the id of a result or a bisection."),
+        typer.Argument(metavar="[REPRO|ID]", help="A repro, or the id of a result or an answer."),
     ] = None,
     version: Annotated[
         str | None,
@@ -51,12 +58,16 @@ def show(
         int | None,
         typer.Option(metavar="N", min=0, max=10**9, help="Leave out the N newest builds."),
     ] = None,
+    server: Annotated[
+        str | None, typer.Option(metavar="URL", help="Read the answer with this id from a service.")
+    ] = None,
     as_json: flags.Json = False,
     markdown: flags.Markdown = False,
     verbose: flags.Verbose = False,
 ) -> None:
     """With no argument, it shows the grid: the first 50 repros on the 40 newest builds. A repro
-    gives its row, and a version after that gives one result with its log.
+    gives its row and its unfinished answers, and a version after that gives one result with its
+    log.
     """
     printer = AnswerPrinter(as_json=as_json, markdown=markdown, verbose=verbose)
     names_a_page = bool(after) or build_offset is not None
@@ -64,28 +75,66 @@ def show(
         raise BadInputError("--all does not go with --after or --build-offset")
     page = GridQuery(after=after, limit=REPROS, build_offset=build_offset or 0, build_limit=BUILDS)
     is_whole = everything or (as_json and not names_a_page)
-    with Store(load_settings()) as store:
-        found = _find(store, subject, version, None if is_whole else page)
-    if isinstance(found, Bisection):
+    settings = load_settings()
+    if server is not None:
+        printer.finish(_remote_answer(server, settings, subject))
+        return
+    with Store(settings) as store:
+        name = _stored_name(store, subject)
+        if subject is not None and name is None:
+            found: Found = _find_by_id(store, settings, subject)
+        else:
+            found = _find(store, name, version, None if is_whole else page)
+        is_grid = isinstance(found, GridPage) and not names_a_page
+        unfinished = unfinished_answers(store, settings, name) if is_grid else []
+    if isinstance(found, StoredAnswer):
         printer.finish(found)
     elif markdown:
-        raise BadInputError("--markdown takes the id of a bisection")
+        raise BadInputError("--markdown takes the id of an answer, such as a bisection's")
     elif isinstance(found, list) and as_json:
         print_json({"results": list(map(full_result_json, found))})
     elif isinstance(found, list):
         print_parts([part for result in found for part in render_result(result)])
     elif as_json:
         more = {"next_after": found.next_after, "next_build_offset": found.next_build_offset}
-        print_json(found.grid.to_json() | (more if names_a_page else {}))
+        answers = {"unfinished": [each.to_json() for each in unfinished]}
+        print_json(found.grid.to_json() | (more if names_a_page else answers))
     else:
         _print_page(found, page, subject, is_first=not names_a_page)
+        _print_unfinished(unfinished, in_full=name is not None)
+
+
+def _print_unfinished(answers: list[StoredAnswer], *, in_full: bool) -> None:
+    for answer in answers:
+        print_parts([plain("")])
+        if in_full:
+            AnswerPrinter().finish(answer)
+        else:
+            lines = [
+                f"Unfinished: {document_of(answer).headline}",
+                f"  torchbisect show {answer.id}",
+            ]
+            print_parts(map(plain, lines))
+
+
+def _remote_answer(server: str, settings: Settings, subject: str | None) -> StoredAnswer:
+    from torchbisect.remote import Remote
+
+    try:
+        answer_id = UUID(subject or "")
+    except ValueError:
+        raise BadInputError("with --server, `show` takes the id of an answer") from None
+    return Remote(server, settings, Progress()).answer(answer_id)
 
 
 def _print_page(found: GridPage, page: GridQuery, subject: str | None, *, is_first: bool) -> None:
     def command(after: str, build_offset: int) -> str:
         words = ["torchbisect", "show", *filter(None, [subject])]
-        words += ["--after", after] * bool(after)
-        return shlex.join(words + ["--build-offset", str(build_offset)] * bool(build_offset))
+        if after:
+            words += ["--after", after]
+        if build_offset:
+            words += ["--build-offset", str(build_offset)]
+        return shlex.join(words)
 
     more = []
     if found.next_after:
@@ -103,13 +152,15 @@ def _print_page(found: GridPage, page: GridQuery, subject: str | None, *, is_fir
     print_parts([*parts, *map(plain, hint + more)])
 
 
-def _find(
-    store: Store, subject: str | None, version: str | None, page: GridQuery | None
-) -> GridPage | Bisection | list[Result]:
+def _stored_name(store: Store, subject: str | None) -> str | None:
+    """A script's path stands for its name."""
+    if not subject:
+        return None
+    return next(filter(store.repros.record, [subject, Path(subject).stem]), None)
+
+
+def _find(store: Store, name: str | None, version: str | None, page: GridQuery | None) -> Found:
     """Without `page`, a grid is read whole."""
-    name = subject and next(filter(store.repros.record, [subject, Path(subject).stem]), None)
-    if subject is not None and not name:
-        return _find_by_id(store, subject)
     if name and version is not None:
         return _results_on(store, name, version)
     if page is None:
@@ -130,17 +181,19 @@ def _results_on(store: Store, name: str, version: str) -> list[Result]:
     for _, newest in groupby(cells, lambda cell: cell.version):
         return [result for cell in newest if (result := store.result(cell.result.id))]
     tested = [c.version for c in islice(store.builds.with_results([name], columns), BUILDS + 1)]
-    stored = ", ".join(["..."] * bool(tested[BUILDS:]) + [*map(str, tested[:BUILDS][::-1])])
+    stored = ", ".join(map(str, reversed(tested[:BUILDS])))
+    if len(tested) > BUILDS:
+        stored = f"..., {stored}"
     raise BadInputError(f"{name} has no stored result on {version}. It has: {stored or 'none'}")
 
 
-def _find_by_id(store: Store, subject: str) -> Bisection | list[Result]:
+def _find_by_id(store: Store, settings: Settings, subject: str) -> Found:
     try:
         record_id = UUID(subject)
     except ValueError:
         raise BadInputError(f"no repro named {subject} is stored") from None
     if result := store.result(record_id):
         return [result]
-    if answer := store.bisections.get(record_id):
-        return Bisection.model_validate(answer)
-    raise BadInputError(f"no result or bisection has the id {subject}")
+    if answer := stored_answer(store, settings, record_id):
+        return answer
+    raise BadInputError(f"no result or answer has the id {subject}")

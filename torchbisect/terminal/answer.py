@@ -31,17 +31,18 @@ class AnswerPrinter:
 
     def update(self, answer: AnyAnswer) -> None:
         """Print what is new and final in the answer so far."""
-        if not isinstance(answer, Grid):  # no line of a matrix is final before its last cell
-            self._printer.update(document_of(answer, is_partial=True))
+        # No line of a matrix is final before its last cell.
+        if not isinstance(answer, Grid) and answer.is_partial:
+            self._printer.update(document_of(answer))
 
-    def finish(self, answer: AnyAnswer, file: str | None = None, **more_json: object) -> None:
-        """Print the rest. `file` is where the best workaround was written."""
-        document = document_of(answer, file=file)
+    def finish(self, answer: AnyAnswer, **more_json: object) -> None:
+        """Print the rest."""
+        document = document_of(answer)
         if self._as_json and isinstance(answer, Grid):
             self._printer.finish(document)  # for the log of a CI job
             print_json(answer.to_json() | more_json)
-        elif self._as_json and not isinstance(answer, Grid):
-            print_json(answer.model_dump(mode="json") | more_json)
+        elif self._as_json:
+            print_json(answer.to_json() | more_json)
         elif self._markdown:
             sys.stdout.write(write_document(document))
         else:

@@ -36,7 +36,7 @@ class TerminalProgress(Progress):
         super().__init__()
         self._console = make_console(stderr=True)
         self._steps: list[_Step] = []
-        self._view: list[RenderableType] = []
+        self.grid: Grid | None = None
         self._live = Live(
             console=self._console, get_renderable=self._draw, transient=True, redirect_stdout=False
         )
@@ -62,11 +62,12 @@ class TerminalProgress(Progress):
         """Nothing is redrawn in this block, so it can ask a question."""
         self._live.stop()
         yield
-        if self._console.is_interactive:
+        if self._console.is_interactive and not self._finished.is_set():
             self._live.start()
 
-    def watch(self, grid: Grid) -> None:
-        self._view = [GridView(grid)]
+    def watch(self, grid: object) -> None:
+        assert isinstance(grid, Grid)
+        self.grid = grid
 
     def say(self, text: str) -> None:
         self._console.print(plain(text), soft_wrap=True)
@@ -102,4 +103,5 @@ class TerminalProgress(Progress):
             )
         status = [plain(self.status, "dim")] if self.status else []
         # The steps come first, since a tall grid is cut off at the bottom of the screen.
-        return Group(*status, *(step.spinner for step in steps), *self._view)
+        view = [GridView(self.grid)] if self.grid else []
+        return Group(*status, *(step.spinner for step in steps), *view)

@@ -4,11 +4,12 @@ A cost has no verdict by itself, so builds are compared in pairs, and the range 
 """
 
 import math
+from collections.abc import Callable
 from itertools import pairwise
 
 from packaging.version import Version
 
-from torchbisect.engine.bisect.answer import Mark, Tested
+from torchbisect.engine.bisect.answer import Tested
 from torchbisect.engine.bisect.build_range import BuildRange
 from torchbisect.engine.bisect.releases.rung import ReleaseScan, version_of
 from torchbisect.engine.checks.changes import Change
@@ -21,7 +22,7 @@ from torchbisect.runners.results.result import Result
 
 
 class CostScan(ReleaseScan):
-    def run(self) -> None:
+    def run(self, report: Callable[[], None]) -> None:
         self._steps: list[Change] = []
         self._tested: dict[Version, Tested] = {}
         line = sorted(self.plan.versions)
@@ -38,9 +39,13 @@ class CostScan(ReleaseScan):
         for old, new in wide:
             inside = [version for version in self.plan.nearby if old < version < new]
             self._steps += [self._change(*pair) for pair in self._find([old, *inside, new])]
+            report()
         self._show(ahead=[])
 
     def changes(self) -> list[Change]:
+        return self._steps
+
+    def _shown_changes(self) -> list[Change]:
         return self._steps
 
     def results(self) -> list[Result]:
@@ -51,7 +56,7 @@ class CostScan(ReleaseScan):
 
     def build_range(self, change: Change) -> BuildRange:
         is_slower = change.direction is Direction.REGRESSION
-        good, bad = (change.before, change.after)[:: 1 if is_slower else -1]
+        good, bad = (change.before, change.after) if is_slower else (change.after, change.before)
         old, new = (self.build_ref(version_of(end)) for end in (change.before, change.after))
         return BuildRange(old, new, is_slower, self._check.following(good, bad), CONFIDENCE)
 
@@ -81,9 +86,9 @@ class CostScan(ReleaseScan):
         assert isinstance(self._runs.check, CostCheck)
         return self._runs.check
 
-    def _marks(self, line: list[Version]) -> list[Mark]:
+    def _marks(self, line: list[Version]) -> list[Tested]:
         return [
-            Mark(position=line.index(version), **each.model_dump(include={*Mark.model_fields}))
+            each.model_copy(update={"position": line.index(version)})
             for version, each in self.tested().items()
         ]
 

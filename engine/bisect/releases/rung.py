@@ -1,6 +1,6 @@
 """The release rung: every change along the releases.
 
-It tests each release and does not halve the range, because many bugs come and go between two
+The rung tests each release and does not halve the range, because many bugs come and go between two
 passing releases.
 """
 
@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from packaging.version import Version
 
-from torchbisect.engine.bisect.answer import Mark, Tested
+from torchbisect.engine.bisect.answer import Tested
 from torchbisect.engine.bisect.build_range import BuildRange, narrow
 from torchbisect.engine.bisect.build_runs import BuildRuns
 from torchbisect.engine.bisect.request import Request
@@ -29,6 +29,7 @@ from torchbisect.runners.results.result import Result
 
 OLDEST_TORCH = Version("2.2")
 BAD_END_RUNS = 15  # enough to see a bug that shows 3 times in 10, 199 times in 200
+_SLOW_RUN_SECONDS = 1
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class ReleasePlan:
     until_pass: bool = False
 
 
-def plan_releases(request: Request, catalog: AnyCatalog) -> ReleasePlan:
+def plan_releases(request: Request, catalog: AnyCatalog, *, only: bool = False) -> ReleasePlan:
     good, bad = (
         None if t is None else select_version(t, catalog) for t in (request.good, request.bad)
     )
@@ -60,6 +61,9 @@ def plan_releases(request: Request, catalog: AnyCatalog) -> ReleasePlan:
         versions = newest_patches(
             [v for v in releases if v >= min([OLDEST_TORCH, *ends])] or releases
         )
+    only = only and request.package == "torch"
+    if only:
+        versions = _named_releases(request, versions, ends)
     if good and bad:
         versions = [v for v in versions if min(ends) <= v <= max(ends)]
     elif ends:
@@ -67,9 +71,22 @@ def plan_releases(request: Request, catalog: AnyCatalog) -> ReleasePlan:
     until_pass = bad is not None and good is None
     versions = sorted({*versions, *ends}, reverse=until_pass)
     minors = {minor_of(version) for version in versions}
-    return ReleasePlan(
-        versions, [v for v in releases if minor_of(v) in minors], good, bad, until_pass
-    )
+    nearby = [] if only else [v for v in releases if minor_of(v) in minors]
+    return ReleasePlan(versions, nearby, good, bad, until_pass)
+
+
+def _named_releases(
+    request: Request, selected: list[Version], ends: list[Version]
+) -> list[Version]:
+    """Return the releases that `--only` allows."""
+    if request.torch is None:
+        if len(ends) < 2:
+            raise BadInputError("--only needs --torch, or both --good and --bad", "only")
+        return ends
+    for end in ends:
+        if end not in selected:
+            raise BadInputError(f"--only forbids running {end}: add it to --torch", "only")
+    return selected
 
 
 class ReleaseScan:
@@ -91,15 +108,17 @@ class ReleaseScan:
         self._runs = runs
         self._ranges: dict[tuple[Version, Version, Direction], BuildRange] = {}
 
-    def run(self) -> None:
+    def run(self, report: Callable[[], None]) -> None:
+        """`report` is called whenever `ranked_changes` or `tested` may have changed."""
         versions = self.plan.versions
         for number, version in enumerate(versions):
             if not self.plan.until_pass:
                 self._runs.fetch_ahead(map(self.build_ref, versions[number + 1 : number + 2]))
             self._visit(version)
             self._show(ahead=versions[number:])
-            while self._resolve_one_change():  # now, while the builds are still installed
+            while self._resolve_one_change(report):  # now, while the builds are still installed
                 self._show(ahead=versions[number:])
+            report()
             if self.plan.until_pass and Verdict.GOOD in self.verdicts().values():
                 break
         self._show(ahead=[])
@@ -124,6 +143,27 @@ class ReleaseScan:
     def build_range(self, change: Change) -> BuildRange:
         return self._ranges[_key(change)]
 
+    def ranked_changes(self) -> list[tuple[Change, bool]]:
+        """Return the changes that repeats have shown, each with whether it is another bug's.
+
+        Those of the bug that was asked about come first.
+        """
+        ranked = [
+            (
+                change,
+                self.is_followed(change.before) is False and not self.is_followed(change.after),
+            )
+            for change in self._shown_changes()
+        ]
+        return sorted(ranked, key=lambda pair: pair[1])
+
+    @property
+    def knows_which_bug_is_followed(self) -> bool:
+        return self.plan.bad is None or self.plan.bad in self.visited
+
+    def _shown_changes(self) -> list[Change]:
+        return [change for change in self.changes() if _key(change) in self._ranges]
+
     def is_followed(self, result: Result) -> bool | None:
         """Whether it shows the bug that the user asked about. None if the user named no bug."""
         results = self.results()
@@ -134,14 +174,14 @@ class ReleaseScan:
     def _show(self, ahead: list[Version]) -> None:
         line = sorted({*self.plan.versions, *self.visited})
         left = [_key(change)[:2] for change in self.changes()]
-        left += [(min(ahead), max(ahead))] if ahead[1:] else []
+        left += [(min(ahead), max(ahead))] if len(ahead) > 1 else []
         self._runs.ladder.show(
             len(line) - 1,
             self._marks(line),
             [(line.index(first), line.index(last)) for first, last in left],
         )
 
-    def _marks(self, line: list[Version]) -> list[Mark]:
+    def _marks(self, line: list[Version]) -> list[Tested]:
         return self._runs.marks([self.build_ref(v) if v in self.visited else None for v in line])
 
     def _visit(self, version: Version) -> None:
@@ -152,7 +192,7 @@ class ReleaseScan:
         most_runs = BAD_END_RUNS if may_fail and not is_steady else 1
         self._runs.repeat_while_good(build, most_runs)
 
-    def _resolve_one_change(self) -> bool:
+    def _resolve_one_change(self, report: Callable[[], None]) -> bool:
         """Narrow or confirm one change. Returns False if all are confirmed."""
         change = next((c for c in self.changes() if _key(c) not in self._ranges), None)
         if change is None:
@@ -167,13 +207,37 @@ class ReleaseScan:
         check = self._runs.check.following(good, bad)
         ends = BuildRange(self.build_ref(before), self.build_ref(after), not bug_is_old, check)
         # Repeats guard against a pass by chance, so they are not needed when both ends fail.
-        if confirmed := narrow(self._runs, ends, [], steady=self._request.steady or both_bad):
+        steady = self._request.steady or both_bad
+        if not steady and self._is_clear_early(ends, good, bad):
+            self._ranges[_key(change)] = ends
+            report()
+        confirmed = narrow(self._runs, ends, [], steady=steady)
+        self._ranges.pop(_key(change), None)
+        if confirmed:
             self._ranges[_key(change)] = confirmed
         elif both_bad:
             self.unreliable.add(version_of(good))
         elif self._runs.verdict(self.build_ref(version_of(good))) is not Verdict.BAD:
             self.unreliable.add(version_of(bad))
         return True
+
+    def _is_clear_early(self, ends: BuildRange, good: Result, bad: Result) -> bool:
+        """Whether to report a change before its repeats, because those will take long.
+
+        The bad end must have failed in the same way twice, and every run must agree.
+        """
+        runs = self._runs
+        if runs.is_measuring or (good.seconds or 0) < _SLOW_RUN_SECONDS:
+            return False
+        bad_build, good_build = (self.build_ref(version_of(end)) for end in (bad, good))
+        if len(runs.results(bad_build)) < 2:
+            runs.run(bad_build)
+        expected = {bad_build: Verdict.BAD, good_build: Verdict.GOOD}
+        return all(
+            ends.check.verdict(result) is verdict
+            for build, verdict in expected.items()
+            for result in runs.results(build)
+        )
 
 
 def version_of(result: Result) -> Version:

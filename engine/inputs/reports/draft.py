@@ -44,6 +44,11 @@ class Draft(Notes):
     source: str = ""
     ends: Ends = field(default_factory=Ends)  # the releases that the report names
 
+    @property
+    def notes(self) -> list[str]:
+        said = {"changed": self.changes, "guessed": self.guesses, "warning": self.warnings}
+        return [f"{kind}: {text}" for kind, texts in said.items() for text in texts]
+
 
 def draft_own_script(text: str, origin: str, folder: Path) -> Draft:
     """Give the user's own script a header, and change none of its code."""

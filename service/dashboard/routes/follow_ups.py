@@ -5,21 +5,21 @@ from uuid import UUID
 
 from fastapi import APIRouter, Request, Response
 
+from torchbisect.engine.commands.answering import ANSWERS, Verb
 from torchbisect.service.api.common import TheServices
-from torchbisect.service.api.follow_ups import ANSWERS, describe
+from torchbisect.service.api.follow_ups import describe
 from torchbisect.service.dashboard.pages import Stamp, go_to, page
 from torchbisect.service.dashboard.routes.jobs import latest_progress
-from torchbisect.service.jobs.spec import FollowUpKind
 
 router = APIRouter()
 
 
 @router.post("/bisections/{id}/next/{kind}")
-def start_follow_up(services: TheServices, id: UUID, kind: FollowUpKind) -> Response:
+def start_follow_up(services: TheServices, id: UUID, kind: Verb) -> Response:
     return go_to(f"/{kind}s/{services.submitter.follow_up_of(kind, id).id}")
 
 
-def _page_of(kind: FollowUpKind) -> Callable[..., Response]:
+def _page_of(kind: Verb) -> Callable[..., Response]:
     def show(request: Request, services: TheServices, stamp: Stamp, id: UUID) -> Response:
         row = services.queue.job(kind, id)
         return page(
@@ -27,7 +27,7 @@ def _page_of(kind: FollowUpKind) -> Callable[..., Response]:
             "follow_up.html",
             stamp=stamp,
             job=describe(services, row),
-            bisection_id=row.order["bisection_id"],
+            bisection_id=row.spec["bisection_id"],
             progress_lines=latest_progress(services, row),
         )
 

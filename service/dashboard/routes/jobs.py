@@ -7,10 +7,11 @@ from fastapi import APIRouter, Request, Response
 
 from torchbisect.engine.answers.markdown import render_markdown
 from torchbisect.engine.bisect.request import RUNGS
+from torchbisect.engine.commands.answering import ANSWERS
 from torchbisect.engine.store.tables import JobRow
 from torchbisect.service.api.bisections import TheBisection, list_bisections
 from torchbisect.service.api.common import Offset, TheServices
-from torchbisect.service.api.follow_ups import ANSWERS, describe
+from torchbisect.service.api.follow_ups import describe
 from torchbisect.service.api.health import list_workers
 from torchbisect.service.api.matrix_runs import TheJob, answer_of, list_matrix_runs
 from torchbisect.service.dashboard.pages import Stamp, go_to, here, page
@@ -35,7 +36,9 @@ def show_jobs(
     runs = list_matrix_runs(services, offset=offset, limit=_JOBS)
     pages = [services.records.page(kind, None, offset, _JOBS + 1) for kind in ANSWERS]
     rows = sorted((row for each in pages for row in each[:_JOBS]), key=lambda row: row.created)
-    has_more = bisections.next_offset or runs.next_offset or any(each[_JOBS:] for each in pages)
+    has_more = (
+        bisections.next_offset or runs.next_offset or any(len(each) > _JOBS for each in pages)
+    )
     following = has_more and offset + _JOBS
     return page(
         request,

@@ -7,7 +7,7 @@ from uuid import UUID
 from fastapi import APIRouter, Request, Response
 from packaging.version import Version
 
-from torchbisect.engine.bisect.command import run_line
+from torchbisect.engine.bisect.command_lines import run_line
 from torchbisect.engine.matrix.grid import is_on_the_grid
 from torchbisect.engine.matrix.grid_pages import cells_along
 from torchbisect.engine.search.verdict import Verdict

@@ -1,0 +1,89 @@
+"""The first line of a bisection's answer, in every format."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from torchbisect.engine.checks.check import Direction
+from torchbisect.runners.builds.build import Kind
+from torchbisect.runners.results.result import Outcome
+
+if TYPE_CHECKING:  # the answer's `summary` is this line
+    from torchbisect.engine.bisect.answer import Bisection, FoundChange, MovedPackage
+
+
+def headline(bisection: Bisection) -> str:
+    """Return the first line of the answer. Later rungs and later releases do not change it."""
+    repro = bisection.repro
+    if len(bisection.packages) > 1 or (bisection.packages and not bisection.changes):
+        moves = " together with ".join(map(_move, bisection.packages))
+        return f"The difference in {repro} comes from {moves}."
+    if bisection.changes:
+        return change_headline(bisection, bisection.changes[0])
+    if bisection.was_cut_short:
+        return f"The bisection of {repro} stopped before it found a change."
+    if bisection.status == "done":
+        return f"No change was found in {repro}. {bisection.conclusion}"
+    state = "failed" if bisection.status == "failed" else f"is {bisection.status}"
+    return f"The bisection of {repro} {state}. {bisection.conclusion}".strip()
+
+
+def _move(package: MovedPackage) -> str:
+    if package.before and package.after:
+        return f"moving {package.name} from {package.before} to {package.after}"
+    verb = "adding" if package.after else "removing"
+    return f"{verb} {package.name} {package.after or package.before}"
+
+
+def change_headline(bisection: Bisection, change: FoundChange) -> str:
+    """Name the two releases, since people install those. `Cause` has the narrower range."""
+    if change.check != "exit":
+        sentences = [_measured_headline(bisection, change)]
+    else:
+        sentences = [_exit_headline(bisection, change)]
+        if change.other_bug:
+            sentences.append("This is another bug than the one that was asked about.")
+    return " ".join(sentences)
+
+
+def _exit_headline(bisection: Bisection, change: FoundChange) -> str:
+    before, after = change.releases
+    package, repro = change.package or bisection.package, change.repro or bisection.repro
+    old, new = before.version, after.version
+    if Outcome.PASS not in (before.outcome, after.outcome):
+        return f"{repro} fails on {package} {old} and on {new}, but in different ways."
+    is_fix = before.outcome is not Outcome.PASS
+    was, now = ("fails", "works") if is_fix else ("works", "fails")
+    if change.untested or before.kind is not Kind.RELEASE:  # a build between may be the one
+        return f"{repro} {was} on {package} {old} and {now} on {new}.{_gap(change)}"
+    verb = "fixed" if is_fix else "broke"
+    return f"{package} {new} {verb} {repro}. The release before it, {old}, {was}."
+
+
+def _measured_headline(bisection: Bisection, change: FoundChange) -> str:
+    before, after = change.releases
+    package, repro = change.package or bisection.package, change.repro or bisection.repro
+    old, new = before.version, after.version
+    if change.check != "output":
+        how = how_much(change.check, change.ratio)
+        return f"{repro} {how} on {package} {new} than on {old}.{_gap(change)}"
+    is_judged = bisection.request.good or bisection.request.bad
+    are_neighbours = not (change.untested or before.kind is Kind.INSTALLED)
+    if change.direction is Direction.CHANGED or not (are_neighbours and is_judged):
+        return f"{repro} prints something else on {package} {new} than on {old}.{_gap(change)}"
+    verb, kind = ("changed", "good") if change.bug_is_new else ("fixed", "bad")
+    last = f"The release before it, {old}, has the {kind} output."
+    return f"{package} {new} {verb} what {repro} prints. {last}"
+
+
+def _gap(change: FoundChange) -> str:
+    return " The releases between them were not tested." if change.untested else ""
+
+
+def how_much(check: str, ratio: float | None) -> str:
+    """Return the words that go between the name of a repro and `than`."""
+    ratio = ratio or 1
+    factor = f"{max(ratio, 1 / ratio):.2f} times"
+    if check == "memory":
+        return f"takes {factor} {'more' if ratio > 1 else 'less'} memory"
+    return f"is {factor} {'slower' if ratio > 1 else 'faster'}"

@@ -1,0 +1,176 @@
+"""Call a command for the command line or for Python: read its inputs, and write its files."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeVar
+
+from torchbisect import outputs
+from torchbisect.engine.answers.triage import Triage
+from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.engine.bisect.command import Command
+from torchbisect.engine.bisect.pair import require_both_ends
+from torchbisect.engine.bisect.request import Request
+from torchbisect.engine.commands.bisect import bisect
+from torchbisect.engine.commands.matrix import matrix
+from torchbisect.engine.commands.shrink import shrink
+from torchbisect.engine.commands.triage import guess_from, triage, with_any_check
+from torchbisect.engine.commands.workaround import workaround
+from torchbisect.engine.inputs.environments.reading import snapshot_text
+from torchbisect.engine.matrix.grid import Grid
+from torchbisect.engine.shrink.answer import Shrunk
+from torchbisect.engine.store.store import Store
+from torchbisect.engine.trials.budget import Budget
+from torchbisect.engine.trials.session import Session
+from torchbisect.engine.workaround.answer import Workarounds
+from torchbisect.given import read_for_triage
+from torchbisect.remote import Remote
+from torchbisect.runners.common.errors import BadInputError, explaining_os_errors
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.pipeline import consent_lacking, open_pipeline
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.subject import Subject
+from torchbisect.triage_folder import TriageFolder
+
+Found = TypeVar("Found", bound=Shrunk | Workarounds | Triage)
+
+
+@dataclass(frozen=True)
+class Caller:
+    options: RunOptions
+    server: str | None = None
+    progress: Progress = field(default_factory=Progress)
+    on_finding: Callable[[object], None] = lambda _answer: None
+    # It decides whether a stranger's code may run in a weak sandbox, or in none.
+    ask: Callable[[Repro], bool] | None = None
+
+    def matrix(self, subject: Subject, torch: str | None, baseline: str | None) -> Grid:
+        if self.server is not None and self.options.interpreter:
+            raise BadInputError(
+                "--interpreter does not go with --server, which keeps published builds"
+            )
+        repros = subject.load(self.options, self.server)
+        names = subject.names if subject.project is None else [subject.project]
+        with self._session(repros) as session:
+            if self.server is None:
+                return matrix(session, repros, names, torch, baseline)
+            remote = Remote(self.server, session.pipeline.settings, self.progress)
+            remote.upload(repros[0], [])  # so that a wrong token is reported before the runs
+            grid = matrix(session, repros, names, torch, baseline)
+            remote.upload_grid(session.store, repros, grid)
+            return grid
+
+    def bisect(self, subject: Subject, request: Request) -> Bisection:
+        texts = None
+        if request.good_env and request.bad_env:
+            with explaining_os_errors():
+                texts = snapshot_text(request.good_env), snapshot_text(request.bad_env)
+        repro = self._repro(subject)
+        if self.server is not None:
+            return self._remote().bisect(repro, subject.called, request, self.options, texts)
+        assert repro
+        with self._session([repro]) as session:
+            return bisect(session, Command(repro, subject.called, request, environments=texts))
+
+    def shrink(self, subject: Subject, request: Request, out: Path | None) -> Shrunk:
+        def write(found: Shrunk) -> None:
+            """A file that the user has not named is written only once, at the end."""
+            if not found.source or (out is None and found.status == "running"):
+                return
+            stem = outputs.stem_of(repro.name if repro else subject.called)
+            path = out or outputs.unused_file(f"{stem}_small", found.source)
+            outputs.write(path, found.source)
+            found.path = str(path)
+
+        require_both_ends(request, "shrink")
+        repro = self._repro(subject, out)
+        return self._writing(Shrunk, write)._search(shrink, Shrunk, subject, repro, request, out)
+
+    def workaround(self, subject: Subject, request: Request, out: Path | None) -> Workarounds:
+        def write(found: Workarounds) -> None:
+            if out and found.workarounds:
+                outputs.write(out, outputs.text_of(found.workarounds[0]))
+                found.path = str(out)
+
+        require_both_ends(request, "workaround")
+        repro, caller = self._repro(subject, out), self._writing(Workarounds, write)
+        return caller._search(workaround, Workarounds, subject, repro, request, out)
+
+    def triage(self, given: str, request: Request, out: Path | None, block: str | None) -> Triage:
+        with explaining_os_errors():
+            read = read_for_triage(given, block, self.options)
+            folder = TriageFolder(out, read.repro, Path(given))
+        for note in read.notes:  # the user must see them before being asked
+            self.progress.notice(note)
+        repro = read.repro
+        command = Command(
+            repro,
+            str(folder.repro_path) if read.is_drafted and repro.is_strangers else given,
+            request,
+            guess=None if self.options.interpreter else guess_from(read.ends, request),
+            given=str(folder.repro_path) if given == "-" else given,
+            own_flags={"out": str(folder.path), "block": None if given == "-" else block},
+        )
+        options = with_any_check(self.options, repro, request)
+        caller = replace(self._writing(Triage, folder.write_findings), options=options)
+        with caller._session([repro]) as session:
+            folder.write_repro()
+            return triage(session, command)
+
+    def _search(
+        self,
+        run: Callable[[Session, Command], Found],
+        kind: type[Found],
+        subject: Subject,
+        repro: Repro | None,
+        request: Request,
+        out: Path | None,
+    ) -> Found:
+        flags = {"out": str(out) if out else None}
+        if self.server is not None:
+            return self._remote().search(kind, repro, subject.called, request, self.options, flags)
+        assert repro
+        with self._session([repro]) as session:
+            return run(session, Command(repro, subject.called, request, own_flags=flags))
+
+    def _writing(self, kind: type[Found], write: Callable[[Found], None]) -> "Caller":
+        """Return a caller that writes each finding of this kind, before it passes it on."""
+
+        def on_finding(answer: object) -> None:
+            if isinstance(answer, kind):
+                write(answer)
+            self.on_finding(answer)
+
+        return replace(self, on_finding=on_finding)
+
+    def _repro(self, subject: Subject, out: Path | None = None) -> Repro | None:
+        """Load the repro, and check `out`. None stands for a repro that only the service has."""
+        is_remote = self.server is not None and subject.is_only_a_name
+        repro = None if is_remote else subject.load_one(self.options, self.server)
+        outputs.require_writable(out, repro, subject.project)
+        return repro
+
+    def _remote(self) -> Remote:
+        assert self.server is not None
+        return Remote(self.server, load_settings(), self.progress, self.on_finding)
+
+    @contextmanager
+    def _session(self, repros: Sequence[Repro]) -> Iterator[Session]:
+        settings, options = load_settings(), self.options
+        budget = Budget(options.time_limit, self.progress)
+        with explaining_os_errors(), ExitStack() as held:
+            pipeline = held.enter_context(
+                open_pipeline(settings, options, self.progress, repros, is_local=True)
+            )
+            for repro in repros:
+                if self.ask and consent_lacking(pipeline, repro) and self.ask(repro):
+                    agreed = replace(options, yes=True)
+                    pipeline = held.enter_context(pipeline.with_options(agreed, repros))
+                    budget = Budget(options.time_limit, self.progress)  # reading it was no work
+                if why := consent_lacking(pipeline, repro):
+                    raise BadInputError(why)
+            session = Session(pipeline, held.enter_context(Store(settings)), budget)
+            yield session.handling_findings(self.on_finding)

@@ -1,0 +1,49 @@
+"""The folder that `triage` fills as it finds things."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from torchbisect import outputs
+from torchbisect.engine.answers.triage import Triage
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.repro.repro import Repro
+
+_REPRO, _SMALL, _WORKAROUND, _ISSUE = "repro.py", "small_repro.py", "workaround.py", "issue.md"
+
+
+class TriageFolder:
+    def __init__(self, out: Path | None, repro: Repro, given: Path) -> None:
+        """Choose the folder, and refuse one that cannot be used. Nothing is written yet."""
+        self.path = out or outputs.unused_folder(f"{outputs.stem_of(repro.name)}_triage")
+        self.repro_path = self.path / _REPRO
+        self._inputs = {_REPRO: repro.source.encode(), **dict(list(repro.files.items())[1:])}
+        if self.path.exists() and not self.path.is_dir():
+            raise BadInputError(f"--out {self.path} is not a folder")
+        placed = replace(repro, path=repro.path or given)
+        for name in (*self._inputs, _SMALL, _WORKAROUND, _ISSUE):
+            outputs.require_writable(self.path / name, placed, content=self._inputs.get(name))
+
+    def write_repro(self) -> None:
+        """What was found for another repro is removed."""
+        if not (self.repro_path.is_file() and self.repro_path.read_bytes() == self._inputs[_REPRO]):
+            outputs.keep_only(self.path, list(self._inputs))
+        for name, data in self._inputs.items():
+            outputs.write(self.path / name, data)
+
+    def write_findings(self, found: Triage) -> None:
+        """Write each finding, and put its path into the answer."""
+        found.repro, found.folder = str(self.repro_path), str(self.path)
+        texts = {}
+        if found.markdown:
+            texts[_ISSUE] = found.markdown
+        if found.shrunk:
+            found.shrunk.path = str(self.path / _SMALL)
+            texts[_SMALL] = found.shrunk.source
+        if found.workarounds:
+            texts[_WORKAROUND] = outputs.text_of(found.workarounds[0])
+        # What an earlier call found stays, until this one has found all that it will.
+        is_whole = found.status == "done" and not found.stopped
+        later = [] if is_whole else [_ISSUE, _SMALL, _WORKAROUND]
+        outputs.keep_only(self.path, [*self._inputs, *texts, *later])
+        for name, text in texts.items():
+            outputs.write(self.path / name, text)
