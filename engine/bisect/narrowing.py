@@ -1,12 +1,12 @@
 """Narrow one change of the release rung with each of the later rungs."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 
 from packaging.version import Version
 
-from torchbisect.engine.bisect.answer import FoundChange, Operator, RungReport, Tested
+from torchbisect.engine.bisect.answer import FoundChange, Operator, PullRequest, RungReport, Tested
 from torchbisect.engine.bisect.build_range import BuildRange, RungSkippedError
 from torchbisect.engine.bisect.build_runs import BuildRuns
 from torchbisect.engine.bisect.commits.attribution import Attribution
@@ -35,6 +35,10 @@ class _Narrowed:
     rungs: list[RungReport]
     attribution: Attribution
     other_bug: bool
+    earlier: FoundChange | None = None  # as a bisection that was cut short has left it
+    report: Callable[[], None] = lambda: None
+    is_attributed: bool = False  # whether `pull_request` was looked for
+    pull_request: PullRequest | None = None
     lines_rung: LinesRung | None = None
     lines: LinesFindings = field(default_factory=LinesFindings)
     operators: list[Operator] = field(default_factory=list)
@@ -64,27 +68,30 @@ class ChangeNarrower:
         """Return the change as far as the release rung knows it."""
         return self._found(self._start(other_bug=other_bug))
 
-    def follow(self, begun: FoundChange, known: Sequence[FoundChange]) -> Iterator[FoundChange]:
-        """Yield the change again after each rung. The last one is finished.
+    def follow(
+        self,
+        begun: FoundChange,
+        known: Sequence[FoundChange],
+        report: Callable[[FoundChange], None],
+    ) -> None:
+        """Report the change again whenever more is known. The last report is of the finished one.
 
         `known` are the changes of the bisection from which this one goes on.
         """
-        for each in known:
-            if each.is_whole and _ends(each) == _ends(begun):
-                yield each
-                return
-        state, old, new = (
-            self._start(other_bug=begun.other_bug),
-            self._releases.old,
-            self._releases.new,
-        )
+        earlier = next((each for each in known if _ends(each) == _ends(begun)), None)
+        if earlier and earlier.is_whole:
+            report(earlier)
+            return
+        state = self._start(other_bug=begun.other_bug)
+        state.earlier, state.report = earlier, lambda: report(self._found(state))
+        old, new = self._releases.old.name, self._releases.new.name
         for rung in RUNGS[1 : RUNGS.index(self._request.until) + 1]:
-            self._runs.ladder.begin(rung, f"{self._change.direction} from {old.name} to {new.name}")
-            state.rungs.append(report := self._run_rung(rung, state))
-            self._runs.ladder.end(report)
-            if report.status == "done":
-                yield self._found(state)
-        yield self._finish(state)
+            self._runs.ladder.begin(rung, f"{self._change.direction} from {old} to {new}")
+            state.rungs.append(self._run_rung(rung, state))
+            self._runs.ladder.end(state.rungs[-1])
+            if state.rungs[-1].status == "done":
+                state.report()
+        report(self._finish(state))
 
     def _start(self, *, other_bug: bool) -> _Narrowed:
         build_range = self._releases
@@ -113,14 +120,16 @@ class ChangeNarrower:
         except (RungSkippedError, HistoryError) as error:
             return RungReport(rung=rung, status="skipped", reason=str(error))
 
+    def _name_pull_request(self, state: _Narrowed) -> None:
+        if not state.is_attributed:
+            old, new = Version(self._releases.old.name), Version(self._releases.new.name)
+            releases = [release for release in self._catalog.releases() if old < release <= new]
+            state.pull_request, state.is_attributed = state.attribution.pull_request(releases), True
+
     def _finish(self, state: _Narrowed) -> FoundChange:
-        old, new = Version(self._releases.old.name), Version(self._releases.new.name)
-        pull_request = state.attribution.pull_request(
-            [release for release in self._catalog.releases() if old < release <= new]
-        )
+        self._name_pull_request(state)
         self._confirm_cold(state.build_range)
         found = self._found(state)
-        found.pull_request, found.unread = pull_request, state.attribution.unread
         if state.lines_rung and found.unread:
             state.lines_rung.pair.kept.hold()
         if not state.other_bug and self._request.until != "release":
@@ -146,31 +155,59 @@ class ChangeNarrower:
         rung = state.lines_rung = LinesRung(self._runs, state.build_range, self._request.budget)
         state.lines = rung.search()
         state.notes += state.lines.notes
-        report = self._report_runs("lines", state, rung.count, rung.seconds)
+        report = self._report_runs("lines", state, rung)
         if state.lines.hunks:
+            state.report()
             find = partial(find_suspects, rung, state.lines.hunks, run=state.attribution.count != 1)
             state.attribution.blame(state.build_range, "the guilty lines", find)
+            suspects = state.attribution.suspects
+            if suspects and suspects[0].wrote_lines:  # no later rung puts another commit first
+                self._name_pull_request(state)
         return report
 
     def _operator(self, state: _Narrowed) -> RungReport:
-        rung = OperatorRung(self._runs, state.build_range, self._request.budget, state.lines.lines)
-        found = rung.search()
-        state.operators = found.operators
-        state.notes += found.notes
-        if native := [each for each in found.operators if each.files]:
+        report = self._earlier_operators(state) or self._search_operators(state)
+        if native := [each for each in state.operators if each.files]:
+            state.report()
             find = partial(find_kernel_suspects, native)
             state.attribution.blame(state.build_range, "the operator's kernels", find)
-        return self._report_runs("operator", state, rung.count, rung.seconds)
+        return report
 
-    def _report_runs(self, rung: Rung, state: _Narrowed, runs: int, seconds: float) -> RungReport:
+    def _earlier_operators(self, state: _Narrowed) -> RungReport | None:
+        """A finished search for the operator holds as long as the guilty lines are the same."""
+        earlier = state.earlier
+        if not (earlier and earlier.operators and earlier.lines == state.lines.lines):
+            return None
+        report = earlier.rungs[-1]
+        if (report.rung, report.status) != ("operator", "done") or report.stopped:
+            return None
+        state.operators = earlier.operators
+        return report
+
+    def _search_operators(self, state: _Narrowed) -> RungReport:
+        rung = OperatorRung(self._runs, state.build_range, self._request.budget, state.lines.lines)
+        try:
+            found = rung.search()
+        except RungSkippedError as why:
+            return RungReport(
+                rung="operator", status="skipped", reason=str(why), stopped=rung.stopped
+            )
+        state.operators = found.operators
+        state.notes += found.notes
+        return self._report_runs("operator", state, rung)
+
+    def _report_runs(
+        self, rung: Rung, state: _Narrowed, search: LinesRung | OperatorRung
+    ) -> RungReport:
         old, new = state.build_range.pair
         return RungReport(
             rung=rung,
             status="done",
             before=old.name,
             after=new.name,
-            runs=runs,
-            seconds=round(seconds, 1),
+            runs=search.count,
+            seconds=round(search.seconds, 1),
+            stopped=search.stopped,
         )
 
     def _confirm_cold(self, build_range: BuildRange) -> None:
@@ -218,8 +255,10 @@ class ChangeNarrower:
         in_turns = runs.judged_by(runs.check.against(runs.conditions(old)))
         compared = in_turns.deciding_result(old), in_turns.deciding_result(new)
         evidence = in_turns.check.evidence(*compared)
-        notes += filter(None, [compile_remark(before, after)]) if is_exit else ()
-        notes += time_remarks(*compared) if evidence.check == "time" else ()
+        if is_exit and (remark := compile_remark(before, after)):
+            notes.append(remark)
+        if evidence.check == "time":
+            notes += time_remarks(*compared)
         return FoundChange(
             **asdict(evidence),
             direction=direction,
@@ -244,6 +283,8 @@ class ChangeNarrower:
             compiler_step=state.lines.compiler_step,
             leads=state.lines.leads,
             operators=state.operators,
+            pull_request=state.pull_request,
+            unread=state.attribution.unread,
             rungs=state.rungs,
             other_bug=state.other_bug,
             finished=False,

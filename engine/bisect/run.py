@@ -1,6 +1,6 @@
 """The bisection of one package, from start to end."""
 
-from functools import cache
+from functools import cache, partial
 
 from packaging.version import Version
 
@@ -140,13 +140,15 @@ class _Bisector:
             ]
             report()
 
+        def report_narrowed(number: int, narrowed: FoundChange) -> None:
+            found[number] = found[number][0], narrowed
+            report()
+
         scan.run(report_releases)
         runs.ladder.end()
         report_releases()
         for number, (change, begun) in enumerate(found):
-            for narrowed in narrower(change).follow(begun, known):
-                found[number] = change, narrowed
-                report()
+            narrower(change).follow(begun, known, partial(report_narrowed, number))
         if found and self._may_be_fixed_later(runs, *found[0]):
             search = LaterReleases(runs, scan, self._catalog)
             search.run(bisection, scan.build_range(found[0][0]))
