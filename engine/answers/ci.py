@@ -72,7 +72,7 @@ def _add_case(suite: Element, row: Row, cell: Cell, failing: list[RowDifference]
 
 def as_markdown(grid: Grid) -> str:
     """Long lists are cut, since GitHub drops a summary of over 1 MiB."""
-    document = matrix_document(grid, is_partial=False)
+    document = matrix_document(grid)
     sections = [_with_few_diffs(each).shortened(MOST_LISTED) for each in document.sections]
     return write_document(
         replace(

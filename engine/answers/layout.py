@@ -28,4 +28,4 @@ def document_of(answer: AnyAnswer) -> Document:
         case Triage():
             return triage_document(answer)
         case Grid():
-            return matrix_document(answer, is_partial=False)
+            return matrix_document(answer)

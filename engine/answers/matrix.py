@@ -40,25 +40,25 @@ MOST_LISTED = 300
 _MOST_FINDINGS, _MOST_LINES = 5, 3
 
 
-def matrix_document(grid: Grid, *, is_partial: bool) -> Document:
+def matrix_document(grid: Grid) -> Document:
     sections = _suite_sections(grid) if grid.is_suite else _repro_sections(grid)
     if grid.cells:
         sections.append(Section("", [Paragraph(_totals(grid))]))
-    pin = _pin_facts(grid) if grid.is_suite and not (is_partial or grid.stopped) else []
+    pin = _pin_facts(grid) if grid.is_suite and not (grid.is_partial or grid.stopped) else []
     next_steps = []
     if any(cell.result.outcome.is_failure for cell in grid.cells):
         next_steps.append(Command("See a log", "torchbisect show REPRO VERSION"))
     return Document(
-        _headline(grid, is_partial=is_partial),
+        _headline(grid),
         [*pin, *stop_facts(grid.stopped, grid.resume)],
         sections,
         next_steps=next_steps,
-        settled=Settled.NOTHING if is_partial else Settled.ALL,
+        settled=Settled.NOTHING if grid.is_partial else Settled.ALL,
     )
 
 
-def _headline(grid: Grid, *, is_partial: bool) -> str:
-    if not (is_partial or grid.stopped):
+def _headline(grid: Grid) -> str:
+    if not (grid.is_partial or grid.stopped):
         return _why_nothing_ran(grid) or _outcome(grid)
     if not grid.cells:
         return (

@@ -102,6 +102,7 @@ class Grid:
     # For the printed command that bisects a test: `--project` and the like, and what follows `--`.
     project_flags: Sequence[str] = ()
     project_command: Sequence[str] = ()
+    is_partial: bool = False  # whether its job is still at work
     stopped: Stop | None = None  # why it ended early, if it did
     resume: str | None = None  # the command that goes on from there
 

@@ -48,13 +48,8 @@ class _Saved:
     finished: bool
 
 
-def run_shrink(
-    session: Session,
-    repro: Repro,
-    request: Request,
-    on_best: Callable[[str], None] = lambda _source: None,
-) -> Shrunk:
-    """Each smaller script goes to `session.found` and `on_best`, before a cold run confirms it."""
+def run_shrink(session: Session, repro: Repro, request: Request) -> Shrunk:
+    """Each smaller script goes to `session.found`, before a cold run confirms it."""
     require_both_ends(request, "shrink")
     scripts = as_scripts(repro)
     if lines_of_code(scripts[0].source) > MOST_LINES:
@@ -65,7 +60,7 @@ def run_shrink(
         raise BadInputError(why)
     started = time.monotonic()
     with open_pair(session, repro, request, "shrink") as pair, scratch_folder() as folder:
-        shrinker = _Shrinker(pair, request, on_best, started)
+        shrinker = _Shrinker(pair, request, started)
         with session.progress.step(f"shrink {repro.name}") as show:
             budget = session.budget.part(request.budget or DEFAULT_BUDGET)
             history, finished = shrinker.search(scripts, folder, budget, show)
@@ -87,12 +82,9 @@ class _Shrinker:
     candidates: Candidates
     _judge: Judge
 
-    def __init__(
-        self, pair: ReleasePair, request: Request, on_best: Callable[[str], None], started: float
-    ) -> None:
+    def __init__(self, pair: ReleasePair, request: Request, started: float) -> None:
         self._pair = pair
         self._request = request
-        self._on_best = on_best
         self._started = started
         self._pipeline = pair.session.pipeline
         self._saved = JsonFiles(self._pipeline.settings.home / "shrinks", _Saved)
@@ -174,7 +166,6 @@ class _Shrinker:
         self._unreported, self._last_report = None, time.monotonic()
         dependencies, also = script.header.dependencies, {"files": script.header.options.files}
         source = with_header(formatted(program.text), dependencies, script, also)
-        self._on_best(source)
         self._pair.session.found(self.answer(source, dependencies, seen))
 
     def _reduce(self, search: Reduction, budget: Budget) -> None:

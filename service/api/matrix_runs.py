@@ -120,7 +120,7 @@ def answer_of(services: Services, job: JobRow) -> Grid:
     if len(named) == 1:  # only a matrix of one project is a suite
         repros = [services.store.repros.load(named[0].name, named[0].revision)]
         grid.note_projects(repros)
-        if job.status == "done":
+        if job.status == "done" and not grid.stopped:
             add_pin(grid, repros, remembered_releases(services.settings))
     return grid
 

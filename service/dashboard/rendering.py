@@ -14,7 +14,7 @@ from pygments.lexers import PythonLexer
 
 from torchbisect.engine.answers.document import spans_of
 from torchbisect.engine.answers.layout import document_of
-from torchbisect.engine.answers.matrix import matrix_document, passing_sections
+from torchbisect.engine.answers.matrix import passing_sections
 from torchbisect.engine.bisect import wording
 from torchbisect.engine.store.sql import with_zone
 from torchbisect.runners.builds.nightlies import date_of
@@ -87,7 +87,6 @@ TEMPLATES.globals |= {
     "symbols": SYMBOLS,
     "document_of": document_of,
     "spans_of": spans_of,
-    "matrix_document": matrix_document,
     "wording": wording,
     "passing_sections": passing_sections,
 }

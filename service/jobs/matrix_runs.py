@@ -29,6 +29,7 @@ def grid_of(store: Store, job_id: UUID) -> Grid:
 def compared_grid_of(store: Store, job: JobRow) -> Grid:
     """The grid with the differences that the job has measured so far."""
     spec, grid = JobSpec.model_validate(job.spec), grid_of(store, job.id)
+    grid.is_partial = job.status != "done"
     if ended := store.answers.get(job.id):
         answer = Answer.model_validate(ended.answer)
         grid.stopped, grid.resume = answer.stopped, answer.resume

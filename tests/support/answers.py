@@ -32,6 +32,7 @@ def build(version, error=None, kind="release"):
         result_id=uuid4(),
         runs=2,
         failures=2 if error else 0,
+        verdict="bad" if error else "good",
     )
 
 
@@ -80,6 +81,7 @@ def bisection(*changes, **fields):
         "source": "import torch",
         "request": Request(good="2.7", bad="2.8"),
         "command": "torchbisect bisect repro.py --good 2.7 --bad 2.8",
+        "invocation": {"names": ["repro.py"]},
         "setting": "Python 3.11, cpu, venv",
         "changes": changes,
         "tested": [build for each in changes for build in each.releases],

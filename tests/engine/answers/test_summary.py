@@ -6,7 +6,8 @@ import pytest
 
 from tests.support.answers import ERROR, bisection, build, change, guilty_lines, pull_request
 from torchbisect import bisect
-from torchbisect.engine.answers.summary import facts, headline
+from torchbisect.engine.answers.summary import facts
+from torchbisect.engine.bisect.headline import headline
 
 GAP = "The releases between them were not tested."
 FIX = build("2.7.1", ERROR), build("2.8.0")
@@ -37,7 +38,7 @@ def test_a_release_that_fails_is_not_said_to_work_because_a_nightly_passes():
 
 
 def test_with_no_change_the_headline_says_why():
-    answer = bisection(summary="The repro never failed.")
+    answer = bisection(conclusion="The repro never failed.")
     assert headline(answer) == "No change was found in repro. The repro never failed."
 
 
@@ -58,7 +59,7 @@ def test_with_no_lines_the_only_commit_is_the_cause():
 
 
 def test_a_job_that_failed_keeps_what_it_found_and_says_why():
-    answer = bisection(change(last_rung="release"), status="failed", summary="the disk is full")
+    answer = bisection(change(last_rung="release"), status="failed", conclusion="the disk is full")
     assert headline(answer).startswith("torch 2.8.0 broke repro.")
     assert said(answer)["Failed"] == ["the disk is full"]
 

@@ -35,8 +35,8 @@ def words(page):
 def written(request, capsys):
     """Gives the text that a reader of this writer's output sees."""
 
-    def write(answer, **options):
-        document = document_of(answer, **options)
+    def write(answer):
+        document = document_of(answer)
         if request.param == "markdown":
             return words(markdown_as_html(document))
         if request.param == "html":
@@ -167,13 +167,16 @@ def test_a_stop_is_not_taken_for_a_search_that_found_nothing(written, answer, he
     ("answer", "headline"),
     [
         (made.bisection(status="running", resume=RESUME), "The bisection of repro is running."),
-        (made.triage(made.bisection(status="running")), "The bisection of repro is running."),
-        (made.shrunk(lines_after=30, finished=False), "The repro is no shorter yet."),
-        (made.grid({"a": [None]}), "After 1 cell: Nothing new failed."),
+        (
+            made.triage(made.bisection(status="running"), status="running"),
+            "The bisection of repro is running.",
+        ),
+        (made.shrunk(lines_after=30, status="running"), "The repro is no shorter yet."),
+        (made.grid({"a": [None]}, is_partial=True), "After 1 cell: Nothing new failed."),
     ],
 )
 def test_an_answer_that_is_under_way_says_so(written, answer, headline):
-    text = written(answer, is_partial=True)
+    text = written(answer)
     assert text.startswith(headline)
     assert RESUME not in text
 

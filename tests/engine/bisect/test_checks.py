@@ -73,7 +73,7 @@ def test_output_that_is_all_noise_gets_unknown_and_no_culprit(releases):
     path = releases("import os; print(os.urandom(8).hex())", [0, 0])
     answer = bisect(path, good="2.6", bad="2.7", check="output")
     assert answer.changes == []
-    assert answer.summary == "It is unknown whether its output changes."
+    assert answer.conclusion == "It is unknown whether its output changes."
     assert "all of its output differs from run to run" in answer.notes[0]
 
 
@@ -187,7 +187,7 @@ def test_a_cost_that_varies_too_much_gets_unknown(releases, tmp_path, monkeypatc
     path = releases(f"{count}\nprint('cost', 4.0 ** (VALUE * (-1) ** n))", [0, 1])
     answer = bisect(path, good="2.6", bad="2.7", metric=METRIC, writable=tmp_path)
     assert answer.changes == []
-    assert answer.summary == "It is unknown whether its metric changes."
+    assert answer.conclusion == "It is unknown whether its metric changes."
     assert "after 12 runs its metric still varies too much" in answer.notes[0]
 
 

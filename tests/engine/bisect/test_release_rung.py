@@ -81,6 +81,7 @@ def test_a_wrong_good_or_bad_version_is_pointed_out(history):
         "2.7.1 was given as good, but it fails.",
         "2.8.0 was given as bad, but it passes.",
         "The pin also shuts out 2 untested releases: 2.6.0 to 2.7.0.",
+        "After the fix, the pin allows 1 untested release: 2.9.0.",
     ]
 
 

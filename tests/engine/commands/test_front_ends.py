@@ -79,7 +79,7 @@ def test_each_command_gives_the_same_answer_to_both(two_releases, script, librar
     assert len(local[1]["findings"]) == len(local[3]["changes"]) == 2
     assert local[2]["summary"] == cli("show", local[2]["id"]).stdout.splitlines()[0]
     assert local[5]["workarounds"] != []
-    assert remote[6]["notes"] == []
+    assert remote[6]["notes"] == ["changed: Took the code from line 9 to line 11."]
     local[6]["repro"] = "report"  # the command line has the path of the file that it wrote
     for answer in (local[6], remote[6]["answer"]):
         text = re.sub(r"origin = .*|/\S+\.py", "", str(comparable(answer)).replace("\\n", "\n"))

@@ -13,19 +13,21 @@ def start(*arguments, **variables):
     done = subprocess.run(
         command, capture_output=True, text=True, check=True, env=os.environ | variables
     )
-    return done.stdout, set(re.findall(r"(?m)\| +(\w+)$", done.stderr))
+    return done.stdout, set(re.findall(r"(?m)\| +([\w.]+)$", done.stderr))
 
 
 def test_the_list_of_commands_loads_nothing_of_the_engine():
     output, imported = start("--help")
-    assert ("bisect" in output, "typer" in imported) == (True, True)
-    assert imported.isdisjoint({"runners", "service", "pydantic"})
+    assert "bisect" in output
+    assert "typer" in imported
+    assert imported.isdisjoint({"torchbisect.runners", "torchbisect.engine", "pydantic"})
 
 
 @pytest.mark.parametrize("command", ["matrix", "bisect"])
 def test_the_help_of_a_command_loads_no_database_and_no_docker(command):
     output, imported = start(command, "--help")
-    assert ("--exclude-newer" in output, "runners" in imported) == (True, True)
+    assert "--exclude-newer" in output
+    assert "torchbisect.runners" in imported
     assert imported.isdisjoint({"sqlalchemy", "docker"})
 
 

@@ -51,12 +51,14 @@ def test_each_finding_is_printed_once_as_soon_as_it_is_final(stages, capsys):
 
 def test_a_triage_goes_on_to_the_small_repro_and_the_workaround(stages, capsys):
     done, printer = stages[-1], AnswerPrinter()
-    printer.update(made.triage(done, shrunk=made.shrunk(lines_after=9, finished=False)))
+    printer.update(
+        made.triage(done, shrunk=made.shrunk(lines_after=9, status="running"), status="running")
+    )
     assert labels(capsys.readouterr().out) == ["Error", "Cause", "Pull request", "Pin"]
-    printer.update(made.triage(done, shrunk=made.shrunk()))
+    printer.update(made.triage(done, shrunk=made.shrunk(), status="running"))
     assert "from 30 lines to 1," in capsys.readouterr().out
     whole = made.triage(done, shrunk=made.shrunk(), workarounds=[made.workaround()], title="T")
-    printer.update(whole)
+    printer.update(whole.model_copy(update={"status": "running"}))
     assert labels(capsys.readouterr().out) == ["Workaround"]
     printer.finish(whole)
     assert labels(capsys.readouterr().out) == ["Title"]
@@ -75,7 +77,7 @@ def test_a_stop_prints_what_was_held_back(stages, capsys):
 def test_an_answer_that_later_runs_overturn_is_corrected(stages, capsys):
     printer = AnswerPrinter()
     printer.update(stages[1])
-    printer.finish(made.bisection(summary="The repro is flaky."))
+    printer.finish(made.bisection(conclusion="The repro is flaky."))
     assert "Further runs changed the answer: No change was found" in capsys.readouterr().out
 
 

@@ -4,7 +4,7 @@ import threading
 import pytest
 
 from tests.support.commands import wait_until
-from torchbisect.calls import watched_bisect, watched_matrix
+from torchbisect.caller import Caller
 from torchbisect.engine.bisect.request import Request
 from torchbisect.runners.options import RunOptions
 from torchbisect.subject import Subject
@@ -18,12 +18,12 @@ WAITS = """
 
 
 def run_matrix(subject, progress):
-    watched_matrix(subject, "2.7,2.8", RunOptions(), progress, progress.watch)
+    Caller(RunOptions(), None, progress, progress.watch).matrix(subject, "2.7,2.8", None)
 
 
 def run_bisect(subject, progress):
     request = Request(good="2.7", bad="2.8", steady=True)
-    watched_bisect(subject, request, RunOptions(check="exit"), progress)
+    Caller(RunOptions(check="exit"), None, progress).bisect(subject, request)
 
 
 @pytest.mark.parametrize(

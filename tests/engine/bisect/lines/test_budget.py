@@ -25,7 +25,7 @@ def test_the_smallest_group_so_far_is_marked_and_a_second_call_goes_on(
 
     def run_out_of_time_after_a_flip(self, host, hunks, *, warm):
         if flipped and hunks != flipped[0]:
-            for flag in self._pair.session.progress.stop_flags[1:]:  # the budget's
+            for flag in self._pair.session.progress.stop_flags[2:]:  # after the command's own two
                 flag.set()
             raise CancelledError
         answer = test(self, host, hunks, warm=warm)
