@@ -116,11 +116,14 @@ def acceptance(session: nox.Session) -> None:
 
 @nox.session
 def fuzz(session: nox.Session) -> None:
-    """Run the parsers' property tests with new examples for 20 minutes: nox -s fuzz -- MINUTES"""
+    """Run the property tests at full size, then the parsers' for 20 minutes: -- MINUTES"""
     install(session, "tests")
+    variables = KEEP_BYTECODE | {"FUZZ_PROFILE": "long"}
+    at_full_size = ["tests/test_limits.py", "tests/runners/sandbox/test_canaries.py"]
+    session.run("pytest", "-q", *at_full_size, env=variables)
     deadline = time.monotonic() + 60 * float(session.posargs[0] if session.posargs else 20)
     while time.monotonic() < deadline:
-        session.run("pytest", "-q", "tests/fuzz", env=KEEP_BYTECODE | {"FUZZ_PROFILE": "long"})
+        session.run("pytest", "-q", "tests/fuzz", env=variables)
 
 
 @nox.session

@@ -41,6 +41,12 @@ def pytest_sessionstart():
     compileall.compile_dir(PROBE, quiet=1)  # no run may write there, so each would compile the hook
 
 
+def pytest_itemcollected(item):
+    """The folder alone decides which tests CI leaves out."""
+    if item.path.parent.name == "acceptance":
+        item.add_marker("acceptance")
+
+
 def pytest_collection_modifyitems(items):
     """The Docker tests come last, since .ci/run may still be making their base image."""
     items.sort(key=lambda item: bool(item.get_closest_marker("docker")))
@@ -76,6 +82,9 @@ def _isolated(request, tmp_path, tmp_path_factory, monkeypatch):
         monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
         monkeypatch.setenv("PIP_CONFIG_FILE", os.devnull)
         monkeypatch.setenv("UV_NO_CONFIG", "1")
+        # uv takes seconds to ask all of pyenv's shims which Python they are.
+        folders = [folder for folder in os.get_exec_path() if not folder.endswith("/shims")]
+        monkeypatch.setenv("PATH", os.pathsep.join(folders))
         monkeypatch.setenv("no_proxy", "127.0.0.1")  # or each request would search for a proxy
         for name in ("SSL_CERT_FILE", "SSL_CERT_DIR"):  # uv would read them all at each start
             monkeypatch.delenv(name, raising=False)

@@ -1,17 +1,21 @@
 """Each limit on input, under a cap on memory and on CPU time.
 
-An input is tried at ten times the usual size, at the limit, and just past it.
+An input is tried at the limit, and just past it. A limit that takes long to reach is first lowered,
+and the cap on time with it. `nox -s fuzz` lowers none.
 """
 
 import json
+import math
 import multiprocessing
 import os
 import resource
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
 
+from tests.fuzz.conftest import IS_LONG
 from tests.support.commands import cli, only
 from tests.support.server import Index
 from torchbisect import matrix
@@ -159,31 +163,32 @@ def index_page(size):
         assert indexes.index.files("torch")
 
 
-# For each limit: what reads an input of some size, and the size that users usually bring.
+# For each limit: what reads an input of some size, and the size that CI lowers the limit to.
 READERS = {
-    "SCRIPT": (script, 5000),
-    "HEADER": (header, 500),
-    "DEPENDENCIES": (dependencies, 5),
-    "FILES": (files, 5_000_000),
+    "SCRIPT": (script, 50_000),
+    "HEADER": (header, None),
+    "DEPENDENCIES": (dependencies, None),
+    "FILES": (files, 10_000_000),
     "FILE_COUNT": (file_count, 1000),
-    "REPORT": (report, 20_000),
-    "REPORT_BLOCKS": (report_blocks, 3),
-    "NOTEBOOK": (notebook_size, 2_000_000),
-    "NOTEBOOK_CELLS": (notebook_cells, 50),
-    "CODE_DEPTH": (code_depth, 15),
-    "TOML": (toml, 10_000),
-    "DATA_DEPTH": (data_depth, 6),
+    "REPORT": (report, 50_000),
+    "REPORT_BLOCKS": (report_blocks, None),
+    "NOTEBOOK": (notebook_size, 5_000_000),
+    "NOTEBOOK_CELLS": (notebook_cells, 200),
+    "CODE_DEPTH": (code_depth, None),
+    "TOML": (toml, 100_000),
+    "DATA_DEPTH": (data_depth, None),
     "ENVIRONMENT": (environment_size, 1_000_000),
-    "CONDA_YAML": (conda_yaml, 10_000),
-    "PACKAGES": (packages, 150),
-    "VERSION_TEXT": (version_text, 20),
-    "COMBINATIONS": (combinations, 4),
-    "CELLS": (cells, 1000),
-    "INDEX_PAGE": (index_page, 1_000_000),
+    "CONDA_YAML": (conda_yaml, 50_000),
+    "PACKAGES": (packages, None),
+    "VERSION_TEXT": (version_text, None),
+    "COMBINATIONS": (combinations, None),
+    "CELLS": (cells, None),
+    "INDEX_PAGE": (index_page, 500_000),
 }
 
 
-def _read_under_caps(name, size, cpu_seconds, variables, folder, answers):
+def _read_under_caps(name, most, size, cpu_seconds, variables, folder, answers):
+    object.__setattr__(getattr(limits, name), "most", most)
     os.environ.clear()
     os.environ.update(variables)
     os.chdir(folder)
@@ -198,9 +203,9 @@ def _read_under_caps(name, size, cpu_seconds, variables, folder, answers):
     answers.put((refusal, f"{name} {size:,}: {time.process_time() - started:.1f} s, {peak} MB"))
 
 
-def refusal_of(name, size, cpu_seconds):
+def refusal_of(name, most, size, cpu_seconds):
     answers = _CONTEXT.SimpleQueue()
-    arguments = name, size, cpu_seconds, dict(os.environ), Path.cwd(), answers
+    arguments = name, most, size, cpu_seconds, dict(os.environ), Path.cwd(), answers
     process = _CONTEXT.Process(target=_read_under_caps, args=arguments)
     process.start()
     process.join()
@@ -217,22 +222,14 @@ def test_each_limit_is_tried_here_and_stated_in_the_manual():
     assert [name for name, limit in declared.items() if str(limit) not in manual] == []
 
 
-_SLOW = ("FILE_COUNT", "INDEX_PAGE")  # making the input takes seconds
-
-
-@pytest.mark.parametrize(
-    "name", [pytest.param(n, marks=[pytest.mark.acceptance] * (n in _SLOW)) for n in READERS]
-)
-def test_just_past_a_limit_comes_a_refusal(name):
-    limit = getattr(limits, name)
-    assert f"over {limit}" in (refusal_of(name, limit.most + 1, CPU_SECONDS_TO_REFUSE) or "")
-
-
-@pytest.mark.acceptance
 @pytest.mark.parametrize("name", READERS)
-def test_ten_times_the_usual_size_is_read_and_so_is_the_limit(name):
-    for size in (10 * READERS[name][1], getattr(limits, name).most):
-        assert refusal_of(name, size, CPU_SECONDS) is None
+def test_an_input_is_read_at_its_limit_and_refused_just_past_it(name):
+    declared, lowered = getattr(limits, name), READERS[name][1]
+    limit = replace(declared, most=lowered) if lowered and not IS_LONG else declared
+    cpu_seconds = math.ceil(CPU_SECONDS * limit.most / declared.most) + 1
+    assert refusal_of(name, limit.most, limit.most, cpu_seconds) is None
+    refusal = refusal_of(name, limit.most, limit.most + 1, CPU_SECONDS_TO_REFUSE)
+    assert limit.refusal("") in (refusal or "")
 
 
 def test_an_input_that_never_ends_is_refused():
@@ -249,6 +246,8 @@ def test_a_matrix_with_too_many_cells_is_refused_before_anything_runs(index):
 
 
 def test_of_a_huge_output_both_ends_are_kept(index):
-    body = "print('first')\nfor _ in range(2000): print('x' * 100_000)\nprint('last')"
+    body = "print('first')\nfor _ in range(100): print('x' * 100_000)\nprint('last')"
     log = only(matrix(saved("r.py", body), torch="2.8")).log
-    assert (log[:5], log[-5:], len(log) < 600_000) == ("first", "last\n", True)
+    assert log.startswith("first")
+    assert log.endswith("last\n")
+    assert len(log) < 600_000

@@ -10,7 +10,7 @@ _SHARING = [
     "compatibility",
     "engine",
     "runners/builds/test_index_settings.py",
-    "runners/docker/test_containers.py",
+    "runners/docker",
     "runners/execution",
     "runners/failures",
     "runners/pipeline",

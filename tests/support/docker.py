@@ -1,6 +1,6 @@
 """Tests marked `docker` run on the real engine and the local base image.
 
-Only the acceptance tests get all of that image.
+Only the acceptance tests get all of that image. The others get what `slim_image.py` takes from it.
 """
 
 import fcntl
@@ -18,14 +18,9 @@ from torchbisect.runners.docker import engine
 from torchbisect.runners.docker.containers import LABEL
 
 FULL_IMAGE = "torchbisect/local-base"
-BASE_IMAGE = "torchbisect/local-base:slim"
+BASE_IMAGE = "torchbisect/local-base:tests"
 _LOCK = Path(__file__).parents[2] / ".nox" / "base-image.lock"  # .ci/run holds it for debootstrap
-_LEFT_OUT = [
-    *("./dev/*", "./proc/*", "./sys/*", "./etc/ssl", "./var/cache", "./var/lib"),
-    *("./usr/include", "./usr/lib/gcc", "./usr/lib/*/gconv", "./usr/lib/*/perl-base"),
-    *("./usr/sbin/*", "./usr/share", "./usr/lib/terminfo", "./usr/lib/*/security"),
-    *(f"./usr/lib/python3*/{name}" for name in ("distutils", "lib2to3", "test", "encodings/cp1*")),
-]
+_RECIPE = Path(__file__).with_name("slim_image.py").read_text()
 
 
 def pytest_addoption(parser):
@@ -43,16 +38,14 @@ def _base_image_lock():
 
 
 def _make_slim_image():
-    """Some storage drivers compare every file of the base at each step of an image's build."""
     images = engine.client().images
-    recipe = content_hash(images.get(FULL_IMAGE).id, _LEFT_OUT)
+    recipe = content_hash(images.get(FULL_IMAGE).id, _RECIPE)
     if engine.has_image(BASE_IMAGE) and images.get(BASE_IMAGE).labels.get("recipe") == recipe:
         return
-    tar = ["tar", "-C", "/", "-c", *(f"--exclude={path}" for path in _LEFT_OUT), "."]
-    run = ["docker", "run", "--rm", "--network=none", "--log-driver=none", FULL_IMAGE, *tar]
+    run = ["docker", "run", "--rm", "--network=none", "--log-driver=none", FULL_IMAGE]
     changes = [f"ENV {each}" for each in images.get(FULL_IMAGE).attrs["Config"]["Env"]]
     flags = [f"--change={each}" for each in [*changes, f"LABEL recipe={recipe}"]]
-    files = subprocess.check_output(run)
+    files = subprocess.check_output([*run, "python3", "-c", _RECIPE])
     subprocess.run(["docker", "import", *flags, "-", BASE_IMAGE], input=files, check=True)
 
 
@@ -72,7 +65,7 @@ def image_prefix(request):
         )
     prefix = f"torchbisect-test-{os.getpid()}"
     yield prefix
-    for repository in ("environment", "torch", "libraries", "base"):
+    for repository in ("environment", "torch", "libraries", "source", "base"):
         for image in engine.client().images.list(f"{prefix}*/{repository}"):
             for tag in filter(engine.has_image, image.tags):
                 engine.client().images.remove(tag)
@@ -89,7 +82,7 @@ def _on_docker(request, _isolated, monkeypatch, tmp_path):
         return
     prefix = request.getfixturevalue("image_prefix")
     monkeypatch.setenv("TORCHBISECT_IMAGE_PREFIX", prefix)
-    is_slow = request.node.get_closest_marker("acceptance")
+    is_slow = request.node.path.parent.name == "acceptance"
     monkeypatch.setenv("TORCHBISECT_BASE_IMAGE", FULL_IMAGE if is_slow else BASE_IMAGE)
     monkeypatch.setenv("TORCHBISECT_RUNNER", "docker")
     yield

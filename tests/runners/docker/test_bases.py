@@ -1,47 +1,58 @@
-"""The base images that torchbisect builds. The local base image stands in for their parents.
-
-base.Dockerfile installs from the distribution, so these need a network.
-"""
+"""The base images that torchbisect builds. The slim base image stands in for their parents."""
 
 import subprocess
 
 import pytest
 
 from tests.support.commands import cli_json, only
-from tests.support.docker import FULL_IMAGE
+from tests.support.docker import BASE_IMAGE
 from tests.support.wheels import torch_wheel
 from torchbisect import matrix
 
-pytestmark = [pytest.mark.docker, pytest.mark.acceptance]
+pytestmark = [pytest.mark.docker, pytest.mark.own_cache]
 
 
 @pytest.fixture
 def parent(image_prefix, tmp_path, monkeypatch):
     """Makes a parent image from a shell script, and gives its tag."""
     monkeypatch.delenv("TORCHBISECT_BASE_IMAGE")
-    monkeypatch.setenv("TORCHBISECT_CPU_IMAGE", FULL_IMAGE)
+    monkeypatch.setenv("TORCHBISECT_CPU_IMAGE", BASE_IMAGE)
 
     def make(name, commands):
         tag = f"{image_prefix}-parents/base:{name}"
-        dockerfile = f"FROM {FULL_IMAGE}\nRUN {commands}\n"
+        dockerfile = f"FROM {BASE_IMAGE}\nRUN {commands}\n"
         subprocess.run(["docker", "build", "-qt", tag, "-"], input=dockerfile.encode(), check=True)
         return tag
 
     return make
 
 
-def test_the_compatibility_libraries_of_nvidias_image_are_removed(
+def test_nvidias_compatibility_libraries_are_removed_and_a_relocated_python_keeps_its_library(
     parent, empty_index, script, monkeypatch
 ):
+    """The Python is placed and linked as base.Dockerfile does with the one that uv fetches."""
+    home = "/opt/python/cpython"
     tag = parent(
         "13.4.1",
         "cd /usr/local && mkdir -p cuda-13.4/compat cuda-13.4/lib64 && ln -s cuda-13.4 cuda"
-        " && touch cuda/compat/libcuda.so.1",
+        f" && touch cuda/compat/libcuda.so.1 && mkdir -p {home}/bin {home}/lib"
+        f" && cp -r /usr/lib/python3* {home}/lib && cp -P /usr/bin/python3* {home}/bin"
+        f" && ln -s {home}/bin/python3.* /usr/local/bin/python3",
     )
     monkeypatch.setenv("TORCHBISECT_CUDA_IMAGE", tag.replace("13.4.1", "{cuda}"))
     empty_index.add(torch_wheel("2.15.0", cuda="13.4"))
-    result = only(matrix(script("import os; print(os.listdir('/usr/local/cuda'))"), torch="2.15"))
-    assert result.log == "['lib64']\n", result.reason
+    path = script("""
+        import os
+        print(*os.listdir("/usr/local/cuda"))
+        print(os.path.realpath(os.__file__))
+        print(open("/var/log/apt-get").read().splitlines()[-1])
+    """)
+    result = only(matrix(path, torch="2.15"))
+    assert result.outcome == "pass", result.reason
+    in_cuda, library, installed = result.log.splitlines()
+    assert in_cuda == "lib64"
+    assert library.startswith(f"{home}/lib/python3")
+    assert {"install", "g++", "python3-dev"} <= {*installed.split()}
 
 
 def test_a_variant_whose_image_cannot_be_pulled_is_built_on_the_cpus_parent(
@@ -54,21 +65,4 @@ def test_a_variant_whose_image_cannot_be_pulled_is_built_on_the_cpus_parent(
     answer = cli_json("matrix", script(), "--torch", "2.15")
     assert answer["cells"][0]["outcome"] == "pass"
     (notice,) = answer["notices"]
-    assert notice.startswith(f"Building on {FULL_IMAGE}, since the image {registry}/cuda:13.9.0")
-
-
-def test_a_relocated_python_behind_a_link_keeps_its_own_library(parent, index, script, monkeypatch):
-    """It is placed and linked as base.Dockerfile does with the Python that uv fetches."""
-    ask = ["python3", "-c", "import sys; print(*sys.version_info[:2], sep='.', end='')"]
-    python = subprocess.check_output(["docker", "run", "--rm", FULL_IMAGE, *ask], text=True)
-    home = "/opt/python/cpython"
-    tag = parent(
-        "relocated",
-        f"mkdir -p {home}/bin {home}/lib && cp -r /usr/lib/python{python} {home}/lib"
-        f" && cp /usr/bin/python{python} {home}/bin && ln -s python{python} {home}/bin/python3"
-        f" && ln -s {home}/bin/python{python} /usr/local/bin/python3",
-    )
-    monkeypatch.setenv("TORCHBISECT_CPU_IMAGE", tag)
-    path = script("import os; print(os.path.realpath(os.__file__))")
-    result = only(matrix(path, torch="2.8", python=python))
-    assert result.log == f"{home}/lib/python{python}/os.py\n", result.reason
+    assert notice.startswith(f"Building on {BASE_IMAGE}, since the image {registry}/cuda:13.9.0")

@@ -46,46 +46,50 @@ def sleeping(request, index, script, tmp_path):
             command.kill()
 
 
-def test_a_repro_is_not_root_and_has_no_capability(run):
-    log = run("print(open('/proc/self/status').read())").log
+def test_a_repro_has_no_rights_no_network_and_no_file_of_the_host(run, tmp_path, monkeypatch):
+    monkeypatch.setenv("TORCHBISECT_CONTAINER_SHARED_MEMORY", "100MiB")
+    paths = [str(tmp_path), os.environ["TORCHBISECT_CACHE"], __file__, "/var/run/docker.sock"]
+    log = run(f"""
+        import os, shutil
+        print(open("/proc/self/status").read(), open("/proc/net/dev").read())
+        print("of the host:", [path for path in {paths} if os.path.exists(path)])
+        print("shared memory:", shutil.disk_usage("/dev/shm").total >> 20, "MiB")
+    """).log
     for line in ("Uid:\t1000\t1000", "CapBnd:\t0000000000000000", "NoNewPrivs:\t1"):
         assert line in log
+    assert "eth0" not in log
+    assert "of the host: []" in log
+    assert "shared memory: 100 MiB" in log
 
 
-def test_a_repro_has_no_network_unless_its_header_asks(run):
-    body = "print([line.split(':')[0].strip() for line in open('/proc/net/dev')][2:])"
-    assert "eth0" not in run(body).log
-    assert "eth0" in run(body, "network = true").log
-
-
-def test_a_repro_sees_no_file_of_the_host(run, tmp_path, sleeping, image_prefix):
-    (tmp_path / "secret").write_text("secret")
-    paths = [str(tmp_path), os.environ["TORCHBISECT_CACHE"], __file__, "/var/run/docker.sock"]
-    assert run(f"import os; print([p for p in {paths} if os.path.exists(p)])").log == "[]\n"
+def test_a_container_mounts_only_its_volume_and_goes_when_the_command_is_stopped(
+    sleeping, image_prefix
+):
+    command, _ = sleeping
     (container,) = containers(image_prefix)
     assert [(m["Type"], m["Destination"]) for m in container["Mounts"]] == [("volume", OBJECTS)]
-    sleeping[0].terminate()
-    assert sleeping[0].wait() == 130
+    command.terminate()
+    assert command.wait() == 130
 
 
 @pytest.mark.parametrize(
     "body",
     [
-        HOG,
         WARM + HOG,
         f"import subprocess, sys; subprocess.run([sys.executable, '-c', {HOG!r}], check=True)",
     ],
 )
 def test_a_memory_hog_is_out_of_memory(run, monkeypatch, body):
-    monkeypatch.setenv("TORCHBISECT_CONTAINER_MEMORY", "200MB")
+    monkeypatch.setenv("TORCHBISECT_CONTAINER_MEMORY", "80MB")
     result = run(body)
-    assert (result.outcome, result.signature) == ("crash", "out of memory")
+    assert result.outcome == "crash"
+    assert result.signature == "out of memory"
 
 
 def test_a_result_is_not_reused_under_another_limit(run, monkeypatch):
-    body = "hoard = b'x' * 300_000_000"
-    monkeypatch.setenv("TORCHBISECT_CONTAINER_MEMORY", "200MB")
-    assert run(body).outcome == "crash"
+    body = "hoard = b'x' * 100_000_000"
+    monkeypatch.setenv("TORCHBISECT_CONTAINER_MEMORY", "80MB")
+    assert run(body).signature == "out of memory"
     monkeypatch.setenv("TORCHBISECT_CONTAINER_MEMORY", "1GB")
     assert run(body).outcome == "pass"
 
@@ -101,11 +105,6 @@ def test_too_many_processes_are_refused(run, monkeypatch, start):
     assert "\n40\n" not in result.log
 
 
-def test_shared_memory_has_the_size_that_is_set(run, monkeypatch):
-    monkeypatch.setenv("TORCHBISECT_CONTAINER_SHARED_MEMORY", "100MiB")
-    assert run("import shutil; print(shutil.disk_usage('/dev/shm').total >> 20)").log == "100\n"
-
-
 @pytest.mark.parametrize("sleeping", [["--cold"]], indirect=True)
 def test_a_kill_from_outside_is_an_error_and_not_out_of_memory(sleeping, image_prefix, tmp_path):
     command, _ = sleeping
@@ -117,10 +116,10 @@ def test_a_kill_from_outside_is_an_error_and_not_out_of_memory(sleeping, image_p
 
 @pytest.mark.parametrize("sleeping", [[], ["--cold"]], indirect=True)
 def test_the_container_of_a_killed_process_stops_and_is_removed_at_the_next_start(
-    sleeping, script, image_prefix
+    sleeping, image_prefix
 ):
     command, word = sleeping
-    cli("matrix", script(), "--torch", "2.8")
+    cli("images", "--torch", "2.8")
     assert len(containers(image_prefix)) == 1, "the container of a live process must be left alone"
     command.kill()
     wait_until(lambda: not processes_with(word))

@@ -37,55 +37,60 @@ def tags(prefix):
 
 
 @pytest.mark.docker
-@pytest.mark.acceptance
-def test_builds_share_their_libraries_and_nothing_is_downloaded_twice(cuda_index, script, prefix):
+@pytest.mark.real_uv
+@pytest.mark.own_cache
+def test_builds_share_their_libraries_and_are_evicted_as_the_budget_says(
+    cuda_index, script, prefix
+):
     path = script(
         "import os, torch; assert os.path.exists(torch.__path__[0] + '/../nvidia/cublas.so')"
     )
     assert outcomes(matrix(path, torch="2.8", runner="venv")) == ["pass"]
     assert len(cli_json("images", "--torch", "all")["images"]) == 2
-    grid = matrix(path, torch="all")
-    assert (outcomes(grid), [cell.cached for cell in grid.cells]) == (
-        ["pass", "pass"],
-        [False, False],
-    )
-    assert (cuda_index.downloads("nvidia"), cuda_index.downloads("torch")) == (1, 2)
+    (cell,) = matrix(path, torch="2.8").cells
+    assert cell.result.outcome == "pass"
+    assert not cell.cached
+    assert cuda_index.downloads("nvidia") == 1
+    assert cuda_index.downloads("torch") == 2
     base, old, new = (
         engine.client().images.get(tag).attrs["RootFS"]["Layers"]
         for tag in (BASE_IMAGE, f"{prefix}/torch:2.8.0-cu128", f"{prefix}/torch:2.9.1-cu128")
     )
     assert len(set(old) & set(new)) == len(base) + 1
 
-
-@pytest.mark.docker
-@pytest.mark.acceptance
-def test_images_count_toward_the_budget_and_are_evicted(cuda_index, script, prefix, monkeypatch):
-    monkeypatch.setenv("TORCHBISECT_CACHE_BUDGET", "10MB")
-    assert outcomes(matrix(script(), torch="all")) == ["pass", "pass"]
-    assert 8 * MB < open_cache(load_settings(), Progress()).size() < 10 * MB
-    assert not any("2.8.0" in tag for tag in tags(prefix))
-    assert f"{prefix}/torch:2.9.1-cu128" in tags(prefix)
+    cache = open_cache(load_settings(), Progress())
+    cache.trim(10 * MB)
+    assert 8 * MB < cache.size() < 10 * MB
+    assert not any("2.9.1" in tag for tag in tags(prefix))
+    assert f"{prefix}/torch:2.8.0-cu128" in tags(prefix)
     cli("cache", "prune", "--all")
     assert tags(prefix) == []
 
 
 @pytest.mark.docker
-@pytest.mark.acceptance
-def test_an_image_that_was_removed_by_hand_is_built_again(index, script, prefix):
-    matrix(script(), torch="2.8")
+@pytest.mark.own_cache
+def test_a_nightlys_image_that_was_removed_by_hand_is_built_again(pytorch, script, prefix):
+    pytorch.add("nightly/", "cpu", torch_wheel("2.12.0.dev20260310+cpu"))
+    cli("images", "--torch=nightly")
     for tag in tags(prefix):
         engine.client().images.remove(tag)
     assert cli_json("cache", "list")["environments"] == []
-    assert only(matrix(script(), torch="2.8", fresh=True)).outcome == "pass"
+    result = only(matrix(script("import torch; print(torch.__version__)"), torch="nightly"))
+    assert result.log == "2.12.0.dev20260310+cpu\n"
+    assert result.conditions.runner == "docker"
+    assert "/torch:2.12.0.dev20260310-cpu" in result.repeat
 
 
 @pytest.mark.docker
+@pytest.mark.own_cache
 def test_a_build_that_does_not_load_leaves_no_image(empty_index, script, prefix):
     empty_index.add(
         torch_wheel("2.8.0", files={"torch/__init__.py": "raise ImportError('no libfoo')"})
     )
     result = only(matrix(script(), torch="2.8"))
-    assert (result.outcome, "no libfoo" in result.reason, tags(prefix)) == ("error", True, [])
+    assert result.outcome == "error"
+    assert "no libfoo" in result.reason
+    assert tags(prefix) == []
 
 
 @pytest.mark.docker
@@ -115,15 +120,6 @@ def test_wheels_are_chosen_for_the_images_python_and_glibc(empty_index, script):
 
 
 @pytest.mark.docker
-@pytest.mark.acceptance
-def test_a_nightly_runs_in_a_container(pytorch, script):
-    pytorch.add("nightly/", "cpu", torch_wheel("2.12.0.dev20260310+cpu"))
-    result = only(matrix(script("import torch; print(torch.__version__)"), torch="nightly"))
-    assert (result.log, result.conditions.runner) == ("2.12.0.dev20260310+cpu\n", "docker")
-    assert "/torch:2.12.0.dev20260310-cpu" in result.repeat
-
-
-@pytest.mark.docker
 @pytest.mark.parametrize(
     ("image", "runner", "words"),
     [
@@ -133,13 +129,16 @@ def test_a_nightly_runs_in_a_container(pytorch, script):
     ],
 )
 def test_auto_takes_docker_if_a_base_image_can_be_had(
-    index, script, monkeypatch, prefix, image, runner, words
+    index, script, monkeypatch, image_prefix, image, runner, words
 ):
+    if not image:  # then a base image that another test has built would serve
+        monkeypatch.setenv("TORCHBISECT_IMAGE_PREFIX", f"{image_prefix}-unused")
     monkeypatch.setenv("TORCHBISECT_BASE_IMAGE", image)
     monkeypatch.setenv("TORCHBISECT_CPU_IMAGE", "absent/parent")
     answer = cli_json("matrix", script(), "--torch", "2.8", "--runner", "auto")
     (notice,) = answer["notices"]
-    assert (answer["cells"][0]["runner"], words in notice) == (runner, True)
+    assert answer["cells"][0]["runner"] == runner
+    assert words in notice
 
 
 @pytest.mark.filterwarnings("ignore:unclosed <socket")  # docker-py leaks one if it cannot connect
@@ -168,7 +167,8 @@ def test_an_image_that_two_caches_use_goes_with_the_last_of_them(
     with_cache("service", "cache", "prune", "--all")
     assert image in tags(prefix)
     with_cache("host", "cache", "prune", "--all")
-    assert (tags(prefix), engine.has_image(f"{prefix}-users/torch:mine")) == ([], True)
+    assert tags(prefix) == []
+    assert engine.has_image(f"{prefix}-users/torch:mine")
 
 
 @pytest.mark.docker

@@ -1,20 +1,26 @@
-"""What every runner must do."""
+"""What every runner must do.
+
+Both runners start the same supervisor and hook, so what only those decide is tested on one.
+"""
 
 import json
 import uuid
 
 import pytest
 
-from tests.support.commands import only, outcomes, processes_with
+from tests.support.commands import only, processes_with
 from tests.support.wheels import extension_source, wheel
 from torchbisect import matrix
 
 ENTRY_POINT = "[console_scripts]\ntool = lib:main\n"
+on_both_runners = pytest.mark.parametrize(
+    "runner", ["venv", pytest.param("docker", marks=pytest.mark.docker)]
+)
 
 
-@pytest.fixture(params=["venv", pytest.param("docker", marks=pytest.mark.docker)])
-def runner(request):
-    return request.param
+@pytest.fixture
+def runner():
+    return "venv"
 
 
 @pytest.fixture
@@ -26,15 +32,27 @@ def run(index, script, runner):
     return run_script
 
 
-def test_a_repro_runs_as_main_on_the_build_with_its_dependencies(run, index, runner):
-    index.add(wheel("lib", "1.0"))
-    body = "import sys, lib, torch; print(__name__, sys.argv, torch.__version__, lib.__version__)"
+@on_both_runners
+def test_a_repro_runs_as_main_with_its_dependencies_their_python_and_their_scripts(
+    run, index, runner
+):
+    files = {"lib.py": "def main():\n    import torch\n    print(torch.__version__)"}
+    index.add(wheel("lib", "1.0", files | {"lib-1.0.dist-info/entry_points.txt": ENTRY_POINT}))
+    body = """
+        import subprocess, sys, lib
+        print(__name__, sys.argv)
+        lib.main()
+        subprocess.run(["tool"], check=True)
+        subprocess.run(["python", "-c", "import lib; lib.main()"], check=True)
+    """
     result = run(body, header='dependencies = ["lib"]')
-    assert (result.outcome, result.signature) == ("pass", None)
-    assert result.log == "__main__ ['repro.py'] 2.8.0 1.0\n"
+    assert result.outcome == "pass"
+    assert result.signature is None
+    assert result.log == "__main__ ['repro.py']\n2.8.0\n2.8.0\n2.8.0\n"
     assert result.conditions.runner == runner
 
 
+@on_both_runners
 def test_an_exception_is_stored_with_its_chain_and_frames(run):
     result = run("""
         try:
@@ -79,11 +97,13 @@ def test_a_crash_names_its_signal_and_its_place(run):
     assert result.failure.statement.line == 2
 
 
+@on_both_runners
 def test_a_kill_is_a_crash_and_an_exit_status_of_137_is_not(run):
     assert run("import os; os.kill(os.getpid(), 9)").signature == "SIGKILL"
     assert run("raise SystemExit(137)").outcome == "fail"
 
 
+@on_both_runners
 def test_a_hang_leaves_its_stack_and_no_process(run):
     word = f"sleeper-{uuid.uuid4()}"
     result = run(
@@ -103,7 +123,7 @@ def test_a_hang_leaves_its_stack_and_no_process(run):
         print("all started")
         spin_here()
         """,
-        timeout=3,
+        timeout=1.5,
     )
     assert (result.outcome, result.signature) == ("timeout", "timeout")
     assert [frame.function for frame in result.failure.stack] == ["<module>", "spin_here"]
@@ -119,11 +139,12 @@ def test_a_child_that_lingers_does_not_make_a_pass_a_timeout(run):
     assert processes_with(word) == []
 
 
+@on_both_runners
 def test_a_flood_of_output_keeps_its_head_and_tail(run):
     result = run("""
         import sys
         print("the start")
-        for _ in range(100):
+        for _ in range(10):
             sys.stdout.buffer.write(b"\\xff\\0" * 500_000)
         raise ValueError("the end")
     """)
@@ -133,6 +154,7 @@ def test_a_flood_of_output_keeps_its_head_and_tail(run):
     assert len(result.log) < 600_000
 
 
+@on_both_runners
 def test_a_repro_sees_its_own_variables_and_no_token(run, monkeypatch):
     for name in ("GITHUB_TOKEN", "TORCHBISECT_TOKEN", "TORCH_LOGS", "PYTHONDONTWRITEBYTECODE"):
         monkeypatch.setenv(name, "secret")
@@ -145,6 +167,7 @@ def test_a_repro_sees_its_own_variables_and_no_token(run, monkeypatch):
     assert "PIP_INDEX_URL" not in seen
 
 
+@on_both_runners
 def test_runs_share_no_folder_home_or_compile_cache(index, script, runner):
     path = script("""
         import os, tempfile
@@ -153,10 +176,12 @@ def test_runs_share_no_folder_home_or_compile_cache(index, script, runner):
             os.makedirs(folder, exist_ok=True)
             open(os.path.join(folder, "left_behind"), "x")
     """)
-    assert outcomes(matrix(path, torch="2.7,2.8", runner=runner)) == ["pass", "pass"]
+    for _ in range(2):
+        assert only(matrix(path, torch="2.8", runner=runner, fresh=True)).outcome == "pass"
     assert not (path.parent / "left_behind").exists()
 
 
+@on_both_runners
 def test_files_are_brought_along_and_others_are_not(run, script):
     folder = script("value = 3", name="helper").parent
     script(name="bystander")
@@ -169,7 +194,13 @@ def test_files_are_brought_along_and_others_are_not(run, script):
     assert run(body, options='files = ["helper.py", "data"]').log == "3 text False\n"
 
 
-@pytest.mark.parametrize("name", ["torch", "json", "-c", "a b;$(x) é"])
+@pytest.mark.parametrize(
+    ("runner", "name"),
+    [
+        *(("venv", name) for name in ("torch", "json", "-c", "a b;$(x) é")),
+        pytest.param("docker", "a b;$(x) é", marks=pytest.mark.docker),
+    ],
+)
 def test_any_file_name_will_do(index, script, runner, name):
     path = script("import torch; raise ValueError(torch.release)", name=name)
     (cell,) = matrix(path, torch="2.8", runner=runner).cells
@@ -195,24 +226,7 @@ def test_watching_adds_no_import_of_torch_no_frame_and_no_thread(run):
     assert result.outcome == "pass", result.log
 
 
-def test_python_and_console_scripts_are_the_environments_own(run, index):
-    files = {"lib.py": "def main():\n    import torch\n    print(torch.__version__)"}
-    index.add(wheel("lib", "1.0", files | {"lib-1.0.dist-info/entry_points.txt": ENTRY_POINT}))
-    body = """
-        import subprocess
-        subprocess.run(["tool"], check=True)
-        subprocess.run(["python", "-c", "import lib; lib.main()"], check=True)
-    """
-    assert run(body, header='dependencies = ["lib"]').log == "2.8.0\n2.8.0\n"
-
-
-@pytest.mark.parametrize(
-    "runner",
-    [
-        "venv",
-        pytest.param("docker", marks=[pytest.mark.docker, pytest.mark.acceptance]),
-    ],
-)
+@on_both_runners
 def test_an_extension_is_compiled_where_it_will_run(run, index):
     index.add(extension_source("ext", "1.0"))
     result = run("import ext; print(ext.built_for)", header='dependencies = ["ext"]', build=True)

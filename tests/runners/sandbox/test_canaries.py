@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, Phase, example, given, settings
 from hypothesis import strategies as st
 
+from tests.fuzz.conftest import IS_LONG
 from tests.support.machines import give_to_user, snapshot
 from tests.support.secrets import SECRET, files_holding
 
@@ -103,13 +104,14 @@ def _releases(two_releases):
     two_releases("if len(values) == 1 and values[0]: raise RuntimeError('cannot scale one value')")
 
 
-@pytest.mark.parametrize("examples", [1, pytest.param(40, marks=pytest.mark.acceptance)])
-def test_canaries_stay_as_they_were_and_the_secret_is_in_no_file(machine, examples):
+def test_canaries_stay_as_they_were_and_the_secret_is_in_no_file(machine):
+    """The fixed examples use every means. `nox -s fuzz` adds random choices of a few."""
+
     @settings(
-        max_examples=examples,
+        max_examples=40,
         deadline=None,
         database=None,
-        phases=[Phase.explicit, Phase.generate],
+        phases=[Phase.explicit, Phase.generate] if IS_LONG else [Phase.explicit],
         suppress_health_check=list(HealthCheck),
     )
     @given(
@@ -123,3 +125,8 @@ def test_canaries_stay_as_they_were_and_the_secret_is_in_no_file(machine, exampl
         check(machine, means, use, is_spared=is_spared)
 
     holds()
+
+
+@pytest.mark.parametrize("use", [use for use in USES if use not in ("token.lower()", "token[3:]")])
+def test_no_other_use_of_the_secret_is_written_into_code(machine_with, use):
+    check(machine_with("namespaces"), MEANS[:1], use, is_spared=False)

@@ -58,6 +58,7 @@ def test_runs_share_the_import_and_no_state(run, runner):
 
 
 def test_every_kind_of_ending_is_the_same_as_cold(run, runner):
+    """The cold runs are in a venv, since a container for each would take seconds."""
     endings = [
         "print(__name__, __file__.rpartition('/')[2])",
         "{}['key']",
@@ -66,11 +67,12 @@ def test_every_kind_of_ending_is_the_same_as_cold(run, runner):
         "import ctypes; ctypes.string_at(0)",
         "import atexit, os; atexit.register(os._exit, 3)",
         "import threading, os, time; threading.Timer(0.1, os._exit, [4]).start()",
-        "while True: pass",
+        "import time; time.sleep(60)",
         "torch.compile(print)('after a hang')",
     ]
     bodies = [f"import torch\n{ending}" for ending in endings]
-    warm, cold = (run(*bodies, runner=runner, timeout=3, fresh=True, cold=c) for c in (False, True))
+    warm = run(*bodies, runner=runner, timeout=1.5)
+    cold = run(*bodies, runner="venv", timeout=1.5, fresh=True, cold=True)
 
     def seen(results):
         return [
@@ -159,8 +161,8 @@ def test_a_matrix_runs_cold_at_once_where_a_warm_run_would_be_done_twice(index, 
 
     matrix(script("import torch\nassert torch.release < (2, 8)", "alone"), torch="2.7,2.8")
     assert runs("alone") == [("2.7.1", "pass", False), ("2.8.0", "fail", False)]
-    hangs = script("import torch\nwhile torch.release < (2, 9): pass", "hangs")
-    matrix([hangs, script(name="other")], torch="2.7..2.9", timeout=2)
+    hangs = script("import time, torch\nif torch.release < (2, 9): time.sleep(60)", "hangs")
+    matrix([hangs, script(name="other")], torch="2.7..2.9", timeout=1)
     assert runs("hangs") == [
         ("2.7.1", "timeout", True),
         ("2.8.0", "timeout", False),
