@@ -23,7 +23,7 @@ from torchbisect.engine.trials.side import Side
 from torchbisect.runners.builds.build import BuildRef, Kind
 from torchbisect.runners.common.hashing import content_hash
 from torchbisect.runners.common.parallel import thread_pool
-from torchbisect.runners.pipeline.planner import Plan
+from torchbisect.runners.pipeline.planner import RunPlan
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.results.result import Conditions, Result
@@ -58,7 +58,7 @@ class BuildRuns:
         self.since = since
         self.ladder = ladder
         self.may_be_warm = not session.store.is_cold_only(repro.revision)
-        self._plans: dict[BuildRef, Plan] = {}
+        self._plans: dict[BuildRef, RunPlan] = {}
         self._results: dict[tuple[BuildRef, bool], list[Result]] = {}
         self._stack = ExitStack()
         self._fetcher = self._stack.enter_context(thread_pool(1, session.progress))
@@ -79,7 +79,7 @@ class BuildRuns:
 
     def adopt(self, build: BuildRef, conditions: Conditions) -> None:
         """Run this build under conditions that were planned elsewhere."""
-        self._plans[build] = Plan(conditions)
+        self._plans[build] = RunPlan(conditions)
 
     def conditions(self, build: BuildRef) -> Conditions:
         """Return the conditions of a build. They have no environment if it cannot run."""
@@ -256,7 +256,7 @@ class BuildRuns:
     def _fetch(self, build: BuildRef) -> None:
         install_ahead(self.session, self.repro, self._plan(build))
 
-    def _plan(self, build: BuildRef) -> Plan:
+    def _plan(self, build: BuildRef) -> RunPlan:
         if build not in self._plans:
             self._plans[build] = self.pipeline.planner.plan(self.repro, build, self.fixed)
         plan = self._plans[build]

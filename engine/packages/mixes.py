@@ -9,7 +9,7 @@ from torchbisect.engine.packages.ends import PYTHON, TORCH, EnvironmentEnds
 from torchbisect.runners.builds.build import BuildRef
 from torchbisect.runners.common.errors import TorchbisectError
 from torchbisect.runners.pipeline.pipeline import Pipeline
-from torchbisect.runners.pipeline.planner import Plan
+from torchbisect.runners.pipeline.planner import RunPlan
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.results.result import MIX_VARIABLE, Conditions, Outcome
@@ -64,7 +64,7 @@ class Mixes:
         self._by_request[frozenset(moves)] = mix
         return mix
 
-    def _plan(self, moves: Collection[str], free: Collection[str]) -> Plan:
+    def _plan(self, moves: Collection[str], free: Collection[str]) -> RunPlan:
         pipeline = self._pipeline
         target = pipeline.executor.runner.target(str(self.version(PYTHON, moves)))
         like = self.good.conditions.environment if free else None
@@ -72,7 +72,7 @@ class Mixes:
         build = pipeline.catalog.build_ref(self.version(TORCH, moves), target)
         return pipeline.planner.plan(self._repro, build, fixed)
 
-    def _mix(self, asked: frozenset[str], plan: Plan) -> Mix | None:
+    def _mix(self, asked: frozenset[str], plan: RunPlan) -> Mix | None:
         if refusal := plan.refusal:
             if refusal.outcome is Outcome.ERROR:  # such as an outage, which says nothing of the mix
                 raise TorchbisectError(f"a mix of the environments failed: {refusal.reason}")

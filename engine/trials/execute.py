@@ -9,7 +9,7 @@ from torchbisect.engine.trials.events import RunEnded
 from torchbisect.engine.trials.reuse import still_valid
 from torchbisect.engine.trials.session import Session
 from torchbisect.runners.common.errors import TorchbisectError
-from torchbisect.runners.pipeline.planner import Plan
+from torchbisect.runners.pipeline.planner import RunPlan
 from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.results.result import Outcome, Result
 
@@ -17,7 +17,7 @@ from torchbisect.runners.results.result import Outcome, Result
 def run_and_store(
     session: Session,
     repro: Repro,
-    plan: Plan,
+    plan: RunPlan,
     *,
     warm: bool,
     result_id: UUID | None = None,
@@ -49,7 +49,7 @@ def run_and_store(
     return result
 
 
-def install_ahead(session: Session, repro: Repro, plan: Plan) -> bool:
+def install_ahead(session: Session, repro: Repro, plan: RunPlan) -> bool:
     """Install an environment early, and return whether a run will need it.
 
     Nothing is evicted for it. An error is ignored here, because the run will report it.

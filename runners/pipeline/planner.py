@@ -45,13 +45,13 @@ from torchbisect.runners.results.result import Conditions, Result
 
 
 @dataclass(frozen=True)
-class Plan:
+class RunPlan:
     conditions: Conditions  # without an environment if the repro cannot run
     refusal: Result | None = None  # the skip or the error that takes the place of a run
 
     @property
-    def measured(self) -> "Plan":
-        return self if self.refusal else Plan(self.conditions.measured)
+    def measured(self) -> "RunPlan":
+        return self if self.refusal else RunPlan(self.conditions.measured)
 
 
 class Planner:
@@ -126,7 +126,7 @@ class Planner:
             self._progress.notice(f"Using Python {fallback.python}, since {error}")
             return self._runner().target(fallback.python)
 
-    def plan(self, repro: Repro, build: BuildRef, fixed: FixedInputs) -> Plan:
+    def plan(self, repro: Repro, build: BuildRef, fixed: FixedInputs) -> RunPlan:
         """Return all that the run will depend on, with a skip or an error if it cannot run."""
         options, target = repro.header.options, self._python_of(build, fixed)
         variables = {
@@ -156,8 +156,8 @@ class Planner:
                     raise SetupError(why)
                 environment = self._environment_for(repro, conditions, fixed)
         except TorchbisectError as error:
-            return Plan(conditions, not_run(conditions, error))
-        return Plan(replace(conditions, environment=environment))
+            return RunPlan(conditions, not_run(conditions, error))
+        return RunPlan(replace(conditions, environment=environment))
 
     def _python_of(self, build: BuildRef, fixed: FixedInputs) -> Target:
         return fixed.target

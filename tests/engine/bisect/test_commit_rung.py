@@ -98,7 +98,8 @@ def test_a_cherry_pick_is_found_where_the_branch_point_is_good(repository, relea
     repository.fillers(5, "torch")
     _, culprit = release("2.8.0", ("Harmless", {"torch/a.py": ""}), ("Picked", BAD))
     change = find()
-    assert (suspects(change), change.suspects[0].branch) == ([culprit], "new release")
+    assert suspects(change) == [culprit]
+    assert change.suspects[0].branch == "new release"
 
 
 def test_a_fix_that_only_the_old_branch_took_is_found(repository, release, find):
@@ -107,7 +108,8 @@ def test_a_fix_that_only_the_old_branch_took_is_found(repository, release, find)
     repository.fillers(5, "torch")
     release("2.8.0")
     change = find()
-    assert (suspects(change), change.suspects[0].branch) == ([mend], "old release")
+    assert suspects(change) == [mend]
+    assert change.suspects[0].branch == "old release"
     assert "old release's branch took a commit" in change.notes[-1]
 
 
@@ -139,7 +141,8 @@ def test_no_commit_is_blamed_for_what_only_the_wheel_has(repository, release, fi
     repository.fillers(5, "torch")
     release("2.8.0", files={"torch/generated.py": BAD["torch/ops.py"]})
     change = find()
-    assert (change.suspects, change.commits) == ([], 0)
+    assert change.suspects == []
+    assert change.commits == 0
     assert "how the wheels were built" in change.notes[-1]
 
 
@@ -158,7 +161,8 @@ def test_with_no_history_the_range_and_its_link_remain(repository, release, find
     repository.commit("Break", BAD)
     release("2.8.0")
     change = find(repo=None)
-    assert (change.before.version, change.after.version) == ("2.7.0", "2.8.0")
+    assert change.before.version == "2.7.0"
+    assert change.after.version == "2.8.0"
     assert change.compare_url.endswith(f"{change.before.commit}...{change.after.commit}")
     assert "TORCHBISECT_UPSTREAM is off" in change.rungs[2].reason
 

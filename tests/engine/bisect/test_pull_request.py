@@ -3,6 +3,7 @@
 import platform
 
 import pytest
+from bs4 import BeautifulSoup
 
 from tests.support.commands import cli
 from tests.support.repository import Repository
@@ -69,9 +70,15 @@ def test_the_true_pull_request_comes_first_among_4000_commits(
     answer = bisect(script(REPRO), steady=True)
     (change,) = answer.changes
     pull, first = change.pull_request, change.suspects[0]
-    assert (pull.number, pull.commit, pull.certainty) == (2600, shas[2600], "confirmed")
-    assert (pull.title, pull.author, str(pull.date)) == (TITLE, "writer", "2025-04-19")
-    assert (first.relands_pull_request, first.branch, change.commits) == (1000, "main", 4001)
+    assert pull.number == 2600
+    assert pull.commit == shas[2600]
+    assert pull.certainty == "confirmed"
+    assert pull.title == TITLE
+    assert pull.author == "writer"
+    assert str(pull.date) == "2025-04-19"
+    assert first.relands_pull_request == 1000
+    assert first.branch == "main"
+    assert change.commits == 4001
     assert len(github.tokens) <= 15
     assert github.raw_reads <= 40, "of 270 versions"
     assert not [path for _, path in github.requests if "info/refs" in path]
@@ -103,7 +110,8 @@ def said(answer, label):
 def test_a_spent_limit_loses_nothing_and_the_same_command_goes_on(small, script):
     small.allowed = 3
     answer = bisect(script(REPRO), steady=True)
-    assert (answer.changes[0].lines[0].file, len(small.tokens)) == ("torch/ops.py", 4)
+    assert answer.changes[0].lines[0].file == "torch/ops.py"
+    assert len(small.tokens) == 4
     missing = said(answer, "Missing")
     assert "history of the guilty lines could not be read" in missing
     assert "lifts in 30 minutes, at " in missing
@@ -114,23 +122,22 @@ def test_a_spent_limit_loses_nothing_and_the_same_command_goes_on(small, script)
     small.pages["/meta-pytorch/torch-release-notes/raw/main/2.8.0/final.md"] = b"# Bug fixes\n- #8"
     answer = bisect(script(REPRO), steady=True)
     (change,) = answer.changes
-    assert (change.pull_request.number, change.unread, change.rungs[3].runs) == (7, [], 0)
+    assert change.pull_request.number == 7
+    assert change.unread == []
+    assert change.rungs[3].runs == 0
     assert not {path for _, path in small.requests if "/api/" in path} & asked
     assert "do not name #7. That proves nothing" in said(answer, "Intended?")
 
 
-def test_the_dashboard_links_the_pull_request_and_shows_its_title_as_text(
-    small, script, serve, visit
-):
+def test_the_dashboard_links_the_pull_request_and_shows_its_title_as_text(small, script, serve):
     small.texts["/releases/tags/v2.8.0"] = {"body": "# Bug fixes\n- Mend `<img src=x>` (#7)"}
     answer = bisect(script(REPRO), steady=True)
-    page = visit(serve("--no-worker").url, signed_in=True)
-    page.goto(f"/bisections/{answer.id}")
-    facts = page.locator(".answer-facts")
-    assert TITLE in facts.inner_text()
-    assert "Mend `<img src=x>` (#7)" in facts.inner_text()
-    assert facts.locator("a").first.get_attribute("href") == f"{small.url}/pytorch/pytorch/pull/7"
-    assert facts.locator("b, img").count() == 0
+    page = BeautifulSoup(serve("--no-worker").get(f"/bisections/{answer.id}"), "html.parser")
+    facts = page.select_one(".answer-facts")
+    assert TITLE in facts.get_text()
+    assert "Mend `<img src=x>` (#7)" in facts.get_text()
+    assert facts.a["href"] == f"{small.url}/pytorch/pytorch/pull/7"
+    assert facts.select("b, img") == []
 
 
 def test_another_package_is_served_by_the_repository_in_its_metadata(
@@ -148,5 +155,6 @@ def test_another_package_is_served_by_the_repository_in_its_metadata(
     repro = script("import lib\nassert lib.scale(2) == 4")
     (change,) = bisect(repro, package="lib", torch="2.8", steady=True).changes
     pull = change.pull_request
-    assert (pull.url, pull.certainty) == (f"{home}/pull/3", "confirmed")
+    assert pull.url == f"{home}/pull/3"
+    assert pull.certainty == "confirmed"
     assert [each.title for each in change.suspects] == ["Scale (#3)", "Prepare"]

@@ -31,7 +31,8 @@ def test_the_numbers_are_read_from_the_message(message, own, reverted, relanded)
     commit = Commit("b" * 40, message)
     found = commit.pull_request, commit.reverted_pull_request, commit.relanded_pull_request([])
     assert found == (own, reverted, relanded)
-    assert (commit.is_revert, commit.is_reland([])) == (bool(reverted), bool(relanded))
+    assert commit.is_revert == bool(reverted)
+    assert commit.is_reland([]) == bool(relanded)
 
 
 @pytest.mark.parametrize(

@@ -30,7 +30,8 @@ AFTER = "# Improvements\n## Dynamo\n- Other (#70)"
 )
 def test_each_form_gives_its_section_and_its_entry(notes, section, text):
     (entry,) = entries_naming(f"{notes}\n{AFTER}", "pytorch/pytorch", 7)
-    assert (entry.section, entry.text) == (section, text)
+    assert entry.section == section
+    assert entry.text == text
     assert entry.is_incompatible == section.startswith("Backwards")
 
 

@@ -39,7 +39,8 @@ def test_show_prints_one_page_and_the_commands_for_the_next(small_pages):
     assert "More repros: torchbisect show --after b\n" in first
     assert "Older builds: torchbisect show --build-offset 2\n" in first
     last = cli_json("show", "--after", "b", "--build-offset", "2")
-    assert (places(last), last["next_after"]) == ({("c", 1), ("c", 2), ("c", 3)}, None)
+    assert places(last) == {("c", 1), ("c", 2), ("c", 3)}
+    assert last["next_after"] is None
     assert "torchbisect show c --build-offset 2" in cli("show", "c").stdout
     assert len(places(cli_json("show"))) == 15, "programs rely on the whole grid"
     assert "15 cells" in cli("show", "--all").stdout
@@ -78,7 +79,8 @@ def test_repros_that_always_fail_do_not_hide_a_new_regression(monkeypatch):
     fill("z", range(2, 5))
     with Store(load_settings()) as store:
         found = recent_changes.find_recent_changes(store)
-    assert (found.headline.rpartition(": ")[2], found.is_complete) == ("z", False)
+    assert found.headline.rpartition(": ")[2] == "z"
+    assert not found.is_complete
 
 
 def test_the_headline_says_when_it_may_have_missed_a_regression(monkeypatch):
@@ -102,7 +104,8 @@ def test_a_build_becomes_a_column_with_the_projects_first_result_on_it():
             store.add_result("a", added := result(repro, environment(day), fails=False))
             counts.append(len(ours.builds.columns()))
         assert counts == [1, 2, 2, 3]
-        assert (ours.result(added.id).id, theirs.result(added.id)) == (added.id, None)
+        assert ours.result(added.id).id == added.id
+        assert theirs.result(added.id) is None
 
 
 @pytest.mark.parametrize("database", ["sqlite", "postgres"])
@@ -115,7 +118,8 @@ def test_repeats_are_counted_and_still_show_that_a_cell_is_flaky(database, reque
         store.add_result("a", result(repro, environment(1), fails=True))
         cells = stored_grid(store, ["a"]).cells
         assert [(c.result.outcome, c.flaky) for c in cells] == [("pass", False), ("fail", True)]
-        assert (store.outcome_counts(), store.stamp() != before) == ({"pass": 16, "fail": 1}, True)
+        assert store.outcome_counts() == {"pass": 16, "fail": 1}
+        assert store.stamp() != before
         assert store.repros.first_names(3) == ["B", "a", "a-b"]
         assert store.repros.tests_of("a") == ["a::test"]
         columns = store.builds.columns()

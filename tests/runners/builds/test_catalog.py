@@ -69,7 +69,8 @@ def test_a_build_knows_its_commit_and_variant_without_a_download(empty_index):
     empty_index.add(torch_wheel("2.8.0", reports="2.8.0+cu128", cuda="12.8", files=ballast))
     with indexes() as opened:
         build = opened.catalog.build(Version("2.8.0"), HERE)
-    assert (build.commit, build.variant) == (commit_of("2.8.0"), "cu128")
+    assert build.commit == commit_of("2.8.0")
+    assert build.variant == "cu128"
     assert empty_index.downloads("torch") == 0
 
 

@@ -130,7 +130,8 @@ def test_a_resolution_that_met_a_fault_is_not_kept(index, script, impatient, pla
     assert CAUSES[fault] in said_by(["matrix", path, "--torch", "2.8"], 0 if is_ambiguous else 3)
     index.outages = {}
     packages = only(matrix(path, torch="2.8")).conditions.environment.packages
-    assert (packages["lib"], packages["numpy"]) == ("2.0", "2.0")
+    assert packages["lib"] == "2.0"
+    assert packages["numpy"] == "2.0"
 
 
 @pytest.mark.parametrize("statuses", [[403], [403, None, 403]])
@@ -175,7 +176,8 @@ def test_a_download_that_fails_is_an_error_and_names_its_host(index, script, imp
     cli("cache", "prune", "--all")
     index.outages = {"/files/": fault}
     result = only(matrix(path, torch="2.8", fresh=True))
-    assert (result.outcome, result.reason.partition("/files/")[0]) == ("error", index.url)
+    assert result.outcome == "error"
+    assert result.reason.partition("/files/")[0] == index.url
     assert CAUSES[fault] in result.reason
     index.outages = {}
     assert only(matrix(path, torch="2.8", fresh=True)).outcome == "pass"

@@ -40,7 +40,8 @@ def test_the_users_index_serves_builds_and_dependencies(
     if variable:
         monkeypatch.setenv(variable, filename or text)
     result = only(matrix(script("import lib", header=NEEDS_LIB), torch="latest"))
-    assert (result.outcome, result.conditions.build.version) == ("pass", "2.9.1")
+    assert result.outcome == "pass"
+    assert result.conditions.build.version == "2.9.1"
 
 
 def test_pips_extra_index_is_merged_with_the_main_one(index, second_index, script, monkeypatch):

@@ -84,7 +84,8 @@ def test_a_host_that_never_answered_is_asked_only_once(indexes, pytorch, network
     assert listed(indexes, Kind.RELEASE) == listed(indexes, Kind.NIGHTLY) == []
     with pytest.raises(UnreachableError):
         indexes.web.get(pytorch.url)
-    assert (network.refused, pauses.count) == (1, 0)
+    assert network.refused == 1
+    assert pauses.count == 0
 
 
 def test_the_pause_can_be_cancelled(indexes, pytorch, network, pauses):

@@ -45,7 +45,8 @@ def test_a_cpu_run_takes_pytorchs_cpu_wheel_and_says_where_it_falls_back(pytorch
         ("2.7.1", "pass"),
         ("2.8.0", "pass"),
     ]
-    assert (pytorch.second_host.downloads("2.8.0%2Bcpu"), index.downloads("2.8.0")) == (1, 0)
+    assert pytorch.second_host.downloads("2.8.0%2Bcpu") == 1
+    assert index.downloads("2.8.0") == 0
     assert answer["notices"] == [
         "Taking torch 2.7.1 from the package index: PyTorch's index has no cpu wheel of it."
     ]
@@ -89,8 +90,10 @@ def test_the_newest_nightly_runs_end_to_end_and_counts_as_its_base_version(pytor
         pytorch.add("nightly/", "cpu", nightly(day))
     path = script("import torch; assert torch.release < (2, 12)", options='known-bad = ">=2.12"')
     (cell,) = cli_json("matrix", path, "--torch", "nightly")["cells"]
-    assert (cell["version"], cell["variant"]) == ("2.12.0.dev20260310", "cpu")
-    assert (cell["outcome"], cell["commit"]) == ("fail", commit_of("2.12.0.dev20260310"))
+    assert cell["version"] == "2.12.0.dev20260310"
+    assert cell["variant"] == "cpu"
+    assert cell["outcome"] == "fail"
+    assert cell["commit"] == commit_of("2.12.0.dev20260310")
 
 
 def test_a_day_with_no_nightly_names_its_neighbours(pytorch, script):
@@ -128,10 +131,8 @@ def test_a_nightlys_torchvision_and_triton_come_from_its_index_and_day(
         1
     ] * 3
     packages = result.conditions.environment.packages
-    assert (packages["triton"], packages["torchvision"]) == (
-        "3.6.0+gitaaaaaaaa",
-        "0.26.0.dev20260309+cu128",
-    )
+    assert packages["triton"] == "3.6.0+gitaaaaaaaa"
+    assert packages["torchvision"] == "0.26.0.dev20260309+cu128"
 
 
 def test_a_cpu_release_gets_the_cpu_torchvision(pytorch, index, script):
@@ -153,7 +154,8 @@ def test_a_nightly_that_left_the_index_is_remembered_and_fetched_while_it_lasts(
     del pytorch.pages[gone], pytorch.second_host.pages[gone]
     assert b"dev202501" not in pytorch.pages["/whl/nightly/cpu/torch/"]
     kept, lost = matrix(script(), torch="nightly-2025-01-05,nightly-2025-01-06").cells
-    assert (kept.result.outcome, lost.result.outcome) == ("pass", "skip")
+    assert kept.result.outcome == "pass"
+    assert lost.result.outcome == "skip"
     assert "is no longer on" in lost.result.reason
 
 
@@ -161,7 +163,8 @@ def test_a_nightly_that_was_never_seen_is_tried_at_its_direct_url(pytorch, scrip
     pytorch.add("nightly/", "cpu", nightly("20260310"))
     sixty_more(pytorch)
     result = only(matrix(script(), torch="nightly-2026-03-10"))
-    assert (result.outcome, result.conditions.build.version) == ("pass", "2.12.0.dev20260310")
+    assert result.outcome == "pass"
+    assert result.conditions.build.version == "2.12.0.dev20260310"
 
 
 def test_a_file_that_one_host_refuses_comes_from_the_other(pytorch, script):
@@ -179,7 +182,8 @@ def test_a_nightly_installs_from_a_host_that_ignores_ranges(pytorch, script):
 def test_a_release_that_both_hosts_refuse_comes_from_the_package_index(pytorch, index, script):
     path = pytorch.add("", "cpu", torch_wheel("2.8.0+cpu"))
     del pytorch.pages[path], pytorch.second_host.pages[path]
-    assert (outcomes(matrix(script(), torch="2.8")), index.downloads("torch")) == (["pass"], 1)
+    assert outcomes(matrix(script(), torch="2.8")) == ["pass"]
+    assert index.downloads("torch") == 1
 
 
 @pytest.mark.parametrize("ranges", [True, False])
@@ -199,10 +203,8 @@ def test_a_candidate_is_what_the_test_index_has_beyond_the_releases(pytorch, scr
     for version in ("2.9.1+cpu", "2.10.0+cpu"):
         pytorch.add("test/", "cpu", torch_wheel(version))
     grid = matrix(script(), torch="latest,rc")
-    assert ([str(v) for v in grid.versions], outcomes(grid)) == (
-        ["2.9.1", "2.10.0rc0"],
-        ["pass", "pass"],
-    )
+    assert [str(v) for v in grid.versions] == ["2.9.1", "2.10.0rc0"]
+    assert outcomes(grid) == ["pass", "pass"]
 
 
 def test_a_release_that_the_package_index_yanked_stays_yanked(pytorch, index):
@@ -254,10 +256,8 @@ def test_real_pages_give_their_releases_and_sixty_nightlies(pytorch, monkeypatch
 
     nightlies = wheels("cpu", "nightlies")
     assert len(nightlies) == 60
-    assert (nightlies[0].version, nightlies[-1].version) == (
-        "2.11.0.dev20260114+cpu",
-        "2.12.0.dev20260314+cpu",
-    )
+    assert nightlies[0].version == "2.11.0.dev20260114+cpu"
+    assert nightlies[-1].version == "2.12.0.dev20260314+cpu"
     assert all("%2Bcpu-cp311-cp311-manylinux_2_28_x86_64" in wheel.url for wheel in nightlies)
     cpu = {wheel.version: wheel for wheel in wheels("cpu", "releases")}
     assert cpu["2.2.0+cpu"].filename.endswith("cp311-linux_x86_64.whl")

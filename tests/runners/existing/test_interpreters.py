@@ -45,10 +45,12 @@ def test_an_edited_source_build_runs_again_and_equal_versions_get_a_column_each(
 ):
     pythons = [make_venv(tmp_path / n, torch_that_doubles("2.8.0", "x * 2")) for n in "ab"]
     grid = matrix(script(REPRO), interpreter=[pythons[0], tmp_path / "b"])
-    assert (list(map(str, grid.versions)), outcomes(grid)) == (["2.8.0+1", "2.8.0+2"], ["pass"] * 2)
+    assert list(map(str, grid.versions)) == ["2.8.0+1", "2.8.0+2"]
+    assert outcomes(grid) == ["pass"] * 2
     (site_packages(pythons[1]) / "torch/ops.py").write_text("def double(x):\n    return 5\n")
     grid = matrix(script(REPRO), interpreter=pythons)
-    assert (outcomes(grid), grid.cells[0].cached) == (["pass", "fail"], True)
+    assert outcomes(grid) == ["pass", "fail"]
+    assert grid.cells[0].cached
     assert bisect(script(REPRO), interpreter=pythons).changes[0].lines[0].function == "double"
 
 
@@ -97,4 +99,5 @@ def test_what_is_no_python_with_torch_is_refused(tmp_path, script):
 def test_the_gpu_checks_fail_without_a_gpu(request):
     command = [sys.executable, "-m", "tests.acceptance.gpu", sys.executable]
     done = subprocess.run(command, cwd=request.config.rootpath, capture_output=True, check=False)
-    assert (done.returncode, done.stderr) == (1, b"Nothing was tested: nvidia-smi finds no GPU.\n")
+    assert done.returncode == 1
+    assert done.stderr == b"Nothing was tested: nvidia-smi finds no GPU.\n"

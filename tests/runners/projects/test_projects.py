@@ -75,7 +75,8 @@ def test_one_test_bisects_to_its_lines(history, library):
     command, test = ["pytest", "--strict-markers", "tests"], "tests/test_a.py::test_op[a/b]"
     answer = bisect(project=folder, command=command, test=test, good="2.7", bad="2.8", steady=True)
     (change,) = answer.changes
-    assert (change.after.version, change.lines[0].file) == ("2.8.0", "torch/ops.py")
+    assert change.after.version == "2.8.0"
+    assert change.lines[0].file == "torch/ops.py"
     assert any(r.warm for r in runs_of(f"mylib::{test}")), "a hybrid is to cost a fork"
     assert answer.command.endswith(f"--test '{test}' -- pytest --strict-markers tests")
 
@@ -169,7 +170,8 @@ def test_any_command_runs_in_a_plain_folder_with_its_own_known_failures(index, l
     (cell,) = json.loads(
         cli("matrix", "--torch", "2.8", "--json", "--project", ".", "--", "./check.sh").stdout
     )["cells"]
-    assert (cell["repro"], cell["signature"]) == ("project", "ZeroDivisionError: division by zero")
+    assert cell["repro"] == "project"
+    assert cell["signature"] == "ZeroDivisionError: division by zero"
 
 
 def test_the_watch_covers_a_project_in_git_and_bisects_one_bug_once(pytorch, library, serve):
@@ -189,7 +191,8 @@ def test_the_watch_covers_a_project_in_git_and_bisects_one_bug_once(pytorch, lib
     wait_until(lambda: service.get("bisections", status="done")["items"], 240)
     (answer,) = service.get("bisections")["items"]
     name = "mine::tests/test_a.py::test_a"
-    assert (answer["repro"], answer["changes"][0]["lines"][0]["file"]) == (name, "torch/ops.py")
+    assert answer["repro"] == name
+    assert answer["changes"][0]["lines"][0]["file"] == "torch/ops.py"
     assert service.get(f"repros/{quote(name, safe='')}")["source"] == "pytest tests"
     assert service.get("/repros/mine").count('<td class="changes">') == 3
     run = service.outcome(service.begin("matrix-runs", repros=[name], torch="nightly", fresh=True))

@@ -7,8 +7,10 @@ from torchbisect.runners.repro.repro import load_repro
 
 def test_a_plain_script_is_a_repro_with_defaults(script):
     repro = load_repro(script(name="plain"))
-    assert (repro.name, repro.command) == ("plain", ("python", "plain.py"))
-    assert (repro.header.options.timeout, repro.header.options.device) == (300, "any")
+    assert repro.name == "plain"
+    assert repro.command == ("python", "plain.py")
+    assert repro.header.options.timeout == 300
+    assert repro.header.options.device == "any"
 
 
 def test_the_revision_follows_files_that_are_brought_along(script):

@@ -40,10 +40,8 @@ def read(data):
     ids=range(10),
 )
 def test_each_form_is_the_same_revision_as_the_clean_one(data):
-    assert (read(data).revision, read(data).header.options.timeout) == (
-        read(CLEAN.encode()).revision,
-        7,
-    )
+    assert read(data).revision == read(CLEAN.encode()).revision
+    assert read(data).header.options.timeout == 7
 
 
 def test_a_coding_line_is_obeyed_and_a_strings_own_blanks_are_kept():
@@ -73,4 +71,5 @@ def test_versions_and_paths_as_people_type_them(index, script):
     path = script(name="mon reproducteur é")
     for text in ("v2.8", "2.8.0+cu128", "torch==2.8", " torch == 2.8.* ", "v2.8..torch==2.8.0+cpu"):
         result = only(matrix(path, torch=text))
-        assert (result.conditions.build.version, result.outcome) == ("2.8.0", "pass")
+        assert result.conditions.build.version == "2.8.0"
+        assert result.outcome == "pass"

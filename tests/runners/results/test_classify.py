@@ -52,8 +52,6 @@ def test_a_limit_on_graph_breaks_bisects_like_any_failure(empty_index, script):
         "too many graph breaks: at most 1",
     ]
     (change,) = bisect(repros[2], steady=True).changes
-    assert (change.after.version, change.lines[0].file, change.layer) == (
-        "2.8.0",
-        "torch/ops.py",
-        None,
-    )
+    assert change.after.version == "2.8.0"
+    assert change.lines[0].file == "torch/ops.py"
+    assert change.layer is None

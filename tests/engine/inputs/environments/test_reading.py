@@ -123,7 +123,8 @@ def test_each_form_gives_the_same_versions_however_it_is_saved(form, tmp_path):
 def test_a_virtual_environment_is_read_from_its_metadata(tmp_path):
     make_venv(tmp_path / "env", torch_wheel("2.8.0+cpu"), wheel("typing-extensions", "4.12.2"))
     snapshot, versions = read(tmp_path / "env")
-    assert (versions, bool(snapshot.python)) == (EXPECTED, True)
+    assert versions == EXPECTED
+    assert bool(snapshot.python)
 
 
 @pytest.mark.parametrize(

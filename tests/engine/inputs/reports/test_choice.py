@@ -53,7 +53,8 @@ def test_an_indented_sentence_is_prose(sentence):
 def test_the_plain_repro_is_taken_and_block_still_takes_another(lead, other, reason):
     text = f"{lead}\n{fenced(other)}See this:\n{fenced(CODE)}"
     (guess,) = draft_repro(text, "a.md").guesses
-    assert (guess.startswith("Block 2 of 2"), reason in guess) == (True, True)
+    assert guess.startswith("Block 2 of 2")
+    assert reason in guess
     assert code_in(text) == code_in(text, block="2") == CODE
 
 

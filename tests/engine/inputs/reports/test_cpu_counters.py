@@ -43,7 +43,10 @@ def numbers(code, device, folder):
     draft = draft_repro(code, "a.py", portable=True)
     ran = run_draft(draft, folder, TORCHBISECT_DEVICE=device)
     again = draft_repro(draft.source, "a.py")
-    assert (ran.stderr, draft.warnings, again.changes, again.warnings) == ("", [], [], [])
+    assert ran.stderr == ""
+    assert draft.warnings == []
+    assert again.changes == []
+    assert again.warnings == []
     return list(map(float, ran.stdout.split()))
 
 

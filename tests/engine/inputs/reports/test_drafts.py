@@ -24,7 +24,8 @@ def needs(draft):
 def test_a_write_up_gives_its_code_and_its_versions(name):
     draft = draft_repro(write_up(name), "issue.md")
     assert same_code(draft, code_of(name)), draft.source
-    assert (set(pins_of(name)) <= set(needs(draft)), draft.ends.bad) == (True, "2.8.0")
+    assert set(pins_of(name)) <= set(needs(draft))
+    assert draft.ends.bad == "2.8.0"
     assert draft_repro(draft.source, "again.py").source == draft.source
 
 
@@ -86,10 +87,8 @@ def test_a_transcript_and_a_notebook_lose_their_outputs_and_magics():
     cells = [{"cell_type": "code", "source": s.splitlines(keepends=True)} for s in sources]
     cells.insert(0, {"cell_type": "markdown", "source": "Some words"})
     draft = draft_repro(json.dumps({"cells": cells}), "a.ipynb")
-    assert (same_code(draft, f"import sklearn\n{code}"), needs(draft)) == (
-        True,
-        ["scikit-learn==1.5.0"],
-    )
+    assert same_code(draft, f"import sklearn\n{code}")
+    assert needs(draft) == ["scikit-learn==1.5.0"]
     cells[-1]["source"][1] = "def f(x)\n"
     with pytest.raises(BadInputError, match="cell 5, line 2: syntax error"):
         draft_repro(json.dumps({"cells": cells}), "a.ipynb")
@@ -107,7 +106,8 @@ def test_stray_indentation_goes_and_obvious_imports_come(text):
     draft = draft_repro(text, "a.py")
     imports = "import torch.nn.functional as F\nimport math\nimport numpy as np\n"
     assert same_code(draft, f"{imports}x = F.relu(np.e)\nif x:\n    y = math.pi")
-    assert (len(draft.changes), needs(draft)) == (4, ["numpy"])
+    assert len(draft.changes) == 4
+    assert needs(draft) == ["numpy"]
 
 
 def test_a_version_is_pinned_only_where_the_report_is_clear_and_a_header_is_kept():
