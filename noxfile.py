@@ -5,6 +5,7 @@ import json
 import os
 import shutil
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -14,6 +15,19 @@ from packaging.version import Version
 
 ROOT = Path(__file__).resolve().parent
 KEEP_BYTECODE = {"PYTHONDONTWRITEBYTECODE": ""}  # it is made on first use, and not by the install
+# The service's tests fork their commands, which end with `os._exit`.
+COVERAGE_SETTINGS = """
+[run]
+source = {engine}
+data_file = {folder}/data
+parallel = true
+patch = fork, _exit
+disable_warnings = no-data-collected
+[report]
+show_missing = true
+skip_covered = true
+precision = 1
+"""
 
 nox.needs_version = ">=2025.2.9"
 nox.options.default_venv_backend = "uv|virtualenv"
@@ -88,15 +102,33 @@ def bisect(session: nox.Session) -> None:
     torchbisect(session, "bisect")
 
 
-@nox.session
-def tests(session: nox.Session) -> None:
-    """Run the tests."""
+def run_tests(session: nox.Session, variables: dict[str, str]) -> None:
     install(session, "tests")
-    workers = min(len(os.sched_getaffinity(0)) + 1, 6)  # one more, since tests also wait
+    workers = min(len(os.sched_getaffinity(0)) + 2, 6)  # two more, since tests also wait
     flags = [f"--numprocesses={workers}", "--dist=worksteal"]
     # This writes the bytecode once. In a new venv, each worker would compile the same modules.
     session.run("python", "-c", "import tests.support.preload", env=KEEP_BYTECODE)
-    session.run("pytest", *flags, *session.posargs, env=KEEP_BYTECODE)
+    session.run("pytest", *flags, *session.posargs, env=KEEP_BYTECODE | variables)
+
+
+@nox.session
+def tests(session: nox.Session) -> None:
+    """Run the tests."""
+    run_tests(session, {})
+
+
+@nox.session
+def coverage(session: nox.Session) -> None:
+    """Run the tests, and report which lines of engine/ they and their child processes ran."""
+    with tempfile.TemporaryDirectory(prefix="coverage-") as folder:
+        Path(folder).chmod(0o1777)  # some tests act as other users
+        settings = Path(folder, "coveragerc")
+        settings.write_text(COVERAGE_SETTINGS.format(engine=ROOT / "engine", folder=folder))
+        try:
+            run_tests(session, {"COVERAGE_PROCESS_START": str(settings)})
+        finally:
+            session.run("coverage", "combine", "--quiet", f"--rcfile={settings}")
+            session.run("coverage", "report", f"--rcfile={settings}")
 
 
 @nox.session

@@ -20,7 +20,7 @@ _SHARING = [
     "service",
     "torchbisect/cli",
 ]
-_KEPT_ENVIRONMENTS = 40  # each install measures the whole cache
+_KEPT_ENVIRONMENTS = 20  # each install measures the whole cache
 
 
 def shares_cache(test):
