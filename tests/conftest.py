@@ -74,8 +74,9 @@ def _isolated(request, tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("TORCHBISECT_HOME", str(home))
     monkeypatch.setenv("TORCHBISECT_UPSTREAM", "off")
     monkeypatch.setenv("TORCHBISECT_RUNNER", "venv")
-    for name in ("GITHUB_TOKEN", "GH_TOKEN"):
+    for name in ("GITHUB_TOKEN", "GH_TOKEN", "NOX_CURRENT_SESSION", "UV"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{Path(sys.executable).parent}")
     if not real:
         monkeypatch.setenv("TORCHBISECT_CACHE", str(tmp_path / "cache"))
         monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))

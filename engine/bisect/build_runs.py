@@ -139,7 +139,7 @@ class BuildRuns:
         known, plan = self._known(build), self._plan(build)
         if refusal := plan.refusal:
             # A fixed id, so that a continued bisection does not store this skip or error again.
-            what = [self.repro.name, str(self.since), str(plan.conditions), refusal.reason]
+            what = [self.repro.name, str(self.since), identity(plan.conditions), refusal.reason]
             plan = replace(plan, refusal=replace(refusal, id=UUID(content_hash(*what))))
         elif self.is_measuring:
             known.append(measure_and_store(self.session, self.repro, self.check, plan.conditions))

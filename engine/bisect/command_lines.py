@@ -13,10 +13,9 @@ from torchbisect.runners.builds.build import Kind
 from torchbisect.runners.builds.index_settings import without_password
 from torchbisect.runners.builds.installed import interpreter_of
 from torchbisect.runners.common.option_declarations import declared, given
-from torchbisect.runners.execution.overlays import BACKEND_VARIABLE
 from torchbisect.runners.options import RunOptions
 from torchbisect.runners.repro.repro import PYTEST_ITSELF, Repro
-from torchbisect.runners.results.result import MIX_VARIABLE, Conditions
+from torchbisect.runners.results.result import Conditions
 
 
 class Invocation(BaseModel, frozen=True):
@@ -86,9 +85,7 @@ def run_line(repro: Repro, conditions: Conditions) -> str | None:
     There is none for a commit, a forced backend or a measured run, which no flag can name.
     """
     build, environment = conditions.build, conditions.environment
-    if build.kind is Kind.COMMIT or BACKEND_VARIABLE in conditions.variable_names:
-        return None
-    if conditions.is_measured or MIX_VARIABLE in conditions.variable_names:
+    if build.kind is Kind.COMMIT or not conditions.is_plain:
         return None
     requirements = list(conditions.with_)
     if build.package != "torch" and build.wheel:

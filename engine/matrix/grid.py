@@ -23,10 +23,9 @@ from torchbisect.engine.matrix.warnings import new_warnings
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.trials.budget import Stop
-from torchbisect.runners.execution.overlays import BACKEND_VARIABLE
 from torchbisect.runners.repro.header import Header
 from torchbisect.runners.repro.repro import COLLECTION, WHOLE_SUITE, Repro
-from torchbisect.runners.results.result import MIX_VARIABLE, Outcome, Result
+from torchbisect.runners.results.result import Outcome, Result
 
 
 class Row(NamedTuple):
@@ -233,12 +232,11 @@ def with_logs(store: Store, grid: Grid) -> Grid:
 
 def is_on_the_grid(result: Result) -> bool:
     """Whether a result belongs in the grid, unlike commits, forced backends and measured runs."""
-    build, variables = result.conditions.build, result.conditions.variable_names
+    build = result.conditions.build
     return (
         build.package == "torch"
         and build.is_published
-        and {BACKEND_VARIABLE, MIX_VARIABLE}.isdisjoint(variables)
-        and not result.conditions.is_measured
+        and result.conditions.is_plain
         and result.test_id != WHOLE_SUITE
     )
 

@@ -12,7 +12,7 @@ from torchbisect.runners.pipeline.pipeline import Pipeline
 from torchbisect.runners.pipeline.planner import RunPlan
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import Repro
-from torchbisect.runners.results.result import MIX_VARIABLE, Conditions, Outcome
+from torchbisect.runners.results.result import Conditions, Outcome, Purpose
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,6 @@ class Mixes:
             if side
             else ("the good environment", f"with {few} moved")
         )
-        marked = replace(planned, variable_names=(*planned.variable_names, MIX_VARIABLE))
+        marked = replace(planned, purpose=Purpose.MIX)
         build = BuildRef(package, name, planned.build.kind, lambda: planned.build)
         return self._by_moved.setdefault(moved, Mix(moved, marked, build))

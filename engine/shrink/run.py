@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from torchbisect.engine.bisect.pair import ReleasePair, open_pair, require_both_ends
@@ -25,7 +24,6 @@ from torchbisect.engine.trials.session import Session
 from torchbisect.engine.trials.side import BAD, GOOD
 from torchbisect.runners.common.errors import BadInputError, TorchbisectError
 from torchbisect.runners.common.hashing import content_hash
-from torchbisect.runners.common.json_files import JsonFiles
 from torchbisect.runners.common.parallel import thread_pool
 from torchbisect.runners.common.scratch import scratch_folder
 from torchbisect.runners.common.text import parse
@@ -40,12 +38,6 @@ MOST_LINES = 5000
 _SECONDS_BETWEEN_REPORTS = 1
 _SHORT_ENOUGH = 8  # lines, without the assertion
 _UNCONFIRMED = "No run in a new interpreter has confirmed this script yet."
-
-
-@dataclass(frozen=True)
-class _Saved:
-    text: str
-    finished: bool
 
 
 def run_shrink(session: Session, repro: Repro, request: Request) -> Shrunk:
@@ -87,7 +79,7 @@ class _Shrinker:
         self._request = request
         self._started = started
         self._pipeline = pair.session.pipeline
-        self._saved = JsonFiles(self._pipeline.settings.home / "shrinks", _Saved)
+        self._answers = pair.session.store.answers
         places = [(c.build_key, c.device, c.variables_hash, c.timeout) for c in pair.conditions]
         pattern = [request.match] if request.match else []
         self._key = content_hash(
@@ -126,7 +118,7 @@ class _Shrinker:
                 finished = budget.left > 0
         finally:
             self._report()
-        self._saved.put(self._key, _Saved(history[-1].text, finished))
+        self._answers.save_best_script(self._key, history[-1].text, finished=finished)
         return history, finished
 
     def answer(self, source: str, dependencies: list[str], seen: Seen) -> Shrunk:
@@ -155,7 +147,7 @@ class _Shrinker:
             assert self._judge.best
             self._best, self._best_lines = best, lines_of_code(best.text)
             self._unreported = best, self._judge.best
-            self._saved.put(self._key, _Saved(best.text, finished=False))
+            self._answers.save_best_script(self._key, best.text, finished=False)
         if time.monotonic() > self._last_report + _SECONDS_BETWEEN_REPORTS:
             self._report()
 
@@ -207,7 +199,7 @@ class _Shrinker:
         raise TorchbisectError(f"{repro.name} cannot be shrunk: {why}")
 
     def _start_with(self, scripts: list[Repro], files: Path | None) -> tuple[Program, bool] | None:
-        saved = None if self._pipeline.options.fresh else self._saved.get(self._key)
+        saved = None if self._pipeline.options.fresh else self._answers.best_script(self._key)
         stop = self._pipeline.progress.stop_if_cancelled
         for warm in dict.fromkeys([self._pair.may_be_warm, False]):
             for script in scripts:
@@ -229,7 +221,7 @@ class _Shrinker:
             program = history[-min(back, len(history))]
             if confirmed := confirmation.confirm(program):
                 return confirmed
-            self._saved.path(self._key).unlink(missing_ok=True)
+            self._answers.forget_best_script(self._key)
             self._pair.kept.forget()
             if back >= len(history):
                 raise TorchbisectError(

@@ -5,12 +5,12 @@ from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import Engine
+from sqlalchemy import Engine, delete
 from sqlmodel import col, select
 
 from torchbisect.engine.store.database import transaction
 from torchbisect.engine.store.sql import fetch, first, insert
-from torchbisect.engine.store.tables import AnswerRow
+from torchbisect.engine.store.tables import AnswerRow, BestScriptRow
 
 
 class Answers:
@@ -44,3 +44,17 @@ class Answers:
         if repro is not None:
             query = query.where(AnswerRow.repro == repro)
         return fetch(self._engine, query.order_by(col(AnswerRow.updated).desc()).limit(limit))
+
+    def best_script(self, key: str) -> BestScriptRow | None:
+        query = select(BestScriptRow).where(BestScriptRow.key == key)
+        row: BestScriptRow | None = first(self._engine, query)
+        return row
+
+    def save_best_script(self, key: str, text: str, *, finished: bool) -> None:
+        row = BestScriptRow(key=key, text=text, finished=finished)
+        with transaction(self._engine) as connection:
+            insert(connection, row, or_update=["text", "finished"])
+
+    def forget_best_script(self, key: str) -> None:
+        with transaction(self._engine) as connection:
+            connection.execute(delete(BestScriptRow).where(col(BestScriptRow.key) == key))

@@ -66,7 +66,7 @@ def open_database(settings: Settings) -> Engine:
         with Locks(settings.home, Progress()).hold("migrate"), transaction(engine) as connection:
             if engine.dialect.name == "postgresql":  # other machines may be starting too
                 connection.execute(select(func.pg_advisory_xact_lock(_MIGRATION_LOCK)))
-            _migrate(connection)
+            _migrate(connection, settings.home)
     except BaseException:
         engine.dispose()
         raise
@@ -79,7 +79,7 @@ def _is_sqlite_file(url: URL) -> bool:
     return is_sqlite and SQLiteDialect_pysqlite.get_pool_class(url) is QueuePool
 
 
-def _migrate(connection: Connection) -> None:
+def _migrate(connection: Connection, home: Path) -> None:
     """Apply missing migrations. Alembic is slow to import, so it is loaded only if needed."""
     known = sorted(path.name.partition("_")[0] for path in _MIGRATIONS.glob("versions/[0-9]*.py"))
     stored = None
@@ -91,7 +91,7 @@ def _migrate(connection: Connection) -> None:
     if stored != known[-1]:
         from alembic import command, config
 
-        settings = config.Config(attributes={"connection": connection})
+        settings = config.Config(attributes={"connection": connection, "home": home})
         settings.set_main_option("script_location", str(_MIGRATIONS).replace("%", "%%"))
         command.upgrade(settings, "head")
 

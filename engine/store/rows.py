@@ -12,7 +12,7 @@ from torchbisect.runners.common.hashing import content_hash
 from torchbisect.runners.environments.environment import Environment
 from torchbisect.runners.failures.failure import Failure
 from torchbisect.runners.results.measurements import Measurements
-from torchbisect.runners.results.result import Conditions, Outcome, Result
+from torchbisect.runners.results.result import Conditions, Outcome, Purpose, Result
 
 _BUILD, _ENVIRONMENT, _FAILURE = TypeAdapter(Build), TypeAdapter(Environment), TypeAdapter(Failure)
 _MEASUREMENTS = TypeAdapter[Measurements | None](Measurements | None)
@@ -28,7 +28,15 @@ _SAME_IN_RESULT = (
     "repeat",
     "warm",
 )
-_SAME_IN_CONDITIONS = ("python", "runner", "sandbox", "device", "timeout", "variables_hash")
+_SAME_IN_CONDITIONS = (
+    "python",
+    "runner",
+    "sandbox",
+    "device",
+    "timeout",
+    "variables_hash",
+    "is_measured",
+)
 
 
 def build_id(build: Build) -> str:
@@ -67,6 +75,7 @@ def result_values(repro_id: str, result: Result) -> dict[str, Any]:
         "environment_id": conditions.environment.id if conditions.environment else None,
         "with_requirements": list(conditions.with_),
         "variable_names": list(conditions.variable_names),
+        "purpose": conditions.purpose.value,
         "outcome": result.outcome.value,
         "failure": _FAILURE.dump_python(result.failure, mode="json") if result.failure else None,
         "measurements": _MEASUREMENTS.dump_python(
@@ -102,6 +111,7 @@ def read_result(row: ResultRow, build: Build, environment: Environment | None) -
         environment=environment,
         with_=tuple(row.with_requirements),
         variable_names=tuple(row.variable_names),
+        purpose=Purpose(row.purpose),
         **_pick(row, _SAME_IN_CONDITIONS),
     )
     return Result(

@@ -7,7 +7,16 @@ from datetime import datetime
 from typing import Any
 from uuid import UUID
 
-from sqlalchemy import JSON, BigInteger, DateTime, Index, LargeBinary, MetaData, UniqueConstraint
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    DateTime,
+    Index,
+    LargeBinary,
+    MetaData,
+    UniqueConstraint,
+    false,
+)
 from sqlmodel import Field, SQLModel
 
 
@@ -133,6 +142,8 @@ class ResultRow(Table, table=True):
     with_requirements: list[str] = Field(sa_type=JSON)
     variable_names: list[str] = Field(sa_type=JSON)
     variables_hash: str
+    purpose: str = Field(sa_column_kwargs={"server_default": "plain"})
+    is_measured: bool = Field(sa_column_kwargs={"server_default": false()})
     outcome: str
     failure: dict[str, Any] | None = Field(sa_type=JSON, nullable=True)
     reason: str | None
@@ -187,6 +198,16 @@ class AnswerRow(Table, table=True):
     repro: str = Field(index=True)
     answer: dict[str, Any] = Field(sa_type=JSON)
     updated: datetime = Field(sa_type=Moment)
+
+
+class BestScriptRow(Table, table=True):
+    """The smallest script that a shrink has reached, from which any machine can go on."""
+
+    __tablename__ = "best_script"
+
+    key: str = Field(primary_key=True)  # of the repro, the two builds and the check
+    text: str
+    finished: bool
 
 
 class JobRow(Table, table=True):

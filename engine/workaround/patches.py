@@ -19,7 +19,7 @@ _NOTICE = "The strings below hold code of {}, under that package's licence."
 def patches_of(bisection: Bisection) -> Iterator[Proposal]:
     package = bisection.package
     for change in (each for each in bisection.changes if not each.other_bug):
-        for cure in change.cures or ():
+        for cure in change.cures:
             notice = _NOTICES.get(package, _NOTICE.format(package))
             # A file that only gains definitions comes first, since the others may import them.
             edits = sorted(cure, key=lambda edit: bool(edit.replacements))

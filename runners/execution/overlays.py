@@ -7,7 +7,7 @@ from torchbisect.runners.common.package_data import PROBE
 from torchbisect.runners.execution.runner import Overlay, RunSpec
 
 _FOLDER = ".torchbisect-overlay"
-BACKEND_VARIABLE = "TORCHBISECT_BACKEND"  # a result records a forced backend under this name
+
 NO_COMPILE = "none"
 
 

@@ -27,7 +27,6 @@ from torchbisect.runners.environments.locking import Locker
 from torchbisect.runners.environments.pythons import rank_pythons
 from torchbisect.runners.environments.resolver import Requirements, Resolver
 from torchbisect.runners.environments.uv import Uv
-from torchbisect.runners.execution.overlays import BACKEND_VARIABLE
 from torchbisect.runners.execution.runner import Runner
 from torchbisect.runners.options import RunOptions, requirements_of
 from torchbisect.runners.pipeline.devices import wants_gpu
@@ -41,7 +40,7 @@ from torchbisect.runners.projects.installs import Installs
 from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.repro.strangers import why_consent_is_needed
 from torchbisect.runners.results.classify import not_run
-from torchbisect.runners.results.result import Conditions, Result
+from torchbisect.runners.results.result import Conditions, Purpose, Result
 
 
 @dataclass(frozen=True)
@@ -129,10 +128,9 @@ class Planner:
     def plan(self, repro: Repro, build: BuildRef, fixed: FixedInputs) -> RunPlan:
         """Return all that the run will depend on, with a skip or an error if it cannot run."""
         options, target = repro.header.options, self._python_of(build, fixed)
-        variables = {
-            **self._options.env,
-            **({BACKEND_VARIABLE: fixed.backend} if fixed.backend else {}),
-        }
+        variables = dict(self._options.env)
+        if fixed.backend:  # so that its results are found apart from plain ones
+            variables["TORCHBISECT_BACKEND"] = fixed.backend
         private = self._options.writable, repro.private_files_hash, repro.real_command
         unstored = [each for each in private if each]
         conditions = Conditions(
@@ -143,9 +141,10 @@ class Planner:
             device=self.device if self._gpu and wants_gpu(repro, self._options) else "cpu",
             timeout=self._options.timeout or options.timeout,
             with_=fixed.with_,
-            variable_names=tuple(sorted(variables)),
+            variable_names=tuple(sorted(self._options.env)),
             variables_hash=content_hash(variables, *unstored) if variables or unstored else "",
             backend=fixed.backend,
+            purpose=Purpose.BACKEND if fixed.backend else Purpose.PLAIN,
             sandbox=self._runner().sandbox,
         )
         try:

@@ -14,9 +14,13 @@ from torchbisect.runners.failures.failure import Failure
 from torchbisect.runners.failures.signature import signature
 from torchbisect.runners.results.measurements import MEASURE_VARIABLE, Measurements, Sample
 
-MIX_VARIABLE = (
-    "TORCHBISECT_MIX"  # among its variables' names, it marks a run in a mix of environments
-)
+
+class Purpose(StrEnum):
+    """Why a run was made. Only a plain one shows how the repro acts on its build."""
+
+    PLAIN = "plain"
+    BACKEND = "backend"  # with a forced backend of torch.compile
+    MIX = "mix"  # in a mix of two environments
 
 
 class Outcome(StrEnum):
@@ -53,7 +57,9 @@ class Conditions:
     variables_hash: str = ""
     # The forced backend; `variables_hash` covers it.
     backend: str | None = field(default=None, compare=False)
-    sandbox: SandboxKind = field(default="none", compare=False, repr=False)
+    sandbox: SandboxKind = field(default="none", compare=False)
+    purpose: Purpose = Purpose.PLAIN
+    is_measured: bool = False  # for a check of output, time or memory
 
     @property
     def build_key(self) -> str:
@@ -61,17 +67,14 @@ class Conditions:
         return content_hash(self.environment and self.environment.id, self.build.name)
 
     @property
-    def is_measured(self) -> bool:
-        return MEASURE_VARIABLE in self.variable_names
-
-    @property
     def measured(self) -> "Conditions":
         """The conditions of a run for the checks of output, time and memory."""
-        return replace(
-            self,
-            variable_names=(*self.variable_names, MEASURE_VARIABLE),
-            variables_hash=content_hash(self.variables_hash, MEASURE_VARIABLE),
-        )
+        variables_hash = content_hash(self.variables_hash, MEASURE_VARIABLE)
+        return replace(self, is_measured=True, variables_hash=variables_hash)
+
+    @property
+    def is_plain(self) -> bool:
+        return self.purpose is Purpose.PLAIN and not self.is_measured
 
 
 @dataclass(frozen=True)

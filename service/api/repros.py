@@ -56,11 +56,12 @@ def list_repros(
     after: Text = "",
     limit: Limit = 200,
 ) -> Names:
-    """List stored repros by name. A repro in the corpus folder is stored when it first runs."""
+    """List the names of the stored repros, and of those in the corpus."""
+    services.corpus.store_new_files()
     names = services.store.repros.names(
         archived=archived, containing=q, after=after, limit=limit + 1
     )
-    return Names(items=names[:limit], next_after=names[limit - 1] if names[limit:] else None)
+    return Names(items=names[:limit], next_after=names[limit - 1] if len(names) > limit else None)
 
 
 @router.post(

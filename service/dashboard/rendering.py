@@ -20,10 +20,8 @@ from torchbisect.engine.store.sql import with_zone
 from torchbisect.runners.builds.nightlies import date_of
 from torchbisect.runners.common.text import is_web_link
 from torchbisect.runners.common.words import counted
-from torchbisect.runners.execution.overlays import BACKEND_VARIABLE
 from torchbisect.runners.failures.noise import printable
-from torchbisect.runners.results.measurements import MEASURE_VARIABLE
-from torchbisect.runners.results.result import Conditions, Outcome
+from torchbisect.runners.results.result import Conditions, Outcome, Purpose
 from torchbisect.service.dashboard.views.plots import bisection_plot, grid_plots
 
 FOLDER = Path(__file__).parent
@@ -53,10 +51,16 @@ def _brief(version: str) -> str:
     return f"{day:%b} {day.day}" if day else version
 
 
+_PURPOSES = {Purpose.BACKEND: "a forced backend", Purpose.MIX: "a mix of two environments"}
+
+
 def _extras(conditions: Conditions) -> str:
-    names = (*conditions.with_, *conditions.variable_names)
-    ours = {BACKEND_VARIABLE: "a forced backend", MEASURE_VARIABLE: "measured"}
-    return ", ".join(ours.get(name, name) for name in names)
+    extras = [*conditions.with_, *conditions.variable_names]
+    if conditions.purpose is not Purpose.PLAIN:
+        extras.append(_PURPOSES[conditions.purpose])
+    if conditions.is_measured:
+        extras.append("measured")
+    return ", ".join(extras)
 
 
 def _breakable(name: str) -> Markup:

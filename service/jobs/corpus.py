@@ -24,7 +24,15 @@ class ServiceCorpus:
         self._settings = settings
         self._repros = store.repros
 
+    def store_new_files(self) -> None:
+        """Store each repro of the corpus folder whose name is not known yet."""
+        for name, repro in self._folder().items():
+            if isinstance(repro, Repro) and not self._repros.record(name):
+                self._repros.keep(repro)
+
     def record(self, name: str) -> ReproRecord:
+        if not self._repros.record(name):
+            self.store_new_files()
         if found := self._repros.record(name):
             return found
         raise NotFoundError(f"no repro named {name} is stored", "name")

@@ -7,6 +7,7 @@ It writes `data/NAME`. Nothing of the code under test takes part, so a renamed f
 
 import json
 import os
+import shutil
 import sqlite3
 import sys
 import tempfile
@@ -47,6 +48,9 @@ def record_commands():
     if "triage" in cli("--help").stdout:
         flags = ["--good", "2.7.0", "--bad", "2.8", "--steady", "--timeout", "50"]
         shown.append([cli_json("triage", "scale.py", *flags)["bisection"]["id"]])
+        Path("prints.py").write_text("from torch.ops import scale\nprint(scale(2))\n")
+        measured = cli_json("bisect", "prints.py", *flags, "--until", "release")
+        shown += [[measured["id"]], [measured["changes"][0]["after"]["result_id"]], ["prints"]]
     return shown
 
 
@@ -85,6 +89,9 @@ def record(folder, out):
         expected["help"] = {name: cli(*name.split(), "--help").stdout for name in COMMANDS}
         (out / "openapi.json").write_text(json.dumps(openapi, sort_keys=True) + "\n")
     (out / "expected.json").write_text(json.dumps(expected, indent=1) + "\n")
+    if (folder / "home" / "shrinks").exists():
+        shutil.rmtree(out / "shrinks", ignore_errors=True)
+        shutil.copytree(folder / "home" / "shrinks", out / "shrinks")
     with closing(sqlite3.connect(folder / "home" / "torchbisect.db")) as database:
         (out / "home.sql").write_text("\n".join(database.iterdump()) + "\n")
 

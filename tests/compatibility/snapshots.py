@@ -1,6 +1,7 @@
 """Reading the recorded data, and comparing it with what the code gives now."""
 
 import json
+import shutil
 import sqlite3
 import sys
 from contextlib import closing
@@ -19,6 +20,8 @@ def restore_home(name, home):
     script = (DATA / name / "home.sql").read_text()
     script = script.replace('"python":"3.11"', f'"python":"3.{sys.version_info.minor}"')
     home.mkdir(exist_ok=True)
+    if (DATA / name / "shrinks").exists():
+        shutil.copytree(DATA / name / "shrinks", home / "shrinks")
     with closing(sqlite3.connect(home / "torchbisect.db")) as database:
         database.executescript(script)
 
@@ -34,6 +37,8 @@ def as_upgraded(value):
         value["conclusion"] = value.pop("summary")
         if not value.get("conditions_hash"):
             value.pop("conditions_hash", None)
+    if value.get("env") == ["TORCHBISECT_MEASURE"]:
+        value["env"] = []
     if "said" in value:  # a rung of the ladder
         del value["said"]
         value["tested"] = value.pop("marks")

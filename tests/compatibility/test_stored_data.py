@@ -24,6 +24,7 @@ def test_a_recorded_home_shows_its_results_logs_and_bisection_as_before(name, tm
     restore_home(name, tmp_path / "home")
     for words, shown in recorded(name)["show"]:
         assert lost(as_upgraded(shown), cli_json("show", *words)) == []
+    words = recorded(name)["show"][2][0]  # a bisection
     assert "2.8.0" in cli("show", *words).stdout
     assert SCALE in cli("show", "--markdown", *words).stdout
     with Store(load_settings()) as store:
@@ -55,11 +56,12 @@ def test_a_released_bisection_still_answers_the_command_that_made_it(empty_index
     restore_home(RELEASED, tmp_path / "home")
     publish(empty_index)
     Path("scale.py").write_text(SCALE)
-    (stored,), before = recorded(RELEASED)["show"][-1]
+    (stored,), before = recorded(RELEASED)["show"][3]
     words = shlex.split(before["command"])[2:]
     assert f"torchbisect shrink {shlex.join(words)}" in cli("show", stored).stdout
     is_same_python = before["setting"].startswith(f"Python 3.{sys.version_info.minor}")
     assert (cli_json("workaround", *words)["bisection_id"] == stored) is is_same_python
+    assert ("Going on from the best script" in cli("shrink", *words).stderr) is is_same_python
 
 
 def test_the_hashes_by_which_stored_things_are_found_stay_the_same():

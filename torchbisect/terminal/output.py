@@ -1,8 +1,13 @@
 """Print text, tables and JSON safely, to a terminal or a file."""
 
 import json
+import os
+import re
+import shlex
+import shutil
 import sys
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 from typing import Any
 
 from rich import box
@@ -13,6 +18,9 @@ from rich.text import Text
 from torchbisect.runners.failures.noise import printable
 
 _FILE_WIDTH = 200
+_COMMAND = re.compile(
+    r"(?:^|(?<=: )|(?<=  ))torchbisect(?= (?:add|bisect|matrix|show|shrink|triage|workaround)\b)"
+)
 
 
 def make_console(*, stderr: bool = False) -> Console:
@@ -24,7 +32,16 @@ def make_console(*, stderr: bool = False) -> Console:
 
 
 def plain(text: str, style: str = "") -> Text:
-    return Text().append(printable(text), style)
+    return Text().append(_COMMAND.sub(lambda _: _program(), printable(text)), style)
+
+
+def _program() -> str:
+    """Return how the user's shell can start us. nox and uv put us on PATH only while we run."""
+    is_on_path_for_now = "NOX_CURRENT_SESSION" in os.environ or "UV" in os.environ
+    if shutil.which("torchbisect") and not is_on_path_for_now:
+        return "torchbisect"
+    script = Path(sys.executable).with_name("torchbisect")
+    return shlex.join([str(script)] if script.exists() else [sys.executable, "-m", "torchbisect"])
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str | Text]]) -> Table:

@@ -1,4 +1,4 @@
-"""Alembic's entry point. `service.store.database` hands it an open transaction."""
+"""Alembic's entry point. `engine.store.database` hands it an open transaction."""
 
 from alembic import context
 

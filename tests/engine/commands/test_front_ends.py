@@ -1,5 +1,6 @@
 """The command line and the service call one function for each command, and so must agree."""
 
+import os
 import re
 import shlex
 from pathlib import Path
@@ -121,3 +122,21 @@ def test_what_a_remote_bisection_prints_works_as_printed(
         cli(*shlex.split(line))
     assert "unused" not in Path("repro_small.py").read_text()
     assert "has no answer with" in cli("show", "0" * 32, "--server", service.url, status=2).stderr
+
+
+def test_under_nox_a_printed_command_names_the_program_by_its_path(history, monkeypatch):
+    monkeypatch.setenv("NOX_CURRENT_SESSION", "bisect")
+    flags = "--good", "2.7", "--bad", "2.8", "--steady", "--until", "release"
+    printed = cli("bisect", history(".A", ["2.7.1", "2.8.0"]), *flags).stdout
+    program, *words = shlex.split(re.search(r"\S+ show --markdown .*", printed)[0])
+    assert os.access(program, os.X_OK)
+    report = cli(*words).stdout
+    assert "\ntorchbisect bisect " in report  # a report for others has no path of this machine
+
+
+def test_a_new_service_lists_the_repros_of_its_corpus(index, script, serve):
+    service = serve("--no-worker")
+    service.add_as_operator(script(name="first"))
+    assert service.get("repros/first")["source"] == "import torch\n"
+    service.add_as_operator(script(name="second"))
+    assert service.get("repros")["items"] == ["first", "second"]

@@ -1,10 +1,13 @@
-"""Commands as data, a table for answers, plain names in jobs, and no field that is left unknown."""
+"""Commands as data, tables for answers and best scripts, and the purpose of each run."""
 
+import json
 import shlex
+from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from alembic import op
+from alembic import context, op
 from packaging.version import Version
 
 from torchbisect.runners.common.hashing import content_hash
@@ -13,6 +16,8 @@ revision = "0009"
 down_revision = "0008"
 
 Json = dict[str, Any]
+_PURPOSES = {"TORCHBISECT_BACKEND": "backend", "TORCHBISECT_MIX": "mix"}
+_MEASURED = "TORCHBISECT_MEASURE"
 _LISTS = {"with", "env", "interpreter", "writable", "skip"}
 _NUMBERS = {"timeout", "tolerance"}
 _SWITCHES = {"build", "fresh", "refresh", "cold", "any_failure", "steady"}
@@ -38,6 +43,46 @@ def upgrade() -> None:
     job_ids = _upgrade_jobs(answer)
     op.execute("ALTER TABLE job DROP COLUMN answer")
     _upgrade_bisections(job_ids)
+    _add_purposes()
+    _move_best_scripts(context.config.attributes["home"] / "shrinks")
+
+
+def _add_purposes() -> None:
+    """Made-up names among a result's variables have said why it was run."""
+    op.add_column(
+        "result", sa.Column("purpose", sa.String(), nullable=False, server_default="plain")
+    )
+    op.add_column(
+        "result", sa.Column("is_measured", sa.Boolean(), nullable=False, server_default=sa.false())
+    )
+    names = sa.column("variable_names", sa.JSON())
+    result = sa.table("result", names, sa.column("purpose"), sa.column("is_measured"))
+    text, connection = sa.cast(names, sa.Text()), op.get_bind()
+    for listed in connection.scalars(
+        sa.select(text).where(text.like("%TORCHBISECT_%")).distinct()
+    ).all():
+        marked = json.loads(listed)
+        values = {
+            "variable_names": [name for name in marked if name not in (*_PURPOSES, _MEASURED)],
+            "purpose": next((_PURPOSES[name] for name in marked if name in _PURPOSES), "plain"),
+            "is_measured": _MEASURED in marked,
+        }
+        connection.execute(result.update().where(text == listed).values(values))
+
+
+def _move_best_scripts(folder: Path) -> None:
+    table = op.create_table(
+        "best_script",
+        sa.Column("key", sa.String(), nullable=False),
+        sa.Column("text", sa.String(), nullable=False),
+        sa.Column("finished", sa.Boolean(), nullable=False),
+        sa.PrimaryKeyConstraint("key", name="pk_best_script"),
+    )
+    for path in folder.glob("*.json"):
+        with suppress(ValueError):  # a file that cannot be read has counted as missing
+            op.get_bind().execute(
+                table.insert().values(key=path.stem, **json.loads(path.read_bytes()))
+            )
 
 
 def _upgrade_jobs(answers: sa.Table) -> set[Any]:
