@@ -31,7 +31,7 @@ def catalog_in(pipeline: Pipeline, repro: Repro, request: Request) -> AnyCatalog
         return catalog_for(pipeline.indexes, repro, request)
     if request.package != "torch":
         raise BadInputError("--package does not go with --interpreter, which installs nothing")
-    if not pipeline.options.interpreter[1:]:
+    if len(pipeline.options.interpreter) < 2:
         raise BadInputError("this command compares environments, so give --interpreter twice")
     return pipeline.catalog
 

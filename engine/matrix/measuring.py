@@ -54,7 +54,7 @@ def measure_differences(
             new.add(result.id)
         if check.baseline == conditions:
             require_metric(options_of(row), result)
-        if check.name == "output" and (note := seeding_note(repro_of(row), result)):
+        if check.compares_output and (note := seeding_note(repro_of(row), result)):
             session.progress.notice(note)
         return result
 

@@ -61,7 +61,9 @@ def test_a_released_bisection_still_answers_the_command_that_made_it(empty_index
     assert f"torchbisect shrink {shlex.join(words)}" in cli("show", stored).stdout
     is_same_python = before["setting"].startswith(f"Python 3.{sys.version_info.minor}")
     assert (cli_json("workaround", *words)["bisection_id"] == stored) is is_same_python
-    assert ("Going on from the best script" in cli("shrink", *words).stderr) is is_same_python
+    assert (
+        "Going on from the best script" in cli("shrink", *words, "--good", "2.7.1").stderr
+    ) is is_same_python
 
 
 def test_the_hashes_by_which_stored_things_are_found_stay_the_same():

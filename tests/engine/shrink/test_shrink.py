@@ -1,5 +1,6 @@
 import re
 from contextlib import suppress
+from pathlib import Path
 
 import pytest
 from packaging.version import Version
@@ -8,8 +9,9 @@ from tests.support.commands import cli, cli_json, outcomes
 from tests.support.programs import ENDS, PROGRAM
 from tests.support.wheels import wheel
 from torchbisect import BadInputError, TorchbisectError, matrix, shrink
+from torchbisect.caller import Caller
+from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.trials.budget import Stop
-from torchbisect.engine.trials.session import Session
 from torchbisect.runners.common.errors import CancelledError
 from torchbisect.runners.common.progress import Progress
 from torchbisect.runners.common.settings import load_settings
@@ -18,6 +20,7 @@ from torchbisect.runners.pipeline.executor import Executor, Variation
 from torchbisect.runners.pipeline.pipeline import open_pipeline
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import load_repro
+from torchbisect.subject import Subject
 
 FLAGS = ["--good", "2.7", "--bad", "2.8", "--steady"]
 
@@ -81,9 +84,10 @@ def test_an_interrupted_call_reports_its_best_and_the_next_repeats_no_candidate(
         return result
 
     monkeypatch.setattr(Executor, "run", run_until_two_are_rejected)
-    monkeypatch.setattr(Session, "found", lambda _session, answer: found.append(answer))
     with suppress(CancelledError):
-        shrink(path, steady=True, **ENDS)
+        caller = Caller(RunOptions(), on_finding=found.append)
+        caller.shrink(Subject([str(path)]), Request(steady=True, **ENDS), None)
+    assert Path("repro_small.py").read_text() == found[-1].source
     assert "print" not in found[-1].source
     assert not found[-1].finished
     assert found[-1].error == "RuntimeError: cannot scale a single value"
