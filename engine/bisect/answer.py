@@ -214,6 +214,9 @@ class MovedPackage(BaseModel):
     name: str  # or `python`
     before: str | None
     after: str | None
+    tied_to: list[
+        str
+    ] = []  # the rest of its group: no run told them apart, so any may be the cause
 
 
 class FoundChange(BaseModel):

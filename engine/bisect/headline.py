@@ -15,9 +15,10 @@ if TYPE_CHECKING:  # the answer's `summary` is this line
 def headline(bisection: Bisection) -> str:
     """Return the first line of the answer. Later rungs and later releases do not change it."""
     repro = bisection.repro
-    if len(bisection.packages) > 1 or (bisection.packages and not bisection.changes):
+    is_narrowed = any(not change.other_bug for change in bisection.changes[:1])
+    if len(bisection.packages) > 1 or (bisection.packages and not is_narrowed):
         moves = " together with ".join(map(_move, bisection.packages))
-        return f"The difference in {repro} comes from {moves}."
+        return f"The difference in {repro} comes from {moves}.{_groups(bisection.packages)}"
     if bisection.changes:
         return change_headline(bisection, bisection.changes[0])
     if bisection.was_cut_short:
@@ -35,6 +36,24 @@ def _move(package: MovedPackage) -> str:
     return f"{verb} {package.name} {package.after or package.before}"
 
 
+def _groups(packages: list[MovedPackage]) -> str:
+    groups = dict.fromkeys(
+        " and ".join(sorted([each.name, *each.tied_to])) for each in packages if each.tied_to
+    )
+    return "".join(
+        f" {group} could only be moved as a group, so any of them may be the cause."
+        for group in groups
+    )
+
+
+def _moved_along(bisection: Bisection, change: FoundChange) -> list[str]:
+    """The packages that moved with this one, and that no run has told apart from it."""
+    package = change.package or bisection.package
+    if bisection.packages:
+        return next((each.tied_to for each in bisection.packages if each.name == package), [])
+    return [] if package == "torch" else list(change.moved)
+
+
 def change_headline(bisection: Bisection, change: FoundChange) -> str:
     """Name the two releases, since people install those. `Cause` has the narrower range."""
     if change.check != "exit":
@@ -43,6 +62,8 @@ def change_headline(bisection: Bisection, change: FoundChange) -> str:
         sentences = [_exit_headline(bisection, change)]
         if change.other_bug:
             sentences.append("This is another bug than the one that was asked about.")
+    if others := _moved_along(bisection, change):
+        sentences.append(f"These moved with it, and may be the cause: {', '.join(others)}.")
     return " ".join(sentences)
 
 

@@ -1,7 +1,8 @@
 """Turn two snapshots into two sets of versions that can be installed here."""
 
 import re
-from dataclasses import dataclass, replace
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -20,8 +21,9 @@ from torchbisect.runners.repro.repro import Repro
 PYTHON, TORCH = "python", "torch"
 Versions = dict[str, Version]  # Python is one of them
 # Each build of torch brings its own versions of these.
-_PART_OF_TORCH = re.compile(
-    r"nvidia-(cu|nccl|nv).*|cuda-(toolkit|bindings|pathfinder)|(pytorch-)?triton(-rocm|-xpu)?"
+PART_OF_TORCH = re.compile(
+    r"nvidia-(?!cutlass|cudnn-frontend)(cu|nccl|nv).*|cuda-(toolkit|bindings|pathfinder)"
+    r"|(pytorch-)?triton(-rocm|-xpu)?"
 )
 _REQUESTS_AT_ONCE, _MOST_NAMED = 8, 12
 
@@ -31,6 +33,7 @@ class EnvironmentEnds:
     good: Versions
     bad: Versions
     notes: list[str]
+    untested: list[str] = field(default_factory=list)  # their moves cannot be made here
 
     @property
     def moved(self) -> list[str]:
@@ -38,36 +41,67 @@ class EnvironmentEnds:
         return [name for name in names if self.good.get(name) != self.bad.get(name)]
 
 
+def some_names(names: Collection[str]) -> str:
+    listed = ", ".join(sorted(names)[:_MOST_NAMED])
+    return f"{listed}, and more" if len(names) > _MOST_NAMED else listed
+
+
 def installable_ends(
     pipeline: Pipeline, repro: Repro, snapshots: tuple[Snapshot, Snapshot], torch: str | None
 ) -> EnvironmentEnds:
-    """`torch` is the version to use if neither lists one."""
+    """`torch` is the version to use where an environment has none from an index."""
     notes: list[str] = []
     good, bad = (_listed(pipeline, repro, each) for each in snapshots)
-    if (TORCH in good) != (TORCH in bad):
-        lacking = (snapshots[BAD] if TORCH in good else snapshots[GOOD]).origin
-        raise BadInputError(f"{lacking} lists no torch, but the other environment does")
-    for versions in (good, bad):
-        wanted = str(versions.get(TORCH) or torch or "latest")
-        versions[TORCH] = select_version(wanted, pipeline.catalog)
+    _choose_torch(pipeline, snapshots, (good, bad), torch, notes)
     targets = _targets(pipeline, repro, snapshots, [good, bad], notes)
     absent: set[str] = set()
     with pipeline.progress.step("look up the packages of both environments"):
         for versions, target in zip((good, bad), targets, strict=True):
             absent |= _without_wheel(pipeline, versions, target)
             versions[PYTHON] = Version(target.python)
-    local = {canonicalize_name(name) for each in snapshots for name in each.local}
-    if left_out := sorted((absent | local) - {canonicalize_name(repro.suite)}):
-        moved = [n for n in left_out if n in local or good.get(n) != bad.get(n)]
-        names = ", ".join(moved[:_MOST_NAMED])
-        if len(moved) > _MOST_NAMED:
-            names += ", and more"
-        if moved:
-            notes.append(
-                f"These have no wheel on the index, so their moves were not tested: {names}."
+    local = {canonicalize_name(name) for each in snapshots for name in each.local} - {TORCH}
+    left_out = absent | local
+    untested = [
+        name
+        for name in sorted(left_out - {canonicalize_name(repro.suite)})
+        if name in local or good.get(name) != bad.get(name)
+    ]
+    if untested:
+        notes.append(
+            "These have no wheel on the index, so their moves were not tested: "
+            f"{some_names(untested)}."
+        )
+    good, bad = ({n: v for n, v in each.items() if n not in left_out} for each in (good, bad))
+    return EnvironmentEnds(good, bad, notes, untested)
+
+
+def _choose_torch(
+    pipeline: Pipeline,
+    snapshots: tuple[Snapshot, Snapshot],
+    ends: tuple[Versions, Versions],
+    given: str | None,
+    notes: list[str],
+) -> None:
+    has_torch = [
+        TORCH in end or TORCH in each.local for end, each in zip(ends, snapshots, strict=True)
+    ]
+    if has_torch[GOOD] != has_torch[BAD]:
+        lacking = snapshots[BAD if has_torch[GOOD] else GOOD].origin
+        raise BadInputError(f"{lacking} lists no torch, but the other environment does")
+    for versions, snapshot in zip(ends, snapshots, strict=True):
+        listed = versions.get(TORCH)
+        own = f"{snapshot.origin} has a torch from a folder, a URL or git"
+        is_own = listed is None and TORCH in snapshot.local
+        if is_own and not given:
+            raise BadInputError(
+                f"{own}, which cannot be installed here. Name a release to stand for it with "
+                "--torch, or compare the environments as they are with --interpreter."
             )
-    kept = ({n: v for n, v in each.items() if n not in absent | local} for each in (good, bad))
-    return EnvironmentEnds(next(kept), next(kept), notes)
+        if listed and listed.is_postrelease:  # conda-forge numbers its builds in this way
+            listed = Version(listed.base_version)
+        versions[TORCH] = select_version(str(listed or given or "latest"), pipeline.catalog)
+        if is_own:
+            notes.append(f"{own}. That build was not run: torch {versions[TORCH]} stood for it.")
 
 
 def _listed(pipeline: Pipeline, repro: Repro, snapshot: Snapshot) -> Versions:
@@ -75,7 +109,7 @@ def _listed(pipeline: Pipeline, repro: Repro, snapshot: Snapshot) -> Versions:
     held = {Requirement(text).name for text in pipeline.options.with_}
     held |= {canonicalize_name(repro.suite)} if repro.project else set()
     packages = _as_of(pipeline, repro, snapshot.day) if snapshot.day else snapshot.packages
-    return {n: v for n, v in packages.items() if n not in held and not _PART_OF_TORCH.fullmatch(n)}
+    return {n: v for n, v in packages.items() if n not in held and not PART_OF_TORCH.fullmatch(n)}
 
 
 def _as_of(pipeline: Pipeline, repro: Repro, day: str) -> Versions:

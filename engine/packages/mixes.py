@@ -1,13 +1,17 @@
 """A mix is the good environment with some packages at the versions of the bad one."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from torchbisect.engine.packages.ends import PYTHON, TORCH, EnvironmentEnds
+from torchbisect.engine.packages.blame import Moves
+from torchbisect.engine.packages.ends import PART_OF_TORCH, PYTHON, TORCH, EnvironmentEnds, Versions
 from torchbisect.runners.builds.build import BuildRef
-from torchbisect.runners.common.errors import TorchbisectError
+from torchbisect.runners.common.errors import BadInputError, TorchbisectError
+from torchbisect.runners.environments.environment import Environment, Pin
 from torchbisect.runners.pipeline.pipeline import Pipeline
 from torchbisect.runners.pipeline.planner import RunPlan
 from torchbisect.runners.pipeline.requirements import FixedInputs
@@ -17,83 +21,185 @@ from torchbisect.runners.results.result import Conditions, Outcome, Purpose
 
 @dataclass(frozen=True)
 class Mix:
-    moved: frozenset[str]  # those that were asked for, and those that had to move with them
+    moved: Moves  # all in which it differs from the good environment
     conditions: Conditions
     build: BuildRef  # it only names the mix in messages
+    is_forced: bool = False  # its packages declare that they do not fit together
+
+    @property
+    def environment(self) -> Environment:
+        assert self.conditions.environment
+        return self.conditions.environment
 
 
 class Mixes:
-    def __init__(self, pipeline: Pipeline, repro: Repro, ends: EnvironmentEnds) -> None:
-        self._pipeline, self._repro, self._ends = pipeline, repro, ends
-        self._by_request: dict[frozenset[str], Mix | None] = {}
-        self._by_moved: dict[frozenset[str], Mix] = {}
-        self.good, self.bad = self._end("good", ()), self._end("bad", ends.moved)
+    def __init__(self, pipeline: Pipeline, repro: Repro, listed: EnvironmentEnds) -> None:
+        self._pipeline, self._repro = pipeline, repro
+        self._by_request: dict[Moves, Mix | None] = {}
+        self._by_moved: dict[Moves, Mix] = {}
+        self._loosened: dict[str, set[str]] = {"good": set(), "bad": set()}
+        # A dependency that one side does not list gets the other side's version where that fits.
+        bad = self._end("bad", listed.bad, None)
+        good = self._end("good", listed.good, bad.environment)
+        bad = self._end("bad", listed.bad, good.environment)
+        self.ends = self._as_installed(listed, good, bad)
+        if not self.ends.moved:
+            raise BadInputError(
+                " ".join(["once installed, the two environments are the same.", *self.ends.notes])
+            )
+        self.good = self._named(Moves(), good, "good")
+        self.bad = self._named(Moves(self.ends.moved), bad, "bad")
+        self._by_request |= {mix.moved: mix for mix in (self.good, self.bad)}
+        had = self.good.environment
+        added = [p for name, p in _pins(self.bad.environment).items() if name not in had.packages]
+        self._like = replace(had, layer=(*had.layer, *added))
 
     def of(self, moves: Collection[str]) -> Mix | None:
-        """None if it does not resolve, even with more of the moves."""
-        asked = frozenset(moves)
+        """The mix with these moves and those that they drag along. None if none resolves."""
+        asked = Moves(moves)
         if asked not in self._by_request:
-            others = set(self._ends.moved) - asked
-            tries: list[tuple[frozenset[str], set[str]]] = [(asked, set()), (asked, others)]
+            others = self.bad.moved - asked
+            tries = [(asked, Moves()), (asked, others)]
             if TORCH in others:
                 tries.append((asked | {TORCH}, others))
-            found = (self._mix(some, self._plan(some, free)) for some, free in tries)
+            found = (self._resolved(some, free) for some, free in tries)
             self._by_request[asked] = next(filter(None, found), None)
         return self._by_request[asked]
 
+    def exactly(self, moves: Moves) -> Mix | None:
+        """The mix with just these moves, even if its packages declare that they do not fit."""
+        mix = self._by_moved.get(moves) or self._resolved(moves, Moves())
+        return mix if mix and mix.moved == moves else self._forced(moves)
+
     def requirements(self, moves: Collection[str], free: Collection[str] = ()) -> list[str]:
-        """Those in `free` may have either version."""
-        ends, found = self._ends, []
-        for name in sorted((ends.good.keys() | ends.bad.keys()) - {PYTHON, TORCH}):
-            version = (ends.bad if name in moves else ends.good).get(name)
-            both = sorted(filter(None, [ends.good.get(name), ends.bad.get(name)]))
-            if version and name in free and name not in moves:
-                found.append(f"{name}>={both[0]},<={both[-1]}")
-            elif version:
-                found.append(f"{name}=={version}")
-        return [*found, *self._pipeline.options.with_]
+        """Those in `free` that have not moved may have any version between their two."""
+        return self._requirements(self._versions(moves), set(free).difference(moves))
 
     def version(self, name: str, moves: Collection[str]) -> Version:
-        return (self._ends.bad if name in moves else self._ends.good)[name]
+        return self._versions(moves)[name]
 
-    def _end(self, side: str, moves: Collection[str]) -> Mix:
-        plan = self._plan(moves, ())
-        if refusal := plan.refusal:
-            raise TorchbisectError(f"the {side} environment cannot be installed: {refusal.reason}")
-        mix = self._named(frozenset(moves), plan.conditions, side)
-        self._by_request[frozenset(moves)] = mix
-        return mix
+    def _versions(self, moves: Collection[str]) -> Versions:
+        held = {name: version for name, version in self.ends.good.items() if name not in moves}
+        return held | {name: version for name, version in self.ends.bad.items() if name in moves}
 
-    def _plan(self, moves: Collection[str], free: Collection[str]) -> RunPlan:
+    def _requirements(self, versions: Versions, free: Collection[str] = ()) -> list[str]:
+        found = []
+        for name in sorted(versions.keys() - {PYTHON, TORCH}):
+            if name in free:
+                both = sorted(end[name] for end in (self.ends.good, self.ends.bad) if name in end)
+                found.append(f"{name}>={both[0]},<={both[-1]}")
+            else:
+                found.append(f"{name}=={versions[name]}")
+        return [*found, *self._pipeline.options.with_]
+
+    def _end(self, side: str, listed: Versions, like: Environment | None) -> Conditions:
+        """conda and pip both install versions that the wheels refuse, so a pin may have to go."""
+        loose = self._loosened[side]
+        while True:
+            pinned = {name: version for name, version in listed.items() if name not in loose}
+            plan = self._plan(listed, [*self._requirements(pinned), *sorted(loose)], like)
+            if not (refusal := plan.refusal):
+                return plan.conditions
+            wanted = re.findall(r"depends? on (\w[\w.-]*)", refusal.reason or "")
+            in_the_way = [name for name in wanted if name in pinned.keys() - {PYTHON, TORCH}]
+            if not in_the_way:
+                raise TorchbisectError(
+                    f"the {side} environment cannot be installed: {refusal.reason}"
+                )
+            loose.add(in_the_way[-1])
+
+    def _as_installed(
+        self, listed: EnvironmentEnds, good: Conditions, bad: Conditions
+    ) -> EnvironmentEnds:
+        """Add the dependencies that no list names but that differ, since those move too."""
+        before, after = (_installed(each) for each in (good, bad))
+        differing = {n for n in before.keys() | after.keys() if before.get(n) != after.get(n)}
+        unlisted = {name for name in differing if not PART_OF_TORCH.fullmatch(name)}
+        if self._repro.project:
+            unlisted.discard(canonicalize_name(self._repro.suite))
+        names = (listed.good.keys() | listed.bad.keys() | unlisted) - {PYTHON, TORCH}
+        ends, notes, untested = [], list(listed.notes), set(listed.untested)
+        for side, versions, has in (("good", listed.good, before), ("bad", listed.bad, after)):
+            ends.append(versions | {name: has[name] for name in names & has.keys()})
+            for name in sorted(self._loosened[side] & has.keys()):
+                if has[name] != versions[name]:
+                    untested.add(name)
+                    notes.append(
+                        f"The {side} environment was given {name} {has[name]}, since the wheels "
+                        f"of its other packages do not allow {versions[name]}."
+                    )
+        return EnvironmentEnds(ends[0], ends[1], notes, sorted(untested))
+
+    def _plan(
+        self, versions: Versions, requirements: Sequence[str], like: Environment | None
+    ) -> RunPlan:
         pipeline = self._pipeline
-        target = pipeline.executor.runner.target(str(self.version(PYTHON, moves)))
-        like = self.good.conditions.environment if free else None
-        fixed = FixedInputs(target, tuple(self.requirements(moves, free)), like=like)
-        build = pipeline.catalog.build_ref(self.version(TORCH, moves), target)
+        target = pipeline.executor.runner.target(str(versions[PYTHON]))
+        build = pipeline.catalog.build_ref(versions[TORCH], target)
+        fixed = FixedInputs(target, tuple(requirements), like=like)
         return pipeline.planner.plan(self._repro, build, fixed)
 
-    def _mix(self, asked: frozenset[str], plan: RunPlan) -> Mix | None:
+    def _resolved(self, asked: Moves, free: Moves) -> Mix | None:
+        plan = self._plan(self._versions(asked), self.requirements(asked, free), self._like)
         if refusal := plan.refusal:
             if refusal.outcome is Outcome.ERROR:  # such as an outage, which says nothing of the mix
                 raise TorchbisectError(f"a mix of the environments failed: {refusal.reason}")
             return None
-        planned = plan.conditions
-        assert planned.environment
-        has = {n: Version(Version(v).public) for n, v in planned.environment.packages.items()}
-        good, bad = self._ends.good, self._ends.bad
-        forced = {n for n in set(self._ends.moved) & good.keys() & has.keys() if has[n] != good[n]}
-        if any(has[name] != bad.get(name) for name in forced - asked):
-            return None
-        moved = asked | forced
-        return self._by_moved.get(moved) or self._named(moved, planned, "")
+        moved = self._moved_in(plan.conditions, asked)
+        return None if moved is None else self._named(moved, plan.conditions)
 
-    def _named(self, moved: frozenset[str], planned: Conditions, side: str) -> Mix:
-        few = ", ".join(sorted(moved)) if len(moved) <= 3 else f"{len(moved)} packages"
-        package, name = (
-            ("the", f"{side} environment")
-            if side
-            else ("the good environment", f"with {few} moved")
+    def _moved_in(self, planned: Conditions, asked: Moves) -> Moves | None:
+        """Return None if a package has a version that neither environment has."""
+        has = _installed(planned) | {name: self.version(name, asked) for name in (PYTHON, TORCH)}
+        moved = Moves(name for name in self.bad.moved if has.get(name) != self.ends.good.get(name))
+        return moved if all(has.get(name) == self.ends.bad.get(name) for name in moved) else None
+
+    def _forced(self, moves: Moves) -> Mix | None:
+        """Put the mix together, with no resolver, from the wheels of the mixes nearest to it."""
+        nearest = sorted(
+            (mix for mix in self._by_moved.values() if PYTHON not in mix.moved ^ moves),
+            key=lambda mix: (TORCH in mix.moved ^ moves, len(mix.moved ^ moves)),
         )
+        if not nearest or TORCH in nearest[0].moved ^ moves:
+            return None
+        host = nearest[0]
+        pins = _pins(host.environment)
+        for name in host.moved ^ moves:
+            donor = next((mix for mix in nearest if name not in mix.moved ^ moves), None)
+            if donor is None:
+                return None
+            pins.pop(name, None)
+            if pin := _pins(donor.environment).get(name):
+                pins[name] = pin
+        shared = {pin.key for pin in host.environment.base}
+        layer = tuple(pin for _, pin in sorted(pins.items()) if pin.key not in shared)
+        planned = replace(
+            host.conditions,
+            environment=replace(host.environment, layer=layer),
+            with_=tuple(self.requirements(moves)),
+        )
+        if self._moved_in(planned, moves) != moves:  # what torch needs cannot be taken away
+            return None
+        return self._named(moves, planned, is_forced=True)
+
+    def _named(
+        self, moved: Moves, planned: Conditions, side: str = "", *, is_forced: bool = False
+    ) -> Mix:
+        few = ", ".join(sorted(moved)) if len(moved) <= 3 else f"{len(moved)} packages"
+        package, name = "the good environment", f"with {few} moved"
+        if side:
+            package, name = "the", f"{side} environment"
+        elif is_forced:
+            name += ", against the declared requirements"
         marked = replace(planned, purpose=Purpose.MIX)
         build = BuildRef(package, name, planned.build.kind, lambda: planned.build)
-        return self._by_moved.setdefault(moved, Mix(moved, marked, build))
+        return self._by_moved.setdefault(moved, Mix(moved, marked, build, is_forced))
+
+
+def _installed(planned: Conditions) -> Versions:
+    assert planned.environment
+    return {name: Version(Version(v).public) for name, v in planned.environment.packages.items()}
+
+
+def _pins(environment: Environment) -> dict[str, Pin]:
+    return {pin.name: pin for pin in environment.base + environment.layer}

@@ -1,8 +1,11 @@
 """`bisect --good-env --bad-env` from start to end."""
 
+import re
 from dataclasses import replace
+from functools import partial
 
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from torchbisect.engine.bisect.answer import Bisection, MovedPackage
 from torchbisect.engine.bisect.combined import Parts
@@ -12,12 +15,14 @@ from torchbisect.engine.bisect.run import stored_or_new_bisection
 from torchbisect.engine.bisect.stored import recording_bisection, save
 from torchbisect.engine.inputs.environments.reading import read_snapshot
 from torchbisect.engine.matrix.findings import one_test_of_each
+from torchbisect.engine.packages import wording
+from torchbisect.engine.packages.blame import Moves
 from torchbisect.engine.packages.ends import PYTHON, TORCH, EnvironmentEnds, installable_ends
 from torchbisect.engine.packages.mixes import Mixes
 from torchbisect.engine.packages.search import Guilty, find_guilty
 from torchbisect.engine.trials.session import Session
 from torchbisect.runners.common.errors import BadInputError, TorchbisectError
-from torchbisect.runners.common.words import counted
+from torchbisect.runners.failures.failure import Failure
 from torchbisect.runners.options import RunOptions
 from torchbisect.runners.repro.repro import Repro
 
@@ -45,30 +50,62 @@ def bisect_environments(session: Session, command: Command, answer: Bisection) -
         # Each mix runs once or a few times, so a warm server would save nothing.
         with session.with_options(replace(options, cold=True), [repro]) as cold:
             mixes = Mixes(cold.pipeline, repro, ends)
+            ends = mixes.ends
             repro = _choose_test(cold, repro, mixes, ends.notes)
             guilty = find_guilty(cold, repro, request, mixes, answer.started)
         answer.check, answer.package_runs = guilty.check, guilty.runs
-        if guilty.stopped:
-            answer.stopped = guilty.stopped
         answer.setting = (
             f"{session.pipeline.planner.device}, {session.pipeline.executor.runner.name}"
         )
-        answer.packages = [_move_of(name, ends) for name in guilty.names]
-        answer.conclusion = summary = _summary(guilty, ends)
-        session.progress.say(summary)
-        save(session, command.repro, answer)
-        notes, parts = ends.notes, Parts(session, command.repro, answer)
-        for moved in (m for m in answer.packages if m.before and m.after and m.name != PYTHON):
-            own, held = _bisection_of(moved, request, options, mixes, guilty)
-            try:
-                with parts.session.with_options(held, [repro]) as inner:
-                    _narrow(moved, stored_or_new_bisection(inner, command.step(own, repro)))
-            except TorchbisectError as error:
-                notes.append(f"The releases of {moved.name} could not be searched: {error}")
-        answer.notes += notes
-        forced = ", ".join(sorted(guilty.moved - set(guilty.names)))
-        if forced and not guilty.stopped and not any(change.lines for change in answer.changes):
-            answer.notes.append(f"These had to move too, so the cause may lie in them: {forced}.")
+        if guilty.stopped:
+            answer.stopped = guilty.stopped
+            answer.conclusion = wording.stopped_conclusion(guilty.blame.moved, ends)
+        elif not guilty.blame.groups:
+            answer.conclusion = wording.alike_conclusion(guilty.seen, ends)
+        else:
+            _search_releases(session, command, repro, answer, mixes, guilty)
+        answer.notes += ends.notes
+
+
+def _search_releases(
+    session: Session,
+    command: Command,
+    repro: Repro,
+    answer: Bisection,
+    mixes: Mixes,
+    guilty: Guilty,
+) -> None:
+    """Search the releases of one package of each group. The rest of the group follows it."""
+    ends, parts = mixes.ends, Parts(session, command.repro, answer)
+    blamed = [
+        wording.moves_of(_likeliest_first(group, ends, repro, guilty.failure), ends)
+        for group in guilty.blame.groups
+    ]
+    narrowed = {group[0].name: group for group in blamed}
+
+    def conclude() -> None:
+        answer.packages = [move for group in narrowed.values() for move in group]
+        answer.conclusion = wording.conclusion(list(narrowed.values()), guilty.blame.needed, ends)
+
+    def add(group: list[MovedPackage], part: object) -> None:
+        assert isinstance(part, Bisection)
+        narrowed[group[0].name] = _narrowed(group, part)
+        conclude()
+        parts.add(part)
+
+    conclude()
+    session.progress.say(answer.conclusion)
+    save(session, command.repro, answer)
+    for group in blamed:
+        if not _has_releases(group[0].name, ends):
+            continue
+        own, held = _bisection_of(group[0], command.request, session.options, mixes, guilty)
+        listening = session.handling_findings(partial(add, group))
+        try:
+            with listening.with_options(held, [repro]) as inner:
+                stored_or_new_bisection(inner, command.step(own, repro))
+        except TorchbisectError as error:
+            ends.notes.append(f"The releases of {group[0].name} could not be searched: {error}")
 
 
 def _choose_test(session: Session, repro: Repro, mixes: Mixes, notes: list[str]) -> Repro:
@@ -84,41 +121,57 @@ def _choose_test(session: Session, repro: Repro, mixes: Mixes, notes: list[str])
     return chosen
 
 
-def _move_of(name: str, ends: EnvironmentEnds) -> MovedPackage:
-    before, after = (str(each[name]) if name in each else None for each in (ends.good, ends.bad))
-    return MovedPackage(name=name, before=before, after=after)
+def _has_releases(name: str, ends: EnvironmentEnds) -> bool:
+    return name != PYTHON and name in ends.good and name in ends.bad
+
+
+def _likeliest_first(
+    group: Moves, ends: EnvironmentEnds, repro: Repro, failure: Failure | None
+) -> list[str]:
+    """torch leads, since it cannot follow. Then come the package that raised, and those in use."""
+    frames = failure.frames if failure else ()
+    depths = {canonicalize_name(each.file.partition("/")[0]): n for n, each in enumerate(frames)}
+    words = set(map(canonicalize_name, re.findall(r"[\w-]+", repro.source)))
+
+    def rank(name: str) -> tuple[bool, bool, int, bool]:
+        return _has_releases(name, ends), name == TORCH, depths.get(name, -1), name in words
+
+    return sorted(sorted(group), key=rank, reverse=True)
 
 
 def _bisection_of(
     moved: MovedPackage, request: Request, options: RunOptions, mixes: Mixes, guilty: Guilty
 ) -> tuple[Request, RunOptions]:
-    """The search of one package's releases, with the other guilty packages moved."""
-    held = mixes.requirements(set(guilty.names) - {moved.name}, free=guilty.moved)
+    """The search of one package's releases, with the other guilty groups moved."""
+    blame = guilty.blame
+    fitting = mixes.of(blame.moved)
+    dragged = (fitting.moved if fitting else blame.moved) - {moved.name, *moved.tied_to}
+    # What may have to follow the package gets a range, which an added package does not have.
+    pinned = {n for n in dragged if n in blame.moved - blame.needed or n not in mixes.ends.good}
+    held = mixes.requirements(pinned, free=dragged.union(moved.tied_to))
     options = replace(
         options,
         with_=[text for text in held if Requirement(text).name != moved.name],
-        python=str(mixes.version(PYTHON, guilty.moved)),
+        python=str(mixes.version(PYTHON, blame.moved)),
         check=guilty.check,
     )
-    torch = None if moved.name == TORCH else str(mixes.version(TORCH, guilty.moved))
+    torch = None if moved.name == TORCH else str(mixes.version(TORCH, blame.moved))
     own = {"package": moved.name, "good": moved.before, "bad": moved.after}
     own |= {"torch": torch or request.torch, "good_env": None, "bad_env": None}
     return request.model_copy(update=own), options
 
 
-def _narrow(moved: MovedPackage, part: Bisection) -> None:
-    if part.changes and not part.changes[0].other_bug:
-        change = part.changes[0]
-        old, new = (each.version for each in change.releases)
-        moved.before, moved.after = (old, new) if change.bug_is_new else (new, old)
-
-
-def _summary(guilty: Guilty, ends: EnvironmentEnds) -> str:
-    start = f"The two environments differ in {counted(len(ends.moved), 'version')}"
-    if guilty.stopped:
-        among = ", ".join(sorted(guilty.moved))
-        return f"{start}. The budget ended with the cause among these: {among}."
-    if not guilty.names:
-        return f"{start}, but it acts alike in both: {guilty.seen}"
-    how = "alone" if len(guilty.names) == 1 else "together"
-    return f"{start}. Moving {' and '.join(guilty.names)} {how} makes the difference."
+def _narrowed(group: list[MovedPackage], part: Bisection) -> list[MovedPackage]:
+    """The group at the two releases that were found, less those that stayed the same there."""
+    if not part.changes or part.changes[0].other_bug:
+        return group
+    change = part.changes[0]
+    old, new = (each.version for each in change.releases)
+    versions: dict[str, tuple[str | None, str | None]] = {group[0].name: (old, new)}
+    versions |= {name: change.moved[name] for name in group[0].tied_to if name in change.moved}
+    moves = []
+    for name, pair in versions.items():
+        before, after = pair if change.bug_is_new else pair[::-1]
+        others = [each for each in versions if each != name]
+        moves.append(MovedPackage(name=name, before=before, after=after, tied_to=others))
+    return moves

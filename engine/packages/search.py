@@ -12,25 +12,25 @@ from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.bisect.setup import asked_check
 from torchbisect.engine.checks.check import CheckName, Direction
 from torchbisect.engine.checks.exit_status import ExitCheck
-from torchbisect.engine.packages.ends import TORCH
+from torchbisect.engine.packages.blame import Blame, BlameSearch, Moves
 from torchbisect.engine.packages.mixes import Mix, Mixes
-from torchbisect.engine.search.moves import fewest_moves
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.trials.budget import Stop
 from torchbisect.engine.trials.sampling import turns_out_flaky
 from torchbisect.engine.trials.session import Session
 from torchbisect.runners.common.errors import TorchbisectError
 from torchbisect.runners.common.words import counted
+from torchbisect.runners.failures.failure import Failure
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import Repro
 
 
 @dataclass(frozen=True)
 class Guilty:
-    names: list[str]  # empty if the two environments act alike, or if the search stopped
-    moved: frozenset[str]  # those and what had to move with them, or else the fewest so far
+    blame: Blame  # it has no groups if the two environments act alike, or if the search stopped
     check: CheckName
     seen: str  # what the repro does in the bad environment
+    failure: Failure | None  # and how it fails there
     runs: int
     stopped: Stop | None = None
 
@@ -61,14 +61,14 @@ def find_guilty(
             )
         if direction is None:
             count = sum(len(runs.results(end)) for end in ends)
-            return Guilty([], frozenset(), check.name, seen, count)
+            return Guilty(Blame(Moves(), []), check.name, seen, after.failure, count)
         runs = runs.judged_by(runs.check.following(before, after))
         with session.progress.step("look for the guilty packages") as show:
             search = _MixSearch(runs, mixes, show, steady=request.steady)
             with session.budget.part(request.budget).up_to():
-                names, moved = search.run()
-                return Guilty(names, moved, check.name, seen, search.count)
-        return Guilty([], search.fewest, check.name, seen, search.count, Stop.BUDGET)
+                return Guilty(search.run(), check.name, seen, after.failure, search.count)
+        left = Blame(search.blames.fewest, [])
+        return Guilty(left, check.name, seen, after.failure, search.count, Stop.BUDGET)
 
 
 class _MixSearch:
@@ -78,49 +78,37 @@ class _MixSearch:
         self._runs, self._mixes, self._show = runs, mixes, show
         self._is_steady = steady or runs.is_measuring
         self._used = {mix.moved: mix for mix in (mixes.good, mixes.bad)}
-        self.fewest = mixes.bad.moved  # the smallest set of moves that has shown the bug
+        # A forced mix may fail only because it does not load, so it must match the bug exactly.
+        ends = (runs.deciding_result(mix.build) for mix in (mixes.good, mixes.bad))
+        self._strict = runs.judged_by(runs.check.for_hybrids(*ends))
+        self.blames = BlameSearch(mixes.bad.moved, self._fit, self._test)
 
     @property
     def count(self) -> int:
         return sum(len(self._runs.results(mix.build)) for mix in self._used.values())
 
-    def run(self) -> tuple[list[str], frozenset[str]]:
+    def run(self) -> Blame:
         for end in (self._mixes.good, self._mixes.bad):
             self._require_steady(end)
-        names = fewest_moves(sorted(self._mixes.bad.moved), self._test)
-        mix = self._mixes.of(names)
-        assert mix
-        if mix.moved != set(names):
-            names, mix = self._separate(names, mix)
-        self._require_steady(mix)
-        return sorted(names), mix.moved
+        blame = self.blames.run()
+        for moved in (blame.moved, *(blame.moved - group for group in blame.groups)):
+            self._require_steady(self._used[moved])
+        return blame
 
-    def _separate(self, names: list[str], mix: Mix) -> tuple[list[str], Mix]:
-        """A package that had to move with the guilty ones may be the real cause."""
-        for name in [*names, *sorted(mix.moved - set(names))]:
-            smaller = self._mixes.of(mix.moved - {name})
-            if smaller and smaller.moved < mix.moved and self._test(smaller.moved) is Verdict.BAD:
-                mix = smaller
-        needed = set(mix.moved)
-        # What is left is named by the fewest packages that force all of it, and by torch if it can.
-        for name in sorted(needed, key=lambda each: (each == TORCH, each in names, each)):
-            rest = self._mixes.of(needed - {name})
-            if rest and rest.moved == mix.moved:
-                needed.remove(name)
-        return list(needed), mix
-
-    def _test(self, moves: Collection[str]) -> Verdict:
+    def _fit(self, moves: Collection[str]) -> Moves | None:
         self._runs.session.progress.stop_if_cancelled()
-        if (mix := self._mixes.of(moves)) is None:
+        mix = self._mixes.of(moves)
+        return mix.moved if mix else None
+
+    def _test(self, moves: Moves) -> Verdict:
+        self._runs.session.progress.stop_if_cancelled()
+        if (mix := self._mixes.exactly(moves)) is None:
             return Verdict.UNKNOWN
         self._runs.adopt(mix.build, mix.conditions)
-        self._used.setdefault(mix.moved, mix)
+        self._used[moves] = mix
         total = counted(len(self._mixes.bad.moved), "package")
-        self._show(f"mix {len(self._used)}: {len(self.fewest)} of {total} left")
-        verdict = self._runs.verdict(mix.build)
-        if verdict is Verdict.BAD:
-            self.fewest = min(self.fewest, mix.moved, key=len)
-        return verdict
+        self._show(f"mix {len(self._used)}: {len(self.blames.fewest)} of {total} left")
+        return (self._strict if mix.is_forced else self._runs).verdict(mix.build)
 
     def _require_steady(self, mix: Mix) -> None:
         runs, build = self._runs, mix.build

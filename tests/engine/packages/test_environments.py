@@ -40,7 +40,9 @@ def test_the_guilty_packages_are_found_down_to_their_lines(index, script, guilty
     )
     flags = "--good-env", "good.txt", "--bad-env", "bad.txt", "--steady"
     answer = cli_json("bisect", repro, *flags)
-    assert answer["packages"] == [{"name": n, "before": "1.1", "after": "2.0"} for n in guilty]
+    assert answer["packages"] == [
+        {"name": n, "before": "1.1", "after": "2.0", "tied_to": []} for n in guilty
+    ]
     assert answer["package_runs"] <= most_runs
     assert [c["lines"][0]["file"] for c in answer["changes"]] == [
         f"{n}/__init__.py" for n in guilty
@@ -73,7 +75,7 @@ def test_torch_moves_with_the_packages_that_are_tied_to_it(index, script):
     answer = bisect(repro, **ends, steady=True, until="release")
     assert moves(answer) == [("torch", "2.7.1", "2.8.0")]
     assert answer.check == "output"
-    assert "the cause may lie in them: vision" in " ".join(answer.notes)
+    assert "Moving torch alone" in answer.conclusion
     assert "were not tested: private" in " ".join(answer.notes)
 
 
@@ -136,6 +138,8 @@ def test_the_service_takes_the_text_of_the_files_and_never_a_path(index, script,
     texts = {"good_env": "helper==1.0", "bad_env": "helper==2.0"}
     job = service.begin("bisections", repro="repro", **texts, steady=True, until="release")
     answer = service.outcome(job)
-    assert answer["packages"] == [{"name": "helper", "before": "1.0", "after": "2.0"}]
+    assert answer["packages"] == [
+        {"name": "helper", "before": "1.0", "after": "2.0", "tied_to": []}
+    ]
     assert "Moving helper alone" in service.get(f"/bisections/{answer['id']}")
     assert '<textarea id="good_env"' in service.get("/new/bisection")
