@@ -134,7 +134,12 @@ def _likeliest_first(
     words = set(map(canonicalize_name, re.findall(r"[\w-]+", repro.source)))
 
     def rank(name: str) -> tuple[bool, bool, int, bool]:
-        return _has_releases(name, ends), name == TORCH, depths.get(name, -1), name in words
+        return (
+            _has_releases(name, ends),
+            name == TORCH,
+            depths.get(canonicalize_name(name), -1),
+            name in words,
+        )
 
     return sorted(sorted(group), key=rank, reverse=True)
 
