@@ -16,6 +16,8 @@ from torchbisect.engine.answers.document import (
 )
 from torchbisect.engine.answers.stops import stop_facts
 from torchbisect.engine.answers.triage import Triage
+from torchbisect.engine.bisect.answer import Bisection
+from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.shrink.answer import Shrunk
 from torchbisect.engine.workaround.answer import Workaround, Workarounds
 from torchbisect.runners.common.words import counted
@@ -83,8 +85,8 @@ def triage_document(found: Triage) -> Document:
         Fact("Title", optional(found.title), is_final=False),
         *stop_facts(found.stopped, found.resume),
     ]
-    if found.folder and found.markdown:
-        facts.append(Fact("Next", [_next_step(found)], is_final=False))
+    if step := _next_step(found):
+        facts.append(Fact("Next", step, is_final=False))
     sections = []
     if shrunk:
         blocks: list[Block] = [Paragraph(how_it_differs(shrunk))]
@@ -111,14 +113,27 @@ def _best_workaround(found: Triage, *, is_partial: bool) -> list[str]:
         return [f"{best.summary} {where_it_works(found.bisection.package, best)}"]
     if is_partial or found.was_cut_short or not found.bisection.changes:
         return []
-    return ["None was found."]
+    return ["None was found." if found.tried_workarounds else "Unknown: not all could be tried."]
 
 
-def _next_step(found: Triage) -> str:
+def _next_step(found: Triage) -> list[str]:
     bisection, path = found.bisection, f"{found.folder}/issue.md"
-    if bisection.fixed or (bisection.changes and not bisection.changes[0].bug_is_new):
-        return f"Read {path}. The bug was fixed, so add it to the report and open no new issue."
-    return f"Read {path}, and paste it into a new issue."
+    if not (found.is_partial or found.was_cut_short or bisection.shows_a_bug):
+        if not any(each.outcome.is_evidence for each in bisection.tested):
+            return ["The repro could not be run, so there is nothing to report yet."]
+        check = "Check that it has all the steps, and runs on the device that had the bug."
+        return ["The repro showed no bug here, so there is nothing to report yet.", check]
+    if not (found.folder and found.markdown):
+        return []
+    if _was_fixed(bisection):
+        return [f"Read {path}. The bug was fixed, so add it to the report and open no new issue."]
+    return [f"Read {path}, and paste it into a new issue."]
+
+
+def _was_fixed(bisection: Bisection) -> bool:
+    if bisection.newest:
+        return bool(bisection.fixed)
+    return bool(bisection.changes) and bisection.newest_verdict is Verdict.GOOD
 
 
 def _workaround_sections(
@@ -169,6 +184,11 @@ def _workarounds_headline(found: Workarounds, *, is_partial: bool) -> str:
     if found.workarounds:
         return f"{found.repro} has {counted(len(found.workarounds), 'workaround')}{so_far}."
     pin = f" Pin {found.pin}." if found.pin else ""
+    if found.fault:
+        return (
+            f"It is unknown whether {found.repro} has a workaround on {found.package} {found.bad}, "
+            f"since some trials could not run.{pin}"
+        )
     return f"No workaround was found for {found.repro} on {found.package} {found.bad}{so_far}.{pin}"
 
 

@@ -14,7 +14,8 @@ class Triage(Answer):
     bisection: Bisection
     shrunk: Shrunk | None
     workarounds: list[Workaround]
-    title: str = Field(description="For the issue.")
+    tried_workarounds: bool = Field(default=True, description="False if trials could not run.")
+    title: str = Field(description="For the issue. Empty if the repro showed no bug.")
     markdown: str = Field(description="The issue's text, in the form of PyTorch's bug template.")
     notes: list[str] = []
     folder: str | None = Field(default=None, description="Null where no files were written.")

@@ -4,6 +4,7 @@ import datetime as dt
 from typing import Literal
 from uuid import UUID
 
+from packaging.version import Version
 from pydantic import BaseModel, Field, computed_field
 
 from torchbisect.engine.bisect.command_lines import Invocation, command_line, resume_line
@@ -46,6 +47,11 @@ class Tested(BaseModel):
     @property
     def is_flaky(self) -> bool:
         return 0 < self.failures < self.runs
+
+    @property
+    def error(self) -> str | None:
+        """Why it could not be set up."""
+        return self.signature if self.outcome is Outcome.ERROR else None
 
     @property
     def named(self) -> str:
@@ -202,6 +208,8 @@ class RungReport(BaseModel):
     runs: int | None = None  # set for the lines and operator rungs, which test no builds
     seconds: float | None = None
     stopped: Stop | None = None  # if its budget ended
+    fault: str | None = None  # why some of its trials could not run, such as a full disk
+    confidence: float | None = None  # of the release rung, where the repro is flaky
     # These are set in the ladder, where a rung's builds or hunks lie in a line from 0 to `size`.
     within: str = ""  # the change of the release rung that it narrows
     size: int = 0
@@ -262,7 +270,13 @@ class FoundChange(BaseModel):
     def is_whole(self) -> bool:
         """Whether every rung has done all that it can."""
         is_cut_short = self.lines_unfinished or self.unread or any(r.stopped for r in self.rungs)
-        return self.finished and not is_cut_short
+        return self.finished and not (is_cut_short or self.fault)
+
+    @property
+    def fault(self) -> str | None:
+        """Why some of its runs could not be made. That may have been repaired since."""
+        errors = (each.error for rung in self.rungs for each in rung.tested)
+        return next(filter(None, [*(rung.fault for rung in self.rungs), *errors]), None)
 
     @property
     def releases(self) -> tuple[Tested, Tested]:
@@ -306,10 +320,12 @@ class Bisection(Answer):
     fixed_after: str | None = None  # the release before `fixed_in`, where `fix_command` starts
     newest: list[Tested] = []
     notes: list[str] = []
+    pin_notes: list[str] = []  # those of `notes` that say how far the pin was tested
     tested: list[Tested] = []  # the releases
     ladder: list[RungReport] = []
     parts: list[UUID] = []  # the bisections of single packages or tests that make up this one
     outages: list[str] = []  # what went wrong with indexes meanwhile; such an answer is not reused
+    builds_hash: str = ""  # of the builds that were published; it tells when a new one is out
 
     @computed_field  # type: ignore[prop-decorator]
     @property
@@ -322,10 +338,31 @@ class Bisection(Answer):
         return 0 if self.changes or self.packages else 3
 
     @property
+    def shows_a_bug(self) -> bool:
+        return bool(self.changes) or any(each.outcome.is_failure for each in self.tested)
+
+    @property
+    def judged(self) -> dict[Version, Verdict]:
+        """The verdicts of `tested` and `newest`, oldest first, without the unknown ones."""
+        builds = [*self.tested, *self.newest]
+        verdicts = {Version(each.version): each.verdict for each in builds}
+        return {v: verdicts[v] for v in sorted(verdicts) if verdicts[v] is not Verdict.UNKNOWN}
+
+    @property
+    def newest_verdict(self) -> Verdict:
+        return next(reversed(self.judged.values()), Verdict.UNKNOWN)
+
+    @property
     def is_whole(self) -> bool:
         """Whether asking again could add nothing to it."""
-        is_cut_short = self.status != "done" or self.stopped or self.outages
+        is_cut_short = self.status != "done" or self.stopped or self.outages or self.fault
         return not is_cut_short and all(change.is_whole for change in self.changes)
+
+    @property
+    def fault(self) -> str | None:
+        """Why some of its runs could not be made. That may have been repaired since."""
+        errors = [each.error for each in (*self.tested, *self.newest)]
+        return next(filter(None, [*errors, *(change.fault for change in self.changes)]), None)
 
     def repeat_as(self, invocation: Invocation, request: Request) -> None:
         """Set how it was called, and write the commands that follow from that."""

@@ -1,17 +1,19 @@
 """The conclusions of a bisection: its summary, its notes and its pins."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 from packaging.version import Version
 
 from torchbisect.engine.bisect.answer import Bisection, FoundChange, Tested
 from torchbisect.engine.bisect.build_runs import BuildRuns
-from torchbisect.engine.bisect.releases.pins import pin_specifier, shut_out
+from torchbisect.engine.bisect.releases.pinning import add_pins
 from torchbisect.engine.bisect.releases.rung import ReleaseScan, version_of
 from torchbisect.engine.checks.changes import Change
-from torchbisect.engine.checks.check import Direction
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.runners.common.words import counted
+
+_LIKELY_ENOUGH = 0.05  # a failure could have been missed if all runs pass this often despite it
 
 
 def conclude(
@@ -24,21 +26,8 @@ def conclude(
 ) -> None:
     """Fill the answer with all that is known so far. `later` were run only to find the fix."""
     tested = dict(sorted((scan.tested() | later).items()))
-    known = {Version(each.version): each for each in bisection.newest} | tested
-    passing = {version for version, each in known.items() if each.verdict is Verdict.GOOD}
-    failing = {v for v, each in known.items() if each.verdict in (Verdict.BAD, Verdict.OTHER)}
     for change, answer in found:
         before, after = version_of(change.before), version_of(change.after)
-        # The pin of one change covers only the releases from its passing end, or from the last pass
-        # before it.
-        start = (
-            before
-            if change.direction is Direction.FIX
-            else version_of(change.last_pass or change.after)
-        )
-        answer.pin = pin_specifier(
-            bisection.package, [v for v in releases if start <= v <= after], passing, failing
-        )
         inside = [str(version) for version in releases if before < version < after]
         answer.untested = inside
         note = f"These releases in between have no usable result: {', '.join(inside)}."
@@ -47,16 +36,11 @@ def conclude(
             answer.notes.append(note)
     bisection.changes = [answer for _, answer in found]
     bisection.tested = list(tested.values())
-    bisection.pin = pin_specifier(bisection.package, releases, passing, failing)
+    known = {Version(each.version): each for each in bisection.newest} | tested
+    add_pins(bisection, runs, scan, known, releases)
     bisection.conclusion = _summary(bisection, scan)
-    bisection.notes = _notes(scan, tested, bisection)
-    untested = [release for release in releases if release not in known]
-    if excluded := shut_out(bisection.pin, untested):
-        bisection.notes.append(f"The pin also shuts out {_untested(excluded)}.")
-    if bisection.pin and bisection.fixed_in:
-        fix = Version(bisection.fixed_in)
-        if allowed := [v for v in untested if v > fix and v not in excluded]:
-            bisection.notes.append(f"After the fix, the pin allows {_untested(allowed)}.")
+    bisection.notes = [*_notes(scan, tested, bisection), *bisection.pin_notes]
+    bisection.notes += _other_output(runs, scan)
     arguments = runs.repro.pytest_arguments
     if arguments is not None and not (runs.repro.test or any("::" in a for a in arguments)):
         bisection.notes.append(
@@ -64,9 +48,18 @@ def conclude(
         )
 
 
-def _untested(releases: list[Version]) -> str:
-    span = f"{releases[0]} to {releases[-1]}" if len(releases) > 1 else str(releases[0])
-    return f"{counted(len(releases), 'untested release')}: {span}"
+def _other_output(runs: BuildRuns, scan: ReleaseScan) -> list[str]:
+    """Name the differences that were seen beside the one that is followed."""
+    check = runs.check
+    if not check.compares_output:
+        return []
+    judged = [each for each in scan.results() if check.verdict(each) is not Verdict.UNKNOWN]
+    return [
+        f"Its output also changes from {version_of(old)} to {version_of(new)}, in another way. "
+        f"To follow that, give those two as --good and --bad."
+        for old, new in pairwise(judged)
+        if not check.direction(old, new) and check.evidence(old, new).difference
+    ]
 
 
 def _summary(bisection: Bisection, scan: ReleaseScan) -> str:
@@ -84,17 +77,34 @@ def _summary(bisection: Bisection, scan: ReleaseScan) -> str:
     if first != last:
         span = f"all {len(evidence)} builds tested, from {first} to {last}"
     if not failures and not bisection.changes:
-        return f"The repro never failed: it passes on {span}."
+        never = "never failed in a cold run" if scan.doubted else "never failed"
+        return f"The repro {never}: it passes on {span}. {_what_was_missed(bisection.tested)}"
     if len(failures) == len(evidence) and bisection.check == "exit":
         rest = (
             "The way in which it fails changes."
             if bisection.changes
             else "There is nothing to bisect."
         )
+        if any(each.is_flaky for each in bisection.tested):
+            return f"The repro fails on {span}, though not in every run. {rest}"
         return f"The repro never passed: it fails on {span}. {rest}"
     return (
         f"{counted(len(bisection.changes), 'change')} from {bisection.package} {first} to {last}."
     )
+
+
+def _what_was_missed(tested: Sequence[Tested]) -> str:
+    """Say how rare a failure could have passed all these runs."""
+    passed = [each for each in tested if each.verdict is Verdict.GOOD]
+    most = max(reversed(passed), key=lambda each: each.runs)
+    one_in = int(1 / (1 - _LIKELY_ENOUGH ** (1 / most.runs)))
+    if one_in < 2:
+        runs = "once" if most.runs == 1 else f"at most {most.runs} times"
+        return f"It ran {runs} on each, so a flaky failure could have been missed."
+    missed = f"a failure that is rarer than 1 run in {one_in} could have been missed"
+    if any(each.runs < most.runs for each in passed):
+        missed += ", and any flaky one on a build that ran less often"
+    return f"In its {most.runs} runs on {most.version}, {missed}."
 
 
 def _no_difference(bisection: Bisection, scan: ReleaseScan) -> str:
@@ -127,6 +137,8 @@ def _notes(
     for version, each in tested.items():
         if version in scan.unreliable:
             notes.append(f"{version} is left out: it failed, but the failure did not repeat.")
+        elif each.verdict is Verdict.UNKNOWN and each.outcome.is_failure:
+            notes.append(f"{version} fails, so it was not compared: {each.signature}")
         elif each.verdict is Verdict.UNKNOWN:
             notes.append(f"{version} could not be tested: {each.seen or each.signature}")
     eager = [each.version for each in tested.values() if each.compiled_nothing]

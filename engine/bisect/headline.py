@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING
 
 from torchbisect.engine.checks.check import Direction
@@ -60,6 +61,9 @@ def change_headline(bisection: Bisection, change: FoundChange) -> str:
         sentences = [_measured_headline(bisection, change)]
     else:
         sentences = [_exit_headline(bisection, change)]
+        if (confidence := change.rungs[0].confidence) is not None:
+            sure = math.floor(100 * min(confidence, 0.99))
+            sentences.append(f"The repro is flaky, so that is {sure}% sure.")
         if change.other_bug:
             sentences.append("This is another bug than the one that was asked about.")
     if others := _moved_along(bisection, change):

@@ -97,9 +97,12 @@ class ChangeNarrower:
         build_range = self._releases
         for end in build_range.pair:
             self._runs.deciding_result(end)  # a step of time or memory has a baseline of its own
+        report = self._report("release", build_range, [build_range.old, build_range.new])
+        if build_range.flaky:
+            report.confidence = round(build_range.confidence, 4)
         return _Narrowed(
             build_range,
-            [self._report("release", build_range, [build_range.old, build_range.new])],
+            [report],
             Attribution(self._runs, self._request, self._repository, self._github),
             other_bug,
         )
@@ -153,7 +156,10 @@ class ChangeNarrower:
     def _lines(self, state: _Narrowed) -> RungReport:
         self._confirm_cold(state.build_range)
         rung = state.lines_rung = LinesRung(self._runs, state.build_range, self._request.budget)
-        state.lines = rung.search()
+        try:
+            state.lines = rung.search()
+        except RungSkippedError as why:
+            return RungReport(rung="lines", status="skipped", reason=str(why), fault=rung.fault)
         state.notes += state.lines.notes
         report = self._report_runs("lines", state, rung)
         if state.lines.hunks:
@@ -190,7 +196,11 @@ class ChangeNarrower:
             found = rung.search()
         except RungSkippedError as why:
             return RungReport(
-                rung="operator", status="skipped", reason=str(why), stopped=rung.stopped
+                rung="operator",
+                status="skipped",
+                reason=str(why),
+                stopped=rung.stopped,
+                fault=rung.fault,
             )
         state.operators = found.operators
         state.notes += found.notes
@@ -208,6 +218,7 @@ class ChangeNarrower:
             runs=search.count,
             seconds=round(search.seconds, 1),
             stopped=search.stopped,
+            fault=search.fault,
         )
 
     def _confirm_cold(self, build_range: BuildRange) -> None:

@@ -6,7 +6,7 @@ from packaging.version import Version
 
 from torchbisect.engine.bisect.answer import Bisection, FoundChange, Tested
 from torchbisect.engine.bisect.build_runs import BuildRuns, WarmDisagreedError
-from torchbisect.engine.bisect.check_choice import choose_check
+from torchbisect.engine.bisect.check_choice import CheckChoice, choose_check
 from torchbisect.engine.bisect.command import Command
 from torchbisect.engine.bisect.findings import conclude
 from torchbisect.engine.bisect.narrowing import ChangeNarrower
@@ -21,17 +21,20 @@ from torchbisect.engine.bisect.setup import (
     package_source,
 )
 from torchbisect.engine.bisect.stored import (
+    builds_hash,
     go_on,
+    is_up_to_date,
     new_bisection,
     recording_bisection,
     save,
     whole_answer,
 )
 from torchbisect.engine.checks.changes import Change
-from torchbisect.engine.checks.check import Direction
+from torchbisect.engine.checks.check import CheckOptions, Direction
 from torchbisect.engine.checks.exit_status import ExitCheck
 from torchbisect.engine.checks.time_and_memory import CostCheck
 from torchbisect.engine.history.sources import Repository
+from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.trials.budget import Stop
 from torchbisect.engine.trials.kept import forget_trials
 from torchbisect.engine.trials.session import Session
@@ -47,13 +50,14 @@ def run_bisection(session: Session, command: Command, bisection: Bisection) -> N
 
 
 def stored_or_new_bisection(session: Session, command: Command) -> Bisection:
-    """Return the whole answer to the same command, or else find it."""
+    """Return the whole answer to the same command, or else bring it up to date or find it."""
     bisection = new_bisection(command, session.options)
     bisector = _Bisector(session, command, bisection)
-    if stored := whole_answer(session, command.repro, bisection):
+    stored = whole_answer(session, command.repro, bisection)
+    if stored and is_up_to_date(session, command.repro, stored, bisector.catalog):
         session.found(stored)
         return stored
-    bisector.run()
+    bisector.run(outdated=stored)
     return bisection
 
 
@@ -63,18 +67,18 @@ class _Bisector:
         self._command = command
         self._bisection = bisection
         pipeline, repro, request = session.pipeline, command.repro, command.request
-        self._catalog = catalog_in(pipeline, repro, request)
-        self._plan = plan_releases(request, self._catalog, only=session.options.only)
+        self.catalog = catalog_in(pipeline, repro, request)
+        self._plan = plan_releases(request, self.catalog, only=session.options.only)
         self._fixed = fixed = choose_fixed_inputs(pipeline, repro, request, self._plan)
-        self._build_ref = cache(lambda version: self._catalog.build_ref(version, fixed.target))
+        self._build_ref = cache(lambda version: self.catalog.build_ref(version, fixed.target))
         held = [f"torch {fixed.torch.name}"] if fixed.torch else []
         bisection.setting = ", ".join([*held, pipeline.planner.describe(fixed.target)])
 
-    def run(self) -> None:
+    def run(self, outdated: Bisection | None = None) -> None:
         session, bisection, repro = self._session, self._bisection, self._command.repro
         repository = self._repository()
         session.store.repros.keep(repro)
-        earlier = go_on(session, self._command, bisection)
+        earlier = go_on(session, self._command, bisection, outdated)
         known = earlier.changes if earlier and not earlier.outages else []
         with recording_bisection(session, repro, bisection):
             try:
@@ -88,6 +92,7 @@ class _Bisector:
                 )
             if any(rung.stopped for change in bisection.changes for rung in change.rungs):
                 bisection.stopped = Stop.BUDGET
+            bisection.builds_hash = builds_hash(self.catalog, bisection)
             self._note_outages()
 
     def _search(
@@ -107,25 +112,62 @@ class _Bisector:
             good, bad = (build_ref(end) if end else None for end in (plan.good, plan.bad))
             ends = build_ref(min(plan.versions)), build_ref(max(plan.versions))
             choice = choose_check(first, asked, ends, good, bad, steady=request.steady)
-            runs, bisection.check = first.judged_by(choice.check), choice.check.name
-            cost = choice.check if isinstance(choice.check, CostCheck) else None
-            bisection.quantity = cost.quantities[0].name if cost else None
-            scan = (CostScan if cost else ReleaseScan)(plan, request, runs, build_ref, doubted)
-            self._run_rungs(runs, scan, repository, known)
-            if runs.is_measuring or not bisection.changes:
-                bisection.notes += choice.notes
+            follow = partial(self._follow, first, repository, known, doubted)
+            follow(choice)
+            if good and bad and (inside := self._difference_inside(first, asked, ends, good)):
+                bisection.ladder.clear()
+                ladder.begin("release")
+                follow(inside)
             forget_trials(session, repro)
+
+    def _follow(
+        self,
+        first: BuildRuns,
+        repository: Repository,
+        known: list[FoundChange],
+        doubted: str | None,
+        choice: CheckChoice,
+    ) -> None:
+        """Find the changes that this check shows, and narrow each."""
+        bisection, request = self._bisection, self._command.request
+        runs, bisection.check = first.judged_by(choice.check), choice.check.name
+        cost = choice.check if isinstance(choice.check, CostCheck) else None
+        bisection.quantity = cost.quantities[0].name if cost else None
+        scan = (CostScan if cost else ReleaseScan)(
+            self._plan, request, runs, self._build_ref, doubted
+        )
+        self._run_rungs(runs, scan, repository, known)
+        if runs.is_measuring or not bisection.changes:
+            bisection.notes += choice.notes
+
+    def _difference_inside(
+        self, first: BuildRuns, asked: CheckOptions, ends: tuple[BuildRef, BuildRef], good: BuildRef
+    ) -> CheckChoice | None:
+        """Two ends that are alike may have a release between them that is not."""
+        tested = self._bisection.tested
+        was_compared = asked.name in ("exit", "time", "memory")
+        if was_compared or self._bisection.shows_a_bug:
+            return None
+        for each in tested[1:-1]:
+            if each.verdict is not Verdict.GOOD:
+                continue
+            build = self._build_ref(Version(each.version))
+            choice = choose_check(first, asked, ends, good, build, steady=True)
+            check = choice.check
+            if isinstance(check, CostCheck) or first.judged_by(check).verdict(build) is Verdict.BAD:
+                return choice
+        return None
 
     def _run_rungs(
         self, runs: BuildRuns, scan: ReleaseScan, repository: Repository, known: list[FoundChange]
     ) -> None:
-        bisection, releases = self._bisection, self._catalog.published_releases()
+        bisection, releases = self._bisection, self.catalog.published_releases()
         found: list[tuple[Change, FoundChange]] = []
         later: dict[Version, Tested] = {}
 
         def narrower(change: Change) -> ChangeNarrower:
             build_range, request = scan.build_range(change), self._command.request
-            return ChangeNarrower(runs, request, self._catalog, repository, change, build_range)
+            return ChangeNarrower(runs, request, self.catalog, repository, change, build_range)
 
         def report() -> None:
             conclude(bisection, runs, scan, later, found, releases)
@@ -150,7 +192,7 @@ class _Bisector:
         for number, (change, begun) in enumerate(found):
             narrower(change).follow(begun, known, partial(report_narrowed, number))
         if found and self._may_be_fixed_later(runs, *found[0]):
-            search = LaterReleases(runs, scan, self._catalog)
+            search = LaterReleases(runs, scan, self.catalog, steady=self._command.request.steady)
             search.run(bisection, scan.build_range(found[0][0]))
             later |= search.tested
             if search.fix:
@@ -163,7 +205,7 @@ class _Bisector:
         # Where the output only changes, neither form of it is a bug that could be fixed.
         if found.other_bug or (runs.is_measuring and change.direction is Direction.CHANGED):
             return False
-        if request.until == "release" or not self._catalog.published_releases():
+        if request.until == "release" or not self.catalog.published_releases():
             return False
         is_bounded = request.torch is not None or self._session.options.only
         return request.package != "torch" or not is_bounded

@@ -5,11 +5,14 @@ from contextlib import contextmanager
 from typing import Any
 from uuid import uuid4
 
+from packaging.requirements import Requirement
+
 from torchbisect.engine.bisect.answer import Bisection
 from torchbisect.engine.bisect.command import Command
 from torchbisect.engine.store.jobs import JobRecords
 from torchbisect.engine.trials.recording import note_if_killed, recording
 from torchbisect.engine.trials.session import Session
+from torchbisect.runners.builds.versions import AnyCatalog
 from torchbisect.runners.common.hashing import content_hash
 from torchbisect.runners.common.logins import mask_logins
 from torchbisect.runners.options import RunOptions
@@ -44,18 +47,39 @@ def save(session: Session, repro: Repro, bisection: Bisection) -> None:
 
 
 def whole_answer(session: Session, repro: Repro, new: Bisection) -> Bisection | None:
-    """Return a stored answer that makes running `new` needless."""
+    """Return the newest stored answer to the same question that nothing has cut short."""
     if session.options.fresh:
         return None
     return next((each for each in _asked_alike(session, repro, new) if each.is_whole), None)
 
 
-def go_on(session: Session, command: Command, new: Bisection) -> Bisection | None:
-    """Make `new` go on from the last bisection that asked the same, if that one was cut short.
+def builds_hash(catalog: AnyCatalog, bisection: Bisection) -> str:
+    """Return a hash of the releases, and of the newest nightly if the answer has asked for it."""
+    nightly = max(catalog.nightlies(), default=None) if bisection.newest else None
+    return content_hash(list(map(str, catalog.releases())), str(nightly))
+
+
+def is_up_to_date(session: Session, repro: Repro, stored: Bisection, catalog: AnyCatalog) -> bool:
+    """Whether no build has come out since, and none that its pin allows has been seen to fail."""
+    if stored.builds_hash != builds_hash(catalog, stored):
+        return False
+    if not stored.pin:
+        return True
+    allowed = list(map(str, Requirement(stored.pin).specifier.filter(catalog.releases())))
+    return not any(
+        result.outcome.is_failure and result.finished >= stored.started
+        for result in session.store.results_on(repro, stored.package, allowed)
+    )
+
+
+def go_on(
+    session: Session, command: Command, new: Bisection, outdated: Bisection | None = None
+) -> Bisection | None:
+    """Make `new` go on from an outdated answer, or from the last one alike if that was cut short.
 
     Returns that bisection. Its runs count as this one's own.
     """
-    earlier = _cut_short(session, command, new)
+    earlier = outdated or _cut_short(session, command, new)
     if earlier:
         new.started = earlier.started
         is_job = JobRecords(session.store.engine, session.store.project).get(earlier.id)

@@ -17,6 +17,9 @@ DEFAULT_TOLERANCE = 0.1
 MOST_ROUNDS = 80
 _LEAST_ROUNDS = {"time": 7, "memory": 5}  # five times in a row can agree by chance
 _LEAST_ROUNDS_IN_A_STEP = 3  # where the size of the step is known
+# Some programs run at one of two speeds, and a process keeps its speed. Seven rounds can then
+# agree by chance.
+_LEAST_ROUNDS_WITH_LEVELS, _LEVELS_APART = 21, 2
 _ROUNDS_OF_A_VARIANT = 3
 _BEYOND_NOISE = {"time": 0.12, "memory": 64 << 20}  # a difference that noise cannot explain
 
@@ -37,6 +40,7 @@ class CostCheck:
     baseline: Conditions | None = None
     is_unasked: bool = False  # `--check auto` is trying it
     is_step: bool = False  # it follows one step whose size is known
+    least_rounds: int = 0  # where a verdict needs more than the usual number
     doubt: float = 1  # see `Ratio.size`
     least_amount: float = 0  # by which a smaller form of the script must cost more
 
@@ -70,7 +74,10 @@ class CostCheck:
         rounds = len(result.samples)
         if self._is_baseline(result) or not self._has_values(result):
             return False
-        if rounds < (_LEAST_ROUNDS_IN_A_STEP if self.is_step else _LEAST_ROUNDS[self.name]):
+        usual = _LEAST_ROUNDS_IN_A_STEP if self.is_step else _LEAST_ROUNDS[self.name]
+        if rounds < max(usual, self.least_rounds):
+            return True
+        if rounds < min(_LEAST_ROUNDS_WITH_LEVELS, MOST_ROUNDS) and self._differs_in_levels(result):
             return True
         # A quantity that has grown ends the runs, unless an undecided one may have grown more.
         still_open = [f for f in self.findings(result) if f.size in (Size.LARGER, Size.UNDECIDED)]
@@ -157,12 +164,22 @@ class CostCheck:
 
     def following(self, good: Result, bad: Result) -> "CostCheck":
         """A build inside the step is BAD if its cost is nearer to the bad end's."""
-        finding = self.findings(bad if _took_turns(bad, good) else good)[0]
+        compared = bad if _took_turns(bad, good) else good
+        finding = self.findings(compared)[0]
         step = max(finding.ratio.value, 1 / finding.ratio.value)
-        return CostCheck((finding.quantity,), step**0.5, good.conditions, is_step=True)
+        rounds = _LEAST_ROUNDS_WITH_LEVELS if self._differs_in_levels(compared) else 0
+        return CostCheck(
+            (finding.quantity,), step**0.5, good.conditions, is_step=True, least_rounds=rounds
+        )
 
     def for_hybrids(self, good: Result, bad: Result) -> "CostCheck":
-        return self
+        """A few rounds guide the search, since `confirming` has the last word."""
+        return replace(self, least_rounds=0)
+
+    def confirming(self, unchanged: Conditions) -> "CostCheck":
+        """The check that an edit changes a build's cost. It asks for as much as a release does."""
+        rounds = max(self.least_rounds, _LEAST_ROUNDS[self.name])
+        return replace(self, baseline=unchanged, least_rounds=rounds)
 
     def for_variants(self, good: Result, bad: Result) -> "CostCheck":
         """The bad build must cost clearly more, both as a ratio and as an amount."""
@@ -202,6 +219,16 @@ class CostCheck:
             return None
         return self.quantities[0].value(run.samples[0])
 
+    def _differs_in_levels(self, result: Result) -> bool:
+        """Whether it shows a change in a quantity that also varies widely on one build."""
+        baseline_samples = result.measurements.baseline_samples if result.measurements else ()
+        changed = (f for f in self.findings(result) if f.size in (Size.LARGER, Size.SMALLER))
+        return any(
+            _varies_widely(finding.quantity, samples)
+            for finding in changed
+            for samples in (result.samples, baseline_samples)
+        )
+
     def _is_baseline(self, result: Result) -> bool:
         """The runs of the baseline itself took turns with nothing."""
         return bool(result.measurements and not result.measurements.baseline_samples)
@@ -215,6 +242,11 @@ class CostCheck:
 
 def _values(quantity: Quantity, samples: Sequence[Sample]) -> list[float]:
     return [value for value in map(quantity.value, samples) if value is not None]
+
+
+def _varies_widely(quantity: Quantity, samples: Sequence[Sample]) -> bool:
+    values = _values(quantity, samples)
+    return max(values) > max(_LEVELS_APART * min(values), min(values) + quantity.least_unasked)
 
 
 def _took_turns(result: Result, other: Result) -> bool:

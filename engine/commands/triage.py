@@ -62,8 +62,10 @@ class _Triager:
 
     def run(self) -> None:
         session, answer = self._session, self._answer
-        found = known_bisection(session, self._command) or self._bisect_as_reported()
-        found = found or self._bisect(self._command.request)
+        found = known_bisection(session, self._command)
+        if found is None:
+            found = self._bisect_as_reported() or self._bisect(self._command.request)
+            found = self._bisect_living_bug(found) or found
         self._take_bisection(found)
         answer.stopped = found.stopped
         is_unjudged = not (found.request.good or found.request.bad)
@@ -97,6 +99,25 @@ class _Triager:
         forward = guess.model_copy(update={"good": str(newest)})
         fix = self._attempt("No fix was looked for", lambda: self._bisect(forward))
         return fix if fix and fix.changes else found
+
+    def _bisect_living_bug(self, found: Bisection) -> Bisection | None:
+        """Go on to the bug of the newest build, if the one that was found is an older one."""
+        asked, judged = self._command.request, found.judged
+        if asked.good or asked.bad or asked.match or not found.changes:
+            return None
+        last_pass = max((v for v in judged if judged[v] is Verdict.GOOD), default=None)
+        is_over = last_pass and last_pass >= Version(found.changes[0].releases[1].version)
+        if not is_over or found.newest_verdict is Verdict.GOOD:
+            return None
+        request = asked.model_copy(update={"good": str(last_pass), "bad": str(max(judged))})
+        living = self._attempt("The newest bug was not followed", lambda: self._bisect(request))
+        if not (living and living.changes):
+            return None
+        self._answer.notes.append(
+            f"The repro also shows a bug before {last_pass}, where it works. "
+            f"This answer is about the one that {max(judged)} has."
+        )
+        return living
 
     def _bisect(self, request: Request) -> Bisection:
         session = self._session.handling_findings(self._take_bisection)
@@ -134,8 +155,9 @@ class _Triager:
         session = self._session.handling_findings(take)
         command = replace(self._command.step(ends), bisection_id=answer.bisection.id)
         found = self._attempt("No workaround was tried", lambda: workaround_step(session, command))
+        answer.tried_workarounds = bool(found and not found.fault)
         if found:
-            answer.notes += found.notes
+            answer.notes += [note for note in found.notes if note not in answer.bisection.notes]
             answer.stopped = answer.stopped or found.stopped
 
     def _attempt(self, what: str, step: Callable[[], Value]) -> Value | None:
@@ -148,6 +170,10 @@ class _Triager:
     def _write_issue(self, *, describes_machine: bool = False) -> None:
         """Describing the machine takes a run, so that is left for the end."""
         answer, failing = self._answer, Failing("", "", "")
+        if not answer.bisection.shows_a_bug:
+            answer.title = answer.markdown = ""
+            self._report()
+            return
         if result := _failing_result(self._session, answer.bisection):
             conditions, summary = result.conditions, ""
             if describes_machine:

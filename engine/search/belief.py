@@ -9,7 +9,11 @@ from dataclasses import dataclass
 
 # Pairs of a failure rate and its prior weight. A rate of 1 gets less weight than experience
 # suggests, because a search goes wrong when it mistakes a flaky repro for a steady one.
-_RATES = [(1.0, 2.0), *((rate / 10, 1.0) for rate in range(2, 10)), (0.1, 0.5), (0.97, 0.5)]
+_RATES = [
+    *((1.0, 2.0), (0.97, 0.5)),
+    *((rate / 10, 1.0) for rate in range(2, 10)),
+    *((0.1, 0.5), (0.05, 0.5), (0.02, 0.25)),
+]
 
 
 @dataclass(frozen=True)

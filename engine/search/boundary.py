@@ -188,6 +188,14 @@ class Search:
         return None if position in self._blocked else position
 
 
+def passes_to_clear(failures: int, passes: int) -> int:
+    """Return how often a build must pass to be free of a bug, given the runs of one that has it."""
+    for count in range(1, MOST_RUNS):
+        if Belief.after({0: count, 1: passes}, failures, 1).at_or_below(0) <= 1 - CONFIDENCE:
+            return count
+    return MOST_RUNS
+
+
 def _halve(positions: Sequence[int], installed: Container[int]) -> int:
     """Return the middle position, or an installed one near enough to cost no extra run."""
     count = len(positions)

@@ -174,6 +174,21 @@ class Store:
         )
         return self.results_with(select(ranked.c.id).where(ranked.c.rank == 1))
 
+    def results_on(self, repro: Repro, package: str, versions: Collection[str]) -> list[Result]:
+        """Return the revision's newest result for each set of conditions and outcome.
+
+        Warm results are among them, even if a cold run has disagreed with one.
+        """
+        ranked = (
+            select(ResultRow.id, _RANK_AMONG_REPEATS)
+            .join(BuildRow, col(BuildRow.id) == ResultRow.build_id)
+            .where(ResultRow.repro_id == repro_id(self.project, repro.name))
+            .where(ResultRow.revision_id == repro.revision)
+            .where(BuildRow.package == package, col(BuildRow.version).in_(versions))
+            .subquery()
+        )
+        return self.results_with(select(ranked.c.id).where(ranked.c.rank == 1))
+
     def results_of(
         self, repro_name: str, offset: int = 0, limit: int | None = None
     ) -> list[Result]:

@@ -15,6 +15,7 @@ from torchbisect.engine.trials.side import BAD, GOOD, Side
 from torchbisect.runners.common.hashing import content_hash
 from torchbisect.runners.pipeline.executor import Variation
 from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.results.classify import is_machine_fault
 from torchbisect.runners.results.result import Conditions, Outcome, Result
 
 _SLOWDOWN, _SPARE_SECONDS, _SLOW_START_SECONDS = 3, 3, 25
@@ -68,6 +69,7 @@ class Slots:
     def __init__(self, workers: int, most_on: Side | None = None) -> None:
         self.workers = workers
         self.count = 0
+        self.fault: str | None = None  # why the machine could not make one of the runs
         self._all = threading.Semaphore(workers)
         self._of_side = [
             threading.Semaphore(workers if side is most_on else max(workers // 2, 1))
@@ -166,7 +168,10 @@ class Pair:
         self.session.progress.stop_if_cancelled()
         self.slots.count += 1
         warm, script = trial.warm and self.may_be_warm, trial.script or self.repro
-        return self.session.pipeline.executor.run(script, conditions, trial, warm=warm)
+        result = self.session.pipeline.executor.run(script, conditions, trial, warm=warm)
+        if is_machine_fault(result):
+            self.slots.fault = result.reason
+        return result
 
     def _result(
         self, side: Side, trial: Trial, sampling: object, run: Callable[[], Result]

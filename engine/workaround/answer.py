@@ -32,6 +32,7 @@ class Workarounds(Answer):
     pin: str | None
     bisection_id: UUID | None = Field(description="Null if it was stopped before that began.")
     notes: list[str] = []
+    fault: str | None = Field(default=None, description="Why some trials could not run.")
 
     @property
     def exit_status(self) -> int:

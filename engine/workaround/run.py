@@ -52,10 +52,13 @@ def run_workaround(
         if search.uncovered and (pair.results[BAD].asked_to_compile or repro.mentions_compile):
             search.add_first("scopes of disable", disables_of(verifier.script.source), 1)
         answer = search.answer()
-        if not answer.stopped:
+        if not (answer.stopped or answer.fault):
             pair.kept.forget()
     if answer.workarounds and search.uncovered:
-        answer.notes.append(f"None works on {', '.join(search.uncovered)}, where it fails too.")
+        none = "None was seen to work" if answer.fault else "None works"
+        answer.notes.append(f"{none} on {', '.join(search.uncovered)}, where it fails too.")
+    if answer.fault:
+        answer.notes.append(f"Some trials could not run: {answer.fault.removesuffix('.')}.")
     return answer
 
 
@@ -66,6 +69,7 @@ class _WorkaroundSearch:
         self.versions = _versions(bisection, self._pair.name(BAD))
         self._found: list[Workaround] = []
         self._notes: list[str] = []
+        self._fault: str | None = None
         self._stopped = bisection.stopped  # with more time, its lines may give a patch
 
     @property
@@ -87,11 +91,16 @@ class _WorkaroundSearch:
             good_graphs=self._verifier.good.graphs or 0,
             pin=self._bisection.pin,
             bisection_id=self._bisection.id,
-            notes=list(self._notes),
+            notes=[*self._notes, *self._bisection.pin_notes],
+            fault=self._pair.slots.fault or self._fault,
             stopped=self._stopped,
         )
 
     def add_patches(self, bisection: Bisection) -> None:
+        rungs = (rung for change in bisection.changes for rung in change.rungs)
+        self._fault = self._fault or next((r.fault for r in rungs if r.rung == "lines"), None)
+        if not bisection.changes:
+            self._fault = self._fault or bisection.fault
         for proposal in patches_of(bisection):
             self._add_if_it_works(proposal, self.uncovered)
 

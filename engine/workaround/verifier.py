@@ -15,6 +15,7 @@ from torchbisect.engine.workaround.answer import Workaround
 from torchbisect.engine.workaround.proposals import Proposal
 from torchbisect.runners.common.errors import TorchbisectError
 from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.results.classify import is_machine_fault
 from torchbisect.runners.results.result import Outcome, Result
 
 _COLD = Trial(measured=True, is_variant=True, reusable=True)
@@ -39,6 +40,8 @@ class Verifier:
             if pair.trial(BAD, trial).failure and not pair.trial(GOOD, trial).failure:
                 return script
         pair.kept.forget()
+        if pair.slots.fault:
+            raise TorchbisectError(f"{pair.repro.name} could not be run: {pair.slots.fault}")
         raise TorchbisectError(f"{pair.repro.name} does not show the bug without pytest")
 
     def run_quickly(self, side: Side, script: Repro) -> Result:
@@ -90,6 +93,8 @@ class Verifier:
         build = pair.catalog.build_ref(Version(version), runs.fixed.target)
         plan = runs.pipeline.planner.plan(runs.repro, build, runs.fixed)
         if plan.refusal:
+            if is_machine_fault(plan.refusal):
+                pair.slots.fault = plan.refusal.reason
             return None
         if version != pair.name(BAD):
             runs.pipeline.executor.release(keep=pair.conditions[BAD].environment)

@@ -23,6 +23,7 @@ DOES_NOT_APPLY = 125
 NEEDS_GPU = "it needs a GPU, and this run has none. For a script, `add --portable` rewrites it."
 _SAMPLE = TypeAdapter(Sample)
 _NEARLY_FULL = 64 << 20
+_DISK_IS_FULL = "the disk that holds the run's scratch folder is full: free some, or set TMPDIR"
 _MOST_LOGGED_WRITES = 5
 
 
@@ -104,6 +105,12 @@ def not_run(conditions: Conditions, error: TorchbisectError) -> Result:
     return Result(conditions, outcome, reason=printable(str(error)))
 
 
+def is_machine_fault(result: Result) -> bool:
+    """Whether it is an error that the code of the run did not cause."""
+    never_started = result.seconds is None
+    return result.outcome is Outcome.ERROR and (never_started or result.reason == _DISK_IS_FULL)
+
+
 def _within_limits(repro: Repro, result: Result, report: _Report) -> Result:
     """Check the header's graph limits.
 
@@ -144,7 +151,7 @@ def _setup_problem(conditions: Conditions, execution: Execution, report: _Report
         return f"{report.problem}: {said[-1]}" if said else report.problem
     disk_is_full = exit_report.free_bytes is not None and exit_report.free_bytes < _NEARLY_FULL
     if exit_report.status != 0 and disk_is_full:
-        return "the disk that holds the run's scratch folder is full: free some, or set TMPDIR"
+        return _DISK_IS_FULL
     return None
 
 

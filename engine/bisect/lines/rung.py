@@ -72,6 +72,10 @@ class LinesRung:
         return self.pair.slots.count
 
     @property
+    def fault(self) -> str | None:
+        return self.pair.slots.fault
+
+    @property
     def seconds(self) -> float:
         return self._budget.spent
 
@@ -103,6 +107,7 @@ class LinesRung:
         try:
             recording = record(self.pair, self._backend)
         except SetupError as error:
+            self.pair.slots.fault = str(error)
             raise RungSkippedError(str(error)) from None
         if not self._has_own_budget:
             self._budget.seconds = _default_budget(self.pair, recording)
@@ -165,7 +170,9 @@ class LinesRung:
         is_native = stages.all_files is Effect.SAME
         out_of_time = self._budget.ran_out and not is_native
         tried = f"{counted(len(ranked), 'changed hunk')} ran"
-        if is_native:
+        if self.fault:
+            why = f"some trials could not run: {self.fault.removesuffix('.')}."
+        elif is_native:
             why = f"the other build's Python files change nothing, so {_NATIVE}."
         elif out_of_time:
             seconds = self._budget.seconds

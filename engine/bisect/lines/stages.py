@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 
 from torchbisect.engine.bisect.lines.evidence import HunkEvidence
 from torchbisect.engine.bisect.lines.hunk_search import Flip, HunkSearch
@@ -80,6 +81,9 @@ class Stages:
     def _search(
         self, ranked: Sequence[Hunk], *, warm: bool, share: float = 1, whole_files: bool = False
     ) -> Flip | None:
+        if self._tester.bug_is_a_cost:  # noise can make any lines look guilty
+            ran = set(self._difference.candidates)
+            ranked = [hunk for hunk in ranked if hunk in ran]
         budget, patience = self._budget, _COLD_MISSES
         if warm:
             patience = _WARM_MISSES if self._difference.is_small else _MISSES_AMONG_MANY_FILES
@@ -98,12 +102,23 @@ class Stages:
         self.searches.append(search)
         with budget.up_to(_ALL_SEARCHES):
             search.run(whole_files=whole_files)
+        confirmed = None
         with budget.up_to():
             for flip in search.flips()[:_MOST_CONFIRMATIONS]:
                 if self._is_confirmed(flip, warm=warm):
-                    return flip
+                    confirmed = flip
+                    break
                 search.reject(flip)
-        return None
+        return confirmed and self._as_confirmed(confirmed)
+
+    def _as_confirmed(self, flip: Flip) -> Flip:
+        """Of a cost, each of the two directions needs its own confirmation."""
+        if not (flip.both_ways and self._tester.bug_is_a_cost):
+            return flip
+        causes_it = False
+        with self._budget.up_to():
+            causes_it = self._tester.confirm(GOOD, flip.hunks)
+        return replace(flip, host=BAD, both_ways=causes_it)
 
     def _is_confirmed(self, flip: Flip, *, warm: bool) -> bool:
         """The search has not yet checked for an accident in a group that it did not finish."""

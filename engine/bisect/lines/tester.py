@@ -12,6 +12,8 @@ from torchbisect.engine.bisect.lines.recording import TracedRuns
 from torchbisect.engine.bisect.lines.signatures import Signatures
 from torchbisect.engine.bisect.lines.trace import Trace
 from torchbisect.engine.checks.exit_status import EXIT
+from torchbisect.engine.checks.ratios import Size
+from torchbisect.engine.checks.time_and_memory import CostCheck
 from torchbisect.engine.search.subset import Effect, GroupResult
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.trials.pair import Pair, Trial
@@ -22,6 +24,7 @@ from torchbisect.runners.failures.signature import root_cause
 from torchbisect.runners.results.result import Result
 
 _VERDICTS = {GOOD: Verdict.GOOD, BAD: Verdict.BAD}
+_FLIPPED_COST = {GOOD: Size.LARGER, BAD: Size.SMALLER}
 _REPAIRS = 4
 _MOST_LOST = 0.1  # of the functions that both builds call
 
@@ -32,6 +35,7 @@ class HybridTester:
         self._recording = recording
         self.runs_warm = recording.warm
         self.bug_is_a_hang = pair.hangs
+        self.bug_is_a_cost = pair.check.baseline is not None
         self.workers = pair.slots.workers
         self._difference = difference = recording.difference
         self._ends = recording.traced
@@ -108,7 +112,16 @@ class HybridTester:
 
     def _run_plainly(self, host: Side, patches: Sequence[Patch]) -> Effect:
         """A cold run, with the repro's whole timeout."""
-        return self._effect(host, self._judged_run(host, Trial(patches=patches, reusable=True)))
+        trial, check = Trial(patches=patches, reusable=True), self._pair.check
+        if not isinstance(check, CostCheck):
+            return self._effect(host, self._pair.trial(host, trial))
+        # The runs that led the search here may have agreed by chance, so none of them counts.
+        check = check.confirming(self._pair.conditions[host].measured)
+        run = self._pair.sampled(host, replace(trial, repeat=1), check)
+        if (size := check.size(run)) is Size.SAME:
+            return Effect.SAME
+        is_flip = size is _FLIPPED_COST[host] and not self._fell_back(host, run)
+        return Effect.FLIP if is_flip else Effect.BROKEN
 
     def _judged_run(self, host: Side, trial: Trial) -> Result:
         """A cost takes several runs to judge, and anything else takes one."""
@@ -126,12 +139,15 @@ class HybridTester:
         return is_assertion and ours.frames == theirs.frames
 
     def _effect(self, host: Side, run: Result) -> Effect:
-        other, verdict = self._ends[host.other], self._check.verdict(run)
+        verdict = self._check.verdict(run)
         if verdict is _VERDICTS[host]:
             return Effect.SAME
-        if verdict is not _VERDICTS[host.other]:
-            return Effect.BROKEN
-        # Code that falls back to eager mode passes, and shows nothing.
+        is_flip = verdict is _VERDICTS[host.other] and not self._fell_back(host, run)
+        return Effect.FLIP if is_flip else Effect.BROKEN
+
+    def _fell_back(self, host: Side, run: Result) -> bool:
+        """Code that falls back to eager mode passes, and shows nothing."""
         most_breaks = max(end.graph_breaks or 0 for end in self._ends)
-        fell_back = other.graphs and (not run.graphs or (run.graph_breaks or 0) > most_breaks)
-        return Effect.BROKEN if fell_back and EXIT.verdict(run) is Verdict.GOOD else Effect.FLIP
+        compiles_less = not run.graphs or (run.graph_breaks or 0) > most_breaks
+        has_passed = EXIT.verdict(run) is Verdict.GOOD
+        return bool(self._ends[host.other].graphs) and compiles_less and has_passed

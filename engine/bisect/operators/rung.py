@@ -72,6 +72,10 @@ class OperatorRung:
         return self._pair.slots.count
 
     @property
+    def fault(self) -> str | None:
+        return self._pair.slots.fault
+
+    @property
     def seconds(self) -> float:
         return self._budget.spent
 

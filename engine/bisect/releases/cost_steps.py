@@ -26,21 +26,29 @@ class CostScan(ReleaseScan):
         self._steps: list[Change] = []
         self._tested: dict[Version, Tested] = {}
         line = sorted(self.plan.versions)
+        wide = []
         if self.plan.good and self.plan.bad:
             if (ends := self._compare(line[0], line[-1])) and self._check.direction(*ends):
                 self._runs = self._runs.judged_by(self._check.inside(ends[1]))
             wide = self._find(line)
-        else:  # a step up and a step down could cancel out, so every two neighbours are compared
-            wide = []
-            for pair in list(pairwise(filter(self._can_measure, line)))[::-1]:
-                wide = self._find(list(pair)) + wide
-                if wide and self.plan.until_pass:
-                    break
+        wide = wide or self._compare_neighbours(line)
         for old, new in wide:
             inside = [version for version in self.plan.nearby if old < version < new]
             self._steps += [self._change(*pair) for pair in self._find([old, *inside, new])]
             report()
         self._show(ahead=[])
+
+    def _compare_neighbours(self, line: list[Version]) -> list[tuple[Version, Version]]:
+        """Between two ends that are alike, a step up and a step down may cancel out."""
+        wide: list[tuple[Version, Version]] = []
+        measured = list(filter(self._can_measure, line))
+        for pair in list(pairwise(measured))[::-1]:
+            wide = self._find(list(pair)) + wide
+            if wide and self.plan.until_pass:
+                break
+        if not wide and len(measured) > 2:  # steps that are too small to count may add up
+            wide = self._find(measured)
+        return wide
 
     def changes(self) -> list[Change]:
         return self._steps

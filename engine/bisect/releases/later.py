@@ -7,13 +7,17 @@ from packaging.version import Version
 from torchbisect.engine.bisect.answer import Bisection, Tested
 from torchbisect.engine.bisect.build_range import BuildRange
 from torchbisect.engine.bisect.build_runs import BuildRuns
-from torchbisect.engine.bisect.releases.rung import BAD_END_RUNS, ReleaseScan
+from torchbisect.engine.bisect.releases.rung import ReleaseScan
+from torchbisect.engine.search.boundary import passes_to_clear
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.runners.builds.versions import AnyCatalog
 
 
 class LaterReleases:
-    def __init__(self, runs: BuildRuns, scan: ReleaseScan, catalog: AnyCatalog) -> None:
+    def __init__(
+        self, runs: BuildRuns, scan: ReleaseScan, catalog: AnyCatalog, *, steady: bool
+    ) -> None:
+        self._steady = steady
         self._runs, self._scan, self._catalog = runs, scan, catalog
         self._verdicts = scan.verdicts()
         self.tested: dict[Version, Tested] = {}  # without the latest, which is in `newest`
@@ -66,8 +70,15 @@ class LaterReleases:
         fixes = [(a, b) for a, b in pairwise(judged) if a >= bug and a not in good and b in good]
         return fixes[-1] if fixes else None
 
+    def _passes_needed(self, build_range: BuildRange) -> int:
+        """A fix needs the same evidence as the good end of the change."""
+        if self._steady or self._runs.is_measuring:
+            return 1
+        bad = self._runs.tested(build_range.bug)
+        return passes_to_clear(bad.failures, bad.runs - bad.failures)
+
     def _test(self, version: Version, build_range: BuildRange) -> Tested:
         build = self._scan.build_ref(version)
-        self._runs.repeat_while_good(build, BAD_END_RUNS if build_range.flaky else 1)
+        self._runs.repeat_while_good(build, self._passes_needed(build_range))
         self._verdicts[version] = self._runs.verdict(build)
         return self._runs.tested(build)

@@ -14,9 +14,13 @@ def pin_specifier(
     passing: Collection[Version],
     failing: Collection[Version],
 ) -> str | None:
-    """An untested release counts as good only if the tested ones on both sides of it are."""
-    good = [release for release in releases if release in passing]
-    if not good:
+    """Return None if no release passes, or none fails. One that did both counts as failing.
+
+    An untested release is allowed only if it lies between two that pass, or if it is older than all
+    tested ones and the oldest of those passes. The caller must say that it is untested.
+    """
+    good = [release for release in releases if release in passing and release not in failing]
+    if not good or not any(release in failing for release in releases):
         return None
     tested = [release for release in releases if release in passing or release in failing]
 
@@ -25,7 +29,7 @@ def pin_specifier(
             [v for v in tested if v <= release][-1:],
             [v for v in tested if v >= release][:1],
         )
-        return all(neighbour in passing for neighbour in below + above)
+        return bool(above) and all(neighbour in good for neighbour in below + above)
 
     parts = [] if is_good(releases[0]) else [f">={good[0]}"]
     excluded = [v for v in releases if good[0] < v < good[-1] and not is_good(v)]
@@ -35,7 +39,7 @@ def pin_specifier(
     if not is_good(releases[-1]):
         following = releases[releases.index(good[-1]) + 1]
         parts.append(f"<{following}" if following in failing else f"<={good[-1]}")
-    return package + ",".join(dict.fromkeys(parts)) if parts else None
+    return package + ",".join(dict.fromkeys(parts))
 
 
 def shut_out(pin: str | None, releases: Sequence[Version]) -> list[Version]:

@@ -99,7 +99,7 @@ class ReleaseScan:
         doubted: str | None,
     ) -> None:
         """`doubted` names a build whose warm and cold runs disagreed. It gets more runs."""
-        self._doubted = doubted
+        self.doubted = doubted
         self.plan = plan
         self.build_ref = build_ref
         self.visited: set[Version] = set()
@@ -121,7 +121,19 @@ class ReleaseScan:
             report()
             if self.plan.until_pass and Verdict.GOOD in self.verdicts().values():
                 break
+        self._look_for_a_flaky_failure()
+        while self._resolve_one_change(report):
+            self._show(ahead=[])
         self._show(ahead=[])
+
+    def _look_for_a_flaky_failure(self) -> None:
+        """If nothing has failed, the newest build is run as often as a bad end would have been."""
+        verdicts = self.verdicts()
+        passed = [version for version in verdicts if verdicts[version] is Verdict.GOOD]
+        has_failed = self.unreliable or Verdict.BAD in verdicts.values()
+        is_steady = self._request.steady or self._runs.is_measuring
+        if passed and not (has_failed or is_steady or self.plan.bad in passed):
+            self._runs.repeat_while_good(self.build_ref(max(passed)), BAD_END_RUNS)
 
     def results(self) -> list[Result]:
         """Return one result for each build, oldest first."""
@@ -146,7 +158,7 @@ class ReleaseScan:
     def ranked_changes(self) -> list[tuple[Change, bool]]:
         """Return the changes that repeats have shown, each with whether it is another bug's.
 
-        Those of the bug that was asked about come first.
+        Those of the bug that was asked about come first, led by the one that is still in effect.
         """
         ranked = [
             (
@@ -155,11 +167,37 @@ class ReleaseScan:
             )
             for change in self._shown_changes()
         ]
-        return sorted(ranked, key=lambda pair: pair[1])
+        living = self._living_change([change for change, other_bug in ranked if not other_bug])
+        return sorted(ranked, key=lambda pair: (pair[1], pair[0] is not living))
+
+    def _living_change(self, changes: list[Change]) -> Change | None:
+        """Return the change that began the bug of the newest build, if that build has one."""
+        good, bad = self.plan.good, self.plan.bad
+        verdicts = {v: each for v, each in self.verdicts().items() if each is not Verdict.UNKNOWN}
+        asks_for_a_fix = good and bad and bad < good
+        if asks_for_a_fix or not changes or verdicts[max(verdicts)] is Verdict.GOOD:
+            return None
+        passes = [version for version in verdicts if verdicts[version] is Verdict.GOOD]
+        since = [
+            change
+            for change in changes
+            if all(version < version_of(change.after) for version in passes)
+            and self.is_followed(change.after) is not False
+        ]
+        if not since:
+            return None
+        # A later error replaces an earlier one, while the steps of a cost add up.
+        return since[0] if self._runs.is_measuring else since[-1]
 
     @property
     def knows_which_bug_is_followed(self) -> bool:
-        return self.plan.bad is None or self.plan.bad in self.visited
+        """With no bad end, an old bug's fix is no news until the newest build has run."""
+        if self.plan.bad is not None:
+            return self.plan.bad in self.visited
+        if max(self.plan.versions) in self.visited:
+            return True
+        ranked = self.ranked_changes()
+        return bool(ranked) and ranked[0][0].direction is not Direction.FIX
 
     def _shown_changes(self) -> list[Change]:
         return [change for change in self.changes() if _key(change) in self._ranges]
@@ -187,7 +225,7 @@ class ReleaseScan:
     def _visit(self, version: Version) -> None:
         self.visited.add(version)
         build = self.build_ref(version)
-        may_fail = version == self.plan.bad or build.name == self._doubted
+        may_fail = version == self.plan.bad or build.name == self.doubted
         is_steady = self._request.steady or self._runs.is_measuring
         most_runs = BAD_END_RUNS if may_fail and not is_steady else 1
         self._runs.repeat_while_good(build, most_runs)
