@@ -224,8 +224,8 @@ def _changes(grid: Grid) -> list[Item]:
                 " to ",
                 *end(change.after),
             )
-            remark = compile_remark(change.before, change.after)
-            items.append(Item(line, [(Span(remark, "quiet"),)] if remark else []))
+            remarks = filter(None, [change.doubt, compile_remark(change.before, change.after)])
+            items.append(Item(line, [(Span(remark, "quiet"),) for remark in remarks]))
     return items
 
 

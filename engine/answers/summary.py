@@ -18,6 +18,7 @@ from torchbisect.runners.common.words import counted
 from torchbisect.runners.results.result import Outcome
 
 _MOST_PLACES, _MOST_OTHERS = 2, 3
+_MOST_REUSED = 4
 _GO_ON = "The same command goes on from there."
 _MEASURED_VERDICTS: dict[Verdict | None, str] = {
     Verdict.GOOD: "is like the good build",
@@ -57,6 +58,7 @@ def facts(bisection: Bisection) -> list[Fact]:
         Fact("Pin", optional(bisection.pin), is_code=True),
         Fact("Also", _at_most(others, _MOST_OTHERS)),
         Fact("Note", bisection.notes),
+        Fact("Reused", _reused(bisection)),
     ]
     if bisection.status == "failed" and bisection.changes:
         last.append(Fact("Failed", optional(bisection.conclusion)))
@@ -110,6 +112,14 @@ def _error(change: FoundChange) -> str | None:
     if bad.outcome is Outcome.TIMEOUT:
         return "timeout: it does not finish in time"
     return bad.signature
+
+
+def _reused(bisection: Bisection) -> list[str]:
+    builds = list(dict.fromkeys(each.version for each in bisection.evidence if each.cached))
+    if not builds:
+        return []
+    named = ", ".join(builds) if len(builds) <= _MOST_REUSED else counted(len(builds), "build")
+    return [f"An earlier command ran {named}. To repeat its runs, add --fresh."]
 
 
 def _flaky(change: FoundChange) -> list[str]:

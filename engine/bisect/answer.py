@@ -37,6 +37,7 @@ class Tested(BaseModel):
     graph_breaks: int | None
     compiled_nothing: bool
     result_id: UUID
+    cached: bool = False  # the result is from an earlier command
     runs: int
     failures: int
     verdict: Verdict
@@ -363,6 +364,12 @@ class Bisection(Answer):
         """Why some of its runs could not be made. That may have been repaired since."""
         errors = [each.error for each in (*self.tested, *self.newest)]
         return next(filter(None, [*errors, *(change.fault for change in self.changes)]), None)
+
+    @property
+    def evidence(self) -> list[Tested]:
+        """Every build on whose result the answer rests."""
+        rungs = [*self.ladder, *(rung for change in self.changes for rung in change.rungs)]
+        return [*self.tested, *self.newest, *(each for rung in rungs for each in rung.tested)]
 
     def repeat_as(self, invocation: Invocation, request: Request) -> None:
         """Set how it was called, and write the commands that follow from that."""

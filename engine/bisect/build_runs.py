@@ -120,7 +120,9 @@ class BuildRuns:
         key = build, self.is_measuring
         if key not in self._results:
             plan = self._plan(build)
-            stored = [] if plan.refusal else stored_for(self.session, self.repro, plan.conditions)
+            stored = []
+            if not plan.refusal:
+                stored = stored_for(self.session, self.repro, plan.conditions, self.since)
             usable = (
                 r for r in reversed(stored) if self.is_fresh(r) or not self.pipeline.options.fresh
             )
@@ -217,6 +219,7 @@ class BuildRuns:
             graph_breaks=result.graph_breaks,
             compiled_nothing=result.compiled_nothing,
             result_id=result.id,
+            cached=result.finished < self.session.started,
             runs=len(result.samples)
             if self.is_measuring
             else len(verdicts) - verdicts.count(Verdict.UNKNOWN),

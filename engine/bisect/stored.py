@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from typing import Any
 from uuid import uuid4
 
@@ -11,6 +12,7 @@ from torchbisect.engine.bisect.answer import Bisection
 from torchbisect.engine.bisect.command import Command
 from torchbisect.engine.store.jobs import JobRecords
 from torchbisect.engine.trials.recording import note_if_killed, recording
+from torchbisect.engine.trials.reuse import are_up_to_date
 from torchbisect.engine.trials.session import Session
 from torchbisect.runners.builds.versions import AnyCatalog
 from torchbisect.runners.common.hashing import content_hash
@@ -50,7 +52,16 @@ def whole_answer(session: Session, repro: Repro, new: Bisection) -> Bisection | 
     """Return the newest stored answer to the same question that nothing has cut short."""
     if session.options.fresh:
         return None
-    return next((each for each in _asked_alike(session, repro, new) if each.is_whole), None)
+    whole = next((each for each in _asked_alike(session, repro, new) if each.is_whole), None)
+    if whole is None or not _inputs_hold(session, whole, session.started):
+        return None
+    for build in whole.evidence:
+        build.cached = build.cached or whole.started < session.started
+    return whole
+
+
+def _inputs_hold(session: Session, bisection: Bisection, since: datetime) -> bool:
+    return are_up_to_date(session, {each.result_id for each in bisection.evidence}, since)
 
 
 def builds_hash(catalog: AnyCatalog, bisection: Bisection) -> str:
@@ -82,6 +93,8 @@ def go_on(
     earlier = outdated or _cut_short(session, command, new)
     if earlier:
         new.started = earlier.started
+        if not _inputs_hold(session, earlier, earlier.started):
+            earlier.changes = []
         is_job = JobRecords(session.store.engine, session.store.project).get(earlier.id)
         if not (earlier.status == "done" or is_job or command.job_id):
             new.id = earlier.id

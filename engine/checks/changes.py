@@ -9,6 +9,7 @@ from torchbisect.engine.checks.check import Check, Direction
 from torchbisect.engine.checks.quantities import COMPILE_TIME, RUN_TIME, formatted
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.runners.common.words import counted
+from torchbisect.runners.results.inputs import disagreement
 from torchbisect.runners.results.result import Result
 
 
@@ -18,6 +19,12 @@ class Change:
     before: Result
     after: Result
     last_pass: Result | None  # the newest pass that is no newer than `before`
+
+    @property
+    def doubt(self) -> str | None:
+        """Why the build may not be the cause. Only stored results can have such a reason."""
+        what = disagreement(self.before.inputs, self.after.inputs)
+        return what and f"The build may not be the cause: the two runs also differ in {what}."
 
 
 def find_changes(oldest_first: Iterable[Result], check: Check) -> list[Change]:

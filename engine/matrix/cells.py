@@ -10,6 +10,7 @@ from torchbisect.engine.search.verdict import Verdict, is_flaky
 from torchbisect.runners.common.patterns import SlowPatternError
 from torchbisect.runners.repro.header import Header
 from torchbisect.runners.repro.repro import COLLECTION, PYTEST_ITSELF
+from torchbisect.runners.results.inputs import disagreement
 from torchbisect.runners.results.result import Outcome, Result
 
 
@@ -64,6 +65,10 @@ def with_flakiness(cells: Iterable[Cell], results: Iterable[Result]) -> list[Cel
         if (c := result.conditions).environment and EXIT.verdict(result) is not Verdict.UNKNOWN:
             key = c.environment.id, c.build.name, c.runner, c.device, c.variables_hash, c.timeout
             alike.setdefault(key, []).append(result)
-    mixed = (runs for runs in alike.values() if is_flaky(map(EXIT.verdict, runs)))
-    flaky = {run.id for runs in mixed for run in runs}
+    flaky = {run.id for runs in alike.values() for run in runs if _varies(run, runs)}
     return [replace(cell, flaky=cell.result.id in flaky) for cell in cells]
+
+
+def _varies(run: Result, alike: Iterable[Result]) -> bool:
+    comparable = (each for each in alike if not disagreement(run.inputs, each.inputs))
+    return is_flaky(map(EXIT.verdict, comparable))

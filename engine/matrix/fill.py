@@ -9,10 +9,10 @@ from torchbisect.engine.matrix.cells import Cell, make_cell
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.trials.events import RunEnded
 from torchbisect.engine.trials.execute import run_and_store
-from torchbisect.engine.trials.reuse import still_valid, stored_for
+from torchbisect.engine.trials.reuse import stored_for, stored_suite
 from torchbisect.engine.trials.session import Session
 from torchbisect.runners.pipeline.requirements import FixedInputs
-from torchbisect.runners.repro.repro import WHOLE_SUITE, Repro
+from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.results.result import Conditions, Outcome
 
 _MANY_TESTS = 1000  # fewer are stored at once, so that is not worth a line of progress
@@ -60,12 +60,9 @@ def _fill_suite(
     session: Session, repro: Repro, planned: Conditions, result_id: UUID | None
 ) -> Cell:
     """Run a pytest command as one cell, and store a result for each of its tests too."""
-    stored = [] if session.options.fresh else session.store.results_under(repro.name, planned)
-    if whole := next((each for each in stored if each.test_id == WHOLE_SUITE), None):
-        parts = session.store.parts_of(whole.id)
-        if still_valid(parts, planned.timeout) == parts:
-            whole = replace(whole, conditions=planned)  # with the `--with` that was asked for
-            return make_cell(repro.name, repro.header, whole, cached=True)
+    if not session.options.fresh and (stored := stored_suite(session, repro, planned)):
+        stored = replace(stored, conditions=planned)  # with the `--with` that was asked for
+        return make_cell(repro.name, repro.header, stored, cached=True)
     session.progress.stop_if_cancelled()
     whole, parts = session.pipeline.executor.run_suite(repro, planned)
     whole = replace(whole, id=result_id or whole.id)

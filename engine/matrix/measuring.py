@@ -12,12 +12,14 @@ from torchbisect.engine.matrix.differences import add_differences
 from torchbisect.engine.matrix.grid import Grid, Row
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.trials.measure import measure_and_store, seeding_note, stored_measurement
+from torchbisect.engine.trials.reuse import within_timeout
 from torchbisect.engine.trials.session import Session
 from torchbisect.runners.options import RunOptions
 from torchbisect.runners.pipeline.pipeline import Pipeline
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.header import Header
 from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.results.inputs import disagreement
 from torchbisect.runners.results.result import Conditions, Result
 
 
@@ -38,7 +40,7 @@ def measure_differences(
         return check_options(options, repro_of(row).header)
 
     def measure(row: Row, check: Check, conditions: Conditions) -> Result | None:
-        result = stored_measurement(session.store, row.repro, check, conditions, cold=options.cold)
+        result = stored_measurement(session, repro_of(row), check, conditions)
         if result is None or (options.fresh and result.id not in new):
             own, base = (
                 _planned_again(session.pipeline, repro_of(row), c)
@@ -85,7 +87,10 @@ def with_stored_differences(
         return check_options(options or RunOptions(), header(revision))
 
     def read(row: Row, check: Check, conditions: Conditions) -> Result | None:
-        return stored_measurement(store, row.repro, check, conditions)
+        shown = grid.filled[row, Version(conditions.build.version)].result
+        stored = within_timeout(store.results_under(row.repro, conditions), conditions.timeout)
+        alike = (each for each in stored if not disagreement(each.inputs, shown.inputs))
+        return next(filter(check.can_judge, alike), None)
 
     add_differences(grid, options_of, baseline, read)
     return grid

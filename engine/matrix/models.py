@@ -49,6 +49,7 @@ class CellJson(ConditionsJson):
     signature: str | None
     reason: str | None
     expected: bool
+    flaky: bool
     graphs: int | None
     graph_breaks: int | None
     compiled_nothing: bool
@@ -69,6 +70,7 @@ class CellJson(ConditionsJson):
             signature=result.signature,
             reason=result.reason,
             expected=cell.expected,
+            flaky=cell.flaky,
             graphs=result.graphs,
             graph_breaks=result.graph_breaks,
             compiled_nothing=result.compiled_nothing,

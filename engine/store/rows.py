@@ -6,16 +6,25 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from torchbisect.engine.store.sql import with_zone
-from torchbisect.engine.store.tables import BuildRow, EnvironmentRow, LogRow, ResultRow, Table
+from torchbisect.engine.store.tables import (
+    BuildRow,
+    EnvironmentRow,
+    InputsRow,
+    LogRow,
+    ResultRow,
+    Table,
+)
 from torchbisect.runners.builds.build import Build
 from torchbisect.runners.common.hashing import content_hash
 from torchbisect.runners.environments.environment import Environment
 from torchbisect.runners.failures.failure import Failure
+from torchbisect.runners.results.inputs import Inputs
 from torchbisect.runners.results.measurements import Measurements
 from torchbisect.runners.results.result import Conditions, Outcome, Purpose, Result
 
 _BUILD, _ENVIRONMENT, _FAILURE = TypeAdapter(Build), TypeAdapter(Environment), TypeAdapter(Failure)
 _MEASUREMENTS = TypeAdapter[Measurements | None](Measurements | None)
+_INPUTS = TypeAdapter(Inputs)
 _SAME_IN_RESULT = (
     "id",
     "test_id",
@@ -45,9 +54,9 @@ def build_id(build: Build) -> str:
     return content_hash(build.package, build.version, build.variant, content, *overlaid)
 
 
-def rows_of_conditions(conditions: Conditions) -> list[Table]:
+def shared_rows(result: Result) -> list[Table]:
     """Return the rows to which a result refers, in an order in which they can be inserted."""
-    build, environment = conditions.build, conditions.environment
+    build, environment = result.conditions.build, result.conditions.environment
     rows: list[Table] = [
         BuildRow(
             id=build_id(build),
@@ -62,6 +71,8 @@ def rows_of_conditions(conditions: Conditions) -> list[Table]:
     if environment:
         contents = _ENVIRONMENT.dump_python(environment, mode="json")
         rows.append(EnvironmentRow(id=environment.id, build_id=build_id(build), contents=contents))
+    if inputs := result.inputs:
+        rows.append(InputsRow(id=inputs.id, contents=_INPUTS.dump_python(inputs, mode="json")))
     return rows
 
 
@@ -73,6 +84,7 @@ def result_values(repro_id: str, result: Result) -> dict[str, Any]:
         "revision_id": conditions.revision,
         "build_id": build_id(conditions.build),
         "environment_id": conditions.environment.id if conditions.environment else None,
+        "inputs_id": result.inputs.id if result.inputs else None,
         "with_requirements": list(conditions.with_),
         "variable_names": list(conditions.variable_names),
         "purpose": conditions.purpose.value,
@@ -100,11 +112,17 @@ def read_environment(row: EnvironmentRow) -> Environment:
     return _ENVIRONMENT.validate_python(row.contents)
 
 
+def read_inputs(row: InputsRow) -> Inputs:
+    return _INPUTS.validate_python(row.contents)
+
+
 def read_log(row: LogRow) -> str:
     return zlib.decompress(row.compressed).decode()
 
 
-def read_result(row: ResultRow, build: Build, environment: Environment | None) -> Result:
+def read_result(
+    row: ResultRow, build: Build, environment: Environment | None, inputs: Inputs | None
+) -> Result:
     conditions = Conditions(
         revision=row.revision_id,
         build=build,
@@ -119,6 +137,7 @@ def read_result(row: ResultRow, build: Build, environment: Environment | None) -
         Outcome(row.outcome),
         failure=_FAILURE.validate_python(row.failure) if row.failure else None,
         measurements=_MEASUREMENTS.validate_python(row.measurements),
+        inputs=inputs,
         finished=with_zone(row.finished),
         **_pick(row, _SAME_IN_RESULT),
     )

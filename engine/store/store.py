@@ -21,15 +21,17 @@ from torchbisect.engine.store.rows import (
     build_id,
     log_values,
     read_environment,
+    read_inputs,
     read_log,
     read_result,
     result_values,
-    rows_of_conditions,
+    shared_rows,
 )
 from torchbisect.engine.store.sql import fetch, first, insert, insert_many
 from torchbisect.engine.store.tables import (
     BuildRow,
     EnvironmentRow,
+    InputsRow,
     LogRow,
     ReproRow,
     ResultRow,
@@ -38,6 +40,7 @@ from torchbisect.engine.store.tables import (
 from torchbisect.runners.common.settings import Settings
 from torchbisect.runners.environments.environment import Environment
 from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.results.inputs import Inputs
 from torchbisect.runners.results.result import Conditions, Outcome, Result
 
 _CACHED_ROWS = 4096
@@ -74,6 +77,7 @@ class Store:
         self.builds = Builds(self.engine, self.project)
         # An environment's key is a content hash, so its row never changes.
         self._environment = lru_cache(_CACHED_ROWS)(self._read_environment)
+        self._inputs = lru_cache(_CACHED_ROWS)(self._read_inputs)
 
     def __enter__(self) -> "Store":
         return self
@@ -87,7 +91,7 @@ class Store:
         with transaction(self.engine) as connection:
             if _is_stored(connection, result):
                 return False
-            self._insert(connection, result.conditions, rows, [log_values(result)])
+            self._insert(connection, result, rows, [log_values(result)])
         return True
 
     def add_suite(
@@ -112,16 +116,16 @@ class Store:
             if not _is_stored(connection, whole):
                 # Rows are locked in one order, so two writers of one suite cannot deadlock.
                 make_current(connection, self.project, sorted(names), suite.revision)
-                self._insert(connection, whole.conditions, rows, logs)
+                self._insert(connection, whole, rows, logs)
 
     def _insert(
         self,
         connection: Connection,
-        conditions: Conditions,
+        result: Result,
         rows: Sequence[Mapping[str, Any]],
         logs: Sequence[Mapping[str, Any]],
     ) -> None:
-        for shared in rows_of_conditions(conditions):
+        for shared in shared_rows(result):
             insert(connection, shared)
         insert_many(connection, ResultRow, rows)
         insert_many(connection, LogRow, logs)
@@ -273,6 +277,7 @@ class Store:
                 row,
                 self.builds.get(row.build_id),
                 self._environment(row.environment_id) if row.environment_id else None,
+                self._inputs(row.inputs_id) if row.inputs_id else None,
             )
             for row in fetch(self.engine, query.offset(offset).limit(limit))
         ]
@@ -280,6 +285,9 @@ class Store:
     def _read_environment(self, key: str) -> Environment:
         query = select(EnvironmentRow).where(EnvironmentRow.id == key)
         return read_environment(first(self.engine, query))
+
+    def _read_inputs(self, key: str) -> Inputs:
+        return read_inputs(first(self.engine, select(InputsRow).where(InputsRow.id == key)))
 
 
 def _is_stored(connection: Connection, result: Result) -> bool:

@@ -56,6 +56,7 @@ class ReproRow(Table, table=True):
     archived: bool = False
     # The revision that the API put into the service's corpus.
     added: str | None = Field(default=None, index=True)
+    origin: str | None = None  # the file or the upload that has this name; see `names.py`
 
 
 class RevisionRow(Table, table=True):
@@ -117,6 +118,15 @@ class EnvironmentRow(Table, table=True):
     contents: dict[str, Any] = Field(sa_type=JSON)
 
 
+class InputsRow(Table, table=True):
+    """What runs read on their machine. Most runs of a repro share one row."""
+
+    __tablename__ = "inputs"
+
+    id: str = Field(primary_key=True)
+    contents: dict[str, Any] = Field(sa_type=JSON)
+
+
 class ResultRow(Table, table=True):
     """Rows are added, and never changed."""
 
@@ -132,6 +142,7 @@ class ResultRow(Table, table=True):
     revision_id: str = Field(foreign_key="revision.id")
     build_id: str = Field(foreign_key="build.id")
     environment_id: str | None = Field(foreign_key="environment.id")
+    inputs_id: str | None
     test_id: str | None
     part_of: UUID | None = Field(index=True)
     python: str
@@ -174,6 +185,17 @@ class LogRow(Table, table=True):
 
     result_id: UUID = Field(primary_key=True, foreign_key="result.id")
     compressed: bytes = Field(sa_type=LargeBinary)
+
+
+class DifferenceRow(Table, table=True):
+    """A change of output, time or memory that a matrix found between two passing builds."""
+
+    __tablename__ = "difference"
+
+    id: str = Field(primary_key=True)
+    repro_id: str = Field(foreign_key="repro.id", index=True)
+    revision_id: str = Field(foreign_key="revision.id")
+    contents: dict[str, Any] = Field(sa_type=JSON)
 
 
 class BisectionRow(Table, table=True):

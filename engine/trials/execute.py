@@ -6,7 +6,7 @@ from uuid import UUID
 
 from torchbisect.engine.checks.exit_status import end_alike
 from torchbisect.engine.trials.events import RunEnded
-from torchbisect.engine.trials.reuse import still_valid
+from torchbisect.engine.trials.reuse import stored_for, stored_suite, up_to_date_results
 from torchbisect.engine.trials.session import Session
 from torchbisect.runners.common.errors import TorchbisectError
 from torchbisect.runners.pipeline.planner import RunPlan
@@ -36,7 +36,7 @@ def run_and_store(
             repro, planned, warm=warm and not session.store.is_cold_only(repro.revision)
         )
         if not result.warm and result.outcome is not Outcome.ERROR:
-            earlier = still_valid(session.store.results_under(repro.name, planned), planned.timeout)
+            earlier = up_to_date_results(session, repro, planned, session.started)
             if any(each.warm and not end_alike(each, result) for each in earlier):
                 session.store.turn_warm_off(repro.revision)
                 session.progress.notice(
@@ -57,8 +57,8 @@ def install_ahead(session: Session, repro: Repro, plan: RunPlan) -> bool:
     planned = plan.conditions
     if not (environment := planned.environment):
         return False
-    stored = [] if session.options.fresh else session.store.results_under(repro.name, planned)
-    if still_valid(stored, planned.timeout):
+    is_stored = stored_for(session, repro, planned) or stored_suite(session, repro, planned)
+    if is_stored and not session.options.fresh:
         return False
     with suppress(TorchbisectError, OSError):
         if session.pipeline.cache.has_room_for(environment.base + environment.layer):

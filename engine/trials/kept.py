@@ -10,6 +10,7 @@ from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
+from torchbisect.engine.trials.reuse import is_up_to_date
 from torchbisect.engine.trials.session import Session
 from torchbisect.runners.common.hashing import content_hash
 from torchbisect.runners.common.json_files import JsonFiles, write_whole
@@ -41,7 +42,8 @@ class KeptTrials:
         """`search` tells this search from the repro's others. `since` is when it first began."""
         self._folder = _root(session) / f"{repro.revision}-{content_hash(search)}"
         self._files = JsonFiles(self._folder, Result)
-        self._oldest = since if session.options.fresh else None
+        self._since = since
+        self._is_fresh = session.options.fresh
         self._running: dict[str, threading.Lock] = {}
 
     def hold(self) -> None:
@@ -61,10 +63,15 @@ class KeptTrials:
         """Return the kept result, or else run the trial. Equal trials wait for each other."""
         with self._running.setdefault(key, threading.Lock()):
             known = self._files.get(key)
-            if known and is_usable(known) and not (self._oldest and known.finished < self._oldest):
+            if known and is_usable(known) and self._holds(known):
                 return known
             result = run()
             if result.outcome is not Outcome.ERROR:  # a fault of the machine may be temporary
                 brief = replace(result.conditions, environment=None)
                 self._files.put(key, replace(result, conditions=brief))
             return result
+
+    def _holds(self, known: Result) -> bool:
+        if self._is_fresh and known.finished < self._since:
+            return False
+        return is_up_to_date(known, self._since)

@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 from torchbisect.engine.checks.check import Check
-from torchbisect.engine.store.store import Store
 from torchbisect.engine.trials.events import RunEnded
-from torchbisect.engine.trials.reuse import still_valid
+from torchbisect.engine.trials.reuse import stored_for
 from torchbisect.engine.trials.sampling import Run, take_samples
 from torchbisect.engine.trials.session import Session
 from torchbisect.runners.repro.repro import Repro
@@ -15,11 +14,10 @@ _SEEDED = "{} does not seed its random numbers, so torchbisect seeded them with 
 
 
 def stored_measurement(
-    store: Store, repro: str, check: Check, conditions: Conditions, *, cold: bool = False
+    session: Session, repro: Repro, check: Check, conditions: Conditions
 ) -> Result | None:
-    """The newest stored result that the check can judge."""
-    stored = still_valid(store.results_under(repro, conditions), conditions.timeout)
-    return next((r for r in stored if check.can_judge(r) and not (cold and r.warm)), None)
+    """The newest stored result that still holds, and that the check can judge."""
+    return next(filter(check.can_judge, stored_for(session, repro, conditions)), None)
 
 
 def measure_and_store(

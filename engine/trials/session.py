@@ -2,7 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.trials.budget import Budget
@@ -19,6 +20,7 @@ class Session:
     store: Store
     budget: Budget  # of the whole command; each search takes a part of it
     listener: Listener = lambda _event: None
+    started: datetime = field(default_factory=lambda: datetime.now(UTC))
 
     @property
     def options(self) -> RunOptions:

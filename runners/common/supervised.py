@@ -32,6 +32,7 @@ class ExitReport(BaseModel, frozen=True):
     stack: str = ""
     report: str = ""
     trace: str = ""
+    reads: str = ""  # see `probe/hook/torchbisect_reads.py`
     free_bytes: int | None = None
     out_of_memory: bool = False  # only detected in a container
     volume_bytes: dict[str, int] = {}  # in a container: the size of each volume, by its folder

@@ -14,10 +14,15 @@ _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE")
 
 def inherited_variables(spec: RunSpec, *, same_files: bool = True) -> dict[str, str]:
     """Return the caller's variables that a run needs. Paths are left out for a container."""
+    names = inherited_names(spec, same_files=same_files)
+    return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def inherited_names(spec: RunSpec, *, same_files: bool) -> list[str]:
     names = [*_PROCESSOR, *(_NETWORK if spec.network else ())]
     if same_files:
-        names += [*_MACHINE, *(_CERTIFICATES if spec.network else ())]
-    return {name: os.environ[name] for name in names if name in os.environ}
+        names += ["PATH", *_MACHINE, *(_CERTIFICATES if spec.network else ())]
+    return [name for name in names if name not in spec.variables]
 
 
 def proxy_logins() -> Logins:
@@ -51,6 +56,7 @@ def run_variables(spec: RunSpec, scratch: str, hook: str, objects: str) -> dict[
         **spec.variables,
         "PYTHONPATH": ":".join(filter(None, [hook, spec.variables.get("PYTHONPATH")])),
         "TORCHBISECT_DEVICE": spec.device,
+        "TORCHBISECT_READS": f"{scratch}/probe/reads.txt",
     }
     if spec.device == "cpu":
         variables["CUDA_VISIBLE_DEVICES"] = ""

@@ -5,7 +5,6 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
 from pathlib import Path
 
 from torchbisect.runners.common.errors import (
@@ -24,6 +23,7 @@ from torchbisect.runners.execution.overlays import Patch, with_overlay
 from torchbisect.runners.execution.runner import Execution, Runner, RunSpec
 from torchbisect.runners.execution.variables import proxy_logins
 from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.seen_inputs import SeenInputs
 from torchbisect.runners.projects.import_path import import_path
 from torchbisect.runners.projects.pytest_runs import in_project, pytest_spec, run_suite
 from torchbisect.runners.repro.private_command import require_whole_command
@@ -75,6 +75,7 @@ class Executor:
         self._progress = progress
         self._runner = runner
         self._servers = Servers(runner, cache, progress, workers)
+        self._inputs = SeenInputs(cache.root)
         self._held = ExitStack()
         self._held_ids: set[str] = set()
         self._unusable: dict[str, SetupError] = {}
@@ -114,17 +115,25 @@ class Executor:
         if is_pytest:
             execution = in_project(execution)
         result = masked(classify(repro, conditions, execution), masker)
+        inputs = self._inputs.of(repro, spec, [execution], self.runner.sandbox, masker)
+        result = replace(result, inputs=inputs)
         return replace(result, collected=execution.collected) if variation.collect else result
 
     def run_suite(self, repro: Repro, conditions: Conditions) -> tuple[Result, list[Result]]:
         """The result of a whole pytest command, and one for each of its tests."""
-        execute = partial(self._execute, repro, conditions)
+        spec, masker, executions = self._spec(repro, conditions), self._masker(repro), []
+
+        def execute(spec: RunSpec) -> Execution:
+            executions.append(self._execute(repro, conditions, spec))
+            return executions[-1]
+
         try:
-            whole, tests = run_suite(repro, conditions, self._spec(repro, conditions), execute)
+            whole, tests = run_suite(repro, conditions, spec, execute)
         except TorchbisectError as error:
-            whole, tests = not_run(conditions, error), []
-        masker = self._masker(repro)
-        return masked(whole, masker), [masked_test(test, masker) for test in tests]
+            return masked(not_run(conditions, error), masker), []
+        inputs = self._inputs.of(repro, spec, executions, self.runner.sandbox, masker)
+        parts = [replace(masked_test(test, masker), inputs=inputs) for test in tests]
+        return replace(masked(whole, masker), inputs=inputs), parts
 
     def _masker(self, repro: Repro) -> Masker:
         """A script's own code does not count, since its candidates must be masked as it is."""

@@ -267,6 +267,7 @@ def conclude(exit_report: dict[str, Any], arguments: dict[str, Any]) -> dict[str
         exit_report["stack"] = read_text(arguments["probe"], "stack.txt")
         exit_report["report"] = read_text(arguments["probe"], "report.json")
         exit_report["trace"] = read_text(arguments["probe"], "trace.txt")
+        exit_report["reads"] = read_text(arguments["probe"], "reads.txt")
     prune_objects(arguments["objects"], whole=exit_report.get("status", -1) >= 0)
     exit_report["volume_bytes"] = {each: size_of(each) for each in arguments.get("volumes", ())}
     exit_report["out_of_memory"] = "volumes" in arguments and kills_for_memory()

@@ -12,6 +12,7 @@ from torchbisect.runners.common.trust import SandboxKind
 from torchbisect.runners.environments.environment import Environment
 from torchbisect.runners.failures.failure import Failure
 from torchbisect.runners.failures.signature import signature
+from torchbisect.runners.results.inputs import Inputs
 from torchbisect.runners.results.measurements import MEASURE_VARIABLE, Measurements, Sample
 
 
@@ -97,6 +98,7 @@ class Result:
     test_id: str | None = None
     part_of: UUID | None = None  # for a test: the run of its whole suite
     measurements: Measurements | None = None  # None if nothing was measured, as after a crash
+    inputs: Inputs | None = field(default=None, repr=False)  # None if they are not known
     id: UUID = field(default_factory=uuid4)
     finished: datetime = field(default_factory=lambda: datetime.now(UTC))
 

@@ -49,7 +49,10 @@ class Upload(BaseModel):
     def of(cls, repro: Repro, results: Sequence[Result]) -> "Upload":
         (_, script), *files = repro.files.items()
         return cls.model_construct(
-            name=repro.name, script=script, files=dict(files), results=list(results)
+            name=repro.name,
+            script=script,
+            files=dict(files),
+            results=[replace(each, inputs=None) for each in results],
         )
 
 
@@ -64,7 +67,8 @@ def accept(store: Store, upload: Upload) -> int:
             raise BadInputError(str(error), f"results.{number}") from None
     store.repros.keep(repro, submitted=True)
     now = datetime.now(UTC)  # a clock that is ahead must not make a result the newest for long
-    results = (replace(each, finished=min(each.finished, now)) for each in upload.results)
+    # The inputs of a run on another machine say nothing about this one.
+    results = (replace(r, finished=min(r.finished, now), inputs=None) for r in upload.results)
     return sum(store.add_result(repro.name, result) for result in results)
 
 

@@ -52,7 +52,7 @@ def test_the_unfinished_jobs_of_a_released_home_finish(empty_index, serve, tmp_p
         assert workarounds["workarounds"][0]["kind"] == triage["workarounds"][0]["kind"] == "patch"
 
 
-def test_a_released_bisection_still_answers_the_command_that_made_it(empty_index, tmp_path):
+def test_a_released_bisection_is_run_again_since_its_inputs_are_not_known(empty_index, tmp_path):
     restore_home(RELEASED, tmp_path / "home")
     publish(empty_index)
     Path("scale.py").write_text(SCALE)
@@ -60,7 +60,7 @@ def test_a_released_bisection_still_answers_the_command_that_made_it(empty_index
     words = shlex.split(before["command"])[2:]
     assert f"torchbisect shrink {shlex.join(words)}" in cli("show", stored).stdout
     is_same_python = before["setting"].startswith(f"Python 3.{sys.version_info.minor}")
-    assert (cli_json("workaround", *words)["bisection_id"] == stored) is is_same_python
+    assert cli_json("workaround", *words)["bisection_id"] != stored
     assert (
         "Going on from the best script" in cli("shrink", *words, "--good", "2.7.1").stderr
     ) is is_same_python

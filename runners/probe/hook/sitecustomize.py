@@ -160,4 +160,6 @@ def install() -> None:
 
 if "TORCHBISECT_BYTECODE" in os.environ:
     __import__("torchbisect_bytecode").keep_in(os.environ["TORCHBISECT_BYTECODE"])
+if "TORCHBISECT_READS" in os.environ:  # in a warm server too, whose imports may read files
+    __import__("torchbisect_reads").start(os.environ["TORCHBISECT_READS"])
 install()

@@ -104,7 +104,7 @@ def test_an_interrupted_bisection_goes_on_with_no_finished_run_repeated(library,
     counts_its_runs = f"""
 import os, time, lib._version
 open({str(runs)!r}, "a")
-if os.path.exists({str(stop)!r}) and len(open({str(runs)!r}).readlines()) == 14:
+if len(open({str(runs)!r}).readlines()) == 14 and os.path.exists({str(stop)!r}):
     os.remove({str(stop)!r})
     time.sleep(300)
 print(lib._version.version, file=open({str(runs)!r}, "a"))

@@ -49,12 +49,10 @@ def test_a_library_axis_has_its_own_grid_and_its_own_answers(index, script, serv
 
 def test_a_flaky_cell_is_marked_and_its_release_is_not_pinned(index, script, serve, tmp_path):
     luck = tmp_path / "luck"
-    path = script(
-        f"import os, torch\nassert torch.release < (2, 7) or os.path.exists({str(luck)!r})"
-    )
-    matrix(path, torch="2.6,2.8", cold=True)
-    luck.touch()
-    matrix(path, torch="2.8", cold=True, fresh=True)
+    fails_once = f"if not os.path.exists({str(luck)!r}): open({str(luck)!r}, 'w'); 1 / 0"
+    path = script(f"import os, torch\nif torch.release > (2, 7):\n    {fails_once}")
+    matrix(path, torch="2.6,2.8", cold=True, writable=[tmp_path])
+    matrix(path, torch="2.8", cold=True, writable=[tmp_path])
     service = serve("--no-worker")
     page = words(service.get("/repros/repro"))
     assert "repro ✓ ✓≈" in page

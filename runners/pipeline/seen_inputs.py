@@ -1,0 +1,74 @@
+"""Work out a run's inputs from what the probe saw it read."""
+
+import os
+import re
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from torchbisect.runners.common.masking import Masker
+from torchbisect.runners.common.trust import SandboxKind, Trust
+from torchbisect.runners.execution.runner import Execution, RunSpec
+from torchbisect.runners.execution.variables import inherited_names
+from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.results.inputs import Inputs, hash_of_variables, state_of
+
+_MOST_PATHS = 2000
+_QUOTED_PATH = re.compile(rb"""["'](/[^"'\n\0]{1,1000})["']""")
+
+
+class SeenInputs:
+    def __init__(self, cache: Path) -> None:
+        self._ignored = f"{cache}/", f"{cache.resolve()}/", "/proc/", "/sys/"
+        self._since_ns = time.time_ns()  # a warm server reads files long before its runs
+
+    def of(
+        self,
+        repro: Repro,
+        spec: RunSpec,
+        executions: Iterable[Execution],
+        sandbox: SandboxKind,
+        masker: Masker,
+    ) -> Inputs:
+        is_here = sandbox != "container"
+        names = tuple(inherited_names(spec, same_files=is_here))
+        if not is_here or (spec.trust is Trust.STRANGER and sandbox != "none"):
+            return Inputs({}, names, hash_of_variables(names))  # it sees none of the user's files
+        read, written = _noted(executions)
+        changed = {p for p in read & written if any(map(Path(p).is_relative_to, spec.writable))}
+        loose = (_named_files(repro, spec) - read - written) | changed
+        paths = sorted(each for each in read | loose if not f"{each}/".startswith(self._ignored))
+        # A path with a secret in it is not stored, and one that is no UTF-8 arrives garbled.
+        kept = [p for p in paths[:_MOST_PATHS] if masker.mask(p) == p and "\ufffd" not in p]
+        # Any program may be behind a project's command, and the probe sees only what Python reads.
+        is_command = repro.project is not None and repro.pytest_arguments is None
+        return Inputs(
+            {path: state_of(path, self._since_ns) for path in kept},
+            names,
+            hash_of_variables(names),
+            is_complete=kept == paths and not is_command,
+            loose=tuple(path for path in kept if path in loose),
+        )
+
+
+def _noted(executions: Iterable[Execution]) -> tuple[set[str], set[str]]:
+    """Return the paths that were read, listed or looked for, and those that were written."""
+    read, written = set(), set()
+    for execution in executions:
+        for record in execution.exit_report.reads.split("\0"):
+            kind, path = record[:1], record[1:].rstrip("/")
+            if kind == "w":
+                written.add(path)
+            elif path.startswith("/"):
+                read.add(f"{path}/" if kind == "l" else path)
+    return read, written
+
+
+def _named_files(repro: Repro, spec: RunSpec) -> set[str]:
+    """Return the files that its text or its variables name, since native code may read them."""
+    words = [*spec.variables.values(), *repro.command_to_run]
+    if not repro.project:
+        sources = (data for name, data in repro.files.items() if name.endswith(".py"))
+        quoted = (path for data in sources for path in _QUOTED_PATH.findall(data))
+        words += [path.decode(errors="replace") for path in quoted]
+    return {word for word in words if word.startswith("/") and os.path.isfile(word)}  # noqa: PTH113 - it never raises
