@@ -22,6 +22,14 @@ class RefusedWrite(NamedTuple):
     moment: float  # by `time.monotonic()`
 
 
+class ProcessFile(NamedTuple):
+    """What `probe/hook/torchbisect_processes.py` wrote about one process."""
+
+    pid: int
+    changed: float  # by `time.monotonic()`
+    text: str
+
+
 class ExitReport(BaseModel, frozen=True):
     """How a command ended, as the supervisor reports it."""
 
@@ -31,6 +39,7 @@ class ExitReport(BaseModel, frozen=True):
     problem: str = ""
     stack: str = ""
     report: str = ""
+    processes: tuple[ProcessFile, ...] = ()
     trace: str = ""
     reads: str = ""  # see `probe/hook/torchbisect_reads.py`
     free_bytes: int | None = None

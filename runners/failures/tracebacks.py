@@ -15,7 +15,7 @@ _LINKS: dict[str, Link] = {
 }
 
 
-def parse_traceback(log: str) -> tuple[Raised, ...]:
+def parse_traceback(log: str, longest: int = 8000) -> tuple[Raised, ...]:
     """Return the last chain of exceptions that the log prints, outermost first."""
     text = re.sub(r"(?m)^\[rank\d+\]: ?", "", printable(log))
     blocks = re.split(rf"(?m)^{re.escape(_START)}$", text)[1:]
@@ -23,7 +23,7 @@ def parse_traceback(log: str) -> tuple[Raised, ...]:
     for block in reversed(blocks):
         body, _, last_line = block.rstrip().rpartition("\n")
         link: Link | None = _LINKS.get(last_line) if chain else "raised"
-        raised = _parse_block(body if chain else block) if link else None
+        raised = _parse_block(body if chain else block, longest) if link else None
         if not (raised and link):
             break
         chain.append(replace(raised, link=link))
@@ -36,12 +36,16 @@ def parse_stack(dump: str) -> tuple[Frame, ...]:
     return tuple(reversed(_parse_frames(thread.split("\n"))))
 
 
-def _parse_block(block: str) -> Raised | None:
+def last_line(log: str) -> str:
+    return printable(log).rstrip().rpartition("\n")[2].strip()[:500]
+
+
+def _parse_block(block: str, longest: int) -> Raised | None:
     lines = block.strip("\n").split("\n")
     for number, line in enumerate(lines):
         if match := _EXCEPTION.fullmatch(line):
             message = "\n".join([match["message"] or "", *lines[number + 1 :]])
-            return Raised(match["type"], message[:8000].rstrip(), _parse_frames(lines[:number]))
+            return Raised(match["type"], message[:longest].rstrip(), _parse_frames(lines[:number]))
     return None
 
 

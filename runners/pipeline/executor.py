@@ -201,6 +201,8 @@ class Executor:
                     done = self.runner.run(
                         environment, with_overlay(spec, files, conditions.backend)
                     )
+        if (done.exit_report.status or 0) < 0 and done.exit_report.report:
+            self._servers.always_exit_in_full()
         return replace(done, is_offline=self._is_offline(spec))
 
     def _is_offline(self, spec: RunSpec) -> bool:

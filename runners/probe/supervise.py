@@ -41,6 +41,7 @@ if TYPE_CHECKING:
 
 KEPT_BYTES = 256 * 1024  # at each end of the log
 TICK = 0.02
+MOST_RECORDS, MOST_RECORD_BYTES = 10_000, 32 << 20
 PROBE_LOADED = ".loaded"  # see warm/cpu_probes.py
 OBJECTS, MANIFEST = (".so", ".o", ".gch", ".pch", PROBE_LOADED), "whole.list"
 KERNELS = "triton"  # the folder of `objects` in which all files are kept
@@ -259,6 +260,22 @@ def size_of(folder: str) -> int:
     return size
 
 
+def read_records(folder: str) -> list[tuple[str, float, str]]:
+    """Return the name, the last change and the text of each process's record, the newest first."""
+    found, records, size = [], [], 0
+    with contextlib.suppress(OSError), os.scandir(folder) as entries:
+        found = [(each.stat(follow_symlinks=False).st_mtime, each.name) for each in entries]
+    to_monotonic = time.monotonic() - time.time()
+    for changed, name in sorted(found, reverse=True)[:MOST_RECORDS]:
+        text = read_text(folder, name)
+        size += len(text)
+        if size > MOST_RECORD_BYTES:
+            break
+        if name.isascii() and name.isdecimal():
+            records.append((name, changed + to_monotonic, text))
+    return records
+
+
 def conclude(exit_report: dict[str, Any], arguments: dict[str, Any]) -> dict[str, Any]:
     """Add what the hook wrote to the exit report. Call this after all processes have exited."""
     disk = os.statvfs(arguments["probe"] or "/")
@@ -266,6 +283,7 @@ def conclude(exit_report: dict[str, Any], arguments: dict[str, Any]) -> dict[str
     if arguments["probe"]:
         exit_report["stack"] = read_text(arguments["probe"], "stack.txt")
         exit_report["report"] = read_text(arguments["probe"], "report.json")
+        exit_report["processes"] = read_records(f"{arguments['probe']}/processes")
         exit_report["trace"] = read_text(arguments["probe"], "trace.txt")
         exit_report["reads"] = read_text(arguments["probe"], "reads.txt")
     prune_objects(arguments["objects"], whole=exit_report.get("status", -1) >= 0)

@@ -1,11 +1,12 @@
 """Run pytest through `probe/hook/torchbisect_pytest.py`, and make a result for each test."""
 
+import bisect
 import json
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
-from torchbisect.runners.common.supervised import ExitReport
+from torchbisect.runners.common.supervised import ExitReport, ProcessFile
 from torchbisect.runners.execution.runner import Execution, RunSpec
 from torchbisect.runners.repro.repro import (
     COLLECTION,
@@ -15,6 +16,7 @@ from torchbisect.runners.repro.repro import (
     Repro,
 )
 from torchbisect.runners.results.classify import classify
+from torchbisect.runners.results.processes import read_processes
 from torchbisect.runners.results.result import Conditions, Outcome, Result
 
 FOLDER = "project"
@@ -55,7 +57,11 @@ def run_suite(
         logs.append(execution.log)
         seconds += execution.exit_report.seconds
         ended, cut_off = _read(execution)
-        own = {test: _as_execution(execution, record) for test, record in ended.items()}
+        started_in = _finder_of_processes(execution)
+        own = {
+            test: _as_execution(execution, record, started_in(record))
+            for test, record in ended.items()
+        }
         if cut_off:
             own[cut_off] = _as_cut_off(execution, conditions.timeout)
         overall = classify(repro, conditions, execution)
@@ -97,7 +103,25 @@ def _read(execution: Execution) -> tuple[dict[str, Any], str | None]:
     return ended, next(reversed(cut_off), None)
 
 
-def _as_execution(execution: Execution, record: dict[str, Any]) -> Execution:
+def _finder_of_processes(
+    execution: Execution,
+) -> Callable[[dict[str, Any]], tuple[ProcessFile, ...]]:
+    """Return a function that gives the processes that a test has started."""
+    files = {file.pid: file for file in execution.exit_report.processes}
+    processes = read_processes(files.values())
+    starts = [process.started for process in processes]
+
+    def started_in(record: dict[str, Any]) -> tuple[ProcessFile, ...]:
+        first = bisect.bisect(starts, record["started"])
+        last = bisect.bisect(starts, record["started"] + record["seconds"])
+        return tuple(files[process.pid] for process in processes[first:last])
+
+    return started_in
+
+
+def _as_execution(
+    execution: Execution, record: dict[str, Any], processes: tuple[ProcessFile, ...]
+) -> Execution:
     """Return a test's record in the form of a script's execution."""
     # A later test fails too if a fixture that they share was refused a write.
     refused = tuple(
@@ -106,7 +130,7 @@ def _as_execution(execution: Execution, record: dict[str, Any]) -> Execution:
         if 0 <= write.moment - record["started"] <= record["seconds"] or write.path in record["log"]
     )
     exit_report = execution.exit_report.model_copy(
-        update={"refused": refused}
+        update={"refused": refused, "processes": processes}
         | {name: record[name] for name in ("status", "seconds")}
         | {"end": "exit", "report": json.dumps(record), "stack": "", "out_of_memory": False}
     )
@@ -125,5 +149,5 @@ def _as_cut_off(execution: Execution, timeout: float) -> Execution:
             execution, exit_report=ExitReport(end="timeout", seconds=timeout, stack=stack)
         )
     status = execution.exit_report.status
-    facts = {"stack": stack, "status": 1 if status == 0 else status, "seconds": 0}
+    facts = {"stack": stack, "status": 1 if status == 0 else status, "seconds": 0, "processes": ()}
     return replace(execution, exit_report=execution.exit_report.model_copy(update=facts))

@@ -1,7 +1,6 @@
 """Turn the way a command ended into a result."""
 
 import re
-import signal
 import sys
 from dataclasses import replace
 
@@ -11,11 +10,13 @@ from torchbisect.runners.common.errors import NotApplicableError, TorchbisectErr
 from torchbisect.runners.execution.runner import Execution
 from torchbisect.runners.failures.failure import Failure, Frame, Raised
 from torchbisect.runners.failures.noise import printable
-from torchbisect.runners.failures.tracebacks import parse_stack, parse_traceback
+from torchbisect.runners.failures.tracebacks import last_line, parse_stack, parse_traceback
 from torchbisect.runners.repro.gpu_detection import lacks_gpu
 from torchbisect.runners.repro.package_names import WITH_TORCH, distribution_of
 from torchbisect.runners.repro.repro import COLLECTION, Repro
-from torchbisect.runners.results.measurements import Measurements, Sample
+from torchbisect.runners.results.first_failure import first_failure, is_a_childs, signal_name
+from torchbisect.runners.results.measurements import MOST_WARNINGS, Measurements, Sample
+from torchbisect.runners.results.processes import Process, read_processes, total, with_costs_of
 from torchbisect.runners.results.refusals import why_sandbox_failed_it
 from torchbisect.runners.results.result import Conditions, Outcome, Result
 
@@ -30,8 +31,11 @@ _MOST_LOGGED_WRITES = 5
 class _Report(BaseModel):
     """What the probe's hook wrote when the repro ended."""
 
+    pid: int | None = None
+    is_launcher: bool = False
     chain: tuple[Raised, ...] = ()
     torch_version: str | None = None
+    other_torch: str | None = None  # the path of a package or library that is not the build's
     graphs: int | None = None
     graph_breaks: int | None = None
     frames: int | None = None
@@ -46,6 +50,8 @@ def classify(repro: Repro, conditions: Conditions, execution: Execution) -> Resu
         report = _Report.model_validate_json(exit_report.report)
     except ValidationError:  # the process died before it wrote the report
         report = _Report()
+    processes = read_processes(exit_report.processes)
+    report = _of_all_processes(report, processes)
     log = execution.log
     if exit_report.stack:
         hung = (
@@ -65,7 +71,9 @@ def classify(repro: Repro, conditions: Conditions, execution: Execution) -> Resu
         repeat=execution.repeat,
         warm=execution.warm,
         trace=exit_report.trace,
-        measurements=_measurements(exit_report.report, report),
+        measurements=_with_processes(
+            _measurements(exit_report.report, report), report, processes, execution
+        ),
         test_id=repro.test,
         seconds=round(exit_report.seconds, 3),
         graphs=report.graphs or (0 if exit_report.report else None),
@@ -77,11 +85,11 @@ def classify(repro: Repro, conditions: Conditions, execution: Execution) -> Resu
     if exit_report.status == 0:
         return _within_limits(repro, result, report)
     if exit_report.status == DOES_NOT_APPLY:
-        said = _last_line(execution.log)
+        said = last_line(execution.log)
         why = "skipped" if repro.test else "the repro says that it does not apply here"
         reason = f"{why}: {said}" if said else why
         return replace(result, outcome=Outcome.SKIP, reason=reason)
-    outcome, failure = _failure(execution, report)
+    outcome, failure = _failure(execution, report, processes)
     if refusal := why_sandbox_failed_it(execution, failure, conditions.sandbox, repro.trust):
         return replace(result, outcome=Outcome.ERROR, reason=printable(refusal))
     if conditions.device == "cpu" and lacks_gpu(failure) and repro.mentions_gpu:
@@ -97,6 +105,38 @@ def _measurements(text: str, report: _Report) -> Measurements | None:
     except ValidationError:  # the process did not end normally, so the hook wrote nothing
         return None
     return Measurements((sample,), tuple(map(printable, report.warnings)))
+
+
+def _of_all_processes(report: _Report, processes: list[Process]) -> _Report:
+    parts: list[_Report | Process] = [report, *(e for e in processes if e.pid != report.pid)]
+    whole: dict[str, object] = {
+        name: total(getattr(part, name) for part in parts)
+        for name in ("graphs", "graph_breaks", "frames", "recompiles")
+    }
+    whole["other_torch"] = next(filter(None, (part.other_torch for part in parts)), None)
+    return report.model_copy(update=whole)
+
+
+def _with_processes(
+    measurements: Measurements | None,
+    report: _Report,
+    processes: list[Process],
+    execution: Execution,
+) -> Measurements | None:
+    if measurements is None:
+        return None
+    children = [each for each in processes if each.pid != report.pid]
+    sample = with_costs_of(children, measurements.samples[0], is_launcher=report.is_launcher)
+    sample = replace(
+        sample,
+        graphs=report.graphs or 0,
+        graph_breaks=report.graph_breaks or 0,
+        recompiles=report.recompiles,
+    )
+    if sample.run_seconds is not None and not execution.warm:
+        texts = dict.fromkeys(printable(text) for each in processes for text in each.warnings)
+        sample = replace(sample, raised_warnings=tuple(texts)[:MOST_WARNINGS])
+    return replace(measurements, samples=(sample,))
 
 
 def not_run(conditions: Conditions, error: TorchbisectError) -> Result:
@@ -146,6 +186,13 @@ def _setup_problem(conditions: Conditions, execution: Execution, report: _Report
     expected = environment.build.reports_version if environment and not overlaid else None
     if expected and report.torch_version and report.torch_version != expected:
         return f"the repro imported torch {report.torch_version} instead of the build, {expected}"
+    if report.other_torch:
+        is_library = ".so" in report.other_torch.rpartition("/")[2]
+        variables = "LD_LIBRARY_PATH or LD_PRELOAD" if is_library else "PYTHONPATH or the repro"
+        return printable(
+            f"the repro loaded {report.other_torch} instead of the build's own. "
+            f"Take it out of {variables}."
+        )
     if report.problem:
         said = re.findall(r"(?m)^(?:ERROR: |.*\berror: )(.*)", printable(execution.log))
         return f"{report.problem}: {said[-1]}" if said else report.problem
@@ -155,22 +202,38 @@ def _setup_problem(conditions: Conditions, execution: Execution, report: _Report
     return None
 
 
-def _failure(execution: Execution, report: _Report) -> tuple[Outcome, Failure]:
+def _failure(
+    execution: Execution, report: _Report, processes: list[Process]
+) -> tuple[Outcome, Failure]:
     def located(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:
         return tuple(_locate(frame, execution.folder) for frame in frames)
 
-    status = execution.exit_report.status
-    stack = located(parse_stack(execution.exit_report.stack))
+    failure = _own_failure(execution, report, processes)
+    failure, passed_on = first_failure(failure, report.pid, processes, execution.log)
+    chain = [replace(raised, frames=located(raised.frames)) for raised in failure.chain]
+    if chain:  # the lines that started the child lead to its own
+        callers = (frame for each in passed_on for frame in located(each.frames) if frame.in_repro)
+        chain[0] = replace(chain[0], frames=(*callers, *chain[0].frames))
+    failure = replace(failure, chain=tuple(chain), stack=located(failure.stack))
+    outcomes = {"memory": Outcome.CRASH, "signal": Outcome.CRASH, "timeout": Outcome.TIMEOUT}
+    return outcomes.get(failure.kind, Outcome.FAIL), failure
+
+
+def _own_failure(execution: Execution, report: _Report, processes: list[Process]) -> Failure:
+    """Return how the command itself failed."""
+    status, stack = execution.exit_report.status, parse_stack(execution.exit_report.stack)
     if execution.exit_report.out_of_memory:
-        return Outcome.CRASH, Failure("memory", stack=stack)
+        return Failure("memory", stack=stack)
     if status is None:
-        return Outcome.TIMEOUT, Failure("timeout", stack=stack)
+        return Failure("timeout", stack=stack)
     if status < 0:
-        return Outcome.CRASH, Failure("signal", signal=_signal_name(-status), stack=stack)
-    if chain := report.chain or parse_traceback(execution.log):
-        chain = tuple(replace(raised, frames=located(raised.frames)) for raised in chain)
-        return Outcome.FAIL, Failure("exception", chain, status=status)
-    return Outcome.FAIL, Failure("exit", status=status, last_words=_last_line(execution.log))
+        return Failure("signal", signal=signal_name(-status), stack=stack)
+    if report.chain:
+        return Failure("exception", report.chain, status=status)
+    printed = parse_traceback(execution.log)
+    if printed and not is_a_childs(printed, processes):
+        return Failure("exception", printed, status=status)
+    return Failure("exit", status=status, last_words=last_line(execution.log))
 
 
 def _locate(frame: Frame, folder: str) -> Frame:
@@ -179,17 +242,6 @@ def _locate(frame: Frame, folder: str) -> Frame:
         return replace(frame, file=frame.file.removeprefix(f"{folder}/"), in_repro=True)
     inside = re.sub(r".*/(site-packages|dist-packages|lib/python3\.\d+)/", "", frame.file)
     return replace(frame, file=inside)
-
-
-def _signal_name(number: int) -> str:
-    try:
-        return signal.Signals(number).name
-    except ValueError:
-        return f"signal {number}"
-
-
-def _last_line(log: str) -> str:
-    return printable(log).rstrip().rpartition("\n")[2].strip()[:500]
 
 
 def undeclared_import(repro: Repro, conditions: Conditions, failure: Failure) -> str | None:

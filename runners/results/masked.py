@@ -8,6 +8,8 @@ from torchbisect.runners.failures.failure import Failure, Frame
 from torchbisect.runners.results.measurements import Measurements
 from torchbisect.runners.results.result import Result
 
+_LONGEST_WARNING = 300
+
 
 def masked(result: Result, masker: Masker) -> Result:
     """The trace stays as it is: it has only paths and numbers, and is never stored."""
@@ -48,7 +50,18 @@ def _failure(failure: Failure, masker: Masker) -> Failure:
     return replace(failure, chain=chain, last_words=last_words, stack=frames(failure.stack))
 
 
+def _raised_warnings(measurements: Measurements, masker: Masker) -> Measurements:
+    samples = []
+    for sample in measurements.samples:
+        texts = sample.raised_warnings and tuple(
+            masker.mask(text)[:_LONGEST_WARNING] for text in sample.raised_warnings
+        )
+        samples.append(replace(sample, raised_warnings=texts))
+    return replace(measurements, samples=tuple(samples))
+
+
 def _measurements(measurements: Measurements, masker: Masker) -> Measurements:
+    measurements = _raised_warnings(measurements, masker)
     samples = tuple(
         replace(sample, output=sample.output and masker.mask(sample.output))
         for sample in measurements.samples

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 # The variable that asks the probe to measure. Such runs are seeded, so they are stored apart.
 MEASURE_VARIABLE = "TORCHBISECT_MEASURE"
 MEASURE_VARIABLES = {MEASURE_VARIABLE: "1", "PYTHONHASHSEED": "0"}
+MOST_WARNINGS = 200  # different ones that a run keeps
 
 
 @dataclass(frozen=True)
@@ -16,7 +17,11 @@ class Sample:
     compile_seconds: float | None = None
     peak_bytes: int | None = None
     gpu_bytes: int | None = None
+    graphs: int | None = None
+    graph_breaks: int | None = None
     recompiles: int | None = None
+    # All that passed Python's filters. A warm run has None, since it misses those of its imports.
+    raised_warnings: tuple[str, ...] | None = None
     drew_random: bool = False  # from the global generators, which the probe had seeded
 
 

@@ -18,7 +18,7 @@ class Learned:
     modules: list[str] = field(default_factory=list)  # that runs imported, in order
     refused: dict[str, float] = field(default_factory=dict)  # when each could not be preloaded
     # Python's shutdown takes longer than a warm run, so runs that survived it once may skip it.
-    quick_exits: list[str] = field(default_factory=list)
+    clean_exits: list[str] = field(default_factory=list)
 
     @property
     def to_preload(self) -> list[str]:

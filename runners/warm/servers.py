@@ -64,6 +64,11 @@ class Servers:
         self._kept: list[str] = []
         self._cold: set[str] = set()  # servers and runs that failed to work warm
         self._lock = threading.Lock()
+        self._may_exit_quickly = True
+
+    def always_exit_in_full(self) -> None:
+        """Call it once a run has crashed in Python's shutdown, which a quick exit would hide."""
+        self._may_exit_quickly = False
 
     def close(self, keep: Environment | None = None) -> None:
         """Stop the idle servers, except those of `keep` and of the one that was kept before it.
@@ -108,7 +113,8 @@ class Servers:
                     self._take(key, environment, overlay, spec, gpu),
                     self._learned.get(topic),
                 )
-                quick = bool(patches or spec.trace or spec.is_trial) or name in learned.quick_exits
+                quick = bool(patches or spec.trace or spec.is_trial) or name in learned.clean_exits
+                quick &= self._may_exit_quickly
                 answer = self._ask(server, _request(server, spec, prelude, learned, patches, quick))
                 self._learn(topic, name, answer, exited_in_full=not quick)
                 if answer.exit_report and _BAD_FORK in answer.log + answer.exit_report.report:
@@ -165,7 +171,7 @@ class Servers:
             learned.add(answer.learned)
             status = answer.exit_report.status if answer.exit_report else None
             if exited_in_full and status is not None and status == answer.status:
-                learned.quick_exits.append(name)
+                learned.clean_exits.append(name)
 
 
 def _digest(files: Overlay) -> dict[str, str | None]:
@@ -201,16 +207,19 @@ def _request(
 
 
 def _exchange(channel: Channel, request: dict[str, Any], progress: Progress) -> _Answer:
-    deadline = time.monotonic() + 3 * request["import_timeout"] + _GRACE_SECONDS
+    # Only its own waits count, since this process may be suspended while the server goes on.
+    seconds_left = 3 * request["import_timeout"] + _GRACE_SECONDS
     received = bytearray()
     try:
         channel.write(json.dumps(request).encode() + b"\n")
-        while not received.endswith(b"\n") and time.monotonic() < deadline:
+        while not received.endswith(b"\n") and seconds_left > 0:
             progress.stop_if_cancelled()
             if select.select([channel.descriptor], [], [], 0.1)[0]:
                 if not (data := channel.read()):
                     break
                 received += data
+            else:
+                seconds_left -= 0.1
         return _Answer.model_validate_json(received)
     except (OSError, ValidationError):
         return _Answer(refused="its warm server exited unexpectedly")

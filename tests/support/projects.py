@@ -47,7 +47,7 @@ _UNUSED = re.compile(
 
 
 @cache
-def _repacked(name):
+def repacked(name):
     """With its bytecode, which each new environment would otherwise spend a second on."""
     installed = importlib.metadata.distribution(name)
     files = {}
@@ -69,7 +69,7 @@ def _bytecode(source, path):
 def library(empty_index, tmp_path):
     """Writes files into the library, which can only be imported once it is installed."""
     for name in ("pytest", "pluggy", "iniconfig", "packaging", "pygments"):
-        empty_index.add(_repacked(name))
+        empty_index.add(repacked(name))
     empty_index.add(wheel("painter", "1.0"))
     folder = tmp_path / "my lib é"
 

@@ -1,7 +1,7 @@
-"""Watch the first Python process of a run, without changing what it does.
+"""Watch the Python processes of a run, without changing what they do.
 
-Python loads this file at start-up because its folder is on PYTHONPATH. It adds no frame to the
-repro's stack. It wraps only the writing of standard output and the showing of warnings.
+Python loads this file at start-up because its folder is on PYTHONPATH. The first process writes the
+run's report, and each process has a record: see torchbisect_processes.py.
 """
 
 from __future__ import annotations
@@ -17,11 +17,14 @@ if TYPE_CHECKING:
     from typing import Any
 
 PROBLEM = None  # set by the launcher if it could not start the repro
+CHAIN = None  # set by the launcher if the error is not that of this process's own end
 RECORDER: Any = None  # see torchbisect_record.py
 METER: Any = None  # see torchbisect_measure.py
+TORCH: Any = None  # see torchbisect_torch.py
 HARNESS = ("/_pytest/", "/pluggy/", "/torchbisect_pytest.py")
 MAX_CHAIN = 12
 MAX_MESSAGE = 8000
+MAX_QUOTING_MESSAGE = 100_000  # the error of a worker comes after its whole traceback
 OUTER_FRAMES, INNER_FRAMES = 20, 60
 # A real-time signal, because repros and launchers have their own uses for SIGUSR1 and SIGUSR2.
 STACK_SIGNAL = getattr(signal, "SIGRTMAX", signal.SIGUSR2 + 1) - 1
@@ -51,9 +54,11 @@ def describe_frames(error: BaseException) -> list[dict[str, object]]:
 
 def describe_message(error: BaseException) -> str:
     try:
-        return str(error)[:MAX_MESSAGE]
+        text = str(error)
     except Exception:
         return "<str() failed>"
+    quotes_traceback = "Traceback (most recent call last):" in text[:200]
+    return text[: MAX_QUOTING_MESSAGE if quotes_traceback else MAX_MESSAGE]
 
 
 def behind(error: BaseException) -> tuple[BaseException | None, str]:
@@ -89,25 +94,11 @@ def describe_chain(error: BaseException | None) -> list[dict[str, object]]:
 
 
 def describe_torch() -> dict[str, object]:
-    torch = sys.modules.get("torch")
-    if torch is None:
-        return {}
-    facts: dict[str, object] = {"torch_version": str(vars(torch).get("__version__", ""))}
-    counters = getattr(sys.modules.get("torch._dynamo.utils"), "counters", None)
-    if counters is not None:
-        facts["graphs"] = counters.get("stats", {}).get("unique_graphs", 0)
-        # A break that makes dynamo give up on the whole function is counted under other names.
-        resumed, given_up, inlined = (
-            sum(counters.get(name, {}).values())
-            for name in ("graph_break", "unimplemented", "inline_call")
-        )
-        facts["graph_breaks"] = resumed + given_up or inlined
-        facts["frames"] = counters.get("frames", {}).get("total", 0)
-        converter = sys.modules.get("torch._dynamo.convert_frame")
-        compiles = getattr(converter, "FRAME_COMPILE_COUNTER", None)
-        if compiles is not None:
-            facts["recompiles"] = sum(count - 1 for count in compiles.values() if count)
-    return facts
+    return dict(TORCH.describe()) if TORCH else {}
+
+
+def describe_child() -> dict[str, object]:
+    return {**describe_torch(), **(METER.stop() if METER else {})}
 
 
 def write_report(folder: str, pid: int) -> None:
@@ -117,8 +108,9 @@ def write_report(folder: str, pid: int) -> None:
     sys.path[:] = [entry for entry in sys.path if entry not in ("", os.getcwd())]
     import json
 
-    report = {"chain": describe_chain(getattr(sys, "last_value", None)), **describe_torch()}
-    report["problem"] = PROBLEM
+    chain = describe_chain(getattr(sys, "last_value", None)) if CHAIN is None else CHAIN
+    report = {"chain": chain, **describe_torch()}
+    report.update(problem=PROBLEM, pid=pid)
     report.update(RECORDER.report() if RECORDER else {}, **(METER.facts if METER else {}))
     with open(os.path.join(folder, "report.json"), "w", encoding="ascii") as file:
         json.dump(report, file)
@@ -133,11 +125,31 @@ def limit_memory(limit: int) -> None:
         resource.setrlimit(resource.RLIMIT_DATA, (limit, limit))
 
 
+def watch_process(folder: str, *, is_first: bool) -> None:
+    global TORCH, METER  # noqa: PLW0603 - the pytest plugin finds them here
+    processes = __import__("torchbisect_processes")
+    if not is_first and processes.is_compile_worker():
+        del os.environ[processes.FOLDER_VARIABLE]
+        return
+    record = processes.ProcessRecord(folder, describe_chain, describe_child)
+    if is_first:
+        record.begin_first()
+    else:
+        record.begin_child()
+    is_measured = "TORCHBISECT_MEASURE" in os.environ
+    TORCH = __import__("torchbisect_torch").TorchWatcher(record.add, is_timed=is_measured)
+    if is_measured:
+        __import__("torchbisect_warnings").watch_warnings(record.add)
+        METER = __import__("torchbisect_measure").Meter(record.add, TORCH.compilations)
+
+
 def install() -> None:
-    # Remove the variables, so that the repro's own subprocesses are not watched.
+    # Remove the variables, so that the repro's own subprocesses write no report.
     folder = os.environ.pop("TORCHBISECT_PROBE", None)
     packages = os.environ.pop("TORCHBISECT_TRACE", None)
     if folder is None:
+        if records := os.environ.get("TORCHBISECT_PROCESSES"):
+            watch_process(records, is_first=False)
         return
     if limit := os.environ.pop("TORCHBISECT_MEMORY_LIMIT", None):
         limit_memory(int(limit))
@@ -147,11 +159,10 @@ def install() -> None:
     with open(os.path.join(folder, "watched.txt"), "w", encoding="ascii") as file:
         file.write(f"{os.getpid()} {int(STACK_SIGNAL)}")
     atexit.register(write_report, folder, os.getpid())  # registered first, so it runs last
-    global RECORDER, METER  # noqa: PLW0603 - the pytest plugin finds them here
+    global RECORDER  # noqa: PLW0603 - the pytest plugin finds it here
     if hasattr(sys.stdout, "buffer"):
         RECORDER = __import__("torchbisect_record").OutputRecorder()
-    if "TORCHBISECT_MEASURE" in os.environ:
-        METER = __import__("torchbisect_measure").Meter()
+    watch_process(os.path.join(folder, "processes"), is_first=True)
     if operators := os.environ.pop("TORCHBISECT_OPERATORS", None):
         __import__("torchbisect_operators").start(operators)
     if packages:

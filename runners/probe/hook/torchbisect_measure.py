@@ -15,6 +15,7 @@ import time
 
 TYPE_CHECKING = False  # importing typing would slow the start of every run
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from .torchbisect_record import as_importlib
@@ -28,18 +29,12 @@ GENERATORS = {
     "numpy.random": ("seed", "get_state"),
     "torch": ("manual_seed", "get_rng_state"),
 }
-COMPILING = ("compile_inner", "bw_compiler")  # dynamo's and Inductor's outermost timed functions
-# Their entries in `compilation_time_metrics`, whose names depend on the release.
-COMPILE_METRICS = (
-    ("_compile.compile_inner", "_compile.<locals>.compile_inner", "_compile"),
-    ("compile_fx.<locals>.bw_compiler",),
-)
 
 
 @as_importlib
-def read_memory() -> tuple[int, int]:
+def read_memory(process: object = "self") -> tuple[int, int]:
     """Bytes in use now and at the peak, without mapped files such as torch's code."""
-    with open("/proc/self/status", "rb") as file:
+    with open(f"/proc/{process}/status", "rb") as file:
         fields = dict(line.split()[:2] for line in file if line.endswith(b"kB\n"))
     now, peak, files = (
         int(fields.get(name, 0)) << 10 for name in (b"VmRSS:", b"VmHWM:", b"RssFile:")
@@ -59,17 +54,28 @@ def read_clocks() -> tuple[float, float]:
 
 
 class Meter:
-    def __init__(self) -> None:
-        self.folder, self.thread = f"{os.getcwd()}/", _thread.get_ident()
-        self.find_and_load = BOOTSTRAP._find_and_load
-        self.in_library = False
+    """`note` adds facts to the record of a process. `compilations` grows while torch compiles."""
+
+    def __init__(self, note: Callable[..., None], compilations: list[tuple[float, float]]) -> None:
+        self.note, self.compilations = note, compilations
+        self.folder = f"{os.getcwd()}/"
+        rank = os.environ.get("RANK", "")
+        self.seed = int(rank) if rank.isdecimal() else 0
         self.states: dict[str, str] = {}  # of each generator, just after it was seeded
-        self.imported = [0.0, 0.0]  # what `read_clocks` gained during imports
-        self.imported_while_compiling = 0.0
+        self.find_and_load, self.kill = BOOTSTRAP._find_and_load, os.kill
+        self.start()
+        BOOTSTRAP._find_and_load, os.kill = self.on_import, self.on_kill
+        os.register_at_fork(after_in_child=self.start)
+
+    def start(self) -> None:
+        """The memory that a process starts with is not its work, nor is what a fork inherits."""
+        self.thread = _thread.get_ident()
+        self.in_library = False
+        self.imports: list[tuple[float, float]] = []  # when each began and ended
+        self.waited_in_imports = 0.0
         self.peak = self.baseline = 0
         self.facts: dict[str, object] = {}
         self.after_import(0)
-        BOOTSTRAP._find_and_load = self.on_import
         self.started = read_clocks()
 
     @as_importlib
@@ -79,17 +85,22 @@ class Meter:
         self.in_library, before = True, read_clocks()
         in_use, peak = read_memory()
         self.peak = max(self.peak, peak - self.baseline)
+        self.note(baseline_bytes=None)  # until the import ends, it is not known
         try:
             return self.find_and_load(name, import_)
         finally:
             self.after_import(in_use)
             self.in_library, after = False, read_clocks()
-            for clock in (0, 1):
-                self.imported[clock] += after[clock] - before[clock]
-            frame: Any = sys._getframe()
-            while frame and frame.f_code.co_name not in COMPILING:
-                frame = frame.f_back
-            self.imported_while_compiling += after[0] - before[0] if frame else 0
+            self.imports.append((before[0], after[0]))
+            self.waited_in_imports += after[1] - before[1]
+
+    @as_importlib
+    def on_kill(self, pid: int, number: int) -> None:
+        """A pool kills its workers, so their peak must be read for them."""
+        with contextlib.suppress(OSError, TypeError):
+            if number and pid > 0:
+                self.note(pid, highest_bytes=read_memory(pid)[1])
+        self.kill(pid, number)
 
     @as_importlib
     def is_own(self, name: str) -> bool:
@@ -100,11 +111,12 @@ class Meter:
     def after_import(self, in_use_before: int) -> None:
         for name, (seed, _) in GENERATORS.items():
             if name not in self.states and hasattr(sys.modules.get(name), seed):
-                getattr(sys.modules[name], seed)(0)
+                getattr(sys.modules[name], seed)(self.seed)
                 self.states[name] = self.state_of(name)
         with contextlib.suppress(OSError), open("/proc/self/clear_refs", "w") as file:
             file.write("5")  # it sets the peak back to what is in use
         self.baseline += read_memory()[0] - in_use_before
+        self.note(baseline_bytes=self.baseline, peak_bytes=self.peak)
         atexit.unregister(self.stop)
         atexit.register(self.stop)  # registered last, so it runs before the libraries' handlers
 
@@ -114,25 +126,31 @@ class Meter:
         parts = state if isinstance(state, tuple) else [state]
         return repr([part.tolist() if hasattr(part, "tolist") else part for part in parts])
 
-    def stop(self) -> None:
+    def stop(self) -> dict[str, object]:
+        if self.facts:
+            return self.facts
         cuda: Any = sys.modules.get("torch.cuda")
         if cuda and cuda.is_initialized():
             cuda.synchronize()
             self.facts["gpu_bytes"] = cuda.max_memory_allocated()
-        now = read_clocks()
-        wall, waited = (now[n] - self.started[n] - self.imported[n] for n in (0, 1))
+        now, importing = read_clocks(), covered(self.imports)
+        wall = max(now[0] - self.started[0] - importing, 1e-9)
+        waited = now[1] - self.started[1] - self.waited_in_imports
         # The time that other processes held the core is taken out of both parts alike.
         share = max(1 - waited / wall, 0)
-        compiling = min(max(compile_seconds() - self.imported_while_compiling, 0), wall)
+        compiling = min(covered(self.imports + self.compilations) - importing, wall)
         self.facts["run_seconds"] = (wall - compiling) * share
         self.facts["compile_seconds"] = compiling * share
         self.facts["peak_bytes"] = max(self.peak, read_memory()[1] - self.baseline, 0)
         self.facts["drew_random"] = any(self.state_of(n) != s for n, s in list(self.states.items()))
+        self.facts["is_launcher"] = "torch.distributed.launcher.api" in sys.modules
+        return self.facts
 
 
-def compile_seconds() -> float:
-    metrics = getattr(sys.modules.get("torch._dynamo.utils"), "compilation_time_metrics", {})
-    return sum(
-        next((sum(metrics[name]) for name in names if name in metrics), 0)
-        for names in COMPILE_METRICS
-    )
+def covered(spans: list[tuple[float, float]]) -> float:
+    """Return the seconds that lie in at least one of these spans."""
+    total, reached = 0.0, float("-inf")
+    for start, end in sorted(spans):
+        total += max(end - max(start, reached), 0)
+        reached = max(reached, end)
+    return total

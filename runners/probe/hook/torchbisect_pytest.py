@@ -12,6 +12,7 @@ import hashlib
 import importlib
 import json
 import os
+import re
 import sys
 import time
 from collections.abc import Generator
@@ -22,11 +23,19 @@ PYTEST_ITSELF = "(pytest)"
 DOES_NOT_APPLY = 125
 MAX_LOG = 100_000
 NO_TESTS = 5
+FORK_CRASHED = re.compile(r"running the test CRASHED with signal (\d+)")  # from pytest-forked
 hook: Any = sys.modules["sitecustomize"]
 
 
 def is_below(test: str, path: str) -> bool:
     return path in ("", ".") or f"{test}/".startswith((f"{path}/", f"{path}::", f"{path} "))
+
+
+def chain_of(excinfo: Any) -> list[Any]:
+    error = excinfo and excinfo.value
+    if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
+        error = error.__cause__ or error.__context__ or error
+    return list(hook.describe_chain(error))
 
 
 class Watcher:
@@ -38,7 +47,9 @@ class Watcher:
         self.ended: dict[str, Any] = {}  # the last row that was written
         self.started: dict[str, Any] = {}
         self.outcomes: list[str] = []  # one for each test
-        self.errors: list[BaseException | None] = []
+        self.failures: list[dict[str, Any]] = []  # the rows that failed
+        self.sections: list[tuple[str, str]] = []
+        self.is_tried_again = False
         self.reason = ""
         self.only_is_there = False
         self.deselected = False
@@ -54,34 +65,34 @@ class Watcher:
         self.only_is_there |= test == self.only
         self.write({"test": test})
 
-    def note(self, report: Any, error: BaseException | None) -> None:
+    def note(self, report: Any, chain: list[Any]) -> None:
         row = self.row
-        if report.failed and row["status"] != 1:
-            if type(error).__name__ in ("CollectError", "ConftestImportFailure"):
-                error = (error and (error.__cause__ or error.__context__)) or error
-            self.errors.append(error)
-            row.update(status=1, chain=hook.describe_chain(error))
+        if report.failed and row["status"] in (0, DOES_NOT_APPLY):
+            crash = None if chain else FORK_CRASHED.search(report.longreprtext)
+            row.update(status=128 + int(crash[1]) if crash else 1, chain=chain)
             row["log"] += f"{report.longreprtext[-MAX_LOG:]}\n"
         elif report.skipped and not row["status"]:
             said = report.longrepr[2] if isinstance(report.longrepr, tuple) else "expected to fail"
             self.reason = str(said).removeprefix("Skipped: ")
             row.update(status=DOES_NOT_APPLY)
-        elif report.passed and report.when == "call" and row["status"] > 1:
+        elif report.passed and report.when == "call" and row["status"] == DOES_NOT_APPLY:
             row.update(status=0)  # only a subtest was skipped
 
     def end(self, sections: list[tuple[str, str]]) -> None:
         row = self.row
+        if row["status"] not in (0, DOES_NOT_APPLY):
+            self.failures.append(row)
         started, before = self.started.pop(row["test"])
         facts = hook.describe_torch()
         for name in facts.keys() & {"graphs", "graph_breaks", "frames", "recompiles"}:
             facts[name] = max(facts[name] - before.get(name, 0), 0)
         printed = "".join(f"--- {title}\n{text[-MAX_LOG:]}\n" for title, text in sections)
-        row["log"] = printed + row["log"] + (self.reason if row["status"] > 1 else "")
+        row["log"] = printed + row["log"] + (self.reason if row["status"] == DOES_NOT_APPLY else "")
         output = "".join(text for title, text in sections if "stdout" in title)
         if hook.RECORDER:  # pytest has kept it from the real standard output
             hook.RECORDER.keep(output.encode(errors="replace"))
         times = {"started": started, "seconds": time.monotonic() - started}
-        self.ended = {**row, **facts, **times, "warnings": []}
+        self.ended = {**row, **facts, **times, "pid": os.getpid(), "warnings": []}
         self.write(self.ended)
 
     def pytest_warning_recorded(self, warning_message: Any, nodeid: str) -> None:
@@ -130,7 +141,7 @@ class Watcher:
             return
         excinfo = getattr(getattr(report, "call", None), "excinfo", None)
         if is_ours:
-            self.note(report, excinfo and excinfo.value)
+            self.note(report, chain_of(excinfo))
         else:  # a file that the command names cannot be ignored
             report.outcome, report.result = "passed", []
         self.end(report.sections)
@@ -150,14 +161,29 @@ class Watcher:
         self.end([])
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.is_tried_again = False
         self.begin(nodeid)
 
     def around_report(self, call: Any) -> Generator[None, Any, None]:
+        """A plugin may make a report in a fork, or drop it. So it only carries its error along."""
         report = (yield).get_result()
-        self.note(report, call.excinfo and call.excinfo.value)
-        if call.when == "teardown":
-            self.outcomes.append("skip" if self.row["status"] > 1 else "ran")
-            self.end(report.sections)
+        if call.excinfo:
+            report.torchbisect_chain = chain_of(call.excinfo)
+
+    def pytest_runtest_logreport(self, report: Any) -> None:
+        if report.nodeid in self.started:
+            self.is_tried_again |= report.outcome == "rerun"
+            self.sections = report.sections
+            self.note(report, vars(report).get("torchbisect_chain", []))
+
+    def pytest_runtest_logfinish(self, nodeid: str) -> None:
+        if nodeid in self.started and not self.is_tried_again:
+            self.outcomes.append("skip" if self.row["status"] == DOES_NOT_APPLY else "ran")
+            self.end(self.sections)
+
+    def pytest_addoption(self, parser: Any) -> None:
+        """The project may have settings for pytest's faulthandler, which `main` turns off."""
+        importlib.import_module("_pytest.faulthandler").pytest_addoption(parser)
 
     def pytest_deselected(self) -> None:
         self.deselected = True
@@ -170,23 +196,25 @@ class Watcher:
         self.fail(excinfo.value)
 
     def fail(self, error: BaseException | None) -> None:
-        self.errors.append(error)
         self.row.update(status=1, chain=hook.describe_chain(error))
         self.end([])
 
     def exit_status(self, status: int) -> int:
-        if self.broke_off and (self.seconds or not self.errors):
+        hook.CHAIN = []
+        if self.row.get("test") in self.started and self.row["status"] == 1:
+            self.end(self.sections)  # pytest stopped before the end of a test that had failed
+        if self.broke_off and (self.seconds or not self.failures):
             hook.PROBLEM = self.broke_off
             return status or 1
-        if self.errors:
-            sys.last_value = self.errors[0]
-            return 1
-        sys.last_value = None
+        if self.failures:
+            hook.CHAIN = self.failures[0]["chain"]
+            return int(self.failures[0]["status"])
         if self.only and self.only.endswith(COLLECTION) and self.only_is_there:
             return 0
         if self.outcomes and status in (0, 1):
             if "ran" in self.outcomes:
-                return status
+                # What else fails the session, such as low coverage, is not about one test.
+                return 0 if self.only else status
         elif status == NO_TESTS and self.only:
             self.reason = self.reason or f"pytest finds no {self.only}"
         elif status != NO_TESTS or not (self.done or (self.reason and not self.deselected)):

@@ -11,6 +11,7 @@ import signal
 import sys
 import threading
 from importlib.machinery import SourceFileLoader
+from types import ModuleType
 from typing import Any, NoReturn
 
 from ..supervise import PR_SET_PDEATHSIG, prctl
@@ -46,14 +47,16 @@ def run(
     os.close(output)
     probe, work, pid = request["probe"], request["cwd"], os.getpid()
     os.chdir(work)
-    for name in os.listdir(work):
-        module = name.removesuffix(".py")
-        if module in sys.modules or module in imports.hidden:
-            give_up(probe, f"{name} shadows a module")
+    # PYTHONPATH may name a project's folders, which were missing when the server started.
+    for folder in [work, *(entry for entry in sys.path if entry.startswith(f"{work}/"))]:
+        sys.path_importer_cache.pop(folder, None)
+        for name in os.listdir(folder) if os.path.isdir(folder) else ():
+            module = name.removesuffix(".py")
+            if module in sys.modules or module in imports.hidden:
+                give_up(probe, f"{name} shadows a module")
     safety.reseed()
     path = list(sys.path)
     sys.path.insert(0, work)
-    sys.path_importer_cache.pop(work, None)
     sys.argv = request["command"][1:]
     if hasattr(sys, "orig_argv"):
         sys.orig_argv = request["command"]
@@ -66,8 +69,8 @@ def run(
         names = read | {
             name
             for name in ((*os.environb, *variables) if ANY in read else ())
-            # Pytest keeps its version and the current test there.
-            if not name.startswith(b"PYTEST_")
+            # Pytest keeps its version and the current test there, and the hook its folder.
+            if not name.startswith((b"PYTEST_", b"TORCHBISECT_"))
         }
         changed = [name for name in names if os.environb.get(name) != variables.get(name)]
         if changed and os.getpid() == pid:
@@ -79,12 +82,18 @@ def run(
         note(probe, learned=[] if request["patches"] else imports.learned(path), status=status)
     if request["quick_exit"] and threading.active_count() == 1:
         exit_quickly(status, leaving if os.getpid() == pid else None)
+    gc.unfreeze()  # or Python's shutdown would not finalize what the imported modules hold
     sys.exit(status)
 
 
 def exit_quickly(status: int, leaving: int | None) -> NoReturn:
-    """Exit without tearing down the modules."""
+    """Exit with the script's own objects finalized, but without tearing down the libraries."""
     atexit._run_exitfuncs()
+    for name in ("last_type", "last_value", "last_traceback"):
+        vars(sys).pop(name, None)
+    for name in ("__main__", "__mp_main__"):
+        sys.modules.pop(name, None)
+    gc.collect()
     for stream in (sys.stdout, sys.stderr):
         if stream and not stream.closed:
             stream.flush()
@@ -101,7 +110,13 @@ def execute(
     functions: patches.Functions,
 ) -> int:
     """Run the script, print what Python would print, and return the exit status."""
-    namespace = vars(sys.modules["__main__"])
+    # The server's own module is frozen, so its objects would never be finalized.
+    servers, main = sys.modules["__main__"], ModuleType("__main__")
+    for name in ("__main__", "__mp_main__"):
+        if sys.modules.get(name) is servers:
+            sys.modules[name] = main
+    namespace = vars(main)
+    namespace.update(vars(servers))
     loader = SourceFileLoader("__main__", script)
     namespace.update(__file__=script, __cached__=None, __loader__=loader)
     gc.enable()
