@@ -12,7 +12,7 @@ import os
 import sys
 from os import close, getpid, write
 from os import open as open_descriptor  # a repro's tests may replace the functions of `os`
-from time import monotonic
+from time import CLOCK_MONOTONIC, clock_gettime
 
 TYPE_CHECKING = False  # importing typing would slow the start of every run
 if TYPE_CHECKING:
@@ -98,7 +98,7 @@ class ProcessRecord:
         os.makedirs(self.folder, exist_ok=True)
         os.environ[FOLDER_VARIABLE] = self.folder
         os.environ[PARENT_VARIABLE] = str(getpid())
-        self.add(started=monotonic())
+        self.add(started=clock_gettime(CLOCK_MONOTONIC))
 
     def begin_child(self) -> None:
         self.command = command_words()
@@ -121,7 +121,11 @@ class ProcessRecord:
         parent, rank = os.environ.get(PARENT_VARIABLE, ""), os.environ.get("RANK", "")
         if parent.isdecimal() and int(parent) != getpid():  # after an exec, it keeps its parent
             facts["parent"] = int(parent)
-        self.add(started=monotonic(), rank=int(rank) if rank.isdecimal() else None, **facts)
+        self.add(
+            started=clock_gettime(CLOCK_MONOTONIC),
+            rank=int(rank) if rank.isdecimal() else None,
+            **facts,
+        )
         if self.command and "multiprocessing.forkserver" in self.command[-1]:
             self.command = []  # it forks on behalf of its parent
         else:
@@ -162,7 +166,7 @@ class ProcessRecord:
     def note_failure(self, error: BaseException | None) -> None:
         if error is not None and error is not self.inherited_error and not self.has_failed:
             self.has_failed = True
-            self.add(failed=monotonic(), chain=self.describe_error(error))
+            self.add(failed=clock_gettime(CLOCK_MONOTONIC), chain=self.describe_error(error))
 
     def end(self) -> None:
         if not self.has_ended:
