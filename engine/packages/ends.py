@@ -1,7 +1,7 @@
 """Turn two snapshots into two sets of versions that can be installed here."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 from packaging.requirements import Requirement
@@ -50,7 +50,7 @@ def installable_ends(
     pipeline: Pipeline, repro: Repro, snapshots: tuple[Snapshot, Snapshot], torch: str | None
 ) -> EnvironmentEnds:
     """`torch` is the version to use where an environment has none from an index."""
-    notes: list[str] = []
+    notes = [note for each in snapshots for note in each.notes]
     good, bad = (_listed(pipeline, repro, each) for each in snapshots)
     _choose_torch(pipeline, snapshots, (good, bad), torch, notes)
     targets = _targets(pipeline, repro, snapshots, [good, bad], notes)
@@ -66,6 +66,8 @@ def installable_ends(
         for name in sorted(left_out - {canonicalize_name(repro.suite)})
         if name in local or good.get(name) != bad.get(name)
     ]
+    before, after = (each.libraries.items() for each in snapshots)
+    untested += sorted({name for name, _ in before ^ after} - {*untested, *good, *bad})
     if untested:
         notes.append(
             "These have no wheel on the index, so their moves were not tested: "
@@ -108,8 +110,22 @@ def _listed(pipeline: Pipeline, repro: Repro, snapshot: Snapshot) -> Versions:
     """`--with` holds in both environments, and a project's own code is the one in its folder."""
     held = {Requirement(text).name for text in pipeline.options.with_}
     held |= {canonicalize_name(repro.suite)} if repro.project else set()
-    packages = _as_of(pipeline, repro, snapshot.day) if snapshot.day else snapshot.packages
-    return {n: v for n, v in packages.items() if n not in held and not PART_OF_TORCH.fullmatch(n)}
+
+    def kept(names: Iterable[str]) -> list[str]:
+        return [name for name in names if name not in held and not PART_OF_TORCH.fullmatch(name)]
+
+    if snapshot.day:
+        packages = _as_of(pipeline, repro, snapshot.day)
+        return {name: packages[name] for name in kept(packages)}
+    used = snapshot.optional.keys() & {TORCH, *named_in(repro)}
+    return {name: snapshot.only_version(name) for name in kept([*snapshot.packages, *sorted(used)])}
+
+
+def named_in(repro: Repro) -> set[str]:
+    """The packages that the repro imports, if they have the names of their modules."""
+    imported = re.findall(r"(?m)^\s*(?:from +(\w+)|import +([\w., ]+))", repro.source)
+    parts = (part for pair in imported for part in "".join(pair).split(","))
+    return {canonicalize_name(re.split(r"[. ]", part.strip())[0]) for part in parts}
 
 
 def _as_of(pipeline: Pipeline, repro: Repro, day: str) -> Versions:

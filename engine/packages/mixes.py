@@ -4,9 +4,11 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
+from torchbisect.engine.inputs.environments.snapshot import Snapshot
 from torchbisect.engine.packages.blame import Moves
 from torchbisect.engine.packages.ends import PART_OF_TORCH, PYTHON, TORCH, EnvironmentEnds, Versions
 from torchbisect.runners.builds.build import BuildRef
@@ -33,11 +35,18 @@ class Mix:
 
 
 class Mixes:
-    def __init__(self, pipeline: Pipeline, repro: Repro, listed: EnvironmentEnds) -> None:
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        repro: Repro,
+        listed: EnvironmentEnds,
+        snapshots: tuple[Snapshot, Snapshot],
+    ) -> None:
         self._pipeline, self._repro = pipeline, repro
         self._by_request: dict[Moves, Mix | None] = {}
         self._by_moved: dict[Moves, Mix] = {}
         self._loosened: dict[str, set[str]] = {"good": set(), "bad": set()}
+        self._snapshots = dict(zip(("good", "bad"), snapshots, strict=True))
         # A dependency that one side does not list gets the other side's version where that fits.
         bad = self._end("bad", listed.bad, None)
         good = self._end("good", listed.good, bad.environment)
@@ -99,7 +108,10 @@ class Mixes:
             pinned = {name: version for name, version in listed.items() if name not in loose}
             plan = self._plan(listed, [*self._requirements(pinned), *sorted(loose)], like)
             if not (refusal := plan.refusal):
-                return plan.conditions
+                if not (locked := self._locked_otherwise(side, listed, plan.conditions)):
+                    return plan.conditions
+                listed.update(locked)
+                continue
             wanted = re.findall(r"depends? on (\w[\w.-]*)", refusal.reason or "")
             in_the_way = [name for name in wanted if name in pinned.keys() - {PYTHON, TORCH}]
             if not in_the_way:
@@ -107,6 +119,18 @@ class Mixes:
                     f"the {side} environment cannot be installed: {refusal.reason}"
                 )
             loose.add(in_the_way[-1])
+
+    def _locked_otherwise(self, side: str, listed: Versions, planned: Conditions) -> Versions:
+        """The optional packages of a lock that the repro needs, and that got another version."""
+        snapshot, has = self._snapshots[side], _installed(planned)
+        held = {Requirement(text).name for text in self._pipeline.options.with_}
+        names = (snapshot.optional.keys() & has.keys()) - listed.keys() - snapshot.packages.keys()
+        locked = {
+            name: snapshot.only_version(name)
+            for name in sorted(names - held)
+            if not PART_OF_TORCH.fullmatch(name)
+        }
+        return {name: version for name, version in locked.items() if version != has[name]}
 
     def _as_installed(
         self, listed: EnvironmentEnds, good: Conditions, bad: Conditions

@@ -1,6 +1,6 @@
 """`bisect --good-env --bad-env` from start to end."""
 
-import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -14,10 +14,17 @@ from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.bisect.run import stored_or_new_bisection
 from torchbisect.engine.bisect.stored import recording_bisection, save
 from torchbisect.engine.inputs.environments.reading import read_snapshot
+from torchbisect.engine.inputs.environments.snapshot import Snapshot
 from torchbisect.engine.matrix.findings import one_test_of_each
 from torchbisect.engine.packages import wording
 from torchbisect.engine.packages.blame import Moves
-from torchbisect.engine.packages.ends import PYTHON, TORCH, EnvironmentEnds, installable_ends
+from torchbisect.engine.packages.ends import (
+    PYTHON,
+    TORCH,
+    EnvironmentEnds,
+    installable_ends,
+    named_in,
+)
 from torchbisect.engine.packages.mixes import Mixes
 from torchbisect.engine.packages.search import Guilty, find_guilty
 from torchbisect.engine.trials.session import Session
@@ -37,10 +44,7 @@ def bisect_environments(session: Session, command: Command, answer: Bisection) -
             "--good-env does not go with --interpreter, --exclude-newer, or a package named twice"
         )
     origins = ("good_env", "bad_env") if command.job_id else (request.good_env, request.bad_env)
-    good, bad = (
-        read_snapshot(text, str(origin), options.python)
-        for text, origin in zip(texts, origins, strict=True)
-    )
+    good, bad = _read(texts, [str(each) for each in origins], options.python)
     ends = installable_ends(session.pipeline, repro, (good, bad), request.torch)
     if not ends.moved:
         raise BadInputError(
@@ -49,7 +53,7 @@ def bisect_environments(session: Session, command: Command, answer: Bisection) -
     with recording_bisection(session, repro, answer):
         # Each mix runs once or a few times, so a warm server would save nothing.
         with session.with_options(replace(options, cold=True), [repro]) as cold:
-            mixes = Mixes(cold.pipeline, repro, ends)
+            mixes = Mixes(cold.pipeline, repro, ends, (good, bad))
             ends = mixes.ends
             repro = _choose_test(cold, repro, mixes, ends.notes)
             guilty = find_guilty(cold, repro, request, mixes, answer.started)
@@ -65,6 +69,16 @@ def bisect_environments(session: Session, command: Command, answer: Bisection) -
         else:
             _search_releases(session, command, repro, answer, mixes, guilty)
         answer.notes += ends.notes
+
+
+def _read(texts: Sequence[str], origins: Sequence[str], python: str | None) -> list[Snapshot]:
+    """If only one of them tells its Python, the markers of the other are read for that too."""
+    first = [read_snapshot(*each, python) for each in zip(texts, origins, strict=True)]
+    stated = first[0].python or first[1].python
+    return [
+        each if each.python or not stated else read_snapshot(text, each.origin, stated)
+        for text, each in zip(texts, first, strict=True)
+    ]
 
 
 def _search_releases(
@@ -131,14 +145,14 @@ def _likeliest_first(
     """torch leads, since it cannot follow. Then come the package that raised, and those in use."""
     frames = failure.frames if failure else ()
     depths = {canonicalize_name(each.file.partition("/")[0]): n for n, each in enumerate(frames)}
-    words = set(map(canonicalize_name, re.findall(r"[\w-]+", repro.source)))
+    imported = named_in(repro)
 
     def rank(name: str) -> tuple[bool, bool, int, bool]:
         return (
             _has_releases(name, ends),
             name == TORCH,
             depths.get(canonicalize_name(name), -1),
-            name in words,
+            name in imported,
         )
 
     return sorted(sorted(group), key=rank, reverse=True)

@@ -115,7 +115,7 @@ def _hunks(text):
 
 def _environment(text):
     snapshot = read_snapshot(text, "env.txt", "3.11")
-    assert snapshot.packages or snapshot.day
+    assert snapshot.packages or snapshot.optional or snapshot.day
 
 
 def _commit(text):

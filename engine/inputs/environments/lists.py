@@ -7,7 +7,7 @@ from itertools import chain
 
 import yaml
 from packaging.requirements import InvalidRequirement, Requirement
-from packaging.utils import parse_wheel_filename
+from packaging.utils import canonicalize_name, parse_wheel_filename
 from packaging.version import VERSION_PATTERN
 
 from torchbisect.engine.inputs.environments.snapshot import Snapshot
@@ -19,7 +19,29 @@ _NOT_A_PACKAGE = re.compile(
     r"(?i)package\s+version\b|-+( +-+)*$|\[notice]|(warning|deprecation):|using python \d"
     r"|[^$>%]*[$>%].* (pip3?|conda) (freeze|list)\b"
 )
-_CONDA_NAMES = {"pytorch": "torch", "pytorch-cpu": "torch", "pytorch-gpu": "torch"}
+# conda's names for what the package index has under another.
+_CONDA_NAMES = {
+    "pytorch": "torch",
+    "pytorch-cpu": "torch",
+    "pytorch-gpu": "torch",
+    "torchtriton": "triton",
+    "pyg": "torch-geometric",
+    "pytorch-geometric": "torch-geometric",
+    "matplotlib-base": "matplotlib",
+    "seaborn-base": "seaborn",
+    "msgpack-python": "msgpack",
+    "brotli-python": "brotli",
+    "dask-core": "dask",
+    "faiss": "faiss-cpu",
+    "py-opencv": "opencv-python-headless",
+    "py-xgboost": "xgboost",
+    "pytables": "tables",
+    "python-graphviz": "graphviz",
+    "python-tzdata": "tzdata",
+    "python-xxhash": "xxhash",
+}
+# These bind conda's NumPy to MKL. The wheels of NumPy do not use them.
+_PART_OF_CONDAS_NUMPY = re.compile(r"mkl(-.*)?|numpy-base")
 
 
 def read_pip_list(text: str, snapshot: Snapshot) -> None:
@@ -78,8 +100,10 @@ def read_conda_yaml(text: str, snapshot: Snapshot) -> None:
 def read_conda_list(text: str, snapshot: Snapshot) -> None:
     """The output of `conda list`, alone or with `--export` or `--explicit`."""
     for place, line in _lines(text):
-        if archive := re.fullmatch(r"\w+://\S+/(\S+)-([^-]+)-[^-]+\.(conda|tar\.bz2)(#\S*)?", line):
-            _add_from_conda([archive[1], archive[2]], place, snapshot)
+        if archive := re.fullmatch(
+            r"\w+://\S+/(\S+)-([^-]+)-([^-]+)\.(?:conda|tar\.bz2)(?:#\S*)?", line
+        ):
+            _add_from_conda(list(archive.groups()), place, snapshot)
         elif line != "@EXPLICIT" and not _NOT_A_PACKAGE.match(line):
             _add_from_conda(re.split(r"[=\s]+", line), place, snapshot)
 
@@ -91,22 +115,29 @@ def read_collect_env(text: str, snapshot: Snapshot) -> None:
     for name, version in re.findall(r"\[pip3?] (\S+)==(\S+)", text):
         if name != "torch" or name not in snapshot.packages:
             snapshot.add(name, version)
-    for name, version in re.findall(r"\[conda] (\S+) +(\d\S*)", text):
-        _add_from_conda([name, version], "", snapshot)
+    for words in re.findall(r"\[conda] (\S+) +(\d\S*) +(\S+)", text):
+        _add_from_conda(list(words), "", snapshot)
     if python := re.search(r"Python version: (3\.\d+)", text):
         snapshot.set_python(python[1])
 
 
 def _add_from_conda(words: list[str], place: str, snapshot: Snapshot) -> None:
-    """Libraries of the system have names and versions that no Python package could have."""
-    name = words[0].rpartition("::")[2].lower()
+    """`words` are the name, the version and perhaps the build."""
+    name: str = canonicalize_name(words[0].rpartition("::")[2])
     if len(words) < 2:
         raise snapshot.refusal(place, f"{name} has no version. Use `conda env export`.")
-    name, version = _CONDA_NAMES.get(name, name), words[1]
-    is_from_pip = re.sub(r"[_.]", "-", name) in snapshot.packages
+    # The build of a Python package has `py` in it. The index may have a stranger's package under
+    # the name of a library of the system.
+    is_library = len(words) > 2 and "py" not in words[2] and name not in _CONDA_NAMES
+    is_from_pip = words[2:3] == ["pypi_0"]
+    name, version = name if is_from_pip else _CONDA_NAMES.get(name, name), words[1]
     if name == "python":
         snapshot.set_python(version)
-    elif name[:1].isalnum() and _VERSION.fullmatch(version) and not is_from_pip:
+    elif not name[:1].isalnum() or not _VERSION.fullmatch(version):
+        return
+    elif is_library or _PART_OF_CONDAS_NUMPY.fullmatch(name):
+        snapshot.libraries[name] = version
+    elif name not in snapshot.packages:  # what pip installed was read first
         snapshot.add(name, version, place)
 
 

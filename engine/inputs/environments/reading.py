@@ -6,12 +6,11 @@ import re
 import tomllib
 from datetime import date
 from pathlib import Path
-from typing import Any
 
 import yaml
-from packaging.markers import Marker
 
 from torchbisect.engine.inputs.environments import lists
+from torchbisect.engine.inputs.environments.locks import read_lock
 from torchbisect.engine.inputs.environments.snapshot import Snapshot
 from torchbisect.runners.common.errors import BadInputError
 from torchbisect.runners.common.limits import CONDA_YAML, ENVIRONMENT
@@ -20,7 +19,6 @@ from torchbisect.runners.common.nesting import load_data
 from torchbisect.runners.common.text import decode_script, plain_blanks
 from torchbisect.runners.failures.noise import printable
 
-_NOT_FROM_AN_INDEX = {"editable", "virtual", "directory", "git", "vcs", "file", "path"}
 _DAY = re.compile(r"\d{4}-\d\d-\d\d")
 _CONDA_LIST = re.compile(
     r"(?m)^(# packages in environment|# +Name +Version|@EXPLICIT|[\w.-]+=\d[^=\s]*=\S+\s*$)"
@@ -52,7 +50,7 @@ def read_snapshot(text: str, origin: str, python: str | None = None) -> Snapshot
         raise snapshot.refusal(
             "", "its entries do not have the form that such a file has"
         ) from None
-    if not (snapshot.packages or snapshot.day):
+    if not (snapshot.packages or snapshot.optional or snapshot.day):
         raise snapshot.refusal("", "it lists no package with a version")
     return snapshot
 
@@ -61,7 +59,7 @@ def _read(text: str, snapshot: Snapshot) -> None:
     if _DAY.fullmatch(text.strip()):
         snapshot.day = date.fromisoformat(text.strip()).isoformat()
     elif re.search(r"(?m)^[ \t]*\[\[packages?]]", text):
-        _read_lock(load_data(tomllib.loads, text, snapshot.origin), snapshot)
+        read_lock(text, load_data(tomllib.loads, text, snapshot.origin), snapshot)
     elif re.match(r"\s*\[\s*\{", text):  # pip list --format=json
         for entry in load_data(json.loads, text, snapshot.origin):
             snapshot.add(entry["name"], entry["version"])
@@ -88,28 +86,3 @@ def _listing_of(folder: Path) -> str:
         is_folder = "dir_info" in json.loads(each.read_text("direct_url.json") or "{}")
         lines.append(f"-e {each.name}" if is_folder else f"{each.name}=={each.version}")
     return "\n".join(lines)
-
-
-def _read_lock(lock: dict[str, Any], snapshot: Snapshot) -> None:
-    """Read uv.lock, poetry.lock or pylock.toml. Markers choose among a package's entries."""
-    for entry in lock.get("package") or lock.get("packages") or ():
-        source = entry.get("source", {})
-        is_local = _NOT_FROM_AN_INDEX & {*source, source.get("type"), *entry}
-        if is_local or "version" not in entry:
-            snapshot.local.append(entry["name"])
-        elif _applies(entry, snapshot):
-            snapshot.add(entry["name"], entry["version"])
-
-
-def _applies(entry: dict[str, Any], snapshot: Snapshot) -> bool:
-    """Any one of its markers is enough. A marker about extras or groups counts as true."""
-    given = entry.get("resolution-markers") or entry.get("markers") or entry.get("marker") or ()
-    if isinstance(given, str):
-        given = [given]
-    texts = given.values() if isinstance(given, dict) else given
-    return not texts or any(
-        "extra" in text
-        or "dependency_groups" in text
-        or Marker(text).evaluate(snapshot.marker_values())
-        for text in texts
-    )
