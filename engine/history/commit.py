@@ -39,7 +39,9 @@ class Commit:
 
     @property
     def is_revert(self) -> bool:
-        return self._nested_reverts % 2 == 1 if self._nested_reverts else self.reverts is not None
+        if self._nested_reverts:
+            return self._nested_reverts % 2 == 1
+        return self.reverts is not None and not self._is_titled_reland
 
     @property
     def reverts(self) -> str | None:
@@ -85,14 +87,15 @@ class Commit:
         return next((each.sha for each in later if each.undoes(self)), None)
 
     def is_reland(self, earlier: Sequence["Commit"]) -> bool:
-        says_so = self._nested_reverts or re.search(_RELAND, self.title)
+        says_so = self._nested_reverts or self._is_titled_reland or re.search(_RELAND, self.title)
         return not self.is_revert and bool(says_so or self.relanded_pull_request(earlier))
 
     def relanded_pull_request(self, earlier: Sequence["Commit"]) -> int | None:
         """The pull request that first landed this change, which may be its own."""
         if self.is_revert:
             return None
-        quoted = re.findall(r'\(#(\d+)\)"', self.title) if self._nested_reverts else []
+        is_titled = self._nested_reverts or self._is_titled_reland
+        quoted = re.findall(r'\(#(\d+)\)"', self.title) if is_titled else []
         said = re.findall(
             rf"{_RELAND}(?: of)?\W{{0,3}}(?:#|https?://\S{{1,200}}/pull/)(\d+)", self.message
         )
@@ -104,6 +107,11 @@ class Commit:
             if number == own or f'"{title} (#' in each.title
         ]
         return _first([*quoted, *(n for n in pull_request_numbers(said) if n != own), *same])
+
+    @property
+    def _is_titled_reland(self) -> bool:
+        """The text of such a commit may say that it reverts the revert."""
+        return bool(re.match(r"(?i)\W*re-?(land|apply)\b", self.title))
 
     @property
     def _first_title(self) -> str:

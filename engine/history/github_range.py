@@ -10,6 +10,7 @@ from functools import cached_property
 from torchbisect.engine.history.commit import Commit, HistoryError, line_of_descent
 from torchbisect.engine.history.file_history import ROOTS, Branch, CommitEdit
 from torchbisect.engine.history.github import GitHub
+from torchbisect.engine.history.github_requests import GitHubFaultError
 
 
 class GitHubRange:
@@ -18,7 +19,13 @@ class GitHubRange:
     def __init__(self, github: GitHub, old: Commit, new: Commit) -> None:
         self._github = github
         self.old, self.new = old, new
-        compared = github.compare(old.sha, new.sha)
+        try:
+            compared = github.compare(old.sha, new.sha)
+        except GitHubFaultError as error:
+            raise GitHubFaultError(
+                f"{error} It could not compare {old.sha[:9]} and {new.sha[:9]}, which happens "
+                "when they are far apart."
+            ) from None
         if compared is None:
             raise HistoryError(f"{old.sha[:9]} and {new.sha[:9]} have no common ancestor")
         self._fork = compared.merge_base_commit.as_commit()

@@ -24,14 +24,25 @@ class GitHubError(HistoryError):
     """GitHub did not answer, but may later. The message is a whole sentence."""
 
 
+class GitHubFaultError(GitHubError):
+    """GitHub took the request, but could not work out its answer."""
+
+
 def callers_token() -> str | None:
     return os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN")
+
+
+class Token:
+    """The caller's token. GitHub's hosts share it, since only the API says that it has expired."""
+
+    def __init__(self) -> None:
+        self.value = callers_token()
 
 
 class GitHubRequests:
     """The requests to one host. Once it is unreachable or its limit is spent, none is sent."""
 
-    def __init__(self, token: str | None, progress: Progress, *, waits: bool = True) -> None:
+    def __init__(self, token: Token, progress: Progress, *, waits: bool = True) -> None:
         self._token = token
         self._progress = progress
         self._longest_wait = LONGEST_WAIT if waits else 2
@@ -58,16 +69,19 @@ class GitHubRequests:
             retry_error_callback=_reply,
         )
         response = retrying(self._send, url, accept)
-        if response.status_code == 401 and self._token:
+        if response.status_code == 401 and self._token.value:
             self._progress.notice("GitHub refuses the token, so it is asked without one.")
-            self._token = None
+            self._token.value = None
             return self.get(url, accept)
-        if response.status_code in (404, 422):
+        # GitHub answers 422 for a commit that it does not have, and for a diff that is too large.
+        is_absent = response.status_code == 422 and "/compare/" not in url
+        if response.status_code == 404 or is_absent:
             return None
+        answers = f"GitHub answers {response.status_code} {response.reason}."
+        if response.status_code == 422 or response.status_code >= 500:
+            raise GitHubFaultError(answers)
         if not response.ok:
-            raise GitHubError(
-                self._refusal or f"GitHub answers {response.status_code} {response.reason}."
-            )
+            raise GitHubError(self._refusal or answers)
         return response
 
     def _should_stop(self, state: RetryCallState) -> bool:
@@ -81,8 +95,8 @@ class GitHubRequests:
 
     def _send(self, url: str, accept: str) -> requests.Response:
         headers = {"Accept": accept, "User-Agent": "torchbisect"}
-        if self._token:
-            headers["Authorization"] = f"Bearer {self._token}"
+        if self._token.value:
+            headers["Authorization"] = f"Bearer {self._token.value}"
         if self._refusal is None:
             try:
                 return requests.get(url, headers=headers, timeout=(5, 60))
@@ -92,7 +106,7 @@ class GitHubRequests:
 
     def _describe_limit(self, seconds: float) -> str:
         end = datetime.fromtimestamp(time.time() + seconds + 59, UTC)
-        advice = "" if self._token else " Set GITHUB_TOKEN for a higher one."
+        advice = "" if self._token.value else " Set GITHUB_TOKEN for a higher one."
         return (
             f"GitHub's rate limit lifts in {seconds / 60:.0f} minutes, at {end:%H:%M} UTC.{advice}"
         )

@@ -46,7 +46,7 @@ def bisect_environments(session: Session, command: Command, answer: Bisection) -
     origins = ("good_env", "bad_env") if command.job_id else (request.good_env, request.bad_env)
     good, bad = _read(texts, [str(each) for each in origins], options.python)
     ends = installable_ends(session.pipeline, repro, (good, bad), request.torch)
-    if not ends.moved:
+    if not ends.moved and good.optional == bad.optional:
         raise BadInputError(
             " ".join([f"{good.origin} and {bad.origin} do not differ in any version.", *ends.notes])
         )

@@ -20,6 +20,8 @@ class GitHub(Server):
         self.allowed = 60  # requests to the API, after which its limit is spent for half an hour
         self.faults = []  # for the next requests to the API: a status and headers, or a body
         self.raw_status = None  # with which raw files are refused
+        self.compare_status = None  # with which comparisons are refused
+        self.has_expired_tokens = False
         self.has_patches = True
         self.files_per_page = 300
         self.texts = {}  # by path below the repository, such as /pulls/1
@@ -38,6 +40,10 @@ class GitHub(Server):
         self.headers, parts = {}, urlsplit(path)
         place, query = unquote(parts.path), dict(parse_qsl(parts.query))
         api, raw = f"/api/repos/{self._name}", f"/{self._name}/raw/"
+        if self.has_expired_tokens and headers.get("Authorization"):
+            return 404 if place.startswith(raw) else 401
+        if self.compare_status and "/compare/" in place:
+            return self.compare_status
         try:
             if place.startswith(raw):
                 if self.raw_status:

@@ -16,7 +16,7 @@ from torchbisect.engine.history.commit import HistoryError
 from torchbisect.engine.history.file_history import FileHistory
 from torchbisect.engine.history.github import GitHub
 from torchbisect.engine.history.github_range import GitHubRange
-from torchbisect.engine.history.github_requests import GitHubError
+from torchbisect.engine.history.github_requests import GitHubError, GitHubFaultError
 from torchbisect.engine.history.sources import Repository, commit_of, open_clone
 
 # A `Blame` gets the history and the repository's page, and yields its suspects so far, best first.
@@ -119,12 +119,21 @@ class Attribution:
 
     def _open(self, build_range: BuildRange) -> CommitRung | ListedCommits:
         runs, repository, github = self._runs, self._repository, self._github
+        fault = None
         if github and not self._needs_clone(build_range):
-            return ListedCommits(runs, build_range, github)
+            try:
+                return ListedCommits(runs, build_range, github)
+            except GitHubFaultError as error:
+                fault = error
+                runs.pipeline.progress.notice(f"{error} So the repository is cloned.")
         builds = [runs.conditions(end).build for end in (build_range.old, build_range.new)]
         try:
             clone = open_clone(repository, runs.pipeline, builds)
         except HistoryError as error:
+            if fault:
+                raise GitHubError(
+                    f"{fault} A clone failed too: {error}. Name a local clone with --repo."
+                ) from None
             if not github:
                 raise
             runs.pipeline.progress.notice(f"Asking GitHub's API, since there is no clone: {error}")

@@ -31,5 +31,9 @@ def suspect_of(edit: CommitEdit, history: FileHistory, page: str | None) -> Susp
 
 
 def is_undone(suspect: Suspect, others: list[Suspect]) -> bool:
-    """Whether the suspect is a reverted commit or its revert, which together change nothing."""
-    return bool(suspect.reverted_by) or any(each.reverted_by == suspect.commit for each in others)
+    """Whether the suspect is a reverted commit or its revert, which together change nothing.
+
+    A reland undoes a revert, but it brings the change back.
+    """
+    cancels_another = suspect.revert and any(each.reverted_by == suspect.commit for each in others)
+    return bool(suspect.reverted_by) or cancels_another

@@ -63,17 +63,10 @@ def _read_without_markers(entries: list[Entry], snapshot: Snapshot) -> None:
     """Poetry before 2.0 kept markers only on the edges, and the project's own in another file."""
     python = f"{snapshot.python or _OWN_PYTHON}.99"
     by_name: dict[str, list[Entry]] = {}
-    edges: dict[str, list[tuple[str, str]]] = {}  # to each package: from which, and for what
     for entry in entries:
-        name = canonicalize_name(entry["name"])
         if _allows(entry.get("python-versions", "*"), python):
-            by_name.setdefault(name, []).append(entry)
-        for other, given in entry.get("dependencies", {}).items():
-            incoming = edges.setdefault(canonicalize_name(other), [])
-            for each in given if isinstance(given, list) else [given]:
-                edge = {"version": each} if isinstance(each, str) else each
-                if _holds_with(edge.get("markers", ""), snapshot):
-                    incoming.append((name, edge.get("version", "*")))
+            by_name.setdefault(canonicalize_name(entry["name"]), []).append(entry)
+    edges = _edges(entries, snapshot)
     reached = by_name.keys() - edges.keys()
     while more := {n for n in edges.keys() - reached if any(e[0] in reached for e in edges[n])}:
         reached |= more
@@ -94,6 +87,19 @@ def _read_without_markers(entries: list[Entry], snapshot: Snapshot) -> None:
             f"{snapshot.origin} does not say which version of some packages fits this machine, so "
             f"the newest was taken: {', '.join(doubtful)}. The output of `pip freeze` is exact."
         )
+
+
+def _edges(entries: list[Entry], snapshot: Snapshot) -> dict[str, list[tuple[str, str]]]:
+    """For each dependency: the packages that need it on this machine, with their constraints."""
+    edges: dict[str, list[tuple[str, str]]] = {}
+    for entry in entries:
+        for name, given in entry.get("dependencies", {}).items():
+            incoming = edges.setdefault(canonicalize_name(name), [])
+            for each in given if isinstance(given, list) else [given]:
+                edge = {"version": each} if isinstance(each, str) else each
+                if _holds_with(edge.get("markers", ""), snapshot):
+                    incoming.append((canonicalize_name(entry["name"]), edge.get("version", "*")))
+    return edges
 
 
 def _holds_with(text: str, snapshot: Snapshot) -> str | None:

@@ -129,6 +129,23 @@ def test_a_spent_limit_loses_nothing_and_the_same_command_goes_on(small, script)
     assert "do not name #7. That proves nothing" in said(answer, "Intended?")
 
 
+@pytest.mark.parametrize("status", [422, 500])
+def test_a_range_that_github_cannot_compare_is_cloned(small, script, tmp_path, monkeypatch, status):
+    monkeypatch.setattr("torchbisect.engine.history.github_requests._TRIES", 1)
+    small.compare_status = status
+    answer = bisect(script(REPRO), steady=True)
+    missing = said(answer, "Missing")
+    assert f"GitHub answers {status}" in missing
+    assert "Name a local clone with --repo" in missing
+
+    monkeypatch.setenv("GIT_CONFIG_COUNT", "1")
+    monkeypatch.setenv("GIT_CONFIG_KEY_0", f"url.{(tmp_path / 'upstream').as_uri()}.insteadOf")
+    monkeypatch.setenv("GIT_CONFIG_VALUE_0", f"{small.url}/pytorch/pytorch")
+    (change,) = bisect(script(REPRO), steady=True).changes
+    assert change.pull_request.number == 7
+    assert change.unread == []
+
+
 def test_the_dashboard_links_the_pull_request_and_shows_its_title_as_text(small, script, serve):
     small.texts["/releases/tags/v2.8.0"] = {"body": "# Bug fixes\n- Mend `<img src=x>` (#7)"}
     answer = bisect(script(REPRO), steady=True)

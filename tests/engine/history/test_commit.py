@@ -21,6 +21,8 @@ BOT = f"This reverts commit {'a' * 40}.\n\nReverted {PULL}/5 on behalf of someon
         (f'Revert "Fix (#5)"\n\n{BOT}, see\n{RESOLVED}/3', None, 5, None),
         (f'Back out "Fix (#5)" (#6)\n\n{RESOLVED}/6', 6, 5, None),
         ('Reapply "Fix (#5)" (#7)\n\nThis reverts commit abc1234.', 7, None, 5),
+        ('Reland "Fix (#5)" (#7)\n\nThis reverts commit abc1234.', 7, None, 5),
+        ('Revert "Reland "Fix (#5)" (#7)"\n\nThis reverts commit abc1234.', None, 7, None),
         ('Back out "Revert "Fix (#5)"" (#7)', 7, None, 5),
         ('Revert "Reapply "Fix (#5)" (#7)"', None, 7, None),
         ("Fix it better (#7)\n\nReland of #5, with a test", 7, None, 5),

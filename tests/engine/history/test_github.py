@@ -113,6 +113,34 @@ def test_the_commits_of_an_operators_files_are_suspects(repository, connect):
     assert [each.pull_request for each in suspects] == [3, 2, 1, None]
 
 
+@pytest.mark.parametrize("verb", ["Reapply", "Reland"])
+def test_a_change_that_landed_again_is_the_first_suspect(repository, connect, verb):
+    def commit(message):
+        return repository.commit_all([(message, {"aten/Add.cpp": message})])[0]
+
+    first = commit("Speed up add (#1)")
+    revert = commit(f'Revert "Speed up add (#1)"\n\nThis reverts commit {first}.')
+    commit("Fix typos (#2)")
+    commit(f'{verb} "Speed up add (#1)" (#3)\n\nThis reverts commit {revert}.')
+    github = connect()
+    history = GitHubRange(github, github.find("old"), github.find("main"))
+    operator = Operator(name="aten.add", files=["aten/Add.cpp"])
+    *_, suspects = find_kernel_suspects([operator], history, None)
+    assert [each.pull_request for each in suspects[:2]] == [3, 2]
+    assert (suspects[0].revert, suspects[0].relands_pull_request) == (False, 1)
+
+
+def test_an_expired_token_does_not_send_every_file_through_the_api(
+    repository, server, connect, monkeypatch
+):
+    shas = repository.commit_all([("Edit", {FILE: code(n)}) for n in range(3, 9)])
+    monkeypatch.setenv("GITHUB_TOKEN", "expired")
+    server.has_expired_tokens = True
+    github = connect()
+    assert [github.read(sha, FILE) for sha in shas] == [code(n).encode() for n in range(3, 9)]
+    assert len(server.tokens) == 1
+
+
 def test_a_partial_clone_gets_all_versions_in_one_fetch_though_it_is_refused_once(
     repository, tmp_path
 ):

@@ -35,21 +35,35 @@ typing_extensions 4.12.2
     '{"name": "typing_extensions", "version": "4.12.2"}]',
     "uv": """\
 version = 1
+requires-python = ">=3.9"
 [[package]]
 name = "mine"
 version = "0.1"
 source = { editable = "." }
+dependencies = [
+    { name = "colorama", marker = "sys_platform == 'win32'" },
+    { name = "torch", version = "2.8.0", source = { registry = "x" }, marker = "os_name != 'nt'" },
+    { name = "torch", version = "2.2.2", source = { registry = "x" }, marker = "os_name == 'nt'" },
+    { name = "typing-extensions" },
+]
+[[package]]
+name = "colorama"
+version = "0.4.6"
+source = { registry = "x" }
 [[package]]
 name = "torch"
 version = "2.8.0"
-resolution-markers = ["sys_platform == 'linux'", "sys_platform == 'win32'"]
+source = { registry = "x" }
+resolution-markers = ["os_name != 'nt'"]
 [[package]]
 name = "torch"
 version = "2.2.2"
-resolution-markers = ["sys_platform == 'darwin'"]
+source = { registry = "x" }
+resolution-markers = ["os_name == 'nt'"]
 [[package]]
 name = "typing-extensions"
 version = "4.12.2"
+source = { registry = "x" }
 """,
     "poetry": """\
 [[package]]
@@ -64,6 +78,33 @@ markers = { main = "extra == 'all'", dev = "python_version < '3.8'" }
 name = "colorama"
 version = "0.4.6"
 markers = "sys_platform == 'win32'"
+""",
+    "poetry 1": """\
+[[package]]
+name = "torch"
+version = "2.8.0"
+python-versions = ">=3.9"
+[package.dependencies]
+colorama = {version = "*", markers = "sys_platform == 'win32'"}
+typing-extensions = [
+    {version = "<4.5 || >5", markers = "python_version < '3.9'"},
+    {version = ">=4.10,<4.13", markers = "python_version >= '3.9'"},
+]
+[[package]]
+name = "colorama"
+version = "0.4.6"
+[[package]]
+name = "typing-extensions"
+version = "4.4.0"
+[[package]]
+name = "typing-extensions"
+version = "4.12.2"
+[[package]]
+name = "typing-extensions"
+version = "4.15.0"
+[metadata]
+lock-version = "2.0"
+python-versions = "^3.8"
 """,
     "pylock": """\
 lock-version = "1.0"
@@ -85,6 +126,8 @@ dependencies:
   - python=3.11.5=h955ad1f_0
   - pytorch::pytorch=2.8.0=py3.11_cpu_0
   - typing_extensions=4.9.0=py311_1
+  - mkl_fft=1.3.11=py311h5eee18b_0
+  - blas=1.0=mkl
   - pip:
       - typing-extensions==4.12.2
 """,
