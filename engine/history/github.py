@@ -12,7 +12,12 @@ from urllib.parse import quote, urlencode
 from pydantic import AwareDatetime, BaseModel, Field
 
 from torchbisect.engine.history.commit import Commit
-from torchbisect.engine.history.github_requests import GitHubError, GitHubRequests, Token
+from torchbisect.engine.history.github_requests import (
+    GitHubError,
+    GitHubRequests,
+    Token,
+    callers_token,
+)
 from torchbisect.runners.common.hashing import content_hash
 from torchbisect.runners.common.json_files import JsonFiles, write_whole
 from torchbisect.runners.common.progress import Progress
@@ -104,7 +109,7 @@ class GitHub:
         is_public = self.site == Settings.model_fields["github_url"].default
         self._raw_url = settings.github_raw_url or (_PUBLIC_RAW_URL if is_public else None)
         self._cache = cache
-        token = Token()
+        token = Token(callers_token())
         self._api = GitHubRequests(token, progress)
         self._raw = GitHubRequests(token, progress, waits=False)
         self._raw_has_served = False

@@ -2,6 +2,7 @@
 
 import os
 import time
+from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TypeVar
 
@@ -32,11 +33,11 @@ def callers_token() -> str | None:
     return os.environ.get("GITHUB_TOKEN") or os.environ.get("GH_TOKEN")
 
 
+@dataclass
 class Token:
-    """The caller's token. GitHub's hosts share it, since only the API says that it has expired."""
+    """GitHub's hosts share one token, since only the API says that it has expired."""
 
-    def __init__(self) -> None:
-        self.value = callers_token()
+    value: str | None
 
 
 class GitHubRequests:

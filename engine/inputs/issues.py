@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import BaseModel
 
 from torchbisect.engine.history.commit import HistoryError
-from torchbisect.engine.history.github_requests import GitHubRequests
+from torchbisect.engine.history.github_requests import GitHubRequests, Token
 from torchbisect.engine.inputs.reports.blocks import read_report
 from torchbisect.runners.common.errors import BadInputError, UnreachableError
 from torchbisect.runners.common.progress import Progress
@@ -43,7 +43,7 @@ def read_issue(url: str, settings: Settings, token: str | None) -> Issue:
             "TORCHBISECT_UPSTREAM is off: save the issue's text to a file, and add that file"
         )
     owner, name, number, anchor = match.groups()
-    api, url_root = GitHubRequests(token, Progress()), settings.github_api_url.rstrip("/")
+    api, url_root = GitHubRequests(Token(token), Progress()), settings.github_api_url.rstrip("/")
     issues = f"{url_root}/repos/{owner}/{name}/issues"
     comment = re.fullmatch(r"issuecomment-(\d+)", anchor or "")
     try:

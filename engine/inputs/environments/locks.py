@@ -110,7 +110,7 @@ def _holds_with(text: str, snapshot: Snapshot) -> str | None:
     words = re.findall(r"""["']([\w.-]+)["']""", text) if re.search("extra|groups", text) else []
     for word in ["", *list(dict.fromkeys(words))[:_MOST_EXTRAS]]:
         chosen = {"extra": word, "extras": {word}, "dependency_groups": {word}}
-        if marker.evaluate({**snapshot.marker_values(), **chosen}):  # type: ignore[dict-item]
+        if marker.evaluate({**snapshot.marker_values(), **chosen}):
             return f"the extra {word}" if word else "no extra"
     return None
 
