@@ -40,6 +40,10 @@ class EnvironmentEnds:
         names = sorted(self.good.keys() | self.bad.keys())
         return [name for name in names if self.good.get(name) != self.bad.get(name)]
 
+    def has_releases(self, name: str) -> bool:
+        """Whether there may be releases to search between a package's two versions."""
+        return name != PYTHON and name in self.good and name in self.bad
+
 
 def some_names(names: Collection[str]) -> str:
     listed = ", ".join(sorted(names)[:_MOST_NAMED])

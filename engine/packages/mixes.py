@@ -80,6 +80,28 @@ class Mixes:
         mix = self._by_moved.get(moves) or self._resolved(moves, Moves())
         return mix if mix and mix.moved == moves else self._forced(moves)
 
+    def varied(self, mix: Mix, name: str, version: Version) -> Mix | None:
+        """A mix with one package at a release of its own. None unless all others can stay."""
+        versions = self._versions(mix.moved) | {name: version}
+        plan = self._plan(versions, self._requirements(versions), mix.environment)
+        if plan.refusal or _installed(plan.conditions) != _installed(mix.conditions) | {
+            name: version
+        }:
+            return None
+        build, planned = mix.build, replace(plan.conditions, purpose=Purpose.MIX)
+        named = replace(build, name=f"{build.name}, but with {name} {version}")
+        return Mix(mix.moved | {name}, planned, named)
+
+    def releases_between(self, name: str) -> list[Version]:
+        """Those of one package, from next to its good version to next to its bad one."""
+        good, bad = self.ends.good[name], self.ends.bad[name]
+        files = self._pipeline.indexes.index.files(name)
+        releases = {f.public_version for f in files if not f.yanked}
+        inside = (
+            v for v in releases if min(good, bad) < v < max(good, bad) and not v.is_prerelease
+        )
+        return sorted(inside, reverse=bad < good)
+
     def requirements(self, moves: Collection[str], free: Collection[str] = ()) -> list[str]:
         """Those in `free` that have not moved may have any version between their two."""
         return self._requirements(self._versions(moves), set(free).difference(moves))

@@ -95,6 +95,8 @@ def _search_releases(
         wording.moves_of(_likeliest_first(group, ends, repro, guilty.failure), ends)
         for group in guilty.blame.groups
     ]
+    for move in (group[0] for group in blamed if group[0].name in guilty.ranges):
+        move.before, move.after = map(str, guilty.ranges[move.name])
     narrowed = {group[0].name: group for group in blamed}
 
     def conclude() -> None:
@@ -111,7 +113,7 @@ def _search_releases(
     session.progress.say(answer.conclusion)
     save(session, command.repro, answer)
     for group in blamed:
-        if not _has_releases(group[0].name, ends):
+        if not ends.has_releases(group[0].name):
             continue
         own, held = _bisection_of(group[0], command.request, session.options, mixes, guilty)
         listening = session.handling_findings(partial(add, group))
@@ -135,10 +137,6 @@ def _choose_test(session: Session, repro: Repro, mixes: Mixes, notes: list[str])
     return chosen
 
 
-def _has_releases(name: str, ends: EnvironmentEnds) -> bool:
-    return name != PYTHON and name in ends.good and name in ends.bad
-
-
 def _likeliest_first(
     group: Moves, ends: EnvironmentEnds, repro: Repro, failure: Failure | None
 ) -> list[str]:
@@ -149,7 +147,7 @@ def _likeliest_first(
 
     def rank(name: str) -> tuple[bool, bool, int, bool]:
         return (
-            _has_releases(name, ends),
+            ends.has_releases(name),
             name == TORCH,
             depths.get(canonicalize_name(name), -1),
             name in imported,
@@ -168,6 +166,8 @@ def _bisection_of(
     # What may have to follow the package gets a range, which an added package does not have.
     pinned = {n for n in dragged if n in blame.moved - blame.needed or n not in mixes.ends.good}
     held = mixes.requirements(pinned, free=dragged.union(moved.tied_to))
+    if moved.name in guilty.ranges:  # it was seen to move there with no other
+        held = mixes.requirements(blame.moved)
     options = replace(
         options,
         with_=[text for text in held if Requirement(text).name != moved.name],

@@ -1,9 +1,12 @@
 """Run mixes of two environments, to find the packages whose move makes the difference."""
 
-from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
-from functools import partial
+from functools import cache, partial
+
+from packaging.version import Version
 
 from torchbisect.engine.bisect.build_runs import BuildRuns
 from torchbisect.engine.bisect.check_choice import choose_check
@@ -13,6 +16,7 @@ from torchbisect.engine.bisect.setup import asked_check
 from torchbisect.engine.checks.check import CheckName, Direction
 from torchbisect.engine.checks.exit_status import ExitCheck
 from torchbisect.engine.packages.blame import Blame, BlameSearch, Moves
+from torchbisect.engine.packages.ends import TORCH
 from torchbisect.engine.packages.mixes import Mix, Mixes
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.trials.budget import Stop
@@ -33,6 +37,8 @@ class Guilty:
     failure: Failure | None  # and how it fails there
     runs: int
     stopped: Stop | None = None
+    # The good and the bad version of each package that was told from its group by a release.
+    ranges: dict[str, tuple[Version, Version]] = field(default_factory=dict)
 
 
 def find_guilty(
@@ -66,7 +72,10 @@ def find_guilty(
         with session.progress.step("look for the guilty packages") as show:
             search = _MixSearch(runs, mixes, show, steady=request.steady)
             with session.budget.part(request.budget).up_to():
-                return Guilty(search.run(), check.name, seen, after.failure, search.count)
+                blame = search.run()
+                return Guilty(
+                    blame, check.name, seen, after.failure, search.count, None, search.ranges
+                )
         left = Blame(search.blames.fewest, [])
         return Guilty(left, check.name, seen, after.failure, search.count, Stop.BUDGET)
 
@@ -78,6 +87,8 @@ class _MixSearch:
         self._runs, self._mixes, self._show = runs, mixes, show
         self._is_steady = steady or runs.is_measuring
         self._used = {mix.moved: mix for mix in (mixes.good, mixes.bad)}
+        self._varied: list[Mix] = []
+        self.ranges: dict[str, tuple[Version, Version]] = {}
         # A forced mix may fail only because it does not load, so it must match the bug exactly.
         ends = (runs.deciding_result(mix.build) for mix in (mixes.good, mixes.bad))
         self._strict = runs.judged_by(runs.check.for_hybrids(*ends))
@@ -85,7 +96,9 @@ class _MixSearch:
 
     @property
     def count(self) -> int:
-        return sum(len(self._runs.results(mix.build)) for mix in self._used.values())
+        return sum(
+            len(self._runs.results(mix.build)) for mix in [*self._used.values(), *self._varied]
+        )
 
     def run(self) -> Blame:
         for end in (self._mixes.good, self._mixes.bad):
@@ -93,7 +106,38 @@ class _MixSearch:
         blame = self.blames.run()
         for moved in (blame.moved, *(blame.moved - group for group in blame.groups)):
             self._require_steady(self._used[moved])
+        if len(blame.groups) == 1 and len(blame.groups[0]) > 1:
+            return self._split_by_releases(blame)
         return blame
+
+    def _split_by_releases(self, blame: Blame) -> Blame:
+        """A package that cannot move all the way without its group may move a part of the way."""
+        (group,), ends = blame.groups, self._mixes.ends
+        good, bad = self._used[blame.needed], self._used[blame.moved]
+        for name in filter(ends.has_releases, sorted(group - {TORCH})):
+            releases = self._mixes.releases_between(name)
+            if version := self._flips(good, name, releases, Verdict.BAD):
+                self.ranges[name] = ends.good[name], version
+                return Blame(good.moved | {name}, [Moves([name])])
+            if version := self._flips(bad, name, releases[::-1], Verdict.GOOD):
+                self.ranges[name] = version, ends.bad[name]
+                return Blame(bad.moved, [Moves([name])])
+        return blame
+
+    def _flips(
+        self, mix: Mix, name: str, releases: Sequence[Version], wanted: Verdict
+    ) -> Version | None:
+        """Run the last of the releases that fits into a mix. Return it if it has that verdict."""
+        varied = cache(partial(self._mixes.varied, mix, name))
+        count = bisect_left(releases, True, key=lambda version: varied(version) is None)
+        if not count or (farthest := varied(releases[count - 1])) is None:
+            return None
+        self._runs.adopt(farthest.build, farthest.conditions)
+        self._varied.append(farthest)
+        if self._strict.verdict(farthest.build) is not wanted:
+            return None
+        self._require_steady(farthest)
+        return releases[count - 1]
 
     def _fit(self, moves: Collection[str]) -> Moves | None:
         self._runs.session.progress.stop_if_cancelled()

@@ -46,7 +46,9 @@ def read_snapshot(text: str, origin: str, python: str | None = None) -> Snapshot
         _read(text, snapshot)
     except (ValueError, yaml.YAMLError) as error:
         raise snapshot.refusal("", " ".join(str(error).split())) from None
-    except (KeyError, TypeError, AttributeError, RecursionError):
+    except KeyError as error:
+        raise snapshot.refusal("", f"an entry has no {error}") from None
+    except (TypeError, AttributeError, RecursionError):
         raise snapshot.refusal(
             "", "its entries do not have the form that such a file has"
         ) from None

@@ -49,7 +49,8 @@ class Snapshot:
         try:
             return canonicalize_name(name, validate=True), Version(Version(version).public)
         except (InvalidName, InvalidVersion):
-            raise self.refusal(place, f"'{name} {version}' is no package with a version") from None
+            given = f"{name} {version}"[:80]
+            raise self.refusal(place, f"{given!r} is no package with a version") from None
 
     def set_python(self, version: str) -> None:
         self.python = ".".join(version.split(".")[:2])

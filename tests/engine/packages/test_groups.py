@@ -58,6 +58,23 @@ def test_a_release_that_moves_without_its_group_is_blamed_itself(index, script):
     assert answer.summary == "models 1.5 broke repro. The release before it, 1.0, works."
 
 
+@pytest.mark.parametrize(("last_good", "first_bad"), [("1.1", "1.2"), ("2.0", "2.1")])
+def test_a_dependency_is_told_from_its_group_by_the_releases_that_it_can_take_alone(
+    index, script, last_good, first_bad
+):
+    for version in ("1.0", "1.1", "1.2", "2.0", "2.1", "2.2"):
+        index.add(wheel("hub", version))
+    for major in (1, 2):
+        code = f"import hub\nif hub.__version__[0] != '{major}':\n    raise ImportError('hub')\n"
+        index.add(wheel("models", f"{major}.0", {"models/__init__.py": code}, [f"hub=={major}.*"]))
+    ends = environments("hub==1.0 models==1.0", "hub==2.2 models==2.0")
+    repro = script(f"import models\nassert models.hub.__version__ < '{first_bad}'")
+    answer = bisect(repro, **ends, steady=True, until="release")
+    assert moves(answer) == [("hub", last_good, first_bad)]
+    assert [change.package for change in answer.changes] == ["hub"]
+    assert len(answer.parts) == 1
+
+
 @pytest.mark.parametrize("listed", ["plugin==1.0", ""])
 def test_a_dependency_that_comes_with_a_package_is_a_move_of_its_own(index, script, listed):
     publish(index, "a", "1.0")
