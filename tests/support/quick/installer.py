@@ -31,6 +31,7 @@ _PLAIN_FLAGS = {"--no-build", "--no-header", "--quiet", "--refresh"}
 _opener = urllib.request.OpenerDirector()
 for _handler in ("HTTPHandler", "HTTPDefaultErrorHandler", "HTTPErrorProcessor"):
     _opener.add_handler(getattr(urllib.request, _handler)())
+_opener.addheaders = [("User-Agent", "uv")]  # PyTorch's file host refuses Python's own
 _metadata = {}  # by the hash of its wheel
 
 
