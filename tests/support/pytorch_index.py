@@ -1,12 +1,18 @@
 """A stand-in for PyTorch's wheel index, with the habits that the real one is known for."""
 
 import hashlib
+from functools import cache
 
 from packaging.utils import parse_wheel_filename
 
 from tests.support.server import Server
 
 KEPT_NIGHTLIES = 60
+
+
+@cache
+def _public_version(filename):
+    return parse_wheel_filename(filename)[1].public
 
 
 class _Bucket(Server):
@@ -49,13 +55,13 @@ class PyTorchIndex(_Bucket):
         return path
 
     def _write(self, page, package):
-        versions = {name: parse_wheel_filename(name)[1] for name in self._files[page]}
-        newest = sorted({v.public for v in versions.values()}, key=lambda v: v.rpartition("dev")[2])
-        hidden = newest[:-KEPT_NIGHTLIES] if "/nightly/" in page else []
+        versions = {name: _public_version(name) for name in self._files[page]}
+        newest = sorted({*versions.values()}, key=lambda v: v.rpartition("dev")[2])
+        hidden = set(newest[:-KEPT_NIGHTLIES] if "/nightly/" in page else [])
         links = [
             f'<a href="{href}">{name}</a><br/>\n'
             for name, href in sorted(self._files[page].items())
-            if versions[name].public not in hidden
+            if versions[name] not in hidden
         ]
         head = f"<!DOCTYPE html>\n<html><body><h1>Links for {package}</h1>\n"
         self.pages[page] = (

@@ -3,7 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 
-from tests.support.quick import installer
+from tests.support.quick import databases, installer  # noqa: F401 - it acts on import
 from tests.support.quick.runs import ForkedSupervisor
 from torchbisect.runners import venv_runner
 from torchbisect.runners.common import supervised
