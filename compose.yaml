@@ -1,4 +1,4 @@
-# The service, which runs repros in sibling containers. See docs/fleet.md.
+# The service, which runs repros in sibling containers. See docs/tasks/fleet.md.
 x-torchbisect: &torchbisect
   image: ${TORCHBISECT_SERVICE_IMAGE:-torchbisect/service}
   init: true

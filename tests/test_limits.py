@@ -218,7 +218,7 @@ def refusal_of(name, most, size, cpu_seconds):
 def test_each_limit_is_tried_here_and_stated_in_the_manual():
     declared = {name: each for name, each in vars(limits).items() if isinstance(each, limits.Limit)}
     assert declared.keys() == READERS.keys()
-    manual = (Path(__file__).parents[1] / "docs" / "limits.md").read_text()
+    manual = (Path(__file__).parents[1] / "docs/reference/limits.md").read_text()
     assert [name for name, limit in declared.items() if str(limit) not in manual] == []
 
 

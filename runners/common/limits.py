@@ -1,4 +1,4 @@
-"""The limits on input. `docs/limits.md` lists them for users."""
+"""The limits on input. `docs/reference/limits.md` lists them for users."""
 
 from dataclasses import dataclass
 from pathlib import Path
