@@ -7,11 +7,11 @@ from torchbisect.engine.answers import differences, summary
 from torchbisect.engine.answers.document import (
     Block,
     Code,
-    Command,
     Diff,
     Document,
     Item,
     Line,
+    NextStep,
     Paragraph,
     Prominence,
     Section,
@@ -119,19 +119,19 @@ def tested_table(builds: Sequence[Tested]) -> list[TextTable]:
     return [TextTable(["build", "outcome", ""], rows)] if rows else []
 
 
-def _next_steps(bisection: Bisection) -> list[Command]:
+def _next_steps(bisection: Bisection) -> list[NextStep]:
     if not bisection.changes:
         return []
     invocation, request, steps = bisection.invocation, bisection.request, []
     # These two take the flags of `bisect`, and need both versions.
     if request.good and request.bad and not bisection.changes[0].repro:
         whole = invocation.with_flags(time_limit=None, fresh=None)
-        steps.append(Command("Keep it working", command_line("workaround", whole, request)))
-        steps.append(Command("Make the repro small", command_line("shrink", whole, request)))
+        steps.append(NextStep("Keep it working", command_line("workaround", whole, request)))
+        steps.append(NextStep("Make the repro small", command_line("shrink", whole, request)))
     server = invocation.flags.get("server")
     show = shlex.join(["torchbisect", "show", *(["--server", server] if server else [])])
     return [
         *steps,
-        Command("Print a report for an issue", f"{show} --markdown {bisection.id}"),
-        Command("See each run", f"{show} --verbose {bisection.id}"),
+        NextStep("Print a report for an issue", f"{show} --markdown {bisection.id}"),
+        NextStep("See each run", f"{show} --verbose {bisection.id}"),
     ]

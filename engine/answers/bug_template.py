@@ -16,8 +16,9 @@ from torchbisect.engine.answers.document import (
     Span,
     with_lines,
 )
-from torchbisect.engine.answers.follow_ups import how_it_differs, where_it_works
 from torchbisect.engine.answers.markdown import write_sections
+from torchbisect.engine.answers.shrink import how_it_differs
+from torchbisect.engine.answers.workaround import where_it_works
 from torchbisect.engine.bisect.answer import Bisection, Tested
 from torchbisect.engine.shrink.answer import Shrunk
 from torchbisect.engine.workaround.answer import Workaround

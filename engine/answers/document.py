@@ -122,7 +122,7 @@ class Section:
 
 
 @dataclass(frozen=True)
-class Command:
+class NextStep:
     purpose: str
     line: str
 
@@ -141,7 +141,7 @@ class Document:
     facts: Sequence[Fact] = ()
     sections: Sequence[Section] = ()
     appendix: Sequence[Section] = ()  # the method, which follows the evidence
-    next_steps: Sequence[Command] = ()  # only for the terminal, since they need this machine
+    next_steps: Sequence[NextStep] = ()  # only for the terminal, since they need this machine
     settled: Settled = Settled.ALL
 
     def __post_init__(self) -> None:

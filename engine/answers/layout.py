@@ -2,13 +2,11 @@
 
 from torchbisect.engine.answers.bisection import bisection_document
 from torchbisect.engine.answers.document import Document
-from torchbisect.engine.answers.follow_ups import (
-    shrunk_document,
-    triage_document,
-    workarounds_document,
-)
 from torchbisect.engine.answers.matrix import matrix_document
+from torchbisect.engine.answers.shrink import shrunk_document
 from torchbisect.engine.answers.triage import Triage
+from torchbisect.engine.answers.triage_document import triage_document
+from torchbisect.engine.answers.workaround import workarounds_document
 from torchbisect.engine.bisect.answer import Bisection
 from torchbisect.engine.matrix.grid import Grid
 from torchbisect.engine.shrink.answer import Shrunk

@@ -12,12 +12,12 @@ from torchbisect.engine.answers import differences
 from torchbisect.engine.answers.document import (
     Bars,
     Block,
-    Command,
     Diff,
     Document,
     Fact,
     Item,
     Line,
+    NextStep,
     Paragraph,
     Prominence,
     Section,
@@ -47,7 +47,7 @@ def matrix_document(grid: Grid) -> Document:
     pin = _pin_facts(grid) if grid.is_suite and not (grid.is_partial or grid.stopped) else []
     next_steps = []
     if any(cell.result.outcome.is_failure for cell in grid.cells):
-        next_steps.append(Command("See a log", "torchbisect show REPRO VERSION"))
+        next_steps.append(NextStep("See a log", "torchbisect show REPRO VERSION"))
     return Document(
         _headline(grid),
         [*pin, *stop_facts(grid.stopped, grid.resume)],

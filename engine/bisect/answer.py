@@ -209,7 +209,7 @@ class RungReport(BaseModel):
 
 
 class MovedPackage(BaseModel):
-    """Its versions on the good and on the bad side. Null where that side does not have it."""
+    """A package's versions on the good and on the bad side. Null where a side lacks it."""
 
     name: str  # or `python`
     before: str | None

@@ -32,20 +32,20 @@ _SANDBOXES = {
 
 
 @dataclass(frozen=True)
-class Check:
+class Diagnosis:
     name: str
     status: Status
     detail: str
 
 
-def run_checks(pipeline: Pipeline) -> list[Check]:
+def run_checks(pipeline: Pipeline) -> list[Diagnosis]:
     checks = []
     for name, check in _CHECKS.items():
         try:
             with explaining_os_errors():
-                checks += [Check(name, *finding) for finding in check(pipeline)]
+                checks += [Diagnosis(name, *finding) for finding in check(pipeline)]
         except TorchbisectError as error:
-            checks.append(Check(name, "problem", str(error)))
+            checks.append(Diagnosis(name, "problem", str(error)))
     return checks
 
 
@@ -106,7 +106,8 @@ def _indexes(pipeline: Pipeline) -> list[Finding]:
                 file.public_version for file in read_page(pipeline.indexes.web, page, "torch")
             }
         except TorchbisectError as error:
-            lacks_torch = isinstance(error, ForbiddenError) and error.may_be_missing and pages[1:]
+            may_be_missing = isinstance(error, ForbiddenError) and error.may_be_missing
+            lacks_torch = may_be_missing and len(pages) > 1
             findings.append(("ok" if lacks_torch else "problem", str(error)))
         else:
             findings.append(

@@ -75,7 +75,8 @@ def handle_errors(app: FastAPI) -> None:
             )
         if isinstance(finding.get("input"), bytes) and len(finding["loc"]) == 1:
             return error_response(400, "send the body as application/json", "Content-Type")
-        field = ".".join(map(str, finding["loc"][1:] or finding["loc"]))
+        part, *path = finding["loc"]  # the part of the request, such as "body" or "query"
+        field = ".".join(map(str, path)) if path else part
         text = "unknown field" if finding["type"] == "extra_forbidden" else finding["msg"]
         return error_response(422, f"{field}: {text.removeprefix('Value error, ')}", field)
 

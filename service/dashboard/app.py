@@ -11,7 +11,7 @@ from torchbisect.service.api.errors import explain
 from torchbisect.service.dashboard.pages import error_page
 from torchbisect.service.dashboard.rendering import FOLDER
 from torchbisect.service.dashboard.routes import (
-    follow_ups,
+    command_jobs,
     forms,
     grid,
     jobs,
@@ -25,7 +25,7 @@ from torchbisect.service.jobs.services import Services
 def make_dashboard(services: Services, credentials: Credentials) -> FastAPI:
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.services, app.state.credentials = services, credentials
-    for routes in (grid, results, repros, jobs, follow_ups, forms, sign_in):
+    for routes in (grid, results, repros, jobs, command_jobs, forms, sign_in):
         app.include_router(routes.router)
     app.mount("/static", StaticFiles(directory=FOLDER / "static"))
 

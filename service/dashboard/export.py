@@ -14,7 +14,7 @@ from torchbisect.engine.matrix.grid import Grid
 from torchbisect.engine.store.rows import build_id
 from torchbisect.engine.store.store import Store
 from torchbisect.service.dashboard.rendering import FOLDER, render
-from torchbisect.service.dashboard.views.answers import Answers
+from torchbisect.service.dashboard.views.answers import ChangeAnswers
 from torchbisect.service.dashboard.views.grid_tables import GridTables
 
 STYLES = ("base.css", "grid.css", "details.css")
@@ -39,7 +39,7 @@ def grid_as_html(store: Store, grid: Grid) -> str:
     style = "".join((FOLDER / "static" / name).read_text(encoding="utf-8") for name in STYLES)
     return render(
         "export.html",
-        grid=GridTables(grid, Answers(store, names)),
+        grid=GridTables(grid, ChangeAnswers(store, names)),
         commands={cell.result.id: command(cell) for cell in grid.cells},
         style=Markup(style),
         style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),

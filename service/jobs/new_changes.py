@@ -46,7 +46,8 @@ def bisect_new_builds(services: Services, job_id: UUID) -> None:
             found = [_about_change(change) for change in _changes(services, repro, spec, builds)]
             own = (d for d in grid.differences if d.row.repro == repro.name and d.fails)
             # The later builds differ from the baseline too, but for the same reason.
-            found += [_about_difference(d) for d in own if str(d.after) in builds][:1]
+            if first := next((d for d in own if str(d.after) in builds), None):
+                found.append(_about_difference(first))
             for each in found:
                 # One bug may break a hundred tests, so only the first of them is bisected.
                 if (each.before, each.after, each.symptom) not in bisected:

@@ -56,7 +56,8 @@ def missing_cells(services: Services, job: JobRow) -> str | None:
     errors = [c for c in grid_of(services.store, job.id).cells if c.result.outcome is Outcome.ERROR]
     if not errors:
         return None
-    first, more = errors[0], f" and {len(errors) - 1} more" * bool(errors[1:])
+    first, *others = errors
+    more = f" and {len(others)} more" if others else ""
     return f"{first.repro} on torch {first.version}{more} could not run: {first.result.reason}"
 
 

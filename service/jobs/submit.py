@@ -85,7 +85,7 @@ class JobSubmitter:
         spec = self.spec([repro], options, request=request)
         return self._queue.add_unless_active("bisection", spec, self._key(repro, spec), repro)
 
-    def follow_up(
+    def command(
         self,
         kind: Verb,
         name: str,
@@ -95,7 +95,7 @@ class JobSubmitter:
         draft: Draft | None = None,
         bisection_id: UUID | None = None,
     ) -> JobRow:
-        """`draft` is the repro as it was made of a report."""
+        """Queue a shrink, a workaround or a triage. `draft` is the repro made of a report."""
         if request.good_env:
             raise BadInputError("only a bisection takes environments", "good_env")
         draft = draft or Draft()
@@ -116,7 +116,7 @@ class JobSubmitter:
         )
         return self._queue.add_unless_active(kind, spec, content_hash(kind, self._key(repro, spec)))
 
-    def follow_up_of(self, kind: Verb, bisection_id: UUID) -> JobRow:
+    def command_after(self, kind: Verb, bisection_id: UUID) -> JobRow:
         """Go on from a finished bisection, with its repro and its options."""
         stored = self._store.bisections.get(bisection_id)
         if stored is None:
@@ -143,7 +143,7 @@ class JobSubmitter:
         )
         revision = self._store.bisections.revision(bisection_id)
         request = request or bisection.request
-        return self.follow_up(
+        return self.command(
             kind, bisection.repro, request, options, revision, bisection_id=bisection_id
         )
 

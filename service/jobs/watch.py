@@ -77,6 +77,7 @@ def _unseen(listed: list[Version], seen: set[Version]) -> list[Version]:
 
 
 def _predecessor(new: Version, listed: list[Version], releases: list[Version]) -> Version | None:
-    same_channel = [version for version in listed if version < new][-1:]
-    older = same_channel if new.is_devrelease else []
-    return max(older or [*same_channel, *(v for v in releases if v < new)], default=None)
+    older = [version for version in listed if version < new]
+    if not (new.is_devrelease and older):
+        older += [version for version in releases if version < new]
+    return max(older, default=None)

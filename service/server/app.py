@@ -6,7 +6,7 @@ from fastapi import FastAPI
 from prometheus_client import CollectorRegistry
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from torchbisect.service.api import bisections, follow_ups, health, matrix_runs, repros, results
+from torchbisect.service.api import bisections, command_jobs, health, matrix_runs, repros, results
 from torchbisect.service.api.access import AccessMiddleware, Hosts, is_page
 from torchbisect.service.api.common import TOKEN
 from torchbisect.service.api.credentials import Credentials
@@ -49,7 +49,7 @@ def make_app(services: Services, hosts: Hosts, credentials: Credentials) -> Fast
     )
     app.state.services, app.state.metrics = services, CollectorRegistry()
     app.state.metrics.register(health.StoreMetrics(services))
-    for routes in (repros, results, matrix_runs, bisections, follow_ups):
+    for routes in (repros, results, matrix_runs, bisections, command_jobs):
         app.include_router(routes.router, prefix="/api/v1", dependencies=TOKEN)
     app.include_router(health.router)
     add_api_docs(app)

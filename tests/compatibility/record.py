@@ -73,8 +73,8 @@ def record_jobs(folder):
         wait_until(lambda: "build 2.8.0" in service.log.read_text())
         bisection = {"repro": "paused", "cold": True, **ends}
         jobs[service.begin("bisections", **bisection)] = bisection
-        follow_up = {"repro": "product", "timeout": 100, **ends}
-        jobs |= {service.begin(kind, **follow_up): follow_up for kind in kinds}
+        request = {"repro": "product", "timeout": 100, **ends}
+        jobs |= {service.begin(kind, **request): request for kind in kinds}
         return jobs, finished, openapi
     finally:
         service.stop()

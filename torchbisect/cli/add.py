@@ -31,7 +31,7 @@ def add(
         bool, typer.Option("--portable", help="Put the chosen device in place of CUDA.")
     ] = False,
 ) -> None:
-    """It writes the repro with its header, and says what it changed and guessed. Nothing is run."""
+    """The repro gets a header. The output says what was changed and guessed. Nothing is run."""
     from torchbisect.engine.inputs.reports.draft import SeveralBlocksError
     from torchbisect.given import as_name, read_input
 

@@ -16,7 +16,7 @@ _STYLES = {"ok": "green", "warning": "yellow", "problem": "bold red"}
 
 
 def doctor(as_json: flags.Json = False) -> None:
-    """It exits 3 if something would stop a run."""
+    """The exit status is 3 if something would stop a run."""
     with (
         TerminalProgress() as progress,
         open_pipeline(load_settings(), RunOptions(runner="venv"), progress) as pipeline,

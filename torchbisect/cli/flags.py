@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 
 def _flag(name: str, text: str, metavar: str | None = None) -> Any:
@@ -44,3 +44,6 @@ Summary = Annotated[
     Path | None, _flag("--summary", "Add the grid as Markdown to this file.", "FILE")
 ]
 Html = Annotated[Path | None, _flag("--html", "Write the grid and its logs as one page.", "FILE")]
+OneRepro = Annotated[
+    list[str] | None, Argument(metavar="REPRO", help="A script, or a name in the corpus.")
+]

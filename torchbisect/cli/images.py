@@ -22,7 +22,7 @@ def images(
     options: RunOptions,
     as_json: flags.Json = False,
 ) -> None:
-    """It exits 3 if an image could not be built."""
+    """The exit status is 3 if an image could not be built."""
     options = replace(options, runner="docker")
     rows, status = [], 0
     with (

@@ -14,11 +14,11 @@ import typer
 # A command is the function or the Typer `app` of that name in its module. Its help is this summary
 # and then its docstring. Only the module of the command that was called is imported.
 COMMANDS = {
-    "triage": ("follow_ups", "From a report or a repro: bisect, shrink, and find a workaround."),
+    "triage": ("triage", "From a report or a repro: bisect, shrink, and find a workaround."),
     "matrix": ("runs", "Run repros on versions of torch, and print the grid."),
     "bisect": ("runs", "Find what broke a repro, and what to pin."),
-    "shrink": ("follow_ups", "Make a repro small, and free of its libraries."),
-    "workaround": ("follow_ups", "Find a setting or a patch that avoids the bug."),
+    "shrink": ("shrink", "Make a repro small, and free of its libraries."),
+    "workaround": ("workaround", "Find a setting or a patch that avoids the bug."),
     "add": ("add", "Make a repro from a script, a bug report or a notebook."),
     "show": ("show", "Show stored results, or a stored answer."),
     "builds": ("builds", "List builds of torch with their commits."),

@@ -16,7 +16,7 @@ def serve(
         bool, typer.Option("--no-worker", help="Leave all runs to other workers.")
     ] = False,
 ) -> None:
-    """It also runs the jobs, and runs the corpus on each new build of torch."""
+    """The server also runs the jobs, and runs the corpus on each new build of torch."""
     from torchbisect.service.server import processes
 
     processes.serve(load_settings(), host, port, with_worker=not no_worker)
@@ -28,7 +28,7 @@ def worker(
         typer.Option(metavar="cpu|cuda", help="Default: cpu, and cuda too if there is a GPU."),
     ] = None,
 ) -> None:
-    """It needs the same database as the service."""
+    """A worker needs the same database as the service."""
     from torchbisect.service.server import processes
 
     processes.work(load_settings(), queue or ())

@@ -148,8 +148,9 @@ def _print_page(found: GridPage, page: GridQuery, subject: str | None, *, is_fir
         parts = [plain("Nothing is stored yet. Run: torchbisect matrix")]
     else:
         parts = [plain("This page of the grid has no results.")]
-    hint = ["The grid has more pages. Add --all to see all of it."] * bool(more)
-    print_parts([*parts, *map(plain, hint + more)])
+    if more:
+        parts.append(plain("The grid has more pages. Add --all to see all of it."))
+    print_parts([*parts, *map(plain, more)])
 
 
 def _stored_name(store: Store, subject: str | None) -> str | None:

@@ -33,10 +33,12 @@ class Script:
 
     def text(self, original: Repro) -> str:
         """The script has a header only if the original repro's header sets variables."""
-        variables = original.header.options.env
+        variables, body = original.header.options.env, "\n".join(self.lines()) + "\n"
+        if not variables:
+            return body
         pairs = ", ".join(f"{json.dumps(k)} = {json.dumps(v)}" for k, v in variables.items())
         header = ["# /// script", "# [tool.torchbisect]", f"# env = {{{pairs}}}", "# ///"]
-        return "\n".join([*header * bool(variables), *self.lines()]) + "\n"
+        return "\n".join([*header, body])
 
     def lines(self) -> list[str]:
         made = {

@@ -15,9 +15,9 @@ from torchbisect.engine.inputs.reports.headers import Provenance
 from torchbisect.runners.common.errors import BadInputError, TorchbisectError, blaming
 from torchbisect.runners.options import RunOptions
 from torchbisect.service.api.bisections import NewBisection, start_bisection
+from torchbisect.service.api.command_jobs import NewCommandJob, start
 from torchbisect.service.api.common import TheServices
 from torchbisect.service.api.errors import explain
-from torchbisect.service.api.follow_ups import NewFollowUp, start
 from torchbisect.service.api.matrix_runs import NewMatrixRun, start_matrix_run
 from torchbisect.service.api.repros import NewRepro, store_repro
 from torchbisect.service.api.run_options import remote_options
@@ -31,7 +31,7 @@ _MOST_SUGGESTED = 500  # names; any other can be typed
 
 
 class _ReviewError(Exception):
-    """Its argument is a draft that the visitor has not seen yet."""
+    """The argument is a draft that the visitor has not seen yet."""
 
 
 @router.get("/{thing}")
@@ -145,7 +145,7 @@ def _bisect(services: Services, fields: dict[str, str]) -> str:
 
 
 def _triage(services: Services, fields: dict[str, str]) -> str:
-    return f"/triages/{start(services, 'triage', NewFollowUp.model_validate(_given(fields))).id}"
+    return f"/triages/{start(services, 'triage', NewCommandJob.model_validate(_given(fields))).id}"
 
 
 _ACTIONS: dict[FormName, Callable[[Services, dict[str, str]], str]] = {

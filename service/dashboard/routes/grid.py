@@ -14,7 +14,7 @@ from torchbisect.runners.results.result import Outcome
 from torchbisect.service.api.common import Text, TheServices
 from torchbisect.service.api.results import Channel
 from torchbisect.service.dashboard.pages import Stamp, here, page
-from torchbisect.service.dashboard.views.answers import Answers
+from torchbisect.service.dashboard.views.answers import ChangeAnswers
 from torchbisect.service.dashboard.views.grid_tables import GridTables
 from torchbisect.service.dashboard.views.recent_changes import RecentChanges, find_recent_changes
 from torchbisect.service.jobs.overdue import overdue_jobs
@@ -62,7 +62,7 @@ def show_grid(
         stamp=stamp,
         filters=filters,
         grid=GridTables(
-            found.grid, Answers(services.store, {row.repro for row in found.grid.rows})
+            found.grid, ChangeAnswers(services.store, {row.repro for row in found.grid.rows})
         ),
         recent=_recent_changes(services.store, stamp),
         is_empty=is_empty,

@@ -10,12 +10,12 @@ from torchbisect.engine.bisect.request import RUNGS
 from torchbisect.engine.commands.answering import ANSWERS
 from torchbisect.engine.store.tables import JobRow
 from torchbisect.service.api.bisections import TheBisection, list_bisections
+from torchbisect.service.api.command_jobs import describe
 from torchbisect.service.api.common import Offset, TheServices
-from torchbisect.service.api.follow_ups import describe
 from torchbisect.service.api.health import list_workers
 from torchbisect.service.api.matrix_runs import TheJob, answer_of, list_matrix_runs
 from torchbisect.service.dashboard.pages import Stamp, go_to, here, page
-from torchbisect.service.dashboard.views.answers import Answers
+from torchbisect.service.dashboard.views.answers import ChangeAnswers
 from torchbisect.service.dashboard.views.grid_tables import GridTables
 from torchbisect.service.jobs.overdue import overdue_jobs
 from torchbisect.service.jobs.services import Services
@@ -50,7 +50,7 @@ def show_jobs(
         workers=list_workers(services).items,
         bisections=bisections.items,
         runs=runs.items,
-        follow_ups=[describe(services, row) for row in reversed(rows)],
+        command_jobs=[describe(services, row) for row in reversed(rows)],
         following=following and here(request, offset=following),
     )
 
@@ -65,7 +65,7 @@ def show_matrix_run(request: Request, services: TheServices, stamp: Stamp, job: 
         job=job,
         waiting=services.queue.waiting(job),
         progress_lines=latest_progress(services, job),
-        grid=GridTables(grid, Answers(services.store, {row.repro for row in grid.rows})),
+        grid=GridTables(grid, ChangeAnswers(services.store, {row.repro for row in grid.rows})),
     )
 
 

@@ -20,7 +20,7 @@ from torchbisect.service.api.repros import Name
 from torchbisect.service.dashboard.pages import Stamp, here, page
 from torchbisect.service.dashboard.rendering import render, repro_url
 from torchbisect.service.dashboard.routes.grid import BUILDS, build_pages
-from torchbisect.service.dashboard.views.answers import Answers
+from torchbisect.service.dashboard.views.answers import ChangeAnswers
 from torchbisect.service.dashboard.views.badge import badge
 from torchbisect.service.dashboard.views.grid_tables import GridTables
 
@@ -80,7 +80,8 @@ def show_repro(
         repro=repro,
         record=store.repros.record(name),
         grid=GridTables(
-            with_stored_differences(store, shown), Answers(store, {row.repro for row in shown.rows})
+            with_stored_differences(store, shown),
+            ChangeAnswers(store, {row.repro for row in shown.rows}),
         ),
         older=older,
         newer=newer,

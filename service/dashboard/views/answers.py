@@ -70,7 +70,7 @@ def fields_to_repeat(repro: str, conditions: Conditions) -> dict[str, str] | Non
     }
 
 
-class Answers:
+class ChangeAnswers:
     def __init__(self, store: Store, repros: Collection[str]) -> None:
         self._store = store
         self._bisections: dict[str, list[Bisection]] = {}

@@ -11,7 +11,7 @@ from torchbisect.engine.matrix.cells import Cell
 from torchbisect.engine.matrix.grid import Grid, Row
 from torchbisect.runners.builds.build import Kind
 from torchbisect.runners.builds.nightlies import date_of
-from torchbisect.service.dashboard.views.answers import Answers, ShownChange
+from torchbisect.service.dashboard.views.answers import ChangeAnswers, ShownChange
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class GridTable:
 
 
 class GridTables:
-    def __init__(self, grid: Grid, answers: Answers) -> None:
+    def __init__(self, grid: Grid, answers: ChangeAnswers) -> None:
         self.source = grid
         self.cells = grid.cells
         self.bugs = Bugs(self.cells)

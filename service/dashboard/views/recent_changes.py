@@ -9,7 +9,7 @@ from torchbisect.engine.matrix.grid_pages import GridQuery, grid_page
 from torchbisect.engine.store.store import Store
 from torchbisect.runners.builds.build import Kind
 from torchbisect.runners.results.result import Outcome
-from torchbisect.service.dashboard.views.answers import Answers, ShownChange
+from torchbisect.service.dashboard.views.answers import ChangeAnswers, ShownChange
 
 _RECENT = 7  # a week of nightlies
 _REACH = 3  # older builds to look at, for a repro that did not run on the one just before
@@ -59,7 +59,7 @@ def find_recent_changes(store: Store) -> RecentChanges:
                 changes = grid.changes_in(row)
                 if changes and Version(changes[-1].after.conditions.build.version) in recent:
                     found.append((grid, row, changes[-1]))
-    answers = Answers(store, {row.repro for _, row, _ in found})
+    answers = ChangeAnswers(store, {row.repro for _, row, _ in found})
     newest: dict[object, ShownChange] = {}
     for grid, row, change in found:
         conditions = change.after.conditions

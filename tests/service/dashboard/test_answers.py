@@ -6,7 +6,7 @@ from torchbisect.engine.bisect import narrowing
 from torchbisect.engine.store.store import Store
 from torchbisect.runners.common.errors import CancelledError
 from torchbisect.runners.common.settings import load_settings
-from torchbisect.service.dashboard.views.answers import Answers
+from torchbisect.service.dashboard.views.answers import ChangeAnswers
 
 
 def test_a_running_bisection_shows_only_in_the_row_with_its_requirements(
@@ -19,7 +19,7 @@ def test_a_running_bisection_shows_only_in_the_row_with_its_requirements(
 
     def look(*_):
         with Store(load_settings()) as store:
-            answers = Answers(store, ["repro"])
+            answers = ChangeAnswers(store, ["repro"])
             for grid in grids:
                 shown.extend(answers.show(grid, r, *grid.changes_in(r)).answer for r in grid.rows)
         raise CancelledError

@@ -6,8 +6,8 @@ from uuid import UUID
 from fastapi import APIRouter, Request, Response
 
 from torchbisect.engine.commands.answering import ANSWERS, Verb
+from torchbisect.service.api.command_jobs import describe
 from torchbisect.service.api.common import TheServices
-from torchbisect.service.api.follow_ups import describe
 from torchbisect.service.dashboard.pages import Stamp, go_to, page
 from torchbisect.service.dashboard.routes.jobs import latest_progress
 
@@ -15,8 +15,8 @@ router = APIRouter()
 
 
 @router.post("/bisections/{id}/next/{kind}")
-def start_follow_up(services: TheServices, id: UUID, kind: Verb) -> Response:
-    return go_to(f"/{kind}s/{services.submitter.follow_up_of(kind, id).id}")
+def start_after_bisection(services: TheServices, id: UUID, kind: Verb) -> Response:
+    return go_to(f"/{kind}s/{services.submitter.command_after(kind, id).id}")
 
 
 def _page_of(kind: Verb) -> Callable[..., Response]:
@@ -24,7 +24,7 @@ def _page_of(kind: Verb) -> Callable[..., Response]:
         row = services.queue.job(kind, id)
         return page(
             request,
-            "follow_up.html",
+            "command_job.html",
             stamp=stamp,
             job=describe(services, row),
             bisection_id=row.spec["bisection_id"],

@@ -1,4 +1,4 @@
-"""Routes for the jobs that follow a bisection: shrinks, workarounds and triages."""
+"""Routes for the jobs that run the commands `shrink`, `workaround` and `triage`."""
 
 from collections.abc import AsyncIterator
 from datetime import datetime
@@ -26,7 +26,7 @@ from torchbisect.service.jobs.services import Services
 Answer = TypeVar("Answer")
 
 
-class NewFollowUp(SearchBody):
+class NewCommandJob(SearchBody):
     """Give `bisection` alone, or `repro` with the flags of the command of the same name."""
 
     bisection: UUID | None = Field(default=None, description="A finished one, to go on from.")
@@ -38,7 +38,7 @@ class NewFollowUp(SearchBody):
     block: Text | None = Field(default=None, description="Which piece of the report's code.")
 
 
-class FollowUp(BaseModel, Generic[Answer]):
+class CommandJob(BaseModel, Generic[Answer]):
     id: UUID
     kind: Verb
     status: Status
@@ -52,22 +52,22 @@ class FollowUp(BaseModel, Generic[Answer]):
     notes: list[str] = Field(description="What was changed and guessed in its report's code.")
 
 
-def start(services: Services, kind: Verb, body: NewFollowUp) -> JobRow:
+def start(services: Services, kind: Verb, body: NewCommandJob) -> JobRow:
     if body.bisection:
         if others := body.model_fields_set - {"bisection"}:
             field = min(others).rstrip("_")
             raise BadInputError(f"bisection does not go with {field}", field)
-        return services.submitter.follow_up_of(kind, body.bisection)
+        return services.submitter.command_after(kind, body.bisection)
     if body.repro is None:
         raise BadInputError("give repro, or bisection", "repro")
     request, options = request_of(body), run_options_of(body)
     if body.block and body.report is None:
         raise BadInputError("block goes with report", "block")
     draft = None if body.report is None else _add_report(services, body.repro, body)
-    return services.submitter.follow_up(kind, body.repro, request, options, body.revision, draft)
+    return services.submitter.command(kind, body.repro, request, options, body.revision, draft)
 
 
-def _add_report(services: Services, name: str, body: NewFollowUp) -> Draft:
+def _add_report(services: Services, name: str, body: NewCommandJob) -> Draft:
     with blaming("report"):
         provenance = Provenance(stranger="a submitted report")
         draft = draft_repro(
@@ -96,7 +96,7 @@ def describe(services: Services, row: JobRow) -> Any:
     return _MODELS[row.kind].model_validate(row.model_dump() | more)
 
 
-_MODELS: dict[str, Any] = {kind: FollowUp[answer] for kind, answer in ANSWERS.items()}  # type: ignore[valid-type]
+_MODELS: dict[str, Any] = {kind: CommandJob[answer] for kind, answer in ANSWERS.items()}  # type: ignore[valid-type]
 
 
 def _routes(kind: Verb) -> APIRouter:
@@ -111,7 +111,7 @@ def _routes(kind: Verb) -> APIRouter:
         return services.queue.job(kind, id)
 
     @routes.post("", **route("start", 409, 429, status_code=202))
-    def start_job(services: TheServices, body: NewFollowUp) -> Any:
+    def start_job(services: TheServices, body: NewCommandJob) -> Any:
         """Start the job. If the same one is already queued or running, it is returned."""
         return describe(services, start(services, kind, body))
 

@@ -1,0 +1,73 @@
+"""The document of `triage`."""
+
+from torchbisect.engine.answers import summary
+from torchbisect.engine.answers.document import (
+    Block,
+    Code,
+    Document,
+    Fact,
+    Paragraph,
+    Prominence,
+    Section,
+    Settled,
+    Span,
+    optional,
+)
+from torchbisect.engine.answers.shrink import how_it_differs, shrunk_headline
+from torchbisect.engine.answers.stops import stop_facts
+from torchbisect.engine.answers.triage import Triage
+from torchbisect.engine.answers.workaround import where_it_works, workaround_sections
+
+
+def triage_document(found: Triage) -> Document:
+    bisection, shrunk, is_partial = found.bisection, found.shrunk, found.is_partial
+    is_shrinking = is_partial and not found.workarounds and (not shrunk or shrunk.is_partial)
+    small = shrunk_headline(shrunk, is_partial=is_shrinking) if shrunk else None
+    facts = [
+        *summary.facts(bisection),
+        Fact("Small repro", optional(small), is_final=not is_shrinking),
+        Fact(
+            "Workaround",
+            _best_workaround(found, is_partial=is_partial),
+            is_final=bool(found.workarounds),
+        ),
+        Fact("Note", found.notes, is_final=False),
+        Fact("Title", optional(found.title), is_final=False),
+        *stop_facts(found.stopped, found.resume),
+    ]
+    if found.folder and found.markdown:
+        facts.append(Fact("Next", [_next_step(found)], is_final=False))
+    sections = []
+    if shrunk:
+        blocks: list[Block] = [Paragraph(how_it_differs(shrunk))]
+        if shrunk.error:
+            blocks.append(Paragraph((Span(shrunk.error, "code"),)))
+        blocks.append(Code(shrunk.source, "python", "small-repro"))
+        sections.append(Section("The small repro", blocks, Prominence.EXTRA))
+    sections += workaround_sections(bisection.package, found.workarounds, Prominence.EXTRA)
+    if found.markdown:
+        issue = [
+            Code(found.title, "text", "issue-title"),
+            Code(found.markdown, "markdown", "issue"),
+        ]
+        sections.append(Section("The issue, to paste upstream", issue, Prominence.EXTRA))
+    settled = Settled.ALL
+    if is_partial:  # a bisection that found nothing may be followed by one of other versions
+        settled = Settled.START if bisection.changes else Settled.NOTHING
+    return Document(bisection.summary, facts, sections, settled=settled)
+
+
+def _best_workaround(found: Triage, *, is_partial: bool) -> list[str]:
+    if found.workarounds:
+        best = found.workarounds[0]
+        return [f"{best.summary} {where_it_works(found.bisection.package, best)}"]
+    if is_partial or found.was_cut_short or not found.bisection.changes:
+        return []
+    return ["None was found."]
+
+
+def _next_step(found: Triage) -> str:
+    bisection, path = found.bisection, f"{found.folder}/issue.md"
+    if bisection.fixed or (bisection.changes and not bisection.changes[0].bug_is_new):
+        return f"Read {path}. The bug was fixed, so add it to the report and open no new issue."
+    return f"Read {path}, and paste it into a new issue."

@@ -1,0 +1,79 @@
+"""The document of `workaround`."""
+
+from torchbisect.engine.answers.document import (
+    Block,
+    Code,
+    Diff,
+    Document,
+    Fact,
+    Paragraph,
+    Prominence,
+    Section,
+    Settled,
+    optional,
+)
+from torchbisect.engine.answers.stops import stop_facts
+from torchbisect.engine.workaround.answer import Workaround, Workarounds
+from torchbisect.runners.common.words import counted
+
+_MOST_LINES = 30  # of a workaround's code in the terminal
+
+
+def workarounds_document(found: Workarounds) -> Document:
+    is_partial = found.is_partial
+    facts = []
+    if found.workarounds:
+        facts += [
+            Fact("File", optional(found.path)),
+            Fact("Graphs", [f"{found.good} compiles {_graphs(found.good_graphs)}."]),
+            Fact("Or pin", optional(found.pin), is_code=True),
+        ]
+    facts += [Fact("Note", found.notes), *stop_facts(found.stopped, found.resume)]
+    return Document(
+        _workarounds_headline(found, is_partial=is_partial),
+        facts,
+        workaround_sections(found.package, found.workarounds, Prominence.MAIN),
+        settled=Settled.NOTHING if is_partial else Settled.ALL,
+    )
+
+
+def _workarounds_headline(found: Workarounds, *, is_partial: bool) -> str:
+    so_far = " so far" if is_partial or found.stopped else ""
+    if found.workarounds:
+        return f"{found.repro} has {counted(len(found.workarounds), 'workaround')}{so_far}."
+    pin = f" Pin {found.pin}." if found.pin else ""
+    return f"No workaround was found for {found.repro} on {found.package} {found.bad}{so_far}.{pin}"
+
+
+def workaround_sections(
+    package: str, workarounds: list[Workaround], prominence: Prominence
+) -> list[Section]:
+    sections = []
+    for number, each in enumerate(workarounds, 1):
+        name, length = f"workaround-{number}", len(each.code.splitlines())
+        blocks: list[Block] = [Paragraph(where_it_works(package, each))]
+        extra: list[Block] = []
+        if each.kind == "disable":
+            blocks.append(Diff(each.code))
+            extra.append(Code(each.repro, "python", name))
+        elif length <= _MOST_LINES:
+            blocks += [Paragraph("Run this before your code."), Code(each.code, "python", name)]
+        else:
+            where = "--out FILE writes it" if number == 1 else "--json has it"
+            text = f"It is a patch of {length} lines, to run before your code. {where}."
+            blocks.append(Paragraph(text))
+            extra.append(Code(each.code, "python", name))
+        sections.append(Section(f"{number}. {each.summary}", blocks, prominence))
+        sections.append(Section("", extra, Prominence.EXTRA, is_minor=True))
+    return sections
+
+
+def where_it_works(package: str, workaround: Workaround) -> str:
+    where = f"It works on {package} {', '.join(workaround.versions)}."
+    if not (workaround.graphs or workaround.kind == "disable"):
+        return where  # the good build compiles no graph either
+    return f"{where} With it, the repro compiles {_graphs(workaround.graphs)}."
+
+
+def _graphs(count: int) -> str:
+    return counted(count, "graph") if count else "no graph"
