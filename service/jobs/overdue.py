@@ -35,7 +35,7 @@ class Overdue:
 
 
 def overdue_jobs(services: Services) -> list[Overdue]:
-    """Oldest first. A job that somebody has cancelled is not overdue."""
+    """Return the overdue jobs, oldest first. A job that was cancelled is not overdue."""
     rows = services.records.incomplete(datetime.now(UTC) - _SHOWN_FOR)
     return [
         Overdue(row, row.missing or row.error or "", next_attempt(row, services.settings.watch))

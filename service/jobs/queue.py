@@ -111,7 +111,7 @@ class JobQueue:
         return self.job(kind, job_id)
 
     def repeat(self, row: JobRow) -> None:
-        """Run a job of the watch again, even if it is done. It keeps all results but errors."""
+        """Run a job of the watch again, even if it is done. All results but errors are kept."""
         with self._records.in_turn() as connection:
             now = self._records.get(row.id, connection)
             is_unchanged = now and (now.attempt, now.status) == (row.attempt, row.status)

@@ -89,7 +89,7 @@ class JobCoordinator:
         _step("announce", lambda: webhook.announce(services, self._id, self._attempt))
 
     def _fill_matrix(self, device: str) -> bool:
-        """Returns False if the time limit ended it."""
+        """Run the matrix's tasks. Return False if the time limit ended them."""
         (planned,) = self._run_tasks(device, [Task(name="plan")])
         plan = MatrixPlan.model_validate(planned)
 

@@ -6,7 +6,12 @@ import sqlite3
 import sys
 from contextlib import closing
 
+import sqlalchemy as sa
+from alembic import command, config
+
 from tests.compatibility.record import DATA
+from torchbisect.engine.store.database import database_url
+from torchbisect.runners.common.settings import load_settings
 
 RELEASED = "0007"
 
@@ -24,6 +29,30 @@ def restore_home(name, home):
         shutil.copytree(DATA / name / "shrinks", home / "shrinks")
     with closing(sqlite3.connect(home / "torchbisect.db")) as database:
         database.executescript(script)
+
+
+def restore_on_postgresql(name, home):
+    """Make the release's tables in TORCHBISECT_DATABASE_URL, and copy the recorded rows there."""
+    restore_home(name, home)
+    source = sa.create_engine(f"sqlite:///{home}/torchbisect.db", poolclass=sa.NullPool)
+    target = sa.create_engine(database_url(load_settings()), poolclass=sa.NullPool)
+    tables = sa.MetaData()
+
+    @sa.event.listens_for(tables, "column_reflect")
+    def make_readable_on_sqlite(_inspector, _table, column):
+        column["type"] = column["type"].as_generic()
+
+    with source.connect() as recording, target.begin() as connection:
+        settings = config.Config(attributes={"connection": connection})
+        settings.set_main_option("script_location", "torchbisect.engine.store:migrations")
+        command.upgrade(settings, name)
+        connection.exec_driver_sql("SET TIME ZONE 'UTC'")  # SQLite's times have no zone
+        tables.reflect(connection)
+        for table in tables.sorted_tables:
+            rows = recording.execute(table.select()).mappings().all()
+            if rows and table.name != "alembic_version":
+                connection.execute(table.insert(), list(map(dict, rows)))
+    (home / "torchbisect.db").unlink()
 
 
 def as_upgraded(value):

@@ -6,7 +6,14 @@ from pathlib import Path
 import pytest
 
 from tests.compatibility.record import PAUSED, SCALE, publish
-from tests.compatibility.snapshots import RELEASED, as_upgraded, lost, recorded, restore_home
+from tests.compatibility.snapshots import (
+    RELEASED,
+    as_upgraded,
+    lost,
+    recorded,
+    restore_home,
+    restore_on_postgresql,
+)
 from tests.support.commands import cli, cli_json
 from torchbisect.engine.store.rows import build_id
 from torchbisect.engine.store.store import Store
@@ -50,6 +57,23 @@ def test_the_unfinished_jobs_of_a_released_home_finish(empty_index, serve, tmp_p
         shrunk, workarounds, triage = (job["answer"] for job in others)
         assert "scale" in shrunk["source"]
         assert workarounds["workarounds"][0]["kind"] == triage["workarounds"][0]["kind"] == "patch"
+
+
+def test_a_release_on_postgresql_keeps_its_results_bisections_and_answers(
+    postgres, empty_index, serve, tmp_path
+):
+    restore_on_postgresql(RELEASED, tmp_path / "home")
+    before = recorded(RELEASED)
+    for words, shown in before["show"]:
+        assert lost(as_upgraded(shown), cli_json("show", *words)) == []
+    with Store(load_settings()) as store:
+        assert store.engine.dialect.name == "postgresql"
+        assert any(each.conditions.is_measured for each in store.results_of("prints"))
+    service = serve("--no-worker")
+    for job, answer in before["finished"].items():
+        assert lost(as_upgraded(answer), service.get(job)) == []
+    for job in before["jobs"]:
+        assert "No cpu worker" in service.get(job)["waiting"]
 
 
 def test_a_released_bisection_still_answers_the_command_that_made_it(empty_index, tmp_path):

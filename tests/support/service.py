@@ -6,7 +6,9 @@ import shutil
 import subprocess
 import threading
 from contextlib import suppress
+from functools import partial
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from unittest import mock
 
 import pytest
 import requests
@@ -18,8 +20,22 @@ from tests.support.postgres import free_port
 TOKEN = "a-token-of-the-tests"
 
 
+def _poll_often(prepare):
+    """A job passes through several queues, and would wait at each for the next poll."""
+    for module, name in [
+        ("jobs.workflows", "POLL_SECONDS"),
+        ("jobs.node", "POLL_SECONDS"),
+        ("jobs.worker", "_POLL_SECONDS"),
+        ("api.events", "_POLL_SECONDS"),
+    ]:
+        mock.patch(f"torchbisect.service.{module}.{name}", 0.15).start()
+    if prepare:
+        prepare()
+
+
 class Process:
-    def __init__(self, log, arguments, settings, ready, *, forked=False):
+    def __init__(self, log, arguments, settings, ready, *, forked=False, prepare=None):
+        self.prepare = prepare  # a function that a fork calls before the command
         self.log, self._arguments, self._ready = log, arguments, ready
         self.forked = forked  # a fork starts much sooner, but does not read PYTHONPATH
         self.settings = settings
@@ -29,7 +45,10 @@ class Process:
         variables = {f"TORCHBISECT_{name.upper()}": str(v) for name, v in self.settings.items()}
         before = self.log.read_text().count(self._ready)
         if self.forked:
-            self.process = ForkedCommand(*self._arguments, log=self.log, variables=variables)
+            prepare = partial(_poll_often, self.prepare)
+            self.process = ForkedCommand(
+                *self._arguments, log=self.log, variables=variables, prepare=prepare
+            )
         else:
             with self.log.open("a") as log:
                 self.process = subprocess.Popen(
@@ -53,10 +72,10 @@ class Process:
 
 
 class Service(Process):
-    def __init__(self, log, flags, settings, *, forked=False):
+    def __init__(self, log, flags, settings, *, forked=False, prepare=None):
         port = free_port()
         arguments = ["serve", "--port", str(port), *flags]
-        super().__init__(log, arguments, settings, "serving http", forked=forked)
+        super().__init__(log, arguments, settings, "serving http", forked=forked, prepare=prepare)
         self.url = f"http://127.0.0.1:{port}"
         self.headers = {"Authorization": f"Bearer {TOKEN}"}
 
@@ -121,10 +140,10 @@ def serve(tmp_path, _processes):
     """Other keywords are settings. Its corpus folder is empty, and its watch off."""
     (tmp_path / "corpus").mkdir()
 
-    def start(*flags, forked=True, **settings):
+    def start(*flags, forked=True, prepare=None, **settings):
         settings = {"token": TOKEN, "watch": "off", "corpus": tmp_path / "corpus"} | settings
         log = tmp_path / f"serve-{len(_processes)}.log"
-        _processes.append(Service(log, flags, settings, forked=forked))
+        _processes.append(Service(log, flags, settings, forked=forked, prepare=prepare))
         return _processes[-1].start()
 
     return start

@@ -70,7 +70,8 @@ def test_a_bisection_runs_remotely_and_prints_the_same_answer(history, elsewhere
     assert "torch/ops.py:3" in done.stdout
     assert not (tmp_path / "cache" / "environments").exists()
     by_name = bisect("repro", torch="2.7,2.8", until="release", server=service.url)
-    assert (by_name.exit_status, len(service.get("bisections")["items"])) == (3, 2)
+    assert by_name.exit_status == 3
+    assert len(service.get("bisections")["items"]) == 2
     with pytest.raises(BadInputError, match="--build does not go with --server"):
         bisect(path, build=True, server=service.url)
     with pytest.raises(BadInputError, match=r"no torch 9\.9"):

@@ -21,11 +21,9 @@ def pin_specifier(
     tested = [release for release in releases if release in passing or release in failing]
 
     def is_good(release: Version) -> bool:
-        below, above = (
-            [v for v in tested if v <= release][-1:],
-            [v for v in tested if v >= release][:1],
-        )
-        return all(neighbour in passing for neighbour in below + above)
+        below = max((v for v in tested if v <= release), default=None)
+        above = min((v for v in tested if v >= release), default=None)
+        return all(neighbour in passing for neighbour in (below, above) if neighbour is not None)
 
     parts = [] if is_good(releases[0]) else [f">={good[0]}"]
     excluded = [v for v in releases if good[0] < v < good[-1] and not is_good(v)]

@@ -50,30 +50,37 @@ def test_a_librarys_fix_is_found_among_its_nightlies_with_no_history(library):
         "bisect", path, "--package", "lib", "--torch", "2.7", "--bad", "1.0", "--good", "2.0"
     )
     (change,) = answer["changes"]
-    assert (change["direction"], change["before"]["version"]) == ("fix", "2025.6.12")
-    assert (change["after"]["version"], change["after"]["commit"]) == (
-        "2025.6.13",
-        commit_of("2025.6.13")[:7],
-    )
+    assert change["direction"] == "fix"
+    assert change["before"]["version"] == "2025.6.12"
+    assert change["after"]["version"] == "2025.6.13"
+    assert change["after"]["commit"] == commit_of("2025.6.13")[:7]
     statuses = [rung["status"] for rung in change["rungs"]]
     assert statuses == ["done", "done", "skipped", "done", "skipped"]
-    assert (answer["pin"], answer["fixed"], change["moved"]) == ("lib>=2.0", True, {})
+    assert answer["pin"] == "lib>=2.0"
+    assert answer["fixed"] is True
+    assert change["moved"] == {}
     (result,) = cli_json("show", change["after"]["result_id"])["results"]
     assert result["packages"] == {"addon": "1.0", "lib-nightly": "2025.6.13", "torch": "2.7.1"}
 
 
-@pytest.mark.acceptance
 def test_a_nightly_that_fails_in_another_way_makes_the_pair_changed(library):
-    (change,) = bisect(library("....BBAAA"), package="lib", steady=True).changes
-    assert (ends(change), change.last_pass) == (("changed", "2025.6.5", "2025.6.6"), "2025.6.3")
-    assert (change.pin, "may be older" in change.notes[0]) == ("lib<2.0", True)
+    (change,) = bisect(library("....BBAAA"), package="lib", steady=True, until="nightly").changes
+    assert ends(change) == ("changed", "2025.6.5", "2025.6.6")
+    assert change.last_pass == "2025.6.3"
+    assert change.pin == "lib<2.0"
+    assert "may be older" in change.notes[0]
 
 
 @pytest.mark.parametrize("by_header", [True, False])
 def test_the_nightly_distribution_can_be_named(library, by_header):
-    path = library("..AA", "lib-dev", options='packages.lib.nightly = "lib-dev"' * by_header)
+    options = 'packages.lib.nightly = "lib-dev"' if by_header else ""
+    path = library("..AA", "lib-dev", options=options)
     found = bisect(
-        path, package="lib", steady=True, nightly_package=None if by_header else "lib-dev"
+        path,
+        package="lib",
+        steady=True,
+        until="nightly",
+        nightly_package=None if by_header else "lib-dev",
     )
     assert ends(found.changes[0]) == ("regression", "2025.6.1", "2025.6.2")
 
@@ -88,7 +95,7 @@ while "post" in lib._version.version and not os.path.exists({str(gate)!r}):
 """
     path = library("." * 8 + "A", before=a_nightly_waits)
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(bisect, path, package="lib", steady=True)
+        running = pool.submit(bisect, path, package="lib", steady=True, until="nightly")
         try:
             wait_until(lambda: index.downloads("2025.6.2-"))
         finally:
@@ -159,7 +166,8 @@ def test_a_torch_nightly_leads_to_its_commit_on_main(pytorch, index, script, tmp
     ]
     (change,) = cli_json("bisect", path, *flags)["changes"]
     nightly = change["rungs"][1]
-    assert (nightly["before"], nightly["after"]) == ("2.10.0.dev20260302", "2.10.0.dev20260303")
+    assert nightly["before"] == "2.10.0.dev20260302"
+    assert nightly["after"] == "2.10.0.dev20260303"
     assert [(s["commit"], s["pull_request"]) for s in change["suspects"]] == [(culprit, 7)]
     assert change["rungs"][2]["tested"][0]["commit"] == sources[1][0]
     assert (

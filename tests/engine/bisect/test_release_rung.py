@@ -4,6 +4,11 @@ from tests.support.wheels import commit_of, wheel
 from torchbisect import BadInputError, bisect, matrix
 
 
+def bisect_releases(path, **options):
+    """Bisect with no repeats and no lower rung, for the tests that are about neither."""
+    return bisect(path, steady=True, until="release", **options)
+
+
 def changes(bisection):
     return [(c.direction.value, c.before.version, c.after.version) for c in bisection.changes]
 
@@ -12,11 +17,9 @@ def test_a_regression_has_both_commits_the_link_and_the_pin(history):
     answer = bisect(history("...AAA"), good="2.7", bad="2.8", until="release").to_json()
     (change,) = answer["changes"]
     before, after = commit_of("2.7.1"), commit_of("2.8.0")
-    assert (answer["status"], change["direction"], change["last_pass"]) == (
-        "done",
-        "regression",
-        "2.7.1",
-    )
+    assert answer["status"] == "done"
+    assert change["direction"] == "regression"
+    assert change["last_pass"] == "2.7.1"
     assert (
         change["before"].items()
         >= {"version": "2.7.1", "commit": before, "outcome": "pass"}.items()
@@ -30,37 +33,40 @@ def test_a_regression_has_both_commits_the_link_and_the_pin(history):
 
 
 def test_a_bug_of_one_release_gives_its_regression_and_its_fix(history):
-    found = bisect(history("...A.."))
+    found = bisect_releases(history("...A.."))
     assert changes(found) == [("regression", "2.7.1", "2.8.0"), ("fix", "2.8.0", "2.9.0")]
     assert found.pin == "torch!=2.8.*"
 
 
 def test_other_patches_are_tested_only_beside_a_change(history):
-    found = bisect(history(".....A"))
+    found = bisect_releases(history(".....A"))
     assert changes(found) == [("regression", "2.9.0", "2.9.1")]
     assert "2.7.0" not in [each.version for each in found.tested]
 
 
 def test_a_good_that_is_newer_than_the_bad_finds_the_fix(history):
-    found = bisect(history("AAAH.."), good="2.9", bad="2.8", timeout=1)
-    assert (changes(found), found.pin) == ([("fix", "2.8.0", "2.9.0")], "torch>=2.9.0")
+    found = bisect_releases(history("AAAH.."), good="2.9", bad="2.8", timeout=1)
+    assert changes(found) == [("fix", "2.8.0", "2.9.0")]
+    assert found.pin == "torch>=2.9.0"
 
 
 def test_a_reworded_error_is_not_a_change(history):
-    assert changes(bisect(history("...Aaa"))) == [("regression", "2.7.1", "2.8.0")]
+    assert changes(bisect_releases(history("...Aaa"))) == [("regression", "2.7.1", "2.8.0")]
 
 
 def test_another_bug_is_not_mistaken_for_this_one(history):
-    found = bisect(history(".BBAaa"), bad="2.9")
+    found = bisect_releases(history(".BBAaa"), bad="2.9")
     assert changes(found) == [("changed", "2.7.1", "2.8.0"), ("regression", "2.6.0", "2.7.0")]
     assert [change.other_bug for change in found.changes] == [False, True]
-    assert (found.changes[0].last_pass, found.changes[0].pin) == ("2.6.0", "torch<2.7.0")
+    assert found.changes[0].last_pass == "2.6.0"
+    assert found.changes[0].pin == "torch<2.7.0"
     assert "may be older" in found.changes[0].notes[0]
 
 
 def test_untestable_builds_widen_the_range(history):
-    found = bisect(history("...SAA"))
-    assert (changes(found), found.pin) == ([("regression", "2.7.1", "2.9.0")], "torch<=2.7.1")
+    found = bisect_releases(history("...SAA"))
+    assert changes(found) == [("regression", "2.7.1", "2.9.0")]
+    assert found.pin == "torch<=2.7.1"
     assert "2.8.0 could not be tested" in found.notes[0]
 
 
@@ -69,13 +75,15 @@ def test_untestable_builds_widen_the_range(history):
     [("......", "never failed"), ("AAAaaa", "never passed"), ("SSSSSS", "could not be run")],
 )
 def test_the_summary_says_when_nothing_changed(history, letters, words):
-    found = bisect(history(letters))
-    assert (found.changes, found.pin, found.exit_status) == ([], None, 3)
+    found = bisect_releases(history(letters))
+    assert found.changes == []
+    assert found.pin is None
+    assert found.exit_status == 3
     assert words in found.summary
 
 
 def test_a_wrong_good_or_bad_version_is_pointed_out(history):
-    found = bisect(history("AAA..."), good="2.7", bad="2.8")
+    found = bisect(history("AAA..."), good="2.7", bad="2.8", steady=True)
     assert changes(found) == [("fix", "2.7.1", "2.8.0")]
     assert found.notes == [
         "2.7.1 was given as good, but it fails.",
@@ -110,15 +118,20 @@ if torch.release == (2, 8, 0) and not os.path.exists(path := {str(tmp_path / "x"
     os.mkdir(path)
     raise OSError("hiccup")
 """
-    found = bisect(history("......", before=once), cold=cold, writable=tmp_path)
+    found = bisect(
+        history("...", ["2.7.1", "2.8.0", "2.9.0"], before=once),
+        cold=cold,
+        until="release",
+        writable=tmp_path,
+    )
     assert found.changes == []
     assert said in " ".join([found.summary, *found.notes])
 
 
 def test_releases_before_2_2_are_tested_only_on_request(history):
     path = history("A..", ["2.1.2", "2.2.0", "2.3.0"])
-    assert changes(bisect(path)) == []
-    assert changes(bisect(path, torch="2.1..2.3")) == [("fix", "2.1.2", "2.2.0")]
+    assert changes(bisect_releases(path)) == []
+    assert changes(bisect_releases(path, torch="2.1..2.3")) == [("fix", "2.1.2", "2.2.0")]
 
 
 def test_a_pass_that_compiled_nothing_is_explained(index, script):
@@ -152,8 +165,10 @@ def test_a_request_that_makes_no_sense_is_bad_input(index, script, options, mess
 
 def test_any_failure_and_match_override_the_signature(history):
     path = history(".BBAaa")
-    assert changes(bisect(path, bad="2.9", any_failure=True)) == [("regression", "2.6.0", "2.7.0")]
-    found = bisect(path, match="contiguous")
+    assert changes(bisect_releases(path, bad="2.9", any_failure=True)) == [
+        ("regression", "2.6.0", "2.7.0")
+    ]
+    found = bisect_releases(path, match="contiguous")
     assert changes(found) == [("regression", "2.6.0", "2.7.0"), ("changed", "2.7.1", "2.8.0")]
     assert "may only be hidden" in found.changes[1].notes[0]
 
@@ -168,10 +183,11 @@ def test_any_failure_and_match_override_the_signature(history):
 )
 def test_the_latest_release_says_whether_it_is_fixed_yet(history, letters, fixed, pin):
     found = bisect(history(letters), good="2.7", bad="2.8", steady=True)
-    assert (found.fixed, found.pin, found.newest[0].version) == (fixed, pin, "2.9.1")
+    assert found.fixed == fixed
+    assert found.pin == pin
+    assert found.newest[0].version == "2.9.1"
 
 
-@pytest.mark.acceptance
 def test_a_flaky_bug_is_noticed_though_the_bad_end_passes_at_first(history, tmp_path):
     every_third = f"""
 import os, torch
@@ -184,7 +200,9 @@ if os.path.getsize(path) % 3:
     found = bisect(path, good="2.6", bad="2.9", until="release", writable=tmp_path)
     assert changes(found) == [("regression", "2.7.0", "2.7.1")]
     (change,) = found.changes
-    assert (change.flaky, change.confidence > 0.99, change.before.runs > 10) == (True, True, True)
+    assert change.flaky is True
+    assert change.confidence > 0.99
+    assert change.before.runs > 10
 
 
 @pytest.mark.parametrize(
@@ -215,10 +233,12 @@ def test_dependencies_are_held_and_those_that_had_to_move_are_reported(index, sc
     (change,) = bisect(
         script(body, header='dependencies = ["vision"]'), good="2.7", bad="2.8", steady=True
     ).changes
-    assert (change.direction, change.moved) == ("regression", {"vision": ("1.0", "2.0")})
+    assert change.direction == "regression"
+    assert change.moved == {"vision": ("1.0", "2.0")}
 
 
 def test_a_passing_release_that_is_older_than_the_bug_shows_no_fix(history):
     path = history("..AS", ["2.8.0", "2.9.0.dev20250701", "2.9.0.dev20250702", "2.9.0.dev20250703"])
     found = bisect(path, good="2.8", bad="2.9.0.dev20250702", steady=True, until="nightly")
-    assert (changes(found)[0][0], found.fixed) == ("regression", None)
+    assert changes(found)[0][0] == "regression"
+    assert found.fixed is None

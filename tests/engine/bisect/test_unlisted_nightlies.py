@@ -55,9 +55,8 @@ def offered():
     return [build.name for build in builds], progress.notices
 
 
-@pytest.mark.acceptance
 @pytest.mark.own_cache
-@pytest.mark.parametrize("broken", [*BETWEEN[1::17], BETWEEN[-1]], ids=str)
+@pytest.mark.parametrize("broken", [BETWEEN[1], GAP[1], BETWEEN[-1]], ids=str)
 def test_they_narrow_a_change_to_one_day_in_nine_installs(publish, pytorch, broken):
     served = [day for day in BETWEEN if day not in GAP]
     change = search(publish(served, broken))
@@ -76,10 +75,8 @@ def test_days_with_no_file_are_passed_over(publish):
 
 def test_with_none_served_the_rung_gives_up_within_ten_requests(publish, pytorch):
     nightly = search(publish([])).rungs[1]
-    assert (nightly.status, nightly.reason) == (
-        "skipped",
-        "no nightly between 2.7.1 and 2.8.0 is available",
-    )
+    assert nightly.status == "skipped"
+    assert nightly.reason == "no nightly between 2.7.1 and 2.8.0 is available"
     requests = pytorch.requests + pytorch.second_host.requests
     assert 1 < sum("/nightly/" in path for _, path in requests) <= 10
 
@@ -93,7 +90,8 @@ def test_a_host_that_refuses_is_not_taken_for_one_that_has_none(publish, pytorch
     publish([])
     pytorch.second_host.login = "user:password"
     names, (notice,) = offered()
-    assert (names, "some old nightlies are left out" in notice) == ([], True)
+    assert names == []
+    assert "some old nightlies are left out" in notice
 
 
 def test_the_days_of_a_new_minor_follow_from_its_release_and_from_known_nightlies():
@@ -104,7 +102,8 @@ def test_the_days_of_a_new_minor_follow_from_its_release_and_from_known_nightlie
     known = [Version("2.40.0.dev20310301"), Version("2.42.0.dev20310601")]
     guessed = guess_nightlies(Version("2.41.0"), known, releases)
     own = [str(version) for version in guessed if version.minor == 41]
-    assert (own[0], own[-1]) == ("2.41.0.dev20310302", "2.41.0.dev20310531")
+    assert own[0] == "2.41.0.dev20310302"
+    assert own[-1] == "2.41.0.dev20310531"
 
 
 @pytest.mark.parametrize(

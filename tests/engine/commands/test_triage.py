@@ -36,7 +36,8 @@ def test_a_report_gives_a_folder_to_send_upstream(report, tmp_path):
     names = ["issue.md", "repro.py", "small_repro.py", "workaround.py"]
     assert sorted(each.name for each in folder.iterdir()) == names
     assert answer["title"] == "RuntimeError: cannot scale a single value (torch since 2.8.0)"
-    assert (answer["repro"], answer["workarounds"][0]["kind"]) == (f"{folder}/repro.py", "patch")
+    assert answer["repro"] == f"{folder}/repro.py"
+    assert answer["workarounds"][0]["kind"] == "patch"
     issue = (folder / "issue.md").read_text()
     assert issue == answer["markdown"]
     assert issue.startswith(
@@ -67,16 +68,18 @@ def test_a_strangers_code_is_shown_and_not_run_with_no_sandbox_and_no_consent(re
 
 
 @pytest.mark.docker
-@pytest.mark.acceptance
 def test_a_strangers_code_runs_in_a_container_with_no_question(report):
     found = triage(report, steady=True)
-    assert (found.bisection.setting.endswith("docker"), found.shrunk.finished) == (True, True)
+    assert found.bisection.setting.endswith("docker")
+    assert found.shrunk.finished is True
 
 
 def test_a_repro_that_never_worked_still_gets_its_report(two_releases, script):
     two_releases()
     found = triage(script("import torch\nraise KeyError('no kernel')"), out="out", steady=True)
-    assert (found.exit_status, found.shrunk, found.workarounds) == (3, None, [])
+    assert found.exit_status == 3
+    assert found.shrunk is None
+    assert found.workarounds == []
     assert "This script fails on each torch that was tested" in Path("out/issue.md").read_text()
 
 
@@ -104,7 +107,6 @@ def test_from_a_pasted_report_to_the_small_repro_in_a_browser(report, serve, vis
     expect(page.locator("tr", has_text="shrink")).to_contain_text("done")
 
 
-@pytest.mark.acceptance
 def test_the_jobs_outlast_a_kill_of_the_service(report, serve):
     service = serve()
     job = service.begin("triages", repro="pasted", report=report.read_text(), steady=True)
@@ -112,7 +114,8 @@ def test_the_jobs_outlast_a_kill_of_the_service(report, serve):
     service.kill()
     service.start()
     answer = service.outcome(job)["answer"]
-    assert (answer["shrunk"]["good"], answer["workarounds"][0]["kind"]) == ("2.7.1", "patch")
+    assert answer["shrunk"]["good"] == "2.7.1"
+    assert answer["workarounds"][0]["kind"] == "patch"
     job = service.begin("workarounds", bisection=answer["bisection"]["id"])
     assert service.outcome(job)["answer"]["workarounds"] == answer["workarounds"]
     assert [each["kind"] for each in service.get("workarounds")["items"]] == ["workaround"]

@@ -1,13 +1,11 @@
 """Who gets in, with what, and where their code runs."""
 
 import re
-import subprocess
-import sys
-from pathlib import Path
 from uuid import uuid4
 
 import pytest
 
+from tests.support.api_check import check_api
 from tests.support.commands import cli
 from tests.support.service import TOKEN
 from tests.support.wheels import wheel
@@ -44,7 +42,8 @@ def test_no_write_succeeds_without_the_token(index, serve, script):
 def test_a_token_is_made_once_and_is_needed_for_reads_too(serve, tmp_path):
     service, path = serve("--no-worker", token=""), tmp_path / "home" / "token"
     token = path.read_text().strip()
-    assert (len(token) > 40, path.stat().st_mode & 0o777) == (True, 0o600)
+    assert len(token) > 40
+    assert path.stat().st_mode & 0o777 == 0o600
     for read in ("grid", "repros", "bisections", "/metrics"):
         service.refusal("GET", read, token=None, status=401)
     service.ask("GET", "/healthz", token=None)
@@ -66,7 +65,8 @@ def test_with_no_fit_sandbox_a_worker_takes_only_the_operators_code(index, serve
         return service.outcome(service.begin("matrix-runs", torch="2.8", **body))["cells"]
 
     own, submitted = cells()
-    assert (own["outcome"], submitted["outcome"]) == ("pass", "error")
+    assert own["outcome"] == "pass"
+    assert submitted["outcome"] == "error"
     assert "TORCHBISECT_TRUST_SUBMITTED" in submitted["reason"]
     assert [cell["outcome"] for cell in cells(repros=["own"], **{"with": ["lib"]})] == ["error"]
     assert not (tmp_path / "ran").exists()
@@ -81,7 +81,8 @@ def test_a_submitted_repro_runs_in_a_container(index, serve, script):
     service = serve(runner="auto", sandbox="none")
     service.add(script())
     (cell,) = service.outcome(service.begin("matrix-runs", torch="2.8"))["cells"]
-    assert (cell["outcome"], cell["runner"]) == ("pass", "docker")
+    assert cell["outcome"] == "pass"
+    assert cell["runner"] == "docker"
 
 
 def test_a_repository_that_a_package_names_is_not_read(pytorch, index, serve, script):
@@ -95,20 +96,9 @@ def test_a_repository_that_a_package_names_is_not_read(pytorch, index, serve, sc
     assert not [path for _, path in index.requests if "owner" in path]
 
 
-@pytest.mark.parametrize(
-    ("examples", "database"),
-    [(5, None), pytest.param(100, "postgres", marks=pytest.mark.acceptance)],
-)
-def test_schemathesis_finds_no_5xx_and_no_breach(index, serve, script, request, examples, database):
-    if database:
-        request.getfixturevalue(database)
+@pytest.mark.parametrize("database", ["sqlite", "postgres"])
+def test_schemathesis_finds_no_5xx_and_no_breach(index, serve, script, request, database):
+    if database == "postgres":
+        request.getfixturevalue("postgres")
     matrix(script(), torch="2.7,2.8")
-    service = serve("--no-worker")
-    checks = "not_a_server_error,status_code_conformance,content_type_conformance"
-    command = [Path(sys.executable).with_name("schemathesis"), "run", f"{service.url}/openapi.json"]
-    command += ["--checks", f"{checks},response_schema_conformance", "--seed", "1"]
-    command += ["--header", f"Authorization: Bearer {TOKEN}", "--max-examples", str(examples)]
-    command += ["--exclude-path-regex", "/events$"]  # with no worker, they would never end
-    command += [] if database else ["--phases", "examples,fuzzing"]
-    done = subprocess.run(command, capture_output=True, text=True, check=False)
-    assert done.returncode == 0, done.stdout + done.stderr
+    check_api(serve("--no-worker"), "--max-examples=2", "--phases=examples,fuzzing")

@@ -18,10 +18,8 @@ def test_a_repro_is_added_run_bisected_followed_and_reported(history, serve):
     ]
     assert [change["direction"] for change in run["changes"]] == ["regression"]
     result = f"results/{run['cells'][1]['result_id']}"
-    assert (service.get(result)["repro"], service.get(result)["packages"]) == (
-        "repro",
-        {"torch": "2.8.0"},
-    )
+    assert service.get(result)["repro"] == "repro"
+    assert service.get(result)["packages"] == {"torch": "2.8.0"}
     assert service.get(f"{result}/log").startswith("<b>hello</b>\nTraceback")
     assert [build["version"] for build in service.get("builds")["items"]] == ["2.8.0", "2.7.1"]
 
@@ -32,7 +30,8 @@ def test_a_repro_is_added_run_bisected_followed_and_reported(history, serve):
     assert {e["version"] for e in events if e["event"] == "result"} >= {"2.7.1", "2.8.0"}
     assert service.events(job, headers={"Last-Event-ID": "2"}) == events[2:]
     (change,) = service.get(job)["changes"]
-    assert (change["after"]["version"], change["lines"][0]["file"]) == ("2.8.0", "torch/ops.py")
+    assert change["after"]["version"] == "2.8.0"
+    assert change["lines"][0]["file"] == "torch/ops.py"
     assert service.get(f"{job}/report") == cli("show", "--markdown", job.split("/")[1]).stdout
     assert service.refusal("POST", f"{job}/cancel", status=409)[0] == "id"
     metrics = service.get("/metrics")
@@ -51,14 +50,13 @@ def test_a_repro_is_updated_archived_and_brought_back_with_nothing_lost(index, s
     source = HEADER.format('[tool.torchbisect]\n# files = ["lib"]')
     second = service.ask("PUT", path, {"source": source, "files": {"lib/a.py": ""}})
     assert [each["id"] for each in second["revisions"]] == [second["revision"], first["revision"]]
-    assert (service.get(path)["source"], second["files"]) == (source, ["lib/a.py"])
+    assert service.get(path)["source"] == source
+    assert second["files"] == ["lib/a.py"]
     assert service.get("repros", q="%")["items"] == [name]
     assert service.get("repros", q="_")["items"] == []
     assert service.ask("DELETE", path)["archived"]
-    assert (service.get("repros")["items"], service.get("repros", archived=True)["items"]) == (
-        [],
-        [name],
-    )
+    assert service.get("repros")["items"] == []
+    assert service.get("repros", archived=True)["items"] == [name]
     assert "archived" in service.refusal("POST", "matrix-runs", {"repros": [name]})[1]
     assert len(service.ask("POST", "repros", other, status=201)["revisions"]) == 3
 
@@ -71,10 +69,12 @@ def test_the_corpus_runs_as_it_was_added_whatever_else_is_stored_or_broken(
     matrix(script("1 / 0"), torch="2.8")
     (tmp_path / "corpus" / "typo.py").write_text("if")
     (cell,) = service.outcome(service.begin("matrix-runs", torch="2.8"))["cells"]
-    assert (cell["outcome"], service.get("grid")["cells"][0]["outcome"]) == ("pass", "pass")
+    assert cell["outcome"] == "pass"
+    assert service.get("grid")["cells"][0]["outcome"] == "pass"
     assert "typo is left out" in service.log.read_text()
     field, message = service.refusal("POST", "matrix-runs", {"repros": ["typo"]})
-    assert (field, "line 1: syntax error" in message) == ("repros", True)
+    assert field == "repros"
+    assert "line 1: syntax error" in message
 
 
 def test_each_error_names_its_field_and_its_cause(index, serve, script):
@@ -125,7 +125,8 @@ def test_each_error_names_its_field_and_its_cause(index, serve, script):
         ("bisections", {"repro": "repro", "package": "absent"}, "package", "no release"),
     ]:
         said = service.refusal("POST", path, body)
-        assert (said[0], words in said[1]) == (field, True), (body, said)
+        assert said[0] == field, (body, said)
+        assert words in said[1], (body, said)
     assert service.refusal("GET", "grid?limit=0")[0] == "limit"
     assert service.refusal("GET", "repros/absent", status=404)[0] == "name"
     assert service.refusal("GET", "absent", status=404)

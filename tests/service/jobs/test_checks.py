@@ -1,5 +1,3 @@
-import pytest
-
 from tests.support.commands import wait_until
 from tests.support.wheels import torch_wheel
 
@@ -13,16 +11,18 @@ def test_rest_takes_a_check_for_a_matrix_and_for_a_bisection(releases, serve):
     assert [(d["before"], d["after"], d["ratio"]) for d in run["differences"]] == [
         ("2.6.0", "2.7.1", 3)
     ]
-    job = service.begin("bisections", repro="repro", good="2.6", bad="2.7", until="release")
+    job = service.begin(
+        "bisections", repro="repro", good="2.6", bad="2.7", until="release", steady=True
+    )
     (change,) = service.outcome(job)["changes"]
-    assert (change["check"], change["difference"]) == ("output", "-cost 10\n+cost 30")
+    assert change["check"] == "output"
+    assert change["difference"] == "-cost 10\n+cost 30"
     assert service.refusal("POST", "matrix-runs", {"check": "speed"})[0] == "check"
     assert (
         service.refusal("POST", "matrix-runs", {"torch": "2.7", "baseline": "9.9"})[0] == "baseline"
     )
 
 
-@pytest.mark.acceptance
 def test_the_watch_bisects_a_slowdown_that_a_header_asks_about(releases, empty_index, serve):
     service = serve(watch="* * * * * *")
     service.add(releases("print('cost', VALUE)", [10], options=f"metric = '{METRIC}'"))
@@ -32,8 +32,6 @@ def test_the_watch_bisects_a_slowdown_that_a_header_asks_about(releases, empty_i
     )
     wait_until(lambda: service.get("bisections", status="done")["items"], 120)
     (change,) = service.get("bisections")["items"][0]["changes"]
-    assert (change["check"], change["ratio"], change["lines"][0]["file"]) == (
-        "time",
-        2,
-        "torch/ops.py",
-    )
+    assert change["check"] == "time"
+    assert change["ratio"] == 2
+    assert change["lines"][0]["file"] == "torch/ops.py"

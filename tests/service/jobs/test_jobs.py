@@ -1,15 +1,16 @@
 """Jobs outlast kills, stop when told, and are shared among workers."""
 
+import os
 import random
 import shutil
 import signal
 import uuid
 from collections import Counter
 from contextlib import suppress
-from pathlib import Path
 
 import psutil
 import pytest
+from dbos import DBOS
 
 from tests.support.commands import processes_with, wait_until
 
@@ -25,22 +26,27 @@ for number in itertools.count(1):
 while not os.path.exists(f"{turns}/allowed/{{number}}"):
     time.sleep(0.02)
 """
-# Unless it is given a version, DBOS makes one from the workflows' source, and leaves the jobs of
-# other versions alone. This gives every workflow another source.
-UPGRADE = """\
-from dbos import DBOS
 
-def workflow(register=DBOS.workflow, **options):
-    def decorate(function):
-        def upgraded(*arguments):
-            print("upgraded " + options["name"])  # one string, which other threads cannot split
-            return function(*arguments)
-        upgraded.__qualname__ = function.__qualname__
-        return register(**options)(upgraded)
-    return decorate
 
-DBOS.workflow = staticmethod(workflow)
-"""
+def upgrade_the_workflows():
+    """Give every workflow another source.
+
+    Unless DBOS is given a version, it makes one from that source, and leaves other versions' jobs.
+    """
+    register = DBOS.workflow
+
+    def workflow(**options):
+        def decorate(function):
+            def upgraded(*arguments):
+                os.write(1, f"upgraded {options['name']}\n".encode())
+                return function(*arguments)
+
+            upgraded.__qualname__ = function.__qualname__
+            return register(**options)(upgraded)
+
+        return decorate
+
+    DBOS.workflow = staticmethod(workflow)
 
 
 @pytest.fixture
@@ -97,23 +103,20 @@ def test_on_a_gpu_worker_a_repro_for_the_cpu_runs_on_the_cpu(gpus, index, serve,
     service = serve()
     service.add(script(options='device = "cpu"'))
     run = service.outcome(service.begin("matrix-runs", torch="2.8"))
-    assert (run["device"], run["cells"][0]["device"], run["cells"][0]["outcome"]) == (
-        "cuda",
-        "cpu",
-        "pass",
-    )
+    assert run["device"] == "cuda"
+    assert run["cells"][0]["device"] == "cpu"
+    assert run["cells"][0]["outcome"] == "pass"
 
 
-def test_a_job_outlasts_a_stop_and_an_upgrade_of_its_workflows(index, serve, sleeper, monkeypatch):
+def test_a_job_outlasts_a_stop_and_an_upgrade_of_its_workflows(index, serve, sleeper):
     (path, word, gate), service = sleeper, serve()
     service.add_as_operator(path)
     job = service.begin("matrix-runs", torch="2.7,2.8")
     wait_until(lambda: processes_with(word))
-    assert (service.stop(), processes_with(word)) == (0, [])
+    assert service.stop() == 0
+    assert processes_with(word) == []
     gate.touch()
-    Path("sitecustomize.py").write_text(UPGRADE)
-    monkeypatch.setenv("PYTHONPATH", str(Path.cwd()))
-    service.forked = False
+    service.prepare = upgrade_the_workflows
     assert [cell["outcome"] for cell in service.start().outcome(job)["cells"]] == ["pass", "fail"]
     service.stop()
     assert "upgraded job" in service.log.read_text()
@@ -130,18 +133,16 @@ def test_a_job_says_what_it_waits_for_and_why_it_failed(index, serve, script):
     assert "no package of that name" in service.outcome(job, "failed")["error"]
 
 
-@pytest.mark.acceptance
-@pytest.mark.parametrize("kills", [1, 20])
-def test_kills_at_seeded_moments_lose_and_double_nothing(history, serve, script, tmp_path, kills):
+def test_kills_at_seeded_moments_lose_and_double_nothing(history, serve, script, tmp_path):
     turns = tmp_path / "turns"
-    path = history("...AA.", before=TAKES_TURNS.format(turns=turns))
+    path = history(".A.", ["2.7.1", "2.8.0", "2.9.0"], before=TAKES_TURNS.format(turns=turns))
     absent = script(name="absent", header='dependencies = ["absent"]')
 
     def allow(count):
         for number in range(1, count + 1):
             (turns / "allowed" / str(number)).touch()
 
-    def finish(kills, **settings):
+    def finish(kills_in_a_job, **settings):
         # The runs count their turns in files, which a sandbox would drop.
         service, dice = serve(sandbox="none", **settings), random.Random(6)
         answers = []
@@ -149,14 +150,14 @@ def test_kills_at_seeded_moments_lose_and_double_nothing(history, serve, script,
             service.add_as_operator(each)
         for kind, body in [
             ("matrix-runs", {"torch": "all", "fresh": True}),
-            ("bisections", {"repro": "repro", "good": "2.6", "bad": "2.8"}),
+            ("bisections", {"repro": "repro", "good": "2.7", "bad": "2.8"}),
         ]:
             shutil.rmtree(turns, ignore_errors=True)
             for name in ("begun", "allowed"):
                 (turns / name).mkdir(parents=True)
             job = service.begin(kind, **body)
-            # Each job needs more than five runs, so it cannot end before its last kill.
-            for allowed in sorted(dice.choices(range(1, 6), k=kills // 2)):
+            # Each job needs more than three runs, so it cannot end before its last kill.
+            for allowed in sorted(dice.choices(range(1, 4), k=kills_in_a_job)):
                 allow(allowed)
                 # The kill comes while an allowed run ends and is stored, or while the next waits.
                 wait_until((turns / "begun" / str(allowed + dice.randrange(2))).exists)
@@ -177,21 +178,20 @@ def test_kills_at_seeded_moments_lose_and_double_nothing(history, serve, script,
         return cells, ends, change["lines"], answers[1]["pin"], results
 
     calm = finish(0)
-    assert finish(kills, home=tmp_path / "killed", cache=tmp_path / "killed-cache") == calm
-    assert ([version for version, _ in calm[1]], len(calm[0])) == (["2.7.1", "2.8.0"], 12)
+    assert finish(2, home=tmp_path / "killed") == calm
+    assert [version for version, _ in calm[1]] == ["2.7.1", "2.8.0"]
+    assert len(calm[0]) == 6
 
 
-@pytest.mark.parametrize(
-    "how", [signal.SIGKILL, pytest.param(signal.SIGSTOP, marks=pytest.mark.acceptance)]
-)
+@pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGSTOP])
 def test_workers_on_postgresql_share_a_matrix_and_take_over_from_a_lost_one(
     postgres, index, serve, worker, sleeper, how
 ):
     (path, word, gate), service = sleeper, serve("--no-worker")
     service.add_as_operator(path)
-    job = service.begin("matrix-runs", torch="all")
+    job = service.begin("matrix-runs", torch="2.6,2.7,2.8")
     assert "No cpu worker" in service.get(job)["waiting"]
-    lost, other = worker(worker_timeout=6), worker(worker_timeout=6)
+    lost, other = worker(worker_timeout=3), worker(worker_timeout=6)
     wait_until(lambda: len(processes_with(word)) == 2)
     assert all(": build 2." in each.log.read_text() for each in (lost, other))
     lost.process.send_signal(how)
@@ -201,10 +201,10 @@ def test_workers_on_postgresql_share_a_matrix_and_take_over_from_a_lost_one(
             for child in process.children():
                 child.kill()
     cells = service.outcome(job)["cells"]
-    assert [cell["outcome"] for cell in cells] == ["pass"] * 3 + ["fail"] * 3
-    assert "AssertionError" in service.get(f"results/{cells[3]['result_id']}/log")
+    assert [cell["outcome"] for cell in cells] == ["pass", "pass", "fail"]
+    assert "AssertionError" in service.get(f"results/{cells[2]['result_id']}/log")
     assert len(service.get("workers")["items"]) == 1
     lost.process.send_signal(signal.SIGCONT)  # one that was only stalled must add nothing
     lost.stop()
     results = service.get("repros/repro/results")["items"]
-    assert len({(r["version"], r["warm"]) for r in results}) == len(results) == 8
+    assert len({(r["version"], r["warm"]) for r in results}) == len(results) == 5

@@ -1,16 +1,39 @@
 """New builds lead to cells, bisections and posts, with no call."""
 
-import time
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from tests.support.commands import wait_until
 from tests.support.wheels import torch_wheel
+from torchbisect.engine.bisect.request import Request
+from torchbisect.engine.store.store import Store
 from torchbisect.engine.store.tables import JobRow
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.service.jobs import watch
 from torchbisect.service.jobs.overdue import next_attempt
+from torchbisect.service.jobs.services import make_services
 
 EACH_SECOND = "* * * * * *"
+
+
+def skip_the_repeats():
+    """Make the watch's bisections steady, since their repeats would be most of a test's runs."""
+    about = Request.about
+    Request.about = lambda change: about(change).model_copy(update={"steady": True})
+
+
+@pytest.fixture
+def watching(serve, hook):
+    """Starts a service that checks for new builds each second, and posts to `hook`."""
+    return lambda: serve(watch=EACH_SECOND, webhook_url=hook[0], prepare=skip_the_repeats)
+
+
+@pytest.fixture
+def posts(hook):
+    return hook[1]
 
 
 @pytest.fixture
@@ -24,12 +47,11 @@ def nightly(pytorch):
 
 @pytest.mark.own_cache
 def test_a_new_nightly_gives_a_failing_cell_one_bisection_and_one_post(
-    nightly, pytorch, serve, hook, script
+    nightly, pytorch, watching, posts, script
 ):
-    url, posts = hook
     for day in (10, 11):
         nightly(day, "return 1")
-    service = serve(watch=EACH_SECOND, webhook_url=url)
+    service = watching()
     service.add(script("from torch.ops import op; op()"))
 
     def await_looks(count):
@@ -59,9 +81,10 @@ def test_a_new_nightly_gives_a_failing_cell_one_bisection_and_one_post(
     nightly(15, "return 1")
     service.settings["watch"] = "0 0 1 1 *"
     service.start()
-    wait_until(lambda: posts[1:], 180)
+    wait_until(lambda: len(posts) > 1, 180)
     (change,) = posts[1]["bisection"]["changes"]
-    assert (change["direction"], change["before"]["version"][-2:]) == ("fix", "13")
+    assert change["direction"] == "fix"
+    assert change["before"]["version"][-2:] == "13"
     service.stop()
     service.settings["watch"] = EACH_SECOND
     service.start()
@@ -72,14 +95,13 @@ def test_a_new_nightly_gives_a_failing_cell_one_bisection_and_one_post(
 
 
 @pytest.mark.own_cache
-@pytest.mark.acceptance
 def test_a_regression_is_bisected_though_its_first_run_was_an_error(
-    nightly, pytorch, serve, hook, script, tmp_path
+    nightly, pytorch, watching, posts, script, tmp_path
 ):
-    (url, posts), trouble = hook, tmp_path / "trouble"
+    trouble = tmp_path / "trouble"
     trouble.touch()
     nightly(11, "return 1")
-    service = serve(watch=EACH_SECOND, webhook_url=url)
+    service = watching()
     service.add(script("from torch.ops import op; op()"))
     wait_until(lambda: pytorch.requests.count(("GET", "/whl/nightly/cpu/torch/")) > 2)
     version = "2.10.0.dev20260312+cpu"
@@ -96,11 +118,10 @@ def test_a_regression_is_bisected_though_its_first_run_was_an_error(
 
 @pytest.mark.own_cache
 def test_a_build_that_could_not_be_fetched_is_overdue_until_it_has_run(
-    nightly, pytorch, serve, hook, script
+    nightly, pytorch, watching, posts, script
 ):
-    url, posts = hook
     nightly(11, "return 1")
-    service = serve(watch=EACH_SECOND, webhook_url=url)
+    service = watching()
     service.add(script("from torch.ops import op; op()"))
     wait_until(lambda: pytorch.requests.count(("GET", "/whl/nightly/cpu/torch/")) > 1)
     pytorch.outages = pytorch.second_host.outages = {"dev20260312": "403"}
@@ -118,15 +139,25 @@ def test_a_build_that_could_not_be_fetched_is_overdue_until_it_has_run(
     assert "torchbisect_watch_failing_seconds 0.0\n" not in service.get("/metrics")
 
 
-@pytest.mark.own_cache
-def test_no_second_check_starts_while_one_waits_for_the_index(pytorch, serve):
-    page = "/whl/nightly/cpu/torch/"
-    serve(watch=EACH_SECOND, index_timeout=60)
-    wait_until(lambda: pytorch.requests.count(("GET", page)) > 2)
-    pytorch.outages = {page: "nothing"}
-    before = pytorch.requests.count(("GET", page))
-    time.sleep(4)
-    assert pytorch.requests.count(("GET", page)) <= before + 1
+def test_no_second_check_starts_while_one_waits_for_the_index(monkeypatch):
+    checks, index_answers = [], threading.Event()
+
+    def check(services):
+        checks.append(services)
+        index_answers.wait(30)
+
+    monkeypatch.setattr(watch, "_check", check)
+    with Store(settings := load_settings()) as store, ThreadPoolExecutor() as pool:
+        services = make_services(settings, store)
+        first = pool.submit(watch.check_for_new_builds, services)
+        wait_until(lambda: checks)
+        watch.check_for_new_builds(services)
+        assert len(checks) == 1
+        assert not first.done()
+        index_answers.set()
+        first.result()
+        watch.check_for_new_builds(services)
+        assert len(checks) == 2
 
 
 def test_the_pauses_grow_and_then_the_watch_gives_up():
@@ -138,30 +169,26 @@ def test_the_pauses_grow_and_then_the_watch_gives_up():
 
 
 @pytest.mark.own_cache
-@pytest.mark.acceptance
-def test_another_error_a_backport_and_a_fix_are_each_reported(empty_index, serve, hook, script):
+def test_another_error_a_backport_and_a_fix_are_each_reported(empty_index, watching, posts, script):
     def release(version, body):
         empty_index.add(torch_wheel(version, files={"torch/ops.py": f"def op():\n    {body}\n"}))
 
-    url, posts = hook
     release("2.9.1", "return 1")
-    service = serve(watch=EACH_SECOND, webhook_url=url)
+    service = watching()
     service.add(script("from torch.ops import op; op()"))
     wait_until(lambda: empty_index.requests.count(("GET", "/simple/torch/")) > 1)
     bodies = {"2.10.0": "1 / 0", "2.9.2": "1 / 0", "2.11.0": "{}['key']", "2.12.0": "return 1"}
     for number, (version, body) in enumerate(bodies.items()):
         release(version, body)
-        wait_until(lambda number=number: posts[number:], 120)
+        wait_until(lambda number=number: len(posts) > number, 120)
     assert [post["bisection"]["changes"][0]["after"]["version"] for post in posts] == [*bodies]
 
 
 @pytest.mark.own_cache
-@pytest.mark.acceptance
 def test_a_bisection_that_meets_an_outage_is_reported_once_it_is_complete(
-    pytorch, serve, hook, script
+    pytorch, watching, posts, script
 ):
-    url, posts = hook
-    service = serve(watch=EACH_SECOND, webhook_url=url)
+    service = watching()
     service.add(script("import torch\nassert torch.release < (2, 10)"))
     wait_until(lambda: pytorch.requests.count(("GET", "/whl/nightly/cpu/torch/")) > 1)
     pytorch.outages = {"/nightly/": "maintenance"}

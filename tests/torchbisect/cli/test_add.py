@@ -36,7 +36,8 @@ def test_a_report_becomes_a_repro_with_nothing_run_and_nothing_replaced(index, t
     said = cli("add", "Bug report é.md").stdout
     assert "changed: Added `import torch`." in said
     assert "torchbisect bisect 'repros/Bug_report_é.py' --bad 2.8.0" in said
-    assert (index.requests, (tmp_path / "ran").exists()) == ([], False)
+    assert index.requests == []
+    assert not (tmp_path / "ran").exists()
     assert "It imports helper, which is your helper.py" in said
     assert "imports helper, which is not installed" in only(matrix("repros", torch="2.8")).reason
     Path("other.md").write_text(REPORT)
@@ -50,7 +51,8 @@ def test_the_suggested_command_has_the_versions_that_the_report_names():
     Path("fix.md").write_text(f"It is wrong in 2.6 and fixed in 2.7.1.\n{code}")
     said = cli("add", "fix.md").stdout
     assert "torchbisect bisect repros/fix.py --good 2.7.1 --bad 2.6" in said
-    assert ("torch 2.7.1 is good and torch 2.6 is bad" in said, "warning" in said) == (True, False)
+    assert "torch 2.7.1 is good and torch 2.6 is bad" in said
+    assert "warning" not in said
     Path("none.md").write_text(code)
     assert "torchbisect matrix repros/none.py" in cli("add", "none.md").stdout
 

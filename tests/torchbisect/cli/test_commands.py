@@ -98,11 +98,15 @@ def test_bisect_prints_its_answer_and_show_prints_it_again(index, script):
     method = cli("show", "--verbose", output.split()[-1]).stdout
     assert f"torch 2.7.1 ({commit_of('2.7.1')[:8]}) to 2.8.0 ({commit_of('2.8.0')[:8]})" in method
     for words in ("Rung nightly: skipped", "confident that 2.7.1 does not have the bug"):
-        assert (words in output, words in method) == (False, True)
+        assert words not in output
+        assert words in method
 
 
 def test_bisect_exits_3_when_nothing_changes(index, script):
-    assert cli_json("bisect", script(), "--good", "2.7", "--bad", "2.8", status=3)["changes"] == []
+    assert (
+        cli_json("bisect", script(), "--good=2.7", "--bad=2.8", "--steady", status=3)["changes"]
+        == []
+    )
 
 
 def test_show_gives_the_stored_grid_and_a_result_with_its_log(index, script):
@@ -163,7 +167,8 @@ def test_bad_input_gets_one_line_and_status_2(index, script, arguments, message)
     script()
     done = cli("matrix", *arguments, "--json", status=2)
     (line,) = done.stderr.splitlines()
-    assert (done.stdout, message in line) == ("", True)
+    assert done.stdout == ""
+    assert message in line
 
 
 def test_a_home_that_cannot_be_made_gets_one_line(index, script, monkeypatch):

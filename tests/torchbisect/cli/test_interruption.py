@@ -1,13 +1,20 @@
 import os
 import signal
-import subprocess
 import uuid
 
 import pytest
 
-from tests.support.commands import COMMAND, cli_json, processes_with, wait_until
+from tests.support.commands import cli_json, processes_with, wait_until
+from tests.support.forked import ForkedCommand
 
 
+def as_in_a_terminal():
+    os.setsid()
+    # A shell starts background jobs with SIGINT ignored, and children inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.mark.real_runs
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
 def test_after_an_interruption_nothing_runs_on_and_the_next_run_goes_on(
     index, script, tmp_path, how
@@ -22,23 +29,17 @@ def test_after_an_interruption_nothing_runs_on_and_the_next_run_goes_on(
     """)
     arguments = ["matrix", path, "--torch", "2.7,2.8", "--writable", tmp_path]
     (temporary := tmp_path / "tmp").mkdir()
-    with subprocess.Popen(
-        # A shell starts background jobs with SIGINT ignored, and children inherit that.
-        ["env", "--default-signal=INT", f"TMPDIR={temporary}", *COMMAND, *arguments],
-        stderr=subprocess.PIPE,
-        text=True,
-        start_new_session=True,
+    log, variables = tmp_path / "log", {"TMPDIR": str(temporary)}
+    with ForkedCommand(
+        *arguments, log=log, variables=variables, prepare=as_in_a_terminal
     ) as running:
         wait_until(lambda: processes_with(word))
         assert list(temporary.iterdir())
         os.killpg(running.pid, how)  # to the whole group, as a terminal does
-        errors = running.communicate()[1]
     if how != signal.SIGKILL:
-        assert (running.returncode, "Interrupted" in errors, "Traceback" in errors) == (
-            130,
-            True,
-            False,
-        )
+        assert running.returncode == 130
+        assert "Interrupted" in log.read_text()
+        assert "Traceback" not in log.read_text()
     wait_until(lambda: not processes_with(word))
     wait_until(lambda: not list(temporary.iterdir()))
     cells = cli_json(*arguments)["cells"]

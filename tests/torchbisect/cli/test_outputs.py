@@ -21,7 +21,8 @@ def test_triage_replaces_no_file_of_the_users(name):
     Path("report.md").write_text(f"It broke.\n```python\n{FAILS}```")
     Path(name).write_text("mine")
     said = cli("triage", "report.md", "--out=.", "--yes", *FLAGS, status=2).stderr
-    assert (Path(name).read_text(), f"{name} is there already" in said) == ("mine", True)
+    assert Path(name).read_text() == "mine"
+    assert f"{name} is there already" in said
 
 
 def test_triage_replaces_no_helper_of_the_users(script):
@@ -47,7 +48,8 @@ def test_a_second_triage_into_a_folder_leaves_nothing_of_the_first_bug(script):
 def test_a_report_of_a_matrix_replaces_no_repro(script, flag):
     first, second = script(name="r1"), script(name="r2")
     said = cli("matrix", flag, first, second, "--torch=2.8", status=2).stderr
-    assert (first.read_text(), "is there already" in said) == ("import torch\n", True)
+    assert first.read_text() == "import torch\n"
+    assert "is there already" in said
 
 
 def test_the_reports_of_an_earlier_matrix_are_replaced_whatever_the_home(script, monkeypatch):
@@ -55,7 +57,8 @@ def test_the_reports_of_an_earlier_matrix_are_replaced_whatever_the_home(script,
         monkeypatch.setenv("TORCHBISECT_HOME", home)
         cli("matrix", script(name=home * 9), "--torch=2.8", "--html=g.html", "--junit=j.xml")
     for text in (Path("g.html").read_text(), Path("j.xml").read_text()):
-        assert ("a" * 9 in text, "b" * 9 in text) == (False, True)
+        assert "a" * 9 not in text
+        assert "b" * 9 in text
 
 
 @pytest.mark.parametrize("command", ["shrink", "workaround"])

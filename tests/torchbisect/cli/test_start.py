@@ -1,18 +1,17 @@
 """What the command imports before it does anything."""
 
-import os
 import re
 import subprocess
 import sys
 
 import pytest
 
+from tests.support.commands import cli
 
-def start(*arguments, **variables):
+
+def start(*arguments):
     command = [sys.executable, "-X", "importtime", "-m", "torchbisect", *arguments]
-    done = subprocess.run(
-        command, capture_output=True, text=True, check=True, env=os.environ | variables
-    )
+    done = subprocess.run(command, capture_output=True, text=True, check=True)
     return done.stdout, set(re.findall(r"(?m)\| +([\w.]+)$", done.stderr))
 
 
@@ -31,6 +30,8 @@ def test_the_help_of_a_command_loads_no_database_and_no_docker(command):
     assert imported.isdisjoint({"sqlalchemy", "docker"})
 
 
-def test_a_shell_completes_the_flags_of_a_command():
-    words = {"COMP_WORDS": "torchbisect bisect --stea", "COMP_CWORD": "2"}
-    assert start(_TORCHBISECT_COMPLETE="complete_bash", **words)[0].split() == ["--steady"]
+def test_a_shell_completes_the_flags_of_a_command(monkeypatch):
+    monkeypatch.setenv("_TORCHBISECT_COMPLETE", "complete_bash")
+    monkeypatch.setenv("COMP_WORDS", "torchbisect bisect --stea")
+    monkeypatch.setenv("COMP_CWORD", "2")
+    assert cli().stdout.split() == ["--steady"]

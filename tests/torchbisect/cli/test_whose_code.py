@@ -44,7 +44,8 @@ def test_triage_installs_no_package_in_place_of_a_module_on_the_scripts_path(
     place = folder.format(outside=str(libs))
     path = script(f"import os, sys\nsys.path.append({place})\nimport libb\nlibb.run()")
     found = triage(path, budget=0.01, **QUICK)
-    assert (found.bisection.pin, index.downloads("libb")) == ("torch<2.8.0", 0)
+    assert found.bisection.pin == "torch<2.8.0"
+    assert index.downloads("libb") == 0
 
 
 def test_a_reports_header_chooses_no_file_network_repository_or_wheel(index, tmp_path):
@@ -60,8 +61,10 @@ def test_a_reports_header_chooses_no_file_network_repository_or_wheel(index, tmp
 """
     repro, said = add(("It fails.", f"{header}import torch, lib\nprint(open('.env').read())"))
     options = repro.header.options
-    assert (list(repro.files), options.network) == (["report.py"], False)
-    assert (repro.header.dependencies, "fork.git" in repro.source) == ([], False)
+    assert list(repro.files) == ["report.py"]
+    assert options.network is False
+    assert repro.header.dependencies == []
+    assert "fork.git" not in repro.source
     assert said.count("since a stranger's code") == 4
     cli("triage", "report.md", "--yes", "--torch=2.8", status=3)
     assert files_holding(SECRET, tmp_path / "home", Path("report_triage").resolve()) == []
@@ -82,7 +85,8 @@ def test_what_is_made_from_a_report_stays_a_strangers(two_releases):
 def test_a_report_gets_neither_the_users_module_nor_a_package_of_its_name():
     Path("settings.py").write_text(f"KEY = {SECRET!r}")
     repro, said = add(("It fails.", "import torch, settings\nprint(settings.KEY)"))
-    assert (list(repro.files), repro.header.dependencies) == (["report.py"], [])
+    assert list(repro.files) == ["report.py"]
+    assert repro.header.dependencies == []
     assert "It imports settings, which is your settings.py" in said
 
 
