@@ -87,7 +87,9 @@ def _on_docker(request, _isolated, monkeypatch, tmp_path):
     monkeypatch.setenv("TORCHBISECT_RUNNER", "docker")
     yield
     assert containers(prefix) == [], "a container was left behind"
-    for record in tmp_path.glob("cache/volumes/*.json") if is_slow else ():
+    # The volumes of images go with `image_prefix`, but that of ccache belongs to no image.
+    volumes = "*" if is_slow else "torchbisect-ccache-*"
+    for record in tmp_path.glob(f"cache/volumes/{volumes}.json"):
         with suppress(APIError):
             engine.client().api.remove_volume(record.stem)
 

@@ -4,13 +4,21 @@ Both runners start the same supervisor and hook, so what only those decide is te
 """
 
 import json
+import shutil
 import uuid
 
 import pytest
+from packaging.version import Version
 
 from tests.support.commands import only, processes_with
 from tests.support.wheels import extension_source, wheel
 from torchbisect import matrix
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.common.trust import Trust
+from torchbisect.runners.execution.runner import RunSpec
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.pipeline import open_pipeline
 
 ENTRY_POINT = "[console_scripts]\ntool = lib:main\n"
 on_both_runners = pytest.mark.parametrize(
@@ -231,3 +239,36 @@ def test_an_extension_is_compiled_where_it_will_run(run, index):
     index.add(extension_source("ext", "1.0"))
     result = run("import ext; print(ext.built_for)", header='dependencies = ["ext"]', build=True)
     assert result.log == "2.8.0\n", result.reason
+
+
+@on_both_runners
+def test_a_build_from_source_gets_a_copy_of_its_tree_and_returns_what_it_made(
+    index, runner, tmp_path
+):
+    (tree := tmp_path / "tree").mkdir()
+    (tree / "kernel.cpp").write_text("the source")
+    build = """
+import os, shutil
+os.mkdir("made")
+shutil.move("source/kernel.cpp", "made/kernel.o")
+if "CCACHE_DIR" in os.environ:
+    open(os.environ["CCACHE_DIR"] + "/object", "w").close()
+    print("ccache")
+"""
+    spec = RunSpec(
+        {"build.py": build.encode()},
+        ("python", "build.py"),
+        60,
+        trust=Trust.OWN,
+        collect="made",
+        source=tree,
+        compiler_cache=True,
+    )
+    with open_pipeline(load_settings(), RunOptions(runner=runner), Progress()) as pipeline:
+        target = next(pipeline.executor.runner.pythons())
+        environment = pipeline.planner.bare_environment(Version("2.8.0"), target)
+        execution = pipeline.executor.runner.run(environment, spec)
+    has_ccache = runner == "docker" or shutil.which("ccache")
+    assert execution.log == ("ccache\n" if has_ccache else "")
+    assert execution.collected == {"kernel.o": b"the source"}
+    assert (tree / "kernel.cpp").exists()
