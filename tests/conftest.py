@@ -41,14 +41,17 @@ def pytest_sessionstart():
     compileall.compile_dir(PROBE, quiet=1)  # no run may write there, so each would compile the hook
 
 
-def pytest_itemcollected(item):
-    """The folder alone decides which tests CI leaves out."""
-    if item.path.parent.name == "acceptance":
-        item.add_marker("acceptance")
-
-
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The Docker tests come last, since .ci/run may still be making their base image."""
+    for item in items:  # the folder alone decides which tests CI leaves out
+        if item.path.parent.name == "acceptance":
+            item.add_marker("acceptance")
+        elif item.get_closest_marker("acceptance"):
+            raise pytest.UsageError(
+                f"{item.nodeid} is marked `acceptance`, so CI would leave it out. "
+                "Make it quick, or move it to tests/acceptance if it needs real torch."
+            )
+    # The Docker tests come last, since .ci/run may still be making their base image.
     items.sort(key=lambda item: bool(item.get_closest_marker("docker")))
 
 
