@@ -93,7 +93,8 @@ class Service(Process):
     def refusal(self, method, path, body=None, *, status=422, **options):
         """The field and the message."""
         answer = self.ask(method, path, body, status=status, **options)
-        assert (list(answer), sorted(answer["error"])) == (["error"], ["field", "message"])
+        assert list(answer) == ["error"]
+        assert sorted(answer["error"]) == ["field", "message"]
         return answer["error"]["field"], answer["error"]["message"]
 
     def add(self, script):

@@ -69,9 +69,10 @@ def test_a_strangers_code_is_shown_and_not_run_with_no_sandbox_and_no_consent(re
 
 @pytest.mark.docker
 def test_a_strangers_code_runs_in_a_container_with_no_question(report):
-    found = triage(report, steady=True)
+    """test_sealed.py shrinks in a container, so that gets no time here."""
+    found = triage(report, steady=True, until="release", budget=0.01)
     assert found.bisection.setting.endswith("docker")
-    assert found.shrunk.finished is True
+    assert found.bisection.pin == "torch<2.8.0"
 
 
 def test_a_repro_that_never_worked_still_gets_its_report(two_releases, script):

@@ -101,7 +101,8 @@ def test_too_many_processes_are_refused(run, monkeypatch, start):
         start
         + "import subprocess\nfor n in range(200): print(n); subprocess.Popen(['sleep', '300'])"
     )
-    assert (result.outcome, result.failure.chain[0].type) == ("fail", "BlockingIOError")
+    assert result.outcome == "fail"
+    assert result.failure.chain[0].type == "BlockingIOError"
     assert "\n40\n" not in result.log
 
 
@@ -159,7 +160,8 @@ def test_the_docker_run_line_repeats_the_result_and_holds_no_secret(
     assert "hunter2" not in result.repeat
     monkeypatch.setenv("KEY", "hunter2")
     again = subprocess.run(result.repeat, shell=True, capture_output=True, text=True, check=False)
-    assert (again.returncode, again.stderr) == (1, result.log.replace("${KEY}", "hunter2"))
+    assert again.returncode == 1
+    assert again.stderr == result.log.replace("${KEY}", "hunter2")
 
 
 def test_a_gpu_is_asked_for_by_device_request(index, script, gpus):

@@ -109,10 +109,8 @@ def test_wheels_are_chosen_for_the_images_python_and_glibc(empty_index, script):
         )
     )
     environment = result.conditions.environment
-    assert (environment.packages["lib"], environment.target.python_version) == (
-        "1.0",
-        result.log.strip(),
-    )
+    assert environment.packages["lib"] == "1.0"
+    assert environment.target.python_version == result.log.strip()
     assert (
         "has Python"
         in cli("matrix", "repro.py", "--torch", "2.8", "--python", "3.77", status=2).stderr

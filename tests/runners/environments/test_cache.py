@@ -51,7 +51,8 @@ def test_the_budget_evicts_the_least_recently_used_with_its_files_in_uvs_cache(
     assert cached_versions() == ["2.6.0", "2.8.0"]
     assert cache().size() < 14 * MB
     assert only(matrix(path, torch="2.7", fresh=True)).outcome == "pass"
-    assert (heavy_index.downloads("torch-2.7.1"), heavy_index.downloads("cudalib")) == (2, 1)
+    assert heavy_index.downloads("torch-2.7.1") == 2
+    assert heavy_index.downloads("cudalib") == 1
 
 
 def test_a_long_matrix_fits_a_budget_that_holds_less_than_one_build(
@@ -115,9 +116,11 @@ def test_free_space_is_checked_before_an_install(index, script, tmp_path):
     )
     index.statuses["/simple/torch/"] = [401]  # so that the listing with the huge sizes is used
     grid = matrix(path, torch="2.8")
-    assert (only(grid).outcome, grid.exit_status) == ("error", 3)
+    assert only(grid).outcome == "error"
+    assert grid.exit_status == 3
     assert "the disk is full" in only(grid).reason
-    assert (index.downloads("torch-2.8.0"), cached_versions()) == (0, ["2.7.1"])
+    assert index.downloads("torch-2.8.0") == 0
+    assert cached_versions() == ["2.7.1"]
 
 
 def test_a_version_counts_as_installed_only_for_its_own_package(index, script):

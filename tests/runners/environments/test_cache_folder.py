@@ -28,7 +28,8 @@ def use_and_empty_the_cache(script):
     assert len(cli_json("cache", "list")["environments"]) == 1
     cli("cache", "prune", "--all")
     listing = cli_json("cache", "list")
-    assert (listing["environments"], listing["others"]) == ([], [])
+    assert listing["environments"] == []
+    assert listing["others"] == []
     assert listing["bytes"] < 300_000
 
 

@@ -79,13 +79,15 @@ def test_a_resolution_is_kept_until_refresh(index, script):
     index.add(wheel("lib", "2.0"))
     assert versions_of("lib", matrix(path, torch="2.8", fresh=True)) == ["1.0"]
     refreshed = matrix(path, torch="2.8", refresh=True)
-    assert (versions_of("lib", refreshed), refreshed.cells[0].cached) == (["2.0"], False)
+    assert versions_of("lib", refreshed) == ["2.0"]
+    assert not refreshed.cells[0].cached
 
 
 def test_a_build_with_no_wheel_for_the_python_is_a_skip_that_names_the_flag(index, script):
     index.add(torch_wheel("2.5.0", tag=OTHER_PYTHON))
     old, new = matrix(script(), torch="2.5,2.8").cells
-    assert (old.result.outcome, new.result.outcome) == ("skip", "pass")
+    assert old.result.outcome == "skip"
+    assert new.result.outcome == "pass"
     assert "--python" in old.result.reason
 
 
@@ -100,7 +102,8 @@ def test_a_dependency_with_no_wheel_for_the_python_is_a_skip_that_names_the_flag
     if why == "tag and source":
         index.add(source_package("lib", "1.0", {"setup.py": "raise SystemExit(1)"}))
     result = only(matrix(script(header=NEEDS_LIB), torch="2.8"))
-    assert (result.outcome, "--python" in result.reason) == ("skip", True)
+    assert result.outcome == "skip"
+    assert "--python" in result.reason
 
 
 def test_a_python_that_cannot_be_had_is_bad_input(index, script):
@@ -123,30 +126,31 @@ def test_the_python_with_wheels_for_all_builds_is_chosen(empty_index, script, ot
 def test_a_dependency_that_the_index_lacks_is_an_error(index, script, requirement, message):
     index.add(wheel("lib", "1.0"))
     grid = matrix(script(header=f'dependencies = ["{requirement}"]'), torch="2.8")
-    assert (only(grid).outcome, grid.exit_status) == ("error", 3)
+    assert only(grid).outcome == "error"
+    assert grid.exit_status == 3
     assert message in only(grid).reason
 
 
 def test_a_build_that_does_not_load_is_an_error_and_no_failure(index, script):
     index.add(torch_wheel("2.5.0", files={"torch/__init__.py": "raise ImportError('no libfoo')"}))
     result = only(matrix(script(), torch="2.5"))
-    assert (result.outcome, "does not load here: ImportError: no libfoo" in result.reason) == (
-        "error",
-        True,
-    )
+    assert result.outcome == "error"
+    assert "does not load here: ImportError: no libfoo" in result.reason
 
 
 def test_a_dependency_that_brings_its_own_torch_is_an_error(index, script):
     index.add(wheel("lib", "1.0", {"torch/__init__.py": "__version__ = '1.0'"}))
     result = only(matrix(script(header=NEEDS_LIB), torch="2.8"))
-    assert (result.outcome, "imported torch 1.0" in result.reason) == ("error", True)
+    assert result.outcome == "error"
+    assert "imported torch 1.0" in result.reason
 
 
 def test_a_wheel_that_differs_from_its_hash_is_not_installed(index, script):
     path = index.add(wheel("lib", "1.0"))
     index.pages[path] = wheel("lib", "1.0", {"lib.py": "tampered = True"})[1]
     result = only(matrix(script(header=NEEDS_LIB), torch="2.8"))
-    assert (result.outcome, "hash" in result.reason.lower()) == ("error", True)
+    assert result.outcome == "error"
+    assert "hash" in result.reason.lower()
 
 
 CHECKS_EXTENSION = "import ext, torch; assert ext.built_for == torch.__version__"
@@ -156,7 +160,8 @@ def test_an_extension_is_a_skip_until_build_compiles_it_once_for_each_build(inde
     source = index.add(extension_source("ext", "1.0"))
     path = script(CHECKS_EXTENSION, header='dependencies = ["ext==1.0"]')
     skipped = only(matrix(path, torch="2.8"))
-    assert (skipped.outcome, "--build" in skipped.reason) == ("skip", True)
+    assert skipped.outcome == "skip"
+    assert "--build" in skipped.reason
     for _ in range(2):
         assert outcomes(matrix(path, torch="2.7,2.8", build=True, fresh=True)) == ["pass", "pass"]
     assert index.requests.count(("GET", source)) == 3, "once to see that it is native"

@@ -69,12 +69,10 @@ def test_an_exception_is_stored_with_its_chain_and_frames(run):
             raise RuntimeError("lookup failed") from error
     """)
     outer, inner = result.failure.chain
-    assert (result.outcome, outer.type, inner.type, inner.link) == (
-        "fail",
-        "RuntimeError",
-        "KeyError",
-        "cause",
-    )
+    assert result.outcome == "fail"
+    assert outer.type == "RuntimeError"
+    assert inner.type == "KeyError"
+    assert inner.link == "cause"
     assert [(frame.file, frame.line) for frame in outer.frames] == [("repro.py", 4)]
 
 
@@ -96,12 +94,14 @@ def test_an_exit_with_no_exception_is_known_by_its_last_words(run):
 
 def test_exit_status_125_is_a_skip(run):
     result = run("print('needs two GPUs'); raise SystemExit(125)")
-    assert (result.outcome, result.reason.endswith("needs two GPUs")) == ("skip", True)
+    assert result.outcome == "skip"
+    assert result.reason.endswith("needs two GPUs")
 
 
 def test_a_crash_names_its_signal_and_its_place(run):
     result = run("import ctypes\nctypes.string_at(0)")
-    assert (result.outcome, result.signature) == ("crash", "SIGSEGV")
+    assert result.outcome == "crash"
+    assert result.signature == "SIGSEGV"
     assert result.failure.statement.line == 2
 
 
@@ -133,7 +133,8 @@ def test_a_hang_leaves_its_stack_and_no_process(run):
         """,
         timeout=1.5,
     )
-    assert (result.outcome, result.signature) == ("timeout", "timeout")
+    assert result.outcome == "timeout"
+    assert result.signature == "timeout"
     assert [frame.function for frame in result.failure.stack] == ["<module>", "spin_here"]
     assert "all started" in result.log
     assert "spin_here" in result.log
@@ -170,7 +171,9 @@ def test_a_repro_sees_its_own_variables_and_no_token(run, monkeypatch):
     seen = json.loads(
         run(body, options='env = {A = "header", B = "header"}', env={"B": "$(x) y"}).log
     )
-    assert (seen["A"], seen["B"], seen["TORCHBISECT_DEVICE"]) == ("header", "$(x) y", "cpu")
+    assert seen["A"] == "header"
+    assert seen["B"] == "$(x) y"
+    assert seen["TORCHBISECT_DEVICE"] == "cpu"
     assert "secret" not in seen.values()
     assert "PIP_INDEX_URL" not in seen
 
@@ -212,14 +215,19 @@ def test_files_are_brought_along_and_others_are_not(run, script):
 def test_any_file_name_will_do(index, script, runner, name):
     path = script("import torch; raise ValueError(torch.release)", name=name)
     (cell,) = matrix(path, torch="2.8", runner=runner).cells
-    assert (cell.repro, cell.result.signature) == (name, "ValueError: (2, 8, 0)")
+    assert cell.repro == name
+    assert cell.result.signature == "ValueError: (2, 8, 0)"
 
 
 def test_graphs_are_counted_and_a_pass_with_none_is_marked(run):
     compiled = run("import torch; torch.compile(abs)(1)")
-    assert (compiled.graphs, compiled.graph_breaks, compiled.compiled_nothing) == (1, 0, False)
+    assert compiled.graphs == 1
+    assert compiled.graph_breaks == 0
+    assert not compiled.compiled_nothing
     eager = run("import torch; torch.compile(abs, eagerly=True)(1)")
-    assert (eager.graphs, eager.graph_breaks, eager.compiled_nothing) == (0, 2, True)
+    assert eager.graphs == 0
+    assert eager.graph_breaks == 2
+    assert eager.compiled_nothing
     assert not run("import torch").compiled_nothing
 
 

@@ -19,7 +19,8 @@ def _cuda_build(index):
 def test_a_build_that_the_driver_cannot_run_is_a_skip(script, gpus):
     gpus(driver="470.10")
     result = only(matrix(script(), torch="2.10", device="cuda"))
-    assert (result.outcome, "needs driver 525" in result.reason) == ("skip", True)
+    assert result.outcome == "skip"
+    assert "needs driver 525" in result.reason
 
 
 @pytest.mark.parametrize(
@@ -61,7 +62,9 @@ def test_a_repro_that_names_no_gpu_reaches_a_release_that_the_driver_cannot_run(
         pytorch.add("", variant, torch_wheel(f"2.15.0+{variant}"))
     answer = cli_json("matrix", script(), "--torch", "latest")
     (cell,) = answer["cells"]
-    assert (cell["outcome"], cell["variant"], cell["device"]) == ("pass", "cpu", "cpu")
+    assert cell["outcome"] == "pass"
+    assert cell["variant"] == "cpu"
+    assert cell["device"] == "cpu"
     assert "--device cuda" in answer["notices"][0]
 
 

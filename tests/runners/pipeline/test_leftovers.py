@@ -49,4 +49,5 @@ def test_what_a_live_process_uses_stays(temporary):
         assert [path.exists() for path in (folder, draft, half)] == [True] * 3
         with cache.locks.if_free(f"use-{KEY}") as is_free:
             assert not is_free
-    assert (folder.exists(), draft.exists()) == (False, False)
+    assert not folder.exists()
+    assert not draft.exists()

@@ -46,8 +46,10 @@ def test_a_run_reads_the_users_files_and_has_what_torch_needs(machine, flags):
         """,
         *flags,
     )
-    assert (result["outcome"], result["log"]) == ("pass", "done\n")
-    assert (result["sandbox"], result["warm"]) == (machine.sandbox, not flags)
+    assert result["outcome"] == "pass"
+    assert result["log"] == "done\n"
+    assert result["sandbox"] == machine.sandbox
+    assert result["warm"] == (not flags)
     assert not Path(name).exists()
 
 
@@ -67,7 +69,8 @@ def test_it_cannot_signal_the_users_processes(machine):
         """)
         is_alive = bystander.poll() is None
         bystander.kill()
-    assert (result["outcome"], is_alive) == ("pass", True)
+    assert result["outcome"] == "pass"
+    assert is_alive
 
 
 def test_writes_outside_work_and_are_gone_for_the_next_run(machine_with):
@@ -103,7 +106,8 @@ def test_a_write_whose_error_is_hidden_works_too(machine_with):
     target = machine.home / "made"
     body = f"import ctypes, os\nctypes.CDLL(None).mkdir({bytes(target)!r}, 0o755)\n"
     result = machine.run(f"{body}print(os.path.isdir({str(target)!r}))")
-    assert (result["log"], target.exists()) == ("True\n", False)
+    assert result["log"] == "True\n"
+    assert not target.exists()
 
 
 @needs_other_users
@@ -119,7 +123,8 @@ def test_it_can_write_in_a_teams_folder_and_not_where_the_user_cannot(machine_wi
         open({str(log)!r}, "a").write(" and more")
         print(open({str(log)!r}).read())
     """)
-    assert (result["outcome"], result["log"]) == ("pass", "old and more\n")
+    assert result["outcome"] == "pass"
+    assert result["log"] == "old and more\n"
     denied = machine.run(f"open({str(machine.top / 'data/team/new.pt')!r}, 'w')")
     assert denied["outcome"] != "pass"
     assert snapshot(machine.top / "data") == before
@@ -165,7 +170,8 @@ def test_writable_lets_the_writes_below_one_path_last(machine):
     machine.run(body)
     assert kept.read_text() == ""
     assert machine.run(body, "--writable", "kept")["outcome"] == "pass"
-    assert (set(kept.read_text()), other.read_text()) == ({"x"}, "")
+    assert set(kept.read_text()) == {"x"}
+    assert other.read_text() == ""
     assert "there is no 'absent'" in machine.cli("matrix", "--writable=absent", status=2)
 
 
@@ -196,7 +202,8 @@ def test_a_hard_link_works_and_changes_no_file_of_the_users(machine):
             context.Process(target=release, args=[done]).start()
             assert done.acquire(timeout=30)
     """)
-    assert (result["outcome"], data.read_text()) == ("pass", "mine"), result["log"]
+    assert result["outcome"] == "pass", result["log"]
+    assert data.read_text() == "mine", result["log"]
 
 
 def test_no_run_changes_its_environment(machine):

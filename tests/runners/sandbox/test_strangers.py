@@ -130,7 +130,8 @@ def test_it_is_an_error_if_it_dies_for_lack_of_a_network(machine_with):
     machine = machine_with("namespaces")
     path = add_report(machine, "import socket, torch\nraise OSError(101, os.strerror(101))")
     (result,) = machine.results(path)
-    assert (result["outcome"], "needs the network" in str(result["reason"])) == ("error", True)
+    assert result["outcome"] == "error"
+    assert "needs the network" in str(result["reason"])
 
 
 def test_it_runs_in_the_users_own_interpreter_and_sees_nothing_beside_that(machine):
@@ -139,7 +140,8 @@ def test_it_runs_in_the_users_own_interpreter_and_sees_nothing_beside_that(machi
     give_to_user(machine.top)
     path = add_report(machine, TRIES.replace("ATTEMPTS", repr({"env": f"open({str(secret)!r})"})))
     (result,) = machine.results(path, "--interpreter", python, *consent(machine))
-    assert (result["outcome"], result["log"]) == ("pass", "[]\n")
+    assert result["outcome"] == "pass"
+    assert result["log"] == "[]\n"
 
 
 def test_the_build_of_its_source_package_is_sealed_too(machine, index):
@@ -164,7 +166,9 @@ def build_wheel(folder):
     system = '[build-system]\nrequires = []\nbuild-backend = "backend"\nbackend-path = ["."]'
     index.add(source_package("rare", "1.0", {"backend.py": backend, "pyproject.toml": system}))
     (result,) = machine.results(add_report(machine, "import rare, torch"), *consent(machine))
-    assert (result["outcome"], result["log"], snapshot(canary)) == ("pass", "\n", before)
+    assert result["outcome"] == "pass"
+    assert result["log"] == "\n"
+    assert snapshot(canary) == before
 
 
 @pytest.mark.parametrize("sandbox", ["landlock", "none"])

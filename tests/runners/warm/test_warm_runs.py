@@ -54,7 +54,8 @@ def test_runs_share_the_import_and_no_state(run, runner):
     results = run(body, body, runner=runner)
     assert [(result.outcome, result.warm) for result in results] == [("pass", True)] * 2
     importers, numbers = zip(*(result.log.split() for result in results), strict=True)
-    assert (len(set(importers)), len(set(numbers))) == (1, 2)
+    assert len(set(importers)) == 1
+    assert len(set(numbers)) == 2
 
 
 def test_every_kind_of_ending_is_the_same_as_cold(run, runner):
@@ -81,19 +82,23 @@ def test_every_kind_of_ending_is_the_same_as_cold(run, runner):
 
     assert seen(warm) == seen(cold)
     assert [r.log for r in warm if not r.failure] == [r.log for r in cold if not r.failure]
-    assert ({r.warm for r in warm}, {r.warm for r in cold}) == ({True}, {False})
+    assert {r.warm for r in warm} == {True}
+    assert {r.warm for r in cold} == {False}
 
 
 def test_what_an_earlier_run_imported_is_loaded_ahead_and_stays_out_of_sight(run):
     check = "import os, torch\nprint(torch.lazily() == os.getpid())"
     first, second, third = run(check, check, "import torch\ntorch.lazy")
-    assert (first.log, second.log) == ("True\n", "False\n")
-    assert (third.warm, third.signature.split(":")[0]) == (True, "AttributeError")
+    assert first.log == "True\n"
+    assert second.log == "False\n"
+    assert third.warm
+    assert third.signature.split(":")[0] == "AttributeError"
 
 
 def test_a_script_that_sets_a_variable_before_its_import_runs_cold(run):
     (result,) = run("import os\nos.environ['MODE'] = 'x'\nimport torch\nassert torch.mode == 'x'")
-    assert (result.outcome, result.warm) == ("pass", False)
+    assert result.outcome == "pass"
+    assert not result.warm
 
 
 def test_a_variable_that_a_library_sets_matters_only_if_a_later_import_reads_it(run, empty_index):
@@ -123,7 +128,8 @@ def test_a_variable_that_a_library_sets_matters_only_if_a_later_import_reads_it(
 def test_an_import_that_forks_would_share_makes_the_run_cold(run, empty_index, at_import):
     empty_index.add(wheel("lib", "1.0", {"lib/__init__.py": at_import}))
     (result,) = run("import torch, lib", header='dependencies = ["lib"]')
-    assert (result.outcome, result.warm) == ("pass", False)
+    assert result.outcome == "pass"
+    assert not result.warm
 
 
 def test_compiled_objects_are_kept_and_graph_caches_are_not(run, runner):
@@ -150,7 +156,8 @@ def fails_only_warm(empty_index, script):
 def test_a_change_that_only_warm_runs_show_is_no_change_in_a_matrix(fails_only_warm, script):
     assert outcomes(matrix([fails_only_warm, script(name="other")], torch="all")) == ["pass"] * 4
     again = only(matrix(fails_only_warm, torch="2.8", fresh=True))
-    assert (again.outcome, again.warm) == ("pass", False)
+    assert again.outcome == "pass"
+    assert not again.warm
 
 
 def test_a_matrix_runs_cold_at_once_where_a_warm_run_would_be_done_twice(index, script):
@@ -172,7 +179,8 @@ def test_a_matrix_runs_cold_at_once_where_a_warm_run_would_be_done_twice(index, 
 
 def test_a_change_that_only_warm_runs_show_is_no_change_in_a_bisection(fails_only_warm):
     answer = bisect(fails_only_warm, steady=True)
-    assert (answer.changes, "never failed" in answer.summary) == ([], True)
+    assert answer.changes == []
+    assert "never failed" in answer.summary
 
 
 LAZY = {
