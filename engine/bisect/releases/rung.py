@@ -116,6 +116,7 @@ class ReleaseScan:
                 self._runs.fetch_ahead(map(self.build_ref, versions[number + 1 : number + 2]))
             self._visit(version)
             self._show(ahead=versions[number:])
+            report()
             while self._resolve_one_change(report):  # now, while the builds are still installed
                 self._show(ahead=versions[number:])
             report()

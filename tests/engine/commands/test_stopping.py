@@ -78,12 +78,14 @@ def test_a_stopped_bisection_keeps_its_cause_and_goes_on_with_no_run_repeated(
 
 @pytest.fixture
 def time_ends_at(monkeypatch):
-    """Let `--time-limit 1000` end when a step with this text begins, however slow the machine."""
+    """Let `--time-limit 1000` end when a step with this text begins, `after` earlier ones."""
 
-    def arrange(text):
+    def arrange(text, after=0):
         from torchbisect.terminal.live import TerminalProgress
 
         budgets, step, up_to = [], TerminalProgress.step, Budget.up_to
+
+        begun = []
 
         def remembering_up_to(budget, share=1):
             if budget.seconds == 1000:
@@ -91,7 +93,8 @@ def time_ends_at(monkeypatch):
             return up_to(budget, share)
 
         def step_that_ends_the_time(progress, name):
-            if text in name and budgets:
+            begun.append(name)
+            if sum(text in each for each in begun) > after and budgets:
                 budgets.pop()._started -= 1000
                 progress.stop_flags[1].set()  # the first flag is Ctrl-C's
             return step(progress, name)
@@ -117,6 +120,14 @@ def test_at_its_time_limit_a_bisection_answers_with_what_it_has(
     again = cli_json(*shlex.split(answer["resume"])[1:], "--budget", "500")
     assert again["stopped"] is again["resume"] is None
     assert again["changes"] == answer["changes"]  # with the same runs, and their seconds
+
+
+def test_a_stop_before_a_change_is_confirmed_shows_what_each_build_did(history, time_ends_at):
+    time_ends_at("run repro on torch 2.8.0", after=1)
+    path = history(".A", ["2.7.1", "2.8.0"])
+    answer = cli_json("bisect", path, *ENDS, "--time-limit", "1000", status=3)
+    assert answer["summary"] == "The bisection of repro stopped before it found a change."
+    assert [each["outcome"] for each in answer["tested"]] == ["pass", "fail"]
 
 
 def test_a_real_time_limit_ends_a_run_that_hangs(index, script):
