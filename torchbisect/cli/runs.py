@@ -35,8 +35,8 @@ def matrix(
     html: flags.Html = None,
     as_json: flags.Json = False,
 ) -> None:
-    """Without --torch, it runs 2.7, 2.8 and the latest release. It exits 1 on a failure that the
-    repro's header does not list or on a difference that --check finds,
+    """Without --torch, the command runs 2.7, 2.8 and the latest release. It exits 1 on a failure
+    that the repro's header does not list or on a difference that --check finds,
     else 3 if a run had an error, else 0. It exits 3 if none of a project's tests ran.
     """
     from torchbisect.caller import Caller
@@ -78,7 +78,7 @@ def bisect(
     verbose: flags.Verbose = False,
 ) -> None:
     """A --good that is newer than --bad searches for the fix. With neither, all changes are found.
-    It exits 0 when it finds a change, and 3 when it does not.
+    The command exits 0 when it finds a change, and 3 when it does not.
     """
     from torchbisect.cli.answering import answer_with
     from torchbisect.engine.bisect.answer import Bisection
