@@ -41,7 +41,8 @@ def bisected(name, *flags):
 
 def test_another_bug_before_the_bad_end_makes_the_pair_changed():
     changes, pairs = bisected("cond_slices_two_causes", "--bad", "2.8.0")
-    assert (pairs[0], changes[0]["last_pass"]) == (("changed", "2.7.1", "2.8.0"), "2.6.0")
+    assert pairs[0] == ("changed", "2.7.1", "2.8.0")
+    assert changes[0]["last_pass"] == "2.6.0"
 
 
 @pytest.fixture
@@ -62,12 +63,14 @@ def _every_release():
 @pytest.mark.usefixtures("_every_release")
 def test_with_no_bounds_a_regression_and_its_fix_are_both_found():
     _, (regression, fix) = bisected("vector_norm_out_single_element")
-    assert (regression, fix[:2]) == (("regression", "2.7.1", "2.8.0"), ("fix", "2.8.0"))
+    assert regression == ("regression", "2.7.1", "2.8.0")
+    assert fix[:2] == ("fix", "2.8.0")
 
 
 @pytest.mark.usefixtures("_every_release")
 def test_a_missing_api_of_old_releases_is_not_taken_for_the_bug():
     changes, _ = bisected("export_guard_fn_name_error")
     (regression,) = (change for change in changes if change["direction"] == "regression")
-    assert (regression["last_pass"], regression["after"]["version"][:3]) == ("2.8.0", "2.9")
+    assert regression["last_pass"] == "2.8.0"
+    assert regression["after"]["version"][:3] == "2.9"
     assert regression["after"]["signature"].startswith("NameError")

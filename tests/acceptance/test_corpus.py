@@ -28,7 +28,8 @@ def test_the_corpus_gives_its_known_results_and_a_repeat_runs_nothing():
     cells = cli_json(*arguments)["cells"]
     for cell, known in zip(cells, (each for row in KNOWN.values() for each in row), strict=True):
         outcome, _, words = known.partition(": ")
-        assert (cell["outcome"], cell["expected"]) == (outcome, True), cell
+        assert cell["outcome"] == outcome, cell
+        assert cell["expected"] is True, cell
         assert words in (cell["signature"] or ""), cell
     assert all(cell["cached"] for cell in cli_json(*arguments)["cells"])
 
@@ -63,16 +64,16 @@ def test_the_pina_report_bisects_to_2_8_0_and_the_subclass_check():
     assert "Regression: torch 2.7.1 (e2d141db) to 2.8.0 (a1cb3cc0)" in output
     assert "2.7.1 compiled no graph" in output
     first = re.search(r"(torch/\S+\.py):(\d+)", output)
-    assert (first[1], 660 <= int(first[2]) <= 683) == ("torch/_dynamo/variables/builder.py", True)
+    assert first[1] == "torch/_dynamo/variables/builder.py"
+    assert 660 <= int(first[2]) <= 683
 
 
 def test_the_tensordict_hang_bisects_to_two_nightlies_and_their_commit():
     flags = ["--package", "tensordict", "--torch", "2.7.1", "--bad", "0.8.3", "--good", "0.9.0"]
     (change,) = cli_json("bisect", "tensordict_batch_size_device", *flags)["changes"]
     before, after = change["before"], change["after"]
-    assert (change["direction"], before["version"], before["outcome"]) == (
-        "fix",
-        "2025.6.6",
-        "timeout",
-    )
-    assert (after["version"], after["commit"]) == ("2025.6.7", "5c98749")
+    assert change["direction"] == "fix"
+    assert before["version"] == "2025.6.6"
+    assert before["outcome"] == "timeout"
+    assert after["version"] == "2025.6.7"
+    assert after["commit"] == "5c98749"

@@ -113,8 +113,7 @@ def test_a_planted_fault_is_found_among_200_commits_with_no_compile(script, tmp_
         (planted, 4242)
     ]
     assert any("missing_module" in (each.signature or "") for each in change.rungs[2].tested)
-    assert (by_lines.lines[0].file, by_lines.lines[0].function) == (
-        "torch/nn/functional.py",
-        "softmin",
-    )
-    assert (by_lines.suspects[0].commit, by_lines.suspects[0].revert_flips) == (planted, True)
+    assert by_lines.lines[0].file == "torch/nn/functional.py"
+    assert by_lines.lines[0].function == "softmin"
+    assert by_lines.suspects[0].commit == planted
+    assert by_lines.suspects[0].revert_flips is True

@@ -64,7 +64,8 @@ def test_a_write_up_becomes_a_repro_with_the_same_signature(name):
     cli("add", "issue.md", "--name", f"added_{name}", "--portable")
     flags = ["--torch", "2.8.0", "--device", "cpu", "--timeout", "60", "--build"]
     ours, added = cli_json("matrix", name, "repros", *flags, status=1)["cells"]
-    assert (added["outcome"], added["signature"]) == (ours["outcome"], ours["signature"])
+    assert added["outcome"] == ours["outcome"]
+    assert added["signature"] == ours["signature"]
 
 
 def test_one_of_a_librarys_five_tests_bisects_to_the_subclass_check():
@@ -74,11 +75,13 @@ def test_one_of_a_librarys_five_tests_bisects_to_the_subclass_check():
     flags = ["--device", "cpu", "--project", "."]
     cells = cli_json("matrix", "--torch", "2.7,2.8", *flags, status=1)["cells"]
     (failing,) = (cell for cell in cells if cell["outcome"] != "pass")
-    assert (len({cell["repro"] for cell in cells}), len(cells)) == (5, 10)
+    assert len({cell["repro"] for cell in cells}) == 5
+    assert len(cells) == 10
     assert "guessed its metadata incorrectly" in failing["signature"]
     ends = ["--good", "2.7", "--bad", "2.8", "--torch", "2.7,2.8"]
     (change,) = cli_json("bisect", *ends, *flags, "--test", failing["test"])["changes"]
-    assert (change["before"]["version"], change["after"]["version"]) == ("2.7.1", "2.8.0")
+    assert change["before"]["version"] == "2.7.1"
+    assert change["after"]["version"] == "2.8.0"
     assert change["lines"][0]["file"] == "torch/_dynamo/variables/builder.py"
 
 

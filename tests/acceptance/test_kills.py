@@ -171,5 +171,6 @@ def test_the_service(rounds, two_releases, script, serve, monkeypatch):
     results, *expected = one_round(0)
     while rounds.kills < KILLS:
         stored, *answers = one_round(min(MOST_IN_A_ROUND, KILLS - rounds.kills))
-        assert (stored - results, answers) == (Counter(), expected)
+        assert stored - results == Counter()
+        assert answers == expected
     rounds.report("serve")

@@ -44,4 +44,5 @@ def test_warm_and_cold_runs_agree_on_four_releases():
         )
         assert [cell["warm"] for cell in warm + cold] == [True] * 13 + [False] * 13, release
         for one, other in zip(warm, cold, strict=True):
-            assert (one["outcome"], one["signature"]) == (other["outcome"], other["signature"]), one
+            assert one["outcome"] == other["outcome"], one
+            assert one["signature"] == other["signature"], one

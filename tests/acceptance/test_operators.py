@@ -174,7 +174,8 @@ def written(script, body):
 
 def assert_confirmed(change, name):
     (operator,) = change["operators"]
-    assert (operator["name"], operator["confirmed"]) == (name, True), operator
+    assert operator["name"] == name, operator
+    assert operator["confirmed"] is True, operator
     assert len(operator["repro"].splitlines()) <= 12
     return operator
 
@@ -259,14 +260,16 @@ def test_a_python_change_that_calls_other_operators_gets_both_answers(script):
     (change,) = bisected(written(script, body), "2.12.1,2.13.0")
     assert change["lines"][0]["file"] == "torch/nn/functional.py"
     (operator,) = change["operators"]
-    assert (operator["function"], operator["confirmed"]) == ("torch.nn.functional.lp_pool1d", True)
+    assert operator["function"] == "torch.nn.functional.lp_pool1d"
+    assert operator["confirmed"] is True
     assert "aten.max_pool" in operator["difference"]
 
 
 def test_a_python_change_that_calls_no_other_operator_costs_two_runs():
     (change,) = bisected(CASES / "load_weights_only_default.py", "2.5.1,2.6.0")
     assert change["lines"]
-    assert (change["operators"], change["rungs"][-1]["runs"]) == ([], 2)
+    assert change["operators"] == []
+    assert change["rungs"][-1]["runs"] == 2
 
 
 def test_a_change_that_needs_the_compiler_is_skipped_with_that_reason():

@@ -13,8 +13,12 @@ def test_the_subclass_bug_bisects_to_2_8_0_and_2_7_1_compiled_nothing():
     answer = cli_json("bisect", "subclass_backward", *flags)
     (change,) = answer["changes"]
     before, after = change["before"], change["after"]
-    assert (before["version"], before["commit"][:8], before["graphs"]) == ("2.7.1", "e2d141db", 0)
-    assert (after["version"], after["commit"][:8], after["graphs"]) == ("2.8.0", "a1cb3cc0", 1)
+    assert before["version"] == "2.7.1"
+    assert before["commit"][:8] == "e2d141db"
+    assert before["graphs"] == 0
+    assert after["version"] == "2.8.0"
+    assert after["commit"][:8] == "a1cb3cc0"
+    assert after["graphs"] == 1
     assert "guessed its metadata incorrectly" in after["signature"]
     assert "2.7.1 compiled no graph" in change["notes"][0]
     assert change["layer"] == "AOTAutograd"

@@ -123,5 +123,6 @@ def test_each_regression_is_reported_once_and_nothing_grows(  # noqa: C901
         f"MB of memory every ten days: {[level[0] // 10**6 for level in steady[::10]]}"
     )
     assert late[0] < 1.05 * early[0]
-    assert (late[1] <= early[1] + 4, late[2] <= early[2] + 4) == (True, True)
+    assert late[1] <= early[1] + 4
+    assert late[2] <= early[2] + 4
     assert largest < 1.2 * BUDGET

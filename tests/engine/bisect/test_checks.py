@@ -165,7 +165,9 @@ def test_a_cost_is_narrowed_through_the_nightlies(releases):
         versions=["2.7.1", *nightlies, "2.8.0"],
     )
     (change,) = bisect(path, good="2.7", bad="2.8", metric=METRIC, until="nightly").changes
-    assert (change.before.version, change.after.version, change.ratio) == (*nightlies[2:4], 2)
+    assert change.before.version == nightlies[2]
+    assert change.after.version == nightlies[3]
+    assert change.ratio == 2
 
 
 def test_the_times_of_a_build_come_from_several_warm_servers(releases):

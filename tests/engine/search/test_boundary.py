@@ -61,7 +61,8 @@ def test_untestable_builds_widen_the_range():
 
 def test_what_is_known_to_be_untestable_is_never_asked_for():
     boundary, asked = finish(1001, from_(500), untestable=range(10, 990), steady=True)
-    assert (boundary.clear, boundary.bug) == (9, 990)
+    assert boundary.clear == 9
+    assert boundary.bug == 990
     assert len(asked) <= 7
 
 
