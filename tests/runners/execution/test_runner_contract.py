@@ -4,13 +4,21 @@ Both runners start the same supervisor and hook, so what only those decide is te
 """
 
 import json
+import shutil
 import uuid
 
 import pytest
+from packaging.version import Version
 
 from tests.support.commands import only, processes_with
 from tests.support.wheels import extension_source, wheel
 from torchbisect import matrix
+from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.settings import load_settings
+from torchbisect.runners.common.trust import Trust
+from torchbisect.runners.execution.runner import RunSpec
+from torchbisect.runners.options import RunOptions
+from torchbisect.runners.pipeline.pipeline import open_pipeline
 
 ENTRY_POINT = "[console_scripts]\ntool = lib:main\n"
 on_both_runners = pytest.mark.parametrize(
@@ -61,12 +69,10 @@ def test_an_exception_is_stored_with_its_chain_and_frames(run):
             raise RuntimeError("lookup failed") from error
     """)
     outer, inner = result.failure.chain
-    assert (result.outcome, outer.type, inner.type, inner.link) == (
-        "fail",
-        "RuntimeError",
-        "KeyError",
-        "cause",
-    )
+    assert result.outcome == "fail"
+    assert outer.type == "RuntimeError"
+    assert inner.type == "KeyError"
+    assert inner.link == "cause"
     assert [(frame.file, frame.line) for frame in outer.frames] == [("repro.py", 4)]
 
 
@@ -88,12 +94,14 @@ def test_an_exit_with_no_exception_is_known_by_its_last_words(run):
 
 def test_exit_status_125_is_a_skip(run):
     result = run("print('needs two GPUs'); raise SystemExit(125)")
-    assert (result.outcome, result.reason.endswith("needs two GPUs")) == ("skip", True)
+    assert result.outcome == "skip"
+    assert result.reason.endswith("needs two GPUs")
 
 
 def test_a_crash_names_its_signal_and_its_place(run):
     result = run("import ctypes\nctypes.string_at(0)")
-    assert (result.outcome, result.signature) == ("crash", "SIGSEGV")
+    assert result.outcome == "crash"
+    assert result.signature == "SIGSEGV"
     assert result.failure.statement.line == 2
 
 
@@ -125,7 +133,8 @@ def test_a_hang_leaves_its_stack_and_no_process(run):
         """,
         timeout=1.5,
     )
-    assert (result.outcome, result.signature) == ("timeout", "timeout")
+    assert result.outcome == "timeout"
+    assert result.signature == "timeout"
     assert [frame.function for frame in result.failure.stack] == ["<module>", "spin_here"]
     assert "all started" in result.log
     assert "spin_here" in result.log
@@ -162,7 +171,9 @@ def test_a_repro_sees_its_own_variables_and_no_token(run, monkeypatch):
     seen = json.loads(
         run(body, options='env = {A = "header", B = "header"}', env={"B": "$(x) y"}).log
     )
-    assert (seen["A"], seen["B"], seen["TORCHBISECT_DEVICE"]) == ("header", "$(x) y", "cpu")
+    assert seen["A"] == "header"
+    assert seen["B"] == "$(x) y"
+    assert seen["TORCHBISECT_DEVICE"] == "cpu"
     assert "secret" not in seen.values()
     assert "PIP_INDEX_URL" not in seen
 
@@ -204,14 +215,19 @@ def test_files_are_brought_along_and_others_are_not(run, script):
 def test_any_file_name_will_do(index, script, runner, name):
     path = script("import torch; raise ValueError(torch.release)", name=name)
     (cell,) = matrix(path, torch="2.8", runner=runner).cells
-    assert (cell.repro, cell.result.signature) == (name, "ValueError: (2, 8, 0)")
+    assert cell.repro == name
+    assert cell.result.signature == "ValueError: (2, 8, 0)"
 
 
 def test_graphs_are_counted_and_a_pass_with_none_is_marked(run):
     compiled = run("import torch; torch.compile(abs)(1)")
-    assert (compiled.graphs, compiled.graph_breaks, compiled.compiled_nothing) == (1, 0, False)
+    assert compiled.graphs == 1
+    assert compiled.graph_breaks == 0
+    assert not compiled.compiled_nothing
     eager = run("import torch; torch.compile(abs, eagerly=True)(1)")
-    assert (eager.graphs, eager.graph_breaks, eager.compiled_nothing) == (0, 2, True)
+    assert eager.graphs == 0
+    assert eager.graph_breaks == 2
+    assert eager.compiled_nothing
     assert not run("import torch").compiled_nothing
 
 
@@ -231,3 +247,36 @@ def test_an_extension_is_compiled_where_it_will_run(run, index):
     index.add(extension_source("ext", "1.0"))
     result = run("import ext; print(ext.built_for)", header='dependencies = ["ext"]', build=True)
     assert result.log == "2.8.0\n", result.reason
+
+
+@on_both_runners
+def test_a_build_from_source_gets_a_copy_of_its_tree_and_returns_what_it_made(
+    index, runner, tmp_path
+):
+    (tree := tmp_path / "tree").mkdir()
+    (tree / "kernel.cpp").write_text("the source")
+    build = """
+import os, shutil
+os.mkdir("made")
+shutil.move("source/kernel.cpp", "made/kernel.o")
+if "CCACHE_DIR" in os.environ:
+    open(os.environ["CCACHE_DIR"] + "/object", "w").close()
+    print("ccache")
+"""
+    spec = RunSpec(
+        {"build.py": build.encode()},
+        ("python", "build.py"),
+        60,
+        trust=Trust.OWN,
+        collect="made",
+        source=tree,
+        compiler_cache=True,
+    )
+    with open_pipeline(load_settings(), RunOptions(runner=runner), Progress()) as pipeline:
+        target = next(pipeline.executor.runner.pythons())
+        environment = pipeline.planner.bare_environment(Version("2.8.0"), target)
+        execution = pipeline.executor.runner.run(environment, spec)
+    has_ccache = runner == "docker" or shutil.which("ccache")
+    assert execution.log == ("ccache\n" if has_ccache else "")
+    assert execution.collected == {"kernel.o": b"the source"}
+    assert (tree / "kernel.cpp").exists()
