@@ -19,6 +19,7 @@ Needs = frozenset[tuple[str, str]]  # the first package cannot move without the 
 @dataclass(frozen=True)
 class Environments:
     moves: Moves
+    added: Moves  # those that only the bad environment has
     causes: list[Moves]  # the bug shows once all packages of any one of these have moved
     declared: Needs  # what the resolver knows
     real: Needs  # a mix that breaks one of these does not load
@@ -39,6 +40,7 @@ class Environments:
             real |= {pair for pair in sorted(pairs) if rng.random() < 0.5}
         return cls(
             Moves(names),
+            Moves(name for name in names if rng.random() < 0.2),
             [Moves(rng.sample(near, size)) for size in sizes],
             frozenset(declared),
             frozenset(real),
@@ -72,9 +74,9 @@ def search(truth: Environments) -> Attempt:
         tested.append(moved)
         return truth.verdict(moved)
 
-    blame = BlameSearch(truth.moves, truth.fit, test).run()
-    good, bad = (dict.fromkeys(truth.moves, Version(each)) for each in "12")
-    ends = EnvironmentEnds(good, bad, [])
+    blame = BlameSearch(truth.moves, truth.added, truth.fit, test).run()
+    good = dict.fromkeys(truth.moves - truth.added, Version("1"))
+    ends = EnvironmentEnds(good, dict.fromkeys(truth.moves, Version("2")), [])
     groups = [wording.moves_of(sorted(group), ends) for group in blame.groups]
     answer = Bisection(
         repro="repro",

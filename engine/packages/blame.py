@@ -31,8 +31,9 @@ class Blame:
 class BlameSearch:
     """No moves are known to be good, and all of them to be bad."""
 
-    def __init__(self, moves: Moves, fit: Fit, test: Test) -> None:
-        self._fit, self._test = fit, test
+    def __init__(self, moves: Moves, added: Moves, fit: Fit, test: Test) -> None:
+        """`added` are the moves that add a package."""
+        self._added, self._fit, self._test = added, fit, test
         self._verdicts = {Moves(): Verdict.GOOD, moves: Verdict.BAD}
         self.fewest = moves
 
@@ -52,7 +53,9 @@ class BlameSearch:
     def _leave_out_each(self) -> None:
         """Test the mix without each move, and without the moves that would drag it along."""
         moved = self.fewest
-        dragged = [moved & (self._fit([name]) or Moves()) | {name} for name in moved]
+        # Added packages are many and seldom drag another, so the resolver is not asked about them.
+        dragged = [Moves([name]) for name in moved & self._added]
+        dragged += [moved & (self._fit([name]) or Moves()) | {name} for name in moved - self._added]
         rests = {Moves().union(*(each for each in dragged if name not in each)) for name in moved}
         for rest in sorted(rests, key=lambda each: (-len(each), sorted(each))):
             if rest == moved or any(rest <= good for good in self._good_parts()):

@@ -92,7 +92,8 @@ class _MixSearch:
         # A forced mix may fail only because it does not load, so it must match the bug exactly.
         ends = (runs.deciding_result(mix.build) for mix in (mixes.good, mixes.bad))
         self._strict = runs.judged_by(runs.check.for_hybrids(*ends))
-        self.blames = BlameSearch(mixes.bad.moved, self._fit, self._test)
+        added = mixes.bad.moved.difference(mixes.ends.good)
+        self.blames = BlameSearch(mixes.bad.moved, added, self._fit, self._test)
 
     @property
     def count(self) -> int:
