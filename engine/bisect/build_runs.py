@@ -240,6 +240,9 @@ class BuildRuns:
     def was_tried(self, build: BuildRef) -> bool:
         return (build, self.is_measuring) in self._results and bool(self.results(build))
 
+    def failed_when_measured(self, build: BuildRef) -> bool:
+        return any(each.outcome.is_failure for each in self._results.get((build, True), ()))
+
     def is_fresh(self, result: Result) -> bool:
         return result.finished >= self.since
 

@@ -9,9 +9,11 @@ from torchbisect.engine.bisect.answer import Bisection, FoundChange, Tested
 from torchbisect.engine.bisect.build_runs import BuildRuns
 from torchbisect.engine.bisect.releases.pinning import add_pins
 from torchbisect.engine.bisect.releases.rung import ReleaseScan, version_of
+from torchbisect.engine.bisect.releases.stored_failures import stored_failures
 from torchbisect.engine.checks.changes import Change
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.runners.common.words import counted
+from torchbisect.runners.results.result import Result
 
 _LIKELY_ENOUGH = 0.05  # a failure could have been missed if all runs pass this often despite it
 
@@ -37,9 +39,12 @@ def conclude(
     bisection.changes = [answer for _, answer in found]
     bisection.tested = list(tested.values())
     known = {Version(each.version): each for each in bisection.newest} | tested
-    add_pins(bisection, runs, scan, known, releases)
-    bisection.conclusion = _summary(bisection, scan)
-    bisection.notes = [*_notes(scan, tested, bisection), *bisection.pin_notes]
+    stored = stored_failures(runs, scan, known, releases)
+    add_pins(bisection, known, list(map(version_of, stored)), releases)
+    # These are of runs that gave no verdict: warm ones that were dropped, and measured ones.
+    uncounted = [each for each in stored if version_of(each) in tested and runs.is_fresh(each)]
+    bisection.conclusion = _summary(bisection, scan, uncounted)
+    bisection.notes = [*_notes(scan, tested, bisection, uncounted), *bisection.pin_notes]
     bisection.notes += _other_output(runs, scan)
     arguments = runs.repro.pytest_arguments
     if arguments is not None and not (runs.repro.test or any("::" in a for a in arguments)):
@@ -62,7 +67,7 @@ def _other_output(runs: BuildRuns, scan: ReleaseScan) -> list[str]:
     ]
 
 
-def _summary(bisection: Bisection, scan: ReleaseScan) -> str:
+def _summary(bisection: Bisection, scan: ReleaseScan, uncounted: Sequence[Result]) -> str:
     evidence = {v: each for v, each in scan.verdicts().items() if each is not Verdict.UNKNOWN}
     failures = [version for version in evidence if evidence[version] is not Verdict.GOOD]
     if scan.unreliable and not bisection.changes:
@@ -77,7 +82,10 @@ def _summary(bisection: Bisection, scan: ReleaseScan) -> str:
     if first != last:
         span = f"all {len(evidence)} builds tested, from {first} to {last}"
     if not failures and not bisection.changes:
-        never = "never failed in a cold run" if scan.doubted else "never failed"
+        if cold := sorted({version_of(each) for each in uncounted if not each.warm}):
+            names = ", ".join(map(str, cold))
+            return f"The repro failed on {names} in a run that was measured, but in no plain run."
+        never = "never failed in a cold run" if uncounted else "never failed"
         return f"The repro {never}: it passes on {span}. {_what_was_missed(bisection.tested)}"
     if len(failures) == len(evidence) and bisection.check == "exit":
         rest = (
@@ -120,13 +128,15 @@ def _notes(
     scan: ReleaseScan,
     tested: dict[Version, Tested],
     bisection: Bisection,
+    uncounted: Sequence[Result],
 ) -> list[str]:
     good, bad = scan.plan.good, scan.plan.bad
     notes = []
     is_exit = bisection.check == "exit"
     if good in tested and tested[good].verdict is Verdict.BAD:
         notes.append(f"{good} was given as good, but it {'fails' if is_exit else 'is worse'}.")
-    if bad in tested and (is_exit or bisection.changes) and tested[bad].verdict is Verdict.GOOD:
+    is_clear = bad in tested and bad not in map(version_of, uncounted)
+    if bad and is_clear and (is_exit or bisection.changes) and tested[bad].verdict is Verdict.GOOD:
         notes.append(f"{bad} was given as bad, but it {'passes' if is_exit else 'is no worse'}.")
         if is_exit and not (good or bisection.changes):
             notes.append(

@@ -12,6 +12,8 @@ from torchbisect.runners.results.result import Outcome
 if TYPE_CHECKING:  # the answer's `summary` is this line
     from torchbisect.engine.bisect.answer import Bisection, FoundChange, MovedPackage
 
+_WIDE_INTERVAL = 2  # its high end over its low end
+
 
 def headline(bisection: Bisection) -> str:
     """Return the first line of the answer. Later rungs and later releases do not change it."""
@@ -80,7 +82,7 @@ def _exit_headline(bisection: Bisection, change: FoundChange) -> str:
     is_fix = before.outcome is not Outcome.PASS
     was, now = ("fails", "works") if is_fix else ("works", "fails")
     if change.untested or before.kind is not Kind.RELEASE:  # a build between may be the one
-        return f"{repro} {was} on {package} {old} and {now} on {new}.{_gap(change)}"
+        return f"{repro} {was} on {package} {old} and {now} on {new}.{_gap(bisection, change)}"
     verb = "fixed" if is_fix else "broke"
     return f"{package} {new} {verb} {repro}. The release before it, {old}, {was}."
 
@@ -91,18 +93,31 @@ def _measured_headline(bisection: Bisection, change: FoundChange) -> str:
     old, new = before.version, after.version
     if change.check != "output":
         how = how_much(change.check, change.ratio)
-        return f"{repro} {how} on {package} {new} than on {old}.{_gap(change)}"
+        caveats = _spread(change) + _gap(bisection, change)
+        return f"{repro} {how} on {package} {new} than on {old}.{caveats}"
     is_judged = bisection.request.good or bisection.request.bad
     are_neighbours = not (change.untested or before.kind is Kind.INSTALLED)
     if change.direction is Direction.CHANGED or not (are_neighbours and is_judged):
-        return f"{repro} prints something else on {package} {new} than on {old}.{_gap(change)}"
+        return f"{repro} prints something else on {package} {new} than on {old}.{_gap(bisection, change)}"
     verb, kind = ("changed", "good") if change.bug_is_new else ("fixed", "bad")
     last = f"The release before it, {old}, has the {kind} output."
     return f"{package} {new} {verb} what {repro} prints. {last}"
 
 
-def _gap(change: FoundChange) -> str:
+def _gap(bisection: Bisection, change: FoundChange) -> str:
+    if any(each.runs and each.version in change.untested for each in bisection.tested):
+        return " No release between them gave a usable result."
     return " The releases between them were not tested." if change.untested else ""
+
+
+def _spread(change: FoundChange) -> str:
+    """Give the interval of a ratio that may be far from the true one."""
+    low, high = change.interval or (1, 1)
+    if not 0 < _WIDE_INTERVAL * low < high:
+        return ""
+    if (change.ratio or 1) < 1:
+        low, high = 1 / high, 1 / low
+    return f" Its runs vary widely, so that factor may be anything from {low:.2f} to {high:.2f}."
 
 
 def how_much(check: str, ratio: float | None) -> str:

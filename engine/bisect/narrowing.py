@@ -155,7 +155,9 @@ class ChangeNarrower:
 
     def _lines(self, state: _Narrowed) -> RungReport:
         self._confirm_cold(state.build_range)
-        rung = state.lines_rung = LinesRung(self._runs, state.build_range, self._request.budget)
+        rung = state.lines_rung = LinesRung(
+            self._runs, state.build_range, self._request.budget, steady=self._request.steady
+        )
         try:
             state.lines = rung.search()
         except RungSkippedError as why:

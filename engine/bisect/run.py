@@ -153,8 +153,9 @@ class _Bisector:
                 continue
             build = self._build_ref(Version(each.version))
             choice = choose_check(first, asked, ends, good, build, steady=True)
-            check = choice.check
-            if isinstance(check, CostCheck) or first.judged_by(check).verdict(build) is Verdict.BAD:
+            if isinstance(choice.check, CostCheck) or first.failed_when_measured(build):
+                return choice
+            if first.judged_by(choice.check).verdict(build) is Verdict.BAD:
                 return choice
         return None
 

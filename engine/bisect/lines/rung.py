@@ -55,10 +55,18 @@ class LinesRung:
     difference: BuildDifference
     tester: HybridTester
 
-    def __init__(self, runs: BuildRuns, build_range: BuildRange, budget: float | None) -> None:
+    def __init__(
+        self,
+        runs: BuildRuns,
+        build_range: BuildRange,
+        budget: float | None,
+        *,
+        steady: bool = False,
+    ) -> None:
         if build_range.flaky:
             raise RungSkippedError("the repro is flaky, so one run cannot judge a hunk")
         self._runs = runs
+        self._steady = steady
         self._progress = runs.pipeline.progress
         self._backend = find_backend(runs, build_range)
         self._budget = runs.session.budget.part(budget or _MOST_SECONDS)
@@ -119,7 +127,7 @@ class LinesRung:
         control = partial(trace_control, self.pair, recording)
         with thread_pool(len(Side), self._progress) as pool:
             controls = pool.map(control, Side)
-            self.tester = HybridTester(self.pair, recording)
+            self.tester = HybridTester(self.pair, recording, steady=self._steady)
             step = find_compiler_step(recording, self._backend, partial(self.tester.try_patch, BAD))
             failure = recording.traced[BAD].failure
             return HunkEvidence(self.difference, failure, list(controls), self._backend, step)

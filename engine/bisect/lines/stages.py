@@ -19,6 +19,7 @@ _FIRST_SEARCH, _WHOLE_FILES = 0.3, 0.55
 _ALL_SEARCHES = 0.8  # the rest is for the confirmation
 _MOST_FILES = 8
 _MOST_CONFIRMATIONS = 3
+_MOST_RECHECKED = 3  # hunks; chance does not keep more than one or two needless ones in a group
 # The trials before all files are swapped, which takes a cold run. If many files differ, they seldom
 # fit the other build's native code.
 _COLD_MISSES, _WARM_MISSES, _MISSES_AMONG_MANY_FILES = 3, 12, 48
@@ -109,22 +110,31 @@ class Stages:
                     confirmed = flip
                     break
                 search.reject(flip)
-        return confirmed and self._as_confirmed(confirmed)
+        return confirmed and self._rechecked(confirmed, warm=warm)
 
-    def _as_confirmed(self, flip: Flip) -> Flip:
-        """Of a cost, each of the two directions needs its own confirmation."""
-        if not (flip.both_ways and self._tester.bug_is_a_cost):
-            return flip
-        causes_it = False
-        with self._budget.up_to():
-            causes_it = self._tester.confirm(GOOD, flip.hunks)
-        return replace(flip, host=BAD, both_ways=causes_it)
+    def _rechecked(self, flip: Flip, *, warm: bool) -> Flip:
+        """Return the flip without the parts of it that rest on runs which may have been chance."""
+        tester = self._tester
+        if tester.bug_is_a_cost and flip.both_ways:
+            flip = replace(flip, host=BAD, both_ways=False)
+            with self._budget.up_to():
+                flip = replace(flip, both_ways=tester.confirm(GOOD, flip.hunks))
+        elif flip.host is GOOD and 1 < len(flip.hunks) <= _MOST_RECHECKED:
+            with self._budget.up_to():
+                for hunk in flip.hunks:
+                    rest = tuple(each for each in flip.hunks if each is not hunk)
+                    if rest and Effect.FLIP in tester.repeats(GOOD, rest, warm=warm):
+                        flip = Flip(GOOD, rest, is_minimal=flip.is_minimal)
+        return flip
 
     def _is_confirmed(self, flip: Flip, *, warm: bool) -> bool:
         """The search has not yet checked for an accident in a group that it did not finish."""
         tester = self._tester
         is_unchecked_cure = not flip.is_minimal and flip.host is BAD
         if is_unchecked_cure and not tester.reaches_shared_code(BAD, flip.hunks, warm=warm):
+            return False
+        only_passed = flip.host is BAD and not flip.both_ways
+        if only_passed and Effect.SAME in tester.repeats(BAD, flip.hunks, warm=warm):
             return False
         return tester.confirm(BAD if flip.both_ways else flip.host, flip.hunks)
 

@@ -1,7 +1,7 @@
 """Apply hunks to one of the two builds, and report how that changes the repro's result."""
 
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from torchbisect.engine.bisect.lines.breakers import Breakers
@@ -26,11 +26,14 @@ from torchbisect.runners.results.result import Result
 _VERDICTS = {GOOD: Verdict.GOOD, BAD: Verdict.BAD}
 _FLIPPED_COST = {GOOD: Size.LARGER, BAD: Size.SMALLER}
 _REPAIRS = 4
+_REPEATS_OF_A_PASS = 4  # since a repro that has looked steady may be flaky
 _MOST_LOST = 0.1  # of the functions that both builds call
 
 
 class HybridTester:
-    def __init__(self, pair: Pair, recording: TracedRuns) -> None:
+    def __init__(self, pair: Pair, recording: TracedRuns, *, steady: bool = False) -> None:
+        may_be_flaky = not (steady or pair.check.is_measured or pair.results[GOOD].failure)
+        self._repeats = _REPEATS_OF_A_PASS if may_be_flaky else 0
         self._pair = pair
         self._recording = recording
         self.runs_warm = recording.warm
@@ -70,6 +73,12 @@ class HybridTester:
         blamed = (hunk for hunk in hunks if breakers & self.with_dependencies(host, [hunk]))
         return GroupResult(Effect.BROKEN, frozenset(blamed))
 
+    def repeats(self, host: Side, hunks: Iterable[Hunk], *, warm: bool) -> Iterator[Effect]:
+        """Yield the effects of further runs of a hybrid that has passed, perhaps by chance."""
+        patches = self._hybrids[host].patches(self.with_dependencies(host, hunks))
+        for repeat in range(1, self._repeats + 1):
+            yield self._effect(host, self._run(host, patches, warm=warm, repeat=repeat))
+
     def try_patch(self, host: Side, patch: Patch) -> Effect:
         return self._effect(host, self._run(host, [patch], warm=self.runs_warm))
 
@@ -93,7 +102,13 @@ class HybridTester:
         return len(lost) <= _MOST_LOST * len(good & bad)
 
     def _run(
-        self, host: Side, patches: Sequence[Patch], *, warm: bool, trace: bool = False
+        self,
+        host: Side,
+        patches: Sequence[Patch],
+        *,
+        warm: bool,
+        trace: bool = False,
+        repeat: int = 0,
     ) -> Result:
         recording = self._recording
         seconds = (warm and not trace and recording.untraced_seconds) or recording.seconds
@@ -104,6 +119,7 @@ class HybridTester:
             usual_seconds=seconds,
             may_start_slowly=recording.generates_code or not warm,
             reusable=True,
+            repeat=repeat,
         )
         if trace:
             packages = self._pair.conditions[host].build.top_level

@@ -20,6 +20,8 @@ from torchbisect.engine.search.steps import find_steps
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.runners.results.result import Result
 
+_MOST_SERIES = 3
+
 
 class CostScan(ReleaseScan):
     def run(self, report: Callable[[], None]) -> None:
@@ -34,7 +36,8 @@ class CostScan(ReleaseScan):
         wide = wide or self._compare_neighbours(line)
         for old, new in wide:
             inside = [version for version in self.plan.nearby if old < version < new]
-            self._steps += [self._change(*pair) for pair in self._find([old, *inside, new])]
+            pairs = self._find([old, *inside, new])
+            self._steps += [self._change(*pair) for pair in pairs if self._confirm(*pair)]
             report()
         self._show(ahead=[])
 
@@ -69,9 +72,10 @@ class CostScan(ReleaseScan):
         return BuildRange(old, new, is_slower, self._check.following(good, bad), CONFIDENCE)
 
     def verdicts(self) -> dict[Version, Verdict]:
-        """A build is BAD if the steps between it and the good or the cheapest build add up."""
+        """A build is BAD if it costs more than the cheaper end, or else than the cheapest build."""
         levels = {version: self._level(version) for version in self._tested}
-        reference = levels.get(self.plan.good or Version("0"), min(levels.values(), default=1))
+        ends = [levels[end] for end in (self.plan.good, self.plan.bad) if end in levels]
+        reference = min(ends if self.plan.good in levels else levels.values(), default=1)
         verdicts = {}
         for version, tested in self._tested.items():
             in_step = any(version_of(s.before) < version < version_of(s.after) for s in self._steps)
@@ -113,6 +117,30 @@ class CostScan(ReleaseScan):
             return self._check.direction(*ends) is not None
 
         return [(line[a], line[b]) for a, b in find_steps(0, len(line) - 1, differs)]
+
+    def _confirm(self, old: Version, new: Version) -> bool:
+        """A step of time counts if one of two further series of runs shows it again.
+
+        A few warm servers can all be at the slower of two speeds by chance.
+        """
+        if self._request.steady or not self._check.varies_by_server:
+            return True
+        ends, build = self._compare(old, new), self.build_ref(new)
+        assert ends
+        runs = self._runs.judged_by(self._runs.own_check(self._check, self.build_ref(old)))
+
+        def shows_again() -> bool:
+            series = [self._check.direction(ends[0], each) for each in runs.results(build)]
+            return series.count(self._check.direction(*ends)) > 1
+
+        for _ in range(_MOST_SERIES - len(runs.results(build))):
+            if not shows_again():
+                runs.pipeline.executor.stop_servers()
+                runs.run(build)
+        if not shows_again():
+            self._tested[new].verdict = Verdict.UNKNOWN
+            self._tested[new].seen = f"it differed from {old} once, but not in further runs"
+        return shows_again()
 
     def _change(self, old: Version, new: Version) -> Change:
         ends = self._compare(old, new)

@@ -74,8 +74,10 @@ class LaterReleases:
         """A fix needs the same evidence as the good end of the change."""
         if self._steady or self._runs.is_measuring:
             return 1
-        bad = self._runs.tested(build_range.bug)
-        return passes_to_clear(bad.failures, bad.runs - bad.failures)
+        flaky = [each for each in self._scan.tested().values() if each.is_flaky]
+        failing = flaky or [self._runs.tested(build_range.bug)]
+        failures = sum(each.failures for each in failing)
+        return passes_to_clear(failures, sum(each.runs for each in failing) - failures)
 
     def _test(self, version: Version, build_range: BuildRange) -> Tested:
         build = self._scan.build_ref(version)

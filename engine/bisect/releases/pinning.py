@@ -5,34 +5,28 @@ from collections.abc import Collection, Mapping, Sequence
 from packaging.version import Version
 
 from torchbisect.engine.bisect.answer import Bisection, FoundChange, Tested
-from torchbisect.engine.bisect.build_runs import BuildRuns
 from torchbisect.engine.bisect.releases.pins import pin_specifier, shut_out
-from torchbisect.engine.bisect.releases.rung import ReleaseScan, version_of
 from torchbisect.engine.checks.check import Direction
-from torchbisect.engine.checks.exit_status import EXIT
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.runners.common.words import counted
-from torchbisect.runners.repro.repro import WHOLE_SUITE
-from torchbisect.runners.results.result import Conditions, Outcome, Purpose, Result
 
 _FAILING = (Verdict.BAD, Verdict.OTHER)
 
 
 def add_pins(
     bisection: Bisection,
-    runs: BuildRuns,
-    scan: ReleaseScan,
     known: Mapping[Version, Tested],
+    stored: Collection[Version],
     releases: Sequence[Version],
 ) -> None:
-    """`known` are the builds that this search has run."""
+    """`known` are the builds that this search has run, and `stored` have a failure in the store."""
     bisection.pin, bisection.pin_notes = None, []
     failing = {v for v, each in known.items() if each.verdict in _FAILING}
     if not (bisection.changes and failing.intersection(releases)):
         return
     failing |= {v for v, each in known.items() if each.outcome.is_failure}
     passing = {v for v, each in known.items() if each.verdict is Verdict.GOOD}
-    also_failing = _stored_failures(runs, scan, passing, releases) - failing
+    also_failing = set(stored).intersection(releases) - failing
     failing |= also_failing
     passing -= failing
     for change in bisection.changes:
@@ -87,47 +81,3 @@ def _doubt(tested: Collection[Tested], allowed: Sequence[Tested]) -> str | None:
         f"passed {counted(least.runs, 'run')}. A release with that bug does so {how_often} of the "
         "time."
     )
-
-
-def _stored_failures(
-    runs: BuildRuns, scan: ReleaseScan, passing: Collection[Version], releases: Sequence[Version]
-) -> set[Version]:
-    """Return the releases on which this revision has failed, with any Python and dependencies.
-
-    Where this search saw a release pass, a failure from before the search does not count.
-    """
-    ours = runs.judged_by(EXIT).conditions(scan.build_ref(max(passing or scan.visited)))
-    stored = runs.session.store.results_on(runs.repro, ours.build.package, list(map(str, releases)))
-    return {
-        version_of(result)
-        for result in stored
-        if _is_comparable(result, ours)
-        and (runs.is_fresh(result) or version_of(result) not in passing)
-        and (result.outcome.is_failure or _measures_as_bad(runs, result))
-    }
-
-
-def _measures_as_bad(runs: BuildRuns, result: Result) -> bool:
-    check = runs.check
-    is_judged = check.compares_output and result.conditions.is_measured and check.can_judge(result)
-    return is_judged and check.verdict(result) in _FAILING
-
-
-def _is_comparable(result: Result, ours: Conditions) -> bool:
-    theirs = result.conditions
-    had_less_time = result.outcome is Outcome.TIMEOUT and theirs.timeout < ours.timeout
-    return (
-        theirs.purpose is Purpose.PLAIN
-        and theirs.variables_hash in (ours.variables_hash, ours.measured.variables_hash)
-        and (theirs.device, theirs.with_) == (ours.device, ours.with_)
-        and _held_torch(theirs) == _held_torch(ours)
-        and result.test_id != WHOLE_SUITE
-        and not had_less_time
-    )
-
-
-def _held_torch(conditions: Conditions) -> str | None:
-    """The version of torch, where the builds of another package are searched."""
-    if conditions.build.package == "torch" or conditions.environment is None:
-        return None
-    return conditions.environment.build.version

@@ -99,7 +99,7 @@ class ReleaseScan:
         doubted: str | None,
     ) -> None:
         """`doubted` names a build whose warm and cold runs disagreed. It gets more runs."""
-        self.doubted = doubted
+        self._doubted = doubted
         self.plan = plan
         self.build_ref = build_ref
         self.visited: set[Version] = set()
@@ -226,7 +226,8 @@ class ReleaseScan:
     def _visit(self, version: Version) -> None:
         self.visited.add(version)
         build = self.build_ref(version)
-        may_fail = version == self.plan.bad or build.name == self.doubted
+        has_failed = build.name == self._doubted or self._runs.failed_when_measured(build)
+        may_fail = has_failed or version == self.plan.bad
         is_steady = self._request.steady or self._runs.is_measuring
         most_runs = BAD_END_RUNS if may_fail and not is_steady else 1
         self._runs.repeat_while_good(build, most_runs)
