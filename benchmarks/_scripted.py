@@ -31,11 +31,13 @@ from torchbisect.runners.pipeline.executor import PLAIN, Variation
 from torchbisect.runners.pipeline.planner import RunPlan
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import Repro, load_repro
+from torchbisect.runners.results.inputs import Inputs, hash_of_variables
 from torchbisect.runners.results.measurements import Measurements, Sample
 from torchbisect.runners.results.result import Conditions, Outcome, Result
 
 _TARGET = Target("3.11.0")
 _OPTIONS = RunOptions()
+_INPUTS = Inputs(variables_hash=hash_of_variables(()))
 _NOISE = 0.02
 
 
@@ -113,7 +115,9 @@ class ScriptedExecutor:
         self.count += 1
         self.ran.add(version)
         trace = _trace(world.source(version)) if variation.trace else ""
-        result = Result(conditions, Outcome.PASS, seconds=0.1, warm=warm, trace=trace)
+        result = Result(
+            conditions, Outcome.PASS, seconds=0.1, warm=warm, trace=trace, inputs=_INPUTS
+        )
         if world.kind != "time" and bug != FINE and dice.random() < world.rate:
             if not texts:
                 self.failed.add(version)

@@ -171,6 +171,9 @@ _FORMS: dict[str, Callable[..., bool]] = {
     "To compare its output, time and memory, {text}": _claims_nothing,
     "{v} is left out: it failed, but the failure did not repeat.": lambda t, v: v in t.failed,
     "A warm and a cold run disagreed on {v}, so only cold runs count.": lambda t, v: v in t.failed,
+    "An earlier command ran {list}.": lambda t, versions: {*versions} <= {*t.world.stored},
+    "An earlier command ran {n} builds.": lambda t, count: count <= len(t.world.stored),
+    "To repeat its runs, add --fresh.": _claims_nothing,
     "The repro may be flaky.": _claims_nothing,
     "No pin allows {list}, since the store has a run that failed there.": (
         lambda t, versions: {*versions} <= t.failed - {*t.allowed}

@@ -98,7 +98,8 @@ def _measured_headline(bisection: Bisection, change: FoundChange) -> str:
     is_judged = bisection.request.good or bisection.request.bad
     are_neighbours = not (change.untested or before.kind is Kind.INSTALLED)
     if change.direction is Direction.CHANGED or not (are_neighbours and is_judged):
-        return f"{repro} prints something else on {package} {new} than on {old}.{_gap(bisection, change)}"
+        gap = _gap(bisection, change)
+        return f"{repro} prints something else on {package} {new} than on {old}.{gap}"
     verb, kind = ("changed", "good") if change.bug_is_new else ("fixed", "bad")
     last = f"The release before it, {old}, has the {kind} output."
     return f"{package} {new} {verb} what {repro} prints. {last}"

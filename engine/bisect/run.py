@@ -193,7 +193,7 @@ class _Bisector:
         for number, (change, begun) in enumerate(found):
             narrower(change).follow(begun, known, partial(report_narrowed, number))
         if found and self._may_be_fixed_later(runs, *found[0]):
-            search = LaterReleases(runs, scan, self.catalog, steady=self._command.request.steady)
+            search = LaterReleases(runs, scan, self.catalog)
             search.run(bisection, scan.build_range(found[0][0]))
             later |= search.tested
             if search.fix:

@@ -8,16 +8,12 @@ from torchbisect.engine.bisect.answer import Bisection, Tested
 from torchbisect.engine.bisect.build_range import BuildRange
 from torchbisect.engine.bisect.build_runs import BuildRuns
 from torchbisect.engine.bisect.releases.rung import ReleaseScan
-from torchbisect.engine.search.boundary import passes_to_clear
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.runners.builds.versions import AnyCatalog
 
 
 class LaterReleases:
-    def __init__(
-        self, runs: BuildRuns, scan: ReleaseScan, catalog: AnyCatalog, *, steady: bool
-    ) -> None:
-        self._steady = steady
+    def __init__(self, runs: BuildRuns, scan: ReleaseScan, catalog: AnyCatalog) -> None:
         self._runs, self._scan, self._catalog = runs, scan, catalog
         self._verdicts = scan.verdicts()
         self.tested: dict[Version, Tested] = {}  # without the latest, which is in `newest`
@@ -70,17 +66,8 @@ class LaterReleases:
         fixes = [(a, b) for a, b in pairwise(judged) if a >= bug and a not in good and b in good]
         return fixes[-1] if fixes else None
 
-    def _passes_needed(self, build_range: BuildRange) -> int:
-        """A fix needs the same evidence as the good end of the change."""
-        if self._steady or self._runs.is_measuring:
-            return 1
-        flaky = [each for each in self._scan.tested().values() if each.is_flaky]
-        failing = flaky or [self._runs.tested(build_range.bug)]
-        failures = sum(each.failures for each in failing)
-        return passes_to_clear(failures, sum(each.runs for each in failing) - failures)
-
     def _test(self, version: Version, build_range: BuildRange) -> Tested:
         build = self._scan.build_ref(version)
-        self._runs.repeat_while_good(build, self._passes_needed(build_range))
+        self._runs.repeat_while_good(build, self._scan.passes_needed(build_range.bug))
         self._verdicts[version] = self._runs.verdict(build)
         return self._runs.tested(build)

@@ -15,7 +15,9 @@ from torchbisect.engine.bisect.build_runs import BuildRuns
 from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.checks.changes import Change, find_changes
 from torchbisect.engine.checks.check import Direction
+from torchbisect.engine.search.boundary import passes_to_clear
 from torchbisect.engine.search.verdict import Verdict
+from torchbisect.engine.trials.side import GOOD
 from torchbisect.runners.builds.build import BuildRef
 from torchbisect.runners.builds.versions import (
     AnyCatalog,
@@ -150,6 +152,14 @@ class ReleaseScan:
     def tested(self) -> dict[Version, Tested]:
         return {v: self._runs.tested(self.build_ref(v)) for v in sorted(self.visited)}
 
+    def passes_needed(self, bug: BuildRef) -> int:
+        """Return how often a build must pass to be free of this build's bug."""
+        if self._request.steady or self._runs.is_measuring:
+            return 1
+        failing = [e for e in self.tested().values() if e.is_flaky or e.version == bug.name]
+        failures = sum(each.failures for each in failing)
+        return passes_to_clear(failures, sum(each.runs for each in failing) - failures)
+
     def changes(self) -> list[Change]:
         return find_changes(self.results(), self._runs.check)
 
@@ -252,6 +262,8 @@ class ReleaseScan:
             self._ranges[_key(change)] = ends
             report()
         confirmed = narrow(self._runs, ends, [], steady=steady)
+        if confirmed and not (both_bad or confirmed.flaky or self._stays_good(confirmed)):
+            confirmed = None
         self._ranges.pop(_key(change), None)
         if confirmed:
             self._ranges[_key(change)] = confirmed
@@ -260,6 +272,13 @@ class ReleaseScan:
         elif self._runs.verdict(self.build_ref(version_of(good))) is not Verdict.BAD:
             self.unreliable.add(version_of(bad))
         return True
+
+    def _stays_good(self, ends: BuildRange) -> bool:
+        """Both ends may look steady by chance, though the repro was flaky on another release."""
+        good = ends.end(GOOD)
+        if any(each.is_flaky for each in self.tested().values()):
+            self._runs.repeat_while_good(good, self.passes_needed(ends.bug))
+        return ends.check.verdict(self._runs.deciding_result(good)) is not Verdict.BAD
 
     def _is_clear_early(self, ends: BuildRange, good: Result, bad: Result) -> bool:
         """Whether to report a change before its repeats, because those will take long.
