@@ -9,11 +9,11 @@ from functools import partial
 from pydantic import ByteSize
 
 from torchbisect.engine.checks.check import CheckName, CheckOptions
-from torchbisect.engine.checks.output.tokens import visible
 from torchbisect.runners.common.errors import BadInputError
 from torchbisect.runners.common.masking import with_values
 from torchbisect.runners.common.patterns import checked_pattern, last_capture
 from torchbisect.runners.results.measurements import Sample
+from torchbisect.runners.results.printed import visible
 from torchbisect.runners.results.result import Outcome, Result
 
 _MIB = 1 << 20
@@ -62,7 +62,7 @@ def require_metric(options: CheckOptions, result: Result) -> None:
     if not pattern or result.outcome is not Outcome.PASS:
         return
     sample, build = next(iter(result.samples), Sample()), result.conditions.build
-    output = visible(sample.output or "").strip()
+    output = visible(sample.printed).strip()
     try:
         if re.compile(checked_pattern(pattern)).groups == 0:
             problem = "has no group. Put ( ) around the part that matches the number"
@@ -79,7 +79,7 @@ def require_metric(options: CheckOptions, result: Result) -> None:
 
 def _captured(options: CheckOptions, sample: Sample) -> float | None:
     """The last match counts, since the first steps of a benchmark are its warm-up."""
-    output = with_values(visible(sample.output or ""), options.variables)
+    output = with_values(visible(sample.printed), options.variables)
     try:
         text = last_capture(checked_pattern(options.metric or ""), output)
         value = float(re.sub(r",(?=\d{3}\b)", "", text or ""))

@@ -36,7 +36,7 @@ def add_differences(
         if options.name is None:
             check = OutputCheck(options.tolerance)
             # More runs are needed only where the cells' own runs printed something different.
-            pairs = (p for p in pairwise(passing) if check.difference(p[0].result, p[1].result))
+            pairs = (p for p in pairwise(passing) if check.may_differ(p[0].result, p[1].result))
             for pair in pairs:
                 comparer.output(check, *pair, is_asked=False)
         elif options.name != "exit":

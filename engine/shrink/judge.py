@@ -78,7 +78,8 @@ class Judge:
         if len(prints) == 1:
             self._follow(prints[0])
             return None
-        differing = set((self._pair.evidence.difference or "").splitlines())
+        rows = (self._pair.evidence.difference or "").splitlines()
+        differing = {row for row in rows if row.startswith(("-", "+"))}
         for uid in sorted(prints, reverse=True):
             others = dict.fromkeys(set(prints) - {uid}, trees.delete)
             quieter = program.after([TreeEdit("prints", others)])

@@ -7,6 +7,7 @@ from torchbisect.engine.trials.events import RunEnded
 from torchbisect.engine.trials.reuse import stored_for
 from torchbisect.engine.trials.sampling import Run, take_samples
 from torchbisect.engine.trials.session import Session
+from torchbisect.runners.pipeline.executor import Variation
 from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.results.result import Conditions, Result
 
@@ -39,11 +40,15 @@ def measure_and_store(
 
             return run
 
+        def run_with(variables: dict[str, str]) -> Result:
+            return session.pipeline.executor.run(repro, conditions, Variation(variables=variables))
+
         result = take_samples(
             check,
             runner(conditions),
             runner(other) if other else None,
             stop_servers=session.pipeline.executor.stop_servers,
+            run_with=run_with,
         )
     result = replace(result, conditions=conditions)
     session.store.add_result(repro.name, result)

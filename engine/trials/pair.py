@@ -149,9 +149,13 @@ class Pair:
             plain = Trial(script=trial.script, warm=warm, is_variant=trial.is_variant)
             return self._run(baseline, plain)
 
+        def run_with(variables: dict[str, str]) -> Result:
+            more = {**trial.variables, **variables}
+            return self._run(conditions, replace(trial, warm=False, variables=more))
+
         def run_all() -> Result:
             warm = trial.warm and self.may_be_warm
-            return take_samples(check, run, run_baseline, warm=warm, stop_servers=stop_servers)
+            return take_samples(check, run, run_baseline, warm=warm, stop_servers=stop_servers, run_with=run_with)
 
         return self._result(side, trial, [check.name, baseline and baseline.build_key], run_all)
 

@@ -6,8 +6,9 @@ from dataclasses import replace
 from uuid import uuid4
 
 from torchbisect.engine.checks.check import Check
+from torchbisect.engine.checks.output.noise import count_lines, learn
 from torchbisect.engine.search.verdict import is_flaky
-from torchbisect.runners.results.measurements import Measurements, Sample
+from torchbisect.runners.results.measurements import OTHER_CLOCK_VARIABLE, Measurements, Sample
 from torchbisect.runners.results.result import Outcome, Result
 
 Run = Callable[[bool], Result]  # its argument says whether the run may be warm
@@ -24,16 +25,17 @@ def take_samples(
     *,
     warm: bool = True,
     stop_servers: Callable[[], None] | None = None,
+    run_with: Callable[[dict[str, str]], Result] | None = None,
 ) -> Result:
-    """If a run does not pass, that run is the result."""
+    """If a run does not pass, that run is the result. `run_with` runs cold, with more variables."""
     if check.baseline is None:
-        return _repeat(check, run)
+        return _with_noise(_repeat(check, run, run_with if check.compares_output else None))
     if run_baseline is None:  # the build is the baseline itself
-        return _combined([run(warm)], [], check.baseline.build_key)
+        return _without_sources(_combined([run(warm)], [], check.baseline.build_key))
     result = _take_turns(check, run, run_baseline, stop_servers, warm=warm)
     result = result or _take_turns(check, run, run_baseline, None, warm=False)
     assert result
-    return result
+    return _without_sources(result)
 
 
 def turns_out_flaky(
@@ -46,12 +48,46 @@ def turns_out_flaky(
     return is_flaky(map(check.verdict, seen))
 
 
-def _repeat(check: Check, run: Run) -> Result:
+def _repeat(
+    check: Check, run: Run, run_with: Callable[[dict[str, str]], Result] | None
+) -> Result:
     """The first run is cold. Warm runs share their addresses, which would hide that noise."""
     runs = [run(False)]
+    if run_with and runs[0].outcome is Outcome.PASS:
+        shifted = run_with({OTHER_CLOCK_VARIABLE: str(time.time())})
+        # A repro with a deadline may fail or stop early by that clock. That is not its noise.
+        if shifted.outcome is Outcome.PASS and _lines_of(shifted) == _lines_of(runs[0]):
+            runs.append(shifted)
     while runs[-1].outcome is Outcome.PASS and check.needs_more_runs(_combined(runs, [], None)):
         runs.append(run(True))
     return _combined(runs, [], None)
+
+
+def _lines_of(result: Result) -> list[list[int]]:
+    return [count_lines(sample.sources or ()) for sample in result.samples]
+
+
+def _with_noise(result: Result) -> Result:
+    """Keep the output of the first run only, and mark in it what differed in the others."""
+    runs = [sample.sources for sample in result.samples if sample.sources is not None]
+    if not (result.measurements and runs):
+        return result
+    first, *others = (replace(sample, sources=None) for sample in result.samples)
+    samples = (replace(first, sources=learn(runs).sources), *others)
+    return replace(result, measurements=replace(result.measurements, samples=samples))
+
+
+def _without_sources(result: Result) -> Result:
+    """Runs that compare a cost keep only the printed text in which a metric can be."""
+
+    def small(samples: Sequence[Sample]) -> tuple[Sample, ...]:
+        return tuple(replace(each, output=each.printed, sources=None) for each in samples)
+
+    if not (whole := result.measurements):
+        return result
+    samples, baseline_samples = small(whole.samples), small(whole.baseline_samples)
+    measurements = replace(whole, samples=samples, baseline_samples=baseline_samples)
+    return replace(result, measurements=measurements)
 
 
 def _take_turns(

@@ -13,6 +13,7 @@ from pydantic import BaseModel, ValidationError
 from torchbisect.runners.common.errors import SandboxError, SetupError
 from torchbisect.runners.common.package_data import PROBE
 from torchbisect.runners.common.progress import Progress
+from torchbisect.runners.common.written import Written
 
 SandboxPlan = dict[str, Any]  # `runners/sandbox` makes it, and `probe/sandbox` reads it
 
@@ -42,6 +43,7 @@ class ExitReport(BaseModel, frozen=True):
     processes: tuple[ProcessFile, ...] = ()
     trace: str = ""
     reads: str = ""  # see `probe/hook/torchbisect_reads.py`
+    written: Written | None = None  # only of a run that passed
     free_bytes: int | None = None
     out_of_memory: bool = False  # only detected in a container
     volume_bytes: dict[str, int] = {}  # in a container: the size of each volume, by its folder

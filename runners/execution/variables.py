@@ -57,6 +57,7 @@ def run_variables(spec: RunSpec, scratch: str, hook: str, objects: str) -> dict[
         "PYTHONPATH": ":".join(filter(None, [hook, spec.variables.get("PYTHONPATH")])),
         "TORCHBISECT_DEVICE": spec.device,
         "TORCHBISECT_READS": f"{scratch}/probe/reads.txt",
+        "TORCHBISECT_STREAMS": f"{scratch}/probe/streams",
     }
     if spec.device == "cpu":
         variables["CUDA_VISIBLE_DEVICES"] = ""

@@ -32,6 +32,7 @@ from torchbisect.runners.results.classify import classify, not_run
 from torchbisect.runners.results.masked import masked, masked_test
 from torchbisect.runners.results.measurements import MEASURE_VARIABLES
 from torchbisect.runners.results.result import Conditions, Result
+from torchbisect.runners.results.sources import with_sources
 from torchbisect.runners.sandbox.ports import may_fix_a_port, turn_with_fixed_ports
 from torchbisect.runners.warm.servers import Servers
 
@@ -117,6 +118,7 @@ class Executor:
         result = masked(classify(repro, conditions, execution), masker)
         inputs = self._inputs.of(repro, spec, [execution], self.runner.sandbox, masker)
         result = replace(result, inputs=inputs)
+        result = with_sources(result, execution.exit_report.written, masker)
         return replace(result, collected=execution.collected) if variation.collect else result
 
     def run_suite(self, repro: Repro, conditions: Conditions) -> tuple[Result, list[Result]]:

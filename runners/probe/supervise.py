@@ -33,13 +33,15 @@ import sys
 import time
 from collections.abc import Callable
 
+from .output import record
+
 TYPE_CHECKING = False  # avoids importing typing, since this starts before every command
 if TYPE_CHECKING:
     from typing import Any
 
+    from .output.streams import Log
     from .sandbox.entry import EnteredSandbox
 
-KEPT_BYTES = 256 * 1024  # at each end of the log
 TICK = 0.02
 MOST_RECORDS, MOST_RECORD_BYTES = 10_000, 32 << 20
 PROBE_LOADED = ".loaded"  # see warm/cpu_probes.py
@@ -47,33 +49,6 @@ OBJECTS, MANIFEST = (".so", ".o", ".gch", ".pch", PROBE_LOADED), "whole.list"
 KERNELS = "triton"  # the folder of `objects` in which all files are kept
 PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
-
-
-class Log:
-    """Writes the start of the output at once, and buffers its tail until the end."""
-
-    def __init__(self, write: Callable[[bytes], None]) -> None:
-        self.write = write
-        self.size = 0
-        self.tail = bytearray()
-
-    def read_from(self, pipe: int) -> bool:
-        data = os.read(pipe, 1 << 16)
-        room = max(KEPT_BYTES - self.size, 0)
-        self.size += len(data)
-        self.write(data[:room])
-        self.tail += data[room:]
-        del self.tail[:-KEPT_BYTES]
-        return bool(data)
-
-    def drain(self, pipe: int) -> None:
-        while select.select([pipe], [], [], 0)[0] and self.read_from(pipe):
-            pass
-
-    def finish(self) -> None:
-        if self.size > 2 * KEPT_BYTES:
-            self.write(f"\n[torchbisect: {self.size - 2 * KEPT_BYTES} bytes left out]\n".encode())
-        self.write(bytes(self.tail))
 
 
 def send(descriptor: int, data: bytes) -> None:
@@ -156,15 +131,14 @@ def watch(
 ) -> dict[str, Any]:
     """Wait for the command to end or time out, and return the start of its exit report.
 
-    `ended` returns its status once it has exited. `sources[0]` is its output.
+    `ended` returns its status once it has exited. `sources` also end the wait for it.
     """
-    stopped, started, output = stop_signals(), time.monotonic(), sources[0]
+    stopped, started = stop_signals(), time.monotonic()
     sources, pause = [*sources, 0], TICK
     while True:
-        ready = select.select(sources, [], [], pause)[0]
+        ready = select.select([*log.pipes, *sources], [], [], pause)[0]
         pause = min(2 * pause, TICK)
-        if output in ready and not log.read_from(output):
-            sources.remove(output)
+        if log.read(ready):
             pause = TICK / 32  # a command that has closed its output is about to exit
         seconds = time.monotonic() - started
         if stopped or 0 in ready:
@@ -298,6 +272,7 @@ def supervise(arguments: dict[str, Any]) -> dict[str, Any]:
     prune_objects(arguments["objects"], whole=False)
     link_objects(arguments["objects"])
     output, inlet = os.pipe()
+    written = record.Record(lambda data: send(1, data), output, arguments)
     try:
         child = start(arguments, inlet)
     except OSError as error:
@@ -305,13 +280,11 @@ def supervise(arguments: dict[str, Any]) -> dict[str, Any]:
     except subprocess.SubprocessError:
         return {"end": "not sealed", "seconds": 0, "problem": "cannot install a seccomp filter"}
     os.close(inlet)
-    log = Log(lambda data: send(1, data))
     try:
-        exit_report = watch(lambda: reap(child.pid), [output], log, arguments)
+        exit_report = watch(lambda: reap(child.pid), [], written.log, arguments)
     finally:
         kill_tree(child.pid)
-    log.drain(output)
-    log.finish()
+    written.finish(exit_report)
     return conclude(exit_report, arguments)
 
 
@@ -331,6 +304,7 @@ def begin() -> dict[str, Any]:
     """Enter the sandbox and take the command's variables. Returns the arguments."""
     arguments: dict[str, Any] = json.loads(sys.argv[1])
     run = json.loads(os.environ.get("TORCHBISECT_RUN", "{}"))
+    record.prepare(run.get("variables", dict(os.environ)))
     sandbox: EnteredSandbox | None = None
     if run.get("sandbox"):
         from .sandbox.entry import enter

@@ -61,10 +61,7 @@ def _raised_warnings(measurements: Measurements, masker: Masker) -> Measurements
 
 
 def _measurements(measurements: Measurements, masker: Masker) -> Measurements:
+    """`sources.py` masks a run's output, before it cuts it."""
     measurements = _raised_warnings(measurements, masker)
-    samples = tuple(
-        replace(sample, output=sample.output and masker.mask(sample.output))
-        for sample in measurements.samples
-    )
     warnings = tuple(map(masker.mask, measurements.warnings))
-    return replace(measurements, samples=samples, warnings=warnings)
+    return replace(measurements, warnings=warnings)

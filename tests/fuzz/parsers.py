@@ -13,7 +13,10 @@ from torchbisect.engine.bisect.build_range import RungSkippedError
 from torchbisect.engine.bisect.lines.diffing import diff
 from torchbisect.engine.bisect.lines.hunks import SourceFile
 from torchbisect.engine.bisect.lines.hybrid import Hybrids
-from torchbisect.engine.checks.output.comparison import Output, compare
+from torchbisect.engine.checks.output.comparison import compare
+from torchbisect.runners.results.measurements import Source
+from torchbisect.runners.results.printed import as_shown, bounded, without_chatter
+from torchbisect.runners.results.tables import with_names
 from torchbisect.engine.history.commit import Commit
 from torchbisect.engine.history.release_notes import entries_naming
 from torchbisect.engine.inputs.environments.reading import read_snapshot
@@ -132,10 +135,11 @@ def _release_notes(text):
 
 
 def _output(text):
-    """A run records 32 KiB from each end of what it prints."""
-    text = text[: 1 << 16]
-    assert not compare(Output([text]), Output([text]))
-    compare(Output([text]), Output([OUTPUT])).diff()
+    text = with_names("a.csv", with_names("a.json", text))
+    ours = [Source("stdout", "stream", bounded(without_chatter(as_shown(text)), 1 << 16))]
+    assert not compare(ours, ours, None)
+    if found := compare(ours, [Source("stdout", "stream", OUTPUT)], None):
+        found.diff()
 
 
 MODULE = """\

@@ -129,7 +129,7 @@ def _fails_on_bad_build(runs: OperatorRuns, script: Script) -> Script | None:
     assert script.difference
     if script.difference.kind == "generator":  # the assertion needs the good build's next number
         printed = runs.run(GOOD, script.repro(runs.repro), warm=False).samples
-        value = (printed[0].output or "").strip() if printed else ""
+        value = printed[0].printed.strip().rpartition("\n")[2] if printed else ""
         script = replace(script, difference=script.difference.model_copy(update={"good": value}))
         if not value:
             return None

@@ -1,1 +1,1 @@
-"""The output check: compare what a repro prints on two builds, without its noise."""
+"""The output check: compare what a repro prints and writes on two builds, without its noise."""

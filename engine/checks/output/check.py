@@ -1,18 +1,21 @@
-"""Verdicts by what a repro prints."""
+"""Verdicts by what a repro prints and writes."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
 from uuid import UUID
 
 from torchbisect.engine.checks.check import CheckName, Direction, Evidence, Run, Seen
 from torchbisect.engine.checks.exit_status import EXIT
-from torchbisect.engine.checks.output.comparison import Difference, Output, compare
+from torchbisect.engine.checks.output.comparison import Comparison, compare
+from torchbisect.engine.checks.output.noise import Sources, learn
+from torchbisect.engine.checks.output.texts import Slot, Text
 from torchbisect.engine.search.verdict import Verdict
-from torchbisect.runners.results.measurements import Sample
+from torchbisect.runners.results.measurements import Sample, Source
 from torchbisect.runners.results.result import Conditions, Outcome, Result
 
 _QUIET_RUNS = 3  # in a row that show no new noise, and twice that if the output has varied
 _MOST_RUNS = 16
+_KEPT_COMPARISONS = 16
 
 
 @dataclass(frozen=True)
@@ -26,7 +29,11 @@ class OutputCheck:
     tolerance: float | None = None
     good: Result | None = None
     bad: Result | None = None
-    _outputs: dict[UUID, Output] = field(default_factory=dict, compare=False)
+    # What was noise in the runs of the script of which the judged ones are smaller forms.
+    known_noise: Collection[Slot] = frozenset()
+    _comparisons: dict[tuple[UUID, UUID], Comparison] = field(
+        default_factory=dict, compare=False, init=False
+    )
     _verdicts: dict[UUID, Verdict] = field(default_factory=dict, compare=False, init=False)
 
     name: CheckName = field(default="output", init=False)
@@ -38,13 +45,18 @@ class OutputCheck:
         return self
 
     def can_judge(self, result: Result) -> bool:
-        return result.measurements is None or result.measurements.baseline is None
+        if result.measurements is None or result.outcome is not Outcome.PASS:
+            return True
+        return result.measurements.baseline is None and _sources(result) is not None
 
     def needs_more_runs(self, result: Result) -> bool:
-        output = self._learn(result)
-        if output is None or len(result.samples) >= _MOST_RUNS:
+        runs = [sample.sources for sample in result.samples if sample.sources is not None]
+        if not runs or len(result.samples) >= _MOST_RUNS:
             return False
-        return output.quiet_runs < (2 * _QUIET_RUNS if output.varies else _QUIET_RUNS)
+        if len(runs) <= _QUIET_RUNS:
+            return True
+        learned = learn(runs, self.tolerance)
+        return learned.quiet_runs < (2 * _QUIET_RUNS if learned.varies else _QUIET_RUNS)
 
     def verdict(self, result: Result) -> Verdict:
         if result.id not in self._verdicts:
@@ -68,9 +80,12 @@ class OutputCheck:
     def why_unknown(self, result: Result) -> str | None:
         if EXIT.verdict(result) is not Verdict.GOOD:
             return result.signature
-        if (output := self._output(result)) is None:
-            return "its output was not recorded, since no Python process ended normally"
-        return "all of its output differs from run to run" if output.is_all_noise else None
+        if _sources(result) is None:
+            return "its output was not recorded"
+        alone = self.difference(result, result)
+        if alone is not None and alone.varying and not alone.compared:
+            return "all of its output differs from run to run"
+        return None
 
     def direction(self, before: Result, after: Result) -> Direction | None:
         old, new = self.verdict(before), self.verdict(after)
@@ -93,7 +108,9 @@ class OutputCheck:
 
     def for_variants(self, good: Result, bad: Result) -> "OutputCheck":
         """A smaller script prints other things, so any steady difference counts."""
-        return OutputCheck(self.tolerance)
+        sources = (each for end in (good, bad) for each in _sources(end) or ())
+        slots = {slot for each in sources for slot in Text.of(each, self.tolerance).noisy_slots}
+        return OutputCheck(self.tolerance, known_noise=slots)
 
     def shown_by(self, run_good: Run, run_bad: Run) -> Seen | None:
         if not _printed(bad := run_bad()):
@@ -109,23 +126,41 @@ class OutputCheck:
     def asked_about(self, results: Sequence[Result], bad: Result | None) -> None:
         return None
 
-    def difference(self, before: Result, after: Result) -> Difference | None:
-        old, new = self._output(before), self._output(after)
-        return compare(old, new) if old and new else None
+    def difference(self, before: Result, after: Result) -> Comparison | None:
+        """None if the output of one of them was not recorded."""
+        old, new, key = _sources(before), _sources(after), (before.id, after.id)
+        if old is None or new is None:
+            return None
+        if (found := self._comparisons.get(key)) is None:
+            if len(self._comparisons) >= _KEPT_COMPARISONS:
+                self._comparisons.clear()
+            found = self._comparisons[key] = compare(old, new, self.tolerance, self.known_noise)
+        return found
+
+    def may_differ(self, before: Result, after: Result) -> bool:
+        """Whether two plain runs differ enough to be worth the runs that measure noise."""
+        found = self.difference(before, after)
+        if found is None:  # an earlier release of torchbisect stored one of them
+            return len({sample.printed for end in (before, after) for sample in end.samples}) > 1
+        return bool(found.parts or found.rounding or found.left_out)
 
     def _differ(self, good: Sequence[Result], bad: Sequence[Result]) -> bool:
-        old, new = (Output([*map(_printed, runs)], (), self.tolerance) for runs in (good, bad))
-        return bool(compare(old, new))
+        old, new = (learn([*map(_printed, runs)]).sources for runs in (good, bad))
+        return bool(compare(old, new, self.tolerance, self.known_noise))
 
     def _judge(self, result: Result) -> Verdict:
         if self.why_unknown(result):
             return Verdict.UNKNOWN
         good, bad = self.good, self.bad
-        if good and bad and (followed := self.difference(good, bad)):
+        if good and bad and (between := self.difference(good, bad)):
+            followed = between.parts[0]  # the other sources may differ from other causes
             like_good, like_bad = (
                 (found := self.difference(end, result)) is not None
-                and found.old_marks.isdisjoint(from_end.old_marks)
-                for end, from_end in ((good, followed), (bad, followed.mirrored))
+                and found.marks(source).isdisjoint(from_end.old_marks)
+                for end, source, from_end in (
+                    (good, followed.old, followed.difference),
+                    (bad, followed.new, followed.difference.mirrored),
+                )
             )
             if like_good == like_bad:  # it is like both where it has noise
                 return Verdict.UNKNOWN if like_good else Verdict.OTHER
@@ -134,24 +169,13 @@ class OutputCheck:
             return Verdict.BAD if not bad and self.difference(good, result) else Verdict.GOOD
         return Verdict.BAD if bad and not self.difference(bad, result) else Verdict.GOOD
 
-    def _output(self, result: Result) -> Output | None:
-        if result.id not in self._outputs and (output := self._learn(result)):
-            self._outputs[result.id] = output
-        return self._outputs.get(result.id)
 
-    def _learn(self, result: Result) -> Output | None:
-        texts = [sample.output for sample in result.samples if sample.output is not None]
-        return Output(texts, _version_strings(result), self.tolerance) if texts else None
+def _sources(result: Result) -> tuple[Source, ...] | None:
+    """Those of its first run, which has the noise of all: see `trials/sampling.py`."""
+    return result.samples[0].sources if result.samples else None
 
 
-def _printed(result: Result) -> str:
+def _printed(result: Result) -> Sources:
     """The output of a run that passed."""
-    if result.outcome is not Outcome.PASS or not result.samples:
-        return ""
-    return result.samples[0].output or ""
-
-
-def _version_strings(result: Result) -> list[str]:
-    """The names of the build that do not look like X.Y.Z. A bare X.Y could be a result too."""
-    build = result.conditions.build.installed
-    return [name for name in (build.commit, build.commit and build.commit[:7]) if name]
+    sources = _sources(result) if result.outcome is Outcome.PASS else None
+    return [each for each in sources or () if each.text or each.tensors]

@@ -1,147 +1,156 @@
-"""Learn the noise of one build's output from several runs, and compare two builds."""
+"""Compare all that two builds printed and wrote, and say what could not be compared."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, field
 
-from rapidfuzz.distance import Levenshtein, Prefix
+from torchbisect.engine.checks.output.noise import Sources, paired
+from torchbisect.engine.checks.output.tensors import TensorDifference, compare_tensors
+from torchbisect.engine.checks.output.texts import Slot, Text, TextDifference, compare_texts
+from torchbisect.runners.common.words import counted
+from torchbisect.runners.results.measurements import CHILDREN, Source
 
-from torchbisect.engine.checks.output.tokens import (
-    NOISE,
-    NUMBER,
-    Token,
-    same_number,
-    tokenize,
-    visible,
-)
-
-_MOST_LINES, _LONGEST_LINE = 40, 400  # of a diff
-_NOT_FINITE = {"nan", "inf"}
-
-
-class Output:
-    """The first run of a build, with the places at which its other runs differed."""
-
-    def __init__(
-        self, texts: Sequence[str], versions: Sequence[str] = (), tolerance: float | None = None
-    ) -> None:
-        first = tokenize(texts[0], versions)
-        self.tokens, self.tolerance = first, tolerance
-        self.lines = visible(texts[0]).split("\n")
-        self.noise = {place for place, token in enumerate(first) if token.key == NOISE}
-        self.noisy_gaps: set[int] = set()  # places before which another run printed more
-        self.quiet_runs = 0  # how many of the last runs showed no new noise
-        for text in texts[1:]:
-            before = len(self.noise) + len(self.noisy_gaps)
-            unequal = (
-                _unequal(first, tokenize(text, versions), tolerance) if text != texts[0] else ()
-            )
-            for ours, _ in unequal:
-                self.noise.update(ours)
-                self.noisy_gaps.update([] if ours else [ours.start])
-            is_quiet = len(self.noise) + len(self.noisy_gaps) == before
-            self.quiet_runs = self.quiet_runs + 1 if is_quiet else 0
-        self.varies = bool(self.noisy_gaps) or any(first[p].key != NOISE for p in self.noise)
-
-    @property
-    def is_all_noise(self) -> bool:
-        """Whether it has varied, and has no steady number or word that a change could show in."""
-        steady = (t for place, t in enumerate(self.tokens) if place not in self.noise)
-        return self.varies and not any(t.key == NUMBER or t.key.isalnum() for t in steady)
-
-    def is_noise(self, places: range) -> bool:
-        if not places:
-            return places.start in self.noisy_gaps
-        return all(place in self.noise for place in places)
+HEADING = "@@ "  # of each source in a diff
+_MOST_LINES, _MOST_LINES_OF_OTHERS, _MOST_SOURCES, _MOST_NAMES = 20, 3, 4, 5
 
 
 @dataclass(frozen=True)
-class Difference:
-    """The places at which two outputs differ. An empty range marks where one lacks something."""
+class Part:
+    """How one source differs."""
 
-    old: Output
-    new: Output
-    places: list[tuple[range, range]]
+    old: Source
+    new: Source
+    difference: TextDifference | TensorDifference
+
+    def rows(self, most: int) -> list[str]:
+        heading = ", ".join([self.old.name, *self.difference.remarks])
+        return [HEADING + heading, *self.difference.rows(most)]
+
+
+@dataclass
+class Comparison:
+    """It is true if the builds differ."""
+
+    parts: list[Part] = field(default_factory=list)  # streams first, and tensors late
+    rounding: list[Part] = field(default_factory=list)
+    compared: list[str] = field(default_factory=list)  # empty if there was nothing to compare
+    left_out: list[str] = field(default_factory=list)  # each with its reason
+    varying: list[str] = field(default_factory=list)  # the values that are noise
 
     def __bool__(self) -> bool:
-        return bool(self.places)
+        return bool(self.parts)
 
-    @property
-    def mirrored(self) -> "Difference":
-        return Difference(self.new, self.old, [(new, old) for old, new in self.places])
-
-    @property
-    def old_marks(self) -> set[float]:
-        """The places in the old output. The gap before the token n is n - 0.5."""
-        return {mark for old, _ in self.places for mark in (old or [old.start - 0.5])}
+    def marks(self, source: Source) -> set[object]:
+        """The places at which this old source differs."""
+        own = (part for part in self.parts if part.old.name == source.name)
+        return {mark for part in own for mark in part.difference.old_marks}
 
     def diff(self) -> str:
-        """The lines that hold a difference, with `-` before the old ones and `+` before the new."""
-        old, new = self._old_lines(), self.mirrored._old_lines()
-        half = _MOST_LINES // 2
-        rows = [f"-{line}" for line in old[:half]] + [f"+{line}" for line in new[:half]]
-        if more := len(old) + len(new) - len(rows):
-            rows.append(f" ... and {more} more lines")
-        return "\n".join(
-            row if len(row) <= _LONGEST_LINE else _shortened(row, rows) for row in rows
-        )
+        first, *others = self.parts[:_MOST_SOURCES]
+        rows = first.rows(_MOST_LINES)
+        for part in others:
+            rows += part.rows(_MOST_LINES_OF_OTHERS)
+        if rest := [part.old.name for part in self.parts[_MOST_SOURCES:]]:
+            rows.append(f"{HEADING}also {listed(rest)}")
+        return "\n".join(rows)
 
-    def _old_lines(self) -> list[str]:
-        """The lines of the old output that differ, or to which the new output adds."""
-        ours, theirs = self.old.tokens, self.new.tokens
-        lines = set()
-        for here, there in self.places:
-            lines |= {ours[place].line for place in here}
-            if here:
-                continue
-            if _share_a_line(theirs, there.start) and here.start:
-                lines.add(ours[here.start - 1].line)
-            elif _share_a_line(theirs, there.stop) and here.start < len(ours):
-                lines.add(ours[here.start].line)
-        return [self.old.lines[number] for number in sorted(lines)]
+    @property
+    def rounding_note(self) -> str | None:
+        if not self.rounding:
+            return None
+        part = self.rounding[0]
+        old, new = (row[1:] for row in part.difference.rows(1)[:2])
+        return f"In {part.old.name}, `{old}` became `{new}`. That last digit may be rounding."
 
 
-def _share_a_line(tokens: Sequence[Token], place: int) -> bool:
-    """Whether the token at `place` is on the same line as the one before it."""
-    return 0 < place < len(tokens) and tokens[place - 1].line == tokens[place].line
+def verb_of(diff: str | None) -> str:
+    """What a repro does with the first source of this diff."""
+    source = (diff or "").partition("\n")[0]
+    is_stream = re.match(rf"{HEADING}std(out|err)($|,| of )", source)
+    return "writes" if source.startswith(HEADING) and not is_stream else "prints"
 
 
-def compare(old: Output, new: Output) -> Difference:
-    places = []
-    for ours, theirs in _unequal(old.tokens, new.tokens, old.tolerance):
-        noisy = old.is_noise(ours), new.is_noise(theirs)
-        # A number that varies is noise, but it must not turn into NaN.
-        steady = (
-            new.tokens[theirs.start : theirs.stop]
-            if noisy[0]
-            else old.tokens[ours.start : ours.stop]
-        )
-        if not any(noisy) or (not all(noisy) and any(t.key in _NOT_FINITE for t in steady)):
-            places.append((ours, theirs))
-    return Difference(old, new, places)
+def listed(names: Collection[str]) -> str:
+    shown, more = list(names)[:_MOST_NAMES], len(names) - _MOST_NAMES
+    return ", ".join(shown) + (f" and {more} more" if more > 0 else "")
 
 
-def _unequal(
-    a: Sequence[Token], b: Sequence[Token], tolerance: float | None
-) -> Iterator[tuple[range, range]]:
-    """Pairs of places whose tokens differ. Tokens that replace each other pair up one by one."""
-    keys: dict[str, int] = {}
-    first, second = ([keys.setdefault(t.key, len(keys)) for t in tokens] for tokens in (a, b))
-    for step in Levenshtein.opcodes(first, second):
-        ours, theirs = range(step.src_start, step.src_end), range(step.dest_start, step.dest_end)
-        if step.tag in ("insert", "delete"):
-            yield ours, theirs
+def compare(
+    old: Sources, new: Sources, tolerance: float | None, slots: Collection[Slot] = ()
+) -> Comparison:
+    """`slots` are noise on both sides, though their runs may not have shown that."""
+    found, files, has_content = Comparison(), [], False
+    problems: dict[str, list[str]] = {}
+    for ours, theirs in paired(old, new):
+        if not (ours and theirs):  # the list of files shows that
             continue
-        for i, j in zip(ours, theirs, strict=True):
-            is_number = a[i].key == NUMBER and a[i].text != b[j].text
-            if step.tag == "replace" or (
-                is_number and not same_number(a[i].text, b[j].text, tolerance)
-            ):
-                yield range(i, i + 1), range(j, j + 1)
+        if "bytes" in (ours.kind, theirs.kind) or ours.kind != theirs.kind:
+            is_compared, problem = _compare_bytes(ours, theirs)
+        else:
+            is_compared, problem = _compare_source(found, ours, theirs, tolerance, slots)
+        if problem:
+            problems.setdefault(problem, []).append(ours.name)
+        if is_compared and ours.is_file:
+            files.append(ours.name)
+        has_content |= is_compared and ours.kind != "list"
+    found.parts.sort(key=lambda part: (part.old.kind == "list", part.old.is_file))
+    found.left_out = [f"{listed(names)} ({problem})" for problem, names in problems.items()]
+    if has_content or found.parts:
+        found.compared = ["stdout", "stderr", *files]
+    return found
 
 
-def _shortened(row: str, rows: list[str]) -> str:
-    """A long line is cut around the first place at which it differs from the other side."""
-    other = next((each for each in rows if each[0] != row[0]), "")
-    start = max(Prefix.similarity(row[1:], other[1:]) - _LONGEST_LINE // 4, 0)
-    cut = "..." if start else ""
-    return f"{row[0]}{cut}{row[1 + start : start + _LONGEST_LINE]}..."
+def _compare_bytes(old: Source, new: Source) -> tuple[bool, str | None]:
+    """Other bytes are no change, since many formats hold a time or the version of their writer."""
+    problem = old.problem or new.problem or "its format is another one"
+    if not (old.text and new.text) or old.kind != new.kind:
+        return False, problem
+    if old.text == new.text:
+        return True, None
+    return False, f"its bytes differ, and {problem}"
+
+
+def _compare_source(
+    found: Comparison, old: Source, new: Source, tolerance: float | None, slots: Collection[Slot]
+) -> tuple[bool, str | None]:
+    """Return whether anything steady was compared, and why a part was not."""
+    problem = old.problem or new.problem
+    texts = Text.of(old, tolerance, slots), Text.of(new, tolerance, slots)
+    tensors, undecided = compare_tensors(old.tensors, new.tensors, tolerance)
+    if tensors:
+        found.parts.append(Part(old, new, tensors))
+    elif undecided:
+        problem = (
+            f"{counted(undecided, 'large tensor')} had other bits, "
+            "and only statistics were compared, which agree"
+        )
+    if old.kind == "tensors":
+        texts = _with_shared_names(*texts)
+    if old.is_unordered or new.is_unordered:
+        texts = texts[0].with_sorted_lines(), texts[1].with_sorted_lines()
+    different, rounded = compare_texts(*texts, tolerance)
+    if different and old.name.endswith(CHILDREN):  # chance decides which worker gets a task
+        in_any_order = texts[0].with_sorted_lines(), texts[1].with_sorted_lines()
+        if not compare_texts(*in_any_order, tolerance)[0]:
+            different, rounded = compare_texts(*in_any_order, tolerance)
+    if different:
+        found.parts.append(Part(old, new, different))
+    if rounded:
+        found.rounding.append(Part(old, new, rounded))
+    noisy = max(sum(each.varies == "yes" for each in side.tensors) for side in (old, new))
+    if noisy:
+        problem = f"{counted(noisy, 'tensor')} changed from run to run"
+    if count := max(len(text.measured_noise) for text in texts):
+        found.varying.append(f"{counted(count, 'value')} in {old.name}")
+    is_steady = len(old.tensors) > noisy or all(text.has_steady_part for text in texts)
+    if not is_steady and any(text.varies for text in texts):
+        problem = "all of it differs from run to run"
+    return is_steady, problem
+
+
+def _with_shared_names(old: Text, new: Text) -> tuple[Text, Text]:
+    """Releases add settings to the state of an optimizer or a scheduler, and that is no change."""
+    names = [[line.partition(" = ")[0] for line in text.lines] for text in (old, new)]
+    shared = set(names[0]) & set(names[1])
+    ours, theirs = ({n for n, name in enumerate(side) if name in shared} for side in names)
+    return old.only(ours), new.only(theirs)

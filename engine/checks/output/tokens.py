@@ -1,74 +1,87 @@
 """Printed text as words and numbers, so that its layout does not count."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass
 from decimal import Decimal
+from enum import Enum, auto
+from functools import lru_cache
+from typing import NamedTuple
 
-from torchbisect.runners.failures.noise import printable
+from torchbisect.runners.results.printed import BAR_CLOCK, DATES, VERSION
 
 NOISE, NUMBER = "<noise>", "<number>"
 _DIGITS = r"(?:\d{1,400}\.?\d{0,400}|\.\d{1,400})(?:[eE][-+]?\d{1,3}(?!\d))?"
-_UNITS = (
-    r"(?:[nuµm]?s|secs?|seconds?|(?:milli|micro|nano)seconds?|min|[KMGTk]i?B|\w{1,12}/s(?:ec)?)"
+# All other noise is measured. An address is the same in all forks of one warm server.
+_ALWAYS_NOISE = rf"{DATES}|{BAR_CLOCK}|<version>|<path>|(?<= at )0x[0-9a-fA-F]{{5,16}}\b"
+_ONE_WORD = rf"{VERSION}|0x\w+|(?=[0-9a-f]{{6}})(?!\d+e\d{{1,2}}\b)\d+[a-f][0-9a-f]*\b"
+_TOKEN = re.compile(
+    rf"(?P<noise>{_ALWAYS_NOISE})|{_ONE_WORD}|(?P<number>(?:(?<![\w)\]])-)?{_DIGITS})|\w+|\S"
 )
-_DAYS, _MONTHS = "Mon|Tue|Wed|Thu|Fri|Sat|Sun", "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
-# These may be equal in the runs of one build by chance, or differ only between environments.
-_ALWAYS_NOISE = [
-    r"0x[0-9a-fA-F]{5,16}\b",
-    r"(?<![\w)\]])/[\w.@+-]{1,255}/[\w./@+-]{0,1000}(?:\", line \d+|:\d+)?",
-    rf"(?:{_DAYS}) (?:{_MONTHS}) +\d\d? ",
-    r"\d{4}-\d\d-\d\dT?",
-    r"\d\d?:\d\d:\d\d(?:[.,]\d+)?",
-    r"v?\d+\.\d+\.\d+(?:\.?(?:a|b|rc|dev|post)\d+)*(?:\+[\w.]+)?",
-    rf"{_DIGITS} ?{_UNITS}\b",
-    r"(?i:elapsed|took|latency|duration|pid)\b[ :=]{1,3}[\d.]+",
-]
 _SET = re.compile(r"\{([^{}:\n]{1,2000})\}")
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f]")
 _DEFAULT_TOLERANCE = Decimal("1e-5")
+_LARGEST_EXACT_FLOAT = 1 << 24
 
 
-@dataclass(frozen=True, slots=True)
-class Token:
+class Token(NamedTuple):
     key: str  # the word itself, or NUMBER or NOISE
     text: str
     line: int
+    offset: int
 
 
-def visible(output: str) -> str:
-    """The output without colours, and with each other control character written out."""
-    return printable(_CONTROL.sub(lambda m: f"\\x{ord(m[0]):02x}", output.replace("\r", "\n")))
+class Closeness(Enum):
+    SAME = auto()
+    ROUNDING = auto()  # one last digit of many, so it may be the same
+    DIFFERENT = auto()
 
 
-def tokenize(output: str, versions: Iterable[str] = ()) -> list[Token]:
-    """`versions` are strings that name the environment, such as the commit of the build."""
-    names = [rf"(?<![\w.]){re.escape(each)}(?![\w.])" for each in versions]
-    noise = "|".join([*_ALWAYS_NOISE, *names])
-    pattern = re.compile(rf"(?P<noise>{noise})|(?P<number>(?:(?<![\w)\]])-)?{_DIGITS})|\w+|\S")
-    kinds = {"noise": NOISE, "number": NUMBER}
-    return [
-        Token(kinds.get(match.lastgroup or "", _word(match[0])), match[0], number)
-        for number, line in enumerate(visible(output).split("\n"))
-        for match in pattern.finditer(_SET.sub(_in_order, line))
-    ]
+@lru_cache(maxsize=8)
+def tokenize(text: str) -> tuple[Token, ...]:
+    kinds, tokens, start = {"noise": NOISE, "number": NUMBER}, [], 0
+    for number, line in enumerate(_SET.sub(_in_order, text).split("\n")):
+        for match in _TOKEN.finditer(line):
+            key = kinds.get(match.lastgroup or "") or _word(match[0])
+            tokens.append(Token(key, match[0], number, start + match.start()))
+        start += len(line) + 1
+    return tuple(tokens)
 
 
-def same_number(a: str, b: str, tolerance: float | None) -> bool:
-    """Without a `tolerance`, two numbers may differ by what printing them has rounded off."""
+def closeness(a: str, b: str, tolerance: float | None) -> Closeness:
     x, y = Decimal(a), Decimal(b)
     gap, size = abs(x - y), max(abs(x), abs(y))
     if tolerance is not None:
-        return gap <= Decimal(str(tolerance)) * size
-    if a.lstrip("-").isdigit() and b.lstrip("-").isdigit():  # a count, a shape or an index
-        return x == y
-    places = sorted(int(number.as_tuple().exponent) for number in (x, y))
-    unit, is_fixed_width = Decimal(1).scaleb(places[1]), places[0] == places[1] <= -4
+        return _same_if(gap <= Decimal(str(tolerance)) * size)
+    fine, coarse = sorted(int(number.as_tuple().exponent) for number in (x, y))
     if x == y:  # a tensor prints a tiny negative value as -0.0000, but -0.0 has that sign
-        return x.is_signed() == y.is_signed() or places[1] <= -4
-    if is_fixed_width or size >= 100 * unit:  # so that 0.1 and 0.2 are not a last digit apart
-        return gap <= max(unit, _DEFAULT_TOLERANCE * size)
-    return places[0] != places[1] and size >= 20 * unit and 2 * gap <= unit
+        return _same_if(x.is_signed() == y.is_signed() or coarse <= -4)
+    if _is_a_count(a, x) and _is_a_count(b, y):
+        return Closeness.DIFFERENT
+    unit = Decimal(1).scaleb(coarse)
+    if fine == coarse and gap == unit and size >= 100 * unit:
+        return Closeness.ROUNDING
+    if gap <= _DEFAULT_TOLERANCE * size:
+        return Closeness.SAME
+    # One is the other with fewer digits.
+    is_shortened = fine != coarse and size >= 20 * unit and 2 * gap <= unit
+    return Closeness.ROUNDING if is_shortened else Closeness.DIFFERENT
+
+
+def is_a_last_digit_apart(a: str, b: str) -> bool:
+    x, y = Decimal(a), Decimal(b)
+    place = int(x.as_tuple().exponent)
+    has_places = "." in a and place == y.as_tuple().exponent and place <= -3
+    return has_places and abs(x - y) == Decimal(1).scaleb(place)
+
+
+def _same_if(is_close: bool) -> Closeness:
+    return Closeness.SAME if is_close else Closeness.DIFFERENT
+
+
+def _is_a_count(text: str, value: Decimal) -> bool:
+    """Or a shape or an index. It may be printed as a float."""
+    if text.lstrip("-").isdigit():
+        return True
+    is_written_out = "e" not in text.lower()
+    return is_written_out and abs(value) < _LARGEST_EXACT_FLOAT and value == int(value)
 
 
 def _word(text: str) -> str:

@@ -144,6 +144,8 @@ def watch_process(folder: str, *, is_first: bool) -> None:
 
 
 def install() -> None:
+    if streams := os.environ.get("TORCHBISECT_STREAMS"):
+        __import__("torchbisect_streams").start(streams)
     # Remove the variables, so that the repro's own subprocesses write no report.
     folder = os.environ.pop("TORCHBISECT_PROBE", None)
     packages = os.environ.pop("TORCHBISECT_TRACE", None)
@@ -160,8 +162,7 @@ def install() -> None:
         file.write(f"{os.getpid()} {int(STACK_SIGNAL)}")
     atexit.register(write_report, folder, os.getpid())  # registered first, so it runs last
     global RECORDER  # noqa: PLW0603 - the pytest plugin finds it here
-    if hasattr(sys.stdout, "buffer"):
-        RECORDER = __import__("torchbisect_record").OutputRecorder()
+    RECORDER = __import__("torchbisect_record").DeprecationRecorder()
     watch_process(os.path.join(folder, "processes"), is_first=True)
     if operators := os.environ.pop("TORCHBISECT_OPERATORS", None):
         __import__("torchbisect_operators").start(operators)

@@ -88,9 +88,9 @@ class Watcher:
             facts[name] = max(facts[name] - before.get(name, 0), 0)
         printed = "".join(f"--- {title}\n{text[-MAX_LOG:]}\n" for title, text in sections)
         row["log"] = printed + row["log"] + (self.reason if row["status"] == DOES_NOT_APPLY else "")
-        output = "".join(text for title, text in sections if "stdout" in title)
-        if hook.RECORDER:  # pytest has kept it from the real standard output
-            hook.RECORDER.keep(output.encode(errors="replace"))
+        if streams := getattr(sys.modules.get("torchbisect_streams"), "ACTIVE", None):
+            for title, text in sections:  # pytest has kept them from the real streams
+                streams.add_text(1 if "stdout" in title else 2, text)
         times = {"started": started, "seconds": time.monotonic() - started}
         self.ended = {**row, **facts, **times, "pid": os.getpid(), "warnings": []}
         self.write(self.ended)

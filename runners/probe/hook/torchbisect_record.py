@@ -1,14 +1,10 @@
-"""Record what a repro prints through `sys.stdout`, and the deprecation warnings that it causes.
-
-The log cannot serve for this, since it mixes standard output with standard error.
-"""
+"""Record the deprecation warnings that a repro causes."""
 
 from __future__ import annotations
 
 import os
 import sys
 import warnings
-import zlib
 
 TYPE_CHECKING = False  # importing typing would slow the start of every run
 if TYPE_CHECKING:
@@ -17,7 +13,6 @@ if TYPE_CHECKING:
 
     Function = TypeVar("Function", bound=Callable[..., Any])
 
-KEPT_BYTES = 32 * 1024  # of each end of the output; the bytes between go into a checksum
 MOST_WARNINGS, LONGEST_WARNING = 20, 300
 NEAR_FRAMES = 4  # a warning from deeper inside a library is that library's own business
 DEPRECATIONS = (DeprecationWarning, PendingDeprecationWarning, FutureWarning)
@@ -30,41 +25,12 @@ def as_importlib(function: Function) -> Function:
     return function
 
 
-class OutputRecorder:
+class DeprecationRecorder:
     def __init__(self) -> None:
         self.folder = f"{os.getcwd()}/"
-        self.head, self.tail = bytearray(), bytearray()
-        self.left_out, self.checksum = 0, 0
         self.warnings: list[str] = []
-        self.write = sys.stdout.buffer.write
         self.show = warnings.showwarning
-        vars(sys.stdout.buffer)["write"] = self.on_write
         warnings.showwarning = self.on_warning
-
-    @as_importlib
-    def on_write(self, data: Any) -> int:
-        frame: Any = sys._getframe()
-        while frame and frame.f_code.co_name != "<module>":
-            frame = frame.f_back
-        # A warm run does not see what a library prints when it is imported, so no run records it.
-        if not (frame and frame.f_back and self.is_imported_library(frame)):
-            self.keep(bytes(data))
-        return self.write(data)
-
-    @as_importlib
-    def keep(self, data: bytes) -> None:
-        room = KEPT_BYTES - len(self.head)
-        self.head += data[:room]
-        self.tail += data[room:]
-        if len(self.tail) > KEPT_BYTES:
-            self.left_out += len(self.tail) - KEPT_BYTES
-            self.checksum = zlib.crc32(self.tail[:-KEPT_BYTES], self.checksum)
-            del self.tail[:-KEPT_BYTES]
-
-    @as_importlib
-    def is_imported_library(self, frame: Any) -> bool:
-        is_imported = frame.f_back.f_code.co_filename == IMPORTLIB
-        return is_imported and not frame.f_code.co_filename.startswith(self.folder)
 
     @as_importlib
     def on_warning(
@@ -97,10 +63,4 @@ class OutputRecorder:
         return None
 
     def report(self) -> dict[str, object]:
-        if not sys.stdout.closed:
-            sys.stdout.flush()
-        gap = ""
-        if self.left_out:
-            gap = f"\n[{self.left_out} more bytes, checksum c{self.checksum:08x}]\n"
-        output = (self.head + gap.encode() + self.tail).decode(errors="backslashreplace")
-        return {"output": output, "warnings": self.warnings}
+        return {"warnings": self.warnings}

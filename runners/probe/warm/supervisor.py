@@ -20,8 +20,9 @@ import sys
 import time
 from typing import Any
 
+from ..output.record import Record
+from ..output.streams import Log
 from ..supervise import (
-    Log,
     begin,
     conclude,
     descendants,
@@ -81,16 +82,15 @@ class Supervisor:
             os.chmod(path, 0o755 if content.startswith(b"#!") else 0o644)
         output, inlet = os.pipe()
         self.message = {}
+        written = [self.prelude_log]
+        record = Record(written.append, output, arguments)
         transmit(self.line, request, inlet)
         os.close(inlet)
-        written = [self.prelude_log]
-        log = Log(written.append)
-        exit_report = watch(self.status, [output, self.line.fileno()], log, arguments)
+        exit_report = watch(self.status, [self.line.fileno()], record.log, arguments)
         self.kill_children()
         if exit_report["end"] == "timeout":
             self.message = receive(self.line)[0]
-        log.drain(output)
-        log.finish()
+        record.finish(exit_report)
         os.close(output)
         exit_report = conclude(exit_report, arguments)
         if exit_report["end"] == "stopped" or exit_report["out_of_memory"]:
@@ -108,14 +108,13 @@ class Supervisor:
     def prepare(self, modules: list[str], arguments: dict[str, Any], *, hide: bool) -> bytes:
         """Have the server import these modules, and return what they printed."""
         written: list[bytes] = []
-        log = Log(written.append)
+        log = Log(written.append, self.output)
         transmit(self.line, {"import": modules, "hide": hide})
-        exit_report = watch(self.status, [self.output, self.line.fileno()], log, arguments)
+        exit_report = watch(self.status, [self.line.fileno()], log, arguments)
         if exit_report["end"] != "exit":
             raise RefusedError("its imports did not finish")
         if self.message.get("refused"):
             raise RefusedError(self.message["refused"], self.message["module"] if hide else None)
-        log.drain(self.output)
         log.finish()
         return b"".join(written)
 

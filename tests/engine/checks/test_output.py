@@ -2,12 +2,23 @@
 
 import pytest
 
-from torchbisect.engine.checks.output.comparison import Output, compare
+from torchbisect.engine.checks.output.comparison import compare
+from torchbisect.engine.checks.output.noise import learn
+from torchbisect.runners.results.measurements import Source
+from torchbisect.runners.results.printed import as_shown, without_chatter
 
 
 def differs(old, new, tolerance=None):
+    def learned(texts):
+        shown = (without_chatter(as_shown(text)) for text in texts)
+        return learn([[Source("stdout", "stream", text)] for text in shown]).sources
+
     runs = ([each] if isinstance(each, str) else each for each in (old, new))
-    return compare(*(Output(texts, tolerance=tolerance) for texts in runs))
+    return compare(*map(learned, runs), tolerance)
+
+
+def rows(comparison):
+    return comparison.diff().partition("\n")[2]
 
 
 @pytest.mark.parametrize(
@@ -16,13 +27,20 @@ def differs(old, new, tolerance=None):
         ("loss 0.1234", "loss 0.1235"),
         ("0.30000001192092896", "0.30000004172325134"),
         ("tensor([1., 0.5000])", "tensor([1.0000e+00, 5.0000e-01])"),
-        ("tensor([0.0000, 0.0002])", "tensor([-0.0000, 0.0001])"),
+        ("tensor([0.0000, 0.2002])", "tensor([-0.0000, 0.2001])"),
         ("0.33", "0.3333"),
         ("[1, 2,\n   3]", "[1,  2, 3]"),
-        ("torch 2.7.1+cu126", "torch 2.8.0.dev20250601+cpu"),
         ("<Foo at 0x7f3a9c0012d0>", "<Foo at 0x55d1e2aa00>"),
-        ("in /tmp/tmpab12/x.so", "in /opt/venv/lib/y.so"),
-        ("took 0.5 s at 12:00:01, 300 MiB", "took 1.25 s at 13:59:59, 1.2 GiB"),
+        ("2026-12-31 23:59:59,001 INFO done", "2027-01-01 00:00:01,950 INFO done"),
+        (
+            "\r 50%|█ | 1/2 [00:01<00:01, 1.0s/it]\r100%|██| 2/2 [00:02<00:00, 1.0s/it, loss=3]\n",
+            "\r100%|██| 2/2 [00:00<00:00, 95.10it/s, loss=3]\n",
+        ),
+        ("\r 50%|█ | 1/2 [00:01<00:01, 1.0s/it]saved\n", "\r  0%|  | 0/2 [00:00<?, ?it/s]saved\n"),
+        ("[W104 12:00:01.000000001 Context.cpp:12] Warning: old\nok", "ok"),
+        ("W0104 12:00:01.000000 77 torch/_dynamo/utils.py:12] [0/0] slow\nok", "ok"),
+        ("[Gloo] Rank 0 is connected to 1 peer ranks.\nok", "ok"),
+        (["a 1\nb 2\nc 3", "b 2\na 1\nc 3"], ["c 3\nb 2\na 1"]),
         ("Sun Dec 27 11:59:59 2026", "Mon Dec 28 00:00:01 2026"),
         ("{'a', 'b', 'c'}", "{'c', 'a', 'b'}"),
         ("\x1b[1mok\x1b[0m", "ok"),
@@ -40,6 +58,10 @@ def test_noise_and_layout_are_no_change(old, new):
     ("old", "new"),
     [
         ("lr 0.1", "lr 0.2"),
+        ("schema 1.2.3", "schema 1.2.4"),
+        ("data in /data/a/train", "data in /data/a/test"),
+        ("I0104 12:00:01.000000 7 train.py:12] loss 1", "I0104 12:00:01.000000 7 train.py:12] loss 2"),
+        (["a 1\nb 2", "b 2\na 1"], ["b 3\na 1"]),
         ("lr 0.01", "lr 0.001"),
         ("rate 0.0625", "rate 0.125"),
         ("count 1000000", "count 1000001"),
@@ -72,15 +94,15 @@ def test_a_tolerance_is_relative():
 
 def test_the_diff_has_only_the_lines_that_differ_by_more_than_noise():
     old, new = (["pid 1\nsame\nx 1", "pid 2\nsame\nx 1"], ["pid 3\nsame\nx 2"])
-    assert differs(old, new).diff() == "-x 1\n+x 2"
+    assert rows(differs(old, new)) == "-x 1\n+x 2"
 
 
 def test_a_diff_is_bounded_and_shows_the_place_of_the_difference():
-    long = differs("1 " * 30_000 + "good", "1 " * 30_000 + "bad").diff()
+    long = rows(differs("1 " * 30_000 + "good", "1 " * 30_000 + "bad"))
     assert len(long) < 1000
     assert "good" in long
     assert "bad" in long
-    many = differs("1\n" * 30_000, "2\n" * 30_000).diff().split("\n")
+    many = rows(differs("1\n" * 30_000, "2\n" * 30_000)).split("\n")
     assert len(many) == 41
     assert many[-1] == " ... and 59960 more lines"
 
@@ -88,6 +110,6 @@ def test_a_diff_is_bounded_and_shows_the_place_of_the_difference():
 @pytest.mark.parametrize("longer", ["x 1\nSize (2)\ny", "x 1\n(2) ok\ny", "x 1\n(2, 3)\ny"])
 def test_a_line_that_only_grows_is_shown_on_both_sides(longer):
     line = longer.split("\n")[1]
-    assert differs("x 1\n(2)\ny", longer).diff() == f"-(2)\n+{line}"
-    assert differs(longer, "x 1\n(2)\ny").diff() == f"-{line}\n+(2)"
-    assert differs("x 1\ny", "x 1\nnew\ny").diff() == "+new"
+    assert rows(differs("x 1\n(2)\ny", longer)) == f"-(2)\n+{line}"
+    assert rows(differs(longer, "x 1\n(2)\ny")) == f"-{line}\n+(2)"
+    assert rows(differs("x 1\ny", "x 1\nnew\ny")) == "+new"

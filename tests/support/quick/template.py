@@ -24,7 +24,7 @@ from importlib.machinery import SourceFileLoader
 
 # Each run would import these again.
 _PRELOADED = ("encodings.ascii", "faulthandler", "importlib.util", "linecache", "zipfile", "zlib")
-_PROBE_MODULES = ("supervise", "sandbox.entry", "warm.supervisor", "warm.server")
+_PROBE_MODULES = ("supervise", "output.tensors", "sandbox.entry", "warm.supervisor", "warm.server")
 _HARMLESS_VARIABLES = {"PYTHONPATH", "PYTHONUNBUFFERED"}
 _OWN_PYTHON = os.path.realpath(sys.executable)
 _STANDARD_PATH = [entry for entry in sys.path if entry.startswith(f"{sys.base_prefix}/lib")][:3]

@@ -1,0 +1,55 @@
+"""All that one run prints and writes."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from collections.abc import Callable
+
+from .files import WrittenFiles
+from .streams import Log
+
+TYPE_CHECKING = False  # avoids importing typing, since this starts before every command
+if TYPE_CHECKING:
+    from typing import Any
+
+TENSORS = f"{__package__}.tensors"
+SKIPPED_PIDS = 11
+
+
+def prepare(variables: dict[str, str]) -> None:
+    """Call this before the sandbox hides our Python's library. A plain run saves the time."""
+    if "TORCHBISECT_MEASURE" in variables:
+        importlib.import_module(TENSORS)
+
+
+class Record:
+    """Make it when the run's files are in place, and before the command starts."""
+
+    def __init__(self, write: Callable[[bytes], None], pipe: int, arguments: dict[str, Any]) -> None:
+        is_measured, probe = "TORCHBISECT_MEASURE" in os.environ, arguments["probe"]
+        self.log = Log(write, pipe, probe, is_measured=is_measured)
+        read_tensors = sys.modules[TENSORS].TensorFiles().describe if is_measured else None
+        self.files = WrittenFiles(arguments["cwd"], read_tensors) if probe else None
+        if "TORCHBISECT_OTHER_CLOCK" in os.environ:
+            skip_pids()
+
+    def finish(self, exit_report: dict[str, Any]) -> None:
+        """Call this after all processes have exited. Only a run that passed is compared."""
+        self.log.finish()
+        if self.files and exit_report.get("status") == 0:
+            paths = {"run": os.environ.get("TORCHBISECT_STREAMS", "").removesuffix("/probe/streams")}
+            paths["tmp"] = os.environ.get("TMPDIR", "")
+            paths["objects"] = os.environ.get("TORCHINDUCTOR_CACHE_DIR", "")
+            paths["environment"] = os.path.dirname(os.environ.get("PATH", "").partition(":")[0])
+            streams = self.log.report()
+            exit_report["written"] = {"streams": streams, "paths": paths, **self.files.report()}
+
+
+def skip_pids() -> None:
+    """In a namespace of its own each run has the same process ids, so they would look steady."""
+    for _ in range(SKIPPED_PIDS):
+        if (pid := os.fork()) == 0:
+            os._exit(0)
+        os.waitpid(pid, 0)
