@@ -26,6 +26,7 @@ from torchbisect.engine.answers.document import (
 )
 from torchbisect.engine.answers.stops import stop_facts
 from torchbisect.engine.checks.changes import compile_remark
+from torchbisect.engine.checks.output.comparison import listed
 from torchbisect.engine.matrix.bug_letters import Bugs
 from torchbisect.engine.matrix.cells import Cell
 from torchbisect.engine.matrix.findings import nearest_pass, working_and_failing
@@ -44,13 +45,15 @@ def matrix_document(grid: Grid) -> Document:
     sections = _suite_sections(grid) if grid.is_suite else _repro_sections(grid)
     if grid.cells:
         sections.append(Section("", [Paragraph(_totals(grid))]))
-    pin = _pin_facts(grid) if grid.is_suite and not (grid.is_partial or grid.stopped) else []
+    facts = _pin_facts(grid) if grid.is_suite and not (grid.is_partial or grid.stopped) else []
+    if len(grid.compared) > 1 and not grid.differences:
+        facts.append(Fact("Compared", [", ".join(grid.compared)]))
     next_steps = []
     if any(cell.result.outcome.is_failure for cell in grid.cells):
         next_steps.append(NextStep("See a log", "torchbisect show REPRO VERSION"))
     return Document(
         _headline(grid),
-        [*pin, *stop_facts(grid.stopped, grid.resume)],
+        [*facts, *stop_facts(grid.stopped, grid.resume)],
         sections,
         next_steps=next_steps,
         settled=Settled.NOTHING if grid.is_partial else Settled.ALL,
@@ -91,6 +94,9 @@ def _outcome(grid: Grid) -> str:
         sentences.append(f"{counted(new, 'new failure')}.")
     if failing:
         sentences.append(f"{counted(failing, 'difference')} from the baseline.")
+    if silent := grid.had_nothing_to_compare:
+        names = listed([str(row) for row in silent])
+        sentences.append(f"There was nothing to compare: {names} had no steady output.")
     if not sentences:
         sentences.append("Nothing new failed.")
     if others := len(grid.differences) - failing:

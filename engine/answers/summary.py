@@ -57,6 +57,8 @@ def facts(bisection: Bisection) -> list[Fact]:
         Fact("Fixed?", _is_it_fixed(bisection)),
         Fact("Pin", optional(bisection.pin), is_code=True),
         Fact("Also", _at_most(others, _MOST_OTHERS)),
+        Fact("Compared", [] if bisection.changes else optional(", ".join(bisection.compared))),
+        Fact("Left out", bisection.not_compared),
         Fact("Note", bisection.notes),
         Fact("Reused", _reused(bisection)),
     ]

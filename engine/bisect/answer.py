@@ -310,6 +310,8 @@ class Bisection(Answer):
     setting: str = ""  # what all runs had in common: Python, device and runner
     check: CheckName = "exit"  # the one that it followed
     quantity: str | None = None  # that of the `values` in `tested`
+    compared: list[str] = []  # "exit", streams, files and other checks
+    not_compared: list[str] = []  # parts of the output, each with the reason
     conclusion: str = ""  # what the search saw in all, or why it failed
     packages: list[MovedPackage] = []  # of two environments: those that make the difference
     package_runs: int | None = None  # how many runs it took to find those

@@ -7,6 +7,7 @@ from torchbisect.engine.checks.check import Check, CheckOptions
 from torchbisect.engine.checks.choice import cost_check, make_check
 from torchbisect.engine.checks.exit_status import EXIT
 from torchbisect.engine.checks.output.check import OutputCheck
+from torchbisect.engine.checks.output.comparison import Comparison
 from torchbisect.engine.checks.quantities import require_metric
 from torchbisect.engine.checks.ratios import Size
 from torchbisect.engine.checks.time_and_memory import CostCheck
@@ -21,6 +22,9 @@ _RUNS_FOR_A_FLAKY_FAILURE = 5  # of the bad end, before `auto` goes on to the ot
 class CheckChoice:
     check: Check
     notes: list[str] = field(default_factory=list)
+    # What `auto` compared between the ends before it came to this check.
+    output: Comparison | None = None
+    also_compared: list[str] = field(default_factory=list)
 
 
 def choose_check(
@@ -62,16 +66,19 @@ def _first_that_differs(
         return fallback
     if output.check.verdict(results[1]) is Verdict.BAD:
         return output
+    why_no_output = next(filter(None, map(output.check.why_unknown, results)), None)
+    alike = None if why_no_output else OutputCheck(options.tolerance).difference(*results)
     cost = cost_check(options)
     _require_metric(runs, cost, options, good)
     cost, size, why_unknown = _one_quantity(runs, cost, good, bad)
     if size in (Size.LARGER, Size.SMALLER):
-        return CheckChoice(cost)
-    reasons = {
-        "output": next(filter(None, map(output.check.why_unknown, results)), None),
-        "time or memory": why_unknown,
-    }
-    if same := [what for what, why in reasons.items() if not why]:
+        return CheckChoice(cost, output=alike)
+    reasons = {"output": why_no_output, "time or memory": why_unknown}
+    same = [what for what, why in reasons.items() if not why]
+    if alike is not None and alike.caveat:
+        same.remove("output")
+    fallback.output, fallback.also_compared = alike, [] if why_unknown else ["time", "memory"]
+    if same:
         fallback.notes.append(
             f"{good.name} and {bad.name} do not differ in {', '.join(same)} either."
         )

@@ -6,6 +6,7 @@ import math
 from typing import TYPE_CHECKING
 
 from torchbisect.engine.checks.check import Direction
+from torchbisect.engine.checks.output.comparison import verb_of
 from torchbisect.runners.builds.build import Kind
 from torchbisect.runners.results.result import Outcome
 
@@ -95,14 +96,15 @@ def _measured_headline(bisection: Bisection, change: FoundChange) -> str:
         how = how_much(change.check, change.ratio)
         caveats = _spread(change) + _gap(bisection, change)
         return f"{repro} {how} on {package} {new} than on {old}.{caveats}"
+    does = verb_of(change.difference)
     is_judged = bisection.request.good or bisection.request.bad
     are_neighbours = not (change.untested or before.kind is Kind.INSTALLED)
     if change.direction is Direction.CHANGED or not (are_neighbours and is_judged):
         gap = _gap(bisection, change)
-        return f"{repro} prints something else on {package} {new} than on {old}.{gap}"
+        return f"{repro} {does} something else on {package} {new} than on {old}.{gap}"
     verb, kind = ("changed", "good") if change.bug_is_new else ("fixed", "bad")
     last = f"The release before it, {old}, has the {kind} output."
-    return f"{package} {new} {verb} what {repro} prints. {last}"
+    return f"{package} {new} {verb} what {repro} {does}. {last}"
 
 
 def _gap(bisection: Bisection, change: FoundChange) -> str:

@@ -8,6 +8,7 @@ from torchbisect.engine.bisect.answer import Bisection, FoundChange, Tested
 from torchbisect.engine.bisect.build_runs import BuildRuns, WarmDisagreedError
 from torchbisect.engine.bisect.check_choice import CheckChoice, choose_check
 from torchbisect.engine.bisect.command import Command
+from torchbisect.engine.bisect.compared import add_what_was_compared
 from torchbisect.engine.bisect.findings import conclude
 from torchbisect.engine.bisect.narrowing import ChangeNarrower
 from torchbisect.engine.bisect.progress import LadderRecorder
@@ -139,6 +140,7 @@ class _Bisector:
         self._run_rungs(runs, scan, repository, known)
         if runs.is_measuring or not bisection.changes:
             bisection.notes += choice.notes
+        add_what_was_compared(bisection, choice, scan.results())
 
     def _difference_inside(
         self, first: BuildRuns, asked: CheckOptions, ends: tuple[BuildRef, BuildRef], good: BuildRef

@@ -1,6 +1,6 @@
 """Where the output, time or memory of a passing repro differs between the builds of a grid."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import pairwise
 
@@ -36,9 +36,11 @@ def add_differences(
         if options.name is None:
             check = OutputCheck(options.tolerance)
             # More runs are needed only where the cells' own runs printed something different.
-            pairs = (p for p in pairwise(passing) if check.may_differ(p[0].result, p[1].result))
-            for pair in pairs:
-                comparer.output(check, *pair, is_asked=False)
+            for old, new in pairwise(passing):
+                if check.may_differ(old.result, new.result):
+                    comparer.output(check, old, new, is_asked=False)
+                elif (alike := check.difference(old.result, new.result)) is not None:
+                    comparer.add_compared(alike.compared)
         elif options.name != "exit":
             comparer.with_baseline(options, passing, baseline)
 
@@ -59,18 +61,33 @@ class _RowComparer:
         others = [cell for cell in cells if cell is not base]
         if options.name in ("auto", "output"):
             check = OutputCheck(options.tolerance)
-            for cell in others:
-                self.output(check, base, cell, is_asked=True)
+            had_output = [self.output(check, base, cell, is_asked=True) for cell in others]
+            if options.name == "output" and not all(had_output):
+                self._grid.without_output.append(self._row)
         if options.name != "output":
             self._cost(options, base, others)
 
-    def output(self, check: OutputCheck, old: Cell, new: Cell, *, is_asked: bool) -> None:
+    def output(self, check: OutputCheck, old: Cell, new: Cell, *, is_asked: bool) -> bool:
+        """Return whether there was anything to compare."""
         before, after = (self._judged(check, cell, is_asked=is_asked) for cell in (old, new))
-        if before and after and check.difference(before, after):
+        found = check.difference(before, after) if before and after else None
+        if found is None or not (before and after):
+            return False
+        self.add_compared(found.compared)
+        remarks = [f"{part} was left out." for part in found.left_out]
+        if found:
             evidence = check.evidence(before, after)
             self._grid.differences.append(
                 RowDifference(self._row, old.version, new.version, evidence, is_asked)
             )
+        elif found.rounding_note:
+            remarks.append(found.rounding_note)
+        where = f"{self._row} on {old.version} and {new.version}"
+        self._grid.undecided += [f"{where}: {remark}" for remark in remarks]
+        return bool(found.compared)
+
+    def add_compared(self, names: Iterable[str]) -> None:
+        self._grid.compared = list(dict.fromkeys([*self._grid.compared, *names]))
 
     def _cost(self, options: CheckOptions, base: Cell, others: list[Cell]) -> None:
         check = cost_check(options).against(base.result.conditions.measured)
@@ -92,6 +109,7 @@ class _RowComparer:
                 quantities.append(check.findings(after)[0].quantity)
         if not results:
             return
+        self.add_compared(quantity.check for quantity in check.quantities)
         for quantity in dict.fromkeys(quantities or [check.quantities[0]]):
             one = replace(check, quantities=(quantity,))
             values = {version: one.values(result.samples) for version, result in results.items()}

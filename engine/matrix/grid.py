@@ -95,6 +95,8 @@ class Grid:
     differences: list[RowDifference] = field(default_factory=list)
     series: list[Series] = field(default_factory=list)
     undecided: list[str] = field(default_factory=list)  # why a check could not compare a build
+    compared: list[str] = field(default_factory=lambda: ["exit"])  # in any row
+    without_output: list[Row] = field(default_factory=list)  # though only that was to be compared
     is_suite: bool = False  # whether it is a run of one project's pytest command
     is_project: bool = False
     pin: str | None = None  # on which a whole suite works
@@ -155,6 +157,11 @@ class Grid:
         return self.is_project and not any(cell.is_a_test_that_ran for cell in self.cells)
 
     @property
+    def had_nothing_to_compare(self) -> list[Row]:
+        """Many tests print nothing, so the output of one is enough for a suite."""
+        return [] if self.is_suite and "stdout" in self.compared else self.without_output
+
+    @property
     def exit_status(self) -> int:
         if self.ran_no_test:
             return 3
@@ -163,7 +170,7 @@ class Grid:
         ):
             return 1
         has_error = any(cell.result.outcome is Outcome.ERROR for cell in self.cells)
-        return 3 if has_error or self.stopped else 0
+        return 3 if has_error or self.stopped or self.had_nothing_to_compare else 0
 
     def to_json(self) -> dict[str, Any]:
         return self.to_model().model_dump()
@@ -175,6 +182,7 @@ class Grid:
             changes=[_change_json(row, each) for row in self.rows for each in self.changes_in(row)],
             differences=[_difference_json(each) for each in self.differences],
             undecided=self.undecided,
+            compared=self.compared,
             warnings=[
                 WarningJson(repro=row.repro, version=str(version), warning=text)
                 for row, version, text in self.warnings

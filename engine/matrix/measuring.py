@@ -1,12 +1,14 @@
 """The two sources of measured results for a grid: new runs, or the store alone."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 
 from packaging.version import Version
 
 from torchbisect.engine.checks.check import Check, CheckOptions
 from torchbisect.engine.checks.choice import check_options
+from torchbisect.engine.checks.output.check import OutputCheck
 from torchbisect.engine.checks.quantities import require_metric
 from torchbisect.engine.matrix.differences import add_differences
 from torchbisect.engine.matrix.grid import Grid, Row
@@ -87,6 +89,8 @@ def with_stored_differences(
         return check_options(options or RunOptions(), header(revision))
 
     def read(row: Row, check: Check, conditions: Conditions) -> Result | None:
+        if isinstance(check, OutputCheck):
+            check = replace(check, accepts_older=True)
         shown = grid.filled[row, Version(conditions.build.version)].result
         stored = within_timeout(store.results_under(row.repro, conditions), conditions.timeout)
         alike = (each for each in stored if not disagreement(each.inputs, shown.inputs))

@@ -161,6 +161,7 @@ class GridJson(BaseModel):
     changes: list[ChangeJson]
     differences: list[DifferenceJson] = Field(description="Of output, time or memory.")
     undecided: list[str] = Field(description="Why a check could not compare a build.")
+    compared: list[str] = Field(description="The checks, streams and files that any row compared.")
     warnings: list[WarningJson] = Field(description="Deprecation warnings that are new in a build.")
     findings: list[FindingJson] = Field(description="Empty but for a project's pytest command.")
     pin: str | None = Field(description="The versions of torch on which a whole suite works.")

@@ -155,7 +155,9 @@ class Pair:
 
         def run_all() -> Result:
             warm = trial.warm and self.may_be_warm
-            return take_samples(check, run, run_baseline, warm=warm, stop_servers=stop_servers, run_with=run_with)
+            return take_samples(
+                check, run, run_baseline, warm=warm, stop_servers=stop_servers, run_with=run_with
+            )
 
         return self._result(side, trial, [check.name, baseline and baseline.build_key], run_all)
 

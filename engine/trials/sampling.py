@@ -48,9 +48,7 @@ def turns_out_flaky(
     return is_flaky(map(check.verdict, seen))
 
 
-def _repeat(
-    check: Check, run: Run, run_with: Callable[[dict[str, str]], Result] | None
-) -> Result:
+def _repeat(check: Check, run: Run, run_with: Callable[[dict[str, str]], Result] | None) -> Result:
     """The first run is cold. Warm runs share their addresses, which would hide that noise."""
     runs = [run(False)]
     if run_with and runs[0].outcome is Outcome.PASS:

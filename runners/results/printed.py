@@ -9,7 +9,7 @@ from torchbisect.runners.failures.noise import printable
 _DAYS, _MONTHS = "Mon|Tue|Wed|Thu|Fri|Sat|Sun", "Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec"
 _TIME = r"\d\d?:\d\d:\d\d(?:[.,]\d+)?"
 # A stored result may be from another day, and not every program reads the clock through Python.
-DATES = "|".join(
+_ANY_DATE = "|".join(
     [
         rf"(?:{_DAYS}) (?:{_MONTHS}) +\d\d? (?:{_TIME}(?: [A-Z]{{3,4}})? \d{{4}})?",
         r"\d{4}-\d\d-\d\dT?",
@@ -18,9 +18,12 @@ DATES = "|".join(
         _TIME,
     ]
 )
+DATES = rf"(?<!\d)(?=[\dMTWFSDIE])(?:{_ANY_DATE})"  # the lookahead only saves time
 VERSION = r"\d+\.\d+\.\d+(?:\.\d+)*(?:\.?(?:a|b|rc|dev|post)\d+)*(?:\+[\w.]*\w)?"
 # The elapsed time, the time that is left and the rate of a progress bar.
 BAR_CLOCK = r"\[[\d:]{5,12}(?:<[\d:?]{1,12})?, +[\d.?]{1,12} ?(?:\w{1,20}/s|s/\w{1,20})"
+
+CHECKSUMS = re.compile(r"\[(?:other |more )?lines.*: checksums?(?: x[0-9a-f]{8})+\]")  # such a line
 
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f]")
 _MOVE = re.compile(r"(\r+\n|\n|\r|\x1b\[\d{0,3}A)")
@@ -94,7 +97,8 @@ def bounded(text: str, most: int) -> str:
     end = max(len(lines) - last, first)
     size = 1 << ((end - first) // max(most // _CHARACTERS_FOR_A_BLOCK, 1)).bit_length()
     blocks = (
-        _checksums(lines[start : min(start + size, end)], start) for start in range(first, end, size)
+        _checksums(lines[start : min(start + size, end)], start)
+        for start in range(first, end, size)
     )
     return "\n".join([*lines[:first], *(row for block in blocks for row in block), *lines[end:]])
 

@@ -5,7 +5,13 @@ from dataclasses import replace
 
 from torchbisect.runners.common.masking import Masker
 from torchbisect.runners.common.written import File, Stream, Text, Written
-from torchbisect.runners.results.measurements import CHILDREN, FILE_LIST, Measurements, Sample, Source
+from torchbisect.runners.results.measurements import (
+    CHILDREN,
+    FILE_LIST,
+    Measurements,
+    Sample,
+    Source,
+)
 from torchbisect.runners.results.printed import (
     VERSION,
     as_shown,

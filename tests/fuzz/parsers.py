@@ -14,9 +14,6 @@ from torchbisect.engine.bisect.lines.diffing import diff
 from torchbisect.engine.bisect.lines.hunks import SourceFile
 from torchbisect.engine.bisect.lines.hybrid import Hybrids
 from torchbisect.engine.checks.output.comparison import compare
-from torchbisect.runners.results.measurements import Source
-from torchbisect.runners.results.printed import as_shown, bounded, without_chatter
-from torchbisect.runners.results.tables import with_names
 from torchbisect.engine.history.commit import Commit
 from torchbisect.engine.history.release_notes import entries_naming
 from torchbisect.engine.inputs.environments.reading import read_snapshot
@@ -31,6 +28,9 @@ from torchbisect.runners.failures.signature import signature
 from torchbisect.runners.failures.tracebacks import parse_stack, parse_traceback
 from torchbisect.runners.repro.header import parse_header
 from torchbisect.runners.repro.repro import repro_from_files
+from torchbisect.runners.results.measurements import Source
+from torchbisect.runners.results.printed import as_shown, bounded, without_chatter
+from torchbisect.runners.results.tables import with_names
 
 _COMMON = [*" \n\t\r\f\xa0.,:;#-=*`'\"()[]{}<>\\/_|@%!a1\xe9\u0661", "\n\n", "\x1b[0m", "\x1b]"]
 

@@ -87,7 +87,9 @@ class OperatorRuns:
 
     def run(self, side: Side, script: Repro, *, warm: bool) -> Result:
         """Run a script without the recording."""
-        return self._trial(side, Trial(script=script, warm=warm, measured=True), "run a script of one call")
+        return self._trial(
+            side, Trial(script=script, warm=warm, measured=True), "run a script of one call"
+        )
 
     def _trial(self, side: Side, trial: Trial, what: str) -> Result:
         self._show(f"run {self.pair.slots.count + 1}: {what} on {self.version(side)}")

@@ -8,6 +8,7 @@ from torchbisect.engine.checks.check import CheckName, Direction, Evidence, Run,
 from torchbisect.engine.checks.exit_status import EXIT
 from torchbisect.engine.checks.output.comparison import Comparison, compare
 from torchbisect.engine.checks.output.noise import Sources, learn
+from torchbisect.engine.checks.output.older import older_sources
 from torchbisect.engine.checks.output.texts import Slot, Text
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.runners.results.measurements import Sample, Source
@@ -31,6 +32,7 @@ class OutputCheck:
     bad: Result | None = None
     # What was noise in the runs of the script of which the judged ones are smaller forms.
     known_noise: Collection[Slot] = frozenset()
+    accepts_older: bool = False  # where results are only shown, and cannot be made again
     _comparisons: dict[tuple[UUID, UUID], Comparison] = field(
         default_factory=dict, compare=False, init=False
     )
@@ -45,9 +47,12 @@ class OutputCheck:
         return self
 
     def can_judge(self, result: Result) -> bool:
-        if result.measurements is None or result.outcome is not Outcome.PASS:
+        if result.outcome is not Outcome.PASS:
             return True
-        return result.measurements.baseline is None and _sources(result) is not None
+        if result.measurements is None:
+            return False
+        is_whole = self.accepts_older or not _is_older(result)
+        return result.measurements.baseline is None and is_whole
 
     def needs_more_runs(self, result: Result) -> bool:
         runs = [sample.sources for sample in result.samples if sample.sources is not None]
@@ -97,7 +102,10 @@ class OutputCheck:
 
     def evidence(self, before: Result, after: Result) -> Evidence:
         found = self.difference(before, after)
-        return Evidence(self.name, difference=found.diff() if found else None)
+        diff = found.diff() if found else None
+        if diff and _is_older(before):  # it is shown as it was when it was stored
+            diff = diff.partition("\n")[2]
+        return Evidence(self.name, difference=diff)
 
     def following(self, good: Result, bad: Result) -> "OutputCheck":
         return replace(self, good=good, bad=bad)
@@ -135,14 +143,14 @@ class OutputCheck:
             if len(self._comparisons) >= _KEPT_COMPARISONS:
                 self._comparisons.clear()
             found = self._comparisons[key] = compare(old, new, self.tolerance, self.known_noise)
+            if _is_older(before) or _is_older(after):
+                found.compared = found.compared[:1]
         return found
 
     def may_differ(self, before: Result, after: Result) -> bool:
         """Whether two plain runs differ enough to be worth the runs that measure noise."""
         found = self.difference(before, after)
-        if found is None:  # an earlier release of torchbisect stored one of them
-            return len({sample.printed for end in (before, after) for sample in end.samples}) > 1
-        return bool(found.parts or found.rounding or found.left_out)
+        return found is not None and bool(found.parts or found.rounding or found.left_out)
 
     def _differ(self, good: Sequence[Result], bad: Sequence[Result]) -> bool:
         old, new = (learn([*map(_printed, runs)]).sources for runs in (good, bad))
@@ -172,7 +180,11 @@ class OutputCheck:
 
 def _sources(result: Result) -> tuple[Source, ...] | None:
     """Those of its first run, which has the noise of all: see `trials/sampling.py`."""
-    return result.samples[0].sources if result.samples else None
+    return older_sources(result) if _is_older(result) else result.samples[0].sources
+
+
+def _is_older(result: Result) -> bool:
+    return not result.samples or result.samples[0].sources is None
 
 
 def _printed(result: Result) -> Sources:

@@ -40,6 +40,18 @@ class Comparison:
     def __bool__(self) -> bool:
         return bool(self.parts)
 
+    @property
+    def caveat(self) -> str | None:
+        """What keeps an answer from saying that the output is the same, if nothing differs."""
+        if not self.compared:
+            what = "nothing that could be compared" if self.left_out else "nothing"
+            return f"There was nothing to compare: it prints and writes {what}."
+        if self.rounding:
+            return "Its output differs only in a last digit, which may be rounding."
+        if self.left_out:
+            return "No difference was seen in its output, but a part of that was not compared."
+        return None
+
     def marks(self, source: Source) -> set[object]:
         """The places at which this old source differs."""
         own = (part for part in self.parts if part.old.name == source.name)
@@ -124,15 +136,7 @@ def _compare_source(
             f"{counted(undecided, 'large tensor')} had other bits, "
             "and only statistics were compared, which agree"
         )
-    if old.kind == "tensors":
-        texts = _with_shared_names(*texts)
-    if old.is_unordered or new.is_unordered:
-        texts = texts[0].with_sorted_lines(), texts[1].with_sorted_lines()
-    different, rounded = compare_texts(*texts, tolerance)
-    if different and old.name.endswith(CHILDREN):  # chance decides which worker gets a task
-        in_any_order = texts[0].with_sorted_lines(), texts[1].with_sorted_lines()
-        if not compare_texts(*in_any_order, tolerance)[0]:
-            different, rounded = compare_texts(*in_any_order, tolerance)
+    different, rounded = _compare_lines(old, new, texts, tolerance)
     if different:
         found.parts.append(Part(old, new, different))
     if rounded:
@@ -146,6 +150,21 @@ def _compare_source(
     if not is_steady and any(text.varies for text in texts):
         problem = "all of it differs from run to run"
     return is_steady, problem
+
+
+def _compare_lines(
+    old: Source, new: Source, texts: tuple[Text, Text], tolerance: float | None
+) -> tuple[TextDifference, TextDifference]:
+    if old.kind == "tensors":
+        texts = _with_shared_names(*texts)
+    in_order = compare_texts(*texts, tolerance)
+    is_unordered = old.is_unordered or new.is_unordered
+    # Chance decides which worker gets a task, even if it decided alike in all runs of a build.
+    if not (is_unordered or (in_order[0] and old.name.endswith(CHILDREN))):
+        return in_order
+    ours, theirs = (text.with_sorted_lines() for text in texts)
+    in_any_order = compare_texts(ours, theirs, tolerance)
+    return in_any_order if is_unordered or not in_any_order[0] else in_order
 
 
 def _with_shared_names(old: Text, new: Text) -> tuple[Text, Text]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from decimal import Decimal
 from functools import lru_cache
 from pathlib import PurePosixPath
 
@@ -89,6 +88,7 @@ def _sorted_words(text: str) -> int:
     return hash(tuple(token.text for token in tokens if token.key != NOISE))
 
 
+@lru_cache(maxsize=64)  # `learn` is called again after each run
 def _with_noise_from(source: Source, other: Source | None) -> Source:
     if other is None or other.kind != source.kind:
         return Source(source.name, "bytes", problem=_COMES_AND_GOES)
@@ -110,11 +110,10 @@ def _with_noise_from(source: Source, other: Source | None) -> Source:
     )
 
 
-def _gap(a: str, b: str) -> Decimal:
-    return abs(Decimal(a) - Decimal(b))
+def _gap(a: str, b: str) -> float:
+    return abs(float(a) - float(b))
 
 
-@lru_cache(maxsize=32)
 def _differences(first: str, other: str) -> tuple[list[tuple[int, str, str]], list[int]]:
     """The offset of each token that differs, with both texts for a number, and those of gaps."""
     ours, theirs = tokenize(first), tokenize(other)
@@ -135,6 +134,7 @@ def _with_variation(tensor: Tensor, other: Tensor | None) -> Tensor:
     return replace(tensor, varies="within tolerance" if is_close else "yes")
 
 
+@lru_cache(maxsize=64)
 def _amount_of_noise(source: Source, tolerance: float | None) -> int:
     tensors = sum(each.varies == "yes" for each in source.tensors)
     if not source.noise:

@@ -22,7 +22,7 @@ _STATISTICS = ("mean", "least", "largest", "alternating mean")
 
 @dataclass(frozen=True)
 class TensorDifference:
-    """For each tensor that differs, by its name: a line about the old one, and one about the new."""
+    """By the name of each tensor that differs: a line about the old one, and one about the new."""
 
     lines: dict[str, tuple[str | None, str | None]]
     remarks: Sequence[str] = ()

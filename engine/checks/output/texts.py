@@ -18,6 +18,7 @@ from torchbisect.engine.checks.output.tokens import (
     tokenize,
 )
 from torchbisect.runners.results.measurements import Source
+from torchbisect.runners.results.printed import CHECKSUMS
 
 _LONGEST_LINE = 400  # of a diff
 _NOT_FINITE = {"nan", "inf"}
@@ -137,6 +138,8 @@ class TextDifference:
         """Where it starts, and whether it may be rounding."""
         here, there = self.places[0]
         text, place = (self.old, here.start) if here else (self.new, there.start)
+        if CHECKSUMS.fullmatch(text.lines[text.tokens[place].line]):
+            return ["among lines that were compared by checksums, so it may be rounding"]
         remarks = [_step_of(text.lines, text.tokens[place].line)]
         pairs = [(self.old.tokens[a[0]], self.new.tokens[b[0]]) for a, b in self.places if a and b]
         if len(pairs) == len(self.places) and all(

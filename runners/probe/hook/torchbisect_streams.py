@@ -11,8 +11,9 @@ import contextlib
 import errno
 import os
 import sys
-import time
 import warnings
+from os import fstat, write  # a repro's tests may replace the functions of these modules
+from time import monotonic, sleep
 
 TYPE_CHECKING = False  # importing typing would slow the start of every run
 if TYPE_CHECKING:
@@ -28,13 +29,12 @@ BOTH, LOG_ONLY, TEXT_ONLY = "both", "log", "text"
 STANDARD_LIBRARY = f"{os.path.dirname(os.__file__)}/"
 LONGEST_WAIT, PAUSE = 10, 0.0001
 ACTIVE: Any = None
-sleep, monotonic = time.sleep, time.monotonic  # a repro may replace those of the module
 
 
 @as_importlib
 def identity(descriptor: int) -> str:
     try:
-        status = os.fstat(descriptor)
+        status = fstat(descriptor)
     except OSError:
         return "closed"
     return f"{status.st_dev}-{status.st_ino}"
@@ -43,7 +43,7 @@ def identity(descriptor: int) -> str:
 @as_importlib
 def send(descriptor: int, words: str) -> None:
     with contextlib.suppress(OSError):
-        os.write(descriptor, b"\0\x1btorchbisect " + words.encode() + b"\0")
+        write(descriptor, b"\0\x1btorchbisect " + words.encode() + b"\0")
 
 
 @as_importlib
@@ -175,7 +175,7 @@ class Streams:
     def watch_writes(self, number: int, stream: Any) -> None:
         if not hasattr(stream, "buffer"):
             return
-        write = stream.buffer.write
+        plain_write = stream.buffer.write
 
         @as_importlib
         def on_write(data: Any) -> Any:
@@ -184,9 +184,9 @@ class Streams:
             self.last_written = number
             caller = sys._getframe().f_back
             if caller and caller.f_code.co_filename.endswith("/_pytest/_io/terminalwriter.py"):
-                return self.call(LOG_ONLY, write, data)
+                return self.call(LOG_ONLY, plain_write, data)
             self.set_mode(self.thread_modes.get(_thread.get_ident(), BOTH))
-            return write(data)
+            return plain_write(data)
 
         vars(stream.buffer)["write"] = on_write
 
@@ -201,7 +201,9 @@ class Streams:
         import fcntl
         import termios
 
-        self.unread_bytes = as_importlib(lambda pipe: fcntl.ioctl(pipe, termios.FIONREAD, bytes(4)))
+        self.unread_bytes: Any = as_importlib(
+            lambda pipe: fcntl.ioctl(pipe, termios.FIONREAD, bytes(4))
+        )
         self.take_own_pipes()
         os.register_at_fork(after_in_child=self.take_own_pipes)
         self.watch_imports()

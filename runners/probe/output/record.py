@@ -27,7 +27,9 @@ def prepare(variables: dict[str, str]) -> None:
 class Record:
     """Make it when the run's files are in place, and before the command starts."""
 
-    def __init__(self, write: Callable[[bytes], None], pipe: int, arguments: dict[str, Any]) -> None:
+    def __init__(
+        self, write: Callable[[bytes], None], pipe: int, arguments: dict[str, Any]
+    ) -> None:
         is_measured, probe = "TORCHBISECT_MEASURE" in os.environ, arguments["probe"]
         self.log = Log(write, pipe, probe, is_measured=is_measured)
         read_tensors = sys.modules[TENSORS].TensorFiles().describe if is_measured else None
@@ -39,7 +41,9 @@ class Record:
         """Call this after all processes have exited. Only a run that passed is compared."""
         self.log.finish()
         if self.files and exit_report.get("status") == 0:
-            paths = {"run": os.environ.get("TORCHBISECT_STREAMS", "").removesuffix("/probe/streams")}
+            paths = {
+                "run": os.environ.get("TORCHBISECT_STREAMS", "").removesuffix("/probe/streams")
+            }
             paths["tmp"] = os.environ.get("TMPDIR", "")
             paths["objects"] = os.environ.get("TORCHINDUCTOR_CACHE_DIR", "")
             paths["environment"] = os.path.dirname(os.environ.get("PATH", "").partition(":")[0])

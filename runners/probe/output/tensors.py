@@ -1,4 +1,4 @@
-"""Describe saved tensors by few numbers: all elements of a small one, and statistics of a large one.
+"""Describe saved tensors by few numbers: the elements of a small one, and statistics of a large.
 
 Where two tensors are close element by element, their statistics are close too. So statistics that
 differ prove a change, and a checksum tells whether equal statistics could hide one.

@@ -60,7 +60,10 @@ def test_noise_and_layout_are_no_change(old, new):
         ("lr 0.1", "lr 0.2"),
         ("schema 1.2.3", "schema 1.2.4"),
         ("data in /data/a/train", "data in /data/a/test"),
-        ("I0104 12:00:01.000000 7 train.py:12] loss 1", "I0104 12:00:01.000000 7 train.py:12] loss 2"),
+        (
+            "I0104 12:00:01.000000 7 train.py:12] loss 1",
+            "I0104 12:00:01.000000 7 train.py:12] loss 2",
+        ),
         (["a 1\nb 2", "b 2\na 1"], ["b 3\na 1"]),
         ("lr 0.01", "lr 0.001"),
         ("rate 0.0625", "rate 0.125"),

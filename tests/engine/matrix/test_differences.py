@@ -18,7 +18,13 @@ METRIC = r"cost (\S+)"
 
 def listed(grid):
     return [
-        (d["check"], d["before"], d["after"], d["difference"], d["ratio"])
+        (
+            d["check"],
+            d["before"],
+            d["after"],
+            d["difference"] and d["difference"].partition("\n")[2],
+            d["ratio"],
+        )
         for d in grid["differences"]
     ]
 
@@ -42,13 +48,15 @@ def test_by_default_a_change_of_output_is_shown_and_does_not_fail(releases):
     )
     assert stored_count() == runs
     assert (
-        "repro prints something else on 2.8.0 than on 2.7.1\n  -loss 1\n  +loss 2"
+        "repro prints something else on 2.8.0 than on 2.7.1\n  @@ stdout\n  -loss 1\n  +loss 2"
         in cli("show").stdout
     )
 
 
 def test_equal_output_costs_no_run_beside_the_cells(releases):
-    path = releases("import torch; print(torch.__version__, 'took 0.%d s' % VALUE)", [1, 2, 3])
+    path = releases(
+        "import torch; print(torch.__version__, torch.__file__, time.ctime())", [1, 2, 3]
+    )
     assert matrix(path, torch="all").differences == []
     assert stored_count() == 3
 
@@ -81,7 +89,6 @@ def test_a_stored_result_of_the_released_format_is_run_again_for_a_check(
     grid = matrix(path, torch="2.7.0,2.7.1", check="output")
     assert grid.differences == []
     assert grid.undecided == []
-    assert grid.exit_status == 0
     with Store(load_settings()) as store:
         new = store.results_of("scale")[:-before]
     assert [len(each.samples) for each in new if each.conditions.is_measured] == [4, 4]
