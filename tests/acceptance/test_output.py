@@ -36,7 +36,10 @@ def test_a_training_script_that_only_logs_and_writes_files_gets_its_change():
 
 
 def test_the_ranks_of_torchrun_get_their_change():
-    ends, command = ["--good", "2.7.1", "--bad", "2.8.0"], "torchrun --nproc-per-node 2 ddp_train.py"
+    ends, command = (
+        ["--good", "2.7.1", "--bad", "2.8.0"],
+        "torchrun --nproc-per-node 2 ddp_train.py",
+    )
     project = ["--project", CASES / "ddp", "--", *command.split()]
     (change,) = cli_json("bisect", *ends, *FLAGS, *project)["changes"]
     heading, *rows = change["difference"].split("\n")

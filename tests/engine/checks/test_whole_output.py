@@ -239,6 +239,34 @@ def test_a_change_in_a_file_is_followed_to_its_lines(repro):
     assert [each.file for each in answer.changes[0].lines] == ["torch/ops.py"]
 
 
+def test_what_a_test_logs_is_compared_and_pytests_own_report_is_not(repro, library):
+    repro("", op="warnings.warn('form %s is old' % VALUE)\nreturn VALUE")
+    test = """
+        import logging, torch.ops
+        def test_it():
+            logging.warning("loss %s", torch.ops.op())
+    """
+    project = ["--project", library({"test_it.py": test}), "--test", "test_it.py::test_it"]
+    answer = cli_json("bisect", *project, *ENDS, "--check", "output", "--", "pytest", status=None)
+    assert answer["changes"]
+    heading, old, new = answer["changes"][0]["difference"].split("\n")
+    assert (heading, old.split()[-1], new.split()[-1]) == ("@@ stderr", "0.46", "0.5")
+
+
+def test_a_script_that_logs_its_change_is_shrunk(repro):
+    path = repro("import logging\nunused = 1\nlogging.warning('%s at %s', value, time.time())")
+    source = cli_json("shrink", path, *ENDS[:4], "--steady", status=None).get("source") or ""
+    assert "logging.warning" in source
+    assert "unused" not in source
+
+
+def test_ranks_and_files_are_compared_in_each_sandbox(machine, repro):
+    path = repro(f"{SAVERS}{RANKS}    save_torch([Tensor([value])], 'a.pt')")
+    answer = machine.json("bisect", machine.write("repro.py", path.read_text()), *ENDS)
+    rows = answer["changes"][0]["difference"].split("\n")
+    assert [row for row in rows if row.startswith("@@")] == ["@@ stderr of rank 1", "@@ a.pt"]
+
+
 @pytest.mark.docker
 def test_ranks_and_files_are_compared_in_a_container(repro):
     path = repro(f"{SAVERS}{RANKS}    save_numpy([value], 'a.npy')")
