@@ -22,7 +22,7 @@ from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.repro.strangers import LONGEST_REMOTE_SECONDS
 
 RemoteSeconds = Annotated[float, Field(gt=0, le=LONGEST_REMOTE_SECONDS)] | None
-CHECKS = ("auto", "exit", "output", "time", "memory")
+CHECKS = ("auto", "exit", "output", "time", "memory", "compile", "warnings")
 _ABOUT_INSTALLS = ("with_", "runner", "python", "build", "exclude_newer")
 _PYTHON = r"^3\.(9|[1-9][0-9])$"
 
@@ -185,8 +185,8 @@ class RunOptions:
     check: Annotated[
         str | None,
         Option(
-            "What to compare between builds. auto tries each in turn. Default: auto for a "
-            "bisection with a good and a bad version, and otherwise exit.",
+            "What to compare between builds. auto tries exit, output, time and memory in turn. "
+            "Default: auto for a bisection with a good and a bad version, and otherwise exit.",
             "|".join(CHECKS),
             CHECKS,
             remote=True,
@@ -240,7 +240,7 @@ class RunOptions:
             except ValueError as error:
                 raise BadInputError(f"{each.flag} {error}", each.key) from None
         COMBINATIONS.require(math.prod(map(len, self._with_by_package())), "--with", "with")
-        if self.metric and self.check in ("exit", "output"):
+        if self.metric and self.check in ("exit", "output", "compile", "warnings"):
             raise BadInputError(
                 f"--metric goes with time or memory, not --check {self.check}", "metric"
             )

@@ -10,13 +10,13 @@ from functools import cached_property
 from pathlib import Path
 
 from torchbisect.runners.builds.target import Target
-from torchbisect.runners.common.errors import SetupError
+from torchbisect.runners.common.errors import BadInputError, SetupError
 from torchbisect.runners.common.hashing import content_hash
 from torchbisect.runners.common.machine import Gpu, lease_gpu
 from torchbisect.runners.common.package_data import PROBE
 from torchbisect.runners.common.progress import Progress
 from torchbisect.runners.common.scratch import scratch_folder
-from torchbisect.runners.common.settings import Settings
+from torchbisect.runners.common.settings import Settings, users_home
 from torchbisect.runners.common.supervised import (
     ExitReport,
     SandboxPlan,
@@ -66,6 +66,11 @@ class VenvRunner:
     name = "venv"
 
     def __init__(self, settings: Settings, uv: Uv, cache: Cache, progress: Progress) -> None:
+        if os.pathsep in str(cache.root):
+            raise BadInputError(
+                f"the path of the cache, {cache.root}, has a `{os.pathsep}`, so its environments "
+                "cannot be put on PATH. Set TORCHBISECT_CACHE to another folder."
+            )
         self._settings = settings
         self._uv = uv
         self._cache = cache
@@ -250,7 +255,7 @@ class VenvRunner:
     def _access(
         self, spec: RunSpec, folder: Path, installation: Installation, kept: list[Path]
     ) -> Access:
-        users = [Path(os.path.expanduser("~")), Path.cwd()]  # noqa: PTH111 - it never raises
+        users = [users_home(), Path.cwd()]
         if spec.trust is Trust.STRANGER:
             private = [*users, self._settings.home, self._cache.root]
             return Access(spec.trust, folder, kept, readable_by_strangers(installation, private))

@@ -24,6 +24,7 @@ from torchbisect.engine.bisect import wording
 from torchbisect.engine.bisect.answer import Bisection, FoundChange, Operator, Suspect, Tested
 from torchbisect.engine.bisect.command_lines import command_line
 from torchbisect.engine.bisect.headline import change_headline
+from torchbisect.engine.checks.symptoms import SYMPTOMS
 
 
 def bisection_document(bisection: Bisection) -> Document:
@@ -55,11 +56,13 @@ def bisection_document(bisection: Bisection) -> Document:
 def evidence(change: FoundChange) -> list[Section]:
     sections = []
     if change.difference:
-        caption = f"The output of {change.before.version} (-) and of {change.after.version} (+)"
+        symptom = SYMPTOMS.get(change.check)
+        what = symptom.subject if symptom else "output"
+        caption = f"The {what} of {change.before.version} (-) and of {change.after.version} (+)"
         # The facts have the start of this diff, which may be all of it.
         prominence = Prominence.MAIN if differences.is_cut(change.difference) else Prominence.EXTRA
         diff = Diff(change.difference, caption)
-        title = "The lines of output that differ"
+        title = f"The {what} that differ" if symptom else "The lines of output that differ"
         sections.append(Section(title, [diff], prominence, is_minor=True))
     details = [Item(text) for text in wording.facts(change)]
     if url := change.compare_url:

@@ -20,6 +20,7 @@ from torchbisect.engine.answers.markdown import write_sections
 from torchbisect.engine.answers.shrink import how_it_differs
 from torchbisect.engine.answers.workaround import where_it_works
 from torchbisect.engine.bisect.answer import Bisection, Tested
+from torchbisect.engine.checks.symptoms import SYMPTOMS
 from torchbisect.engine.shrink.answer import Shrunk
 from torchbisect.engine.workaround.answer import Workaround
 from torchbisect.runners.common.text import is_web_link
@@ -54,6 +55,7 @@ def issue_title(bisection: Bisection) -> str:
         "output": f"{subject} gives other results",
         "time": f"{subject} is slower",
         "memory": f"{subject} takes more memory",
+        **{name: f"{subject} {symptom.differs}" for name, symptom in SYMPTOMS.items()},
     }[change.check]
     if change.check == "exit" and re.match(r"AssertionError|timeout|SIG", what):
         what = f"{subject}: {what}"

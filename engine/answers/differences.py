@@ -7,6 +7,7 @@ from torchbisect.engine.checks.check import Evidence
 from torchbisect.engine.checks.output.comparison import HEADING, verb_of
 from torchbisect.engine.checks.quantities import formatted
 from torchbisect.engine.checks.ratios import CONFIDENCE
+from torchbisect.engine.checks.symptoms import SYMPTOMS
 from torchbisect.engine.matrix.grid import RowDifference
 
 _BAR_WIDTH = 24
@@ -17,6 +18,8 @@ def sentence(found: RowDifference) -> str:
     evidence, where = found.evidence, f"on {found.after} than on {found.before}"
     if evidence.check == "output":
         return f"{found.row} {verb_of(evidence.difference)} something else {where}"
+    if symptom := SYMPTOMS.get(evidence.check):
+        return f"{found.row} {symptom.differs} {where}"
     return f"{found.row} {how_much(evidence.check, evidence.ratio)} {where} ({size(evidence)})"
 
 

@@ -33,6 +33,7 @@ from torchbisect.engine.matrix.findings import nearest_pass, working_and_failing
 from torchbisect.engine.matrix.grid import Grid, Row, RowDifference, SuiteFinding
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.runners.common.words import counted
+from torchbisect.runners.repro.gpu_detection import FELL_BACK
 from torchbisect.runners.results.result import Outcome, Result
 
 UNEXPECTED_PASS = "It passes here, but `known-bad` says it fails. Update the header."
@@ -97,6 +98,9 @@ def _outcome(grid: Grid) -> str:
     if silent := grid.had_nothing_to_compare:
         names = listed([str(row) for row in silent])
         sentences.append(f"There was nothing to compare: {names} had no steady output.")
+    if eager := grid.had_nothing_compiled:
+        names = listed([str(row) for row in eager])
+        sentences.append(f"There was nothing to compare: {names} compiled nothing.")
     if not sentences:
         sentences.append("Nothing new failed.")
     if others := len(grid.differences) - failing:
@@ -107,6 +111,9 @@ def _outcome(grid: Grid) -> str:
         sentences.append(f"{counted(errors, 'run')} could not take place.")
     if known := sum(cell.verdict is Verdict.BAD for cell in cells) - new:
         sentences.append(f"The headers list {counted(known, 'failure')} as known.")
+    if on_cpu := grid.fell_back_to_cpu:
+        who = on_cpu[0] if len(on_cpu) == 1 else f"Each of {len(on_cpu)} repros"
+        sentences.append(f"{who} {FELL_BACK}")
     return " ".join(sentences)
 
 

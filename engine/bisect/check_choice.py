@@ -10,6 +10,7 @@ from torchbisect.engine.checks.output.check import OutputCheck
 from torchbisect.engine.checks.output.comparison import Comparison
 from torchbisect.engine.checks.quantities import require_metric
 from torchbisect.engine.checks.ratios import Size
+from torchbisect.engine.checks.symptoms import SYMPTOM_CHECKS, SymptomCheck
 from torchbisect.engine.checks.time_and_memory import CostCheck
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.trials.measure import seeding_note
@@ -41,10 +42,14 @@ def choose_check(
         oldest, newest = ends
         first = good or (newest if bad is oldest else oldest)
         last = bad or (oldest if good is newest else newest)
-        return _first_that_differs(runs, options, first, last, steady=steady)
+        choice = _first_that_differs(runs, options, first, last, steady=steady)
+        choice.notes += _symptom_notes(runs, first, last)
+        return choice
     check = make_check(options)
     if isinstance(check, OutputCheck):
         return _fit_output(runs, check, good, bad)
+    if isinstance(check, SymptomCheck):
+        return CheckChoice(_fit_symptom(runs, check, good, bad))
     if isinstance(check, CostCheck):
         _require_metric(runs, check, options, good or bad or ends[1])
         return CheckChoice(_one_quantity(runs, check, good, bad)[0] if good and bad else check)
@@ -99,6 +104,23 @@ def _fit_output(
     usable = all(end is None or not check.why_unknown(end) for end in ends)
     fitted = replace(check, good=ends[0], bad=ends[1]) if usable else check
     return CheckChoice(fitted, list(filter(None, notes)))
+
+
+def _fit_symptom(
+    runs: BuildRuns, check: SymptomCheck, good: BuildRef | None, bad: BuildRef | None
+) -> SymptomCheck:
+    ends = [runs.judged_by(check).deciding_result(end) if end else None for end in (good, bad)]
+    usable = all(end is None or not check.why_unknown(end) for end in ends)
+    return replace(check, good=ends[0], bad=ends[1]) if usable else check
+
+
+def _symptom_notes(runs: BuildRuns, good: BuildRef, bad: BuildRef) -> list[str]:
+    """They come from the runs that compared the output, so they cost no run."""
+    measured = runs.judged_by(OutputCheck())
+    if not (measured.was_tried(good) and measured.was_tried(bad)):
+        return []
+    ends = measured.deciding_result(good), measured.deciding_result(bad)
+    return list(filter(None, (check.note(*ends) for check in SYMPTOM_CHECKS)))
 
 
 def _one_quantity(

@@ -7,6 +7,7 @@ from torchbisect.engine.bisect.check_choice import CheckChoice
 from torchbisect.engine.checks.output.check import OutputCheck
 from torchbisect.engine.checks.output.comparison import Comparison, listed
 from torchbisect.engine.search.verdict import Verdict
+from torchbisect.runners.repro.gpu_detection import FELL_BACK
 from torchbisect.runners.results.result import Result
 
 
@@ -34,7 +35,8 @@ def add_what_was_compared(
         bisection.not_compared.append(f"{listed(output.varying)} (not the same from run to run)")
     bisection.notes += filter(None, [output.rounding_note])
     if output.caveat and isinstance(check, OutputCheck):
-        bisection.conclusion = output.caveat
+        on_cpu = f" It {FELL_BACK}" if FELL_BACK in bisection.conclusion else ""
+        bisection.conclusion = output.caveat + on_cpu
     elif output.caveat:
         bisection.conclusion += f" {output.caveat}"
 

@@ -11,8 +11,10 @@ from torchbisect.engine.bisect.releases.pinning import add_pins
 from torchbisect.engine.bisect.releases.rung import ReleaseScan, version_of
 from torchbisect.engine.bisect.releases.stored_failures import stored_failures
 from torchbisect.engine.checks.changes import Change
+from torchbisect.engine.checks.symptoms import SYMPTOMS, compiles_nothing
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.runners.common.words import counted
+from torchbisect.runners.repro.gpu_detection import FELL_BACK
 from torchbisect.runners.results.result import Result
 
 _LIKELY_ENOUGH = 0.05  # a failure could have been missed if all runs pass this often despite it
@@ -46,11 +48,24 @@ def conclude(
     bisection.conclusion = _summary(bisection, scan, uncounted)
     bisection.notes = [*_notes(scan, tested, bisection, uncounted), *bisection.pin_notes]
     bisection.notes += _other_output(runs, scan)
+    _say_if_on_cpu(bisection, runs, scan)
     arguments = runs.repro.pytest_arguments
     if arguments is not None and not (runs.repro.test or any("::" in a for a in arguments)):
         bisection.notes.append(
             "The search followed the first test that fails. Choose another with --test FILE::TEST."
         )
+
+
+def _say_if_on_cpu(bisection: Bisection, runs: BuildRuns, scan: ReleaseScan) -> None:
+    """Where no change was found, the device may be the reason. So it belongs in the first line."""
+    devices = {each.conditions.device for each in scan.results() if each.outcome.is_evidence}
+    if devices != {"cpu"} or not runs.repro.falls_back_to_cpu:
+        return
+    said = f"It {FELL_BACK}"
+    if bisection.changes:
+        bisection.notes.append(said)
+    else:
+        bisection.conclusion += f" {said}"
 
 
 def _other_output(runs: BuildRuns, scan: ReleaseScan) -> list[str]:
@@ -119,8 +134,14 @@ def _no_difference(bisection: Bisection, scan: ReleaseScan) -> str:
     what, verdicts = bisection.quantity or bisection.check, scan.verdicts()
     judged = [version for version in verdicts if verdicts[version] is not Verdict.UNKNOWN]
     ends = (end for end in (scan.plan.good, scan.plan.bad) if end)
+    symptom = SYMPTOMS.get(bisection.check)
     if len(judged) < 2 or not all(end in judged for end in ends):
-        return f"It is unknown whether its {what} changes."
+        change = f"{symptom.subject} change" if symptom else f"{what} changes"
+        return f"It is unknown whether its {change}."
+    if bisection.check == "compile" and compiles_nothing(scan.results()):
+        return "It compiles nothing on any build, so there was nothing to compare."
+    if symptom:
+        return f"Its {symptom.subject} are the same on {min(judged)} and on {max(judged)}."
     return f"Its {what} is the same on {min(judged)} and on {max(judged)}."
 
 

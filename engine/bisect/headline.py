@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from torchbisect.engine.checks.check import Direction
 from torchbisect.engine.checks.output.comparison import verb_of
+from torchbisect.engine.checks.symptoms import SYMPTOMS
 from torchbisect.runners.builds.build import Kind
 from torchbisect.runners.results.result import Outcome
 
@@ -92,6 +93,9 @@ def _measured_headline(bisection: Bisection, change: FoundChange) -> str:
     before, after = change.releases
     package, repro = change.package or bisection.package, change.repro or bisection.repro
     old, new = before.version, after.version
+    if symptom := SYMPTOMS.get(change.check):
+        gap = _gap(bisection, change)
+        return f"{repro} {symptom.differs} on {package} {new} than on {old}.{gap}"
     if change.check != "output":
         how = how_much(change.check, change.ratio)
         caveats = _spread(change) + _gap(bisection, change)

@@ -9,7 +9,7 @@ from torchbisect.engine.search.verdict import Verdict
 from torchbisect.runners.results.measurements import Sample
 from torchbisect.runners.results.result import Conditions, Result
 
-CheckName = Literal["exit", "output", "time", "memory"]
+CheckName = Literal["exit", "output", "time", "memory", "compile", "warnings"]
 
 
 class Direction(StrEnum):

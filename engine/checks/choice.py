@@ -4,6 +4,7 @@ from torchbisect.engine.checks.check import Check, CheckOptions
 from torchbisect.engine.checks.exit_status import ExitCheck
 from torchbisect.engine.checks.output.check import OutputCheck
 from torchbisect.engine.checks.quantities import MEASURED, metric
+from torchbisect.engine.checks.symptoms import SYMPTOM_CHECKS
 from torchbisect.engine.checks.time_and_memory import DEFAULT_TOLERANCE, CostCheck
 from torchbisect.runners.options import RunOptions
 from torchbisect.runners.repro.header import Header
@@ -26,6 +27,9 @@ def make_check(options: CheckOptions) -> Check:
     """`auto` starts with the exit check."""
     if options.name == "output":
         return OutputCheck(options.tolerance)
+    for check in SYMPTOM_CHECKS:
+        if options.name == check.name:
+            return check
     return cost_check(options) if options.name in ("time", "memory") else ExitCheck(options)
 
 

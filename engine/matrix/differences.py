@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import pairwise, product
 
 from packaging.version import Version
 
 from torchbisect.engine.checks.check import Check, CheckOptions, Direction
-from torchbisect.engine.checks.choice import cost_check
+from torchbisect.engine.checks.choice import cost_check, make_check
 from torchbisect.engine.checks.output.check import OutputCheck
+from torchbisect.engine.checks.symptoms import SYMPTOM_CHECKS, SymptomCheck, compiles_nothing
 from torchbisect.engine.matrix.cells import Cell
 from torchbisect.engine.matrix.grid import Grid, Row, RowDifference, Series
 from torchbisect.engine.search.verdict import Verdict
@@ -59,6 +60,9 @@ class _RowComparer:
             self._grid.undecided.append(f"{self._row} does not pass on the baseline, {baseline}.")
             return
         others = [cell for cell in cells if cell is not base]
+        if isinstance(asked := make_check(options), SymptomCheck):
+            self._symptom(asked, base, others)
+            return
         if options.name in ("auto", "output"):
             check = OutputCheck(options.tolerance)
             had_output = [self.output(check, base, cell, is_asked=True) for cell in others]
@@ -66,6 +70,8 @@ class _RowComparer:
                 self._grid.without_output.append(self._row)
         if options.name != "output":
             self._cost(options, base, others)
+        if options.name == "auto":
+            self._note_symptoms(OutputCheck(options.tolerance), base, others)
 
     def output(self, check: OutputCheck, old: Cell, new: Cell, *, is_asked: bool) -> bool:
         """Return whether there was anything to compare."""
@@ -117,6 +123,30 @@ class _RowComparer:
                 [s for r in results.values() for s in _baseline_samples(r)]
             )
             self._grid.series.append(Series(self._row, quantity.name, dict(sorted(values.items()))))
+
+    def _symptom(self, check: SymptomCheck, base: Cell, others: list[Cell]) -> None:
+        before, *results = (self._judged(check, cell, is_asked=True) for cell in (base, *others))
+        judged = list(filter(None, [before, *results]))
+        if check.name == "compile" and judged and compiles_nothing(judged):
+            self._grid.without_graphs.append(self._row)
+        elif before and any(results):
+            self.add_compared([check.name])
+        for cell, after in zip(others, results, strict=True):
+            if before and after and check.difference(before, after):
+                evidence, is_worse = check.evidence(before, after), check.is_worse(before, after)
+                self._grid.differences.append(
+                    RowDifference(self._row, base.version, cell.version, evidence, is_worse)
+                )
+
+    def _note_symptoms(self, output: OutputCheck, base: Cell, others: list[Cell]) -> None:
+        """They come from the runs that compared the output, and fail nothing."""
+        before, *results = (self._judged(output, cell, is_asked=False) for cell in (base, *others))
+        for check, (cell, after) in product(SYMPTOM_CHECKS, zip(others, results, strict=True)):
+            if before and after and check.note(before, after):
+                evidence = check.evidence(before, after)
+                self._grid.differences.append(
+                    RowDifference(self._row, base.version, cell.version, evidence, fails=False)
+                )
 
     def _judged(self, check: Check, cell: Cell, *, is_asked: bool) -> Result | None:
         result = self._measure(self._row, check, cell.result.conditions.measured)

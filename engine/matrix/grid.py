@@ -97,8 +97,10 @@ class Grid:
     undecided: list[str] = field(default_factory=list)  # why a check could not compare a build
     compared: list[str] = field(default_factory=lambda: ["exit"])  # in any row
     without_output: list[Row] = field(default_factory=list)  # though only that was to be compared
+    without_graphs: list[Row] = field(default_factory=list)  # likewise
     is_suite: bool = False  # whether it is a run of one project's pytest command
     is_project: bool = False
+    with_cpu_fallback: set[str] = field(default_factory=set)  # the repros that look for a GPU
     pin: str | None = None  # on which a whole suite works
     # For the printed command that bisects a test: `--project` and the like, and what follows `--`.
     project_flags: Sequence[str] = ()
@@ -149,8 +151,18 @@ class Grid:
         return sorted(found.values(), key=lambda each: -len(each.cells))
 
     def note_projects(self, repros: Collection[Repro]) -> None:
+        self.with_cpu_fallback = {repro.suite for repro in repros if repro.falls_back_to_cpu}
         self.is_project = all(repro.project for repro in repros)
         self.is_suite = all(repro.pytest_arguments is not None for repro in repros)
+
+    @property
+    def fell_back_to_cpu(self) -> list[str]:
+        on_cpu = {
+            cell.repro.partition("::")[0]
+            for cell in self.cells
+            if cell.result.conditions.device == "cpu" and cell.result.outcome is Outcome.PASS
+        }
+        return sorted(on_cpu & self.with_cpu_fallback)
 
     @property
     def ran_no_test(self) -> bool:
@@ -162,6 +174,10 @@ class Grid:
         return [] if self.is_suite and "stdout" in self.compared else self.without_output
 
     @property
+    def had_nothing_compiled(self) -> list[Row]:
+        return [] if self.is_suite and "compile" in self.compared else self.without_graphs
+
+    @property
     def exit_status(self) -> int:
         if self.ran_no_test:
             return 3
@@ -170,7 +186,8 @@ class Grid:
         ):
             return 1
         has_error = any(cell.result.outcome is Outcome.ERROR for cell in self.cells)
-        return 3 if has_error or self.stopped or self.had_nothing_to_compare else 0
+        is_empty = self.had_nothing_to_compare or self.had_nothing_compiled
+        return 3 if has_error or self.stopped or is_empty else 0
 
     def to_json(self) -> dict[str, Any]:
         return self.to_model().model_dump()

@@ -28,8 +28,10 @@ def take_samples(
     run_with: Callable[[dict[str, str]], Result] | None = None,
 ) -> Result:
     """If a run does not pass, that run is the result. `run_with` runs cold, with more variables."""
+    if check.compares_output:
+        return _with_noise(_repeat(check, run, run_with))
     if check.baseline is None:
-        return _with_noise(_repeat(check, run, run_with if check.compares_output else None))
+        return _without_sources(_repeat(check, run, None))
     if run_baseline is None:  # the build is the baseline itself
         return _without_sources(_combined([run(warm)], [], check.baseline.build_key))
     result = _take_turns(check, run, run_baseline, stop_servers, warm=warm)
@@ -76,7 +78,7 @@ def _with_noise(result: Result) -> Result:
 
 
 def _without_sources(result: Result) -> Result:
-    """Runs that compare a cost keep only the printed text in which a metric can be."""
+    """Runs that do not compare the output keep only the printed text in which a metric can be."""
 
     def small(samples: Sequence[Sample]) -> tuple[Sample, ...]:
         return tuple(replace(each, output=each.printed, sources=None) for each in samples)

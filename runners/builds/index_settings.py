@@ -14,7 +14,7 @@ from urllib.request import url2pathname
 from pypi_simple import PYPI_SIMPLE_ENDPOINT
 
 from torchbisect.runners.common.errors import BadInputError
-from torchbisect.runners.common.settings import is_users_file, nearest_file, read_toml
+from torchbisect.runners.common.settings import is_users_file, nearest_file, read_toml, users_home
 
 
 @dataclass(frozen=True)
@@ -168,7 +168,7 @@ def _pip_files() -> dict[str, str]:
     explicit = os.environ.get("PIP_CONFIG_FILE")
     if explicit == os.devnull:
         return {}
-    home = Path.home()
+    home = users_home()
     paths = [Path("/etc/xdg/pip/pip.conf"), Path("/etc/pip.conf"), home / ".pip/pip.conf"]
     paths += [home / "Library/Application Support/pip/pip.conf", _user_config() / "pip/pip.conf"]
     paths.append(Path(sys.prefix, "pip.conf"))
@@ -197,7 +197,7 @@ def _from_pip(options: dict[str, str]) -> dict[str, Any]:
 
 
 def _user_config() -> Path:
-    return Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    return Path(os.environ.get("XDG_CONFIG_HOME") or users_home() / ".config")
 
 
 def _is_on(value: str | None) -> bool:

@@ -12,6 +12,7 @@ from pathlib import Path
 from torchbisect.runners.common.errors import BadInputError
 from torchbisect.runners.common.home import make_private
 from torchbisect.runners.common.scratch import draft_file
+from torchbisect.runners.common.settings import users_home
 
 KEY = "[0-9a-f]" * 32  # the pattern of the names that we give, which are content hashes
 _MARK = ".torchbisect-cache"  # it holds the cache's id
@@ -55,7 +56,7 @@ def cache_id(root: Path) -> str:
 
 def tool_folder(root: Path, tool: str, variable: str) -> Path:
     """Return our folder for uv or ccache, which is never the one that the user's own uses."""
-    usual = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), tool)  # noqa: PTH111
+    usual = Path(os.environ.get("XDG_CACHE_HOME") or users_home() / ".cache", tool)
     users = [usual, *map(Path, filter(None, [os.environ.get(variable)]))]
     is_taken = (root / tool).resolve() in [path.resolve() for path in users]
     return root / (f"torchbisect-{tool}" if is_taken else tool)

@@ -9,6 +9,8 @@ from pathlib import Path
 from torchbisect.runners.common.file_locks import try_lock
 from torchbisect.runners.common.progress import Progress
 
+_QUIET_ATTEMPTS = 20
+
 
 class Locks:
     def __init__(self, folder: Path, progress: Progress) -> None:
@@ -44,17 +46,21 @@ class Locks:
                 path.unlink()
 
     @contextmanager
-    def any_of(self, names: Sequence[str], *, shared: bool = False) -> Iterator[str]:
-        """Wait for one of these locks, and yield its name.
+    def any_of(
+        self, names: Sequence[str], *, shared: bool = False, if_waiting: str = ""
+    ) -> Iterator[str]:
+        """Wait for one of these locks, and yield its name. `if_waiting` is said after a second.
 
         The wait polls, so that it can be cancelled.
         """
-        while True:
+        for attempt in itertools.count():
             for name in names:
                 with self.if_free(name, shared=shared) as taken:
                     if taken:
                         yield name
                         return
+            if if_waiting and attempt == _QUIET_ATTEMPTS:
+                self._progress.say(if_waiting)
             self._progress.stop_if_cancelled()
             time.sleep(0.05)
 
@@ -68,6 +74,6 @@ class Locks:
                     return
 
     @contextmanager
-    def hold(self, name: str, *, shared: bool = False) -> Iterator[None]:
-        with self.any_of([name], shared=shared):
+    def hold(self, name: str, *, shared: bool = False, if_waiting: str = "") -> Iterator[None]:
+        with self.any_of([name], shared=shared, if_waiting=if_waiting):
             yield

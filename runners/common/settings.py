@@ -3,6 +3,7 @@
 import os
 import shlex
 import tomllib
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -30,6 +31,7 @@ from torchbisect.runners.common.limits import TOML
 from torchbisect.runners.common.nesting import load_data
 from torchbisect.runners.common.text import decode
 
+_NO_HOME = Path("/nonexistent")
 _SPLIT = BeforeValidator(lambda v: v.replace(",", " ").split() if isinstance(v, str) else v)
 Words = Annotated[tuple[str, ...], _SPLIT, NoDecode]
 # Anyone may have written the pyproject.toml of a cloned folder. So it names no host, command or
@@ -39,6 +41,22 @@ _OF_A_PROJECT = {
     *("container_memory", "container_processes", "container_shared_memory"),
     *("watch", "watch_devices", "worker_timeout", "max_body", "max_queue"),
 }
+
+
+def users_home() -> Path:
+    """A container's user may have no home. This is then a folder that does not exist."""
+    try:
+        return Path.home()
+    except RuntimeError:
+        return _NO_HOME
+
+
+def _usual_path(find: Callable[[str], Path]) -> Path:
+    """Without a home, the path starts with `~`."""
+    try:
+        return find("torchbisect")
+    except RuntimeError:
+        return Path("~", "torchbisect")
 
 
 class ProjectSetting(BaseModel, frozen=True, extra="forbid"):
@@ -54,8 +72,8 @@ class ProjectSetting(BaseModel, frozen=True, extra="forbid"):
 class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="TORCHBISECT_", env_ignore_empty=True, frozen=True)
 
-    home: Path = Field(default_factory=lambda: platformdirs.user_data_path("torchbisect"))
-    cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("torchbisect"))
+    home: Path = Field(default_factory=lambda: _usual_path(platformdirs.user_data_path))
+    cache: Path = Field(default_factory=lambda: _usual_path(platformdirs.user_cache_path))
     cache_budget: ByteSize = ByteSize(40 * 10**9)
     database_url: str | None = None
     project: str = "default"
@@ -99,7 +117,12 @@ class Settings(BaseSettings):
     @field_validator("home", "cache", "corpus")
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
-        return path and path.expanduser().resolve()
+        try:
+            return path and path.expanduser().resolve()
+        except RuntimeError:
+            raise ValueError(
+                f"{path} needs a home folder. Set HOME, or name another folder"
+            ) from None
 
     @classmethod
     def settings_customise_sources(
@@ -116,8 +139,10 @@ class Settings(BaseSettings):
 def users_file() -> Path:
     """Return the file of settings that the user has chosen, which may not exist."""
     named = os.environ.get("TORCHBISECT_CONFIG")
-    default = platformdirs.user_config_path("torchbisect") / "config.toml"
-    return Path(named).expanduser().absolute() if named else default
+    if named:
+        return Path(os.path.expanduser(named)).absolute()  # noqa: PTH111 - it never raises
+    folder = _usual_path(platformdirs.user_config_path)
+    return (folder if folder.is_absolute() else _NO_HOME) / "config.toml"
 
 
 def is_users_file(path: Path) -> bool:

@@ -25,6 +25,7 @@ from torchbisect.runners.environments.resolver import Requirements, Resolver
 from torchbisect.runners.execution.runner import Runner, RunSpec
 from torchbisect.runners.repro.strangers import require_index_names
 
+_WAITING = "Waiting for a compilation of the same source that is under way."
 COMPILE_SECONDS = 24 * 3600
 _POETRY = {"requires": ["poetry-core"], "build-backend": "poetry.core.masonry.api"}
 
@@ -70,7 +71,7 @@ class Compiler:
     def compile(self, source: SourcePackage, torch: Build, target: Target, device: str) -> File:
         folder = self._folder(source, torch, target, device)
         self._cache.work_folders.keep(folder)
-        with self._cache.locks.hold(f"compile-{folder.name}"):
+        with self._cache.locks.hold(f"compile-{folder.name}", if_waiting=_WAITING):
             if wheel := self.compiled(source, torch, target, device):
                 return wheel
             with source.open() as tree, self._progress.step(f"compile {source.name} with {torch}"):

@@ -104,7 +104,7 @@ class Bases:
     def _ours(self, variant: str, python: str) -> str:
         plain = self._plain(variant, python)
         tag = f"{plain}-{content_hash(read_dockerfile('adjusted'))[:4]}"
-        with self._locks.hold(f"base-{content_hash(tag)}"):
+        with self._locks.hold(f"base-{content_hash(tag)}", if_waiting=f"Waiting for {tag}."):
             if not engine.has_image(tag):
                 with self._progress.step(f"build the image {tag}") as detail:
                     build_image("adjusted", tag, {"PARENT": plain}, self._progress, detail)
@@ -117,7 +117,7 @@ class Bases:
         )
         recipe = content_hash(parent, read_dockerfile("base"))[:8]
         tag = f"{self._settings.image_prefix}/base:{variant if cuda else CPU}-py{python}-{recipe}"
-        with self._locks.hold(f"base-{content_hash(tag)}"):
+        with self._locks.hold(f"base-{content_hash(tag)}", if_waiting=f"Waiting for {tag}."):
             if not engine.has_image(tag):
                 if cuda and not self._try_pull(parent):
                     return self._plain(CPU, python)  # the wheels bring their own CUDA libraries

@@ -108,7 +108,8 @@ class Cache:
         """Yield the folder for `key`, protected from eviction. `make` fills it if it is missing."""
         folder = self._folders / key
         with self.locks.hold(f"use-{key}", shared=True):
-            with self.locks.hold(f"make-{key}"):
+            waiting = f"Waiting for an install of {label} that is under way."
+            with self.locks.hold(f"make-{key}", if_waiting=waiting):
                 if not self._is_complete(key):
                     self._remove(key)
                     self._make_room(label, pins, is_image=is_image)
@@ -193,7 +194,7 @@ class Cache:
     def clear_leftovers(self) -> None:
         """Remove unfinished folders, the wheels that nothing links to, and the oldest records."""
         self.clear_unfinished()
-        with self.locks.hold("uv"):
+        with self.locks.hold("uv", if_waiting="Waiting for an install to end, to clean the cache."):
             sweep(self.uv_folder)
             most = max(self.budget // _SHARE_OF_RECORDS, _LEAST_FOR_RECORDS)
             trim_records(self.root, self.uv_folder, most)

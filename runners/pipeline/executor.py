@@ -194,7 +194,7 @@ class Executor:
             is_one_of_many = patches or spec.trace or spec.is_trial or conditions.is_measured
             with self._turn_for(spec), nullcontext() if is_one_of_many else step:
                 done = None
-                if warm and not self._options.cold:
+                if warm and self._may_be_warm(repro, conditions):
                     done = self._servers.run(
                         environment, overlay, spec, conditions.backend, patches
                     )
@@ -206,6 +206,11 @@ class Executor:
         if (done.exit_report.status or 0) < 0 and done.exit_report.report:
             self._servers.always_exit_in_full()
         return replace(done, is_offline=self._is_offline(spec))
+
+    def _may_be_warm(self, repro: Repro, conditions: Conditions) -> bool:
+        """A warm run misses the warnings of the imports that its server made."""
+        check = self._options.check or repro.header.options.check
+        return not (self._options.cold or (conditions.is_measured and check == "warnings"))
 
     def _is_offline(self, spec: RunSpec) -> bool:
         if self.runner.sandbox == "container":

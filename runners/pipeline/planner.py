@@ -37,6 +37,7 @@ from torchbisect.runners.pipeline.requirements import (
     requirements_for_build,
 )
 from torchbisect.runners.projects.installs import Installs
+from torchbisect.runners.repro.idle_scripts import why_nothing_is_tested
 from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.repro.strangers import why_consent_is_needed
 from torchbisect.runners.results.classify import not_run
@@ -153,6 +154,8 @@ class Planner:
                 why = why_consent_is_needed(repro.name, repro.trust, conditions.sandbox)
                 if why and not self._options.yes:
                     raise SetupError(why)
+                if advice := why_nothing_is_tested(repro):
+                    raise SetupError(advice)
                 environment = self._environment_for(repro, conditions, fixed)
         except TorchbisectError as error:
             return RunPlan(conditions, not_run(conditions, error))

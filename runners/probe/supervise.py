@@ -51,6 +51,19 @@ PR_SET_PDEATHSIG, PR_SET_CHILD_SUBREAPER = 1, 36
 STOP_SIGNALS = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
 
+class Relay:
+    """Passes the log on without waiting, since a suspended caller must not hold up the run."""
+
+    def __init__(self) -> None:
+        self.waiting = bytearray()
+
+    def write(self, data: bytes) -> None:
+        self.waiting += data
+        while self.waiting and select.select([], [1], [], 0)[1]:
+            send(1, bytes(self.waiting[: select.PIPE_BUF]))
+            del self.waiting[: select.PIPE_BUF]
+
+
 def send(descriptor: int, data: bytes) -> None:
     with contextlib.suppress(BrokenPipeError):  # the caller has exited, but cleanup must still run
         while data:
@@ -272,7 +285,8 @@ def supervise(arguments: dict[str, Any]) -> dict[str, Any]:
     prune_objects(arguments["objects"], whole=False)
     link_objects(arguments["objects"])
     output, inlet = os.pipe()
-    written = record.Record(lambda data: send(1, data), output, arguments)
+    relay = Relay()
+    written = record.Record(relay.write, output, arguments)
     try:
         child = start(arguments, inlet)
     except OSError as error:
@@ -285,6 +299,7 @@ def supervise(arguments: dict[str, Any]) -> dict[str, Any]:
     finally:
         kill_tree(child.pid)
     written.finish(exit_report)
+    send(1, bytes(relay.waiting))
     return conclude(exit_report, arguments)
 
 

@@ -1,10 +1,8 @@
 """Make a repro from a project's folder and a command, without running any of its code."""
 
-import os
 import re
-import subprocess
 import tomllib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,20 +15,16 @@ from torchbisect.runners.common.limits import FILE_COUNT, FILES, TOML
 from torchbisect.runners.common.logins import logins_in, without_logins
 from torchbisect.runners.common.nesting import load_data
 from torchbisect.runners.common.text import decode
+from torchbisect.runners.projects.listing import files_of
 from torchbisect.runners.repro.credentials import is_credential
 from torchbisect.runners.repro.header import Header
 from torchbisect.runners.repro.repro import Project, Repro
 
-_NEVER = re.compile(
-    r"\.(git|hg|nox|tox|coverage|hypothesis|ipynb_checkpoints|\w+_cache)"
-    r"|__pycache__|node_modules|.*\.(egg-info|pyc)"
-)
 _NAMES_INDEXES = re.compile(
     r".*(requirements|constraints).*\.(txt|in)|.*\.lock"
     r"|(.*/)?((pyproject|uv|pylock.*)\.toml|Pipfile|setup\.cfg|tox\.ini|environment.*\.ya?ml"
     r"|\.gitmodules)"
 )
-_OUTPUT = ("build", "dist")  # skipped if the project has no .gitignore
 
 
 def split_extras(wanted: str) -> tuple[str, tuple[str, ...] | None]:
@@ -51,7 +45,7 @@ def load_project(
         raise BadInputError(f"the project {place!r} is not a folder")
     ours = [path.resolve() for path in leave_out if not folder.is_relative_to(path.resolve())]
     sizes, total = {}, 0
-    for path in (each for each in _paths(folder) if not any(map(each.is_relative_to, ours))):
+    for path in (each for each in files_of(folder) if not any(map(each.is_relative_to, ours))):
         sizes[path] = path.stat().st_size
         FILE_COUNT.require(len(sizes), folder)
         if (total := total + sizes[path]) > FILES.most:
@@ -83,6 +77,11 @@ def _without_secrets(project: Repro, folder: Path) -> Repro:
         elif is_credential(Path(name), data) or is_credential(Path(target.name), b""):
             left_out.append(name)
         elif not target.is_relative_to(folder) and name != "pyproject.toml":
+            if project.is_strangers:
+                raise BadInputError(
+                    f"{folder / name} lies outside the project, behind a link, and a stranger's "
+                    "code may not read it. Copy it into the project, or delete the link."
+                )
             private[name] = data
         elif _NAMES_INDEXES.fullmatch(name):
             text = data.decode("latin-1")
@@ -129,40 +128,3 @@ def read_pyproject(files: Mapping[str, bytes]) -> dict[str, Any]:
         return dict(load_data(tomllib.loads, decode(data, name), name))
     except ValueError as error:
         raise BadInputError(f"the project's pyproject.toml is broken: {error}") from None
-
-
-def _paths(folder: Path) -> Iterator[Path]:
-    """List the files that git tracks or would add.
-
-    Outside git, list all files except environments, caches and build output.
-    """
-    if listed := _known_to_git(folder):
-        for path in listed:
-            parts = path.relative_to(folder).parts
-            above = (folder.joinpath(*parts[:n]) for n in range(1, len(parts) + 1))
-            if not any(map(_is_no_source, above)):
-                if path.is_file():
-                    yield path
-                elif path.is_dir() and not path.is_symlink():  # a submodule
-                    yield from _paths(path)
-        return
-    for parent, folders, names in os.walk(folder):
-        output = _OUTPUT if Path(parent) == folder else ()
-        folders[:] = [n for n in folders if n not in output and not _is_no_source(Path(parent, n))]
-        paths = (Path(parent, name) for name in names)
-        yield from (path for path in paths if path.is_file() and not _is_no_source(path))
-
-
-def _is_no_source(path: Path) -> bool:
-    marks = ("pyvenv.cfg", "conda-meta")
-    return bool(_NEVER.fullmatch(path.name)) or any((path / mark).exists() for mark in marks)
-
-
-def _known_to_git(folder: Path) -> list[Path]:
-    command = ["git", "ls-files", "-z", "--cached", "--others", "--exclude-standard"]
-    try:
-        done = subprocess.run(command, cwd=folder, capture_output=True, check=True)
-    except (OSError, subprocess.CalledProcessError):
-        return []
-    paths = {folder / os.fsdecode(name) for name in done.stdout.split(b"\0")}
-    return sorted(paths - {folder})

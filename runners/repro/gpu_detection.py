@@ -7,6 +7,12 @@ from collections.abc import Iterator, Sequence
 from torchbisect.runners.failures.failure import Failure
 
 GPU_WORDS = re.compile(rb"cuda|triton|nccl|gpu|accelerator", re.IGNORECASE)
+# How code asks whether there is a GPU, or has a library ask.
+CHOOSES_DEVICE = re.compile(
+    rb"(cuda|accelerator)\.(is_available|device_count|current_accelerator)\("
+    rb"|(accelerator|device_map) *= *.auto|\bAccelerator\("
+)
+FELL_BACK = "looks for a GPU but ran on the CPU, so a bug that needs a GPU could not show."
 # What torch, its CUDA libraries and Triton say on a machine that has none.
 _NO_GPU = re.compile(
     r"no NVIDIA driver|No CUDA GPUs|not compiled with CUDA|not linked with support for cuda"

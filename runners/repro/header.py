@@ -116,7 +116,7 @@ class HeaderOptions(_Table):
     max_graph_breaks: NonNegativeInt | None = None
     max_recompiles: NonNegativeInt | None = None
     min_graphs: NonNegativeInt | None = None
-    check: Literal["auto", "exit", "output", "time", "memory"] | None = None
+    check: Literal["auto", "exit", "output", "time", "memory", "compile", "warnings"] | None = None
     metric: str | None = None
     tolerance: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     known_bad: list[KnownBad] = []

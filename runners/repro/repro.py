@@ -18,7 +18,7 @@ from torchbisect.runners.common.logins import Logins, logins_in
 from torchbisect.runners.common.text import decode_script, parse, plain_code
 from torchbisect.runners.common.trust import Trust
 from torchbisect.runners.repro.credentials import is_credential
-from torchbisect.runners.repro.gpu_detection import GPU_WORDS, insisting_guards
+from torchbisect.runners.repro.gpu_detection import CHOOSES_DEVICE, GPU_WORDS, insisting_guards
 from torchbisect.runners.repro.header import Header, find_block, parse_header
 
 COLLECTION = "(collection)"  # ends the id of a row that only imports a file of tests
@@ -92,6 +92,12 @@ class Repro:
     @property
     def mentions_gpu(self) -> bool:
         return any(GPU_WORDS.search(d) for name, d in self.files.items() if name.endswith(".py"))
+
+    @cached_property
+    def falls_back_to_cpu(self) -> bool:
+        """Return whether it takes a GPU if there is one, and otherwise goes on without."""
+        code = (data for name, data in self.files.items() if name.endswith(".py"))
+        return self.header.options.device != "cpu" and any(map(CHOOSES_DEVICE.search, code))
 
     @cached_property
     def may_use_gpu(self) -> bool:

@@ -11,6 +11,8 @@ from typing import Annotated
 
 import typer
 
+from torchbisect.cli.closed_pipes import ignore_closed_pipes
+
 # A command is the function or the Typer `app` of that name in its module. Its help is this summary
 # and then its docstring. Only the module of the command that was called is imported.
 COMMANDS = {
@@ -63,6 +65,7 @@ def _options(
 
 def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # how CI cancels a job
+    ignore_closed_pipes()
     called = [word for word in sys.argv[1:] if not word.startswith("-")][:1]
     is_completing = "_TORCHBISECT_COMPLETE" in os.environ  # a shell asks for the flags
     app = make_app(COMMANDS if is_completing else called)

@@ -17,6 +17,7 @@ from torchbisect.engine.bisect.operators.operator_runs import (
 )
 from torchbisect.engine.bisect.operators.recording import Captured, GuiltyCall, Level, Plan
 from torchbisect.engine.bisect.operators.swaps import SwapSearch
+from torchbisect.engine.checks.symptoms import SYMPTOMS
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.trials.budget import Stop
 from torchbisect.engine.trials.pair import longest_run
@@ -46,6 +47,8 @@ class OperatorRung:
         lines: Sequence[Lines] = (),
     ) -> None:
         """`lines` are the guilty lines, if any. Raises RungSkippedError."""
+        if runs.check.name in SYMPTOMS:
+            raise RungSkippedError("it compares only the results and the costs of calls")
         for end in build_range.pair:
             build = runs.deciding_result(end).conditions.build
             if build.package != "torch":

@@ -15,6 +15,7 @@ from torchbisect.engine.inputs.scripts.pytest_calls import (
     is_test_case,
 )
 from torchbisect.engine.syntax.names import scope_names
+from torchbisect.runners.repro.idle_scripts import called_in, does_work
 
 _RUNNERS = re.compile(
     r"(unittest|pytest|absltest)\.main|(.*\.)?run_tests|.*TestRunner|.*\.loadTestsFrom\w+|globals"
@@ -32,7 +33,6 @@ _PYTEST_FIXTURES = {
 _PYTEST_SETUP = re.compile(r"(setup|teardown)(_(module|function|class|method))?")
 # Any other decorator may register the function, or change its arguments.
 _PLAIN_DECORATOR = re.compile(r"\b(compile|optimize|no_grad|inference_mode|config\.patch|script)\b")
-_SETUP_CALL = re.compile(r".*(seed\w*|\bset_\w+|\.reset|\.eval|\.train|\.filterwarnings)")
 _RUN_PYTEST = 'sys.exit(pytest.main([__file__, "-q", "-s", "-p", "no:cacheprovider"]))'
 
 
@@ -60,7 +60,7 @@ class Calls:
 def missing_calls(tree: ast.Module) -> Calls:
     """Return the calls that make the script do its work. There are none if it does so already."""
     calls = Calls()
-    if any(map(_RUNNERS.fullmatch, _called_in(tree))):
+    if any(map(_RUNNERS.fullmatch, called_in(tree))):
         return calls
     functions = functions_in(tree.body)
     is_used = _Uses(tree).include
@@ -69,7 +69,7 @@ def missing_calls(tree: ast.Module) -> Calls:
     every_test = [*filter(_is_test, functions), *(t for each in classes for t in _tests_of(each))]
     if every_test and not any(map(is_used, every_test)):
         _call_tests(tests, classes, tree, calls)
-    elif not _does_work(tree):
+    elif not does_work(tree):
         _call_functions([node for node in functions if not is_used(node)], calls)
     return calls
 
@@ -119,7 +119,7 @@ def _call_tests(
 
 
 def _call_test_cases(cases: list[ast.ClassDef], tree: ast.Module, calls: Calls) -> None:
-    is_generated = any("instantiate_" in name for name in _called_in(tree))
+    is_generated = any("instantiate_" in name for name in called_in(tree))
     runnable = []
     for case in cases:
         bare = (test for test in _tests_of(case) if not _gets_arguments(test))
@@ -182,38 +182,3 @@ class _Uses:
     def _count(root: ast.AST) -> Counter[tuple[object, object]]:
         nodes = (node for node in ast.walk(root) if isinstance(node, ast.Name | ast.Attribute))
         return Counter((type(n), n.id if isinstance(n, ast.Name) else n.attr) for n in nodes)
-
-
-def _does_work(tree: ast.Module) -> bool:
-    """Return whether the top level does more than define things and prepare inputs."""
-    own = _assigned(tree) | {node.name for node in functions_in(tree.body)}
-    for node in tree.body:
-        match node:
-            case ast.Import() | ast.ImportFrom() | ast.ClassDef() | ast.Expr(ast.Constant()):
-                pass
-            case ast.FunctionDef() | ast.AsyncFunctionDef():
-                pass
-            case ast.Assign() | ast.AnnAssign() if not _runs_own_code(node, own):
-                pass
-            case ast.Expr(ast.Call(function)) if _SETUP_CALL.fullmatch(
-                ast.unparse(function)
-            ) or "__version__" in ast.unparse(node):
-                pass
-            case _:
-                return True
-    return False
-
-
-def _runs_own_code(node: ast.stmt, own: set[str]) -> bool:
-    """`torch.compile(f)` only prepares a function, but `torch.compile(f)(x)` runs it."""
-    return any(name in own or name.endswith(")") for name in _called_in(node))
-
-
-def _assigned(tree: ast.Module) -> set[str]:
-    statements = (node for node in tree.body if isinstance(node, ast.Assign | ast.AnnAssign))
-    names = (each for node in statements for each in ast.walk(node) if isinstance(each, ast.Name))
-    return {name.id for name in names if isinstance(name.ctx, ast.Store)}
-
-
-def _called_in(tree: ast.AST) -> set[str]:
-    return {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}

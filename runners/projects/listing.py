@@ -1,0 +1,87 @@
+"""List the files of a project's folder."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+from torchbisect.runners.common.errors import BadInputError
+from torchbisect.runners.common.scratch import scratch_folder
+
+_NEVER = re.compile(
+    r"\.(git|hg|nox|tox|coverage|hypothesis|ipynb_checkpoints|\w+_cache)"
+    r"|__pycache__|node_modules|.*\.(egg-info|pyc)"
+)
+_OUTPUT = ("build", "dist")  # skipped outside git
+_LIST = ("ls-files", "-z", "--cached", "--others", "--exclude-standard")
+
+
+def files_of(folder: Path, followed: frozenset[Path] = frozenset()) -> Iterator[Path]:
+    """List the files that git tracks or would add, with those of linked folders.
+
+    Outside git, list all files except environments, caches and build output. `followed` are the
+    links on the way here. One that leads back to itself is followed once.
+    """
+    for path in _known_to_git(folder) or _walk(folder):
+        parts = path.relative_to(folder).parts
+        if any(_is_no_source(folder.joinpath(*parts[:n])) for n in range(1, len(parts) + 1)):
+            continue
+        if path.is_file():
+            yield path
+        elif path.is_dir() and (place := path.parent.resolve() / path.name) not in followed:
+            yield from files_of(path, followed | {place})  # a link or a submodule
+
+
+def _walk(folder: Path) -> Iterator[Path]:
+    """Yield the files, and the links to folders."""
+    for parent, folders, names in os.walk(folder):
+        output = _OUTPUT if Path(parent) == folder else ()
+        folders[:] = [n for n in folders if n not in output and not _is_no_source(Path(parent, n))]
+        yield from (Path(parent, name) for name in names)
+        yield from (Path(parent, name) for name in folders if Path(parent, name).is_symlink())
+
+
+def _is_no_source(path: Path) -> bool:
+    marks = ("pyvenv.cfg", "conda-meta")
+    return bool(_NEVER.fullmatch(path.name)) or any((path / mark).exists() for mark in marks)
+
+
+def _known_to_git(folder: Path) -> list[Path]:
+    real = folder.resolve()
+    top = next((each for each in (real, *real.parents) if (each / ".git").exists()), None)
+    if top is None:
+        return []
+    try:
+        try:
+            names = _git(folder, {}, *_LIST)
+        except subprocess.CalledProcessError:
+            names = _list_without_repository(folder, top)
+    except (OSError, subprocess.CalledProcessError) as error:
+        if not any((each / ".gitignore").exists() for each in (top, folder)):
+            return []
+        said = getattr(error, "stderr", b"").decode(errors="replace").strip().partition("\n")[0]
+        raise BadInputError(
+            f"git cannot list the files of {folder}, so .gitignore cannot be followed: "
+            f"{said or 'git is not installed'}"
+        ) from None
+    return sorted({folder / os.fsdecode(name) for name in names.split(b"\0")} - {folder})
+
+
+def _list_without_repository(folder: Path, top: Path) -> bytes:
+    """Git refuses another user's repository, since its settings can run commands.
+
+    An empty one of ours has none of those settings. It reads only .gitignore and the index.
+    """
+    with scratch_folder() as empty:
+        variables = {"GIT_DIR": str(empty / "git")}
+        _git(empty, variables, "init", "--quiet", "--bare", "--template=")
+        variables["GIT_WORK_TREE"] = str(top)
+        if os.access(index := top / ".git" / "index", os.R_OK):
+            variables["GIT_INDEX_FILE"] = str(index)
+        return _git(folder, variables, *_LIST)
+
+
+def _git(folder: Path, variables: Mapping[str, str], *arguments: str) -> bytes:
+    command, env = ["git", *arguments], {**os.environ, **variables}
+    return subprocess.run(command, cwd=folder, env=env, capture_output=True, check=True).stdout
