@@ -95,12 +95,7 @@ def _outcome(grid: Grid) -> str:
         sentences.append(f"{counted(new, 'new failure')}.")
     if failing:
         sentences.append(f"{counted(failing, 'difference')} from the baseline.")
-    if silent := grid.had_nothing_to_compare:
-        names = listed([str(row) for row in silent])
-        sentences.append(f"There was nothing to compare: {names} had no steady output.")
-    if eager := grid.had_nothing_compiled:
-        names = listed([str(row) for row in eager])
-        sentences.append(f"There was nothing to compare: {names} compiled nothing.")
+    sentences += _nothing_to_compare(grid)
     if not sentences:
         sentences.append("Nothing new failed.")
     if others := len(grid.differences) - failing:
@@ -115,6 +110,17 @@ def _outcome(grid: Grid) -> str:
         who = on_cpu[0] if len(on_cpu) == 1 else f"Each of {len(on_cpu)} repros"
         sentences.append(f"{who} {FELL_BACK}")
     return " ".join(sentences)
+
+
+def _nothing_to_compare(grid: Grid) -> list[str]:
+    sentences = []
+    if silent := grid.had_nothing_to_compare:
+        names = listed([str(row) for row in silent])
+        sentences.append(f"There was nothing to compare: {names} had no steady output.")
+    if eager := grid.had_nothing_compiled:
+        names = listed([str(row) for row in eager])
+        sentences.append(f"There was nothing to compare: {names} compiled nothing.")
+    return sentences
 
 
 def _suite_outcome(grid: Grid) -> list[str]:
