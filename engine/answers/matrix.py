@@ -115,8 +115,8 @@ def _outcome(grid: Grid) -> str:
 def _nothing_to_compare(grid: Grid) -> list[str]:
     sentences = []
     if silent := grid.had_nothing_to_compare:
-        names = listed([str(row) for row in silent])
-        sentences.append(f"There was nothing to compare: {names} had no steady output.")
+        reasons = listed([f"{row} {why}" for row, why in silent.items()])
+        sentences.append(f"There was nothing to compare: {reasons}.")
     if eager := grid.had_nothing_compiled:
         names = listed([str(row) for row in eager])
         sentences.append(f"There was nothing to compare: {names} compiled nothing.")

@@ -10,7 +10,7 @@ from torchbisect.runners.repro.repro import Repro
 # The whole answer opens with its first change, so it takes these from the part that has it.
 _ABOUT_THE_FIRST_CHANGE = (
     *("package", "request", "requirements", "setting", "check", "quantity"),
-    *("tested", "ladder", "pin", "fixed", "fixed_in", "newest"),
+    *("tested", "ladder", "pin", "fixed", "fixed_in", "newest", "compared", "not_compared"),
 )
 
 

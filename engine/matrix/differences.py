@@ -31,6 +31,8 @@ def add_differences(
     """
     for row in grid.rows:
         passing = [cell for cell in grid.cells_in(row) if cell.verdict is Verdict.GOOD]
+        if len(passing) == 1 and options_of(row).name == "output":
+            grid.without_output[row] = "passed on only one build"
         if len(passing) < 2 and not (passing and baseline):
             continue
         options, comparer = options_of(row), _RowComparer(grid, row, measure)
@@ -58,6 +60,8 @@ class _RowComparer:
         base = next((cell for cell in cells if baseline in (None, cell.version)), None)
         if base is None:
             self._grid.undecided.append(f"{self._row} does not pass on the baseline, {baseline}.")
+            if options.name == "output":
+                self._grid.without_output[self._row] = "did not pass on the baseline"
             return
         others = [cell for cell in cells if cell is not base]
         if isinstance(asked := make_check(options), SymptomCheck):
@@ -67,7 +71,7 @@ class _RowComparer:
             check = OutputCheck(options.tolerance)
             had_output = [self.output(check, base, cell, is_asked=True) for cell in others]
             if options.name == "output" and not all(had_output):
-                self._grid.without_output.append(self._row)
+                self._grid.without_output[self._row] = "had no steady output"
         if options.name != "output":
             self._cost(options, base, others)
         if options.name == "auto":

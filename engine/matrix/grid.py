@@ -96,7 +96,8 @@ class Grid:
     series: list[Series] = field(default_factory=list)
     undecided: list[str] = field(default_factory=list)  # why a check could not compare a build
     compared: list[str] = field(default_factory=lambda: ["exit"])  # in any row
-    without_output: list[Row] = field(default_factory=list)  # though only that was to be compared
+    # The rows of which only the output was to be compared, and why there was none.
+    without_output: dict[Row, str] = field(default_factory=dict)
     without_graphs: list[Row] = field(default_factory=list)  # likewise
     is_suite: bool = False  # whether it is a run of one project's pytest command
     is_project: bool = False
@@ -169,9 +170,10 @@ class Grid:
         return self.is_project and not any(cell.is_a_test_that_ran for cell in self.cells)
 
     @property
-    def had_nothing_to_compare(self) -> list[Row]:
+    def had_nothing_to_compare(self) -> dict[Row, str]:
         """Many tests print nothing, so the output of one is enough for a suite."""
-        return [] if self.is_suite and "stdout" in self.compared else self.without_output
+        is_enough = self.is_suite and "stdout" in self.compared
+        return {} if is_enough or self.is_partial else self.without_output
 
     @property
     def had_nothing_compiled(self) -> list[Row]:

@@ -10,6 +10,7 @@ from packaging.utils import canonicalize_name
 from torchbisect.engine.bisect.answer import Bisection, MovedPackage
 from torchbisect.engine.bisect.combined import Parts
 from torchbisect.engine.bisect.command import Command
+from torchbisect.engine.bisect.compared import add_what_was_compared
 from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.bisect.run import stored_or_new_bisection
 from torchbisect.engine.bisect.stored import recording_bisection, save
@@ -66,6 +67,8 @@ def bisect_environments(session: Session, command: Command, answer: Bisection) -
             answer.conclusion = wording.stopped_conclusion(guilty.blame.moved, ends)
         elif not guilty.blame.groups:
             answer.conclusion = wording.alike_conclusion(guilty.seen, ends)
+            if guilty.alike:
+                add_what_was_compared(answer, *guilty.alike)
         else:
             _search_releases(session, command, repro, answer, mixes, guilty)
         answer.notes += ends.notes

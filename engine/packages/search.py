@@ -2,14 +2,14 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import cache, partial
 
 from packaging.version import Version
 
 from torchbisect.engine.bisect.build_runs import BuildRuns
-from torchbisect.engine.bisect.check_choice import choose_check
+from torchbisect.engine.bisect.check_choice import CheckChoice, choose_check
 from torchbisect.engine.bisect.progress import LadderRecorder
 from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.bisect.setup import asked_check
@@ -27,6 +27,7 @@ from torchbisect.runners.common.words import counted
 from torchbisect.runners.failures.failure import Failure
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import Repro
+from torchbisect.runners.results.result import Result
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,8 @@ class Guilty:
     stopped: Stop | None = None
     # The good and the bad version of each package that was told from its group by a release.
     ranges: dict[str, tuple[Version, Version]] = field(default_factory=dict)
+    # If the two environments act alike: how they were compared, and their results.
+    alike: tuple[CheckChoice, list[Result]] | None = None
 
 
 def find_guilty(
@@ -53,7 +56,8 @@ def find_guilty(
         for mix in (good, bad):
             first.adopt(mix.build, mix.conditions)
         ends = good.build, bad.build
-        check = choose_check(first, asked, ends, *ends, steady=request.steady).check
+        choice = choose_check(first, asked, ends, *ends, steady=request.steady)
+        check = choice.check
         runs = first.judged_by(check.against(good.conditions.measured))
         before, after = map(runs.deciding_result, ends)
         for end, result in zip(ends, (before, after), strict=True):
@@ -67,7 +71,8 @@ def find_guilty(
             )
         if direction is None:
             count = sum(len(runs.results(end)) for end in ends)
-            return Guilty(Blame(Moves(), []), check.name, seen, after.failure, count)
+            alike = replace(choice, check=runs.check), [before, after]
+            return Guilty(Blame(Moves(), []), check.name, seen, after.failure, count, alike=alike)
         runs = runs.judged_by(runs.check.following(before, after))
         with session.progress.step("look for the guilty packages") as show:
             search = _MixSearch(runs, mixes, show, steady=request.steady)

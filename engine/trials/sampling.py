@@ -6,7 +6,7 @@ from dataclasses import replace
 from uuid import uuid4
 
 from torchbisect.engine.checks.check import Check
-from torchbisect.engine.checks.output.noise import count_lines, learn
+from torchbisect.engine.checks.output.noise import count_lines, with_noise
 from torchbisect.engine.search.verdict import is_flaky
 from torchbisect.runners.results.measurements import OTHER_CLOCK_VARIABLE, Measurements, Sample
 from torchbisect.runners.results.result import Outcome, Result
@@ -29,7 +29,7 @@ def take_samples(
 ) -> Result:
     """If a run does not pass, that run is the result. `run_with` runs cold, with more variables."""
     if check.compares_output:
-        return _with_noise(_repeat(check, run, run_with))
+        return _with_one_output(_repeat(check, run, run_with))
     if check.baseline is None:
         return _without_sources(_repeat(check, run, None))
     if run_baseline is None:  # the build is the baseline itself
@@ -67,13 +67,13 @@ def _lines_of(result: Result) -> list[list[int]]:
     return [count_lines(sample.sources or ()) for sample in result.samples]
 
 
-def _with_noise(result: Result) -> Result:
+def _with_one_output(result: Result) -> Result:
     """Keep the output of the first run only, and mark in it what differed in the others."""
     runs = [sample.sources for sample in result.samples if sample.sources is not None]
     if not (result.measurements and runs):
         return result
     first, *others = (replace(sample, sources=None) for sample in result.samples)
-    samples = (replace(first, sources=learn(runs).sources), *others)
+    samples = (replace(first, sources=with_noise(runs)), *others)
     return replace(result, measurements=replace(result.measurements, samples=samples))
 
 

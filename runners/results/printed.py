@@ -29,6 +29,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1a\x1c-\x1f\x7f]")
 _MOVE = re.compile(r"(\r+\n|\n|\r|\x1b\[\d{0,3}A)")
 _BAR = re.compile(rf"{BAR_CLOCK}[^\]]{{0,300}}\]")
 _LEVEL = "(?:DEBUG|INFO|WARNING|ERROR)"
+_LOGGER = r"torch\.(?:_[a-z]|(?:distributed|export|fx|onnx)\.)[\w.]{1,80}"
 _CHATTER = re.compile(
     r"^(?:\[rank\d+\]: ?)?(?:"
     r"\[[DIWEF][\d :.]{1,40}\w{1,80}\.(?:cpp|cc|cu|h|hpp):\d+\]"  # torch's C++
@@ -36,7 +37,7 @@ _CHATTER = re.compile(
     r"|\[Gloo\] |NCCL version |\S{1,300} \[\d+\] .{0,80}NCCL (?:INFO|WARN) "
     r"|[A-Z]{4,7}:\d{4}-\d\d-\d\d [\d: ]{8,40}\w{1,80}\.cpp:\d+\]"  # its profiler
     # These two have been written to a log file, or by a process that the probe does not watch.
-    rf"|.{{0,60}}(?:{_LEVEL}\W{{1,8}}torch\.[\w.]{{1,80}}|\btorch\.[\w.]{{1,80}}\W{{1,8}}{_LEVEL})"
+    rf"|.{{0,60}}(?:{_LEVEL}\W{{1,8}}{_LOGGER} ?[:\]|-]|\b{_LOGGER}\W{{1,8}}{_LEVEL})"
     r"|\S{1,300}:\d+: \w{0,60}Warning: .*(?:\n  )?"
     r").*\n?",
     re.MULTILINE,

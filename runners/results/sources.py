@@ -3,6 +3,8 @@
 import re
 from dataclasses import replace
 
+import regex
+
 from torchbisect.runners.common.masking import Masker
 from torchbisect.runners.common.written import File, Stream, Text, Written
 from torchbisect.runners.results.measurements import (
@@ -85,7 +87,9 @@ class _Reader:
         self._releases = {found[0] for each in versions if (found := _RELEASE.match(each))}
         self._python = ".".join(conditions.python.split(".")[:2]) + "."
         commits = filter(None, {build.commit, build.installed.commit})
-        self._commits = [re.compile(rf"\b{re.escape(each[:7])}[0-9a-f]*\b") for each in commits]
+        names = [rf"{re.escape(each[:7])}[0-9a-f]*" for each in commits]
+        names += _short_versions(conditions)
+        self._names = [regex.compile(rf"(?<![\w.])(?:{name})(?!\w|\.\d)") for name in names]
 
     def stream(self, name: str, streams: list[Stream]) -> Source:
         texts = (self.cleaned(as_shown(_joined(each))).strip("\n") for each in streams)
@@ -117,9 +121,10 @@ class _Reader:
                 text = re.sub(re.escape(path) + _REST_OF_PATH, "<path>", text)
         if "-packages" in text or "/lib/python3" in text:
             text = re.sub(_INSTALLED + _REST_OF_PATH, "<path>", text)
-        for commit in self._commits:
-            text = commit.sub("<version>", text)
-        return _VERSION.sub(self._unless_a_value, text)
+        text = _VERSION.sub(self._unless_a_value, text)
+        for name in self._names:
+            text = name.sub("<version>", text)
+        return text
 
     def _unless_a_value(self, found: re.Match[str]) -> str:
         release = _RELEASE.match(found[0])
@@ -131,6 +136,23 @@ class _Reader:
         text = bounded(text, max(self._left // 2, _LEAST_CHARACTERS))
         self._left -= len(text)
         return text
+
+
+def _short_versions(conditions: Conditions) -> list[str]:
+    """Patterns for versions that look like numbers. That of CUDA needs a word before it."""
+    packages = conditions.environment.packages if conditions.environment else {}
+    patterns = []
+    for name, version in packages.items():
+        parts = version.split(".")
+        if (
+            name.startswith("nvidia-cudnn-cu")
+            and len(parts) > 2
+            and version.replace(".", "").isdigit()
+        ):
+            patterns.append(f"{parts[0]}{parts[1]:0>2}{parts[2]:0>2}")
+    if cuda := re.fullmatch(r"cu(\d+)(\d)", conditions.build.installed.variant or ""):
+        patterns.append(rf"(?<=(?:(?i:cuda|version)|<version>)\W{{1,4}}){cuda[1]}\.{cuda[2]}")
+    return patterns
 
 
 def _joined(text: Text) -> str:

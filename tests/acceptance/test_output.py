@@ -14,6 +14,7 @@ QUIET = Path(__file__).parent / "quiet"
 FLAGS = ["--until", "release", "--only", "--device", "cpu"]
 SAVES = """
 import numpy, safetensors.torch, torch
+print(torch.__version__, torch.version.cuda, "cuDNN", torch.backends.cudnn.version())
 value = torch.arange(6.0).reshape(2, 3)
 value[1, 0] += "2.8" in torch.__version__
 state = {"t": value.T, "half": value.half(), "brain": value.bfloat16(), "long": value.long()}
@@ -54,7 +55,7 @@ def test_the_files_of_torch_numpy_and_safetensors_are_read(script):
     rows = set(change["difference"].split("\n"))
     assert {"+t[0, 1]: 4", "+score: 4", "+t[1, 0]: 4"} <= rows
     assert {f"+{name}[1, 0]: 4" for name in ("half", "brain", "long", "p", "array")} <= rows
-    assert {"@@ a.pt", "@@ b.npz", "@@ c.safetensors"} <= rows
+    assert {row for row in rows if row[0] == "@"} == {"@@ a.pt", "@@ b.npz", "@@ c.safetensors"}
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from uuid import UUID
 from torchbisect.engine.checks.check import CheckName, Direction, Evidence, Run, Seen
 from torchbisect.engine.checks.exit_status import EXIT
 from torchbisect.engine.checks.output.comparison import Comparison, compare
-from torchbisect.engine.checks.output.noise import Sources, learn
+from torchbisect.engine.checks.output.noise import Sources, learn, with_noise
 from torchbisect.engine.checks.output.older import older_sources
 from torchbisect.engine.checks.output.texts import Slot, Text
 from torchbisect.engine.search.verdict import Verdict
@@ -153,7 +153,7 @@ class OutputCheck:
         return found is not None and bool(found.parts or found.rounding or found.left_out)
 
     def _differ(self, good: Sequence[Result], bad: Sequence[Result]) -> bool:
-        old, new = (learn([*map(_printed, runs)]).sources for runs in (good, bad))
+        old, new = (with_noise([*map(_printed, runs)]) for runs in (good, bad))
         return bool(compare(old, new, self.tolerance, self.known_noise))
 
     def _judge(self, result: Result) -> Verdict:

@@ -45,7 +45,7 @@ class Comparison:
         """What keeps an answer from saying that the output is the same, if nothing differs."""
         if not self.compared:
             what = "nothing that could be compared" if self.left_out else "nothing"
-            return f"There was nothing to compare: it prints and writes {what}."
+            return f"There was nothing to compare in its output: it prints and writes {what}."
         if self.rounding:
             return "Its output differs only in a last digit, which may be rounding."
         if self.left_out:

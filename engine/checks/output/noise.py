@@ -43,6 +43,14 @@ def learn(runs: Sequence[Sources], tolerance: float | None = None) -> Learned:
     return Learned(tuple(sources), quiet_runs, amount > 0)
 
 
+def with_noise(runs: Sequence[Sources]) -> tuple[Source, ...]:
+    """What `learn` finds after the last run. It then frees what it kept for further runs."""
+    sources = learn(runs).sources
+    _with_noise_from.cache_clear()
+    _amount_of_noise.cache_clear()
+    return sources
+
+
 def paired(ours: Sources, theirs: Sources) -> Iterator[tuple[Source | None, Source | None]]:
     """Files whose names hold a time or a random id pair up by the rest of their names."""
     found: dict[int, Source] = {}

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     TensorReader = Callable[[BinaryIO], dict[str, Any] | None]
 
 MOST_SEEN, MOST_LISTED, MOST_READ = 100_000, 200, 100
-MOST_SECONDS, MOST_MEMORY = 120, 2 << 30
+MOST_SECONDS, MOST_MEMORY = 60, 2 << 30
 PIECE = 1 << 20
 # Caches, and the traces of tools.
 IGNORED = {"__pycache__", ".pytest_cache", ".hypothesis", ".git", ".cache", "torch_compile_debug"}

@@ -47,6 +47,7 @@ class Record:
             paths["tmp"] = os.environ.get("TMPDIR", "")
             paths["objects"] = os.environ.get("TORCHINDUCTOR_CACHE_DIR", "")
             paths["environment"] = os.path.dirname(os.environ.get("PATH", "").partition(":")[0])
+            paths = {kind: path for kind, path in paths.items() if path.isprintable()}
             streams = self.log.report()
             exit_report["written"] = {"streams": streams, "paths": paths, **self.files.report()}
 

@@ -39,6 +39,7 @@ def rows(comparison):
         ("\r 50%|█ | 1/2 [00:01<00:01, 1.0s/it]saved\n", "\r  0%|  | 0/2 [00:00<?, ?it/s]saved\n"),
         ("[W104 12:00:01.000000001 Context.cpp:12] Warning: old\nok", "ok"),
         ("W0104 12:00:01.000000 77 torch/_dynamo/utils.py:12] [0/0] slow\nok", "ok"),
+        ("WARNING:torch._dynamo.utils:slow\nok", "ok"),
         ("[Gloo] Rank 0 is connected to 1 peer ranks.\nok", "ok"),
         (["a 1\nb 2\nc 3", "b 2\na 1\nc 3"], ["c 3\nb 2\na 1"]),
         ("Sun Dec 27 11:59:59 2026", "Mon Dec 28 00:00:01 2026"),
@@ -58,6 +59,7 @@ def test_noise_and_layout_are_no_change(old, new):
     ("old", "new"),
     [
         ("lr 0.1", "lr 0.2"),
+        ("INFO torch.float32", "INFO torch.float64"),
         ("schema 1.2.3", "schema 1.2.4"),
         ("data in /data/a/train", "data in /data/a/test"),
         (

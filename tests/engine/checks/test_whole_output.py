@@ -215,6 +215,8 @@ def test_with_nothing_to_compare_the_first_line_says_so_and_a_gate_is_not_green(
     assert "nothing to compare" in no_change(path)["summary"]
     done = cli("matrix", path, *GATE, status=3)
     assert done.stdout.startswith("There was nothing to compare")
+    alone = cli("matrix", path, "--torch", "2.8", "--check", "output", status=3)
+    assert "passed on only one build" in alone.stdout
 
 
 def test_no_difference_lists_what_was_compared(repro):
