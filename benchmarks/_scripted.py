@@ -32,12 +32,13 @@ from torchbisect.runners.pipeline.planner import RunPlan
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import Repro, load_repro
 from torchbisect.runners.results.inputs import Inputs, hash_of_variables
-from torchbisect.runners.results.measurements import Measurements, Sample
+from torchbisect.runners.results.measurements import Measurements, Sample, Source
 from torchbisect.runners.results.result import Conditions, Outcome, Result
 
 _TARGET = Target("3.11.0")
 _OPTIONS = RunOptions()
 _INPUTS = Inputs(variables_hash=hash_of_variables(()))
+_PRINTED = (Source("stdout", "stream", "done"),)
 _NOISE = 0.02
 
 
@@ -119,7 +120,7 @@ class ScriptedExecutor:
             conditions, Outcome.PASS, seconds=0.1, warm=warm, trace=trace, inputs=_INPUTS
         )
         if world.kind != "time" and bug != FINE and dice.random() < world.rate:
-            if not texts:
+            if not (texts or variation.variables):  # else it is no run of the release as it is
                 self.failed.add(version)
             raised = Raised("RuntimeError", ERRORS[bug], (Frame("repro.py", 2, "", "", True),))
             return replace(result, outcome=Outcome.FAIL, failure=Failure("exception", (raised,)))
@@ -129,7 +130,9 @@ class ScriptedExecutor:
         seconds = 0.1 * dice.lognormvariate(0, _NOISE) * (LEVELS_APART if is_slow else 1)
         if world.kind == "time" and bug != FINE:
             seconds *= SLOWDOWN
-        sample = Sample("done", run_seconds=seconds, compile_seconds=0, peak_bytes=1 << 20)
+        sample = Sample(
+            run_seconds=seconds, compile_seconds=0, peak_bytes=1 << 20, sources=_PRINTED
+        )
         return replace(result, measurements=Measurements((sample,)))
 
 

@@ -15,6 +15,7 @@ from torchbisect.engine.bisect.answer import Bisection, FoundChange
 from torchbisect.engine.bisect.headline import change_headline
 
 _VERSION = r"\d+\.\d+\.\d+"
+_MEASURED = {"exit", "stdout", "stderr", "time", "memory"}  # all that a scripted run gives
 _RATIO_SLACK = 1.5
 
 
@@ -227,6 +228,9 @@ def _check_lines(truth: Truth, lines: list[str], facts: Iterable[Fact]) -> Itera
     for fact in facts:
         if fact.label == "Pin":
             yield Checked(fact.lines[0], "The pin", _is_pin_honest(truth))
+        elif fact.label == "Compared":
+            compared = set(fact.lines[0].split(", "))
+            yield Checked(fact.lines[0], "What was compared", compared <= _MEASURED)
         elif fact.label != "Time":  # those are the measurements themselves
             lines = [*lines, *fact.lines]
     for line in lines:

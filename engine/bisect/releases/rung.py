@@ -203,6 +203,8 @@ class ReleaseScan:
     @property
     def knows_which_bug_is_followed(self) -> bool:
         """With no bad end, an old bug's fix is no news until the newest build has run."""
+        if len(self._shown_changes()) < len(self.changes()):  # one in doubt may come first
+            return False
         if self.plan.bad is not None:
             return self.plan.bad in self.visited
         if max(self.plan.versions) in self.visited:
