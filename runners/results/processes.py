@@ -4,13 +4,15 @@ import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 
 from torchbisect.runners.common.supervised import ProcessFile
 from torchbisect.runners.failures.failure import Raised
 from torchbisect.runners.results.measurements import Sample
+
+Number = TypeVar("Number", int, float)
 
 
 class Process(BaseModel):
@@ -67,7 +69,7 @@ def read_processes(files: Iterable[ProcessFile]) -> list[Process]:
     return sorted(found, key=lambda process: process.started)
 
 
-def total(counts: Iterable[int | None]) -> int | None:
+def total(counts: Iterable[Number | None]) -> Number | None:
     """None if no process has this count."""
     known = [count for count in counts if count is not None]
     return sum(known) if known else None
@@ -87,6 +89,12 @@ def with_costs_of(children: Sequence[Process], first: Sample, *, is_launcher: bo
         gpu_bytes=(first.gpu_bytes or 0) + gpu_bytes or first.gpu_bytes,
         drew_random=first.drew_random or any(each.drew_random for each in children),
     )
+    for other in (each for each in children if each.parent is None):  # a shell started them all
+        whole = replace(
+            whole,
+            run_seconds=total([whole.run_seconds, other.run_seconds]),
+            compile_seconds=total([whole.compile_seconds, other.compile_seconds]),
+        )
     ranks = [each for each in children if each.rank is not None and each.run_seconds is not None]
     if not (is_launcher and ranks):
         return whole

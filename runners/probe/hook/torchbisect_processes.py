@@ -99,6 +99,7 @@ class ProcessRecord:
         os.environ[FOLDER_VARIABLE] = self.folder
         os.environ[PARENT_VARIABLE] = str(getpid())
         self.add(started=clock_gettime(CLOCK_MONOTONIC))
+        atexit.register(self.end)  # a shell may start several, and only the last report is kept
 
     def begin_child(self) -> None:
         self.command = command_words()

@@ -64,6 +64,16 @@ def test_a_header_makes_it_a_gate_that_only_a_worse_build_fails(releases, check,
     cli("matrix", path, "--torch=2.7,2.8", "--baseline=2.8")
 
 
+@pytest.mark.parametrize(("check", "body"), [("compile", COMPILES), ("warnings", WARNS)])
+def test_shrink_keeps_what_the_check_sees(releases, check, body):
+    repro = "from torch.ops import op\nunused = 1\nop()"
+    path = releases(body, [False, True], repro, versions=VERSIONS[::2])
+    cli("shrink", path, *ENDS, f"--check={check}", "--out=small.py")
+    small = path.with_name("small.py").read_text()
+    assert f'check = "{check}"' in small
+    assert "unused" not in small
+
+
 def test_under_auto_they_are_notes(releases):
     path = releases(f"print(1)\n{COMPILES}\n{WARNS}", [False, True], versions=VERSIONS[::2])
     answer = cli_json("bisect", path, *ENDS, "--tolerance=9", status=3)

@@ -169,3 +169,12 @@ def test_the_memory_of_a_child_counts(releases, start):
     flags = ["--good=2.7", "--bad=2.8", "--check=memory", "--until=release"]
     changes = cli_json("bisect", path, *flags, status=None)["changes"]
     assert [change["ratio"] > 2 for change in changes] == [True]
+
+
+def test_the_time_of_each_program_that_a_shell_starts_counts(releases, tmp_path):
+    releases("time.sleep(VALUE)", [0.01, 0.15], versions=["2.7.0", "2.8.0"])
+    (tmp_path / "project/report.py").write_text("import torch")
+    flags = ["--good=2.7", "--bad=2.8", "--check=time", "--until=release", "--steady"]
+    command = ["sh", "-c", "python repro.py && python report.py"]
+    answer = cli_json("bisect", "--project=.", *flags, "--", *command, status=None)
+    assert [change["quantity"] for change in answer["changes"]] == ["run time"]
