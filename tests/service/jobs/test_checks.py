@@ -16,7 +16,7 @@ def test_rest_takes_a_check_for_a_matrix_and_for_a_bisection(releases, serve):
     )
     (change,) = service.outcome(job)["changes"]
     assert change["check"] == "output"
-    assert change["difference"] == "-cost 10\n+cost 30"
+    assert change["difference"] == "@@ stdout\n-cost 10\n+cost 30"
     run = service.outcome(service.begin("matrix-runs", torch="2.6,2.7", check="warnings"))
     assert run["differences"] == []
     assert "warnings" in run["compared"]
