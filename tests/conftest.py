@@ -77,7 +77,7 @@ def _isolated(request, tmp_path, tmp_path_factory, monkeypatch):
     monkeypatch.setenv("TORCHBISECT_HOME", str(home))
     monkeypatch.setenv("TORCHBISECT_UPSTREAM", "off")
     monkeypatch.setenv("TORCHBISECT_RUNNER", "venv")
-    for name in ("GITHUB_TOKEN", "GH_TOKEN", "NOX_CURRENT_SESSION", "UV"):
+    for name in ("GITHUB_TOKEN", "GH_TOKEN", "GITHUB_REPOSITORY", "NOX_CURRENT_SESSION", "UV"):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("PATH", f"{os.environ['PATH']}{os.pathsep}{Path(sys.executable).parent}")
     if not real:

@@ -20,6 +20,7 @@ from torchbisect.engine.commands.workaround import workaround
 from torchbisect.engine.inputs.environments.reading import snapshot_text
 from torchbisect.engine.matrix.grid import Grid
 from torchbisect.engine.shrink.answer import Shrunk
+from torchbisect.engine.store.names import file_origin, named
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.trials.budget import Budget
 from torchbisect.engine.trials.session import Session
@@ -31,6 +32,7 @@ from torchbisect.runners.common.progress import Progress
 from torchbisect.runners.common.settings import load_settings
 from torchbisect.runners.options import RunOptions
 from torchbisect.runners.pipeline.pipeline import consent_lacking, open_pipeline
+from torchbisect.runners.repro.corpus import revision_in_corpus
 from torchbisect.runners.repro.repro import Repro
 from torchbisect.subject import Subject
 from torchbisect.triage_folder import TriageFolder
@@ -55,6 +57,7 @@ class Caller:
         repros = subject.load(self.options, self.server)
         names = subject.names if subject.project is None else [subject.project]
         with self._session(repros) as session:
+            repros = self._named(session, repros)
             if self.server is None:
                 return matrix(session, repros, names, torch, baseline)
             remote = Remote(self.server, session.pipeline.settings, self.progress)
@@ -73,6 +76,7 @@ class Caller:
             return self._remote().bisect(repro, subject.called, request, self.options, texts)
         assert repro
         with self._session([repro]) as session:
+            (repro,) = self._named(session, [repro])
             return bisect(session, Command(repro, subject.called, request, environments=texts))
 
     def shrink(self, subject: Subject, request: Request, out: Path | None) -> Shrunk:
@@ -118,7 +122,9 @@ class Caller:
         caller = replace(self._writing(Triage, folder.write_findings), options=options)
         with caller._session([repro]) as session:
             folder.write_repro()
-            return triage(session, command)
+            origin = file_origin(Path(given)) if Path(given).is_file() else None
+            (repro,) = self._named(session, [repro], origin)
+            return triage(session, replace(command, repro=repro))
 
     def _search(
         self,
@@ -134,6 +140,7 @@ class Caller:
             return self._remote().search(kind, repro, subject.called, request, self.options, flags)
         assert repro
         with self._session([repro]) as session:
+            (repro,) = self._named(session, [repro])
             return run(session, Command(repro, subject.called, request, own_flags=flags))
 
     def _writing(self, kind: type[Found], write: Callable[[Found], None]) -> "Caller":
@@ -152,6 +159,24 @@ class Caller:
         repro = None if is_remote else subject.load_one(self.options, self.server)
         outputs.require_writable(out, repro, subject.project)
         return repro
+
+    def _named(
+        self, session: Session, repros: Sequence[Repro], report: str | None = None
+    ) -> list[Repro]:
+        """`report` is the origin of a repro that has no file of its own."""
+        stored = []
+        for repro in repros:
+            if repro.project:
+                stored.append(repro)
+                continue
+            origin = file_origin(repro.path) if repro.path else report or repro.revision
+            in_corpus = revision_in_corpus(repro.name, session.pipeline.settings.corpus)
+            stored.append(named(session.store.repros, repro, origin, in_corpus))
+            if stored[-1].name != repro.name:
+                self.progress.notice(
+                    f"Another script is named {repro.name}, so this one is {stored[-1].name}."
+                )
+        return stored
 
     def _remote(self) -> Remote:
         assert self.server is not None

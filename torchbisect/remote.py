@@ -1,6 +1,8 @@
 """The client of a remote service, for `--server`."""
 
 import json
+import os
+import socket
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,7 +21,9 @@ from torchbisect.engine.bisect.command_lines import Invocation, flags_of, resume
 from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.commands.stored_answers import StoredAnswer
 from torchbisect.engine.matrix.grid import Grid
+from torchbisect.engine.matrix.recorded import Recorded, recorded_in
 from torchbisect.engine.shrink.answer import Shrunk
+from torchbisect.engine.store.names import file_origin
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.trials.answer import Answer
 from torchbisect.engine.workaround.answer import Workarounds
@@ -30,6 +34,7 @@ from torchbisect.runners.common.errors import (
     UnreachableError,
     root_cause_text,
 )
+from torchbisect.runners.common.hashing import content_hash
 from torchbisect.runners.common.option_declarations import given
 from torchbisect.runners.common.progress import Progress
 from torchbisect.runners.common.settings import Settings
@@ -64,6 +69,7 @@ class Remote:
     ) -> None:
         self._progress = progress
         self._on_finding = on_finding
+        self._home = settings.home
         try:
             parts = urlsplit(url)
         except ValueError:
@@ -85,8 +91,10 @@ class Remote:
             respect_retry_after_header=False,
         )
 
-    def upload(self, repro: Repro, results: Sequence[Result]) -> int:
-        """Returns how many of the results the service did not have yet."""
+    def upload(
+        self, repro: Repro, results: Sequence[Result], differences: Sequence[Recorded] = ()
+    ) -> tuple[str, int]:
+        """Returns the repro's name there, and how many of the results were new."""
         batches: list[list[Result]] = [[]]
         for result in results:
             # An estimate of a result's size without its log.
@@ -94,8 +102,24 @@ class Remote:
             if size > _BATCH_CHARACTERS or len(batches[-1]) == MOST_RESULTS:
                 batches.append([])
             batches[-1].append(result)
-        bodies = (Upload.of(repro, batch).model_dump_json() for batch in batches)
-        return sum(self._request("POST", "uploads", body).json()["new"] for body in bodies)
+        origin = self._origin_of(repro)
+        uploads = [Upload.of(repro, batch, origin) for batch in batches]
+        uploads += [
+            Upload.of(repro, [], origin, differences[start : start + MOST_RESULTS])
+            for start in range(0, len(differences), MOST_RESULTS)
+        ]
+        replies = [self._request("POST", "uploads", u.model_dump_json()).json() for u in uploads]
+        name, called = replies[-1]["name"], uploads[0].name
+        if name != called:
+            self._progress.notice(f"{self.url} has another {called}, so this one is {name} there.")
+        return name, sum(reply["new"] for reply in replies)
+
+    def _origin_of(self, repro: Repro) -> str:
+        """Each job of GitHub Actions has a new machine, so its repository stands for that."""
+        place = [socket.gethostname(), str(self._home)]
+        if repository := os.environ.get("GITHUB_REPOSITORY"):
+            place = [repository, os.environ.get("GITHUB_REF", "")]
+        return content_hash(place, file_origin(repro.path) if repro.path else repro.revision)
 
     def upload_grid(self, store: Store, repros: Sequence[Repro], grid: Grid) -> None:
         """Upload reused results too, so that repeating the command completes a failed upload."""
@@ -103,7 +127,8 @@ class Remote:
         with self._progress.step(f"upload to {self.url}"):
             for repro in repros:
                 results = (store.result(c.result.id) for c in grid.cells if c.repro == repro.name)
-                new += self.upload(repro, [result for result in results if result])
+                found = [each for name, each in recorded_in(grid) if name == repro.name]
+                new += self.upload(repro, [result for result in results if result], found)[1]
         total = len(grid.cells)
         self._progress.notice(f"Uploaded to {self.url}: {new} of {total} results were new there.")
 
@@ -171,8 +196,7 @@ class Remote:
                 )
             body[each.key] = value
         if repro:
-            self.upload(repro, [])
-            body |= {"repro": repro.name, "revision": repro.revision}
+            body |= {"repro": self.upload(repro, [])[0], "revision": repro.revision}
         route = _ROUTES[kind]
         path = f"{route}/{self._request('POST', route, json.dumps(body)).json()['id']}"
         self._progress.say(f"It runs at {self.url}/{path}, and continues if you stop this command.")

@@ -17,7 +17,12 @@ from torchbisect.engine.answers.document import (
     TextTable,
 )
 from torchbisect.engine.answers.markdown import write_document
-from torchbisect.engine.answers.matrix import MOST_LISTED, UNEXPECTED_PASS, mark_of, matrix_document
+from torchbisect.engine.answers.matrix import (
+    MOST_LISTED,
+    UNEXPECTED_PASS,
+    cell_mark,
+    matrix_document,
+)
 from torchbisect.engine.matrix.bug_letters import Bugs
 from torchbisect.engine.matrix.cells import Cell
 from torchbisect.engine.matrix.grid import Grid, Row, RowDifference
@@ -62,6 +67,9 @@ def _add_case(suite: Element, row: Row, cell: Cell, failing: list[RowDifference]
         message = printable("; ".join(map(differences.sentence, failing)))
         failure = SubElement(case, "failure", type=failing[0].evidence.check, message=message)
         failure.text = "\n".join(each.evidence.difference or "" for each in failing)
+    elif cell.is_flaky_test:
+        failed = next((each for each in (result, *cell.repeats) if each.failure), result)
+        SubElement(case, "skipped", message=f"flaky: {printable(failed.signature or '')}")
     elif result.outcome is not Outcome.PASS:
         SubElement(
             case, "skipped", message=f"known failure: {message}" if result.failure else message
@@ -90,18 +98,22 @@ def _with_few_diffs(section: Section) -> Section:
 
 
 def _grid_section(grid: Grid) -> Section:
-    bugs = Bugs(grid.cells)
+    bugs, differing = Bugs(grid.cells), grid.differing
 
-    def mark(cell: Cell | None) -> Line:
-        if cell is None:
+    def mark(row: Row, version: Version) -> Line:
+        if (cell := grid.filled.get((row, version))) is None:
             return ""
-        text = mark_of(bugs, cell.result)
-        return text if cell.expected else (Span(f"{text} !", "strong"),)
+        difference = differing.get((row, version))
+        text = cell_mark(bugs, cell, difference)
+        is_surprise = not cell.expected or (difference and difference.fails)
+        return (Span(f"{text} !", "strong"),) if is_surprise else text
 
-    surprises_first = sorted(grid.rows, key=lambda row: all(c.expected for c in grid.cells_in(row)))
+    def is_plain(row: Row) -> bool:
+        return all(c.expected and (row, c.version) not in differing for c in grid.cells_in(row))
+
     rows = [
-        [str(row), *(mark(grid.filled.get((row, version))) for version in grid.versions)]
-        for row in surprises_first[:MOST_LISTED]
+        [str(row), *(mark(row, version) for version in grid.versions)]
+        for row in sorted(grid.rows, key=is_plain)[:MOST_LISTED]
     ]
     blocks: list[Block] = [TextTable(["torch", *map(str, grid.versions)], rows)] if rows else []
     if len(grid.rows) > MOST_LISTED:

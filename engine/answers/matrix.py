@@ -31,7 +31,6 @@ from torchbisect.engine.matrix.bug_letters import Bugs
 from torchbisect.engine.matrix.cells import Cell
 from torchbisect.engine.matrix.findings import nearest_pass, working_and_failing
 from torchbisect.engine.matrix.grid import Grid, Row, RowDifference, SuiteFinding
-from torchbisect.engine.search.verdict import Verdict
 from torchbisect.runners.common.words import counted
 from torchbisect.runners.repro.gpu_detection import FELL_BACK
 from torchbisect.runners.results.result import Outcome, Result
@@ -100,11 +99,13 @@ def _outcome(grid: Grid) -> str:
         sentences.append("Nothing new failed.")
     if others := len(grid.differences) - failing:
         sentences.append(f"{counted(others, 'other difference')} between passing builds.")
+    if flaky := {cell.repro for cell in cells if cell.is_flaky_test}:
+        sentences.append(f"{counted(len(flaky), 'flaky test')} did not count.")
     if grid.undecided:
         sentences.append(f"{counted(len(grid.undecided), 'comparison')} had no answer.")
     if errors := sum(map(_is_error, cells)):
         sentences.append(f"{counted(errors, 'run')} could not take place.")
-    if known := sum(cell.verdict is Verdict.BAD for cell in cells) - new:
+    if known := sum(cell.fails for cell in cells) - new:
         sentences.append(f"The headers list {counted(known, 'failure')} as known.")
     if on_cpu := grid.fell_back_to_cpu:
         who = on_cpu[0] if len(on_cpu) == 1 else f"Each of {len(on_cpu)} repros"
@@ -139,10 +140,11 @@ def _suite_outcome(grid: Grid) -> list[str]:
 
 def _pin_facts(grid: Grid) -> list[Fact]:
     working, failing = working_and_failing(grid)
-    run_on = Fact("Run on", [_versions(working | failing)])
+    ran = {cell.version for cell in grid.cells if cell.is_a_test_that_ran}
+    run_on = Fact("Run on", [_versions(ran | failing)])
     if grid.pin:
         return [Fact("Pin", [grid.pin], is_code=True), run_on]
-    if failing and not working:
+    if grid.findings and not working:
         return [Fact("Pin", ["There is none, since no build passes the whole suite."]), run_on]
     return []
 
@@ -150,6 +152,7 @@ def _pin_facts(grid: Grid) -> list[Fact]:
 def _repro_sections(grid: Grid) -> list[Section]:
     return [
         Section("New failures", _by_signature(grid, _is_new_failure)),
+        *_unsteady_sections(grid),
         Section("Errors", _by_signature(grid, _is_error)),
         Section("Changes", _changes(grid)),
         *passing_sections(grid),
@@ -161,6 +164,7 @@ def _suite_sections(grid: Grid) -> list[Section]:
     findings = grid.findings
     new = [_new_finding(grid, f) for f in findings if not (f.everywhere or f.is_known)]
     brief = [
+        *_unsteady_sections(grid),
         Section(
             "Failing on every build, so not because of an upgrade",
             [_brief_finding(each) for each in findings if each.everywhere],
@@ -184,6 +188,22 @@ def _suite_sections(grid: Grid) -> list[Section]:
         *(replace(section, most_in_terminal=_MOST_LINES) for section in brief),
         *(Section(title, items, Prominence.FOLDED) for title, items in whole.items()),
     ]
+
+
+def _unsteady_sections(grid: Grid) -> list[Section]:
+    flaky = _tests_and_builds(grid, lambda cell: cell.is_flaky_test)
+    dependent = _tests_and_builds(grid, lambda cell: cell.needs_others)
+    return [
+        Section("Flaky: these both pass and fail on one build", flaky),
+        Section("Failing only after other tests, and passing without them", dependent),
+    ]
+
+
+def _tests_and_builds(grid: Grid, is_chosen: Callable[[Cell], bool]) -> list[Item]:
+    versions: dict[Row, list[Version]] = {}
+    for row, cell in _places(grid, is_chosen):
+        versions.setdefault(row, []).append(cell.version)
+    return [Item(f"{row} on {_versions(own)}") for row, own in versions.items()]
 
 
 def passing_sections(grid: Grid) -> list[Section]:
@@ -222,6 +242,12 @@ def mark_of(bugs: Bugs, result: Result) -> str:
     if bug := bugs.of(result):
         return f"{result.outcome} {bug.letter}"
     return f"{result.outcome}*" if result.compiled_nothing else result.outcome.value
+
+
+def cell_mark(bugs: Bugs, cell: Cell, difference: RowDifference | None) -> str:
+    if cell.is_flaky_test:
+        return "flaky"
+    return difference.word if difference else mark_of(bugs, cell.result)
 
 
 def _changes(grid: Grid) -> list[Item]:

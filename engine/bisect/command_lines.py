@@ -14,7 +14,7 @@ from torchbisect.runners.builds.index_settings import without_password
 from torchbisect.runners.builds.installed import interpreter_of
 from torchbisect.runners.common.option_declarations import declared, given
 from torchbisect.runners.options import RunOptions
-from torchbisect.runners.repro.repro import PYTEST_ITSELF, Repro
+from torchbisect.runners.repro.repro import PYTEST_ITSELF, Repro, without_tag
 from torchbisect.runners.results.result import Conditions
 
 
@@ -97,7 +97,7 @@ def run_line(repro: Repro, conditions: Conditions) -> str | None:
     if build.kind is Kind.INSTALLED:
         flags |= {"torch": None, "python": None, "runner": None}
         flags["interpreter"] = str(interpreter_of(build))
-    called = "." if repro.project else f"{repro.name}.py"
+    called = "." if repro.project else f"{without_tag(repro.name)}.py"
     return command_line("matrix", Invocation.of(repro, [called], flags), Request())
 
 

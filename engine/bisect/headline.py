@@ -9,6 +9,7 @@ from torchbisect.engine.checks.check import Direction
 from torchbisect.engine.checks.output.comparison import verb_of
 from torchbisect.engine.checks.symptoms import SYMPTOMS
 from torchbisect.runners.builds.build import Kind
+from torchbisect.runners.repro.repro import without_tag
 from torchbisect.runners.results.result import Outcome
 
 if TYPE_CHECKING:  # the answer's `summary` is this line
@@ -19,7 +20,7 @@ _WIDE_INTERVAL = 2  # its high end over its low end
 
 def headline(bisection: Bisection) -> str:
     """Return the first line of the answer. Later rungs and later releases do not change it."""
-    repro = bisection.repro
+    repro = without_tag(bisection.repro)
     is_narrowed = any(not change.other_bug for change in bisection.changes[:1])
     if len(bisection.packages) > 1 or (bisection.packages and not is_narrowed):
         moves = " together with ".join(map(_move, bisection.packages))
@@ -77,7 +78,7 @@ def change_headline(bisection: Bisection, change: FoundChange) -> str:
 
 def _exit_headline(bisection: Bisection, change: FoundChange) -> str:
     before, after = change.releases
-    package, repro = change.package or bisection.package, change.repro or bisection.repro
+    package, repro = change.package or bisection.package, _repro(bisection, change)
     old, new = before.version, after.version
     if Outcome.PASS not in (before.outcome, after.outcome):
         return f"{repro} fails on {package} {old} and on {new}, but in different ways."
@@ -91,7 +92,7 @@ def _exit_headline(bisection: Bisection, change: FoundChange) -> str:
 
 def _measured_headline(bisection: Bisection, change: FoundChange) -> str:
     before, after = change.releases
-    package, repro = change.package or bisection.package, change.repro or bisection.repro
+    package, repro = change.package or bisection.package, _repro(bisection, change)
     old, new = before.version, after.version
     if symptom := SYMPTOMS.get(change.check):
         gap = _gap(bisection, change)
@@ -109,6 +110,10 @@ def _measured_headline(bisection: Bisection, change: FoundChange) -> str:
     verb, kind = ("changed", "good") if change.bug_is_new else ("fixed", "bad")
     last = f"The release before it, {old}, has the {kind} output."
     return f"{package} {new} {verb} what {repro} {does}. {last}"
+
+
+def _repro(bisection: Bisection, change: FoundChange) -> str:
+    return without_tag(change.repro or bisection.repro)
 
 
 def _gap(bisection: Bisection, change: FoundChange) -> str:

@@ -10,8 +10,8 @@ from torchbisect.engine.search.verdict import Verdict, is_flaky
 from torchbisect.runners.common.patterns import SlowPatternError
 from torchbisect.runners.repro.header import Header
 from torchbisect.runners.repro.repro import COLLECTION, PYTEST_ITSELF
-from torchbisect.runners.results.inputs import disagreement
-from torchbisect.runners.results.result import Outcome, Result
+from torchbisect.runners.results.inputs import changed_path, disagreement
+from torchbisect.runners.results.result import Outcome, Purpose, Result
 
 
 @dataclass(frozen=True)
@@ -20,7 +20,9 @@ class Cell:
     result: Result
     cached: bool
     known_bad: bool  # whether the header says that it fails here
-    flaky: bool = False  # known only for a stored grid
+    flaky: bool = False  # known for a stored grid, and for the tests of a suite
+    needs_others: bool = False  # a test that fails in its suite, and passes without the others
+    repeats: tuple[Result, ...] = ()  # further runs of a suite's test
     problem: str | None = None  # why `known_bad` could not be decided
 
     @property
@@ -38,8 +40,17 @@ class Cell:
         return is_test and self.result.outcome.is_evidence
 
     @property
+    def is_flaky_test(self) -> bool:
+        """A suite's test that passes and fails on one build says nothing about that build."""
+        return self.flaky and self.result.part_of is not None
+
+    @property
+    def fails(self) -> bool:
+        return self.verdict is Verdict.BAD and not self.is_flaky_test
+
+    @property
     def is_new_failure(self) -> bool:
-        return self.verdict is Verdict.BAD and not self.known_bad
+        return self.fails and not self.known_bad
 
     @property
     def is_unexpected_pass(self) -> bool:
@@ -49,6 +60,15 @@ class Cell:
     def expected(self) -> bool:
         surprise = self.is_new_failure or self.is_unexpected_pass
         return not surprise and self.result.outcome is not Outcome.ERROR
+
+    def with_repeats(self, repeats: Iterable[Result]) -> "Cell":
+        cell = replace(self, repeats=(*self.repeats, *repeats))
+        return _judged(cell, [cell.result, *cell.repeats]) if cell.repeats else self
+
+    def outdates(self, other: Result) -> bool:
+        """Whether a file has changed between an earlier run and this cell's."""
+        is_earlier = other.finished < self.result.finished
+        return is_earlier and changed_path(other.inputs, self.result.inputs) is not None
 
 
 def make_cell(name: str, header: Header, result: Result, *, cached: bool) -> Cell:
@@ -62,13 +82,34 @@ def with_flakiness(cells: Iterable[Cell], results: Iterable[Result]) -> list[Cel
     """Mark each cell whose exact conditions gave both a pass and a failure in `results`."""
     alike: dict[object, list[Result]] = {}
     for result in results:
-        if (c := result.conditions).environment and EXIT.verdict(result) is not Verdict.UNKNOWN:
-            key = c.environment.id, c.build.name, c.runner, c.device, c.variables_hash, c.timeout
-            alike.setdefault(key, []).append(result)
-    flaky = {run.id for runs in alike.values() for run in runs if _varies(run, runs)}
-    return [replace(cell, flaky=cell.result.id in flaky) for cell in cells]
+        alike.setdefault(_place_of(result), []).append(result)
+    judged = []
+    for cell in cells:
+        runs = [*alike.get(_place_of(cell.result), ()), *cell.repeats]
+        same_inputs = [each for each in runs if not disagreement(cell.result.inputs, each.inputs)]
+        judged.append(_judged(cell, same_inputs) if len(same_inputs) > 1 else cell)
+    return judged
 
 
-def _varies(run: Result, alike: Iterable[Result]) -> bool:
-    comparable = (each for each in alike if not disagreement(run.inputs, each.inputs))
-    return is_flaky(map(EXIT.verdict, comparable))
+def setup_of(result: Result) -> tuple[object, ...]:
+    """Return what the runs of one row have in common, whether they were measured or not."""
+    c = result.conditions
+    return c.with_, c.runner, c.device, c.python, c.measured.variables_hash
+
+
+def _place_of(result: Result) -> tuple[object, ...]:
+    c = result.conditions
+    return c.build_key, c.runner, c.device, c.variables_hash, c.timeout
+
+
+def _judged(cell: Cell, runs: Iterable[Result]) -> Cell:
+    """A test's runs are compared only with those that had the same tests before them."""
+    verdicts: dict[tuple[Purpose, bool], list[Verdict]] = {}
+    for run in runs:
+        if (verdict := EXIT.verdict(run)) is not Verdict.UNKNOWN:
+            kind = run.conditions.purpose, run.part_of is not None
+            verdicts.setdefault(kind, []).append(verdict)
+    flaky = cell.verdict is not Verdict.UNKNOWN and any(map(is_flaky, verdicts.values()))
+    passes_apart = Verdict.GOOD in verdicts.get((Purpose.REPEAT, True), ())
+    fails_in_suite = cell.result.part_of is not None and cell.verdict is Verdict.BAD
+    return replace(cell, flaky=flaky, needs_others=fails_in_suite and passes_apart and not flaky)

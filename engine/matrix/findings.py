@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from packaging.version import Version
 
+from torchbisect.engine.matrix.cells import Cell
 from torchbisect.engine.matrix.grid import Grid, Row
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.runners.failures.same_bug import Strictness, same_bug
@@ -11,11 +12,18 @@ from torchbisect.runners.results.result import Outcome, Result
 
 
 def working_and_failing(grid: Grid) -> tuple[set[Version], set[Version]]:
-    """Return the builds on which the whole suite works, apart from tests that work on none."""
+    """Return the builds on which the whole suite works, apart from tests that work on none.
+
+    At least one test must pass there every time.
+    """
     failing = {v for each in grid.findings if not each.everywhere for v in each.versions}
-    ran = {cell.version for cell in grid.cells if cell.is_a_test_that_ran}
+    ran = {cell.version for cell in grid.cells if cell.is_a_test_that_ran and _passes(cell)}
     unclear = {cell.version for cell in grid.cells if cell.result.outcome is Outcome.ERROR}
     return ran - failing - unclear, failing
+
+
+def _passes(cell: Cell) -> bool:
+    return cell.verdict is Verdict.GOOD and not cell.flaky
 
 
 def nearest_pass(grid: Grid, row: Row, version: Version) -> Version | None:

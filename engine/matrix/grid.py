@@ -10,7 +10,7 @@ from torchbisect.engine.checks.changes import Change, find_changes
 from torchbisect.engine.checks.check import Evidence
 from torchbisect.engine.checks.exit_status import EXIT
 from torchbisect.engine.matrix.bug_letters import Bug, Bugs
-from torchbisect.engine.matrix.cells import Cell, make_cell, with_flakiness
+from torchbisect.engine.matrix.cells import Cell
 from torchbisect.engine.matrix.models import (
     CellJson,
     ChangeJson,
@@ -23,7 +23,6 @@ from torchbisect.engine.matrix.warnings import new_warnings
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.trials.budget import Stop
-from torchbisect.runners.repro.header import Header
 from torchbisect.runners.repro.repro import COLLECTION, WHOLE_SUITE, Repro
 from torchbisect.runners.results.result import Outcome, Result
 
@@ -50,6 +49,20 @@ class RowDifference:
     after: Version
     evidence: Evidence
     fails: bool  # its check was asked for, and it is no improvement
+    is_fix: bool = False  # a bisection found that `after` has the good output
+
+    @property
+    def is_improvement(self) -> bool:
+        return self.is_fix or (self.evidence.ratio or 1) < 1
+
+    @property
+    def word(self) -> str:
+        """Return the mark of the cell on `after`."""
+        if self.evidence.check == "time":
+            return "faster" if self.is_improvement else "slower"
+        if self.evidence.check == "memory":
+            return "smaller" if self.is_improvement else "larger"
+        return "differs"
 
 
 @dataclass(frozen=True)
@@ -73,7 +86,9 @@ class SuiteFinding:
     def example(self) -> tuple[Row, Cell]:
         """The quickest test, which is the cheapest to bisect, on the first build that fails."""
         firsts = ((row, cells[0]) for row, cells in self.cells.items())
-        return min(firsts, key=lambda pair: (pair[1].version, pair[1].result.seconds or 0))
+        return min(
+            firsts, key=lambda p: (p[1].version, p[1].needs_others, p[1].result.seconds or 0)
+        )
 
     @property
     def versions(self) -> list[Version]:
@@ -124,7 +139,14 @@ class Grid:
         ]
 
     def changes_in(self, row: Row) -> list[Change]:
-        return find_changes((cell.result for cell in self.cells_in(row)), EXIT)
+        steady = (cell.result for cell in self.cells_in(row) if not cell.is_flaky_test)
+        return find_changes(steady, EXIT)
+
+    @property
+    def differing(self) -> dict[tuple[Row, Version], RowDifference]:
+        """The difference that marks each cell. One that fails the matrix goes before others."""
+        ranked = sorted(self.differences, key=lambda each: (each.fails, not each.is_improvement))
+        return {(each.row, each.after): each for each in ranked}
 
     @property
     def warnings(self) -> list[tuple[Row, Version, str]]:
@@ -142,7 +164,7 @@ class Grid:
         found: dict[tuple[Bug | None, bool], SuiteFinding] = {}
         for row in self.rows:
             ran = [cell for cell in self.cells_in(row) if cell.verdict is not Verdict.UNKNOWN]
-            failing = [cell for cell in ran if cell.verdict is Verdict.BAD]
+            failing = [cell for cell in ran if cell.fails]
             if not (failing and failing[0].result.test_id):
                 continue
             everywhere = len(failing) == len(ran) > 1  # one build alone does not show that
@@ -258,7 +280,7 @@ def with_logs(store: Store, grid: Grid) -> Grid:
 
 
 def is_on_the_grid(result: Result) -> bool:
-    """Whether a result belongs in the grid, unlike commits, forced backends and measured runs."""
+    """Whether it is a plain run of one repro or test on a published build of torch."""
     build = result.conditions.build
     return (
         build.package == "torch"
@@ -276,42 +298,3 @@ def without_idle_rows(filled: dict[tuple[Row, Version], Cell]) -> dict[tuple[Row
         if cell.verdict is not Verdict.GOOD or not (cell.result.test_id or "").endswith(COLLECTION)
     }
     return {place: cell for place, cell in filled.items() if place[0] in shown}
-
-
-def stored_grid(
-    store: Store,
-    names: Sequence[str],
-    builds: Collection[str] | None = None,
-    device: str | None = None,
-) -> Grid:
-    """Return the grid of the newest results. A real run is preferred to a skip or setup error."""
-    cells = []
-    for name in names:
-        results = [
-            result
-            for result in store.distinct_results(name, builds)
-            if is_on_the_grid(result) and device in (None, result.conditions.device)
-        ]
-        if results and not (results[0].test_id and store.repros.is_outdated(name)):
-            header = Header.model_validate(store.header(results[0].conditions.revision))
-            results.sort(key=lambda result: result.seconds is None)
-            own = (make_cell(name, header, result, cached=True) for result in results)
-            cells += with_flakiness(own, results)
-
-    def setup(cell: Cell) -> tuple[str, ...]:
-        c = cell.result.conditions
-        variables = (
-            f"{' '.join(c.variable_names)} #{c.variables_hash[:4]}" if c.variable_names else ""
-        )
-        return c.runner, c.device, f"Python {c.python}", variables
-
-    varying = [len(set(values)) > 1 for values in zip(*map(setup, cells), strict=True)]
-    filled: dict[tuple[Row, Version], Cell] = {}
-    for cell in cells:
-        label = ", ".join(
-            part for part, varies in zip(setup(cell), varying, strict=True) if varies and part
-        )
-        filled.setdefault(
-            (Row(cell.repro, cell.result.conditions.with_, label), cell.version), cell
-        )
-    return Grid.of(without_idle_rows(filled))

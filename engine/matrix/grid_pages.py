@@ -1,14 +1,16 @@
 """Read one page of the stored grid, at a cost that does not grow with the store."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 from packaging.version import Version
 
 from torchbisect.engine.matrix.cells import Cell
-from torchbisect.engine.matrix.grid import Grid, Row, stored_grid
+from torchbisect.engine.matrix.grid import Grid, Row, RowDifference
+from torchbisect.engine.matrix.stored_grid import stored_grid
 from torchbisect.engine.store.builds import StoredVersion, ids_of
+from torchbisect.engine.store.differences import may_have_a_difference
 from torchbisect.engine.store.store import Store, has_outcome
 from torchbisect.runners.builds.build import Kind
 from torchbisect.runners.builds.versions import stands_for
@@ -45,9 +47,11 @@ def grid_page(store: Store, query: GridQuery) -> GridPage:
     keys = ids_of(columns[query.build_offset : end])
     filters = [has_outcome(query.outcomes, keys)] if query.outcomes else []
     if query.changes_only:
-        filters.append(has_outcome([each for each in Outcome if each.is_failure], keys))
+        has_failed = has_outcome([each for each in Outcome if each.is_failure], keys)
+        filters.append(has_failed | may_have_a_difference())
 
     filled: dict[tuple[Row, Version], Cell] = {}
+    differences: list[RowDifference] = []
     after, room, has_more = query.after, query.limit, True
     for _ in range(_MOST_SCANS):
         if not (room and has_more):
@@ -59,10 +63,13 @@ def grid_page(store: Store, query: GridQuery) -> GridPage:
         grid = stored_grid(store, names, keys, query.device)
         rows = {row for row in grid.rows if _row_matches(grid, row, query)}
         filled |= {place: cell for place, cell in grid.filled.items() if place[0] in rows}
+        differences += [each for each in grid.differences if each.row in rows]
         room -= len({row.repro for row in rows})
         after = names[-1] if names else after
     older = end if len(columns) > end else None
-    return GridPage(Grid.of(filled), after if has_more else None, older)
+    return GridPage(
+        replace(Grid.of(filled), differences=differences), after if has_more else None, older
+    )
 
 
 def repro_page(store: Store, names: Sequence[str], build_offset: int, build_limit: int) -> GridPage:
@@ -96,4 +103,5 @@ def _row_matches(grid: Grid, row: Row, query: GridQuery) -> bool:
     outcomes = {cell.result.outcome for cell in grid.cells_in(row)}
     if query.outcomes and outcomes.isdisjoint(query.outcomes):
         return False
-    return not query.changes_only or bool(grid.changes_in(row))
+    differs = any(each.row == row for each in grid.differences)
+    return not query.changes_only or differs or bool(grid.changes_in(row))

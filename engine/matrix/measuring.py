@@ -12,6 +12,7 @@ from torchbisect.engine.checks.output.check import OutputCheck
 from torchbisect.engine.checks.quantities import require_metric
 from torchbisect.engine.matrix.differences import add_differences
 from torchbisect.engine.matrix.grid import Grid, Row
+from torchbisect.engine.matrix.recorded import keep_differences, without_duplicates
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.trials.measure import measure_and_store, seeding_note, stored_measurement
 from torchbisect.engine.trials.reuse import within_timeout
@@ -45,7 +46,7 @@ def measure_differences(
         result = stored_measurement(session, repro_of(row), check, conditions)
         if result is None or (options.fresh and result.id not in new):
             own, base = (
-                _planned_again(session.pipeline, repro_of(row), c)
+                planned_again(session.pipeline, repro_of(row), c)
                 for c in (conditions, check.baseline or conditions)
             )
             if not (own and base):
@@ -54,7 +55,9 @@ def measure_differences(
                 )
                 return None
             session.progress.status = f"All cells are done, and {row} is being compared"
-            result = measure_and_store(session, repro_of(row), check.against(base), own)
+            result = measure_and_store(
+                session, repro_of(row), check.against(base.measured), own.measured
+            )
             new.add(result.id)
         if check.baseline == conditions:
             require_metric(options_of(row), result)
@@ -63,9 +66,10 @@ def measure_differences(
         return result
 
     add_differences(grid, options_of, baseline, measure)
+    keep_differences(session.store, grid, options_of)
 
 
-def _planned_again(pipeline: Pipeline, repro: Repro, stored: Conditions) -> Conditions | None:
+def planned_again(pipeline: Pipeline, repro: Repro, stored: Conditions) -> Conditions | None:
     """A stored result may name wheels at old addresses, or come from another kind of worker."""
     runner = pipeline.executor.runner
     if runner.name != stored.runner:
@@ -75,7 +79,7 @@ def _planned_again(pipeline: Pipeline, repro: Repro, stored: Conditions) -> Cond
     build = pipeline.catalog.build_ref(version, target)
     plan = pipeline.planner.plan(repro, build, FixedInputs(target, stored.with_))
     is_same = not plan.refusal and plan.conditions.build_key == stored.build_key
-    return plan.conditions.measured if is_same else None
+    return plan.conditions if is_same else None
 
 
 def with_stored_differences(
@@ -91,10 +95,14 @@ def with_stored_differences(
     def read(row: Row, check: Check, conditions: Conditions) -> Result | None:
         if isinstance(check, OutputCheck):
             check = replace(check, accepts_older=True)
-        shown = grid.filled[row, Version(conditions.build.version)].result
+        cell = grid.filled[row, Version(conditions.build.version)]
         stored = within_timeout(store.results_under(row.repro, conditions), conditions.timeout)
-        alike = (each for each in stored if not disagreement(each.inputs, shown.inputs))
-        return next(filter(check.can_judge, alike), None)
+        usable = [each for each in stored if check.can_judge(each) and not cell.outdates(each)]
+        # Another worker may have measured it, with other variables.
+        alike = (each for each in usable if not disagreement(each.inputs, cell.result.inputs))
+        return next(alike, next(iter(usable), None))
 
+    recorded, grid.differences = grid.differences, []
     add_differences(grid, options_of, baseline, read)
+    grid.differences = without_duplicates([*recorded, *grid.differences])
     return grid

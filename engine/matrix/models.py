@@ -50,6 +50,7 @@ class CellJson(ConditionsJson):
     reason: str | None
     expected: bool
     flaky: bool
+    only_in_suite: bool = Field(description="A test that fails only after other tests.")
     graphs: int | None
     graph_breaks: int | None
     compiled_nothing: bool
@@ -71,6 +72,7 @@ class CellJson(ConditionsJson):
             reason=result.reason,
             expected=cell.expected,
             flaky=cell.flaky,
+            only_in_suite=cell.needs_others,
             graphs=result.graphs,
             graph_breaks=result.graph_breaks,
             compiled_nothing=result.compiled_nothing,

@@ -9,6 +9,7 @@ from packaging.version import Version
 from torchbisect.engine.matrix.fill import fill_cell
 from torchbisect.engine.matrix.grid import Grid, Row
 from torchbisect.engine.matrix.measuring import measure_differences
+from torchbisect.engine.matrix.repeats import repeat_failures
 from torchbisect.engine.matrix.suites import by_test
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.trials.execute import install_ahead
@@ -105,6 +106,7 @@ def run_matrix(
     for problem in filter(None, (cell.problem for cell in grid.cells)):
         session.progress.notice(problem)
     grid.note_projects(repros)
+    repeat_failures(session, by_name, grid)
     measure_differences(session, by_name, grid, base)
     return grid
 

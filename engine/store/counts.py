@@ -11,6 +11,7 @@ from torchbisect.engine.store.jobs import ACTIVE
 from torchbisect.engine.store.sql import fetch, first, insert
 from torchbisect.engine.store.tables import (
     BisectionRow,
+    DifferenceRow,
     JobRow,
     ReproRevisionRow,
     ReproRow,
@@ -43,6 +44,7 @@ def stamp(engine: Engine, project: str) -> str:
         select(func.sum(JobRow.events)).where(*active),
         select(func.max(JobRow.updated)),
         select(func.max(BisectionRow.updated)),
+        select(func.count()).select_from(DifferenceRow),
     ]
     with transaction(engine, write=False) as connection:
         return content_hash([str(first(connection, query)) for query in queries])

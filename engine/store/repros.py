@@ -37,6 +37,7 @@ class ReproRecord:
     archived: bool
     added: str | None  # the revision that the API put into the service's corpus
     revisions: tuple[Revision, ...]  # the current one first
+    origin: str | None
 
 
 def repro_id(project: str, name: str) -> str:
@@ -64,6 +65,8 @@ class Repros:
             make_current(
                 connection, self._project, [repro.name], repro.revision, submitted=submitted
             )
+            if origin := "project" if repro.project else repro.origin:
+                connection.execute(self._change(repro.name).values(origin=origin))
             if added:
                 change = self._change(repro.name).values(added=repro.revision, archived=False)
                 connection.execute(change)
@@ -109,6 +112,10 @@ class Repros:
         """The names of a project's tests that are not archived."""
         return self.names(self._name > f"{suite}::", self._name < f"{suite}:;", archived=False)
 
+    def namesakes_of(self, name: str) -> list[str]:
+        """The tagged names of other scripts that are called the same."""
+        return self.names(self._name > f"{name}@", self._name < f"{name}A")
+
     def record(self, name: str) -> ReproRecord | None:
         query = (
             select(ReproRow, ReproRevisionRow)
@@ -120,7 +127,9 @@ class Repros:
         if not rows:
             return None
         revisions = (Revision(r.revision_id, with_zone(r.first_seen), r.submitted) for _, r in rows)
-        return ReproRecord(name, rows[0][0].archived, rows[0][0].added, tuple(revisions))
+        return ReproRecord(
+            name, rows[0][0].archived, rows[0][0].added, tuple(revisions), rows[0][0].origin
+        )
 
     def load(self, name: str, revision: str) -> Repro:
         row = first(self._engine, select(RevisionRow).where(RevisionRow.id == revision))

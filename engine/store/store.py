@@ -16,6 +16,7 @@ from torchbisect.engine.store.answers import Answers
 from torchbisect.engine.store.bisections import Bisections
 from torchbisect.engine.store.builds import Builds
 from torchbisect.engine.store.database import open_database, transaction
+from torchbisect.engine.store.differences import Differences
 from torchbisect.engine.store.repros import Repros, current_revision, make_current, repro_id
 from torchbisect.engine.store.rows import (
     build_id,
@@ -56,6 +57,8 @@ _RANK_AMONG_REPEATS = (
             col(ResultRow.timeout),
             cast(col(ResultRow.with_requirements), Text),
             col(ResultRow.test_id),
+            col(ResultRow.purpose),
+            col(ResultRow.part_of).is_(None),
             col(ResultRow.outcome),
             col(ResultRow.seconds).is_(None),
         ],
@@ -74,6 +77,7 @@ class Store:
         self.repros = Repros(self.engine, self.project)
         self.bisections = Bisections(self.engine, self.project)
         self.answers = Answers(self.engine, self.project)
+        self.differences = Differences(self.engine, self.project)
         self.builds = Builds(self.engine, self.project)
         # An environment's key is a content hash, so its row never changes.
         self._environment = lru_cache(_CACHED_ROWS)(self._read_environment)
@@ -117,6 +121,14 @@ class Store:
                 # Rows are locked in one order, so two writers of one suite cannot deadlock.
                 make_current(connection, self.project, sorted(names), suite.revision)
                 self._insert(connection, whole, rows, logs)
+
+    def add_repeats(self, suite: Repro, tests: Sequence[Result]) -> None:
+        """Store further results of a stored suite's tests, which ran in one process."""
+        keys = (repro_id(self.project, f"{suite.name}::{test.test_id}") for test in tests)
+        rows = list(map(result_values, keys, tests))
+        if rows:
+            with transaction(self.engine) as connection:
+                self._insert(connection, tests[0], rows, list(map(log_values, tests)))
 
     def _insert(
         self,
@@ -205,7 +217,7 @@ class Store:
         return self._results(col(ResultRow.id).in_(ids))
 
     def parts_of(self, result_id: UUID) -> list[Result]:
-        """A suite's tests, in the order in which they ran."""
+        """A suite's tests and then their repeats, in the order in which they ran."""
         return self._results(col(ResultRow.part_of) == result_id)[::-1]
 
     def result(self, result_id: UUID) -> Result | None:

@@ -9,7 +9,7 @@ from torchbisect.runners.common.settings import Settings
 
 HOME_FOLDERS = ("nightlies", "outputs", "shrinks", "workers")
 _DATABASE = ("torchbisect.db", "torchbisect.db-wal", "torchbisect.db-shm")
-_OURS = (*_DATABASE, "token", "token.lock", "migrate.lock", *HOME_FOLDERS)
+_OURS = (*_DATABASE, "token", "token.lock", "migrate.lock", "stopped", *HOME_FOLDERS)
 
 
 def private_home(settings: Settings) -> Path:

@@ -133,7 +133,7 @@ class Planner:
         if fixed.backend:  # so that its results are found apart from plain ones
             variables["TORCHBISECT_BACKEND"] = fixed.backend
         private = self._options.writable, repro.private_files_hash, repro.real_command
-        unstored = [each for each in private if each]
+        unstored = [each for each in (*private, repro.in_suite and bool(repro.test)) if each]
         conditions = Conditions(
             revision=repro.revision,
             build=Build(build.package, build.name, kind=build.kind),

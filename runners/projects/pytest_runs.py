@@ -30,7 +30,8 @@ def pytest_spec(spec: RunSpec, repro: Repro, done: list[str] | None = None) -> R
     """
     arguments = list(replace(repro, command=repro.command_to_run).pytest_arguments or ())
     seconds = 0 if done is None else spec.timeout
-    options = {"only": repro.test, "done": done or [], "seconds": seconds}
+    options: dict[str, object] = {"only": repro.test, "done": done or [], "seconds": seconds}
+    options |= {"chosen": list(repro.chosen_tests), "in_suite": repro.in_suite}
     call = f"main({arguments!a}, {repro.command[1:2] == ('-m',)}, **{options!a})"
     files = {f"{FOLDER}/{path}": data for path, data in spec.files.items()}
     files[PYTEST_SCRIPT] = f"import torchbisect_pytest\ntorchbisect_pytest.{call}\n".encode()

@@ -25,6 +25,17 @@ def find_repros(wanted: Sequence[str | os.PathLike[str]], corpus: Path | None) -
     return [repro for _, repro in found.values()]
 
 
+def revision_in_corpus(name: str, corpus: Path | None) -> str | None:
+    """Return None if the corpus has no script of this name, and "" if that one is broken."""
+    path = (corpus or shipped_folder("repros")) / f"{name}.py"
+    if not os.path.lexists(path):
+        return None
+    try:
+        return load_repro(path).revision
+    except BadInputError:
+        return ""
+
+
 def _locate(item: str, corpus: Path) -> Path:
     if item and Path(item).exists():
         return Path(item)

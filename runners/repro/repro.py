@@ -3,6 +3,7 @@
 import ast
 import hashlib
 import os
+import re
 import shlex
 from collections.abc import Callable, Mapping
 from contextlib import suppress
@@ -49,6 +50,9 @@ class Repro:
     real_command: tuple[str, ...] = field(default=(), repr=False)
     logins: Logins = field(default_factory=dict, repr=False)  # of its requirements' URLs
     left_out: tuple[str, ...] = ()  # the names of credential files
+    origin: str = ""  # tells a script from others of its name: see `engine/store/names.py`
+    chosen_tests: tuple[str, ...] = ()  # the only tests of a suite that are wanted, if not all
+    in_suite: bool = False  # whether the tests before its test, or its chosen ones, run too
 
     @property
     def is_strangers(self) -> bool:
@@ -137,6 +141,11 @@ class Repro:
     @cached_property
     def digests(self) -> dict[str, str]:
         return {name: hashlib.sha256(data).hexdigest() for name, data in self.files.items()}
+
+
+def without_tag(name: str) -> str:
+    """Return a stored name without the tag that tells its script from others of that name."""
+    return re.sub(r"@[0-9a-f]{6}$", "", name)
 
 
 def load_repro(path: Path) -> Repro:

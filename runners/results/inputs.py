@@ -37,17 +37,22 @@ class Inputs:
         return all(state_of(path) == self.paths[path] for path in paths)
 
 
-def disagreement(a: Inputs | None, b: Inputs | None) -> str | None:
-    """Name something that two runs are known to have seen in different states."""
+def changed_path(a: Inputs | None, b: Inputs | None) -> str | None:
+    """Return a path that two runs are known to have seen in different states."""
     if a is None or b is None or a is b:
         return None
     for path in sorted(a.paths.keys() & b.paths.keys()):
         states = a.paths[path], b.paths[path]
         if states[0] != states[1] and _CHANGING not in states:
             return path
-    if a.variable_names == b.variable_names and a.variables_hash != b.variables_hash:
-        return "an inherited variable, such as PATH or CXX"
     return None
+
+
+def disagreement(a: Inputs | None, b: Inputs | None) -> str | None:
+    """Name something that is known to have differed between two runs."""
+    if a and b and a.variable_names == b.variable_names and a.variables_hash != b.variables_hash:
+        return "an inherited variable, such as PATH or CXX"
+    return changed_path(a, b)
 
 
 def hash_of_variables(names: Iterable[str]) -> str:

@@ -22,6 +22,7 @@ class Purpose(StrEnum):
     PLAIN = "plain"
     BACKEND = "backend"  # with a forced backend of torch.compile
     MIX = "mix"  # in a mix of two environments
+    REPEAT = "repeat"  # of a test, without the other tests of its suite
 
 
 class Outcome(StrEnum):
@@ -70,6 +71,8 @@ class Conditions:
     @property
     def measured(self) -> "Conditions":
         """The conditions of a run for the checks of output, time and memory."""
+        if self.is_measured:
+            return self
         variables_hash = content_hash(self.variables_hash, MEASURE_VARIABLE)
         return replace(self, is_measured=True, variables_hash=variables_hash)
 

@@ -121,7 +121,7 @@ def answer_of(services: Services, job: JobRow) -> Grid:
         repros = [services.store.repros.load(named[0].name, named[0].revision)]
         grid.note_projects(repros)
         if job.status == "done" and not grid.stopped:
-            add_pin(grid, repros, remembered_releases(services.settings))
+            add_pin(services.store, grid, repros, remembered_releases(services.settings))
     return grid
 
 

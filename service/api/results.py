@@ -9,7 +9,13 @@ from fastapi.responses import PlainTextResponse
 from pydantic import BaseModel, Field
 
 from torchbisect.engine.matrix.grid_pages import GridQuery, grid_page
-from torchbisect.engine.matrix.models import CellJson, ChangeJson, ResultJson, result_json
+from torchbisect.engine.matrix.models import (
+    CellJson,
+    ChangeJson,
+    DifferenceJson,
+    ResultJson,
+    result_json,
+)
 from torchbisect.engine.store.builds import ids_of
 from torchbisect.runners.builds.build import Kind
 from torchbisect.runners.results.result import Outcome, Result
@@ -27,6 +33,7 @@ Channel = Literal["release", "candidate", "nightly"]
 class GridOut(BaseModel):
     cells: list[CellJson]
     changes: list[ChangeJson] = Field(description="Between the builds of this page.")
+    differences: list[DifferenceJson] = Field(description="Of output, time or memory.")
     next_after: str | None = Field(description="`after` for the next repros, if there may be more.")
     next_build_offset: int | None = Field(description="`build_offset` for the older builds.")
 
@@ -44,6 +51,7 @@ class ResultOut(ResultJson):
 
 
 class Accepted(BaseModel):
+    name: str = Field(description="Under which the repro is stored.")
     new: int = Field(description="How many of the results were not stored yet.")
 
 
@@ -79,6 +87,7 @@ def get_grid(
     return GridOut(
         cells=whole.cells,
         changes=whole.changes,
+        differences=whole.differences,
         next_after=page.next_after,
         next_build_offset=page.next_build_offset,
     )
@@ -113,7 +122,8 @@ def get_log(services: TheServices, id: UUID) -> str:
 @router.post("/uploads")
 def upload(services: TheServices, body: uploads.Upload) -> Accepted:
     """Store results from another machine, as `matrix --server` does. It is safe to repeat."""
-    return Accepted(new=uploads.accept(services.store, body))
+    name, new = uploads.accept(services.store, services.corpus, body)
+    return Accepted(name=name, new=new)
 
 
 def find_result(services: Services, result_id: UUID) -> Result:

@@ -9,12 +9,16 @@ from typing import Annotated, Any
 from packaging.version import Version
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, TypeAdapter
 
+from torchbisect.engine.checks.check import Evidence
 from torchbisect.engine.checks.quantities import MEASURED
 from torchbisect.engine.matrix.models import result_json
+from torchbisect.engine.matrix.recorded import Recorded, keep_difference
+from torchbisect.engine.store.names import named, upload_origin
 from torchbisect.engine.store.store import Store
 from torchbisect.runners.common.errors import BadInputError, blaming
 from torchbisect.runners.repro.repro import Repro, repro_from_files
 from torchbisect.runners.results.result import Result
+from torchbisect.service.jobs.corpus import ServiceCorpus
 
 MOST_RESULTS = 200
 MOST_FILES = 200
@@ -44,20 +48,40 @@ class Upload(BaseModel):
     script: Annotated[bytes, Field(max_length=LONGEST_SOURCE)]
     files: Annotated[dict[str, bytes], Field(max_length=MOST_FILES)] = {}
     results: Annotated[list[Result], Field(max_length=MOST_RESULTS)] = []
+    origin: str | None = Field(
+        default=None,
+        pattern=r"^[!-~]{1,200}$",
+        description="The same for each upload of one file, so that an edit replaces its row. "
+        "A script whose name another has is stored under a name with a tag.",
+    )
+    differences: list[Recorded] = Field(
+        default=[], max_length=MOST_RESULTS, description="Between results that were uploaded."
+    )
 
     @classmethod
-    def of(cls, repro: Repro, results: Sequence[Result]) -> "Upload":
+    def of(
+        cls,
+        repro: Repro,
+        results: Sequence[Result],
+        origin: str | None = None,
+        differences: Sequence[Recorded] = (),
+    ) -> "Upload":
         (_, script), *files = repro.files.items()
         return cls.model_construct(
-            name=repro.name,
+            name=repro.path.stem if repro.path else repro.name,
             script=script,
             files=dict(files),
             results=[replace(each, inputs=None) for each in results],
+            origin=origin,
+            differences=list(differences),
         )
 
 
-def accept(store: Store, upload: Upload) -> int:
-    """Store an upload, and return how many results were new. If one is invalid, none is stored."""
+def accept(store: Store, corpus: ServiceCorpus, upload: Upload) -> tuple[str, int]:
+    """Store an upload, and return its repro's name here and how many results were new.
+
+    If a result is invalid, none is stored.
+    """
     with blaming("script"):
         repro = repro_from_files(upload.name, upload.script, upload.files)
     for number, result in enumerate(upload.results):
@@ -65,11 +89,32 @@ def accept(store: Store, upload: Upload) -> int:
             _require_valid(result, repro)
         except (ValueError, OverflowError) as error:
             raise BadInputError(str(error), f"results.{number}") from None
+    for number, each in enumerate(upload.differences):
+        if not _can_be_shown(each.evidence):
+            raise BadInputError("its evidence is out of range", f"differences.{number}")
+    origin = upload_origin(upload.origin or repro.revision)
+    repro = named(store.repros, repro, origin, corpus.revision_of(repro.name))
     store.repros.keep(repro, submitted=True)
     now = datetime.now(UTC)  # a clock that is ahead must not make a result the newest for long
     # The inputs of a run on another machine say nothing about this one.
     results = (replace(r, finished=min(r.finished, now), inputs=None) for r in upload.results)
-    return sum(store.add_result(repro.name, result) for result in results)
+    new = sum(store.add_result(repro.name, result) for result in results)
+    for number, each in enumerate(upload.differences):
+        ends = store.results_with([each.before, each.after])
+        if [end.conditions.revision for end in ends] != [repro.revision] * 2:
+            raise BadInputError("it needs two results of this script", f"differences.{number}")
+        if store.repro_of(each.before) == store.repro_of(each.after) == repro.name:
+            keep_difference(store, repro.name, each)
+    return repro.name, new
+
+
+def _can_be_shown(evidence: Evidence) -> bool:
+    text = f"{evidence.difference}{evidence.quantity}"
+    numbers = [*(evidence.interval or ()), *(evidence.values or ())]
+    if evidence.ratio is not None:
+        numbers.append(evidence.ratio)
+    is_text = "\0" not in text and text.encode(errors="replace").decode() == text
+    return is_text and all(0 <= number < math.inf for number in numbers)
 
 
 def _require_valid(result: Result, repro: Repro) -> None:

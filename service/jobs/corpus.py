@@ -9,7 +9,7 @@ from torchbisect.engine.store.store import Store
 from torchbisect.runners.common.errors import BadInputError
 from torchbisect.runners.common.package_data import shipped_folder
 from torchbisect.runners.common.settings import Settings
-from torchbisect.runners.repro.corpus import read_folder
+from torchbisect.runners.repro.corpus import read_folder, revision_in_corpus
 from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.repro.strangers import require_acceptable
 from torchbisect.service.jobs.errors import ConflictError, NotFoundError
@@ -44,10 +44,20 @@ class ServiceCorpus:
             raise ConflictError(f"{repro.name} is a project of this service", "name")
         known = self._repros.record(repro.name)
         is_taken = known and known.added and not known.archived
-        if known and is_taken and not replacing and known.added != repro.revision:
+        holder = None
+        if not (known and known.archived):
+            holder = (known and known.added) or self.revision_of(repro.name)
+            holder = holder or (known.revisions[0].id if known else None)
+        if not replacing and holder not in (None, repro.revision):
             raise ConflictError(f"another repro is named {repro.name}: PUT replaces it", "name")
         self._repros.keep(repro, submitted=True, added=True)
         return not is_taken
+
+    def revision_of(self, name: str) -> str | None:
+        """Return the revision of the operator's script, "" for a project, or else None."""
+        if name in self._settings.projects:
+            return ""
+        return revision_in_corpus(name, self._settings.corpus)
 
     def names(self) -> list[str]:
         """Return the names of the repros in the service's corpus."""

@@ -10,7 +10,7 @@ from torchbisect.engine.bisect.answer import Bisection
 from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.checks.changes import Change, find_changes
 from torchbisect.engine.checks.exit_status import EXIT
-from torchbisect.engine.matrix.grid import RowDifference, is_on_the_grid
+from torchbisect.engine.matrix.grid import Grid, RowDifference, is_on_the_grid
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.store.builds import ids_of
 from torchbisect.engine.store.jobs import ACTIVE
@@ -38,12 +38,15 @@ def bisect_new_builds(services: Services, job_id: UUID) -> None:
     builds = _new_builds(services, spec)
     grid = compared_grid_of(services.store, job)
     rows = dict.fromkeys(row.repro for row in grid.rows)
+    flaky = {cell.repro for cell in grid.cells if cell.is_flaky_test}
     for chosen in spec.repros:
         suite = services.store.repros.load(chosen.name, chosen.revision)
         tests = [name for name in rows if name.startswith(f"{chosen.name}::") and suite.project]
         bisected = set()
         for repro in [replace(suite, name=name) for name in tests] or [suite]:
             found = [_about_change(change) for change in _changes(services, repro, spec, builds)]
+            if repro.name in flaky and not _fails_steadily(grid, repro.name):
+                found = []
             own = (d for d in grid.differences if d.row.repro == repro.name and d.fails)
             # The later builds differ from the baseline too, but for the same reason.
             if first := next((d for d in own if str(d.after) in builds), None):
@@ -55,6 +58,10 @@ def bisect_new_builds(services: Services, job_id: UUID) -> None:
                     if not _is_bisected(services, job, repro, each):
                         named = chosen.model_copy(update={"name": repro.name})
                         _bisect(services, spec, named, repro, each)
+
+
+def _fails_steadily(grid: Grid, test: str) -> bool:
+    return any(cell.fails for cell in grid.cells if cell.repro == test)
 
 
 @dataclass(frozen=True)

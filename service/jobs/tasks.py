@@ -18,6 +18,7 @@ from torchbisect.engine.commands.workaround import workaround
 from torchbisect.engine.matrix.fill import fill_cell
 from torchbisect.engine.matrix.grid import Row
 from torchbisect.engine.matrix.measuring import measure_differences
+from torchbisect.engine.matrix.repeats import repeat_failures
 from torchbisect.engine.matrix.run import choose_versions
 from torchbisect.engine.store.jobs import JobRecords
 from torchbisect.engine.store.store import Store
@@ -133,9 +134,10 @@ class JobTasks:
         in_parallel(fill, to_confirm or rows, session.pipeline.workers, session.progress)
 
     def _compare(self, session: Session) -> None:
-        """Measure the output, time or memory of the passing cells, all on this one worker."""
+        """Repeat a suite's new failures and measure the passing cells, all on this one worker."""
         grid = grid_of(self._store, self._job.id)
         session.pipeline.planner.choose_target([], grid.versions)  # it also chooses the variant
+        repeat_failures(session, self._repros(), grid)
         measure_differences(session, self._repros(), grid, baseline_of(self._spec, grid))
 
     def _bisect(self) -> None:

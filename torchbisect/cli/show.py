@@ -1,7 +1,7 @@
 """`show`: what is stored. It runs nothing."""
 
 import shlex
-from itertools import groupby, islice
+from itertools import islice
 from pathlib import Path
 from typing import Annotated
 from uuid import UUID
@@ -15,15 +15,15 @@ from torchbisect.engine.commands.stored_answers import (
     stored_answer,
     unfinished_answers,
 )
-from torchbisect.engine.matrix.grid import stored_grid
 from torchbisect.engine.matrix.grid_pages import (
     GridPage,
     GridQuery,
-    cells_along,
     grid_page,
     repro_page,
 )
 from torchbisect.engine.matrix.measuring import with_stored_differences
+from torchbisect.engine.matrix.stored_grid import stored_grid
+from torchbisect.engine.store.names import name_of_file
 from torchbisect.engine.store.store import Store
 from torchbisect.runners.builds.version_text import bare_version
 from torchbisect.runners.builds.versions import stands_for
@@ -157,6 +157,8 @@ def _stored_name(store: Store, subject: str | None) -> str | None:
     """A script's path stands for its name."""
     if not subject:
         return None
+    if subject.endswith(".py") and (own := name_of_file(store.repros, Path(subject))):
+        return own
     return next(filter(store.repros.record, [subject, Path(subject).stem]), None)
 
 
@@ -165,22 +167,29 @@ def _find(store: Store, name: str | None, version: str | None, page: GridQuery |
     if name and version is not None:
         return _results_on(store, name, version)
     if page is None:
-        names = [name] if name else sorted(store.repros.names(archived=False))
+        names = _with_tests(store, name) if name else sorted(store.repros.names(archived=False))
         found = GridPage(stored_grid(store, names), None, None)
     elif name:
-        found = repro_page(store, [name], page.build_offset, page.build_limit)
+        found = repro_page(store, _with_tests(store, name), page.build_offset, page.build_limit)
     else:
         found = grid_page(store, page)
     with_stored_differences(store, found.grid)
     return found
 
 
+def _with_tests(store: Store, name: str) -> list[str]:
+    return [name, *store.repros.tests_of(name)]
+
+
 def _results_on(store: Store, name: str, version: str) -> list[Result]:
     """The results on the newest build that the version stands for."""
     columns, wanted = store.builds.columns(), bare_version(version, "torch")
-    cells = cells_along(store, [name], [c for c in columns if stands_for(wanted, c.version)])
-    for _, newest in groupby(cells, lambda cell: cell.version):
-        return [result for cell in newest if (result := store.result(cell.result.id))]
+    named = [column for column in columns if stands_for(wanted, column.version)]
+    for column in store.builds.with_results([name], named):
+        # A whole suite has no cell, and nor has a run with a forced backend or mixed packages.
+        shown = [cell.result for cell in stored_grid(store, [name], column.ids).cells]
+        others = store.distinct_results(name, column.ids)[:1]
+        return [result for each in shown or others if (result := store.result(each.id))]
     tested = [c.version for c in islice(store.builds.with_results([name], columns), BUILDS + 1)]
     stored = ", ".join(map(str, reversed(tested[:BUILDS])))
     if len(tested) > BUILDS:

@@ -6,9 +6,9 @@ from packaging.version import Version
 from rich.console import Console, ConsoleOptions, RenderableType
 from rich.text import Text
 
-from torchbisect.engine.answers.matrix import mark_of
+from torchbisect.engine.answers.matrix import cell_mark, mark_of
 from torchbisect.engine.matrix.bug_letters import Bugs
-from torchbisect.engine.matrix.grid import Grid, Row
+from torchbisect.engine.matrix.grid import Grid, Row, RowDifference
 from torchbisect.runners.results.result import Result
 from torchbisect.terminal.document import STYLES
 from torchbisect.terminal.output import plain, table
@@ -24,6 +24,12 @@ def _mark(bugs: Bugs, result: Result) -> Text:
     return plain(mark_of(bugs, result), style)
 
 
+def _style_of(difference: RowDifference | None) -> str:
+    if difference and difference.is_improvement:
+        return "cyan"
+    return "red" if difference and difference.fails else "yellow"
+
+
 class GridView:
     """Reads the grid each time it is drawn, and splits it where it is too wide for the terminal."""
 
@@ -31,6 +37,7 @@ class GridView:
         self._grid = grid
         self._bugs = Bugs(grid.cells)
         self._cells_seen = len(grid.filled)
+        self._differing = grid.differing
 
     def __rich_console__(
         self, _console: Console, options: ConsoleOptions
@@ -55,7 +62,10 @@ class GridView:
         if cell is None:
             return plain("..." if (row, version) in self._grid.running else "-", "dim")
         mark = _mark(self._bugs, cell.result)
-        if cell.is_new_failure or cell.is_unexpected_pass:
+        difference = self._differing.get((row, version))
+        if difference or cell.is_flaky_test:
+            mark = plain(cell_mark(self._bugs, cell, difference), _style_of(difference))
+        if cell.is_new_failure or cell.is_unexpected_pass or (difference and difference.fails):
             mark.append(" !").stylize("bold reverse")
         return mark
 
@@ -72,6 +82,9 @@ def draw_grid(grid: Grid) -> list[RenderableType]:
         parts.append(
             plain("pass*", "green") + plain("   it passes, but torch.compile compiled no graph")
         )
+    for each in {each.word: each for each in grid.differing.values()}.values():
+        meaning = f"  it passes, but its {each.evidence.check} has changed"
+        parts.append(plain(each.word, _style_of(each)) + plain(meaning))
     if any(cell.is_new_failure or cell.is_unexpected_pass for cell in grid.cells):
         meaning = "a new failure, or a pass where the repro's header expects a failure (known-bad)"
         parts.append(plain("!", "bold reverse") + plain(f"       {meaning}"))

@@ -39,10 +39,23 @@ def chain_of(excinfo: Any) -> list[Any]:
 
 
 class Watcher:
-    """A pytest plugin. `only` selects a single row, and `done` lists rows that already ran."""
+    """A pytest plugin. `only` selects a single row, and `done` lists rows that already ran.
 
-    def __init__(self, only: str | None, done: list[str], seconds: float | None) -> None:
-        self.only, self.done, self.seconds = only, set(done), seconds
+    `chosen` selects several tests. With `in_suite`, the tests before the selected ones run too.
+    """
+
+    def __init__(
+        self,
+        only: str | None,
+        done: list[str],
+        seconds: float | None,
+        chosen: list[str],
+        in_suite: bool,
+    ) -> None:
+        self.only, self.done, self.seconds, self.in_suite = only, set(done), seconds, in_suite
+        self.chosen = {only} if only else set(chosen)
+        self.files = {test.partition("::")[0] for test in self.chosen}
+        self.hashes = {test.rpartition("#")[2] for test in self.chosen if "#" in test}
         self.row: dict[str, Any] = {}
         self.ended: dict[str, Any] = {}  # the last row that was written
         self.started: dict[str, Any] = {}
@@ -121,11 +134,12 @@ class Watcher:
         option = config.option
         option.numprocesses, option.dist, option.tx = 0, "no", []
         option.continue_on_collection_errors = True
-        option.maxfail = option.maxfail if self.seconds else 1
+        # With -x, one flaky or ever failing test would hide all that follow it.
+        option.maxfail = 0 if self.seconds or self.in_suite else 1
 
     def pytest_ignore_collect(self, collection_path: Any, config: Any) -> bool | None:
         path = os.path.relpath(collection_path, config.rootpath)
-        is_other = self.only is not None and not is_below(self.only, path)
+        is_other = self.files and not self.in_suite and not self.has_chosen(path)
         return True if is_other or f"{path} {COLLECTION}" in self.done else None
 
     def around_collector(self, collector: Any) -> Generator[None, Any, None]:
@@ -147,14 +161,19 @@ class Watcher:
         self.end(report.sections)
 
     def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        items[:] = [i for i in items if self.is_chosen(i.nodeid) and i.nodeid not in self.done]
+        kept = [number for number, item in enumerate(items) if self.is_chosen(item.nodeid)]
+        if self.in_suite and kept:
+            kept = list(range(kept[-1] + 1))
+        items[:] = [items[number] for number in kept if items[number].nodeid not in self.done]
+
+    def has_chosen(self, path: str) -> bool:
+        return any(is_below(file, path) for file in self.files)
 
     def is_chosen(self, test: str) -> bool:
         """An id in which a secret was masked ends with a hash of the real one."""
-        if self.only is None or self.only == test:
+        if not self.chosen or test in self.chosen:
             return True
-        digest = hashlib.sha256(test.encode(errors="replace")).hexdigest()[:8]
-        return self.only.endswith(f"#{digest}")
+        return hashlib.sha256(test.encode(errors="replace")).hexdigest()[:8] in self.hashes
 
     def pytest_collection_finish(self) -> None:
         self.row = {"test": COLLECTION, "status": 0, "log": ""}
@@ -162,7 +181,8 @@ class Watcher:
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         self.is_tried_again = False
-        self.begin(nodeid)
+        if self.only is None or self.is_chosen(nodeid):  # the others only prepare for it
+            self.begin(nodeid)
 
     def around_report(self, call: Any) -> Generator[None, Any, None]:
         """A plugin may make a report in a fork, or drop it. So it only carries its error along."""

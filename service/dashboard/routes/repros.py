@@ -6,10 +6,12 @@ from sqlmodel import col
 from torchbisect.engine.answers.markdown import as_text
 from torchbisect.engine.answers.pins import stored_pins
 from torchbisect.engine.bisect.answer import Bisection
-from torchbisect.engine.matrix.grid import stored_grid
+from torchbisect.engine.matrix.grid import RowDifference
 from torchbisect.engine.matrix.grid_pages import cells_along, repro_page
 from torchbisect.engine.matrix.measuring import with_stored_differences
+from torchbisect.engine.matrix.stored_grid import stored_grid
 from torchbisect.engine.store.builds import ids_of
+from torchbisect.engine.store.differences import may_have_a_difference
 from torchbisect.engine.store.store import Store
 from torchbisect.engine.store.tables import ReproRow
 from torchbisect.runners.builds.build import Kind
@@ -50,7 +52,7 @@ def get_badge(services: TheServices, name: Name) -> Response:
     services.corpus.read(name)
     store = services.store
     cells = cells_along(store, _with_tests(store, name), store.builds.columns())
-    text = render("badge.svg", badge=badge(name, cells))
+    text = render("badge.svg", badge=badge(name, cells, _differences_of(store, name)))
     return Response(text, media_type="image/svg+xml", headers={"Cache-Control": "no-cache"})
 
 
@@ -91,6 +93,15 @@ def show_repro(
         following=runs[_RUNS:] and here(request, offset=offset + _RUNS),
         badge_markdown=f"[![{as_text(name)}]({url}/badge.svg)]({url})",
     )
+
+
+def _differences_of(store: Store, name: str) -> list[RowDifference]:
+    """Return those of a script or of one test, among its newest builds and the newest releases."""
+    if not store.repros.names(col(ReproRow.name) == name, may_have_a_difference()):
+        return []
+    columns = store.builds.columns()
+    releases = [column for column in columns if column.kind is Kind.RELEASE][:_RELEASES]
+    return stored_grid(store, [name], ids_of([*columns[:BUILDS], *releases])).differences
 
 
 def _with_tests(store: Store, name: str) -> list[str]:

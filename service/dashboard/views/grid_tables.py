@@ -2,13 +2,14 @@
 
 import itertools
 from dataclasses import dataclass
+from uuid import UUID
 
 from packaging.requirements import Requirement
 from packaging.version import Version
 
 from torchbisect.engine.matrix.bug_letters import Bugs
 from torchbisect.engine.matrix.cells import Cell
-from torchbisect.engine.matrix.grid import Grid, Row
+from torchbisect.engine.matrix.grid import Grid, Row, RowDifference
 from torchbisect.runners.builds.build import Kind
 from torchbisect.runners.builds.nightlies import date_of
 from torchbisect.service.dashboard.views.answers import ChangeAnswers, ShownChange
@@ -26,6 +27,7 @@ class GridLine:
     row: Row
     cells: list[Cell | None]
     changes: list[ShownChange]
+    differences: list[RowDifference]
 
     @property
     def details(self) -> str:
@@ -48,12 +50,20 @@ class GridTables:
         grouped = itertools.groupby(self.columns, lambda column: column.group)
         self.groups = [(name, len(list(columns))) for name, columns in grouped]
 
+        self.differing = {
+            grid.filled[place].result.id: each for place, each in grid.differing.items()
+        }
+        on_result: dict[UUID, list[RowDifference]] = {}
+        for each in grid.differences:
+            on_result.setdefault(grid.filled[each.row, each.after].result.id, []).append(each)
+
         def lines(of: Grid, rows: list[Row]) -> list[GridLine]:
             return [
                 GridLine(
                     row,
                     [of.filled.get((row, version)) for version in grid.versions],
                     [answers.show(of, row, change) for change in of.changes_in(row)],
+                    [d for cell in of.cells_in(row) for d in on_result.get(cell.result.id, ())],
                 )
                 for row in rows
             ]

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from packaging.version import Version
 
 from torchbisect.engine.checks.check import Direction
+from torchbisect.engine.matrix.grid import RowDifference
 from torchbisect.engine.matrix.grid_pages import GridQuery, grid_page
 from torchbisect.engine.store.store import Store
 from torchbisect.runners.builds.build import Kind
@@ -25,17 +26,26 @@ class RecentChanges:
     fixed: list[ShownChange]
     is_complete: bool
     has_every_regression: bool
+    different: list[RowDifference]  # in output, time or memory, and no better
 
     @property
     def headline(self) -> str:
         where = f" on {self.builds}" if self.builds else ""
         broken = (each for each in self.broken if each.change.direction is Direction.REGRESSION)
         names = list(dict.fromkeys(each.row.repro for each in broken))
-        if not names:
-            among = "" if self.has_every_regression else ", among the first that were checked"
-            return f"No repro began to fail{where}{among}"
-        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-        return f"Newly broken{where}: {', '.join(names[:_MOST_NAMED])}{more}"
+        different = list(dict.fromkeys(each.row.repro for each in self.different))
+        if names:
+            also = f". Newly different: {_some(different)}" if different else ""
+            return f"Newly broken{where}: {_some(names)}{also}"
+        if different:
+            return f"Newly different in output, time or memory{where}: {_some(different)}"
+        among = "" if self.has_every_regression else ", among the first that were checked"
+        return f"No repro began to fail{where}{among}"
+
+
+def _some(names: list[str]) -> str:
+    more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
+    return f"{', '.join(names[:_MOST_NAMED])}{more}"
 
 
 def find_recent_changes(store: Store) -> RecentChanges:
@@ -45,6 +55,7 @@ def find_recent_changes(store: Store) -> RecentChanges:
     later = [version for version in versions if version.is_prerelease and [version] > release]
     later = later[-_RECENT:]
     found, is_complete, has_every_regression = [], True, True
+    different: list[RowDifference] = []
     for recent, channels in ((later, []), (release, [Kind.RELEASE])):
         if not recent:
             continue
@@ -54,6 +65,8 @@ def find_recent_changes(store: Store) -> RecentChanges:
         others = grid_page(store, replace(query, limit=_MOST_WITH_ANOTHER_ERROR))
         has_every_regression &= with_a_pass.next_after is None
         is_complete &= others.next_after is None
+        worse = (each for each in with_a_pass.grid.differences if not each.is_improvement)
+        different += [each for each in worse if each.after in recent]
         for grid in (with_a_pass.grid, others.grid):
             for row in grid.rows:
                 changes = grid.changes_in(row)
@@ -70,4 +83,6 @@ def find_recent_changes(store: Store) -> RecentChanges:
     named = [f"torch {version}" for version in release]
     if later:
         named.append(f"the builds from {later[0]} on")
-    return RecentChanges(" and ".join(named), broken, fixed, is_complete, has_every_regression)
+    return RecentChanges(
+        " and ".join(named), broken, fixed, is_complete, has_every_regression, different
+    )

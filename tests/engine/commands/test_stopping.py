@@ -154,6 +154,17 @@ def test_a_matrix_keeps_its_finished_cells_at_the_time_limit(hangs_on_the_latest
     assert grid["stopped"] == "time_limit"
 
 
+@pytest.mark.parametrize("words", [["matrix", "--torch", "2.7,2.8,2.9"], ["bisect", *ENDS]])
+def test_going_on_repeats_no_run_of_a_projects_command(history, time_ends_at, words):
+    history(".AA", ["2.7.1", "2.8.0", "2.9.0"])
+    time_ends_at("run project on torch 2.9.0")
+    words = [*words, "--project", ".", "--time-limit", "1000", "--", "python", "repro.py"]
+    said = follow(cli_json(*words, status=None)["resume"]).stderr
+    assert "run project on torch 2.9.0" in said
+    assert "run project on torch 2.7.1" not in said
+    assert "run project on torch 2.7.1" in cli(*words, status=None).stderr
+
+
 def test_a_killed_triage_has_left_its_findings_in_its_folder(two_releases, script, gate, tmp_path):
     wait = f"while not shrinkable and os.path.exists({str(gate)!r}): time.sleep(0.02)"
     two_releases(f"import sys\nshrinkable = 'json' in open(sys.argv[0]).read()\n{wait}\n{RAISES}")

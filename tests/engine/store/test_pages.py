@@ -5,7 +5,7 @@ import pytest
 from benchmarks._store import environment, result
 from tests.support.commands import cli, cli_json
 from torchbisect.cli import show
-from torchbisect.engine.matrix.grid import stored_grid
+from torchbisect.engine.matrix.stored_grid import stored_grid
 from torchbisect.engine.store import store as store_module
 from torchbisect.engine.store.store import Store
 from torchbisect.runners.common.settings import load_settings
