@@ -26,11 +26,19 @@ from torchbisect.runners.environments.environment import Environment, Pin
 from torchbisect.runners.repro.repro import repro_from_files
 
 
+def lost_from_show(words, shown):
+    before, now = as_upgraded(shown), cli_json("show", *words)
+    if words == ["prints"]:  # its row now has 2.7.1 too, on which only its bisection has run
+        assert now["cells"].pop(1)["version"] == "2.7.1"
+        before["differences"][0] |= {"before": "2.7.1", "fails": True}
+    return lost(before, now)
+
+
 @pytest.mark.parametrize("name", ["0001", "0004", RELEASED])
 def test_a_recorded_home_shows_its_results_logs_and_bisection_as_before(name, tmp_path):
     restore_home(name, tmp_path / "home")
     for words, shown in recorded(name)["show"]:
-        assert lost(as_upgraded(shown), cli_json("show", *words)) == []
+        assert lost_from_show(words, shown) == []
     words = recorded(name)["show"][2][0]  # a bisection
     assert "2.8.0" in cli("show", *words).stdout
     assert SCALE in cli("show", "--markdown", *words).stdout
@@ -65,7 +73,7 @@ def test_a_release_on_postgresql_keeps_its_results_bisections_and_answers(
     restore_on_postgresql(RELEASED, tmp_path / "home")
     before = recorded(RELEASED)
     for words, shown in before["show"]:
-        assert lost(as_upgraded(shown), cli_json("show", *words)) == []
+        assert lost_from_show(words, shown) == []
     with Store(load_settings()) as store:
         assert store.engine.dialect.name == "postgresql"
         assert any(each.conditions.is_measured for each in store.results_of("prints"))

@@ -36,7 +36,7 @@ def test_a_matrix_is_uploaded_once_though_the_service_is_away_for_a_while(
     with ForkedCommand(*command, log=log):
         wait_until(begun.exists)
         service.kill()
-        gate.touch()
+        gate.mkdir()  # a file that appears during a run would keep its result from being reused
         wait_until(lambda: "upload to" in log.read_text())
         service.start()
     assert "2 of 2 results were new" in log.read_text()
