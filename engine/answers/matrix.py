@@ -97,7 +97,13 @@ def _outcome(grid: Grid) -> str:
     sentences += _nothing_to_compare(grid)
     if not sentences:
         sentences.append("Nothing new failed.")
-    if others := len(grid.differences) - failing:
+    return " ".join([*sentences, *_asides(grid)])
+
+
+def _asides(grid: Grid) -> list[str]:
+    """Return the sentences about what is no new failure."""
+    cells, sentences = grid.cells, []
+    if others := sum(not each.fails for each in grid.differences):
         sentences.append(f"{counted(others, 'other difference')} between passing builds.")
     if flaky := {cell.repro for cell in cells if cell.is_flaky_test}:
         sentences.append(f"{counted(len(flaky), 'flaky test')} did not count.")
@@ -105,7 +111,7 @@ def _outcome(grid: Grid) -> str:
         sentences.append(f"{counted(len(grid.undecided), 'comparison')} had no answer.")
     if errors := sum(map(_is_error, cells)):
         sentences.append(f"{counted(errors, 'run')} could not take place.")
-    if known := sum(cell.fails for cell in cells) - new:
+    if known := sum(cell.fails and cell.known_bad for cell in cells):
         sentences.append(f"The headers list {counted(known, 'failure')} as known.")
     if on_cpu := grid.fell_back_to_cpu:
         who = on_cpu[0] if len(on_cpu) == 1 else f"Each of {len(on_cpu)} repros"
