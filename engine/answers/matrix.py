@@ -116,7 +116,7 @@ def _asides(grid: Grid) -> list[str]:
     if on_cpu := grid.fell_back_to_cpu:
         who = on_cpu[0] if len(on_cpu) == 1 else f"Each of {len(on_cpu)} repros"
         sentences.append(f"{who} {FELL_BACK}")
-    return " ".join(sentences)
+    return sentences
 
 
 def _nothing_to_compare(grid: Grid) -> list[str]:
