@@ -4,13 +4,12 @@ They are not judged again: that would be slow, and the flags of their command ar
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import fields
+from typing import Any
 from uuid import UUID
 
 from packaging.version import Version
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter
 
-from torchbisect.engine.bisect.answer import Bisection, FoundChange
 from torchbisect.engine.checks.check import CheckOptions, Direction, Evidence
 from torchbisect.engine.matrix.cells import Cell, setup_of
 from torchbisect.engine.matrix.grid import Grid, Row, RowDifference
@@ -19,6 +18,8 @@ from torchbisect.engine.store.store import Store
 from torchbisect.runners.common.hashing import content_hash
 from torchbisect.runners.results.result import Result
 
+_EVIDENCE = TypeAdapter(Evidence)
+_ONLY_ABOUT_WORK = ("fresh", "time_limit", "cold")
 _COMPARED = {None: ("output",), "auto": ("output", "time", "memory")}
 
 
@@ -90,30 +91,30 @@ def without_duplicates(differences: Iterable[RowDifference]) -> list[RowDifferen
 
 
 def _bisected(store: Store, repros: Sequence[str]) -> Iterator[tuple[str, Recorded]]:
-    """Of the bisections that asked the same, the last one counts."""
+    """Of the bisections that asked the same, the last one counts. This reads their stored JSON."""
     asked = set()
     for answer in store.bisections.current(repros) if repros else ():
         if answer["package"] != "torch" or answer.get("parts") or answer["status"] == "failed":
             continue
-        bisection = Bisection.model_validate(answer)
-        flags = bisection.invocation.with_flags(fresh=None, time_limit=None, cold=None).flags
-        request = bisection.request
-        question = content_hash(bisection.repro, request.good, request.bad, request.torch, flags)
+        given = answer.get("invocation", {}).get("flags", {})
+        flags = {name: value for name, value in given.items() if name not in _ONLY_ABOUT_WORK}
+        ends = [answer["request"].get(name) for name in ("good", "bad", "torch")]
+        question = content_hash(answer["repro"], ends, flags)
         if question not in asked:
-            measured = (change for change in bisection.changes if change.check != "exit")
-            yield from ((bisection.repro, _of_change(change)) for change in measured)
-        if bisection.status == "done" and not bisection.was_cut_short:
+            measured = (each for each in answer["changes"] if each.get("check", "exit") != "exit")
+            yield from ((answer["repro"], _of_change(change)) for change in measured)
+        if answer["status"] == "done" and not answer.get("stopped"):
             asked.add(question)
 
 
-def _of_change(change: FoundChange) -> Recorded:
-    before, after = change.releases
+def _of_change(change: dict[str, Any]) -> Recorded:
+    before, after = change["rungs"][0]["tested"]  # the two releases
     return Recorded(
-        before=before.result_id,
-        after=after.result_id,
-        evidence=Evidence(**{each.name: getattr(change, each.name) for each in fields(Evidence)}),
-        fails=change.direction is Direction.REGRESSION,
-        is_fix=change.direction is Direction.FIX,
+        before=before["result_id"],
+        after=after["result_id"],
+        evidence=_EVIDENCE.validate_python(change),
+        fails=change["direction"] == Direction.REGRESSION,
+        is_fix=change["direction"] == Direction.FIX,
     )
 
 
