@@ -48,7 +48,7 @@ def grid_page(store: Store, query: GridQuery) -> GridPage:
     filters = [has_outcome(query.outcomes, keys)] if query.outcomes else []
     if query.changes_only:
         has_failed = has_outcome([each for each in Outcome if each.is_failure], keys)
-        filters.append(has_failed | may_have_a_difference())
+        filters.append(has_failed | may_have_a_difference(keys))
 
     filled: dict[tuple[Row, Version], Cell] = {}
     differences: list[RowDifference] = []

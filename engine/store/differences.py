@@ -9,7 +9,7 @@ from sqlmodel import col, select
 from torchbisect.engine.store.database import transaction
 from torchbisect.engine.store.repros import current_revision, repro_id
 from torchbisect.engine.store.sql import fetch, insert
-from torchbisect.engine.store.tables import BisectionRow, DifferenceRow, ReproRow
+from torchbisect.engine.store.tables import BisectionRow, DifferenceRow, ReproRow, ResultRow
 
 _REPROS_IN_QUERY = 500
 
@@ -43,9 +43,15 @@ class Differences:
                 connection.execute(delete(DifferenceRow).where(col(DifferenceRow.id) == key))
 
 
-def may_have_a_difference() -> ColumnElement[bool]:
-    """A filter for `Repros.names`. It reads only indexes, so it lets any bisection count."""
+def may_have_a_difference(builds: Collection[str]) -> ColumnElement[bool]:
+    """A filter for `Repros.names`. It reads no answer, so any bisection that measured counts."""
     return or_(
         exists().where(col(DifferenceRow.repro_id) == ReproRow.id),
-        exists().where(col(BisectionRow.repro_id) == ReproRow.id),
+        exists().where(
+            col(BisectionRow.repro_id) == ReproRow.id,
+            col(ResultRow.repro_id) == BisectionRow.repro_id,
+            col(ResultRow.revision_id) == BisectionRow.revision_id,
+            col(ResultRow.build_id).in_(builds),
+            col(ResultRow.is_measured),
+        ),
     )

@@ -97,11 +97,12 @@ def show_repro(
 
 def _differences_of(store: Store, name: str) -> list[RowDifference]:
     """Return those of a script or of one test, among its newest builds and the newest releases."""
-    if not store.repros.names(col(ReproRow.name) == name, may_have_a_difference()):
-        return []
     columns = store.builds.columns()
     releases = [column for column in columns if column.kind is Kind.RELEASE][:_RELEASES]
-    return stored_grid(store, [name], ids_of([*columns[:BUILDS], *releases])).differences
+    builds = ids_of([*columns[:BUILDS], *releases])
+    if not store.repros.names(col(ReproRow.name) == name, may_have_a_difference(builds)):
+        return []
+    return stored_grid(store, [name], builds).differences
 
 
 def _with_tests(store: Store, name: str) -> list[str]:
