@@ -23,7 +23,8 @@ class Part:
     difference: TextDifference | TensorDifference
 
     def rows(self, most: int) -> list[str]:
-        heading = ", ".join([self.old.name, *self.difference.remarks])
+        remarks = [] if self.old.kind == "tensors" else self.difference.remarks
+        heading = ", ".join([self.old.name, *remarks])
         return [HEADING + heading, *self.difference.rows(most)]
 
 

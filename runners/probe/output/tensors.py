@@ -46,7 +46,7 @@ class TensorFiles:
         more = len(contents.tensors) - len(tensors)
         return {
             "tensors": [describe_tensor(each, most_kept, most_read) for each in tensors],
-            "start": "\n".join(contents.others).encode(errors="backslashreplace").decode(),
+            "start": "\n".join(sorted(contents.others)).encode(errors="backslashreplace").decode(),
             "problem": f"it has {more} more tensors than were read" if more else None,
         }
 

@@ -172,7 +172,8 @@ def test_close_tensors_and_a_new_setting_are_no_change_and_no_pickle_is_run(repr
 class Trap:
     def __reduce__(self):
         return os.mkdir, ({str(tmp_path / "trap")!r},)
-save_torch({{'w': Tensor([1 + value * 2e-7]), f'new_{{value}}': True, 'x': Trap()}}, 'a.pt')
+settings = dict(sorted({{'a': 1, 'b': 2, f'new_{{value}}': True}}.items(), reverse=value == 2))
+save_torch({{'w': Tensor([1 + value * 2e-7]), 'x': Trap(), **settings}}, 'a.pt')
 """
     answer = no_change(repro(SAVERS + body, (1, 2)), "--writable", tmp_path)
     assert answer.get("compared") == ["exit", "stdout", "stderr", "a.pt"]
@@ -250,9 +251,8 @@ def test_what_a_test_logs_is_compared_and_pytests_own_report_is_not(repro, libra
     """
     project = ["--project", library({"test_it.py": test}), "--test", "test_it.py::test_it"]
     answer = cli_json("bisect", *project, *ENDS, "--check", "output", "--", "pytest", status=None)
-    assert answer["changes"]
-    heading, old, new = answer["changes"][0]["difference"].split("\n")
-    assert (heading, old.split()[-1], new.split()[-1]) == ("@@ stderr", "0.46", "0.5")
+    rows = [row for change in answer["changes"] for row in change["difference"].split("\n")]
+    assert [row.split()[-1] for row in rows] == ["stderr", "0.46", "0.5"]
 
 
 def test_a_script_that_logs_its_change_is_shrunk(repro):
