@@ -247,7 +247,7 @@ class ChangeNarrower:
         elif is_exit and direction is Direction.CHANGED:
             notes.append(f"{new.name} fails in another way, so this bug may only be hidden.")
         notes += [
-            f"{end.version} could not be run again to confirm it."
+            f"{end.version} has had only one run, which no repeat has confirmed."
             for end in ends
             if is_exit and end.runs < 2 and not build_range.hidden_at
         ]
