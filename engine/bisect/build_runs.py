@@ -26,7 +26,7 @@ from torchbisect.runners.common.parallel import thread_pool
 from torchbisect.runners.pipeline.planner import RunPlan
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import Repro
-from torchbisect.runners.results.result import Conditions, Result
+from torchbisect.runners.results.result import Conditions, Outcome, Result
 
 _PRECEDENCE = [Verdict.BAD, Verdict.OTHER, Verdict.GOOD, Verdict.UNKNOWN]
 
@@ -241,7 +241,9 @@ class BuildRuns:
         return (build, self.is_measuring) in self._results and bool(self.results(build))
 
     def failed_when_measured(self, build: BuildRef) -> bool:
-        return any(each.outcome.is_failure for each in self._results.get((build, True), ()))
+        """A failure of the baseline with which it took turns gives it an error, and counts too."""
+        outcomes = (each.outcome for each in self._results.get((build, True), ()))
+        return any(each.is_failure or each is Outcome.ERROR for each in outcomes)
 
     def is_fresh(self, result: Result) -> bool:
         return result.finished >= self.since

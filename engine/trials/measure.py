@@ -36,7 +36,10 @@ def measure_and_store(
                 nonlocal count
                 count += 1
                 detail(f"run {count}")
-                return session.pipeline.executor.run(repro, of, warm=warm and may_be_warm)
+                result = session.pipeline.executor.run(repro, of, warm=warm and may_be_warm)
+                if of is other and result.outcome.is_failure:  # no pin may allow that build
+                    session.store.add_result(repro.name, result)
+                return result
 
             return run
 
