@@ -14,7 +14,8 @@ from dbos import DBOS
 
 from tests.support.commands import processes_with, wait_until
 
-# A run takes the first free number, and waits until the test allows that one.
+# A run takes the first free number, and waits until the test allows that one. It asks with
+# os.access, since a file that it was seen to look for would be an input that changes.
 TAKES_TURNS = """\
 import torch, itertools, os, time
 for number in itertools.count(1):
@@ -23,7 +24,7 @@ for number in itertools.count(1):
         break
     except FileExistsError:
         pass
-while not os.path.exists(f"{turns}/allowed/{{number}}"):
+while not os.access(f"{turns}/allowed/{{number}}", os.F_OK):
     time.sleep(0.02)
 """
 
