@@ -155,7 +155,8 @@ class _Bisector:
                 continue
             build = self._build_ref(Version(each.version))
             choice = choose_check(first, asked, ends, good, build, steady=True)
-            if isinstance(choice.check, CostCheck) or first.failed_when_measured(build):
+            has_failed = any(map(first.failed_when_measured, (good, build)))
+            if has_failed or isinstance(choice.check, CostCheck):
                 return choice
             if first.judged_by(choice.check).verdict(build) is Verdict.BAD:
                 return choice

@@ -3,7 +3,7 @@
 from benchmarks.answers import simulate
 
 HISTORIES = 200
-FAILS_AS_A_BASELINE = [1735, 4636, 7818]  # only while another release is timed against it
+FAILS_AS_A_BASELINE = [1735, 4636, 7818]  # only while another release is compared with it
 
 
 def test_the_sentences_about_simulated_histories_are_true(tmp_path):
