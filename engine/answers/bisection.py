@@ -21,7 +21,8 @@ from torchbisect.engine.answers.document import (
 )
 from torchbisect.engine.answers.stops import stop_facts
 from torchbisect.engine.bisect import wording
-from torchbisect.engine.bisect.answer import Bisection, FoundChange, Operator, Suspect, Tested
+from torchbisect.engine.bisect.answer import Bisection, FoundChange, Tested
+from torchbisect.engine.bisect.causes import Operator, Suspect
 from torchbisect.engine.bisect.command_lines import command_line
 from torchbisect.engine.bisect.headline import change_headline
 from torchbisect.engine.checks.symptoms import SYMPTOMS

@@ -3,7 +3,7 @@
 import shlex
 import statistics
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 
 from packaging.version import Version
@@ -24,15 +24,14 @@ from torchbisect.engine.answers.document import (
     Settled,
     Span,
 )
+from torchbisect.engine.answers.matrix_headline import headline, listed_versions
 from torchbisect.engine.answers.stops import stop_facts
 from torchbisect.engine.checks.changes import compile_remark
-from torchbisect.engine.checks.output.comparison import listed
 from torchbisect.engine.matrix.bug_letters import Bugs
 from torchbisect.engine.matrix.cells import Cell
 from torchbisect.engine.matrix.findings import nearest_pass, working_and_failing
 from torchbisect.engine.matrix.grid import Grid, Row, RowDifference, SuiteFinding
 from torchbisect.runners.common.words import counted
-from torchbisect.runners.repro.gpu_detection import FELL_BACK
 from torchbisect.runners.results.result import Outcome, Result
 
 UNEXPECTED_PASS = "It passes here, but `known-bad` says it fails. Update the header."
@@ -52,7 +51,7 @@ def matrix_document(grid: Grid) -> Document:
     if any(cell.result.outcome.is_failure for cell in grid.cells):
         next_steps.append(NextStep("See a log", "torchbisect show REPRO VERSION"))
     return Document(
-        _headline(grid),
+        headline(grid),
         [*facts, *stop_facts(grid.stopped, grid.resume)],
         sections,
         next_steps=next_steps,
@@ -60,94 +59,10 @@ def matrix_document(grid: Grid) -> Document:
     )
 
 
-def _headline(grid: Grid) -> str:
-    if not (grid.is_partial or grid.stopped):
-        return _why_nothing_ran(grid) or _outcome(grid)
-    if not grid.cells:
-        return (
-            "The matrix stopped before any cell was done." if grid.stopped else "No cell is done."
-        )
-    done = counted(len(grid.cells), "cell")
-    start = f"The matrix stopped after {done}" if grid.stopped else f"After {done}"
-    return f"{start}: {_outcome(grid)}"
-
-
-def _why_nothing_ran(grid: Grid) -> str | None:
-    if grid.ran_no_test:
-        start = "No test ran on any build"
-    elif grid.cells and all(cell.result.outcome is Outcome.SKIP for cell in grid.cells):
-        start = "Every repro was skipped"
-    else:
-        return None
-    reasons = Counter(cell.result.signature for cell in grid.cells if cell.result.signature)
-    return f"{start}: {reasons.most_common()[0][0]}" if reasons else start
-
-
-def _outcome(grid: Grid) -> str:
-    cells = grid.cells
-    new = sum(cell.is_new_failure for cell in cells)
-    failing = sum(each.fails for each in grid.differences)
-    sentences = []
-    if grid.is_suite:
-        sentences += _suite_outcome(grid)
-    elif new:
-        sentences.append(f"{counted(new, 'new failure')}.")
-    if failing:
-        sentences.append(f"{counted(failing, 'difference')} from the baseline.")
-    sentences += _nothing_to_compare(grid)
-    if not sentences:
-        sentences.append("Nothing new failed.")
-    return " ".join([*sentences, *_asides(grid)])
-
-
-def _asides(grid: Grid) -> list[str]:
-    """Return the sentences about what is no new failure."""
-    cells, sentences = grid.cells, []
-    if others := sum(not each.fails for each in grid.differences):
-        sentences.append(f"{counted(others, 'other difference')} between passing builds.")
-    if flaky := {cell.repro for cell in cells if cell.is_flaky_test}:
-        sentences.append(f"{counted(len(flaky), 'flaky test')} did not count.")
-    if grid.undecided:
-        sentences.append(f"{counted(len(grid.undecided), 'comparison')} had no answer.")
-    if errors := sum(map(_is_error, cells)):
-        sentences.append(f"{counted(errors, 'run')} could not take place.")
-    if known := sum(cell.fails and cell.known_bad for cell in cells):
-        sentences.append(f"The headers list {counted(known, 'failure')} as known.")
-    if on_cpu := grid.fell_back_to_cpu:
-        who = on_cpu[0] if len(on_cpu) == 1 else f"Each of {len(on_cpu)} repros"
-        sentences.append(f"{who} {FELL_BACK}")
-    return sentences
-
-
-def _nothing_to_compare(grid: Grid) -> list[str]:
-    sentences = []
-    if silent := grid.had_nothing_to_compare:
-        reasons = listed([f"{row} {why}" for row, why in silent.items()])
-        sentences.append(f"There was nothing to compare: {reasons}.")
-    if eager := grid.had_nothing_compiled:
-        names = listed([str(row) for row in eager])
-        sentences.append(f"There was nothing to compare: {names} compiled nothing.")
-    return sentences
-
-
-def _suite_outcome(grid: Grid) -> list[str]:
-    findings = [each for each in grid.findings if not each.is_known]
-    new = [each for each in findings if not each.everywhere]
-    tests = {row for each in new for row in each.cells}
-    sentences = []
-    if new:
-        versions = _versions(version for each in new for version in each.versions)
-        causes = f", from {counted(len(new), 'cause')}" if len(tests) > 1 else ""
-        sentences.append(f"{counted(len(tests), 'new failure')} on torch {versions}{causes}.")
-    if always := {row for each in findings for row in each.cells} - tests:
-        sentences.append(f"{counted(len(always), 'test')} failed on every build.")
-    return sentences
-
-
 def _pin_facts(grid: Grid) -> list[Fact]:
     working, failing = working_and_failing(grid)
     ran = {cell.version for cell in grid.cells if cell.is_a_test_that_ran}
-    run_on = Fact("Run on", [_versions(ran | failing)])
+    run_on = Fact("Run on", [listed_versions(ran | failing)])
     if grid.pin:
         return [Fact("Pin", [grid.pin], is_code=True), run_on]
     if grid.findings and not working:
@@ -209,7 +124,7 @@ def _tests_and_builds(grid: Grid, is_chosen: Callable[[Cell], bool]) -> list[Ite
     versions: dict[Row, list[Version]] = {}
     for row, cell in _places(grid, is_chosen):
         versions.setdefault(row, []).append(cell.version)
-    return [Item(f"{row} on {_versions(own)}") for row, own in versions.items()]
+    return [Item(f"{row} on {listed_versions(own)}") for row, own in versions.items()]
 
 
 def passing_sections(grid: Grid) -> list[Section]:
@@ -309,7 +224,9 @@ def _by_signature(grid: Grid, is_chosen: Callable[[Cell], bool]) -> list[Item]:
         groups.setdefault(signature, {}).setdefault(row, []).append(cell)
     items = []
     for signature, rows in groups.items():
-        named = [f"{row} on {_versions(c.version for c in cells)}" for row, cells in rows.items()]
+        named = [
+            f"{row} on {listed_versions(c.version for c in cells)}" for row, cells in rows.items()
+        ]
         if len(named) > MOST_LISTED:
             named[MOST_LISTED:] = [f"{len(named) - MOST_LISTED} more"]
         items.append(Item(f"{'; '.join(named)}: {signature}"))
@@ -325,7 +242,7 @@ def _by_reason(grid: Grid, is_chosen: Callable[[Cell], bool]) -> list[Item]:
     for reason, cells in sorted(groups.items(), key=lambda group: -len(group[1])):
         names = {cell.repro for cell in cells}
         what = counted(len(names), "test") if len(names) > 1 else cells[0].repro
-        items.append(Item(f"{what} on {_versions(cell.version for cell in cells)}: {reason}"))
+        items.append(Item(f"{what} on {listed_versions(cell.version for cell in cells)}: {reason}"))
     return items
 
 
@@ -352,13 +269,9 @@ def _cause_of(finding: SuiteFinding) -> tuple[Span | str, ...]:
 
 
 def _tests_of(finding: SuiteFinding) -> str:
-    versions, test = _versions(finding.versions), finding.example[1].result.test_id
+    versions, test = listed_versions(finding.versions), finding.example[1].result.test_id
     count = len(finding.cells)
     return f"{count} tests on {versions}, such as {test}" if count > 1 else f"{test} on {versions}"
-
-
-def _versions(versions: Iterable[Version]) -> str:
-    return ", ".join(map(str, sorted(set(versions))))
 
 
 def _totals(grid: Grid) -> str:

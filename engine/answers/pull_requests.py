@@ -1,6 +1,7 @@
 """The sentences on a change's pull request: which it is, how sure that is, and if it was meant."""
 
-from torchbisect.engine.bisect.answer import FoundChange, NotesEntry, PullRequest, Suspect
+from torchbisect.engine.bisect.answer import FoundChange
+from torchbisect.engine.bisect.causes import NotesEntry, PullRequest, Suspect
 from torchbisect.engine.bisect.commits.pull_request import certainty_of
 
 

@@ -6,9 +6,10 @@ from functools import partial
 
 from packaging.version import Version
 
-from torchbisect.engine.bisect.answer import FoundChange, Operator, PullRequest, RungReport, Tested
+from torchbisect.engine.bisect.answer import FoundChange, RungReport, Tested
 from torchbisect.engine.bisect.build_range import BuildRange, RungSkippedError
 from torchbisect.engine.bisect.build_runs import BuildRuns
+from torchbisect.engine.bisect.causes import Operator, PullRequest
 from torchbisect.engine.bisect.commits.attribution import Attribution
 from torchbisect.engine.bisect.compile_layers import find_layer
 from torchbisect.engine.bisect.lines.rung import LinesFindings, LinesRung

@@ -1,6 +1,7 @@
 """The sentences about the evidence and the method, which every form of the report shares."""
 
-from torchbisect.engine.bisect.answer import FoundChange, Lead, Lines, Operator, RungReport
+from torchbisect.engine.bisect.answer import FoundChange, RungReport
+from torchbisect.engine.bisect.causes import Lead, Lines, Operator
 from torchbisect.runners.common.words import counted
 from torchbisect.runners.results.result import Outcome
 

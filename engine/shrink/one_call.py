@@ -1,7 +1,8 @@
 """A script of the one operator call that makes the difference, where the cause is native."""
 
-from torchbisect.engine.bisect.answer import Bisection, Operator
+from torchbisect.engine.bisect.answer import Bisection
 from torchbisect.engine.bisect.build_range import RungSkippedError
+from torchbisect.engine.bisect.causes import Operator
 from torchbisect.engine.bisect.operators.rung import OperatorRung
 from torchbisect.engine.bisect.pair import ReleasePair
 from torchbisect.engine.shrink.program import Program

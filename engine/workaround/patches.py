@@ -4,7 +4,8 @@ import ast
 import re
 from collections.abc import Iterator, Sequence
 
-from torchbisect.engine.bisect.answer import Bisection, FileEdit, FoundChange
+from torchbisect.engine.bisect.answer import Bisection, FoundChange
+from torchbisect.engine.bisect.causes import FileEdit
 from torchbisect.engine.workaround.proposals import Proposal
 from torchbisect.runners.common.package_data import PROBE
 from torchbisect.runners.common.text import parse

@@ -60,7 +60,7 @@ def measured(path, check):
 
 
 def test_under_torchrun_the_error_is_the_ranks_own(tmp_path):
-    shutil.copy(Path(__file__).parents[1] / "cases/programs/ddp_train.py", tmp_path / "project")
+    shutil.copy(Path(__file__).parents[1] / "cases/ddp/ddp_train.py", tmp_path / "project")
     command = ["torchrun", "--nproc-per-node", "2", "ddp_train.py", "0.60823"]
     (cell,) = cli_json("matrix", *FLAGS, "--project=.", "--", *command, status=1)["cells"]
     assert cell["signature"] == "AssertionError: final loss <float> is off the golden value"

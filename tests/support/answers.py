@@ -5,7 +5,7 @@ from uuid import uuid4
 from packaging.version import Version
 
 from torchbisect.engine.answers.triage import Triage
-from torchbisect.engine.bisect import answer
+from torchbisect.engine.bisect import answer, causes
 from torchbisect.engine.bisect.request import RUNGS, Request
 from torchbisect.engine.matrix.cells import Cell
 from torchbisect.engine.matrix.grid import Grid, Row
@@ -59,16 +59,16 @@ def change(old=None, new=None, last_rung="operator", **fields):
 
 
 def guilty_lines(text="raise RuntimeError"):
-    lines = answer.Lines(file="torch/ops.py", start=3, end=3, function="op", diff=f"-pass\n+{text}")
+    lines = causes.Lines(file="torch/ops.py", start=3, end=3, function="op", diff=f"-pass\n+{text}")
     return {"lines": [lines], "proof": "both"}
 
 
 def pull_request(title="Fuse more"):
     common = {"commit": "abcdef1234", "title": title}
-    suspect = answer.Suspect(
+    suspect = causes.Suspect(
         **common, pull_request=7, url=f"{URL}/commit/abcdef1234", branch="main", revert_flips=True
     )
-    pull = answer.PullRequest(
+    pull = causes.PullRequest(
         **common, number=7, author="writer", date=None, url=f"{URL}/pull/7", certainty="confirmed"
     )
     return {"suspects": [suspect], "pull_request": pull, "commits": 40}

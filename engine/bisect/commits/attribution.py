@@ -5,9 +5,9 @@ from contextlib import contextmanager
 
 from packaging.version import Version
 
-from torchbisect.engine.bisect.answer import PullRequest, Suspect
 from torchbisect.engine.bisect.build_range import BuildRange
 from torchbisect.engine.bisect.build_runs import BuildRuns
+from torchbisect.engine.bisect.causes import PullRequest, Suspect
 from torchbisect.engine.bisect.commits import pull_request
 from torchbisect.engine.bisect.commits.rung import SAME_SOURCE, CommitFindings, CommitRung
 from torchbisect.engine.bisect.commits.suspects import MOST_SUSPECTS, suspect_of

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from packaging.version import Version
 
-from torchbisect.engine.bisect.answer import Certainty, NotesEntry, PullRequest, Suspect
+from torchbisect.engine.bisect.causes import Certainty, NotesEntry, PullRequest, Suspect
 from torchbisect.engine.history.github import GitHub
 from torchbisect.engine.history.release_notes import entries_naming
 from torchbisect.engine.history.sources import tags_of

@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field, replace
 
-from torchbisect.engine.bisect.answer import Suspect
 from torchbisect.engine.bisect.build_range import BuildRange, narrow
 from torchbisect.engine.bisect.build_runs import BuildRuns
+from torchbisect.engine.bisect.causes import Suspect
 from torchbisect.engine.bisect.commits.clone_range import CloneRange
 from torchbisect.engine.bisect.commits.source_builds import compiled
 from torchbisect.engine.bisect.commits.source_tree import SourceTree

@@ -1,6 +1,6 @@
 """Describe a commit as a suspect."""
 
-from torchbisect.engine.bisect.answer import Suspect
+from torchbisect.engine.bisect.causes import Suspect
 from torchbisect.engine.history.file_history import CommitEdit, FileHistory
 
 MOST_SUSPECTS = 30

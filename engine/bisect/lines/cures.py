@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Callable, Collection, Iterator, Sequence
 from difflib import SequenceMatcher
 
-from torchbisect.engine.bisect.answer import FileEdit
+from torchbisect.engine.bisect.causes import FileEdit
 from torchbisect.engine.bisect.lines import syntax
 from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.bisect.lines.hybrid import Hybrids

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from difflib import SequenceMatcher
 
-from torchbisect.engine.bisect.answer import Lead, Lines
+from torchbisect.engine.bisect.causes import Lead, Lines
 from torchbisect.engine.bisect.lines.evidence import HunkEvidence
 from torchbisect.engine.bisect.lines.hunks import Hunk
 from torchbisect.engine.bisect.lines.idle import is_idle

@@ -7,9 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
-from torchbisect.engine.bisect.answer import FileEdit, Lead, Lines, Proof
 from torchbisect.engine.bisect.build_range import BuildRange, RungSkippedError
 from torchbisect.engine.bisect.build_runs import BuildRuns
+from torchbisect.engine.bisect.causes import FileEdit, Lead, Lines, Proof
 from torchbisect.engine.bisect.compile_layers import find_backend
 from torchbisect.engine.bisect.lines import report
 from torchbisect.engine.bisect.lines.compiler_step import find_compiler_step

@@ -3,7 +3,7 @@
 import ast
 from collections.abc import Iterator
 
-from torchbisect.engine.bisect.answer import Suspect
+from torchbisect.engine.bisect.causes import Suspect
 from torchbisect.engine.bisect.commits.suspects import is_undone, suspect_of
 from torchbisect.engine.bisect.lines import syntax
 from torchbisect.engine.bisect.lines.hunks import Hunk

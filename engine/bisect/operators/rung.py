@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from torchbisect.engine.bisect.answer import Lines, Operator
 from torchbisect.engine.bisect.build_range import BuildRange, RungSkippedError
 from torchbisect.engine.bisect.build_runs import BuildRuns
+from torchbisect.engine.bisect.causes import Lines, Operator
 from torchbisect.engine.bisect.operators import one_call, sentences
 from torchbisect.engine.bisect.operators.costs import CostSearch, cost_of
 from torchbisect.engine.bisect.operators.kernels import find_kernels

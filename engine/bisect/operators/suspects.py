@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
-from torchbisect.engine.bisect.answer import Operator, Suspect
+from torchbisect.engine.bisect.causes import Operator, Suspect
 from torchbisect.engine.bisect.commits.suspects import MOST_SUSPECTS, is_undone, suspect_of
 from torchbisect.engine.history.file_history import CommitEdit, FileHistory
 

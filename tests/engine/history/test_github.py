@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.repository import Repository
-from torchbisect.engine.bisect.answer import Operator
+from torchbisect.engine.bisect.causes import Operator
 from torchbisect.engine.bisect.lines.diffing import diff
 from torchbisect.engine.bisect.lines.hunks import SourceFile
 from torchbisect.engine.bisect.lines.line_history import LineHistory

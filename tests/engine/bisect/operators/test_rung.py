@@ -10,7 +10,7 @@ from tests.support.repository import Repository
 from tests.support.wheels import torch_wheel
 from torchbisect import bisect
 from torchbisect.engine.bisect import narrowing
-from torchbisect.engine.bisect.answer import Operator
+from torchbisect.engine.bisect.causes import Operator
 from torchbisect.engine.bisect.operators.rung import OperatorFindings
 
 REPRO = "import torch\nassert torch.release < (2, 8)"
