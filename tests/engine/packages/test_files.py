@@ -124,4 +124,4 @@ def test_a_conda_environment_is_installed_though_the_wheels_refuse_its_versions(
     said = " ".join(done.stdout.split())
     assert "The bad environment was given sympy 1.0, since" in said
     assert "were not tested: zlib." in said
-    assert bisect(script(), **ENDS).summary.endswith("These were not compared: sympy, zlib.")
+    assert "These were not compared: sympy, zlib." in bisect(script(), **ENDS).summary

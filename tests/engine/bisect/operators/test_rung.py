@@ -63,7 +63,7 @@ def test_commits_to_the_kernels_become_suspects_and_each_report_names_the_operat
         files=["aten/native/Act.cpp", "Loop.cpp"],
     )
     rung = SimpleNamespace(
-        search=lambda: OperatorFindings([operator]), count=8, seconds=1, stopped=None
+        search=lambda: OperatorFindings([operator]), count=8, seconds=1, stopped=None, fault=None
     )
     monkeypatch.setattr(narrowing, "OperatorRung", lambda *_: rung)
     answer = bisect(script(REPRO), repo=history.folder, skip=["lines"], **ENDS)
