@@ -22,7 +22,7 @@ from torchbisect.engine.trials.session import Session
 from torchbisect.engine.trials.side import Side
 from torchbisect.runners.builds.build import BuildRef, Kind
 from torchbisect.runners.common.hashing import content_hash
-from torchbisect.runners.common.parallel import thread_pool
+from torchbisect.runners.common.parallel import in_parallel, thread_pool
 from torchbisect.runners.pipeline.planner import RunPlan
 from torchbisect.runners.pipeline.requirements import FixedInputs
 from torchbisect.runners.repro.repro import Repro
@@ -155,6 +155,20 @@ class BuildRuns:
         known.append(result)
         self._say(build, result, f" (run {len(known)})" if len(known) > 1 else "")
         return result
+
+    def run_twice_at_once(self, build: BuildRef) -> None:
+        """Give a build that has no result two cold ones, where there are cores for both."""
+        known, plan, workers = self._known(build), self._plan(build), self.pipeline.workers
+        if known or plan.refusal or workers < 2:
+            return
+        self.pipeline.executor.release(keep=plan.conditions.environment)
+
+        def run(_number: int) -> Result:
+            return run_and_store(self.session, self.repro, plan, warm=False)
+
+        for result in in_parallel(run, range(2), workers, self.session.progress):
+            known.append(result)
+            self._say(build, result, f" (run {len(known)})" if len(known) > 1 else "")
 
     def _say(self, build: BuildRef, result: Result, again: str) -> None:
         forced = f" with the backend {self.fixed.backend}" if self.fixed.backend else ""

@@ -14,7 +14,7 @@ from torchbisect.engine.bisect.narrowing import ChangeNarrower
 from torchbisect.engine.bisect.progress import LadderRecorder
 from torchbisect.engine.bisect.releases.cost_steps import CostScan
 from torchbisect.engine.bisect.releases.later import LaterReleases
-from torchbisect.engine.bisect.releases.rung import ReleaseScan, plan_releases
+from torchbisect.engine.bisect.releases.rung import ReleaseScan, plan_releases, start_slow_ends
 from torchbisect.engine.bisect.setup import (
     asked_check,
     catalog_in,
@@ -112,6 +112,8 @@ class _Bisector:
             first.hold_dependencies(map(build_ref, sorted(plan.versions, reverse=True)))
             good, bad = (build_ref(end) if end else None for end in (plan.good, plan.bad))
             ends = build_ref(min(plan.versions)), build_ref(max(plan.versions))
+            if good and bad and not request.steady and asked.name in ("auto", "exit"):
+                start_slow_ends(first, good, bad)
             choice = choose_check(first, asked, ends, good, bad, steady=request.steady)
             follow = partial(self._follow, first, repository, known, doubted)
             follow(choice)

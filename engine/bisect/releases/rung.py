@@ -91,6 +91,13 @@ def _named_releases(
     return selected
 
 
+def start_slow_ends(runs: BuildRuns, good: BuildRef, bad: BuildRef) -> None:
+    """The first line needs two runs of the bad end. If runs are slow, those two go side by side."""
+    result = runs.deciding_result(good)
+    if runs.check.verdict(result) is Verdict.GOOD and (result.seconds or 0) >= _SLOW_RUN_SECONDS:
+        runs.run_twice_at_once(bad)
+
+
 class ReleaseScan:
     def __init__(
         self,

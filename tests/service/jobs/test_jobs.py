@@ -54,7 +54,9 @@ def upgrade_the_workflows():
 def sleeper(script, tmp_path):
     """A repro that hangs until `gate` exists, and the word by which its child is found."""
     word, gate = f"sleeper-{uuid.uuid4()}", tmp_path / "gate"
-    sleep = f"subprocess.run(['sh', '-c', 'test -e {gate} || sleep 300; :', {word!r}])"
+    # The shell would say that its child was killed, which is a difference of output.
+    shell = f"exec 2>/dev/null; test -e {gate} || sleep 300; :"
+    sleep = f"subprocess.run(['sh', '-c', {shell!r}, {word!r}])"
     return script(f"import torch, subprocess\n{sleep}\nassert torch.release < (2, 8)"), word, gate
 
 
