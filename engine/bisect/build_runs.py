@@ -1,6 +1,7 @@
 """Run builds for one bisection. Each result is stored at once, and stored results are reused."""
 
 import copy
+import time
 from collections.abc import Iterable, Sequence
 from concurrent.futures import Future
 from contextlib import ExitStack
@@ -60,6 +61,7 @@ class BuildRuns:
         self.may_be_warm = not session.store.is_cold_only(repro.revision)
         self._plans: dict[BuildRef, RunPlan] = {}
         self._results: dict[tuple[BuildRef, bool], list[Result]] = {}
+        self._waited: dict[BuildRef, float] = {}
         self._stack = ExitStack()
         self._fetcher = self._stack.enter_context(thread_pool(1, session.progress))
         self._fetches: list[Future[None]] = []
@@ -149,12 +151,18 @@ class BuildRuns:
             return known[-1]
         else:
             self.pipeline.executor.release(keep=plan.conditions.environment)
+        started = time.monotonic()
         result = run_and_store(self.session, self.repro, plan, warm=not known)
+        self._waited[build] = time.monotonic() - started
         if self.may_be_warm and self._store.is_cold_only(self.repro.revision):
             raise WarmDisagreedError(build.name)
         known.append(result)
         self._say(build, result, f" (run {len(known)})" if len(known) > 1 else "")
         return result
+
+    def usual_seconds(self, build: BuildRef) -> float:
+        """Return about how long a run takes. A warm result's own time leaves out the imports."""
+        return max(self._waited.get(build, 0), self.deciding_result(build).seconds or 0)
 
     def run_twice_at_once(self, build: BuildRef) -> None:
         """Give a build that has no result two cold ones, where there are cores for both."""

@@ -3,7 +3,7 @@
 import logging
 import re
 import socket
-import threading
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
@@ -46,7 +46,9 @@ def work(settings: Settings, requested: Sequence[str]) -> None:
     queues, store = choose_queues(requested), Store(settings)
     with _until_stopped(settings, store, queues):
         _log.info("taking %s jobs from %s", " and ".join(queues), store.engine.url)
-        threading.Event().wait()
+        # A signal that the kernel gives to another thread is handled only when this one wakes.
+        while True:
+            time.sleep(0.5)
 
 
 @contextmanager

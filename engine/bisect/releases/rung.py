@@ -31,7 +31,7 @@ from torchbisect.runners.results.result import Result
 
 OLDEST_TORCH = Version("2.2")
 BAD_END_RUNS = 15  # enough to see a bug that shows 3 times in 10, 199 times in 200
-_SLOW_RUN_SECONDS = 1
+_SLOW_RUN_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -93,8 +93,7 @@ def _named_releases(
 
 def start_slow_ends(runs: BuildRuns, good: BuildRef, bad: BuildRef) -> None:
     """The first line needs two runs of the bad end. If runs are slow, those two go side by side."""
-    result = runs.deciding_result(good)
-    if runs.check.verdict(result) is Verdict.GOOD and (result.seconds or 0) >= _SLOW_RUN_SECONDS:
+    if runs.verdict(good) is Verdict.GOOD and runs.usual_seconds(good) >= _SLOW_RUN_SECONDS:
         runs.run_twice_at_once(bad)
 
 
@@ -295,9 +294,9 @@ class ReleaseScan:
         The bad end must have failed in the same way twice, and every run must agree.
         """
         runs = self._runs
-        if runs.is_measuring or (good.seconds or 0) < _SLOW_RUN_SECONDS:
-            return False
         bad_build, good_build = (self.build_ref(version_of(end)) for end in (bad, good))
+        if runs.is_measuring or max(map(runs.usual_seconds, ends.pair)) < _SLOW_RUN_SECONDS:
+            return False
         if len(runs.results(bad_build)) < 2:
             runs.run(bad_build)
         expected = {bad_build: Verdict.BAD, good_build: Verdict.GOOD}
