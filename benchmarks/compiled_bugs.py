@@ -21,7 +21,7 @@ from pathlib import Path
 from benchmarks._baseline import CASES, new_venv
 from benchmarks._harness import TORCHBISECT
 
-RELEASE, MOST_SECONDS = "2.11.0", 600
+RELEASE, MOST_SECONDS = "2.11.0", 180
 BUGS = {  # with the arguments that make the script assert
     "keypoints/keypoints.py": ["--check"],
     "inductor_argmax_transposed.py": [],
@@ -107,9 +107,16 @@ def minifier(tool: TorchsTool, words: list[str]) -> Found:
     return Found(time.monotonic() - started, None)
 
 
+def plain_run(tool: TorchsTool, words: list[str]) -> float:
+    """No tool can name a stage in less time than one run of the script takes."""
+    started = time.monotonic()
+    tool.run(*words)
+    return time.monotonic() - started
+
+
 def side_by_side(python: Path, folder: Path) -> Callable[[str, list[str]], float | None]:
     """Return a function that prints a bug's row, and gives our time over the faster bisector's."""
-    line, process, minify = (TorchsTool(python, folder / f"cache_{n}") for n in range(3))
+    line, process, minify, plain = (TorchsTool(python, folder / f"cache_{n}") for n in range(4))
     Path("other.py").write_text(_OTHER_PROGRAM)
     ours("other.py")
 
@@ -122,7 +129,8 @@ def side_by_side(python: Path, folder: Path) -> Callable[[str, list[str]], float
             bisector(process, "-c", _IN_ONE_PROCESS, *words),
         ]
         print(f"{script}\n  torchbisect: {found}\n  CompilerBisector's command line: {theirs[0]}")
-        print(f"  In one process: {theirs[1]}\n  Minifier: {minifier(minify, words)}", flush=True)
+        print(f"  In one process: {theirs[1]}\n  Minifier: {minifier(minify, words)}")
+        print(f"  One plain run: {plain_run(plain, words):.1f} s", flush=True)
         times = [each.seconds for each in theirs if each.answer]
         return found.seconds / min(times) if found.answer and times else None
 

@@ -91,10 +91,17 @@ def run(
     status = execute(script, request, imports, functions)
     if os.getpid() == pid:
         note(probe, learned=[] if request["patches"] else imports.learned(path), status=status)
-    if request["quick_exit"] and threading.active_count() == 1:
+    if request["quick_exit"] and is_alone():
         exit_quickly(status, leaving if os.getpid() == pid else None)
     gc.unfreeze()  # or Python's shutdown would not finalize what the imported modules hold
     sys.exit(status)
+
+
+def is_alone() -> bool:
+    """Wait for the other threads, as Python does at its end. Inductor leaves a pool of them."""
+    if threading.active_count() > 1:
+        threading._shutdown()  # type: ignore[attr-defined]
+    return threading.active_count() == 1
 
 
 def exit_quickly(status: int, leaving: int | None) -> NoReturn:
