@@ -55,6 +55,8 @@ class Found:
     answer: str | None
 
     def __str__(self) -> str:
+        if self.answer is None and self.seconds >= MOST_SECONDS:
+            return f"stopped after {MOST_SECONDS} s"
         return f"{self.seconds:.1f} s, {self.answer or 'no answer'}"
 
 

@@ -32,6 +32,7 @@ from torchbisect.runners.environments.programs import share_programs
 from torchbisect.runners.environments.swaps import share_bytecode
 from torchbisect.runners.environments.uv import Uv
 from torchbisect.runners.execution import run_folders
+from torchbisect.runners.execution.compiled_objects import copy_from_siblings
 from torchbisect.runners.execution.gpus import gpu_variables, lease_gpus
 from torchbisect.runners.execution.import_check import import_check_spec, require_loaded
 from torchbisect.runners.execution.overlays import has_overlay
@@ -243,6 +244,8 @@ class VenvRunner:
                 kept.append(ccache := held.enter_context(folders.hold(folders.ccache)))
             for path in kept:
                 path.mkdir(parents=True, exist_ok=True)
+            if spec.trust is not Trust.STRANGER:
+                copy_from_siblings(objects)
             access = self._access(spec, folder, installation, kept)
             run_folders.fill(access.own_files, spec)
 
