@@ -1,10 +1,11 @@
 """Runs at the same time each have a folder of compiled objects. A run starts with those of all."""
 
+import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
-_MANIFEST = "whole.list"  # see probe/objects.py
+_MANIFEST = "whole.list"  # the probe deletes each file that it does not list: see probe/objects.py
 _SUFFIXES = (".so", ".gch", ".pch", ".loaded")  # Triton's other files hold the path of their folder
 
 
@@ -13,21 +14,30 @@ def copy_from_siblings(folder: Path) -> None:
 
     No run may be using `folder`. It must not be a stranger's, who could list any file.
     """
-    for manifest in folder.parent.glob(f"*/{_MANIFEST}"):
-        if not manifest.is_file():
-            continue
-        for source in map(Path, manifest.read_text(errors="replace").split("\0")):
+    copied = []
+    for sibling in folder.parent.glob("[0-9]*"):
+        for source in _listed_in(sibling):
             with suppress(OSError, ValueError):  # its own run may have removed it meanwhile
-                _copy(source, folder / source.relative_to(manifest.parent), folder)
+                target = folder / source.relative_to(sibling)
+                if _copy(source, target, folder):
+                    copied.append(target)
+    if copied:
+        names = b"\0".join(map(os.fsencode, [*_listed_in(folder), *copied]))
+        (folder / _MANIFEST).unlink(missing_ok=True)
+        (folder / _MANIFEST).write_bytes(names)
 
 
-def _copy(source: Path, target: Path, folder: Path) -> None:
-    if source.suffix not in _SUFFIXES or target.exists():
-        return
+def _listed_in(folder: Path) -> list[Path]:
+    manifest = folder / _MANIFEST
+    names = manifest.read_bytes().split(b"\0") if manifest.is_file() else []
+    return [Path(os.fsdecode(name)) for name in names if name]
+
+
+def _copy(source: Path, target: Path, folder: Path) -> bool:
+    if source.suffix not in _SUFFIXES or os.path.lexists(target):
+        return False
     if not target.resolve().is_relative_to(folder.resolve()):
-        return
+        return False
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = folder / "copy.draft"
-    draft.unlink(missing_ok=True)
-    shutil.copy(source, draft)
-    draft.replace(target)
+    shutil.copy(source, target)
+    return True

@@ -13,5 +13,6 @@ def test_a_folder_gets_only_the_whole_objects_of_its_siblings(tmp_path):
 
     copy_from_siblings(new)
 
-    assert [each.read_text() for each in new.rglob("*") if each.is_file()] == ["kernel.so"]
+    assert sorted(each.name for each in new.rglob("*.*")) == ["kernel.so", "whole.list"]
+    assert (new / "whole.list").read_text() == str(new / "ab/kernel.so")
     assert list(outside.iterdir()) == []
