@@ -165,9 +165,9 @@ _FORMS: dict[str, Callable[..., bool]] = {
     "{v} could not be tested: {text}": lambda t, v, _: (
         v in t.world.untestable or t.world.slow_share > 0
     ),
-    "{v} was given as good, but it {text}": lambda t, v, _: t.fails(v),
-    "{v} was given as bad, but it passes.": lambda t, v: v not in t.failed,
-    "{v} was given as bad, but it is no worse.": (
+    "{v} was taken as good, but it {text}": lambda t, v, _: t.fails(v),
+    "{v} was taken as bad, but it passes.": lambda t, v: v not in t.failed,
+    "{v} was taken as bad, but it is no worse.": (
         lambda t, v: t.works(v) or t.fails(Version(t.world.request.good))
     ),
     "To compare its output, time and memory, {text}": _claims_nothing,

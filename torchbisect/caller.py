@@ -25,7 +25,6 @@ from torchbisect.engine.store.store import Store
 from torchbisect.engine.trials.budget import Budget
 from torchbisect.engine.trials.session import Session
 from torchbisect.engine.workaround.answer import Workarounds
-from torchbisect.given import read_for_triage
 from torchbisect.remote import Remote
 from torchbisect.runners.common.errors import BadInputError, explaining_os_errors
 from torchbisect.runners.common.progress import Progress
@@ -36,6 +35,7 @@ from torchbisect.runners.repro.corpus import revision_in_corpus
 from torchbisect.runners.repro.repro import Repro
 from torchbisect.subject import Subject
 from torchbisect.triage_folder import TriageFolder
+from torchbisect.triage_input import TriageInput, read_for_triage
 
 Found = TypeVar("Found", bound=Shrunk | Workarounds | Triage)
 
@@ -108,24 +108,25 @@ class Caller:
         repro, caller = self._repro(subject, out), self._writing(Workarounds, write)
         return caller._search(workaround, Workarounds, subject, repro, request, out)
 
-    def triage(
-        self, subject: Subject, request: Request, out: Path | None, block: str | None
-    ) -> Triage:
+    def triage(self, asked: TriageInput, request: Request, out: Path | None) -> Triage:
         require_ends(request, self.options, "triage")
-        given = subject.called
+        given = asked.called
         with explaining_os_errors():
-            read = read_for_triage(subject, block, self.options)
-            folder = TriageFolder(out, read.repro, Path(given))
+            read = read_for_triage(asked, self.options, self.progress)
+            has_repro = not (read.report and read.report.lacks)
+            folder = TriageFolder(out, read.repro, Path(read.project or given), has_repro=has_repro)
         for note in read.notes:  # the user must see them before being asked
             self.progress.notice(note)
-        repro = read.repro
+        repro, is_piped = read.repro, given == "-"
+        is_saved = read.report is not None and not repro.project
         command = Command(
             repro,
-            str(folder.repro_path) if read.is_drafted and repro.is_strangers else given,
+            str(folder.repro_path) if is_saved else read.project or given,
             request,
             guess=None if self.options.existing else guess_from(read.ends, request),
-            given=str(folder.repro_path) if given == "-" else given,
-            own_flags={"out": str(folder.path), "block": None if given == "-" else block},
+            given=str(folder.repro_path) if is_piped and is_saved else given,
+            own_flags={"out": str(folder.path), **({} if is_piped else asked.flags)},
+            report=read.report,
         )
         options = with_any_check(self.options, repro, request)
         caller = replace(self._writing(Triage, folder.write_findings), options=options)

@@ -15,6 +15,7 @@ from torchbisect.engine.shrink.answer import Shrunk
 from torchbisect.engine.workaround.answer import Workarounds
 from torchbisect.runners.options import RunOptions
 from torchbisect.subject import ReproName, Subject
+from torchbisect.triage_input import TriageInput
 
 
 class Options(TypedDict, total=False):
@@ -144,15 +145,20 @@ def triage(
     command: Sequence[str] = (),
     test: str | None = None,
     block: str | None = None,
+    repro: ReproName | None = None,
     **options: Unpack[BisectOptions],
 ) -> Triage:
-    """Bisect, shrink and find a workaround, and write a folder with a report for upstream.
+    """Give a verdict, and write a folder with a report for upstream or a reply to the reporter.
+
+    With `project`, `given` is pytest's log or a JUnit file. `repro` is your script for a report.
 
     Code from a report or a URL needs `yes` unless a container or namespaces keep it in.
     """
     request, run_options = _split(options)
-    subject = _subject(given, project, command, test)
-    return Caller(run_options).triage(subject, request, _path(out), block)
+    log = os.fspath(given) if project is not None and given is not None else None
+    subject = _subject(None if log else given, project, command, test)
+    asked = TriageInput(subject, log, block, _path(repro))
+    return Caller(run_options).triage(asked, request, _path(out))
 
 
 def _subject(

@@ -1,11 +1,10 @@
 """An issue in the form of PyTorch's bug template. Other people's text stays text in it."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from torchbisect.engine.answers import summary
-from torchbisect.engine.answers.bisection import evidence, original_repro, tested_table
+from torchbisect.engine.answers import summary, verdicts
+from torchbisect.engine.answers.bisection import evidence, original_repro
 from torchbisect.engine.answers.document import (
     Block,
     Code,
@@ -18,8 +17,9 @@ from torchbisect.engine.answers.document import (
 )
 from torchbisect.engine.answers.markdown import write_sections
 from torchbisect.engine.answers.shrink import how_it_differs
+from torchbisect.engine.answers.triage import Triage
 from torchbisect.engine.answers.workaround import where_it_works
-from torchbisect.engine.bisect.answer import Bisection, FoundChange, Tested
+from torchbisect.engine.bisect.answer import Bisection, FoundChange
 from torchbisect.engine.bisect.headline import is_another_stream, stream_caveat
 from torchbisect.engine.bisect.one_build.words import BAD_SIDE, GOOD_SIDE
 from torchbisect.engine.bisect.request import Reference
@@ -43,11 +43,12 @@ class Failing:
     environment: str
 
 
-def issue_title(bisection: Bisection) -> str:
+def issue_title(found: Triage) -> str:
     """Name the error or the operator, since nobody upstream knows the repro's name."""
+    bisection, reported = found.bisection, found.reported.title if found.reported else ""
     if not bisection.changes:
         errors = [each.signature for each in bisection.tested if each.outcome.is_failure]
-        return _short(errors[-1] or "") if errors else bisection.summary
+        return _short(errors[-1] or "") if errors else reported or _short(found.symptom.text)
     change = bisection.changes[0]
     if change.reference:
         return _title_of_one_build(bisection, change, change.reference)
@@ -64,6 +65,8 @@ def issue_title(bisection: Bisection) -> str:
     }[change.check]
     if change.check == "exit" and re.match(r"AssertionError|timeout|SIG", what):
         what = f"{subject}: {what}"
+    if reported and not places and what.startswith(subject):
+        what = reported
     if is_another_stream(change.operators):
         what = f"{subject} draws other random numbers from the same seed"
     if (image := change.bad.image) and not change.lines:  # no run has shown that torch is the cause
@@ -92,16 +95,19 @@ def _short(error: str) -> str:
     return text if len(text) <= _LONGEST_TITLE else f"{text[:_LONGEST_TITLE].rstrip()}..."
 
 
-def render_issue(
-    bisection: Bisection, shrunk: Shrunk | None, workarounds: Sequence[Workaround], failing: Failing
-) -> str:
+def render_issue(found: Triage, failing: Failing) -> str:
+    bisection, shrunk, workarounds = found.bisection, found.shrunk, found.workarounds
     description: list[Block] = [
+        Paragraph(verdicts.opening(found)),
         Paragraph(_opening(bisection, shrunk)),
         Code(shrunk.source, "python") if shrunk else original_repro(bisection),
+        *map(Paragraph, found.mended),
     ]
+    if not bisection.shows_a_bug:
+        description += [Paragraph("It prints:"), Code(found.symptom.text, "text")]
     if shrunk and shrunk.error:
         description += [Paragraph(f"On {shrunk.bad} it ends with:"), Code(shrunk.error, "text")]
-    sections = [Section("🐛 Describe the bug", description), *_findings(bisection, shrunk)]
+    sections = [Section("🐛 Describe the bug", description), *_findings(found)]
     if workarounds:
         sections += _workaround(bisection.package, workarounds[0])
     if shrunk:
@@ -115,9 +121,13 @@ def render_issue(
     return write_sections(sections)
 
 
-def _findings(bisection: Bisection, shrunk: Shrunk | None) -> list[Section]:
+def _findings(found: Triage) -> list[Section]:
+    bisection, shrunk = found.bisection, found.shrunk
+    builds = Section("Builds", verdicts.table_of(found.symptom), is_minor=True)
+    if not bisection.changes:
+        return [builds]
     blocks: list[Block] = []
-    left_out = {"Missing", "Note"}
+    left_out = {"Missing", "Note", "Reused"}
     if shrunk:
         left_out.add("Error")
         blocks.append(
@@ -125,33 +135,18 @@ def _findings(bisection: Bisection, shrunk: Shrunk | None) -> list[Section]:
         )
     facts = summary.facts(bisection.model_copy(update={"repro": "the repro", "fix_command": None}))
     blocks += [fact for fact in with_lines(facts) if fact.label not in left_out]
-    builds = Section("Builds", tested_table([*bisection.tested, *_newer(bisection)]), is_minor=True)
-    if not bisection.changes:
-        return [builds, Section("", blocks)]
     title = "What differs" if bisection.request.reference else "What changed"
     return [Section(title, blocks, is_minor=True), *evidence(bisection.changes[0]), builds]
 
 
 def _opening(bisection: Bisection, shrunk: Shrunk | None) -> str:
-    ran = [each for each in bisection.tested if each.outcome.is_evidence]
-    if ran and not bisection.changes and all(each.outcome.is_failure for each in ran):
-        versions = ", ".join(each.version for each in ran)
-        everywhere = f"fails on each {bisection.package} that was tested: {versions}."
-        if shrunk:
-            return f"{how_it_differs(shrunk)} The original {everywhere}"
-        return f"This script {everywhere}"
     if shrunk:
         caveat = stream_caveat(bisection.changes[0].operators) if bisection.changes else None
-        fix = bisection.request.reference and bisection.fixed and bisection.fixed_in
-        fixed = f"This bug is fixed in torch {fix}." if fix else None
-        return " ".join(filter(None, [fixed, how_it_differs(shrunk), caveat]))
+        return " ".join(filter(None, [how_it_differs(shrunk), caveat]))
+    if not bisection.changes:
+        return "This script shows it."
     text = bisection.model_copy(update={"repro": "this script"}).summary
     return re.sub(r"^this", "This", text)
-
-
-def _newer(bisection: Bisection) -> list[Tested]:
-    known = {each.version for each in bisection.tested}
-    return [each for each in bisection.newest if each.version not in known]
 
 
 def _workaround(package: str, workaround: Workaround) -> list[Section]:

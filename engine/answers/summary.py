@@ -226,6 +226,8 @@ def _is_it_fixed(bisection: Bisection) -> list[str]:
 
 def _newest(bisection: Bisection, build: Tested) -> str:
     what = "the newest nightly" if build.kind is Kind.NIGHTLY else "the latest release"
+    if (bisection.request.torch and bisection.package == "torch") or build.kind is Kind.INSTALLED:
+        what = "the newest that was searched"
     if bisection.request.reference:
         did = _SIDES_VERDICTS.get(build.verdict, "could not be judged")
         what = "the newest that was run"

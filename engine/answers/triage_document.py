@@ -1,6 +1,6 @@
 """The document of `triage`."""
 
-from torchbisect.engine.answers import summary
+from torchbisect.engine.answers import summary, verdicts
 from torchbisect.engine.answers.document import (
     Block,
     Code,
@@ -17,9 +17,7 @@ from torchbisect.engine.answers.shrink import how_it_differs, one_call_lines, sh
 from torchbisect.engine.answers.stops import stop_facts
 from torchbisect.engine.answers.triage import Triage
 from torchbisect.engine.answers.workaround import where_it_works, workaround_sections
-from torchbisect.engine.bisect.answer import Bisection
 from torchbisect.engine.bisect.headline import is_another_stream
-from torchbisect.engine.search.verdict import Verdict
 
 
 def triage_document(found: Triage) -> Document:
@@ -27,7 +25,10 @@ def triage_document(found: Triage) -> Document:
     is_shrinking = is_partial and not found.workarounds and (not shrunk or shrunk.is_partial)
     small = shrunk_headline(shrunk, is_partial=is_shrinking) if shrunk else None
     facts = [
-        *summary.facts(bisection),
+        Fact("Symptom", verdicts.symptom_lines(found.symptom), is_code=found.symptom.is_shown),
+        Fact("Mended", found.mended),
+        Fact("Skipped", found.reported.skipped if found.reported else []),
+        *_findings(found),
         Fact("Small repro", optional(small), is_final=not is_shrinking),
         Fact(
             "Workaround",
@@ -56,41 +57,59 @@ def triage_document(found: Triage) -> Document:
             Code(found.markdown, "markdown", "issue"),
         ]
         sections.append(Section("The issue, to paste upstream", issue, Prominence.EXTRA))
+    if found.reply:
+        reply = [Code(found.reply, "markdown", "reply")]
+        sections.append(Section("The reply to the reporter", reply, Prominence.EXTRA))
     settled = Settled.ALL
     if is_partial:  # a bisection that found nothing may be followed by one of other versions
-        settled = Settled.START if bisection.changes else Settled.NOTHING
-    return Document(bisection.summary, facts, sections, settled=settled)
+        settled = Settled.START if bisection.changes and found.verdict else Settled.NOTHING
+    return Document(verdicts.headline(found), facts, sections, settled=settled)
 
 
 def _best_workaround(found: Triage, *, is_partial: bool) -> list[str]:
     if found.workarounds:
         best = found.workarounds[0]
         return [f"{best.summary} {where_it_works(found.bisection.package, best)}"]
-    if is_partial or found.was_cut_short or not found.bisection.changes:
+    was_tried = found.bisection.changes and (found.is_reproduced or not found.verdict)
+    if is_partial or found.was_cut_short or not was_tried:
         return []
     return ["None was found." if found.tried_workarounds else "Unknown: not all could be tried."]
 
 
+def _findings(found: Triage) -> list[Fact]:
+    bisection = found.bisection
+    if found.verdict == "no_repro":
+        return verdicts.what_was_read(bisection)
+    if bisection.changes or not (found.reported and found.verdict):
+        return summary.facts(bisection)
+    return [
+        Fact(
+            "Builds",
+            [f"{each.version}: {verdicts.in_words(each)}" for each in found.symptom.builds],
+        )
+    ]
+
+
 def _next_step(found: Triage) -> list[str]:
-    bisection, path = found.bisection, f"{found.folder}/issue.md"
-    if not (found.is_partial or found.was_cut_short or bisection.shows_a_bug):
-        if not any(each.outcome.is_evidence for each in bisection.tested):
-            return ["The repro could not be run, so there is nothing to report yet."]
-        check = "Check that it has all the steps, and runs on the device that had the bug."
-        return ["The repro showed no bug here, so there is nothing to report yet.", check]
+    bisection, issue, reply = (
+        found.bisection,
+        f"{found.folder}/issue.md",
+        f"{found.folder}/reply.md",
+    )
+    if found.verdict and not found.is_reproduced:
+        asks = verdicts.questions(found)
+        return (
+            [f"Read {reply}, and send it to the reporter."]
+            if found.reported and found.folder
+            else asks
+        )
     if not (found.folder and found.markdown):
         return []
-    if _was_fixed(bisection):
-        return [f"Read {path}. The bug was fixed, so add it to the report and open no new issue."]
+    if found.verdict == "fixed":
+        return [f"Upgrade, and open no new issue. To close the report, post {reply}."]
     if bisection.changes and is_another_stream(bisection.changes[0].operators):
         return [
             "PyTorch does not promise the same random numbers in two releases.",
-            f"If the distribution is wrong too, add your evidence to {path} and report that.",
+            f"If the distribution is wrong too, add your evidence to {issue} and report that.",
         ]
-    return [f"Read {path}, and paste it into a new issue."]
-
-
-def _was_fixed(bisection: Bisection) -> bool:
-    if bisection.newest:
-        return bool(bisection.fixed)
-    return bool(bisection.changes) and bisection.newest_verdict is Verdict.GOOD
+    return [f"Read {issue}, and paste it into a new issue."]

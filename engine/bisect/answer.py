@@ -137,6 +137,7 @@ class FoundChange(BaseModel):
     interval: tuple[float, float] | None = None  # of the ratio, at 99%
     values: tuple[float, float] | None = None  # before and after, in seconds or bytes
     other_bug: bool = False  # it lies in the range, but is not about the bug that was asked about
+    is_read: bool = False  # in the wheels; nothing was run
     reference: Reference | None = None  # if set, `before` is that side of the build `after`
     layer: Layer | None = None
     stage: Stage | None = None

@@ -6,6 +6,7 @@ from uuid import UUID
 
 from torchbisect.engine.bisect.command_lines import Invocation, flags_of, resume_line
 from torchbisect.engine.bisect.request import Request
+from torchbisect.engine.inputs.reports.reported import Reported
 from torchbisect.runners.options import RunOptions
 from torchbisect.runners.repro.repro import Repro
 
@@ -26,6 +27,8 @@ class Command:
     own_flags: Mapping[str, str | None] = field(default_factory=dict)  # such as `out`
     # An outage that widens the answer is then an error, since the caller will ask again.
     will_be_repeated: bool = False
+    report: Reported | None = None  # for `triage`, unless it has only the user's own code
+    looks_for_fix_first: bool = False  # before the cause, since a verdict depends on it
 
     def step(self, request: Request, repro: Repro | None = None) -> "Command":
         """Return the command of one search inside this one."""
@@ -35,7 +38,10 @@ class Command:
 
     def invocation(self, options: RunOptions) -> Invocation:
         flags = {**flags_of(self.request, options), **self.own_flags}
-        return Invocation.of(self.repro, [self.given or self.called], flags)
+        invocation = Invocation.of(self.repro, [self.given or self.called], flags)
+        if self.report and self.given:  # it names the command itself
+            return invocation.model_copy(update={"project_command": None})
+        return invocation
 
     def resume_line(self, verb: str, options: RunOptions) -> str:
         return resume_line(verb, self.invocation(options), self.request)

@@ -157,10 +157,10 @@ def _notes(
     notes = []
     is_exit = bisection.check == "exit"
     if good in tested and tested[good].verdict is Verdict.BAD:
-        notes.append(f"{good} was given as good, but it {'fails' if is_exit else 'is worse'}.")
+        notes.append(f"{good} was taken as good, but it {'fails' if is_exit else 'is worse'}.")
     is_clear = bad in tested and bad not in map(version_of, uncounted)
     if bad and is_clear and (is_exit or bisection.changes) and tested[bad].verdict is Verdict.GOOD:
-        notes.append(f"{bad} was given as bad, but it {'passes' if is_exit else 'is no worse'}.")
+        notes.append(f"{bad} was taken as bad, but it {'passes' if is_exit else 'is no worse'}.")
         if is_exit and not (good or bisection.changes):
             notes.append(
                 "To compare its output, time and memory, name a good version too: --good VERSION."

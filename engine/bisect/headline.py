@@ -25,6 +25,8 @@ _WIDE_INTERVAL = 2  # its high end over its low end
 def headline(bisection: Bisection) -> str:
     """Return the first line of the answer. Later rungs only add a caveat to its end."""
     repro = without_tag(bisection.repro)
+    if any(change.is_read for change in bisection.changes):
+        return bisection.conclusion
     is_narrowed = any(not change.other_bug for change in bisection.changes[:1])
     if len(bisection.packages) > 1 or (bisection.packages and not is_narrowed):
         moves = " together with ".join(map(_move, bisection.packages))

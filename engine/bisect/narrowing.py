@@ -217,7 +217,8 @@ class ChangeNarrower:
         report = self._report_runs("lines", state.build_range, rung)
         if state.lines.hunks:
             state.report()
-            find = partial(find_suspects, rung, state.lines.hunks, run=state.attribution.count != 1)
+            is_known = state.attribution.count == 1
+            find = partial(find_suspects, None if is_known else rung, state.lines.hunks)
             state.attribution.blame(state.build_range, "the guilty lines", find)
             suspects = state.attribution.suspects
             if suspects and suspects[0].wrote_lines:  # no later rung puts another commit first

@@ -42,6 +42,7 @@ from torchbisect.engine.trials.budget import Stop
 from torchbisect.engine.trials.kept import forget_trials
 from torchbisect.engine.trials.session import Session
 from torchbisect.runners.builds.build import BuildRef
+from torchbisect.runners.builds.versions import select_versions, with_patches_between
 from torchbisect.runners.builds.web import host_of
 from torchbisect.runners.common.errors import TorchbisectError, UnreachableError
 from torchbisect.runners.pipeline.preparations import prepare_command
@@ -195,6 +196,7 @@ class _Bisector:
         bisection, releases = self._bisection, self.catalog.published_releases()
         found: list[tuple[Change, FoundChange]] = []
         later: dict[Version, Tested] = {}
+        waits_for_fix = self._command.looks_for_fix_first
 
         def narrower(change: Change) -> ChangeNarrower:
             build_range, request = scan.build_range(change), self._command.request
@@ -203,7 +205,7 @@ class _Bisector:
         def report() -> None:
             conclude(bisection, runs, scan, later, found, releases)
             save(self._session, self._command.repro, bisection)
-            if bisection.changes and scan.knows_which_bug_is_followed:
+            if bisection.changes and scan.knows_which_bug_is_followed and not waits_for_fix:
                 self._session.found(bisection)
 
         def report_releases() -> None:
@@ -220,27 +222,49 @@ class _Bisector:
         scan.run(report_releases)
         runs.ladder.end()
         report_releases()
+        if waits_for_fix:
+            later |= self._look_for_fix(runs, scan, found)
+            waits_for_fix = False
+            report()
         for number, (change, begun) in enumerate(found):
             report_one = partial(report_narrowed, number)
             narrower(change).follow(begun, known, report_one, is_provisional=scan.is_provisional)
-        if found and self._may_be_fixed_later(runs, *found[0]):
-            search = LaterReleases(runs, scan, self.catalog)
-            search.run(bisection, scan.build_range(found[0][0]))
-            later |= search.tested
-            if search.fix:
-                bisection.fixed_after = str(search.fix[0])
-                bisection.repeat_as(bisection.invocation, bisection.request)
+        if not self._command.looks_for_fix_first:
+            later |= self._look_for_fix(runs, scan, found)
             conclude(bisection, runs, scan, later, found, releases)
 
-    def _may_be_fixed_later(self, runs: BuildRuns, change: Change, found: FoundChange) -> bool:
-        request = self._command.request
+    def _look_for_fix(
+        self, runs: BuildRuns, scan: ReleaseScan, found: list[tuple[Change, FoundChange]]
+    ) -> dict[Version, Tested]:
+        """Return the releases that were run for that."""
+        bisection = self._bisection
+        if not (found and (searched := self._releases_for_fix(runs, scan, *found[0]))):
+            return {}
+        search = LaterReleases(runs, scan, *searched)
+        search.run(bisection, scan.build_range(found[0][0]))
+        if search.fix:
+            bisection.fixed_after = str(search.fix[0])
+            bisection.repeat_as(bisection.invocation, bisection.request)
+        return search.tested
+
+    def _releases_for_fix(
+        self, runs: BuildRuns, scan: ReleaseScan, change: Change, found: FoundChange
+    ) -> tuple[list[Version], list[Version]] | None:
+        """Return the releases and the nightlies in which to look for a fix."""
+        request, catalog, only = self._command.request, self.catalog, self._session.options.only
         # Where the output only changes, neither form of it is a bug that could be fixed.
         if found.other_bug or (runs.is_measuring and change.direction is Direction.CHANGED):
-            return False
-        if request.until == "release" or not self.catalog.published_releases():
-            return False
-        is_bounded = request.torch is not None or self._session.options.only
-        return request.package != "torch" or not is_bounded
+            return None
+        is_bounded = request.package == "torch" and (request.torch is not None or only)
+        is_asked = self._command.looks_for_fix_first
+        if catalog.published_releases() and not is_bounded:
+            is_wanted = is_asked or request.until != "release"
+            return (catalog.releases(), catalog.nightlies()) if is_wanted else None
+        if not is_asked or (only and request.torch is None):
+            return None
+        named = select_versions(request.torch or "all", catalog)
+        named = named if only else with_patches_between(named, catalog)
+        return (named, []) if named[-1] > max(scan.visited) else None
 
     def _repository(self) -> Repository:
         """For safety, the service reads no repository that only a package's metadata names."""

@@ -1,20 +1,17 @@
 """The command `triage`. A step that finds nothing does not stop the others."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import asdict, replace
 from typing import TypeVar
 
-from packaging.version import Version
-
 from torchbisect.engine.answers.bug_template import Failing, issue_title, render_issue
+from torchbisect.engine.answers.reply import render_reply
 from torchbisect.engine.answers.triage import Triage
 from torchbisect.engine.bisect.answer import Bisection
 from torchbisect.engine.bisect.command import Command
 from torchbisect.engine.bisect.one_build.later import later_releases, look_for_fix
-from torchbisect.engine.bisect.one_build.opening import bad_version
-from torchbisect.engine.bisect.one_build.sides import NoSuchSideError
-from torchbisect.engine.bisect.request import REFERENCES, Request
-from torchbisect.engine.bisect.run import stored_or_new_bisection
+from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.bisect.stored import new_bisection, save
 from torchbisect.engine.checks.choice import check_options
 from torchbisect.engine.commands.answering import answering, known_bisection
@@ -22,12 +19,16 @@ from torchbisect.engine.commands.shrink import shrink_step
 from torchbisect.engine.commands.versions_section import collect_env, versions_text
 from torchbisect.engine.commands.workaround import workaround_step
 from torchbisect.engine.inputs.reports.good_and_bad import Ends
-from torchbisect.engine.search.verdict import Verdict
+from torchbisect.engine.inputs.reports.reported import Reported
+from torchbisect.engine.inputs.reports.symptom import Symptom
 from torchbisect.engine.shrink.answer import Shrunk
+from torchbisect.engine.triage.reading import WheelReading
+from torchbisect.engine.triage.search import Search, newest_if_all_fail
+from torchbisect.engine.triage.sightings import Sightings
+from torchbisect.engine.triage.survey import Survey
 from torchbisect.engine.trials.recording import within_time_limit
 from torchbisect.engine.trials.session import Session
 from torchbisect.engine.workaround.answer import Workarounds
-from torchbisect.runners.builds.versions import select_versions, stands_for
 from torchbisect.runners.common.errors import TorchbisectError
 from torchbisect.runners.common.logins import mask_logins
 from torchbisect.runners.options import RunOptions
@@ -62,117 +63,110 @@ class _Triager:
         self._command = command
         self._answer = answer
         self._report = report
+        self._sightings = Sightings(_as_it_counts(session.options, command))
 
     def run(self) -> None:
+        answer, report = self._answer, self._command.report
+        answer.reported = report and report.for_answer()
+        if report and report.lacks:
+            self._read_wheels(report)
+            return
+        found = known_bisection(self._session, self._command)
+        if found or not report or self._command.request.package != "torch":
+            self._explain(found or self._search().anywhere())
+        else:
+            self._reproduce()
+
+    def _read_wheels(self, report: Reported) -> None:
         session, answer = self._session, self._answer
-        found = known_bisection(session, self._command)
-        found = found or self._search()
+        answer.symptom = self._sightings.symptom(
+            session.store, self._command.repro, answer.bisection
+        )
+        if not session.options.existing:
+            reading = WheelReading(session, self._command, report)
+            self._attempt("The wheels were not read", lambda: reading.fill(answer.bisection))
+        answer.bisection.status, answer.bisection.resume = "done", None
+        answer.verdict = "no_repro"
+        answer.reply = mask_logins(render_reply(answer))
+
+    def _reproduce(self) -> None:
+        answer, sightings = self._answer, self._sightings
+        survey = Survey(self._session, self._command, sightings)
+        try:
+            ends = survey.run()
+        finally:
+            self._command, answer.mended = replace(self._command, repro=survey.repro), survey.notes
+            step = self._command.step(self._command.request)
+            answer.bisection = new_bisection(step, self._session.options)
+            answer.symptom = sightings.symptom(self._session.store, survey.repro, answer.bisection)
+        self._report()
+        if survey.is_conclusive:
+            survey.fill(answer.bisection)
+            self._explain(answer.bisection)
+            return
+        with self._checking(survey.check):
+            self._explain(self._search().between(ends) if ends else self._search().anywhere())
+
+    @contextmanager
+    def _checking(self, check: str) -> Iterator[None]:
+        """The symptom chooses the check, unless the user has."""
+        options = self._session.options
+        if (
+            check == "auto"
+            or options.check not in (None, "auto")
+            or _names_the_bug(options, self._command)
+        ):
+            yield
+            return
+        with self._session.with_options(
+            replace(options, check=check), [self._command.repro]
+        ) as self._session:
+            yield
+
+    def _search(self) -> Search:
+        session = self._session.handling_findings(self._take_bisection)
+        return Search(session, self._command, self._answer.notes)
+
+    def _explain(self, found: Bisection) -> None:
+        session, answer = self._session, self._answer
         if found.changes and found.request.reference:
             look_for_fix(session, self._command.repro, found)
             save(session, self._command.repro, found)
-        answer.bisection = found
+        self._judge(found)
+        answer.stopped = found.stopped
+        if not answer.is_reproduced:
+            answer.title = answer.markdown = ""
+            answer.reply = mask_logins(render_reply(answer))
+            return
         if found.changes:
             self._write_issue()
-        answer.stopped = found.stopped
-        is_unjudged = not (found.request.good or found.request.bad)
-        if found.check == "output" and found.changes and is_unjudged:
-            answer.notes.append(
-                "The older output was taken as right. If it is not, give --good and --bad."
-            )
         if ends := request_for_ends(found):
             self._shrink(ends)
             self._find_workarounds(ends)
-        elif (failing := _newest_if_all_fail(found)) and found.package == "torch":
+        elif (failing := newest_if_all_fail(found)) and found.package == "torch":
             self._shrink(found.request.model_copy(update={"good": None, "bad": failing}))
         self._write_issue(describes_machine=True)
 
-    def _search(self) -> Bisection:
-        request, catalog = self._command.request, self._session.pipeline.catalog
-        if request.reference:
-            return self._bisect(request)
-        if len(self._session.options.existing) == 1:
-            only = str(bad_version(request, catalog))
-            sides = self._bisect_one_build(only)
-            if sides and (sides.changes or not sides.shows_a_bug):
-                return sides
-            return self._bisect(request.model_copy(update={"bad": only}))
-        found = self._bisect_as_reported() or self._bisect(request)
-        found = self._bisect_living_bug(found) or found
-        version = _build_to_compare_with_itself(found, self._command.guess)
-        sides = self._bisect_one_build(version) if version else None
-        if sides and sides.changes:
-            self._answer.notes.append(_why_one_build(found))
-            return sides
-        return found
-
-    def _bisect_one_build(self, version: str) -> Bisection | None:
-        """Compare the build with its eager mode, and then with the CPU. None if it has neither."""
-        found = None
-        for reference in REFERENCES:
-            ends = self._command.request.model_copy(update={"good": reference, "bad": version})
-            try:
-                found = self._bisect(ends)
-            except NoSuchSideError:
-                continue
-            except TorchbisectError as error:
-                self._answer.notes.append(f"{version} was not compared with itself: {error}")
-            if found and found.changes:
-                break
-        return found
-
-    def _bisect_as_reported(self) -> Bisection | None:
-        guess = self._command.guess
-        if guess is None:
-            return None
-        found = self._attempt(
-            "The report's versions could not be used", lambda: self._bisect(guess)
-        )
-        if found is None or found.changes or not guess.bad:
-            return found
-        if guess.good:
-            self._answer.notes.append(
-                f"Contrary to the report, the repro acts alike on {guess.good} and {guess.bad}."
-            )
-            return None
-        # No older release is better, so it is an old bug, which may have been fixed since.
-        newest = select_versions(guess.torch or "all", self._session.pipeline.catalog)[-1]
-        if any(Version(each.version) >= newest for each in found.tested):
-            return found
-        forward = guess.model_copy(update={"good": str(newest)})
-        fix = self._attempt("No fix was looked for", lambda: self._bisect(forward))
-        return fix if fix and fix.changes else found
-
-    def _bisect_living_bug(self, found: Bisection) -> Bisection | None:
-        """Go on to the bug of the newest build, if the one that was found is an older one."""
-        asked, judged = self._command.request, found.judged
-        if asked.good or asked.bad or asked.match or not found.changes:
-            return None
-        last_pass = max((v for v in judged if judged[v] is Verdict.GOOD), default=None)
-        is_over = last_pass and last_pass >= Version(found.changes[0].releases[1].version)
-        if not is_over or found.newest_verdict is Verdict.GOOD:
-            return None
-        request = asked.model_copy(update={"good": str(last_pass), "bad": str(max(judged))})
-        living = self._attempt("The newest bug was not followed", lambda: self._bisect(request))
-        if not (living and living.changes):
-            return None
-        self._answer.notes.append(
-            f"The repro also shows a bug before {last_pass}, where it works. "
-            f"This answer is about the one that {max(judged)} has."
-        )
-        return living
-
-    def _bisect(self, request: Request) -> Bisection:
-        session = self._session.handling_findings(self._take_bisection)
-        return stored_or_new_bisection(session, self._command.step(request))
+    def _judge(self, found: Bisection) -> None:
+        answer = self._answer
+        answer.bisection = found
+        answer.symptom = self._sightings.symptom(self._session.store, self._command.repro, found)
+        answer.verdict = answer.symptom.verdict
 
     def _take_bisection(self, found: object) -> None:
         assert isinstance(found, Bisection)
-        self._answer.bisection = found
-        if not found.changes:  # another search may follow
+        answer = self._answer
+        answer.bisection, answer.verdict = found, None
+        # Another search may follow one with no change, and the verdict needs the later releases.
+        if not found.changes or (found.request.reference and later_releases(self._session, found)):
             return
-        # If a later release has the fix, the answer opens with that.
-        if not (found.request.reference and later_releases(self._session, found)):
+        if found.was_cut_short and not found.newest and answer.title == "":
+            return
+        self._judge(found)
+        if answer.is_reproduced:
             self._write_issue()
+        else:
+            answer.verdict = None
 
     def _shrink(self, ends: Request) -> None:
         answer = self._answer
@@ -215,44 +209,31 @@ class _Triager:
     def _write_issue(self, *, describes_machine: bool = False) -> None:
         """Describing the machine takes a run, so that is left for the end."""
         answer, failing = self._answer, Failing("", "", "")
-        if not answer.bisection.shows_a_bug:
-            answer.title = answer.markdown = ""
-            self._report()
-            return
-        if result := _failing_result(self._session, answer.bisection):
+        if result := _failing_result(self._session, answer):
             conditions, summary = result.conditions, ""
             if describes_machine:
                 summary = collect_env(self._session.pipeline, conditions, self._command.repro.trust)
             failing = Failing(conditions.build.name, result.log, versions_text(conditions, summary))
-        answer.title = issue_title(answer.bisection)
-        text = render_issue(answer.bisection, answer.shrunk, answer.workarounds, failing)
-        answer.markdown = mask_logins(text)
+        answer.title = issue_title(answer)
+        answer.markdown = mask_logins(render_issue(answer, failing))
+        answer.reply = mask_logins(render_reply(answer)) if answer.verdict == "fixed" else ""
         self._report()
 
 
-def _newest_if_all_fail(found: Bisection) -> str | None:
-    ran = [each for each in found.tested if each.outcome.is_evidence]
-    all_fail = ran and all(each.outcome.is_failure and not each.is_flaky for each in ran)
-    return ran[-1].version if all_fail and not found.request.reference else None
+def _names_the_bug(options: RunOptions, command: Command) -> bool:
+    asked = check_options(options, command.repro.header).name not in (None, "auto")
+    return asked or command.request.match is not None or command.request.any_failure
 
 
-def _build_to_compare_with_itself(found: Bisection, guess: Request | None) -> str | None:
-    """Return a release that may have a bug, if no other release is known to be good."""
-    if found.package != "torch" or found.stopped:
-        return None
-    ran = [each.version for each in found.tested if each.outcome.is_evidence]
-    if failing := _newest_if_all_fail(found):
-        return failing
-    if found.changes:  # of two outputs, the older one may be the wrong one
-        is_unjudged = found.check == "output" and not (found.request.good or found.request.bad)
-        return found.changes[0].releases[0].version if is_unjudged else None
-    named = found.request.bad or (guess.bad if guess else None)
-    return next((each for each in ran[::-1] if stands_for(named, each)), ran[-1] if ran else None)
-
-
-def _why_one_build(found: Bisection) -> str:
-    versions = ", ".join(each.version for each in found.tested if each.outcome.is_evidence)
-    return f"No older release is good, so one was compared with itself. It ran on {versions}."
+def _as_it_counts(options: RunOptions, command: Command) -> Reported | None:
+    """What the user asks for takes the place of the report's symptom."""
+    is_overruled = (
+        _names_the_bug(options, command)
+        and check_options(options, command.repro.header).name != "exit"
+    )
+    if command.report and is_overruled:
+        return command.report.model_copy(update={"symptom": Symptom()})
+    return command.report
 
 
 def guess_from(ends: Ends, request: Request) -> Request | None:
@@ -277,10 +258,9 @@ def request_for_ends(bisection: Bisection) -> Request | None:
     return bisection.request.model_copy(update={"good": good, "bad": bad})
 
 
-def _failing_result(session: Session, bisection: Bisection) -> Result | None:
-    """Return the result of a build that has the bug, or else of the newest one."""
-    ends, tested = request_for_ends(bisection), bisection.tested
-    shown = [each for each in tested if ends and each.version == ends.bad]
-    shown = shown or [each for each in tested if each.verdict is Verdict.BAD] or tested
-    newest = max(shown, key=lambda each: Version(each.version), default=None)
-    return session.store.result(newest.result_id) if newest else None
+def _failing_result(session: Session, answer: Triage) -> Result | None:
+    """Return the result of a build that has the bug."""
+    ends, tested = request_for_ends(answer.bisection), answer.bisection.tested
+    having = [ends.bad] if ends else answer.symptom.versions("yes")
+    shown = [each for each in tested if each.version in having] or tested
+    return session.store.result(shown[-1].result_id) if shown else None

@@ -17,6 +17,17 @@ from torchbisect.runners.environments.cache import Cache
 from torchbisect.runners.environments.work_folders import draft_of
 
 _FULL_HASH = re.compile(r"[0-9a-f]{40}")
+_ANONYMOUS = [
+    f"--config={setting}"
+    for setting in (
+        "credential.helper=",
+        "filter.lfs.process=",
+        "filter.lfs.smudge=",
+        "filter.lfs.required=false",
+        "fetch.recurseSubmodules=false",
+        "submodule.recurse=false",
+    )
+]
 
 
 class Clones:
@@ -72,6 +83,22 @@ class Clones:
                     self._git(
                         folder, *beside, "submodule", "update", "--init", "--recursive", "--force"
                     )
+            yield folder
+
+    @contextmanager
+    def strangers_checkout(self, url: str, commit: str) -> Iterator[Path]:
+        """Yield a checkout with no submodules and no large files, which may name any host."""
+        folder = self._root / f"{content_hash(url, commit)}-report"
+        self._folders.keep(folder)
+        with self._locks.hold(folder.name):
+            self._clone(url, folder, "--no-checkout", *_ANONYMOUS)
+            with self._progress.step(f"check out {commit}"):
+                try:
+                    self._git(folder, "fetch", "origin", commit)
+                    commit = "FETCH_HEAD"
+                except HistoryError:  # a short hash cannot be asked for
+                    self._git(folder, "fetch", "origin")
+                self._git(folder, "checkout", "--force", "--detach", commit)
             yield folder
 
     def _clone(self, url: str, folder: Path, *flags: str) -> None:

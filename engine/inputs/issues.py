@@ -1,5 +1,6 @@
 """Read a GitHub issue as a bug report."""
 
+import datetime as dt
 import re
 from dataclasses import dataclass
 
@@ -19,10 +20,14 @@ class Issue:
     url: str
     name: str
     text: str
+    title: str = ""
+    date: dt.date | None = None
 
 
 class _Post(BaseModel):
     body: str | None = None
+    title: str = ""  # a comment has none
+    created_at: dt.datetime | None = None
 
 
 def is_url(text: str) -> bool:
@@ -58,7 +63,9 @@ def read_issue(url: str, settings: Settings, token: str | None) -> Issue:
             texts += [each.body or "" for each in comments or ()]
     except HistoryError as error:
         raise UnreachableError(str(error)) from None
-    return Issue(url.strip(), re.sub(r"\W", "_", f"{name}_{number}").strip("_"), _plain(texts))
+    stem = re.sub(r"\W", "_", f"{name}_{number}").strip("_")
+    date = found.created_at.date() if found.created_at else None
+    return Issue(url.strip(), stem, _plain(texts), from_json(found.title), date)
 
 
 def _plain(texts: list[str]) -> str:

@@ -26,6 +26,13 @@ def newest_patches(releases: Iterable[Version]) -> list[Version]:
     return list({minor_of(release): release for release in sorted(releases)}.values())
 
 
+def with_patches_between(versions: list[Version], catalog: AnyCatalog) -> list[Version]:
+    """Add the other patch releases of these minor ones, from the first version to the last."""
+    minors = set(map(minor_of, versions))
+    inside = (each for each in catalog.releases() if versions[0] < each < versions[-1])
+    return sorted({*versions, *(each for each in inside if minor_of(each) in minors)})
+
+
 def stands_for(given: str | None, version: Version | str | None) -> bool:
     """Return whether a short version covers a full one: 2.8 covers 2.8.1, but not 2.80."""
     return f"{version}.".startswith(f"{given}.")

@@ -1,19 +1,15 @@
 """Read a wheel's metadata without downloading the whole wheel."""
 
 import re
-import tempfile
 import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from email.parser import HeaderParser
 from pathlib import Path
 
-from remotezip import RemoteZip, RemoteZipError
-
 from torchbisect.runners.builds.build import Build, File, Kind
-from torchbisect.runners.builds.index_settings import local_path
 from torchbisect.runners.builds.web import Web
-from torchbisect.runners.common.errors import SetupError
+from torchbisect.runners.builds.wheel_files import read_wheel
 from torchbisect.runners.common.json_files import JsonFiles
 
 _VERSION_FILES = ("version.py", "_version.py", "__version__.py")
@@ -50,7 +46,9 @@ class FactsReader:
         key = wheel.content_hash
         facts = None if self._refresh and key not in self._refreshed else self._stored.get(key)
         if facts is None:
-            facts = self._stored.put(key, self._read(locate(wheel) if locate else wheel))
+            located = locate(wheel) if locate else wheel
+            read = read_wheel(self._web, located, lambda archive: _facts(archive, located))
+            facts = self._stored.put(key, read)
             self._refreshed.add(key)
         wheel = replace(
             wheel,
@@ -70,22 +68,6 @@ class FactsReader:
             top_level=facts.top_level,
             repository=facts.repository,
         )
-
-    def _read(self, wheel: File) -> WheelFacts:
-        try:
-            if path := local_path(wheel.url):
-                return _facts(zipfile.ZipFile(path), wheel)
-            try:
-                # Some hosts reject a range that counts from the end of the file.
-                return _facts(
-                    RemoteZip(wheel.url, session=self._web, support_suffix_range=False), wheel
-                )
-            except (RemoteZipError, zipfile.BadZipFile):  # the host may not support ranges
-                with tempfile.TemporaryFile() as whole:
-                    self._web.download(wheel, whole)
-                    return _facts(zipfile.ZipFile(whole), wheel)
-        except zipfile.BadZipFile as error:
-            raise SetupError(f"{wheel.filename} is damaged: {error}") from None
 
 
 def _facts(archive: zipfile.ZipFile, wheel: File) -> WheelFacts:

@@ -11,6 +11,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from torchbisect.engine.commands.answering import ANSWERS, Verb
 from torchbisect.engine.inputs.reports.draft import Draft, draft_repro
+from torchbisect.engine.inputs.reports.for_triage import draft_for_triage
 from torchbisect.engine.inputs.reports.headers import Provenance
 from torchbisect.engine.store.sql import with_zone
 from torchbisect.engine.store.tables import JobRow
@@ -63,14 +64,14 @@ def start(services: Services, kind: Verb, body: NewCommandJob) -> JobRow:
     request, options = request_of(body), run_options_of(body)
     if body.block and body.report is None:
         raise BadInputError("block goes with report", "block")
-    draft = None if body.report is None else _add_report(services, body.repro, body)
+    draft = None if body.report is None else _add_report(services, kind, body.repro, body)
     return services.submitter.command(kind, body.repro, request, options, body.revision, draft)
 
 
-def _add_report(services: Services, name: str, body: NewCommandJob) -> Draft:
+def _add_report(services: Services, kind: Verb, name: str, body: NewCommandJob) -> Draft:
     with blaming("report"):
         provenance = Provenance(stranger="a submitted report")
-        draft = draft_repro(
+        draft = (draft_for_triage if kind == "triage" else draft_repro)(
             body.report or "", "the report", block=body.block, portable=True, provenance=provenance
         )
     try:

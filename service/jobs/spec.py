@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from torchbisect.engine.bisect.command import Command
 from torchbisect.engine.bisect.request import Request
 from torchbisect.engine.commands.answering import Verb
+from torchbisect.engine.inputs.reports.reported import Reported
 from torchbisect.runners.common.cards import Pool
 from torchbisect.runners.common.hashing import content_hash
 from torchbisect.runners.options import RunOptions
@@ -49,6 +50,7 @@ class JobSpec(BaseModel, frozen=True):
     request: Request | None = None  # for all but a matrix
     bisection_id: UUID | None = None  # the finished bisection that this job goes on from
     guess: Request | None = None  # for a triage: with the versions that its report names
+    report: Reported | None = None  # for a triage of one
     notes: list[str] = []  # what was changed and guessed to make a repro of its report
     new_builds: list[str] = []  # those that made the watch start this job
 
@@ -71,6 +73,7 @@ class JobSpec(BaseModel, frozen=True):
             guess=self.guess,
             bisection_id=self.bisection_id,
             notes=self.notes,
+            report=self.report,
         )
 
     @property

@@ -121,6 +121,7 @@ class JobSubmitter:
             bisection_id=bisection_id,
             pool=self._pool_of(bisection_id),
             notes=draft.notes,
+            report=draft.reported,
         )
         return self._queue.add_unless_active(kind, spec, content_hash(kind, self._key(repro, spec)))
 

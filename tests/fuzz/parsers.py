@@ -18,6 +18,9 @@ from torchbisect.engine.history.commit import Commit
 from torchbisect.engine.history.release_notes import entries_naming
 from torchbisect.engine.inputs.environments.reading import read_snapshot
 from torchbisect.engine.inputs.reports.draft import draft_repro
+from torchbisect.engine.inputs.reports.failed_tests import read_failures
+from torchbisect.engine.inputs.reports.for_triage import draft_for_triage
+from torchbisect.engine.inputs.reports.headers import Provenance
 from torchbisect.engine.trials.side import BAD, GOOD
 from torchbisect.runners.builds.version_text import parse_versions
 from torchbisect.runners.common.errors import BadInputError
@@ -87,6 +90,19 @@ def _report(text, origin="report.md"):
         source = draft_repro(text, origin, portable=portable).source
         parse(source)
         parse_header(source, origin)
+
+
+def _for_triage(text):
+    provenance = Provenance(stranger="a report")
+    draft = draft_for_triage(text, "report.md", block=None, portable=True, provenance=provenance)
+    for source in (draft.source, *draft.reported.other_scripts):
+        parse(source)
+        parse_header(source, "report.md")
+
+
+def _log_of_tests(text):
+    tests, _ = read_failures(text, "log", Path(__file__).parents[2])
+    assert not any(each.startswith(("-", "/")) for each in tests)
 
 
 def _notebook(text):
@@ -222,6 +238,19 @@ _REPORTS = [
     _CUDA,
     _GRIDS,
 ]
+_RECIPE = """\
+```bash
+pip install "lib[a]==1" -r more.txt
+cat > c.yaml <<END
+size: 1
+END
+A=b torchrun --nnodes 2 run.py --config c.yaml
+```
+```python
+import torch
+print(open("c.yaml").read())
+```
+"""
 _CODE = (
     "import torch\n|import |from |def f():\n|class A:\n|if x:\n|else:\n|elif x:\n|    |pass|x = 1\n"
     '|f(x)\n|+1|.a|(1)|lambda:|not |"""|f"{x}"|\\\n|return|@d\n|# c\n|def f(): pass\n'
@@ -246,6 +275,20 @@ PARSERS = {
         f"# |# /// script\n|# ///\n|a.|a = |[a]|1e999|true|# coding: |utf-16|idna|\0|{_CODE}",
     ),
     "reports": Parser(_report, _REPORTS, f"{_CODE}|{_PROSE}"),
+    "recipes and symptoms": Parser(
+        _for_triage,
+        [_RECIPE, f"# It fails\n{reports.TRACEBACK}"],
+        "```bash\n|```\n|$ |pip install |a[b]|==1|export |A=b |torchrun |python |-c |a.py| && "
+        "|cat > a.yaml <<E\n|E\n|git clone |KeyError: |V0318 10:00:01.0 1 a.py:1] |import torch\n",
+    ),
+    "logs of tests": Parser(
+        _log_of_tests,
+        [
+            "FAILED tests/conftest.py::test_a[x y] - KeyError: 1\n",
+            '<a><testcase classname="tests.conftest" name="t"><failure/></testcase></a>',
+        ],
+        "FAILED |ERROR |tests/conftest.py|::|../|<testcase |<failure/>|&a;| - ",
+    ),
     "notebooks": Parser(
         _notebook,
         ["!pip install x\nimport torch\n\n%env A=b\nx = torch.ones(1)\nx", '{"cells": [{}]}'],

@@ -55,6 +55,7 @@ def add(
         said = " and ".join(f"torch {version} is {verdict}" for verdict, version in ends.items())
         parts.append(plain(f"guessed: According to the report, {said}."))
     parts += [plain(f"warning: {text}", "yellow") for text in draft.warnings]
+    parts += [plain(f"skipped: {text}", "yellow") for text in draft.skipped]
     options = [word for verdict, version in ends.items() for word in (f"--{verdict}", version)]
     step = ["bisect" if ends else "matrix", str(target), *options]
     print_parts([*parts, plain(f"Nothing was run. Next: torchbisect {shlex.join(step)}")])

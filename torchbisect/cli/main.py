@@ -16,7 +16,7 @@ from torchbisect.cli.closed_pipes import ignore_closed_pipes
 # A command is the function or the Typer `app` of that name in its module. Its help is this summary
 # and then its docstring. Only the module of the command that was called is imported.
 COMMANDS = {
-    "triage": ("triage", "From a report or a repro: bisect, shrink, and find a workaround."),
+    "triage": ("triage", "Give a report or a repro a verdict, a cause and a workaround."),
     "matrix": ("runs", "Run repros on versions of torch, and print the grid."),
     "bisect": ("runs", "Find what broke a repro, and what to pin."),
     "shrink": ("shrink", "Make a repro small, and free of its libraries."),
@@ -27,6 +27,7 @@ COMMANDS = {
     "images": ("images", "Build the Docker image of each build."),
     "serve": ("service", "Serve the dashboard and the REST API."),
     "worker": ("service", "Run the jobs of a service on this machine."),
+    "skill": ("skill", "Print the skill file for coding agents."),
     "doctor": ("doctor", "Check the compiler, disk, indexes, GPU, Docker and sandbox."),
     "cache": ("cache", "List or remove what is cached on disk."),
 }

@@ -1,5 +1,7 @@
 """`triage`. The engine is imported when the command runs."""
 
+import os
+import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +14,12 @@ from torchbisect.engine.bisect.request import Request
 from torchbisect.runners.options import RunOptions
 
 
+def is_log(word: str) -> bool:
+    """After --project, the words are a command, unless the first is a file that cannot be run."""
+    is_file = word == "-" or (Path(word).is_file() and not os.access(word, os.X_OK))
+    return is_file and not word.endswith(".py") and "--" not in sys.argv
+
+
 @with_declared_flags()
 def triage(
     *,
@@ -19,7 +27,8 @@ def triage(
         list[str] | None,
         typer.Argument(
             metavar="FILE|URL|REPRO",
-            help="A report, a GitHub issue or a script. Or -- COMMAND, to run it in this folder.",
+            help="A report, a GitHub issue, a script, or with --project a log of its tests. "
+            "Or -- COMMAND, to run it in this folder.",
         ),
     ] = None,
     request: Request,
@@ -28,17 +37,25 @@ def triage(
         Path | None, typer.Option(metavar="FOLDER", help="Default: NAME_triage, in this folder.")
     ] = None,
     block: flags.Block = None,
+    repro: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE", help="Run this script of yours, and match it with the report."
+        ),
+    ] = None,
     project: flags.Project = None,
     test: flags.Test = None,
     as_json: flags.Json = False,
 ) -> None:
-    """The command writes a folder with a small repro, a workaround and the text of an issue.
-    It posts nothing. It exits 0 when it finds a change, and 3 when it does not.
+    """The command gives a verdict. It writes a folder with a small repro, a workaround and the
+    text of an issue, or with a reply to the reporter. It posts nothing. It exits 0 when it finds a
+    change, and 3 when it does not.
     """
     from torchbisect.cli.answering import answer_with
     from torchbisect.engine.answers.triage import Triage
+    from torchbisect.triage_input import TriageInput
 
-    subject = subject_of(given or [], project, test)
-    answer_with(
-        lambda caller: caller.triage(subject, request, out, block), Triage, options, as_json=as_json
-    )
+    words = given or []
+    log = words.pop(0) if project and words and is_log(words[0]) else None
+    asked = TriageInput(subject_of(words, project, test), log, block, repro)
+    answer_with(lambda caller: caller.triage(asked, request, out), Triage, options, as_json=as_json)

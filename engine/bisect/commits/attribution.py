@@ -81,6 +81,11 @@ class Attribution:
         self.notes += found.notes
         return found
 
+    def open_history(self, build_range: BuildRange) -> None:
+        """Make `blame` possible where no commit is to be run."""
+        with self._reading("The history"):
+            self._commits = self._open(build_range)
+
     def blame(self, build_range: BuildRange, what: str, find: Blame) -> None:
         """Put the commits that changed `what` first. With `--skip commit`, that needs `--repo`."""
         first: list[Suspect] = []

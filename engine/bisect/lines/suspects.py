@@ -19,9 +19,9 @@ _MOST_FILES = 12  # of a larger commit, only the files of the guilty lines are u
 
 
 def find_suspects(
-    rung: LinesRung, guilty: tuple[Hunk, ...], history: FileHistory, page: str | None, *, run: bool
+    rung: LinesRung | None, guilty: tuple[Hunk, ...], history: FileHistory, page: str | None
 ) -> Iterator[list[Suspect]]:
-    """Yield the suspects so far, best first. With `run`, they are checked by a run."""
+    """Yield the suspects so far, best first. With a rung, they are checked by a run."""
     lines = LineHistory(guilty, history)
     found: list[tuple[Touch, Suspect]] = []
 
@@ -36,7 +36,7 @@ def find_suspects(
         found.insert(0, (touch, suspect := suspect_of(touch.edit, history, page)))
         suspect.wrote_lines = True
         yield best_first()
-    if not run:
+    if rung is None:
         return
     for touch, suspect in found[:_MOST_CHECKED]:
         suspect.revert_flips = _carry_over(rung, lines, touch, rung.pair.newer)

@@ -9,18 +9,20 @@ from torchbisect.engine.bisect.build_range import BuildRange
 from torchbisect.engine.bisect.build_runs import BuildRuns
 from torchbisect.engine.bisect.releases.rung import ReleaseScan
 from torchbisect.engine.search.verdict import Verdict
-from torchbisect.runners.builds.versions import AnyCatalog
 
 
 class LaterReleases:
-    def __init__(self, runs: BuildRuns, scan: ReleaseScan, catalog: AnyCatalog) -> None:
-        self._runs, self._scan, self._catalog = runs, scan, catalog
+    def __init__(
+        self, runs: BuildRuns, scan: ReleaseScan, releases: list[Version], nightlies: list[Version]
+    ) -> None:
+        self._runs, self._scan = runs, scan
+        self._releases, self._nightlies = releases, nightlies
         self._verdicts = scan.verdicts()
         self.tested: dict[Version, Tested] = {}  # without the latest, which is in `newest`
         self.fix: tuple[Version, Version] | None = None  # the last that fails, and the next
 
     def run(self, bisection: Bisection, build_range: BuildRange) -> None:
-        bug, latest = Version(build_range.bug.name), self._catalog.releases()[-1]
+        bug, latest = Version(build_range.bug.name), self._releases[-1]
         if build_range.check.baseline:  # a cost is compared with that of the good end
             self._runs = self._runs.judged_by(build_range.check)
         self._runs.session.progress.status = f"Is it fixed? Testing {latest}, the latest release"
@@ -36,7 +38,7 @@ class LaterReleases:
         failing = (v for v, verdict in self._verdicts.items() if verdict is Verdict.BAD)
         last_bad = max(failing, default=Version(build_range.bug.name))
         newest = []
-        for version in sorted({latest, max([latest, *self._catalog.nightlies()])}):
+        for version in sorted({latest, max([latest, *self._nightlies])}):
             newest.append(self._test(version, build_range))
             if self._verdicts[version] is Verdict.GOOD:
                 if version > last_bad:  # a pass on a build that is older shows no fix
@@ -51,8 +53,7 @@ class LaterReleases:
         """Test releases until no untested one lies between the last failure and the next pass."""
         while fix := self._last_fix(bug):
             failing, passing = fix
-            releases = self._catalog.releases()
-            left = [v for v in releases if failing < v < passing and v not in self._verdicts]
+            left = [v for v in self._releases if failing < v < passing and v not in self._verdicts]
             if not left:
                 return
             status = f"Finding the fix: {len(left)} left between {failing} and {passing}"

@@ -4,7 +4,8 @@ import json
 import re
 import textwrap
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -18,6 +19,10 @@ from torchbisect.runners.common.text import from_json, parse, plain_blanks, plai
 
 _PYTHON = ("python", "python3", "py", "py3", "ipython", "ipython3", "pycon")
 _OTHER_CODE = ("c", "cpp", "c++", "cuda", "diff", "json", "yaml", "toml", "dockerfile")
+_SHELLS = ("bash", "sh", "shell", "zsh", "console", "shell-session")
+_FILE = (
+    r"(?<![\w./-])(?:\./)?((?:\w[\w-]{0,40}/){0,4}\w[\w-]{0,60}\.(?:py|ya?ml|json|toml|csv|cfg))"
+)
 _FENCE = re.compile(r"(?m)^[ \t>]*(```|~~~)")
 _IMPORTS = re.compile(r"(?m)^[ \t]*(import \w|from [\w.]+ import )")
 _ERROR = re.compile(r"(?m)^[\w.]+(Error|Exception): ")
@@ -31,6 +36,7 @@ _SHELL_CELL = re.compile(r"\s*%%(bash|sh|script|shell|html|markdown|javascript)"
 class Block:
     lines: list[ReportLine]
     lead: str = ""  # the sentence or heading just before its fence
+    name: str = ""  # of the file that the report says it is
 
     @property
     def code(self) -> str:
@@ -46,13 +52,43 @@ class Block:
 
 
 @dataclass(frozen=True)
+class Fence:
+    """A fenced part of a report, or a cell of a notebook."""
+
+    text: str
+    lead: str = ""
+    name: str = ""
+    is_shell: bool = False
+    output: str = ""  # its lines that may be what a program printed
+
+
+@dataclass(frozen=True)
 class Report:
     blocks: list[Block]
     text: str  # the whole text, which is searched for versions
     is_script: bool = False
+    fences: list[Fence] = field(default_factory=list)
+    prose: str = ""  # what is outside the fences
+    title: str = ""
+
+    @cached_property
+    def without_code(self) -> str:
+        """Of a line of code, only its comment is kept."""
+        code = {line.text.strip() for block in self.blocks for line in block.lines}
+        lines = self.text.split("\n")
+        kept = (line.partition("# ")[2] if line.strip() in code else line for line in lines)
+        return "\n".join([self.title, *kept])
 
 
-def read_report(text: str, origin: str) -> Report:
+def file_name_in(text: str) -> str:
+    """Return the file that `%%writefile` or `cat >` writes, or that a comment names."""
+    found = re.match(
+        rf"\s*(?:%%writefile +|cat .{{0,30}}> *|# *(?:file: *)?(?=\S+\s*$)){_FILE}", text
+    )
+    return found[1] if found else ""
+
+
+def read_report(text: str, origin: str, title: str = "") -> Report:
     if origin.endswith(".ipynb") or re.match(r'\s*{\s*"(cells|metadata|nbformat)"', text):
         return _notebook(text, origin)
     REPORT.require(len(text), origin)
@@ -63,22 +99,54 @@ def read_report(text: str, origin: str) -> Report:
         return Report([Block(lines)] if text.strip() else [], text, is_script=True)
     text = plain_blanks(text)
     lines = list(_split_closing_fences(_numbered(text, "line ", 1)))
-    found, lead = [], ""
+    found, fenced, prose, lead = [], [], [], ""
     for token in _MARKDOWN.parse(Block(lines).code):
         language = token.info.strip().lower().partition(" ")[0]
-        if token.type == "fence" and token.map and language not in _OTHER_CODE:
+        if token.type == "fence" and token.map:
             texts = token.content.rstrip("\n").split("\n")
             own = zip(lines[token.map[0] + 1 :], texts, strict=False)
             inside = [line._replace(text=each) for line, each in own]
-            blocks = _blocks_in(inside, is_python=language in _PYTHON)
-            found += [Block(block.lines, lead) for block in blocks]
-        if token.type == "inline":
-            lead = re.split(r"(?<=[.!?])\s+", token.content)[-1]
-        elif token.type == "fence":
+            fenced.append((inside, language, lead))
+            found += _blocks_of_fence(*fenced[-1])
             lead = ""
+        elif token.type in ("inline", "code_block"):
+            prose.append(token.content)
+            lead = re.split(r"(?<=[.!?])\s+", token.content)[-1]
     blocks = _likely_repros(found) or _likely_repros(_blocks_in(lines, is_python=False))
     REPORT_BLOCKS.require(len(blocks), origin)
-    return Report(blocks, text)
+    code = {line.place for block in blocks for line in block.lines}
+    fences = [_fence(*each, code) for each in fenced]
+    heading = re.match(r"\s*# +(.*)", text)
+    title = title or (heading[1] if heading else "")
+    return Report(blocks, text, fences=fences, prose="\n".join(prose), title=title)
+
+
+def _file_name(lines: list[ReportLine], lead: str) -> str:
+    labelled = re.search(rf"{_FILE}[`*]*:?[`*]*\s*$", lead[-200:])
+    is_label = not re.search(r"(?i)\b(python3?|run\w*|output|prints?)\b", lead)
+    written = file_name_in(lines[0].text[:200]) if lines else ""
+    return written or (labelled[1] if labelled and is_label else "")
+
+
+def _blocks_of_fence(lines: list[ReportLine], language: str, lead: str) -> list[Block]:
+    name = _file_name(lines, lead)
+    is_data = name and not name.endswith(".py") and language not in (*_SHELLS, *_PYTHON)
+    if language in _OTHER_CODE or is_data:
+        return []
+    lines = [line for line in lines if not line.text.startswith("%%writefile")]
+    blocks = _blocks_in(lines, is_python=language in _PYTHON)
+    return [replace(block, lead=lead, name=name) for block in blocks]
+
+
+def _fence(lines: list[ReportLine], language: str, lead: str, code: set[str]) -> Fence:
+    """`code` has the places of the lines that were taken as code."""
+    text, is_shell = Block(lines).code, language in _SHELLS
+    rest = [line for line in lines if line.place not in code]
+    name = "" if is_shell or len(rest) < len(lines) else _file_name(lines, lead)
+    has_commands = "$ " not in text and re.search(r"(?m)^\S{0,99}(python|pip|torchrun) ", text)
+    is_quoted = language in _PYTHON and len(rest) == len(lines) and not is_output(text)
+    is_no_output = name or has_commands or is_quoted or language in _OTHER_CODE
+    return Fence(text, lead, name, is_shell, "" if is_no_output else Block(rest).code)
 
 
 def _split_closing_fences(lines: list[ReportLine]) -> Iterator[ReportLine]:
@@ -97,12 +165,19 @@ def _blocks_in(lines: list[ReportLine], *, is_python: bool) -> list[Block]:
         return [*(block for block in scripts if _IMPORTS.search(block.code)), Block(typed)]
     if is_output(Block(lines).code):
         return []
+    if _is_log_of_pytest(Block(lines).code):
+        return []
     lines = _without_output_at_end(lines)
     code = Block(lines).code
-    has_log = re.search(r'(?m)^[ \t]*(Traceback \(most|File ".*", line |\$ |[!%]\w)', code)
+    has_log = re.search(r'(?m)^[ \t]*(Traceback \(most|File ".*", line |\$ |[!%]\w|! \w)', code)
     if not _ERROR.search(code) and (_is_python(lines) or (is_python and not has_log)):
         return [Block(lines)]
     return list(map(Block, runs_of_code(lines)))
+
+
+def _is_log_of_pytest(text: str) -> bool:
+    """It quotes whole functions, but no import."""
+    return bool(re.search(r"(?m)^E {2,}\w", text)) and not re.search(r"(?m)^(import|from) ", text)
 
 
 def _without_output_at_end(lines: list[ReportLine]) -> list[ReportLine]:
@@ -162,6 +237,8 @@ def _numbered(text: str, prefix: str, first: int) -> list[ReportLine]:
 def _notebook(text: str, origin: str) -> Report:
     """Return a notebook's code cells in order, without magics and shell lines."""
     lines: list[ReportLine] = []
+    files: list[Block] = []
+    fences: list[Fence] = []
     room = REPORT.most  # for outputs, which are only searched for versions
     try:
         cells = load_data(json.loads, text, origin)["cells"]
@@ -172,8 +249,15 @@ def _notebook(text: str, origin: str) -> Report:
             for output in cell.get("outputs", []):
                 printed = _joined(output.get("text"))[: min(room, _KEPT_OF_OUTPUT)]
                 room -= len(printed)
-                said += [printed, "Traceback (most" if "traceback" in output else ""]
-            if cell["cell_type"] == "code" and not _SHELL_CELL.match(source):
+                error = f"Traceback (most\n{output.get('ename')}: {output.get('evalue')}"
+                said += [printed, from_json(error[:1000]) if "traceback" in output else ""]
+            if cell["cell_type"] != "code":
+                continue
+            name = file_name_in(source[:200]) if source.lstrip().startswith("%%") else ""
+            fences.append(Fence(source, name=name, is_shell=bool(_SHELL_CELL.match(source))))
+            if name.endswith(".py"):
+                files.append(Block(_cell_lines(source, number, []), name=name))
+            elif not (name or fences[-1].is_shell):
                 lines += _cell_lines(source, number, cell.get("outputs", []))
     except json.JSONDecodeError as error:
         raise BadInputError(
@@ -184,7 +268,8 @@ def _notebook(text: str, origin: str) -> Report:
             f"{origin} is not a notebook of format 4 with a list of cells"
         ) from None
     has_code = any(line.text for line in lines)
-    return Report([Block(lines)] if has_code else [], "\n".join(said))
+    REPORT_BLOCKS.require(len(files), origin)
+    return Report([*files, *([Block(lines)] if has_code else [])], "\n".join(said), fences=fences)
 
 
 def _cell_lines(source: str, number: int, outputs: list[dict[str, Any]]) -> list[ReportLine]:
@@ -207,6 +292,8 @@ def _without_magic(line: ReportLine) -> ReportLine | None:
         return ReportLine(line.place, indent + timed[1])
     if variable := re.match(r"%env (\w+)[= ](.*)", rest):
         return ReportLine(line.place, f"{indent}os.environ[{variable[1]!r}] = {variable[2]!r}")
-    if re.match(r"[!%]+[a-z]|pip install ", rest) and rest.count(")") <= rest.count("("):
+    if re.match(r"[!%]+[a-z]|! +[a-zA-Z]|pip install ", rest) and rest.count(")") <= rest.count(
+        "("
+    ):
         return ReportLine(line.place, f"{indent}pass") if indent else None
     return line

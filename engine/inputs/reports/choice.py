@@ -72,6 +72,24 @@ def plain_repro(blocks: Sequence[Block]) -> tuple[int, str] | None:
     return None
 
 
+def possible_repros(blocks: Sequence[Block]) -> list[str]:
+    """Return each choice for `--block` that gives a whole script, the likeliest first."""
+    every = [_candidate(number, block) for number, block in enumerate(blocks, 1)]
+    possible = []
+    for one in sorted(every, key=lambda each: not _REPRO.search(each.block.lead)):
+        if one.tree is None or _is_copy(one, every) or _is_aside(one, every):
+            continue
+        parts, lacks = [one], set(one.lacks)
+        for earlier in reversed(every[: one.number - 1]):
+            if lacks & earlier.defines:
+                parts.insert(0, earlier)
+                lacks = (lacks - earlier.defines) | earlier.lacks
+        is_idle = only_defines(one.tree) and not missing_calls(one.tree).called
+        if not (lacks or is_idle or all(_lacks_torch(each, every) for each in parts)):
+            possible.append(",".join(str(each.number) for each in parts))
+    return possible
+
+
 def _candidate(number: int, block: Block) -> _Candidate:
     try:
         tree = parse(readable(block, "")[0])

@@ -40,7 +40,7 @@ _VERSION = r"<([\d.]+)>"  # how `marked` writes a version of torch
 _GOOD = (
     r"work(s|ed|ing)?(?! around)|(?<!ward )pass(es|ed)?(?! (an?|the|it)\b)|passing$"
     r"|fine|ok(ay)?|good|correct(ly)?|succe(ed|ss)\w*|as expected"
-    r"|fix(es|ed)|(re)?solve[sd]|goes away|gone|disappear\w*"
+    r"|fix(es|ed)|(re)?solve[sd]|goes away"
 )
 _BAD = (
     r"fail\w*|br(eaks?|oken?)|crash\w*|\w*errors?|\w*exception|raise[sd]?|throws?|segfault\w*|hangs?"
@@ -48,9 +48,7 @@ _BAD = (
     r"|reproduc(es?|ed|ible)|introduced|affected|problem|issue|graph breaks?|stop(s|ped)"
 )
 _NEGATION = r"(?:\b(?:not|no longer|no|never|without|cannot|stop(?:s|ped))|n't) (?:[\w']+ ){0,2}?"
-_FIX = re.compile(
-    r"\b(fix(es|ed)|(re)?solve[sd]|goes away|went away|gone|disappear\w*|improve\w*)\b"
-)
+_FIX = re.compile(r"\b(fix(es|ed)|(re)?solve[sd]|goes away|went away|improve\w*)\b")
 _DOUBT = re.compile(
     r"\?|\b(should|would|might|may|maybe|will|hope|whether|sure|expect|untested|deprecated)\b"
     r"|(n't|not) (\w+ )?(try|tried|test|check)"
@@ -162,6 +160,8 @@ def _by_clause(text: str) -> Iterator[tuple[str, Claim]]:
         before = clause[: lists[0].start()]
         if claim is Claim.GOOD and re.search(rf"(before|until) (\w+ )?{_UPGRADE} to $", before):
             claim = Claim.BAD
+        elif re.search(r"regression from $", before):
+            claim = Claim.GOOD
         elif _BOUND.search(before) or _BASELINE.search(before):
             continue
         yield from ((version, claim) for version in versions_in(clause))

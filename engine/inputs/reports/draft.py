@@ -16,7 +16,15 @@ from torchbisect.engine.inputs.reports.good_and_bad import Ends, good_and_bad
 from torchbisect.engine.inputs.reports.headers import Notes, Provenance, needed_modules, with_header
 from torchbisect.engine.inputs.reports.own_modules import is_file_of_report, without_imports_of
 from torchbisect.engine.inputs.reports.portable import hard_coded_lines, make_portable
-from torchbisect.engine.inputs.reports.repair import imports_for, readable
+from torchbisect.engine.inputs.reports.recipe import Recipe, read_recipe
+from torchbisect.engine.inputs.reports.repair import NoScriptError, imports_for, readable
+from torchbisect.engine.inputs.reports.reported import Reported
+from torchbisect.engine.inputs.reports.several_blocks import (
+    ends_of,
+    files_of_program,
+    save_and_load,
+)
+from torchbisect.engine.inputs.reports.starting import script_for_command, with_recipe
 from torchbisect.engine.inputs.scripts.missing_calls import missing_calls
 from torchbisect.engine.syntax.names import undefined_names
 from torchbisect.engine.syntax.source import with_lines_on_top
@@ -43,23 +51,33 @@ class SeveralBlocksError(BadInputError):
 class Draft(Notes):
     source: str = ""
     ends: Ends = field(default_factory=Ends)  # the releases that the report names
+    skipped: list[str] = field(default_factory=list)  # its shell lines, each with the reason
+    reported: Reported | None = None  # only `triage` reads this
 
     @property
     def notes(self) -> list[str]:
         said = {"changed": self.changes, "guessed": self.guesses, "warning": self.warnings}
+        said["skipped"] = self.skipped
         return [f"{kind}: {text}" for kind, texts in said.items() for text in texts]
 
 
-def draft_own_script(text: str, origin: str, folder: Path) -> Draft:
-    """Give the user's own script a header, and change none of its code."""
-    report, draft, tree = Report([], text, is_script=True), Draft(), parse(text)
+def draft_own_script(text: str, origin: str, folder: Path, about: Report | None = None) -> Draft:
+    """Give the user's own script a header, and change none of its code.
+
+    `about` is the report that it was written for, whose versions it gets.
+    """
+    report, draft, tree = (
+        Report([], (about.text if about else text), is_script=True),
+        Draft(),
+        parse(text),
+    )
     DEPENDENCIES.require(len(imported_names(tree) - sys.stdlib_module_names), origin)
     if only_defines(tree):
         draft.warnings.append(
             "It never calls what it defines, so it cannot fail. `torchbisect add` adds the calls."
         )
     draft.source = with_header(text, origin, report, Provenance(folder=folder), draft)
-    draft.ends = good_and_bad(read_report(text, origin), needed_modules(tree, report))
+    draft.ends = good_and_bad(about or read_report(text, origin), needed_modules(tree, report))
     return draft
 
 
@@ -71,17 +89,46 @@ def draft_repro(
     portable: bool = False,
     provenance: Provenance | None = None,
 ) -> Draft:
-    report, draft = read_report(text, origin), Draft()
-    chosen = _choose(report, origin, block, draft)
+    provenance = provenance or Provenance()
+    report = read_report(text, origin, provenance.title)
+    return draft_report(report, origin, block=block, portable=portable, provenance=provenance)
+
+
+def draft_report(
+    report: Report, origin: str, *, block: str | None, portable: bool, provenance: Provenance
+) -> Draft:
+    draft, recipe, saving = Draft(), read_recipe(report), None
+    pair = None if block else save_and_load(report.blocks)
+    if pair:
+        saving = _code_of(report, origin, str(pair[0]), Draft(), portable=portable)
+        draft.guesses.append(f"Block {pair[0]} saves on the good release, and {pair[1]} loads.")
+    if not report.blocks and (script := script_for_command(recipe)):
+        code = script
+    else:
+        block = str(pair[1]) if pair else block or _blocks_to_take(report, origin, recipe, draft)
+        code = _code_of(report, origin, block, draft, portable=portable)
+    code = with_header(code, origin, report, provenance, draft, recipe.requirements)
+    code = with_recipe(code, recipe, saving, draft)
+    if recipe.clone:
+        recipe.skip(f"git clone {recipe.clone}", "a script is run, and no clone")
+    draft.source, draft.skipped = _without_logins(code, origin, draft), recipe.skipped
+    draft.ends = good_and_bad(report, needed_modules(parse(code), report))
+    if pair:
+        draft.ends = ends_of(*(report.blocks[number - 1] for number in pair)) or draft.ends
+    return draft
+
+
+def _code_of(report: Report, origin: str, block: str, draft: Draft, *, portable: bool) -> str:
+    chosen = _joined(report.blocks, block)
     if not report.is_script:
         ends = f"{chosen.place(1)} to {chosen.place(len(chosen.lines))}"
         draft.changes.append(f"Took the code from {ends}.")
     code, repairs = readable(chosen, origin)
     draft.changes += repairs
     if not parse(code).body:
-        raise BadInputError(f"{origin} contains no code")
+        raise NoScriptError(f"{origin} contains no code", "has no code")
     DEPENDENCIES.require(len(imported_names(parse(code)) - sys.stdlib_module_names), origin)
-    if len((block or "").replace(",", " ").split()) > 1:
+    if len(block.replace(",", " ").split()) > 1:
         code = _as_one_file(code, report, draft)
     code = _showing_its_result(code, chosen, draft)
     tree = parse(code)
@@ -93,11 +140,7 @@ def draft_repro(
             f"It uses CUDA at {_places(chosen, lines)}, so it is skipped without a GPU. "
             "--portable rewrites that."
         )
-    code = _with_missing_imports(code, tree, chosen, draft).strip("\n") + "\n"
-    code = with_header(code, origin, report, provenance or Provenance(), draft)
-    draft.source = _without_logins(code, origin, draft)
-    draft.ends = good_and_bad(report, needed_modules(parse(code), report))
-    return draft
+    return _with_missing_imports(code, tree, chosen, draft).strip("\n") + "\n"
 
 
 def _with_missing_imports(code: str, tree: ast.Module, block: Block, draft: Draft) -> str:
@@ -130,20 +173,28 @@ def _as_one_file(code: str, report: Report, draft: Draft) -> str:
     return code
 
 
-def _choose(report: Report, origin: str, wanted: str | None, draft: Draft) -> Block:
+def _blocks_to_take(report: Report, origin: str, recipe: Recipe, draft: Draft) -> str:
     blocks = report.blocks
     if not blocks:
-        raise BadInputError(f"{origin} contains no text that looks like Python code")
-    if wanted is None and len(blocks) > 1:
-        if not (plain := plain_repro(blocks)):
-            raise SeveralBlocksError(origin, blocks)
-        wanted = str(plain[0])
-        draft.guesses.append(
-            f"Block {wanted} of {len(blocks)} is the repro, since {plain[1]}. "
-            "--block N takes another."
-        )
+        message = f"{origin} contains no text that looks like Python code"
+        raise NoScriptError(message, "has no code to run")
+    if len(blocks) == 1:
+        return "1"
+    if files := ",".join(map(str, files_of_program(blocks, recipe.commands))):
+        draft.guesses.append(f"The report's program is in block {files}. --block N takes another.")
+        return files
+    if not (plain := plain_repro(blocks)):
+        raise SeveralBlocksError(origin, blocks)
+    draft.guesses.append(
+        f"Block {plain[0]} of {len(blocks)} is the repro, since {plain[1]}. "
+        "--block N takes another."
+    )
+    return str(plain[0])
+
+
+def _joined(blocks: Sequence[Block], wanted: str) -> Block:
     by_number = {str(number): block for number, block in enumerate(blocks, 1)}
-    numbers = (wanted or "1").replace(",", " ").split()
+    numbers = wanted.replace(",", " ").split()
     if not numbers or not by_number.keys() >= set(numbers):
         raise BadInputError(f"--block takes 1 to {len(blocks)} here, not {wanted!r}", "block")
     if len(numbers) == 1:

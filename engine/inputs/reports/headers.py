@@ -1,13 +1,17 @@
 """Write a draft's header: its dependencies, its files, and where a stranger's code came from."""
 
 import ast
+import re
 import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
+from packaging.utils import canonicalize_name
 
 from torchbisect.engine.inputs.reports.blocks import Report
 from torchbisect.engine.inputs.reports.own_modules import (
@@ -22,7 +26,7 @@ from torchbisect.runners.repro.header import Header, find_block, parse_header
 from torchbisect.runners.repro.package_names import WITH_TORCH, distribution_of, is_well_known
 from torchbisect.runners.repro.repro import imported_names
 
-_FOLLOW_TORCH = ("torchvision", "torchaudio", "triton")
+FOLLOW_TORCH = ("torchvision", "torchaudio", "triton")
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,7 @@ class Provenance:
     issue: str | None = None
     folder: Path | None = None  # the one that holds the input, whose modules the code may import
     stranger: str | None = None  # where it came from, unless it is the user's own
+    title: str = ""  # of the issue, whose text lacks it
 
 
 @dataclass
@@ -40,13 +45,18 @@ class Notes:
 
 
 def with_header(
-    code: str, origin: str, report: Report, provenance: Provenance, notes: Notes
+    code: str,
+    origin: str,
+    report: Report,
+    provenance: Provenance,
+    notes: Notes,
+    installs: Sequence[str] = (),
 ) -> str:
-    """Add a header to the code. The user's own header keeps all its entries."""
-    header, lines, tree = parse_header(code, origin), code.split("\n"), parse(code)
-    top = 1 if code.startswith("#!") else 0
-    start, end, toml = find_block(code) or (top, top, "")
-    document = tomlkit.parse(toml.lstrip("\n"))
+    """Add a header to the code. The user's own header keeps all its entries.
+
+    `installs` are the requirements of the report's own `pip install`.
+    """
+    header, tree, document = parse_header(code, origin), parse(code), _document_of(code)
     dependencies = document.setdefault("dependencies", [])
     options: dict[str, object] = {}
     if provenance.issue and not header.options.issue:
@@ -59,22 +69,69 @@ def with_header(
             options["origin"] = tomlkit.item(provenance.stranger).comment("a stranger's code")
     is_strangers = bool(provenance.stranger) or header.options.origin is not None
     declared = {Requirement(text).name for text in header.dependencies}
+    installs = [text for text in installs if Requirement(text).name not in declared]
+    dependencies.extend(_with_dumped_version(text, report, notes) for text in installs)
+    declared |= {Requirement(text).name for text in installs}
     brought = {Path(name).parts[0].removesuffix(".py") for name in files if Path(name).parts}
     for module in sorted(needed_modules(tree, report) - brought):
         local = provenance.folder and find_local(tree, module, provenance.folder)
         if provenance.folder and local and not is_strangers:
             if name := _name_to_list(module, local, provenance.folder, files, notes):
                 options["files"] = files = [*files, name]
-        elif distribution_of(module) not in declared:
+        elif distribution_of(module) not in declared and not _may_come_from(module, installs):
             if why := _why_no_package(tree, module, report, local):
                 notes.warnings.append(f"It imports {module}, {why}")
             else:
                 dependencies.append(_requirement(module, report, notes))
+    return _with_document(code, document, options)
+
+
+def with_entries(code: str, dependencies: Sequence[str] = (), **options: object) -> str:
+    """Add or replace dependencies and options in a script's header."""
+    document = _document_of(code)
+    if dependencies:
+        document["dependencies"] = merged(document.get("dependencies", []), dependencies)
+    return _with_document(code, document, options)
+
+
+def merged(requirements: Sequence[str], more: Sequence[str]) -> list[str]:
+    """A requirement of `more` takes the place of one on the same package, and keeps its extras."""
+    by_name = {canonicalize_name(each.name): each for each in map(Requirement, requirements)}
+    for each in map(Requirement, more):
+        each.extras |= by_name.get(canonicalize_name(each.name), each).extras
+        by_name[canonicalize_name(each.name)] = each
+    return list(map(str, by_name.values()))
+
+
+def _document_of(code: str) -> tomlkit.TOMLDocument:
+    block = find_block(code)
+    return tomlkit.parse(block[2].lstrip("\n") if block else "")
+
+
+def _with_document(code: str, document: tomlkit.TOMLDocument, options: Mapping[str, object]) -> str:
+    lines, top = code.split("\n"), 1 if code.startswith("#!") else 0
+    start, end, _ = find_block(code) or (top, top, "")
     if options:
         tool = document.setdefault("tool", tomlkit.table(is_super_table=True))
         tool.setdefault("torchbisect", tomlkit.table()).update(options)
     body = [f"# {line}" for line in tomlkit.dumps(document).split("\n") if line]
     return "\n".join([*lines[:start], "# /// script", *body, "# ///", *lines[end:]])
+
+
+def _with_dumped_version(text: str, report: Report, notes: Notes) -> str:
+    requirement = Requirement(text)
+    named = versions_named(report.text, [requirement.name], sure=True)
+    if not requirement.specifier and len(named) == 1 and is_published(named[0]):
+        requirement.specifier = SpecifierSet(f"=={named[0].public}")
+    notes.changes.append(f"Added {requirement}, which the report installs.")
+    return str(requirement)
+
+
+def _may_come_from(module: str, installs: Sequence[str]) -> bool:
+    """Such as `pina` from `pina-mathlab`."""
+    names = (re.sub(r"[-_.]", "", Requirement(text).name) for text in installs)
+    bare = module.replace("_", "").lower()
+    return not is_well_known(module) and any(bare in name for name in names)
 
 
 def needed_modules(tree: ast.Module, report: Report) -> set[str]:
@@ -144,7 +201,7 @@ def _requirement(module: str, report: Report, notes: Notes) -> str:
     if not (name.isascii() and name[0].isalnum() and name[-1].isalnum()):
         raise BadInputError(f"it imports {module}, which is not a valid package name")
     named = versions_named(report.text, {name, module})
-    if name in _FOLLOW_TORCH:
+    if name in FOLLOW_TORCH:
         how = "in the version that fits each torch"
     elif len(named) == 1 and is_published(named[0]):
         name, how = f"{name}=={named[0].public}", "as in the report"

@@ -27,13 +27,16 @@ _START = re.compile(
 )
 _NOISE = re.compile(
     r"\s*(\$ |>>>|In \[\d*]:|PS [A-Z]:|\(\w+\) \S*[$#>] |\S+@\S+[$#] |\[(pip3?|conda|rank\d+)]"
-    r"|[!%]\w"
+    r"|[!%]\w|! \w"
     r"|([A-Z_]+=\S+ )*(pip3?|uv|conda|python[\d.]*|pytest|torchrun|export|cd|git) [\w./-]"
     r"|[VIWE]\d{4} \d\d:|\S+\.py:\d+: |File \".*\", line \d|[\w.]+(Error|Exception|Warning): "
     r"|(tensor|array|torch\.Size)\(.*\)$|[-=*_]{4,}$|</?\w+>)"
 )
 _SHELL_VARIABLE = re.compile(r"[A-Z_]+=\S+ +\w")  # a variable before a command
-_TRACEBACK = re.compile(r"\s*(\[rank\d+]: )?Traceback \(most recent")
+_TRACEBACK = re.compile(
+    r"\s*((\[rank\d+]: )?(Traceback \(most recent|\s*File \".*\", line \d+, in )"
+    r"|\S+\.py:\d+: in \S|Cell In ?\[\d+], line|File \S+\.py:\d+, in )"
+)
 _ENVIRONMENT = re.compile(r"\s*(Collecting environment information|PyTorch version:)")
 _WORDS = re.compile(r"(?<![\w.])([A-Za-z][\w']*),? +(?=([A-Za-z][\w']*))")
 _QUOTED = re.compile(r"""("[^"]*"|(?<!\w)'[^']*'|#.*)""")
@@ -110,7 +113,7 @@ def runs_of_code(lines: Sequence[ReportLine]) -> Iterator[list[ReportLine]]:
                 re.match(r"\s*(import|from|def|class|@|# ///)|\w.*torch\.\w", text) and is_fresh
             )
             is_code = _START.match(text) and not _ends_code(text) and (begins or not in_log)
-            is_start = is_code or _is_misspelt_import(text)
+            is_start = is_code or (_is_misspelt_import(text) and (is_fresh or not in_log))
             run, depth = _Run(), indent
             if is_start:
                 run.append(line)

@@ -39,6 +39,15 @@ _NAMES = {
 }
 _ALL_MODULES = _MODULES | {name: f"import {name}" for name in sys.stdlib_module_names}
 _MOST_REPAIRS = 20
+ONLY_FRAGMENTS = "has only fragments of code"
+
+
+class NoScriptError(BadInputError):
+    """`what` continues the words "The report"."""
+
+    def __init__(self, message: str, what: str) -> None:
+        super().__init__(message)
+        self.what = what
 
 
 def readable(block: Block, origin: str) -> tuple[str, list[str]]:
@@ -67,7 +76,10 @@ def _repaired(block: Block, origin: str) -> tuple[str, list[str]]:
     if error:
         said = re.sub(r"line (\d+)", lambda found: block.place(int(found[1])), error.msg)
         text = block.lines[min(error.lineno or 1, len(block.lines)) - 1].text.strip()[:100]
-        raise BadInputError(f"{origin}, {block.place(error.lineno)}: syntax error: {said}: {text}")
+        place = block.place(error.lineno)
+        is_script = re.search(r"(?m)^[ \t]*(import|from) \w", code)
+        what = f"has a syntax error at {place}, in `{text}`" if is_script else ONLY_FRAGMENTS
+        raise NoScriptError(f"{origin}, {place}: syntax error: {said}: {text}", what)
     return code, notes
 
 

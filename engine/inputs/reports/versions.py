@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterable
 from contextlib import suppress
 
+from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 _NUMBER = r"v?(\d{1,20}\.\d{1,20}(?:[\w.+]{0,80}\w)?)"
+_MOST_PACKAGES = 1000
 _DUMPED = (
     rf"^[ \t]*\[pip3?] NAME=={_NUMBER}",
     rf"^[ \t]*(?:\[conda] +)?NAME(?:==| {{2,}}|\sVersion: ){_NUMBER}",
@@ -33,6 +35,26 @@ def versions_named(text: str, names: Iterable[str], *, sure: bool = False) -> li
         if found:
             return sorted(found)
     return []
+
+
+def dumped_packages(text: str) -> dict[str, str]:
+    """Return the published versions that `collect_env`, `pip freeze` or `pip list` has printed."""
+    form = rf"(?m)^[ \t]*(?:\[(?:pip3?|conda)] +)?([A-Za-z][\w.-]{{0,60}})(?:==| {{2,}}){_NUMBER}"
+    packages: dict[str, str] = {}
+    for name, number in re.findall(form, text)[:_MOST_PACKAGES]:
+        with suppress(InvalidVersion):
+            if is_published(Version(number)):
+                packages.setdefault(canonicalize_name(name), Version(number).public)
+    return packages
+
+
+def torch_of_reporter(text: str) -> str | None:
+    """A nightly or a build from source counts as the release that it led to."""
+    named = versions_named(text, ["torch", "pytorch"])
+    if len(named) == 1:
+        return named[0].base_version
+    own_builds = set(re.findall(r"(?<![\w.])(2\.\d\d?\.0)(?:a0\+git|\.dev\d{8})", text))
+    return own_builds.pop() if len(own_builds) == 1 else None
 
 
 def is_published(version: Version) -> bool:

@@ -86,8 +86,8 @@ def test_a_wrong_good_or_bad_version_is_pointed_out(history):
     found = bisect(history("AAA..."), good="2.7", bad="2.8", steady=True)
     assert changes(found) == [("fix", "2.7.1", "2.8.0")]
     assert found.notes == [
-        "2.7.1 was given as good, but it fails.",
-        "2.8.0 was given as bad, but it passes.",
+        "2.7.1 was taken as good, but it fails.",
+        "2.8.0 was taken as bad, but it passes.",
         "The pin also shuts out 2 untested releases: 2.6.0 to 2.7.0.",
         "After the fix, the pin allows 1 untested release: 2.9.0.",
     ]

@@ -40,9 +40,8 @@ def test_a_report_gives_a_folder_to_send_upstream(report, tmp_path):
     assert answer["workarounds"][0]["kind"] == "patch"
     issue = (folder / "issue.md").read_text()
     assert issue == answer["markdown"]
-    assert issue.startswith(
-        "### 🐛 Describe the bug\n\nThis script passes on torch 2.7.1 and fails"
-    )
+    assert issue.startswith("### 🐛 Describe the bug\n\nVerdict: regression.")
+    assert "This script passes on torch 2.7.1 and fails" in issue
     for part in (answer["shrunk"]["source"], "### Error logs", "### Versions", "torch==2.8.0"):
         assert part in issue
     assert "````python\n" in issue, "the fence is longer than any in the code"
@@ -55,7 +54,7 @@ def test_an_old_bug_is_followed_forward_to_its_fix(index):
     Path("old.md").write_text(f"This fails on torch 2.8.0.\n\n```python\n{code}\n```\n")
     flags = "--steady", "--until", "release", "--torch", "2.7..2.9"
     said = cli("triage", "old.md", *flags).stdout
-    assert said.startswith("torch 2.9.0 fixed old.")
+    assert said.startswith("Verdict: fixed. torch 2.9.0 fixed old.")
     assert "open no new issue" in said
 
 
@@ -81,7 +80,7 @@ def test_a_repro_that_never_worked_still_gets_its_report(two_releases, script):
     assert found.exit_status == 3
     assert found.shrunk.good is None
     assert found.workarounds == []
-    assert "The original fails on each torch that was tested" in Path("out/issue.md").read_text()
+    assert "runs the repro: torch 2.7.1 and 2.8.0" in Path("out/issue.md").read_text()
 
 
 def test_from_a_pasted_report_to_the_small_repro_in_a_browser(report, serve, visit):

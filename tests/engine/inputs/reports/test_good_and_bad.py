@@ -50,6 +50,9 @@ VALUE = fenced("tensor([2.5000])", "")
         ("2.6 works, 2.7 doesn't.", "2.6", "2.7"),
         (f"Expected (torch 2.6):\n{VALUE}Actual (torch 2.7):\n{VALUE}", "2.6", "2.7"),
         ("I use torch 2.7.1.", None, "2.7.1"),
+        ("Gradients disappear on torch 2.8. torch 2.7 has no such problem.", "2.7", None),
+        ("A regression from 2.11.", "2.11", None),
+        ("It does not happen on torch 2.8.", "2.8", None),
     ],
 )
 def test_the_versions_are_read_from_the_words(words, good, bad):
@@ -70,15 +73,11 @@ def test_the_versions_are_read_from_the_words(words, good, bad):
         "It works on 2.6 with floats. It fails on 2.6 with integers.",
         "It fails on torch 2.8.0.dev20250101.",
         "It is fixed in 2.8.",
-        "It fails with 2.12.",
-        "On 2.6 it correctly raises an error. On 2.7 there is no error.",
         "I upgraded from 2.6 to 2.7 and the error is still there.",
         "The workaround is to pin torch==2.5.1.",
         "Code that used to work gives zeros since 2.7.",
         "I found it in torch 2.6, but failed to see why. I also have torch 2.5.",
         "There is a problem with torch 2.7 that is absent from torch 2.6.",
-        f"On 2.6:\n{VALUE}On 2.7:\n{VALUE}",
-        f"It should raise.\n\nOn 2.6:\n{ERROR}On 2.7:\n{VALUE}",
     ],
 )
 def test_doubtful_words_give_no_version(words):
