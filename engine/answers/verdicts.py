@@ -93,18 +93,17 @@ def _other_failure(found: Triage) -> str:
 def _caveats(found: Triage) -> list[str]:
     symptom, bisection, caveats = found.symptom, found.bisection, []
     if not found.is_reproduced:
-        return []
+        failing = symptom.versions("other_failure") if symptom.versions("no") else []
+        return [f"It fails in another way on {_listed(found, 'other_failure')}."] if failing else []
     if symptom.builds[-1].seen not in ("yes", "no"):
         newest = symptom.builds[-1]
         caveats.append(f"{newest.version}, the newest that was searched, {_SEEN[newest.seen]}.")
     if found.reported and symptom.on_cpu and found.verdict == "fixed":
         caveats.append("That holds for the CPU: the report is about a GPU, and the runs had none.")
     if found.reported and not symptom.matched:
-        why = (
-            "No run printed the report's output"
-            if symptom.kind
-            else "The report shows no error or output"
-        )
+        why = "The report shows no error or output"
+        if symptom.kind:
+            why = f"No run showed exactly {_NOUNS[symptom.kind]}"
         caveats.append(f"{why}, so check that this is the bug that it means.")
     elif found.verdict == "fixed" and symptom.kind == "output":
         caveats.append("It prints something else there, so check that this is right.")

@@ -50,7 +50,7 @@ class MessageClue:
     def _is_made_of(self, parts: list[str]) -> bool:
         """The report has one line of the message, and may have cut that short."""
         rest, found = " ".join(self.text.split()), 0
-        for part in (" ".join(each.split()) for each in parts):
+        for part in (" ".join(each.split()) for each in parts if each.strip()):
             if part in rest:
                 rest, found = rest.partition(part)[2], found + len(part)
             elif rest.strip(". ") and part.startswith(rest.strip(". ")):

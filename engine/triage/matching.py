@@ -58,6 +58,10 @@ class Matcher:
             return failure.kind == "limit" or "ecompil" in "".join(e.type for e in failure.chain)
         return self.symptom.kind is None and not is_of_the_set_up(failure)
 
+    def has_its_type(self, failure: Failure) -> bool:
+        reported = raised_in(self.symptom.text) if self.symptom.kind == "error" else []
+        return any(each.name == raised.name for each in reported for raised in failure.chain)
+
     @property
     def needs_a_gpu(self) -> bool:
         return self.symptom.kind == "error" and bool(_OF_A_GPU.search(self.symptom.text))

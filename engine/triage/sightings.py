@@ -59,7 +59,7 @@ class Sightings:
                 builds[version] = each
         symptom = self.report.symptom
         is_seen = any(each.seen == "yes" for each in builds.values())
-        is_as_pasted = symptom.kind != "output" or self.matcher.has_matched
+        is_as_pasted = not symptom.is_shown or self.matcher.has_matched
         return SeenSymptom(
             **symptom.model_dump(),
             matched=is_seen and is_as_pasted if symptom.kind else None,

@@ -22,6 +22,7 @@ from torchbisect.engine.triage.releases import Releases
 from torchbisect.engine.triage.sightings import Sightings
 from torchbisect.engine.triage.verdict import Seen
 from torchbisect.engine.trials.session import Session
+from torchbisect.runners.builds.versions import stands_for
 from torchbisect.runners.common.errors import TorchbisectError
 from torchbisect.runners.failures.same_bug import same_bug
 from torchbisect.runners.repro.repro import Repro
@@ -126,12 +127,23 @@ class Survey:
             self._runs.repeat_while_good(self._build(first), _RUNS_FOR_A_FLAKY_ERROR)
             if self._judge(first) == "yes":
                 return first
+        if self._may_be_reworded(first):
+            sightings.matcher.count_as_symptom(self._result(first))
+            self._judge(first)
+            return first
         names_both = self._report.good and self._report.bad and symptom.kind == "output"
         has_passed = bool(sightings.versions("no"))
         self.is_conclusive = not releases.are_named and (
             (symptom.is_shown and not names_both) or not has_passed
         )
         return None
+
+    def _may_be_reworded(self, nearest: Version) -> bool:
+        """The reporter's release is not searched, and the nearest has a like error of its own."""
+        named, failure = self._report.torch or self._report.bad, self._result(nearest).failure
+        if not (named and failure and self._sightings.versions("no")) or stands_for(named, nearest):
+            return False
+        return self._sightings.matcher.has_its_type(failure) and not is_of_the_set_up(failure)
 
     def _shows_something_else(self, version: Version) -> bool:
         """Where a run cannot be compared with the report, a failed check shows the bug too."""

@@ -101,6 +101,17 @@ def test_runs_overrule_the_versions_in_prose(releases):
     assert (found.verdict, ends(found)) == ("regression", ["2.7.0", "2.8.0"])
 
 
+@pytest.mark.parametrize(
+    ("searched", "verdict"), [("2.5..2.6", "regression"), ("2.5..2.7", "not_reproduced")]
+)
+def test_other_words_count_only_if_the_reporters_release_is_not_searched(
+    releases, searched, verdict
+):
+    releases("-RR", BODIES | {"R": "raise ValueError('one value is too few')"})
+    found = triage(report(f"It fails on torch 2.7.0.\n{CODE}{ERROR}"), torch=searched, **QUICK)
+    assert (found.verdict, found.symptom.matched) == (verdict, False)
+
+
 def test_an_error_that_the_script_only_prints_is_seen(releases):
     releases("-E")
     code = "from torch.ops import scale\ntry:\n    scale()\nexcept Exception as e:\n"
