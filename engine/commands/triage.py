@@ -171,13 +171,22 @@ class _Triager:
     def _shrink(self, ends: Request) -> None:
         answer = self._answer
 
+        def is_about_it(found: Shrunk) -> bool:
+            matcher, changes = self._sightings.matcher, answer.bisection.changes
+            return not (changes and matcher.has_matched) or matcher.is_kept_by(
+                found.log, changes[0]
+            )
+
         def take(found: object) -> None:
-            if isinstance(found, Shrunk) and found.source:
+            if isinstance(found, Shrunk) and found.source and is_about_it(found):
                 answer.shrunk = found
                 self._report()
 
         session, command = self._session.handling_findings(take), self._command.step(ends)
         answer.shrunk = self._attempt("It was not shrunk", lambda: shrink_step(session, command))
+        if answer.shrunk and not is_about_it(answer.shrunk):
+            answer.shrunk = None
+            answer.notes.append("The small repro was dropped, since it lost the report's symptom.")
         if answer.shrunk:
             answer.notes += answer.shrunk.notes
             answer.stopped = answer.stopped or answer.shrunk.stopped

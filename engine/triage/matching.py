@@ -2,6 +2,7 @@
 
 import re
 
+from torchbisect.engine.bisect.answer import FoundChange
 from torchbisect.engine.inputs.reports.messages import Message, logged_in, raised_in
 from torchbisect.engine.inputs.reports.symptom import Symptom
 from torchbisect.engine.triage.verdict import Seen
@@ -57,6 +58,31 @@ class Matcher:
         if self.symptom.kind == "compile":
             return failure.kind == "limit" or "ecompil" in "".join(e.type for e in failure.chain)
         return self.symptom.kind is None and not is_of_the_set_up(failure)
+
+    def is_kept_by(self, log: str, change: FoundChange) -> bool:
+        """Whether a smaller script with this log is still about the symptom.
+
+        Where the two builds differ in other lines too, it may have kept only those.
+        """
+        if self.symptom.kind not in ("output", "warning") or not change.difference:
+            return True
+        sign = "+" if change.bug_is_new else "-"
+        differing = [each[1:] for each in change.difference.split("\n") if each.startswith(sign)]
+        own = [line for line in differing if self._has_line(line)]
+        if own == differing:
+            return True
+        return any(
+            self._has_line(line) for line in log.split("\n") if not own or self._is_among(line, own)
+        )
+
+    def _has_line(self, line: str) -> bool:
+        return self._is_among(line, self.symptom.text.split("\n"))
+
+    def _is_among(self, line: str, lines: list[str]) -> bool:
+        if self.symptom.kind == "output":
+            return _comparable(line) in map(_comparable, lines)
+        known = raised_in("\n".join(lines))
+        return any(_same_message(a, b) for a in known for b in raised_in(line))
 
     def has_its_type(self, failure: Failure) -> bool:
         reported = raised_in(self.symptom.text) if self.symptom.kind == "error" else []

@@ -93,7 +93,7 @@ def _earliest_day(session: Session, repro: Repro, report: Reported) -> dt.date |
     for pin in (each for each in map(Requirement, pins) if str(each.specifier).startswith("==")):
         files = session.pipeline.indexes.index.files(pin.name)
         days += [f.uploaded.date() for f in files if f.uploaded and f.version in pin.specifier][:1]
-    return max(days) + dt.timedelta(days=1) if days else None
+    return max(days, default=None)
 
 
 def _declared(repro: Repro) -> set[str]:

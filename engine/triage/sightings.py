@@ -2,7 +2,7 @@
 
 from packaging.version import Version
 
-from torchbisect.engine.bisect.answer import Bisection, Tested
+from torchbisect.engine.bisect.answer import Bisection
 from torchbisect.engine.inputs.reports.reported import Reported
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.store.store import Store
@@ -79,7 +79,7 @@ class Sightings:
             seen = self._of_measured_runs(bisection, results)
         return {
             Version(each.version): Sighting(
-                version=each.version, seen=seen[each.version], detail=_detail(each)
+                version=each.version, seen=seen[each.version], detail=each.signature or ""
             )
             for each in tested
             if each.version in seen
@@ -134,7 +134,3 @@ class Sightings:
         """Whether a difference that a bisection follows counts as the symptom."""
         symptom = self.report.symptom
         return not symptom.is_shown or symptom.kind == "output" or bool(self.versions("yes"))
-
-
-def _detail(tested: Tested) -> str:
-    return tested.signature or tested.seen

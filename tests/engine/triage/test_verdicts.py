@@ -95,6 +95,15 @@ def test_the_pasted_output_is_the_bad_one_although_it_is_the_older(releases):
     assert "Please upgrade to torch 2.7.0 or later." in found.reply
 
 
+def test_a_small_repro_that_keeps_only_another_difference_is_dropped(releases):
+    releases("-C", BODIES | {"C": "print('now scaling'); return 2"})
+    code = fenced("from torch.ops import scale\nvalue = scale()\nprint('scaled', value)")
+    found = triage(report(code + fenced("scaled 2", "")), steady=True, until="release")
+    assert (found.verdict, found.shrunk) == ("regression", None)
+    assert "print('scaled', value)" in found.markdown
+    assert not Path("report_triage/small_repro.py").exists()
+
+
 def test_runs_overrule_the_versions_in_prose(releases):
     releases("---E")
     found = triage(report(f"It works on torch 2.8, and fails on 2.5.\n{CODE}{ERROR}"), **QUICK)
