@@ -39,7 +39,8 @@ def headline(found: Triage) -> str:
         own = [] if found.reported or found.verdict == "always" else [bisection.summary]
         return " ".join([opening(found), *own])
     change, more = bisection.changes[0], []
-    if found.verdict == "fixed" and change.bug_is_new and not change.reference:
+    names_fix = change.reference or (not change.bug_is_new and change.check in ("exit", "output"))
+    if found.verdict == "fixed" and not names_fix:
         more = [f"{_named(found, found.symptom.fixed_in)} has the fix."]
     return " ".join([f"Verdict: {found.verdict}.", *more, bisection.summary, *_caveats(found)])
 
@@ -63,15 +64,19 @@ def _evidence(found: Triage) -> str:
         case "not_reproduced":
             return f"The repro ran on {lacking}, and never showed {noun}."
         case "needs_hardware" if symptom.versions("no"):
-            return f"The repro is for a GPU. On the CPU, {lacking} did not show {noun}."
+            return f"It is about {_hardware(found)}. On the CPU, {lacking} did not show {noun}."
         case "needs_hardware":
-            return "The repro needs a device that the machine lacks."
+            return f"The repro needs {_hardware(found)}, and does not run on the CPU."
         case "other_failure":
             return _other_failure(found)
     assert found.reported
     read, named = found.bisection.conclusion, found.reported.bad or found.reported.torch
     unchecked = named and f"It is about torch {named}, which no run has checked."
     return " ".join(filter(None, [found.reported.lacks, read or unchecked]))
+
+
+def _hardware(found: Triage) -> str:
+    return (found.reported and found.reported.hardware) or "a GPU"
 
 
 def _other_failure(found: Triage) -> str:
@@ -99,7 +104,7 @@ def _caveats(found: Triage) -> list[str]:
         newest = symptom.builds[-1]
         caveats.append(f"{newest.version}, the newest that was searched, {_SEEN[newest.seen]}.")
     if found.reported and symptom.on_cpu and found.verdict == "fixed":
-        caveats.append("That holds for the CPU: the report is about a GPU, and the runs had none.")
+        caveats.append(f"That holds for the CPU, and the report is about {_hardware(found)}.")
     if found.reported and not symptom.matched:
         why = "The report shows no error or output"
         if symptom.kind:

@@ -32,6 +32,7 @@ class Matcher:
     def __init__(self, symptom: Symptom) -> None:
         self.symptom = symptom
         self.has_matched = False  # whether any run was like the report itself
+        self.may_be_the_cpus_error = False  # the script was written for another device
         self._failures: list[Failure] = []
 
     def seen(self, result: Result) -> Seen:
@@ -53,7 +54,7 @@ class Matcher:
 
     def may_be_meant(self, failure: Failure) -> bool:
         """Whether a report that shows no error may be about this one."""
-        if self.symptom.kind in ("wrong", "output"):
+        if self.symptom.kind in ("wrong", "output") or self.may_be_the_cpus_error:
             return bool(failure.chain) and is_scripts_own_assertion(root_cause(failure))
         if self.symptom.kind == "compile":
             return failure.kind == "limit" or "ecompil" in "".join(e.type for e in failure.chain)

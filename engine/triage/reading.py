@@ -47,7 +47,7 @@ class WheelReading:
         )
         releases = with_patches_between(searched, self._catalog)
         self._target = self._session.pipeline.planner.choose_target([], releases)
-        named = Version(self._report.torch or str(releases[-1]))
+        named = Version(self._report.torch or self._report.bad or str(releases[-1]))
         reported = next((each for each in releases if each >= named), releases[-1])
         bisection.conclusion = (
             f"The Python files of torch {releases[0]} to {releases[-1]} do not tell where it began."

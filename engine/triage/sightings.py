@@ -6,7 +6,7 @@ from torchbisect.engine.bisect.answer import Bisection
 from torchbisect.engine.inputs.reports.reported import Reported
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.store.store import Store
-from torchbisect.engine.triage.matching import Matcher
+from torchbisect.engine.triage.matching import Matcher, is_of_the_set_up
 from torchbisect.engine.triage.verdict import Seen, SeenSymptom, Sighting
 from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.results.result import Result
@@ -21,7 +21,7 @@ _BY_VERDICT: dict[Verdict, Seen] = {
 class Sightings:
     def __init__(self, report: Reported | None) -> None:
         """The user's own script comes with no report."""
-        self.report = report or Reported()
+        self.report, self._has_report = report or Reported(), report is not None
         self.matcher = Matcher(self.report.symptom)
         self.looked_at: dict[Version, Sighting] = {}
         self.on_cpu = False
@@ -34,7 +34,10 @@ class Sightings:
     def note_device(self, repro: Repro, result: Result) -> None:
         asks = repro.falls_back_to_cpu or "TORCHBISECT_DEVICE" in repro.source
         is_cpu = result.conditions.device == "cpu"
-        self.on_cpu = is_cpu and (asks or self.matcher.needs_a_gpu) and not self.report.had_no_gpu
+        is_for_gpu = (asks or self.matcher.needs_a_gpu) and not self.report.had_no_gpu
+        is_set_up = not (result.failure and is_of_the_set_up(result.failure))
+        self.on_cpu = is_cpu and is_set_up and (is_for_gpu or bool(self.report.hardware))
+        self.matcher.may_be_the_cpus_error = self.on_cpu and self._has_report
 
     def versions(self, seen: Seen) -> list[Version]:
         return sorted(version for version, each in self.looked_at.items() if each.seen == seen)

@@ -127,14 +127,14 @@ class Survey:
             self._runs.repeat_while_good(self._build(first), _RUNS_FOR_A_FLAKY_ERROR)
             if self._judge(first) == "yes":
                 return first
-        if self._may_be_reworded(first):
+        if not sightings.on_cpu and self._may_be_reworded(first):
             sightings.matcher.count_as_symptom(self._result(first))
             self._judge(first)
             return first
         names_both = self._report.good and self._report.bad and symptom.kind == "output"
         has_passed = bool(sightings.versions("no"))
         self.is_conclusive = not releases.are_named and (
-            (symptom.is_shown and not names_both) or not has_passed
+            (symptom.is_shown and not names_both) or not has_passed or bool(self._report.hardware)
         )
         return None
 

@@ -27,7 +27,7 @@ class SeenSymptom(Symptom, frozen=True):
         default=None, description="Whether a run showed it. Null if the report shows none."
     )
     builds: list[Sighting] = Field(default=[], description="Oldest first.")
-    on_cpu: bool = Field(default=False, description="The repro asks for a GPU, and had none.")
+    on_cpu: bool = Field(default=False, description="It is for a GPU, and ran on the CPU.")
 
     def versions(self, *seen: Seen) -> list[str]:
         return [each.version for each in self.builds if each.seen in seen]
@@ -46,7 +46,9 @@ class SeenSymptom(Symptom, frozen=True):
     def verdict(self) -> TriageVerdict:
         if self.versions("yes"):
             return "fixed" if self.fixed_in else "regression" if self.last_good else "always"
-        if self.versions("needs_hardware") or (self.on_cpu and self.versions("no")):
+        if self.versions("needs_hardware") or (
+            self.on_cpu and self.versions("no", "other_failure")
+        ):
             return "needs_hardware"
         return "not_reproduced" if self.versions("no") else "other_failure"
 

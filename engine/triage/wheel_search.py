@@ -41,10 +41,7 @@ class WheelSearch:
     def boundary(self, releases: Sequence[Version], reported: Version) -> Boundary | None:
         """`reported` is the reporter's release. An older one that differs from it comes first."""
         if (self._place(reported) is not None) != self._clue.means_the_bug:
-            reported = releases[-1]  # the report may have named the version of another package
-        has_it = self._place(reported) is not None
-        if has_it != self._clue.means_the_bug:
-            return None
+            return None  # the reporter's came from elsewhere, such as native code
         older = [each for each in releases if each <= reported]
         newer = [each for each in releases if each >= reported]
         for line in (older, newer):

@@ -1,6 +1,7 @@
 """Draft a report for `triage`, which goes on where `add` would ask or refuse."""
 
 import ast
+import shlex
 from contextlib import suppress
 
 from torchbisect.engine.inputs.reports.blocks import Report, read_report
@@ -65,6 +66,8 @@ def without_script(report: Report, why: str, why_no_clone: str = _NO_CLONE) -> D
     recipe = read_recipe(report)
     if recipe.clone:
         recipe.skip(f"git clone {recipe.clone}", why_no_clone)
+    for words in [] if recipe.clone else recipe.commands:
+        recipe.skip(shlex.join(words), "the report lacks what it starts")
     draft = Draft(source=NO_SCRIPT, ends=good_and_bad(report, ()))
     more = {"lacks": why, "skipped": recipe.skipped}
     draft.reported = Reported.of(report, draft.ends).model_copy(update=more)

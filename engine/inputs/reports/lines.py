@@ -34,7 +34,7 @@ _NOISE = re.compile(
 )
 _SHELL_VARIABLE = re.compile(r"[A-Z_]+=\S+ +\w")  # a variable before a command
 _TRACEBACK = re.compile(
-    r"\s*((\[rank\d+]: )?(Traceback \(most recent|\s*File \".*\", line \d+, in )"
+    r"\s*((\[rank\d+]: )?Traceback \(most recent|(.*\s)?File \"[^\"]*\", line \d+, in \S+$"
     r"|\S+\.py:\d+: in \S|Cell In ?\[\d+], line|File \S+\.py:\d+, in )"
 )
 _ENVIRONMENT = re.compile(r"\s*(Collecting environment information|PyTorch version:)")

@@ -1,6 +1,7 @@
 """What a triage keeps of a report beside its script. A job stores it."""
 
 import datetime as dt
+import re
 
 from pydantic import BaseModel, Field
 
@@ -11,6 +12,7 @@ from torchbisect.engine.inputs.reports.versions import dumped_packages, torch_of
 from torchbisect.runners.failures.noise import printable
 
 _LONGEST_TITLE = 256
+_OTHER_HARDWARE = re.compile(r"(?i)\b(mps|xpu|rocm|tpu|npu|arm(64)?|aarch64|s390x|macos|windows)\b")
 
 
 class ReportFacts(BaseModel, frozen=True):
@@ -21,6 +23,7 @@ class ReportFacts(BaseModel, frozen=True):
     good: str | None = Field(default=None, description="As its prose says. No run has checked it.")
     bad: str | None = Field(default=None, description="Likewise.")
     has_dump: bool = Field(default=False, description="Whether it has `collect_env`'s output.")
+    hardware: str | None = Field(default=None, description="Another kind that its title names.")
     lacks: str | None = Field(default=None, description="Why it has nothing to run.")
     skipped: list[str] = Field(default=[], description="Shell lines, each with the reason.")
 
@@ -34,6 +37,7 @@ class Reported(ReportFacts, frozen=True):
 
     @classmethod
     def of(cls, report: Report, ends: Ends) -> "Reported":
+        hardware = _OTHER_HARDWARE.search(report.title)
         return cls(
             title=printable(report.title[:_LONGEST_TITLE]),
             symptom=read_symptom(report, ends),
@@ -42,6 +46,7 @@ class Reported(ReportFacts, frozen=True):
             bad=ends.bad,
             packages=dumped_packages(report.text),
             has_dump="PyTorch version:" in report.text or "[pip3]" in report.text,
+            hardware=hardware[0] if hardware else None,
             had_no_gpu="Is CUDA available: False" in report.text,
         )
 

@@ -49,12 +49,19 @@ def shell_lines(report: Report) -> list[ShellLine]:
     found = [line for fence in report.fences for line in _in_fence(fence)]
     for line in report.prose.split("\n"):
         text = line[:_LONGEST_LINE].strip()
-        if _PROMPT.match(text) or re.fullmatch(r"pip3? install( \S+==\S+| \S+$)+", text):
+        if _PROMPT.match(text) or _is_only_a_command(text):
             found.append(ShellLine(_without_prompt(text), ""))
         for sentence in re.split(r"(?<=[.!?])\s+(?=[A-Z])", text):
             spans = (_without_prompt(each) for each in _SPAN.findall(sentence))
             found += [ShellLine(each, sentence) for each in spans if _KNOWN.match(each)]
     return list(dict.fromkeys(found))[:_MOST_LINES]
+
+
+def _is_only_a_command(text: str) -> bool:
+    """A sentence may start like one, and its words are no packages to install."""
+    has_signs = re.search(r" --?\w|==|://|&&|\.py$|^\w+=|^\S+ \S+ \S+$", text)
+    is_sentence = re.search(r"\b(and|but|the|then|is|it|for|with|gives|fails|works) |[.,:]$", text)
+    return bool(_KNOWN.match(text) and has_signs and not is_sentence)
 
 
 def _without_prompt(text: str) -> str:

@@ -31,7 +31,7 @@ _IN_WORDS: dict[Kind, str] = {
 # Where a missing error is the bug, the one that the report shows is the right behaviour.
 _ERROR_IS_MISSING = re.compile(
     r"(?i)\b(should|must) (raise|throw)\W*($|an? \w*(error|exception)\W*$)"
-    r"|\bsilently (pass|accept|succe)"
+    r"|\bsilently (pass|accept|succe)|not runnable|eager( mode)? (rejects|refuses)"
     r"|(n't|\bnot|fails to|no longer) (raise|throw)s? (an? |the )?\w*(error|exception)",
     re.MULTILINE,
 )
@@ -72,7 +72,9 @@ def read_symptom(report: Report, ends: Ends) -> Symptom:
     # A script that catches an error may print it beside the result that is the bug.
     is_printed = "except" in code and len(output) > 1 and raised_in("\n".join(output))
     opening = report.title or report.prose
-    if errors and not is_printed and not _ERROR_IS_MISSING.search(opening):
+    if errors and not is_printed and _ERROR_IS_MISSING.search(opening):
+        return Symptom(kind="wrong", text=printable(report.title[:_LONGEST_LINE]))
+    if errors and not is_printed:
         return Symptom(kind="error", text=errors[0], others=errors[1:])
     for signal, words in _SIGNALS.items():
         if re.search(f"(?i){words}", said):

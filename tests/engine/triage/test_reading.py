@@ -40,9 +40,9 @@ def history(empty_index, tmp_path):
     return repository
 
 
-def read(message, **options):
-    Path("report.md").write_text(fenced(f"t.py:1: in f\n    go()\nE   {message}", ""))
-    return triage("report.md", **options)
+def read(message, words=""):
+    Path("report.md").write_text(words + fenced(f"t.py:1: in f\n    go()\nE   {message}", ""))
+    return triage("report.md")
 
 
 @pytest.mark.parametrize(
@@ -75,6 +75,11 @@ def test_the_release_and_the_pull_request_are_read(
     assert "nothing was run" in found.reply
     assert not [path for how, path in empty_index.requests if how == "GET" and "/files/" in path]
     assert [each.name for each in Path("report_triage").iterdir()] == ["reply.md"]
+
+
+def test_a_message_that_the_reporters_release_lacks_names_no_later_one(history):
+    message = "ValueError: A rate of -2 is negative, which no schedule can follow"
+    assert read(message, "It fails on torch 2.5.\n").bisection.changes == []
 
 
 def test_a_message_of_another_library_names_no_release(history):

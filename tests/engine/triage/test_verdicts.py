@@ -145,10 +145,21 @@ def test_a_change_that_is_not_the_reports_is_not_written_up(releases):
     assert written() == {"reply.md"}
 
 
-def test_a_report_for_a_gpu_is_not_cleared_by_the_cpu(releases):
-    releases("--")
-    code = fenced("from torch.ops import scale\ndevice = 'cuda'\nscale()")
-    assert triage(report(code + ERROR), **QUICK).verdict == "needs_hardware"
+ON_CUDA = fenced("from torch.ops import scale\ndevice = 'cuda'\nscale()")
+
+
+@pytest.mark.parametrize(
+    ("letters", "text"),
+    [
+        ("--", ON_CUDA + ERROR),
+        ("OO", ON_CUDA + ERROR),
+        ("OO", ON_CUDA),
+        ("-2", f"# Other values on MPS\n{CODE}"),
+    ],
+)
+def test_a_report_for_another_device_is_not_judged_by_the_cpu(releases, letters, text):
+    releases(letters)
+    assert triage(report(text), **QUICK).verdict == "needs_hardware"
 
 
 @pytest.mark.parametrize(

@@ -25,6 +25,7 @@ def shell(text):
         (shell('pip install -U --upgrade-strategy eager "lib[a]" torch==2.8'), ["lib[a]"]),
         (shell("$ python -m pip install lib \\\n  other==2\nDone in 1 s"), ["lib", "other==2"]),
         ("I ran `! pip install lib[a]`.\n\nlib==1.5\n\n", ["lib[a]==1.5"]),
+        ("Steps:\n> pip install -U lib\n\n", ["lib"]),
         ("pip install fixes nothing for me\n\n", []),
         ("The workaround is `pip install lib==1`.\n\n", []),
     ],

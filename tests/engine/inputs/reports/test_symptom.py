@@ -51,7 +51,11 @@ def shown(text):
         (CODE + shown("PyTorch version: 2.8.0\nIs debug build: False"), None, ""),
         (fenced("import torch\nprint(torch.rand(1))") + shown("tensor([0.1234])"), None, ""),
         (fenced("import torch\nraise KeyError('ValueError: own')"), None, ""),
-        (f"# f should raise an error\n{CODE}In eager:\n{shown(TRACEBACK)}", None, ""),
+        (
+            f"# f should raise an error\n{CODE}In eager:\n{shown(TRACEBACK)}",
+            "wrong",
+            "f should raise an error",
+        ),
     ],
 )
 def test_the_symptom_is_read(report, kind, text):
