@@ -63,6 +63,7 @@ class _Triager:
         self._command = command
         self._answer = answer
         self._report = report
+        self._is_verdict_final = False  # whatever the bisection finds
         self._sightings = Sightings(_as_it_counts(session.options, command))
 
     def run(self) -> None:
@@ -104,6 +105,11 @@ class _Triager:
             survey.fill(answer.bisection)
             self._explain(answer.bisection)
             return
+        if ends and ends.good is None:
+            survey.fill(answer.bisection)
+            self._judge(answer.bisection)
+            self._is_verdict_final = True
+            self._write_issue()
         with self._checking(survey.check):
             self._explain(self._search().between(ends) if ends else self._search().anywhere())
 
@@ -156,7 +162,9 @@ class _Triager:
     def _take_bisection(self, found: object) -> None:
         assert isinstance(found, Bisection)
         answer = self._answer
-        answer.bisection, answer.verdict = found, None
+        if self._is_verdict_final and not found.changes:
+            return
+        answer.bisection, answer.verdict = found, answer.verdict if self._is_verdict_final else None
         # Another search may follow one with no change, and the verdict needs the later releases.
         if not found.changes or (found.request.reference and later_releases(self._session, found)):
             return

@@ -51,11 +51,20 @@ def from_transcript(lines: Sequence[ReportLine]) -> list[ReportLine]:
         in_string ^= not prompt and _toggles_string(text)  # prompts in a doctest do not count
         # IDLE shows no prompt before the lines of a body.
         is_body = is_open and text[:1].isspace() and _opens_a_body(typed[-1].text)
+        if prompt and prompt[1] == "...:" and text[prompt.end() :].strip():
+            _silence_cell(typed)
         if prompt or (is_body and not is_prompted):
             typed.append(ReportLine(place, text[prompt.end() if prompt else 0 :], echoes=True))
         is_open = bool(prompt) or (is_body and not is_prompted)
         is_prompted = bool(prompt) and not _PROMPT.match(text)
     return typed
+
+
+def _silence_cell(typed: list[ReportLine]) -> None:
+    """IPython shows only the value of a cell's last line."""
+    last = next((n for n in reversed(range(len(typed))) if typed[n].text.strip()), None)
+    if last is not None:
+        typed[last] = typed[last]._replace(echoes=False)
 
 
 def _opens_a_body(text: str) -> bool:

@@ -39,3 +39,11 @@ def test_a_notebook_prints_the_results_of_its_cells(tmp_path):
     }
     cells = [shown, {"cell_type": "code", "source": "abs(3);"}]
     assert run_draft(draft_repro(json.dumps({"cells": cells}), "a.ipynb"), tmp_path).stdout == "2\n"
+
+
+def test_ipython_shows_only_the_last_value_of_a_cell():
+    cell = (
+        "In [1]: import math\n   ...: math.sqrt(4)\n   ...: math.sqrt(9)\n   ...: \nOut[1]: 3.0\n"
+    )
+    source = draft_repro(cell, "a.md").source
+    assert source.endswith("\nmath.sqrt(4)\nsys.displayhook(math.sqrt(9))\n")
