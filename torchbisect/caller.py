@@ -111,6 +111,8 @@ class Caller:
     def triage(self, asked: TriageInput, request: Request, out: Path | None) -> Triage:
         require_ends(request, self.options, "triage")
         given = asked.called
+        if asked.verdict_only:
+            request = request.model_copy(update={"until": "release"})
         with explaining_os_errors():
             read = read_for_triage(asked, self.options, self.progress)
             has_repro = not (read.report and read.report.lacks)
@@ -127,6 +129,7 @@ class Caller:
             given=str(folder.repro_path) if is_piped and is_saved else given,
             own_flags={"out": str(folder.path), **({} if is_piped else asked.flags)},
             report=read.report,
+            verdict_only=asked.verdict_only,
         )
         options = with_any_check(self.options, repro, request)
         caller = replace(self._writing(Triage, folder.write_findings), options=options)

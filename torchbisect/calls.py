@@ -146,6 +146,7 @@ def triage(
     test: str | None = None,
     block: str | None = None,
     repro: ReproName | None = None,
+    verdict_only: bool = False,
     **options: Unpack[BisectOptions],
 ) -> Triage:
     """Give a verdict, and write a folder with a report for upstream or a reply to the reporter.
@@ -157,7 +158,7 @@ def triage(
     request, run_options = _split(options)
     log = os.fspath(given) if project is not None and given is not None else None
     subject = _subject(None if log else given, project, command, test)
-    asked = TriageInput(subject, log, block, _path(repro))
+    asked = TriageInput(subject, log, block, _path(repro), verdict_only)
     return Caller(run_options).triage(asked, request, _path(out))
 
 

@@ -35,16 +35,18 @@ class TriageInput:
     log: str | None = None  # of the project's tests
     block: str | None = None
     script: Path | None = None  # the user's own, for a report
+    verdict_only: bool = False
 
     @property
     def called(self) -> str:
         return self.log or self.subject.called
 
     @property
-    def flags(self) -> dict[str, str | None]:
+    def flags(self) -> dict[str, str | bool | None]:
         project = self.subject.project if self.log else None
         script = str(self.script) if self.script else None
-        return {"block": self.block, "repro": script, "project": project}
+        flags = {"block": self.block, "repro": script, "project": project}
+        return {**flags, "verdict_only": self.verdict_only or None}
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,8 @@ def _read(asked: TriageInput, options: RunOptions, progress: Progress) -> ToTria
     report = read_report(source.text, source.origin, source.title)
     if asked.script:
         read = _own_script(str(asked.script), report, options)
-        read = replace(read, report=Reported.of(report, read.ends))
+        reported = Reported.of(report, read.ends).model_copy(update={"has_users_script": True})
+        read = replace(read, report=reported)
     elif not asked.block and (cloned := _clone(source, report, progress)):
         read = cloned
     else:

@@ -73,7 +73,7 @@ def _best_workaround(found: Triage, *, is_partial: bool) -> list[str]:
     was_tried = found.bisection.changes and (found.is_reproduced or not found.verdict)
     if is_partial or found.was_cut_short or not was_tried:
         return []
-    return ["None was found." if found.tried_workarounds else "Unknown: not all could be tried."]
+    return ["None was found." if found.tried_workarounds else "Unknown: not all were tried."]
 
 
 def _findings(found: Triage) -> list[Fact]:

@@ -24,10 +24,11 @@ class Command:
     bisection_id: UUID | None = None  # a finished bisection to go on from
     notes: Sequence[str] = ()  # what was changed and guessed to make a repro of a report
     given: str | None = None  # the report, where `called` is the repro that was made of it
-    own_flags: Mapping[str, str | None] = field(default_factory=dict)  # such as `out`
+    own_flags: Mapping[str, str | bool | None] = field(default_factory=dict)  # such as `out`
     # An outage that widens the answer is then an error, since the caller will ask again.
     will_be_repeated: bool = False
     report: Reported | None = None  # for `triage`, unless it has only the user's own code
+    verdict_only: bool = False  # `triage` then neither shrinks nor looks for a workaround
     looks_for_fix_first: bool = False  # before the cause, since a verdict depends on it
 
     def step(self, request: Request, repro: Repro | None = None) -> "Command":

@@ -146,7 +146,9 @@ class _Triager:
             return
         if found.changes:
             self._write_issue()
-        if ends := request_for_ends(found):
+        if self._command.verdict_only:
+            answer.tried_workarounds = False
+        elif ends := request_for_ends(found):
             self._shrink(ends)
             self._find_workarounds(ends)
         elif (failing := newest_if_all_fail(found)) and found.package == "torch":

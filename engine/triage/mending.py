@@ -60,18 +60,13 @@ def with_packages_of_its_day(
     """Pin the dependencies that have moved on since the report: first its own, and then all."""
     if not repro.header.dependencies or session.options.exclude_newer:
         return
-    planner, unheld = session.pipeline.planner, replace(fixed, like=None)
+    planner = session.pipeline.planner
     today = planner.plan(repro, build, fixed).conditions.environment
-    then = {}
-    if day := report.date or _earliest_day(session, repro, report):
-        with session.with_options(replace(session.options, exclude_newer=str(day)), [repro]) as old:
-            environment = old.pipeline.planner.plan(repro, build, unheld).conditions.environment
-        then = dict(environment.packages) if environment else {}
+    day = report.date or _earliest_day(session, repro, report)
+    then = _packages_on(day, session, repro, fixed) if day else {}
     then |= {name: v for name, v in report.packages.items() if today and name in today.packages}
-    of_torch = {
-        *planner.bare_environment(Version(build.name), fixed.target).packages,
-        *FOLLOW_TORCH,
-    }
+    bare = planner.bare_environment(Version(build.name), fixed.target)
+    of_torch = {*bare.packages, *FOLLOW_TORCH}
     moved = {
         name: version
         for name, version in sorted(then.items())
@@ -83,6 +78,24 @@ def with_packages_of_its_day(
         pins = [f"{name}=={moved[name]}" for name in names]
         note = f"Its dependencies have moved on since the report, so it has {', '.join(pins)}."
         yield Mend(_with_pins(repro, pins), note)
+
+
+def _packages_on(
+    day: dt.date, session: Session, repro: Repro, fixed: FixedInputs
+) -> dict[str, str]:
+    """Resolve with that day's torch, since a later one needs later packages. Omit its own."""
+    indexes = session.pipeline.indexes
+    uploads = indexes.index.files("torch")
+    there = {
+        each.public_version for each in uploads if each.uploaded and each.uploaded.date() <= day
+    }
+    if not (torch := max(there.intersection(indexes.catalog.releases()), default=None)):
+        return {}
+    with session.with_options(replace(session.options, exclude_newer=str(day)), [repro]) as old:
+        planner, build = old.pipeline.planner, indexes.catalog.build_ref(torch, fixed.target)
+        found = planner.plan(repro, build, replace(fixed, like=None)).conditions.environment
+        bare = planner.bare_environment(torch, fixed.target).packages
+    return {name: v for name, v in found.packages.items() if name not in bare} if found else {}
 
 
 def _earliest_day(session: Session, repro: Repro, report: Reported) -> dt.date | None:

@@ -131,12 +131,17 @@ class Survey:
             sightings.matcher.count_as_symptom(self._result(first))
             self._judge(first)
             return first
-        names_both = self._report.good and self._report.bad and symptom.kind == "output"
-        has_passed = bool(sightings.versions("no"))
-        self.is_conclusive = not releases.are_named and (
-            (symptom.is_shown and not names_both) or not has_passed or bool(self._report.hardware)
-        )
+        self.is_conclusive = not (releases.are_named or self._may_show_in_a_comparison())
         return None
+
+    def _may_show_in_a_comparison(self) -> bool:
+        """Whether two releases may differ as the report says, though no run has matched it."""
+        report, kind = self._report, self._symptom.kind
+        if report.hardware or not self._sightings.versions("no"):
+            return False
+        if report.has_users_script:
+            return kind in ("time", "memory", "compile")
+        return not self._symptom.is_shown or bool(kind == "output" and report.good and report.bad)
 
     def _may_be_reworded(self, nearest: Version) -> bool:
         """The reporter's release is not searched, and the nearest has a like error of its own."""

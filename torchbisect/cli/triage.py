@@ -43,6 +43,9 @@ def triage(
             metavar="FILE", help="Run this script of yours, and match it with the report."
         ),
     ] = None,
+    verdict_only: Annotated[
+        bool, typer.Option("--verdict-only", help="Stop at the verdict and the two releases.")
+    ] = False,
     project: flags.Project = None,
     test: flags.Test = None,
     as_json: flags.Json = False,
@@ -57,5 +60,5 @@ def triage(
 
     words = given or []
     log = words.pop(0) if project and words and is_log(words[0]) else None
-    asked = TriageInput(subject_of(words, project, test), log, block, repro)
+    asked = TriageInput(subject_of(words, project, test), log, block, repro, verdict_only)
     answer_with(lambda caller: caller.triage(asked, request, out), Triage, options, as_json=as_json)

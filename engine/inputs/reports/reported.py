@@ -33,6 +33,7 @@ class Reported(ReportFacts, frozen=True):
     packages: dict[str, str] = {}  # those of its dump
     date: dt.date | None = None
     had_no_gpu: bool = False
+    has_users_script: bool = False  # which is written to fail while the bug lives
     other_scripts: list[str] = []  # to try if the first does not show the symptom
 
     @classmethod

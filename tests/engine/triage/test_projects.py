@@ -10,7 +10,7 @@ from tests.support.reports import fenced
 from tests.support.repository import Repository
 from torchbisect import triage
 
-FLAGS = ["--steady", "--until", "release", "--budget", "0.01"]
+FLAGS = ["--steady", "--verdict-only"]
 TESTS = """\
 from torch import ops
 
@@ -63,7 +63,7 @@ def test_only_the_configured_github_is_cloned_and_at_the_reports_commit(
     def triaged(url):
         steps = f"git clone {url} && cd lib\ngit checkout {library.broken[:8]}\npytest {TEST}"
         Path("report.md").write_text(fenced(steps, "bash") + fenced(ERROR, ""))
-        return triage("report.md", steady=True, until="release", budget=0.01)
+        return triage("report.md", steady=True, verdict_only=True)
 
     found = triaged(f"file://{library.folder}.git")
     assert (found.verdict, found.symptom.matched) == ("regression", True)

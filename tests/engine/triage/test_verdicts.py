@@ -11,8 +11,8 @@ from tests.support.reports import fenced
 from tests.support.wheels import torch_wheel, wheel
 from torchbisect import triage
 
-QUICK = {"steady": True, "until": "release", "budget": 0.01}
-FLAGS = ["--steady", "--until", "release", "--budget", "0.01"]
+QUICK = {"steady": True, "verdict_only": True}
+FLAGS = ["--steady", "--verdict-only"]
 BODIES = {
     "-": "return 1",
     "E": "raise ValueError('cannot scale a single value')",
@@ -220,6 +220,22 @@ def test_a_dependency_that_has_moved_on_is_pinned_as_of_the_report(releases):
 
 
 @pytest.mark.real_uv
+def test_a_pinned_library_that_its_own_dependency_has_broken_is_no_regression(releases, script):
+    index = releases("--")
+    index.add(
+        wheel("lib", "1.0", {"lib/__init__.py": "import lib_core\n"}, ["lib-core"]),
+        uploaded="2025-05-20",
+    )
+    index.add(wheel("lib-core", "1.0"), uploaded="2025-05-01")
+    broken = "import torch\nif torch.release >= (2, 6): raise ValueError('too new')\n"
+    index.add(wheel("lib-core", "2.0", {"lib_core/__init__.py": broken}), uploaded="2025-09-01")
+    own = script("import lib", header='dependencies = ["lib==1.0"]')
+    found = triage(report("Exporting fails."), repro=own, **QUICK)
+    assert found.verdict == "not_reproduced"
+    assert "lib-core==1.0" in found.mended[0]
+
+
+@pytest.mark.real_uv
 @pytest.mark.real_runs
 def test_a_missing_launcher_is_added(releases):
     start = "import os, subprocess, sys\ndef main():\n    os.environ['RANK'] = '0'\n"
@@ -266,5 +282,5 @@ def test_the_service_gives_the_same_verdicts(releases, serve):
     releases("-E")
     service = serve()
     for name, text in (("regression", CODE + ERROR), ("no_repro", ERROR)):
-        job = service.begin("triages", repro=name, report=text, **QUICK)
+        job = service.begin("triages", repro=name, report=text, steady=True, budget=0.01)
         assert service.outcome(job)["answer"]["verdict"] == name
