@@ -139,6 +139,8 @@ class Survey:
         report, kind = self._report, self._symptom.kind
         if report.hardware or not self._sightings.versions("no"):
             return False
+        if self._sightings.on_cpu and not (report.good or report.bad):
+            return False
         if report.has_users_script:
             return kind in ("time", "memory", "compile")
         return not self._symptom.is_shown or bool(kind == "output" and report.good and report.bad)
@@ -236,9 +238,11 @@ class Survey:
         return seen
 
     def _judge(self, version: Version) -> Seen:
-        result, sightings = self._result(version), self._sightings
-        seen = [*map(sightings.matcher.seen, [result, *self._runs.results(self._build(version))])]
-        return sightings.note(version, "yes" if "yes" in seen else seen[0], result.signature)
+        """A result that is reused comes without its log, so it is read again."""
+        first, store = self._result(version), self._session.store
+        results = [first, *self._runs.results(self._build(version))]
+        seen = [self._sightings.matcher.seen(store.result(each.id) or each) for each in results]
+        return self._sightings.note(version, "yes" if "yes" in seen else seen[0], first.signature)
 
     def _result(self, version: Version) -> Result:
         return self._runs.deciding_result(self._build(version))
@@ -271,7 +275,8 @@ class Survey:
                 result.failure and is_of_the_set_up(result.failure)
             )
             is_better = runs_now and not is_alike and not self._symptom.is_shown
-            if self._sightings.matcher.seen(result) == "yes" or is_better:
+            whole = self._session.store.result(result.id) or result
+            if self._sightings.matcher.seen(whole) == "yes" or is_better:
                 self._take(mend)
             self._runs, self._build = runs, build
         self._session.store.repros.keep_with_suite(self.repro)

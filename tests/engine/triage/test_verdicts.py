@@ -93,6 +93,8 @@ def test_the_pasted_output_is_the_bad_one_although_it_is_the_older(releases):
     )
     assert not found.bisection.changes[0].bug_is_new
     assert "Please upgrade to torch 2.7.0 or later." in found.reply
+    again = triage("report.md", **QUICK)
+    assert (again.verdict, ends(again)) == ("fixed", ends(found)), "stored runs give the same"
 
 
 def test_a_small_repro_that_keeps_only_another_difference_is_dropped(releases):
