@@ -28,7 +28,7 @@ BUGS = {  # with the arguments that make the script assert
     "norm_negative_dim_wrong_shape.py": [],
     "expand_row_write/expand_row_write.py": [],
     "tuning/function_same_tensor_twice.py": [],
-    "held_out/backward_of_expanded_output.py": [],
+    "int64_arange/int64_arange.py": [],
 }
 _OTHER_PROGRAM = "import torch\nprint(torch.compile(lambda x: x.sin() + 1)(torch.ones(33)).sum())"
 _IN_ONE_PROCESS = """

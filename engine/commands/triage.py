@@ -22,6 +22,7 @@ from torchbisect.engine.inputs.reports.good_and_bad import Ends
 from torchbisect.engine.inputs.reports.reported import Reported
 from torchbisect.engine.inputs.reports.symptom import Symptom
 from torchbisect.engine.shrink.answer import Shrunk
+from torchbisect.engine.triage.looking import Looker
 from torchbisect.engine.triage.reading import WheelReading
 from torchbisect.engine.triage.search import Search, newest_if_all_fail
 from torchbisect.engine.triage.sightings import Sightings
@@ -92,21 +93,22 @@ class _Triager:
 
     def _reproduce(self) -> None:
         answer, sightings = self._answer, self._sightings
-        survey = Survey(self._session, self._command, sightings)
+        looker = Looker(self._session, self._command, sightings)
+        survey = Survey(looker, sightings, self._command.request)
         try:
             ends = survey.run()
         finally:
-            self._command, answer.mended = replace(self._command, repro=survey.repro), survey.notes
+            self._command, answer.mended = replace(self._command, repro=looker.repro), looker.mended
             step = self._command.step(self._command.request)
             answer.bisection = new_bisection(step, self._session.options)
-            answer.symptom = sightings.symptom(self._session.store, survey.repro, answer.bisection)
+            answer.symptom = sightings.symptom(self._session.store, looker.repro, answer.bisection)
         self._report()
         if survey.is_conclusive:
-            survey.fill(answer.bisection)
+            looker.fill(answer.bisection)
             self._explain(answer.bisection)
             return
         if ends and ends.good is None:
-            survey.fill(answer.bisection)
+            looker.fill(answer.bisection)
             self._judge(answer.bisection)
             self._is_verdict_final = True
             self._write_issue()

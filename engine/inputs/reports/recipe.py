@@ -10,6 +10,8 @@ from packaging.requirements import Requirement
 from torchbisect.engine.inputs.reports.blocks import Report, file_name_in
 from torchbisect.engine.inputs.reports.messages import logged_in
 from torchbisect.engine.inputs.reports.shell_lines import ShellLine, shell_lines
+from torchbisect.runners.common.logins import mask_logins
+from torchbisect.runners.common.masking import is_secret
 from torchbisect.runners.failures.noise import printable
 from torchbisect.runners.repro.header import checked_requirement
 
@@ -23,7 +25,7 @@ _PIP_FLAGS_WITH_A_VALUE = re.compile(
     r"|upgrade-strategy|trusted-host|no-binary|only-binary|target|torch-backend)"
 )
 _WITH_TORCH = re.compile(r"torch|torchvision|torchaudio|(pytorch-)?triton|nvidia-.*|pip|uv|wheel")
-_OF_THE_MACHINE = re.compile(r"TORCHBISECT_.*|LD_.*|.*(PATH|_DIR|HOME|_VISIBLE_DEVICES|TOKEN|KEY)")
+_OF_THE_MACHINE = re.compile(r"TORCHBISECT_.*|LD_.*|.*(PATH|_DIR|HOME|_VISIBLE_DEVICES)")
 _ONLY_LOOKS = ("cd", "ls", "cat", "echo", "set", "nvidia-smi", "which", "pwd", "time", "mkdir")
 _LAUNCHERS = (["torchrun"], ["python", "-m", "torch.distributed.run"])
 _ONE_MACHINE = re.compile(r"--(nnodes|node.rank|master.(addr|port)|rdzv.\w+|standalone)(=.*)?")
@@ -42,7 +44,7 @@ class Recipe:
     skipped: list[str] = field(default_factory=list)  # each with the reason
 
     def skip(self, text: str, why: str) -> None:
-        self.skipped.append(f"`{printable(text[:_MOST_SHOWN])}`, since {why}")
+        self.skipped.append(f"`{printable(mask_logins(text)[:_MOST_SHOWN])}`, since {why}")
 
 
 def read_recipe(report: Report) -> Recipe:
@@ -84,7 +86,8 @@ def _read_command(words: list[str], recipe: Recipe) -> str | None:
     words = words[: next(ends, len(words))]
     words = words[1:] if words[:1] in (["export"], ["env"]) else words
     while words and (assigned := re.fullmatch(r"(?s)([A-Za-z_][A-Za-z\d_]*)=(.*)", words[0])):
-        if _OF_THE_MACHINE.fullmatch(assigned[1]) or re.search(r"[$`\0]|^[/~]", assigned[2]):
+        is_private = _OF_THE_MACHINE.fullmatch(assigned[1]) or is_secret(*assigned.groups())
+        if is_private or re.search(r"[$`\0]|^[/~]|://", assigned[2]):
             recipe.skip(words[0].partition("=")[0], "its value belongs to the reporter's machine")
         elif not recipe.commands:  # a later command is a variation
             recipe.variables[assigned[1]] = assigned[2]

@@ -106,6 +106,12 @@ def test_a_small_repro_that_keeps_only_another_difference_is_dropped(releases):
     assert not Path("report_triage/small_repro.py").exists()
 
 
+def test_a_bug_that_ended_before_the_release_of_the_dump_is_not_the_reporters(releases):
+    releases("E---")
+    found = triage(report(f"{CODE}{ERROR}PyTorch version: 2.7.0\n"), **QUICK)
+    assert (found.verdict, found.symptom.versions("no")) == ("not_reproduced", ["2.7.0", "2.8.0"])
+
+
 def test_runs_overrule_the_versions_in_prose(releases):
     releases("---E")
     found = triage(report(f"It works on torch 2.8, and fails on 2.5.\n{CODE}{ERROR}"), **QUICK)

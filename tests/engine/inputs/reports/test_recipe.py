@@ -65,6 +65,8 @@ def test_variables_and_launchers_are_kept(text, command, variables):
         ("pip install --extra-index-url http://127.0.0.1:9/simple", "only named packages"),
         ("pip install ./lib-1-py3-none-any.whl", "only named packages"),
         ("export LD_PRELOAD=lib.so", "the reporter's machine"),
+        ("export HF_TOKEN=hf_0123456789abcdef", "`HF_TOKEN`, since"),
+        ("pip install -i http://me:hunter2pass@127.0.0.1:9/", "`-i http://***@127"),
         ("export A=$(id)", "the reporter's machine"),
         ("python a.py $DATA", "only the reporter has"),
         ("make all", "are understood"),
