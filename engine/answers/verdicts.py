@@ -106,7 +106,7 @@ def _caveats(found: Triage) -> list[str]:
     if found.reported and symptom.on_cpu and found.verdict == "fixed":
         caveats.append(f"That holds for the CPU, and the report is about {_hardware(found)}.")
     if found.reported and not symptom.matched:
-        why = "The report shows no error or output"
+        why = "No error or output of the report was compared"
         if symptom.kind:
             why = f"No run showed exactly {_NOUNS[symptom.kind]}"
         caveats.append(f"{why}, so check that this is the bug that it means.")

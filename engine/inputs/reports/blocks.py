@@ -117,7 +117,7 @@ def read_report(text: str, origin: str, title: str = "") -> Report:
     code = {line.place for block in blocks for line in block.lines}
     fences = [_fence(*each, code) for each in fenced]
     heading = re.match(r"\s*# +(.*)", text)
-    title = title or (heading[1] if heading else "")
+    title = (title or (heading[1] if heading else "")).strip()
     return Report(blocks, text, fences=fences, prose="\n".join(prose), title=title)
 
 
