@@ -87,12 +87,12 @@ def _other_failure(found: Triage) -> str:
     last, version = failed[-1], _named(found, failed[-1].version)
     if last.seen == "untested":
         return f"The repro could not be run on {version}: {last.detail.removesuffix('.')}."
-    why = (
-        "another reason than the report's"
-        if found.symptom.kind
-        else "a reason that is no bug of torch"
-    )
-    return f"The repro fails on {version} for {why}: {last.detail.removesuffix('.')}."
+    why = "for a reason that is no bug of torch"
+    if found.symptom.is_shown:
+        why = "for another reason than the report's"
+    elif found.symptom.kind:
+        why = f"with an error, and the report is about {_NOUNS[found.symptom.kind]}"
+    return f"The repro fails on {version} {why}: {last.detail.removesuffix('.')}."
 
 
 def _caveats(found: Triage) -> list[str]:
