@@ -97,8 +97,9 @@ def _short(error: str) -> str:
 
 def render_issue(found: Triage, failing: Failing) -> str:
     bisection, shrunk, workarounds = found.bisection, found.shrunk, found.workarounds
+    caveat = stream_caveat(bisection.changes[0].operators) if bisection.changes else None
     description: list[Block] = [
-        Paragraph(verdicts.opening(found)),
+        Paragraph(" ".join(filter(None, [verdicts.opening(found), caveat]))),
         Paragraph(_opening(bisection, shrunk)),
         Code(shrunk.source, "python") if shrunk else original_repro(bisection),
         *map(Paragraph, found.mended),
@@ -141,8 +142,7 @@ def _findings(found: Triage) -> list[Section]:
 
 def _opening(bisection: Bisection, shrunk: Shrunk | None) -> str:
     if shrunk:
-        caveat = stream_caveat(bisection.changes[0].operators) if bisection.changes else None
-        return " ".join(filter(None, [how_it_differs(shrunk), caveat]))
+        return how_it_differs(shrunk)
     if not bisection.changes:
         return "This script shows it."
     text = bisection.model_copy(update={"repro": "this script"}).summary

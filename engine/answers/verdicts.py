@@ -100,7 +100,7 @@ def _caveats(found: Triage) -> list[str]:
     if not found.is_reproduced:
         failing = symptom.versions("other_failure") if symptom.versions("no") else []
         return [f"It fails in another way on {_listed(found, 'other_failure')}."] if failing else []
-    if symptom.builds[-1].seen not in ("yes", "no"):
+    if symptom.builds and symptom.builds[-1].seen not in ("yes", "no"):
         newest = symptom.builds[-1]
         caveats.append(f"{newest.version}, the newest that was searched, {_SEEN[newest.seen]}.")
     if found.reported and symptom.on_cpu and found.verdict == "fixed":

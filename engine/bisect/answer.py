@@ -233,6 +233,7 @@ class Bisection(Answer):
     ladder: list[RungReport] = []
     parts: list[UUID] = []  # the bisections of single packages or tests that make up this one
     outages: list[str] = []  # what went wrong with indexes meanwhile; such an answer is not reused
+    awaits_fix: bool = Field(default=False, exclude=True)  # `triage` has no verdict until then
     builds_hash: str = ""  # of the builds that were published; it tells when a new one is out
 
     @computed_field  # type: ignore[prop-decorator]

@@ -196,7 +196,7 @@ class _Bisector:
         bisection, releases = self._bisection, self.catalog.published_releases()
         found: list[tuple[Change, FoundChange]] = []
         later: dict[Version, Tested] = {}
-        waits_for_fix = self._command.looks_for_fix_first
+        bisection.awaits_fix = self._command.looks_for_fix_first
 
         def narrower(change: Change) -> ChangeNarrower:
             build_range, request = scan.build_range(change), self._command.request
@@ -205,7 +205,7 @@ class _Bisector:
         def report() -> None:
             conclude(bisection, runs, scan, later, found, releases)
             save(self._session, self._command.repro, bisection)
-            if bisection.changes and scan.knows_which_bug_is_followed and not waits_for_fix:
+            if bisection.changes and scan.knows_which_bug_is_followed:
                 self._session.found(bisection)
 
         def report_releases() -> None:
@@ -222,9 +222,9 @@ class _Bisector:
         scan.run(report_releases)
         runs.ladder.end()
         report_releases()
-        if waits_for_fix:
+        if bisection.awaits_fix:
             later |= self._look_for_fix(runs, scan, found)
-            waits_for_fix = False
+            bisection.awaits_fix = False
             report()
         for number, (change, begun) in enumerate(found):
             report_one = partial(report_narrowed, number)

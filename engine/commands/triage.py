@@ -64,6 +64,7 @@ class _Triager:
         self._command = command
         self._answer = answer
         self._report = report
+        self._said = ""  # the release that was found before the verdict
         self._is_verdict_final = False  # whatever the bisection finds
         self._sightings = Sightings(_as_it_counts(session.options, command))
 
@@ -172,7 +173,11 @@ class _Triager:
         # Another search may follow one with no change, and the verdict needs the later releases.
         if not found.changes or (found.request.reference and later_releases(self._session, found)):
             return
-        if found.was_cut_short and not found.newest and answer.title == "":
+        if found.awaits_fix:
+            if found.summary != self._said:
+                self._said = found.summary
+                self._session.progress.say(found.summary)
+            self._report()
             return
         self._judge(found)
         if answer.is_reproduced:

@@ -52,6 +52,9 @@ class Matcher:
         if result.failure and result.failure not in self._failures:
             self._failures.append(result.failure)
 
+    def forget(self) -> None:
+        self._failures.clear()
+
     def may_be_meant(self, failure: Failure) -> bool:
         """Whether a report that shows no error may be about this one."""
         if self.symptom.kind in ("wrong", "output") or self.may_be_the_cpus_error:

@@ -140,9 +140,23 @@ class Survey:
             ends = self._start(bad) or self._end(bad)
         else:
             ends = self._end(bad) or self._start(bad)
+        newest = self._releases.searched[-1]
+        if ends and ends[0] > ends[1] and self._symptom.kind is None and self._follows(newest):
+            return self._ends_around(newest)
         if ends is None:
             return Ends(None, self._sightings.versions("yes")[-1], check)
         return Ends(*ends, check)
+
+    def _follows(self, newest: Version) -> bool:
+        """With no symptom, the bug that the newest release has comes before one that has ended."""
+        result, sightings = self._looker.result(newest), self._sightings
+        if not (result.failure and sightings.matcher.may_be_meant(result.failure)):
+            return False
+        sightings.matcher.forget()
+        sightings.matcher.count_as_symptom(result)
+        for version in list(sightings.looked_at):
+            self._looker.judge(version)
+        return sightings.looked_at[newest].seen == "yes"
 
     def _start(self, bad: Version) -> tuple[Version, Version] | None:
         failures = 0

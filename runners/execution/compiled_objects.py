@@ -28,8 +28,9 @@ def copy_from_siblings(folder: Path) -> None:
 
 
 def _listed_in(folder: Path) -> list[Path]:
-    manifest = folder / _MANIFEST
-    names = manifest.read_bytes().split(b"\0") if manifest.is_file() else []
+    manifest, names = folder / _MANIFEST, list[bytes]()
+    with suppress(OSError):  # each run deletes it, and writes it again
+        names = manifest.read_bytes().split(b"\0") if manifest.is_file() else []
     return [Path(os.fsdecode(name)) for name in names if name]
 
 

@@ -40,7 +40,7 @@ def full_disk(monkeypatch):
 
 def test_triage_follows_the_bug_of_the_newest_release(history):
     said = cli("triage", history("B.A", VERSIONS), *FLAGS, "--out", "out").stdout
-    assert said.startswith("torch 2.8.0 broke repro.")
+    assert said.startswith("Verdict: regression. torch 2.8.0 broke repro.")
     assert "paste it into a new issue" in said
     assert "Cannot fuse" in Path("out/issue.md").read_text().partition("What changed")[0]
 
@@ -64,7 +64,7 @@ def test_a_repro_that_shows_nothing_gets_no_issue(history):
     flags = *FLAGS, "--check", "exit", "--out", "out"
     said = cli("triage", history("..", VERSIONS[1:]), *flags, status=3).stdout
     assert "new issue" not in said
-    assert "nothing to report yet" in said
+    assert said.startswith("Verdict: not_reproduced.")
     assert not Path("out/issue.md").exists()
 
 

@@ -205,15 +205,16 @@ def test_a_job_streams_its_findings_and_keeps_them_when_it_is_cancelled(
     service = serve()
     service.add_as_operator(hangs_on_the_latest)
     job = service.begin("triages", repro="repro", good="2.7", bad="2.8", steady=True)
-    wait_until(lambda: "torch/ops.py:3" in service.get(f"/{job}"))
+    wait_until(lambda: HEADLINE in service.get(f"/{job}"))
     assert service.get(job)["answer"] is None
+    assert service.get(job)["so_far"]["verdict"] is None, "it depends on the latest release"
     assert service.get(job)["so_far"]["bisection"]["summary"] == HEADLINE
     service.ask("POST", f"{job}/cancel")
     findings = [event for event in service.events(job) if event["event"] == "finding"]
     assert {each["summary"] for each in findings} == {HEADLINE}
     assert "Cause" not in findings[0]["facts"]
     wait_until(lambda: service.get(job)["so_far"]["stopped"] == "interrupted")
-    assert "torch/ops.py:3" in service.get(f"/{job}")
+    assert HEADLINE in service.get(f"/{job}")
 
     limited = {"repros": ["repro"], "torch": "2.9", "time_limit": 0.5}
     assert service.outcome(service.begin("matrix-runs", **limited))["stopped"] == "time_limit"

@@ -39,7 +39,7 @@ def test_a_second_triage_into_a_folder_leaves_nothing_of_the_first_bug(script):
     assert Path("out/workaround.py").exists()
     Path("out/notes.txt").write_text("mine")
     cli("triage", script("import torch", "second"), "--out=out", "--check=exit", *FLAGS, status=3)
-    assert sorted(p.name for p in Path("out").iterdir()) == ["notes.txt", "repro.py"]
+    assert sorted(p.name for p in Path("out").iterdir()) == ["notes.txt", "reply.md", "repro.py"]
     Path("out/issue.md").write_text("edited")
     cli("triage", "first.py", "--out=out", *FLAGS, status=2)
 

@@ -1,6 +1,7 @@
 """An answer is printed as it grows."""
 
 import json
+from functools import partial
 
 import pytest
 
@@ -52,13 +53,12 @@ def test_each_finding_is_printed_once_as_soon_as_it_is_final(stages, capsys):
 
 def test_a_triage_goes_on_to_the_small_repro_and_the_workaround(stages, capsys):
     done, printer = stages[-1], AnswerPrinter()
-    printer.update(
-        made.triage(done, shrunk=made.shrunk(lines_after=9, status="running"), status="running")
-    )
+    triage = partial(made.triage, done, verdict="regression")
+    printer.update(triage(shrunk=made.shrunk(lines_after=9, status="running"), status="running"))
     assert labels(capsys.readouterr().out) == ["Error", "Cause", "Pull request", "Pin"]
-    printer.update(made.triage(done, shrunk=made.shrunk(), status="running"))
+    printer.update(triage(shrunk=made.shrunk(), status="running"))
     assert "from 30 lines to 1," in capsys.readouterr().out
-    whole = made.triage(done, shrunk=made.shrunk(), workarounds=[made.workaround()], title="T")
+    whole = triage(shrunk=made.shrunk(), workarounds=[made.workaround()], title="T")
     printer.update(whole.model_copy(update={"status": "running"}))
     assert labels(capsys.readouterr().out) == ["Workaround"]
     printer.finish(whole)
