@@ -35,7 +35,7 @@ def test_other():
 # These name a run, a moment, or a file on the user's machine.
 _OF_ONE_CALL = {"id", "result_id", "bisection_id", "parts", "started", "seconds", "conditions_hash"}
 _OF_ONE_CALL |= {"command", "invocation", "path", "folder", "waiting", "notices"}
-_OF_ONE_CALL |= {"warm", "runs", "failures", "cached"}  # the second call reuses results
+_OF_ONE_CALL |= {"warm", "runs", "failures", "confidence", "cached"}  # later calls reuse results
 
 
 def comparable(value):
