@@ -36,7 +36,7 @@ from torchbisect.engine.checks.changes import Change
 from torchbisect.engine.checks.check import CheckOptions, Direction
 from torchbisect.engine.checks.exit_status import ExitCheck
 from torchbisect.engine.checks.time_and_memory import CostCheck
-from torchbisect.engine.history.sources import Repository
+from torchbisect.engine.history.sources import Repository, torch_repository
 from torchbisect.engine.search.verdict import Verdict
 from torchbisect.engine.trials.budget import Stop
 from torchbisect.engine.trials.kept import forget_trials
@@ -279,7 +279,7 @@ class _Bisector:
     def _known_repository(self) -> str | None:
         newest: BuildRef = self._build_ref(max(self._plan.versions))
         if newest.package == "torch":
-            return f"{self._session.pipeline.settings.github_url.rstrip('/')}/pytorch/pytorch"
+            return torch_repository(self._session.pipeline.settings)
         try:
             return newest.fetch().repository
         except TorchbisectError:  # its run will say what is wrong

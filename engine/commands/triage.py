@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from typing import TypeVar
 
 from torchbisect.engine.answers.bug_template import Failing, issue_title, render_issue
 from torchbisect.engine.answers.reply import render_reply
@@ -24,19 +23,16 @@ from torchbisect.engine.inputs.reports.symptom import Symptom
 from torchbisect.engine.shrink.answer import Shrunk
 from torchbisect.engine.triage.looking import Looker
 from torchbisect.engine.triage.reading import WheelReading
-from torchbisect.engine.triage.search import Search, newest_if_all_fail
+from torchbisect.engine.triage.search import Search, attempt, newest_if_all_fail
 from torchbisect.engine.triage.sightings import Sightings
 from torchbisect.engine.triage.survey import Survey
 from torchbisect.engine.trials.recording import within_time_limit
 from torchbisect.engine.trials.session import Session
 from torchbisect.engine.workaround.answer import Workarounds
-from torchbisect.runners.common.errors import TorchbisectError
 from torchbisect.runners.common.logins import mask_logins
 from torchbisect.runners.options import RunOptions
 from torchbisect.runners.repro.repro import Repro
 from torchbisect.runners.results.result import Result
-
-Value = TypeVar("Value")
 
 
 def triage(session: Session, command: Command) -> Triage:
@@ -87,7 +83,9 @@ class _Triager:
         )
         if not session.options.existing:
             reading = WheelReading(session, self._command, report)
-            self._attempt("The wheels were not read", lambda: reading.fill(answer.bisection))
+            attempt(
+                answer.notes, "The wheels were not read", lambda: reading.fill(answer.bisection)
+            )
         answer.bisection.status, answer.bisection.resume = "done", None
         answer.verdict = "no_repro"
         answer.reply = mask_logins(render_reply(answer))
@@ -120,11 +118,7 @@ class _Triager:
     def _checking(self, check: str) -> Iterator[None]:
         """The symptom chooses the check, unless the user has."""
         options = self._session.options
-        if (
-            check == "auto"
-            or options.check not in (None, "auto")
-            or _names_the_bug(options, self._command)
-        ):
+        if check == "auto" or _names_the_bug(options, self._command):
             yield
             return
         with self._session.with_options(
@@ -200,7 +194,9 @@ class _Triager:
                 self._report()
 
         session, command = self._session.handling_findings(take), self._command.step(ends)
-        answer.shrunk = self._attempt("It was not shrunk", lambda: shrink_step(session, command))
+        answer.shrunk = attempt(
+            answer.notes, "It was not shrunk", lambda: shrink_step(session, command)
+        )
         if answer.shrunk and not is_about_it(answer.shrunk):
             answer.shrunk = None
             answer.notes.append("The small repro was dropped, since it lost the report's symptom.")
@@ -219,18 +215,13 @@ class _Triager:
 
         session = self._session.handling_findings(take)
         command = replace(self._command.step(ends), bisection_id=answer.bisection.id)
-        found = self._attempt("No workaround was tried", lambda: workaround_step(session, command))
+        found = attempt(
+            answer.notes, "No workaround was tried", lambda: workaround_step(session, command)
+        )
         answer.tried_workarounds = bool(found and not found.fault)
         if found:
             answer.notes += [note for note in found.notes if note not in answer.bisection.notes]
             answer.stopped = answer.stopped or found.stopped
-
-    def _attempt(self, what: str, step: Callable[[], Value]) -> Value | None:
-        try:
-            return step()
-        except TorchbisectError as error:
-            self._answer.notes.append(f"{what}: {str(error).removesuffix('.')}.")
-            return None
 
     def _write_issue(self, *, describes_machine: bool = False) -> None:
         """Describing the machine takes a run, so that is left for the end."""

@@ -13,6 +13,7 @@ from torchbisect.runners.builds.build import Build
 from torchbisect.runners.builds.index_settings import without_password
 from torchbisect.runners.common.errors import BadInputError
 from torchbisect.runners.common.logins import logins_in, without_logins
+from torchbisect.runners.common.settings import Settings
 from torchbisect.runners.pipeline.pipeline import Pipeline
 
 _OWNER_AND_NAME = r"\w[\w.-]*/\.?\w[\w.-]*"
@@ -40,6 +41,10 @@ class Repository:
     @property
     def is_remote(self) -> bool:
         return bool(_REMOTE.fullmatch(self.location or ""))
+
+
+def torch_repository(settings: Settings) -> str:
+    return f"{settings.github_url.rstrip('/')}/pytorch/pytorch"
 
 
 def open_clone(repository: Repository, pipeline: Pipeline, builds: Sequence[Build]) -> GitHistory:

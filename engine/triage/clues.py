@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from torchbisect.engine.bisect.lines.hunks import SourceFile
-from torchbisect.engine.inputs.reports.messages import raised_in
 from torchbisect.engine.inputs.reports.symptom import Symptom
 from torchbisect.engine.syntax.names import Function
 
@@ -146,8 +145,7 @@ Clue = MessageClue | NameClue | KeywordClue
 
 
 def clues_in(symptom: Symptom) -> Iterator[Clue]:
-    texts = [symptom.text, *symptom.others] if symptom.kind in ("error", "warning") else []
-    for message in raised_in("\n".join(texts)):
+    for message in symptom.messages:
         if lost := next(filter(None, (re.match(form, message.text) for form in _LOST)), None):
             yield NameClue(lost["module"], lost.groupdict().get("name"))
         elif keyword := _KEYWORD.match(message.text):

@@ -100,8 +100,8 @@ class Matcher:
         symptom, failure = self.symptom, result.failure
         match symptom.kind:
             case "error" | "warning":
-                reported = raised_in("\n".join([symptom.text, *symptom.others]))
-                return any(_same_message(a, b) for a in reported for b in _raised_by(result))
+                raised = _raised_by(result)
+                return any(_same_message(a, b) for a in symptom.messages for b in raised)
             case "crash":
                 return failure is not None and failure.kind == "signal"
             case "hang":

@@ -19,7 +19,7 @@ from torchbisect.engine.bisect.progress import LadderRecorder
 from torchbisect.engine.bisect.releases.rung import OLDEST_TORCH
 from torchbisect.engine.checks.check import Direction
 from torchbisect.engine.checks.exit_status import EXIT
-from torchbisect.engine.history.sources import Repository, open_github
+from torchbisect.engine.history.sources import Repository, open_github, torch_repository
 from torchbisect.engine.inputs.reports.reported import Reported
 from torchbisect.engine.triage.clues import Clue, clues_in
 from torchbisect.engine.triage.wheel_search import Boundary, UnsureError, WheelSearch
@@ -84,7 +84,9 @@ class WheelReading:
                 reason = "only its wheel was read"
                 runs.settle(build, Result(runs.conditions(build), Outcome.SKIP, reason=reason))
             ends = [runs.tested(old), runs.tested(new)]
-            rung = RungReport(rung="release", status="done", before=old.name, after=new.name)
+            rung = RungReport(
+                rung="release", status="done", before=old.name, after=new.name, tested=ends
+            )
             change = FoundChange(
                 direction=Direction.REGRESSION if bug_is_new else Direction.FIX,
                 before=ends[0],
@@ -96,16 +98,14 @@ class WheelReading:
                 bug_is_new=bug_is_new,
                 is_read=True,
                 lines=line_report.lines(hunks, ()),
-                rungs=[rung.model_copy(update={"tested": ends})],
+                rungs=[rung],
             )
             bisection.changes = [change]
             if not hunks:
                 return
             settings = session.pipeline.settings
             location = request.repo or settings.repositories.get("torch")
-            repository = Repository.at(
-                location, f"{settings.github_url.rstrip('/')}/pytorch/pytorch"
-            )
+            repository = Repository.at(location, torch_repository(settings))
             history = Attribution(
                 runs, request, repository, open_github(repository, session.pipeline)
             )

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from typing import TypeVar
 
 from packaging.version import Version
 
@@ -17,6 +18,8 @@ from torchbisect.engine.trials.session import Session
 from torchbisect.runners.builds.versions import select_versions, stands_for
 from torchbisect.runners.common.errors import TorchbisectError
 
+Value = TypeVar("Value")
+
 
 class Search:
     def __init__(self, session: Session, command: Command, notes: list[str]) -> None:
@@ -25,7 +28,7 @@ class Search:
 
     def between(self, ends: Ends) -> Bisection:
         request, bad = self._command.request, str(ends.bad)
-        if ends.good and not request.reference:
+        if ends.good:
             return self._bisect(request.model_copy(update={"good": str(ends.good), "bad": bad}))
         sides = self._bisect_one_build(bad) if ends.check in ("exit", "output") else None
         if sides and sides.changes:
@@ -71,8 +74,8 @@ class Search:
         guess = self._command.guess
         if guess is None:
             return None
-        found = self._attempt(
-            "The report's versions could not be used", lambda: self._bisect(guess)
+        found = attempt(
+            self._notes, "The report's versions could not be used", lambda: self._bisect(guess)
         )
         if found is None or found.changes or not guess.bad:
             return found
@@ -86,7 +89,7 @@ class Search:
         if any(Version(each.version) >= newest for each in found.tested):
             return found
         forward = guess.model_copy(update={"good": str(newest)})
-        fix = self._attempt("No fix was looked for", lambda: self._bisect(forward))
+        fix = attempt(self._notes, "No fix was looked for", lambda: self._bisect(forward))
         return fix if fix and fix.changes else found
 
     def _bisect_living_bug(self, found: Bisection) -> Bisection | None:
@@ -99,7 +102,9 @@ class Search:
         if not is_over or found.newest_verdict is Verdict.GOOD:
             return None
         request = asked.model_copy(update={"good": str(last_pass), "bad": str(max(judged))})
-        living = self._attempt("The newest bug was not followed", lambda: self._bisect(request))
+        living = attempt(
+            self._notes, "The newest bug was not followed", lambda: self._bisect(request)
+        )
         if not (living and living.changes):
             return None
         self._notes.append(
@@ -112,12 +117,14 @@ class Search:
         command = replace(self._command.step(request), looks_for_fix_first=True)
         return stored_or_new_bisection(self._session, command)
 
-    def _attempt(self, what: str, step: Callable[[], Bisection]) -> Bisection | None:
-        try:
-            return step()
-        except TorchbisectError as error:
-            self._notes.append(f"{what}: {str(error).removesuffix('.')}.")
-            return None
+
+def attempt(notes: list[str], what: str, step: Callable[[], Value]) -> Value | None:
+    """A step that fails leaves a note, and does not stop the triage."""
+    try:
+        return step()
+    except TorchbisectError as error:
+        notes.append(f"{what}: {str(error).removesuffix('.')}.")
+        return None
 
 
 def newest_if_all_fail(found: Bisection) -> str | None:

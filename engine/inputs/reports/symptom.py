@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 from torchbisect.engine.inputs.reports.blocks import Fence, Report
 from torchbisect.engine.inputs.reports.claims import marked, versions_in
 from torchbisect.engine.inputs.reports.good_and_bad import Ends
-from torchbisect.engine.inputs.reports.messages import logged_in, raised_in
+from torchbisect.engine.inputs.reports.messages import Message, logged_in, raised_in
 from torchbisect.runners.builds.versions import stands_for
 from torchbisect.runners.failures.noise import printable
 
@@ -55,6 +55,12 @@ class Symptom(BaseModel, frozen=True):
     kind: Kind | None = Field(default=None, description="Null if the report shows none.")
     text: str = Field(default="", description="As the report shows it.")
     others: list[str] = Field(default=[], description="More errors or warnings that count as it.")
+
+    @property
+    def messages(self) -> list[Message]:
+        """The errors or the warnings that count as it."""
+        is_raised = self.kind in ("error", "warning")
+        return raised_in("\n".join([self.text, *self.others])) if is_raised else []
 
     @property
     def is_shown(self) -> bool:
