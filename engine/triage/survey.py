@@ -60,13 +60,9 @@ class Survey:
         """Return a release that shows the symptom."""
         releases, symptom, sightings = self._releases, self._symptom, self._sightings
         first = releases.likeliest_first[0]
-        # A bug that was gone before the reporter's own release is another one.
-        is_sure = (
-            self._report.has_dump
-            and bool(self._report.bad)
-            and self._report.bad == self._report.torch
-        )
-        for version in (each for each in releases.likeliest_first if each >= first or not is_sure):
+        for version in releases.likeliest_first:
+            if version < first and self._rules_out_older(first):
+                continue
             seen = self._looker.look(version)
             if version == first:
                 self._looker.try_other_forms(first)
@@ -91,6 +87,16 @@ class Survey:
             return first
         self.is_conclusive = not (releases.are_named or self._may_show_in_a_comparison())
         return None
+
+    def _rules_out_older(self, nearest: Version) -> bool:
+        """A bug that was gone before the release of the reporter's dump is another one."""
+        report = self._report
+        if not (report.has_dump and report.bad and report.bad == report.torch):
+            return False
+        if stands_for(report.bad, nearest):
+            return True
+        # A later release may have the fix, and an earlier one's error needs a pass beside it.
+        return nearest < Version(report.bad) and not self._looker.result(nearest).failure
 
     def _may_show_in_a_comparison(self) -> bool:
         """Whether two releases may differ as the report says, though no run has matched it."""

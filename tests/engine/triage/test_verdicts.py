@@ -129,6 +129,19 @@ def test_other_words_count_only_if_the_reporters_release_is_not_searched(
     assert (found.verdict, found.symptom.matched) == (verdict, False)
 
 
+def test_a_dump_of_a_later_release_does_not_keep_the_search_from_a_passing_one(releases):
+    releases("-RR", BODIES | {"R": "raise ValueError('one value is too few')"})
+    found = triage(report(f"{CODE}{ERROR}PyTorch version: 2.7.0\n"), torch="2.5..2.6", **QUICK)
+    assert (found.verdict, ends(found)) == ("regression", ["2.5.0", "2.6.0"])
+
+
+def test_a_pass_after_the_release_of_the_dump_rules_out_no_older_one(releases):
+    releases("-EE-")
+    text = f"{CODE}{ERROR}PyTorch version: 2.7.0\n"
+    found = triage(report(text), torch="2.5,2.6,2.8", **QUICK)
+    assert (found.verdict, ends(found)) == ("fixed", ["2.5.0", "2.6.0"])
+
+
 def test_an_error_that_the_script_only_prints_is_seen(releases):
     releases("-E")
     code = "from torch.ops import scale\ntry:\n    scale()\nexcept Exception as e:\n"
